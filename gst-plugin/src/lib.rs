@@ -1,0 +1,39 @@
+//! The GStreamer plugin `pyml`: Python classes as elements.
+
+mod blueprint;
+mod buffers;
+mod child;
+mod fail_at_exit;
+mod hosting;
+mod lent;
+mod message;
+mod meta;
+mod negotiation;
+mod params;
+mod sink;
+mod source;
+mod stream;
+mod transform;
+
+use gst::glib;
+use pyml_host::Role;
+
+use crate::blueprint::Blueprint;
+
+fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+    for role in [Role::Transform, Role::Sink, Role::Source, Role::Aggregator] {
+        Blueprint::generic(role).register(plugin)?;
+    }
+    Ok(())
+}
+
+gst::plugin_define!(
+    pyml,
+    env!("CARGO_PKG_DESCRIPTION"),
+    plugin_init,
+    env!("CARGO_PKG_VERSION"),
+    "MPL",
+    "gst-pyml",
+    "gst-pyml",
+    "gst-pyml"
+);

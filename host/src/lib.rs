@@ -1,11 +1,38 @@
-//! The half of the hosting core that needs no Python symbols.
+//! Hosts a Python class as a pipeline element, for any media framework.
+//!
+//! A backend wraps a [`Host`]. It lends each [`Frame`], and takes what comes
+//! back through an [`Outlet`]. This crate has no Python symbols: it opens
+//! libpython and the library that calls it when a class is first needed.
 
+pub mod alignment;
+mod analytics;
+pub mod caps;
+pub mod catalogue;
 mod class;
+mod contract;
 mod error;
+mod format;
+mod frame;
+mod host;
 mod interpreter;
+pub mod loader;
+mod pixel;
 mod property;
+pub mod runtime;
+mod settings;
+mod timeline;
+mod values;
+mod view;
 
+pub use analytics::{Analytics, Classification, Detection, Mask, Rect, blob_name};
 pub use class::{ClassSpec, Convention, Description, Role};
+pub use contract::{Contract, TEXT_CAPS};
 pub use error::{Error, ErrorKind, Result};
+pub use format::{AUDIO_FORMATS, Audio, Format, Geometry, Media, Sample, Size, Video, YuvConversion};
+pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Owner, Pad, Timing};
+pub use host::{Host, Processed};
 pub use interpreter::{Embedding, Interpreter};
+pub use pixel::{PIXEL_FORMATS, PixelFormat};
 pub use property::{Choice, Kind, PropertySpec, Value, parse_bool};
+pub use settings::Setting;
+pub use view::{Block, Plane, Shape, View};

@@ -1,0 +1,145 @@
+//! Lends a GStreamer buffer to the core.
+
+use std::cell::RefCell;
+use std::mem::MaybeUninit;
+
+use gst::ffi::{GST_MAP_READ, GST_MAP_READWRITE, GstMapInfo};
+use gst::glib::translate::*;
+use gst_video::ffi::{GST_VIDEO_FRAME_MAP_FLAG_NO_REF, GstVideoFrame};
+use pyml_host::{Frame, Owner, Plane, Result, Timing, View, error};
+
+use crate::meta;
+use crate::stream::Stream;
+
+#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each frame")]
+enum Map {
+    Picture(GstVideoFrame),
+    Bytes(GstMapInfo),
+}
+
+/// A buffer, and the mapping of its memory once there is one.
+pub(crate) struct Mapped {
+    buffer: Option<gst::Buffer>,
+    map: Option<Map>,
+}
+
+// SAFETY: a mapping may be undone from any thread, and shared access reaches only the buffer.
+unsafe impl Send for Mapped {}
+// SAFETY: as above.
+unsafe impl Sync for Mapped {}
+
+impl Mapped {
+    pub(crate) fn new(buffer: gst::Buffer) -> Self {
+        Self { buffer: Some(buffer), map: None }
+    }
+
+    /// The view holds until this is dropped or gives its buffer back.
+    pub(crate) fn map(&mut self, stream: &Stream, writable: bool) -> Result<View> {
+        let unmappable = || error!(Memory, "cannot map a buffer as {}", stream.caps);
+        let buffer = self.buffer.as_mut().filter(|_| self.map.is_none()).ok_or_else(unmappable)?;
+        let (flags, raw) = match writable {
+            true => (GST_MAP_READWRITE, buffer.make_mut().as_mut_ptr()),
+            false => (GST_MAP_READ, buffer.as_ptr().cast_mut()),
+        };
+        let (Some(info), Some(video)) = (&stream.video, stream.format.video()) else {
+            let mut map = MaybeUninit::uninit();
+            // SAFETY: the buffer is live, and writable if the flags ask for that. Success fills `map`.
+            let map = unsafe { (gst::ffi::gst_buffer_map(raw, map.as_mut_ptr(), flags) != 0).then(|| map.assume_init()) };
+            let map = map.ok_or_else(unmappable)?;
+            self.map = Some(Map::Bytes(map));
+            // An empty buffer maps to no address, which numpy would take as a request to allocate.
+            return Ok(View::flat((map.data as usize).max(align_of::<u64>()), map.size));
+        };
+
+        let mut frame = MaybeUninit::uninit();
+        // SAFETY: as above. The frame borrows the buffer, which `self` holds until it is unmapped.
+        let frame = unsafe {
+            let flags = flags | GST_VIDEO_FRAME_MAP_FLAG_NO_REF;
+            (gst_video::ffi::gst_video_frame_map(frame.as_mut_ptr(), info.to_glib_none().0, raw, flags) != 0).then(|| frame.assume_init_ref())
+        };
+        let len = buffer.size();
+        let too_small = || error!(Memory, "a buffer of {len} bytes does not hold a picture of {}", stream.caps);
+        let frame = frame.ok_or_else(too_small)?;
+        self.map = Some(Map::Picture(*frame));
+        let shapes = video.pixel.ok_or_else(unmappable)?.shapes(video.geometry.size);
+        let view = View::new(shapes.enumerate().map(|(index, shape)| Plane {
+            address: frame.data[index] as usize,
+            stride: frame.info.stride[index] as isize,
+            shape,
+        }));
+        let fits = view.planes().iter().zip(frame.info.offset).all(|(plane, offset)| {
+            let last_row = offset.checked_add_signed(plane.stride * (plane.shape.rows as isize - 1));
+            last_row.is_some_and(|last_row| last_row.max(offset) + plane.shape.row_bytes <= len)
+        });
+        fits.then_some(view).ok_or_else(too_small)
+    }
+
+    fn unmap(&mut self) {
+        // SAFETY: each mapping is of this buffer, and is undone once.
+        unsafe {
+            match (&mut self.map, &self.buffer) {
+                (Some(Map::Picture(frame)), _) => gst_video::ffi::gst_video_frame_unmap(frame),
+                (Some(Map::Bytes(map)), Some(buffer)) => gst::ffi::gst_buffer_unmap(buffer.as_mut_ptr(), map),
+                _ => {}
+            }
+        }
+        self.map = None;
+    }
+
+    pub(crate) fn take_buffer(&mut self) -> Option<gst::Buffer> {
+        self.unmap();
+        self.buffer.take()
+    }
+}
+
+impl Drop for Mapped {
+    fn drop(&mut self) {
+        self.unmap();
+    }
+}
+
+/// An input of one call. Outputs take flags and metas from it while it is lent.
+pub(crate) struct Lent<'a> {
+    held: RefCell<Mapped>,
+    pub(crate) stream: &'a Stream,
+    goes_on: bool,
+}
+
+impl<'a> Lent<'a> {
+    pub(crate) fn new(buffer: gst::Buffer, stream: &'a Stream, goes_on: bool) -> Self {
+        Self { held: RefCell::new(Mapped::new(buffer)), stream, goes_on }
+    }
+
+    pub(crate) fn inspect<T>(&self, look: impl FnOnce(&gst::BufferRef) -> T) -> Option<T> {
+        self.held.borrow().buffer.as_deref().map(look)
+    }
+
+    /// The buffer that goes on, which is a copy if Python kept the original.
+    pub(crate) fn take_buffer(&self) -> Result<gst::Buffer> {
+        self.held.borrow_mut().take_buffer().ok_or_else(|| error!(Memory, "cannot copy a frame that the class kept"))
+    }
+}
+
+/// The frame for a buffer from input number `stream`.
+pub(crate) fn frame<'f>(lent: &'f mut &Lent, stream: usize) -> Frame<'f> {
+    let (timing, discont, analytics) = lent
+        .inspect(|buffer| {
+            let timing = Timing { pts: buffer.pts().map(u64::from), duration: buffer.duration().map(u64::from) };
+            (timing, buffer.flags().contains(gst::BufferFlags::DISCONT), meta::get(buffer))
+        })
+        .unwrap_or_default();
+    Frame { format: &lent.stream.format, buffer: lent, timing, discont, stream, analytics }
+}
+
+// SAFETY: `Mapped` keeps the memory mapped, and `surrender` hands that very
+// mapping over. GStreamer copies shared memory when it is mapped for writing.
+unsafe impl pyml_host::Buffer for &Lent<'_> {
+    fn map(&mut self, writable: bool) -> Result<View> {
+        self.held.borrow_mut().map(self.stream, writable)
+    }
+
+    fn surrender(&mut self) -> Owner {
+        let copy = self.inspect(|buffer| self.goes_on.then(|| buffer.copy_deep().ok())).flatten().flatten();
+        Box::new(self.held.replace(Mapped { buffer: copy, map: None }))
+    }
+}

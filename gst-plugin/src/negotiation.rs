@@ -1,0 +1,174 @@
+//! Answers caps queries from a class's contract, and chooses the output's caps.
+
+use std::sync::Arc;
+
+use gst::CapsIntersectMode::First;
+use gst::prelude::*;
+use pyml_host::caps::{self, RAW_VIDEO, Structure};
+use pyml_host::{Contract, Error, Result, error};
+
+use crate::hosting::Hosting;
+use crate::stream::Stream;
+
+const SIZE_FIELDS: [&str; 2] = ["width", "height"];
+
+/// What a converted stream takes over from its input, where the class does not say.
+const INHERITED_FIELDS: [&str; 6] = ["format", "framerate", "pixel-aspect-ratio", "rate", "channels", "channel-mask"];
+
+/// A contract, with its caps in GStreamer's terms.
+pub(crate) struct Terms {
+    pub(crate) contract: Arc<Contract>,
+    pub(crate) input: gst::Caps,
+    pub(crate) output: Option<gst::Caps>,
+}
+
+impl Terms {
+    pub(crate) fn new(contract: Arc<Contract>) -> Result<Self> {
+        let parse = |structures: &[Structure]| {
+            let text = caps::join(structures);
+            text.parse::<gst::Caps>().map_err(|_| error!(Caps, "{}: GStreamer cannot read the caps {text:?}", contract.class))
+        };
+        Ok(Self {
+            input: parse(&contract.input)?,
+            output: contract.output.as_deref().map(parse).transpose()?,
+            contract,
+        })
+    }
+
+    /// What one `side` of a filter can have, given what the peer of the `other` side can.
+    pub(crate) fn through(&self, side: gst::PadDirection, other: Option<&gst::Pad>, filter: Option<&gst::CapsRef>) -> gst::Caps {
+        let ours = match (&self.output, other) {
+            (Some(output), _) if side == gst::PadDirection::Src => output.clone(),
+            (Some(_), _) | (None, None) => self.input.clone(),
+            (None, Some(other)) => {
+                let wanted = narrowed(self.input.clone(), filter.map(without_size).as_deref());
+                let mut same = other.peer_query_caps(Some(&wanted));
+                // The same size comes first, since most classes keep it.
+                if self.contract.resizes {
+                    let any_size = without_size(&same).intersect_with_mode(&self.input, First);
+                    same.merge(any_size);
+                }
+                same
+            }
+        };
+        narrowed(ours, filter)
+    }
+
+    pub(crate) fn admit(&self, caps: &gst::CapsRef) -> Result<Arc<Stream>> {
+        if !caps.can_intersect(&self.input) {
+            return Err(self.refusal(caps));
+        }
+        Stream::new(caps.to_owned())
+    }
+
+    /// The stream for buffers that come with no caps, as a file's do.
+    pub(crate) fn assume(&self) -> Result<Arc<Stream>> {
+        let mut caps = if self.input.is_any() { gst::Caps::new_empty_simple("application/octet-stream") } else { self.input.clone() };
+        caps.truncate();
+        if caps.structure(0).is_some_and(|first| [RAW_VIDEO, caps::RAW_AUDIO].contains(&first.name().as_str())) {
+            return Err(self.contract.refusal("bytes with no caps"));
+        }
+        caps.fixate();
+        Stream::new(caps)
+    }
+
+    fn refusal(&self, caps: &gst::CapsRef) -> Error {
+        self.contract.refusal(&caps.to_string())
+    }
+
+    /// The error for caps that the peer of `src` does not take.
+    pub(crate) fn unwanted(&self, src: &gst::Pad, caps: &gst::CapsRef) -> Error {
+        self.contract.unwanted(&caps.to_string(), &src.peer_query_caps(None).to_string())
+    }
+
+    /// The output's stream. A picture's size stays open if the class can choose it.
+    pub(crate) fn choose_output(&self, src: &gst::Pad, input: Option<&Arc<Stream>>) -> Result<Arc<Stream>> {
+        let declared = match (&self.output, input) {
+            (Some(declared), _) if !declared.is_any() => declared,
+            (_, Some(input)) => return Ok(input.clone()),
+            (_, None) => return Err(error!(Caps, "{} must say what it gives, in OUTPUT_CAPS", self.contract.class)),
+        };
+        let mut caps = declared.intersect_with_mode(&src.peer_query_caps(Some(declared)), First);
+        // Stay in the input's kind of memory, where there is a choice.
+        let memory = input.and_then(|input| input.caps.features(0)).map_or(gst::CAPS_FEATURES_MEMORY_SYSTEM_MEMORY.clone(), ToOwned::to_owned);
+        let place = caps.iter_with_features().position(|(_, features)| features.is_equal(&memory)).unwrap_or(0);
+        if caps.is_empty() {
+            return Err(self.unwanted(src, declared));
+        }
+        (0..place).for_each(|_| caps.make_mut().remove_structure(0));
+        caps.truncate();
+
+        let chosen = caps.make_mut().structure_mut(0).expect("not empty");
+        let inherited = input.and_then(|input| input.caps.structure(0)).filter(|input| input.name() == chosen.name());
+        if let Some(input) = inherited {
+            let sizes = SIZE_FIELDS.iter().filter(|_| !self.contract.resizes);
+            for field in INHERITED_FIELDS.iter().chain(sizes) {
+                let changes_channels = *field == "channel-mask" && chosen.get::<i32>("channels").ok() != input.get("channels").ok();
+                if let (Ok(value), false) = (input.value(*field), changes_channels) {
+                    prefer(chosen, field, value);
+                }
+            }
+            if let (Ok(value), true) = (input.value("colorimetry"), chosen.get::<&str>("format").ok() == input.get("format").ok()) {
+                prefer(chosen, "colorimetry", value);
+            }
+        }
+        if input.is_none() {
+            self.prefer_source_defaults(chosen);
+        }
+        if chosen.name() == RAW_VIDEO {
+            prefer(chosen, "pixel-aspect-ratio", &gst::Fraction::new(1, 1).to_send_value());
+            if !chosen.has_field("framerate") {
+                chosen.set("framerate", gst::Fraction::new(0, 1));
+            }
+            if SIZE_FIELDS.iter().any(|field| chosen.get::<i32>(*field).is_err()) {
+                chosen.remove_fields(SIZE_FIELDS);
+            }
+        }
+        caps.fixate();
+        Stream::new(caps)
+    }
+
+    /// Settles what neither a source's class nor downstream has an opinion on.
+    fn prefer_source_defaults(&self, chosen: &mut gst::StructureRef) {
+        let defaults: gst::Caps = self.contract.source_defaults().parse().expect("constant caps");
+        for default in defaults.iter().filter(|default| default.name() == chosen.name()).collect::<Vec<_>>() {
+            default.iter().for_each(|(field, value)| prefer(chosen, field, value));
+        }
+    }
+}
+
+/// Sets a field to `value` if it is absent or allows that.
+fn prefer(structure: &mut gst::StructureRef, field: &str, value: &gst::glib::SendValue) {
+    if structure.value(field).ok().is_none_or(|allowed| allowed.can_intersect(value)) {
+        structure.set_value(field, value.clone());
+    }
+}
+
+/// `caps` within `filter`, in our order of preference.
+pub(crate) fn narrowed(caps: gst::Caps, filter: Option<&gst::CapsRef>) -> gst::Caps {
+    match filter {
+        Some(filter) => caps.intersect_with_mode(filter, First),
+        None => caps,
+    }
+}
+
+pub(crate) fn without_size(caps: &gst::CapsRef) -> gst::Caps {
+    let mut caps = caps.to_owned();
+    for structure in caps.make_mut().iter_mut().filter(|structure| structure.name() == RAW_VIDEO) {
+        structure.remove_fields(SIZE_FIELDS);
+    }
+    caps
+}
+
+/// Answers whether `pad` takes some caps. If upstream has settled on caps that
+/// it does not, this is the only chance to say so: the event will never arrive.
+pub(crate) fn answer_accept_caps(hosting: &Hosting, pad: &gst::Pad, query: &mut gst::query::AcceptCaps) -> bool {
+    let refusal = hosting.terms().filter(|terms| !query.caps().can_intersect(&terms.input));
+    if let Some(terms) = &refusal
+        && pad.peer().and_then(|peer| peer.current_caps()).is_some_and(|settled| *settled == *query.caps())
+    {
+        hosting.fail(&terms.refusal(query.caps()));
+    }
+    query.set_result(refusal.is_none());
+    true
+}

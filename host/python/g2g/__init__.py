@@ -1,0 +1,5 @@
+"""What a class with `g2g_*` hooks may import."""
+
+from pyml._native import PTS_NONE, MetaSink
+
+__all__ = ["PTS_NONE", "MetaSink"]

@@ -1,0 +1,121 @@
+from collections.abc import Iterable
+from typing import Any, Final, Literal, TypeAlias, final
+
+from numpy.typing import ArrayLike, NDArray
+
+_Data: TypeAlias = ArrayLike | Frame
+_Result: TypeAlias = _Data | Output | _Drop | None
+_Results: TypeAlias = _Result | Iterable[_Result]
+
+@final
+class _Drop: ...
+
+DROP: Final[_Drop]
+PTS_NONE: Final[int]
+
+@final
+class Output:
+    def __new__(
+        cls,
+        data: _Data,
+        pts: int | None = None,
+        duration: int | None = None,
+        pad: Literal["src", "text_src"] | None = None,
+    ) -> Output: ...
+    @property
+    def data(self) -> _Data: ...
+    @property
+    def pts(self) -> int | None: ...
+    @property
+    def duration(self) -> int | None: ...
+    @property
+    def pad(self) -> str: ...
+
+@final
+class Detection:
+    label: str
+    x: int
+    y: int
+    w: int
+    h: int
+    score: float
+    track_id: int | None
+    keypoints: NDArray[Any] | None
+    mask: NDArray[Any] | None
+
+@final
+class Classification:
+    label: str
+    score: float
+
+@final
+class Frame:
+    array: NDArray[Any]
+    detections: list[Detection]
+    classifications: list[Classification]
+    @property
+    def planes(self) -> tuple[NDArray[Any], ...]: ...
+    @property
+    def text(self) -> str: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def height(self) -> int: ...
+    @property
+    def format(self) -> str | None: ...
+    @property
+    def caps(self) -> str: ...
+    @property
+    def pts(self) -> int | None: ...
+    @property
+    def duration(self) -> int | None: ...
+    @property
+    def stream(self) -> int: ...
+    @property
+    def device(self) -> str: ...
+    @property
+    def blobs(self) -> dict[str, bytes]: ...
+    def add_detection(
+        self,
+        label: str,
+        x: float,
+        y: float,
+        w: float,
+        h: float,
+        score: float = 1.0,
+        track_id: int | None = None,
+        *,
+        keypoints: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> None: ...
+    def add_detections(
+        self, labels: str | Iterable[str], boxes: ArrayLike, scores: ArrayLike | None = None
+    ) -> None: ...
+    def add_classification(self, label: str, score: float = 1.0) -> None: ...
+
+@final
+class MetaSink:
+    @property
+    def text_output(self) -> bool: ...
+    def objects(self) -> list[dict[str, Any]]: ...
+    def tracking_ids(self) -> list[int | None]: ...
+    def class_names(self) -> list[str]: ...
+    def blobs(self) -> dict[str, bytes]: ...
+    def set_class_names(self, names: list[str]) -> None: ...
+    def add_object(
+        self, label: int, x: float, y: float, w: float, h: float, score: float
+    ) -> int: ...
+    def add_classification(self, label: int, score: float) -> int: ...
+    def add_tracking(self, object_id: int) -> int: ...
+    def relate(self, source: int, target: int, /) -> None: ...
+    def track_upstream(self, object: int, object_id: int) -> None: ...
+    def add_blob(self, header: str, payload: ArrayLike) -> None: ...
+    def emit(
+        self,
+        payload: ArrayLike,
+        duration_ns: int | None = None,
+        pts_ns: int | None = None,
+        output: Literal["src", "text_src"] | None = None,
+    ) -> None: ...
+
+def describe(module: str, class_name: str, folders: list[str]) -> str: ...

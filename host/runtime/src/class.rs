@@ -1,0 +1,193 @@
+//! Finds the element class in a module, and reads what it declares.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyml_host::runtime::{Class, Instance, Setup};
+use pyml_host::{ClassSpec, Convention, Error, ErrorKind, PropertySpec, Result, Role, error};
+use pyo3::conversion::FromPyObjectOwned;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyType};
+
+use crate::exception::Blame;
+use crate::instance::PyInstance;
+use crate::{g2g, gil, import, lifetime, native, properties};
+
+/// Names a class's code in errors.
+pub(crate) struct Origin {
+    pub(crate) class: String,
+    file: Option<PathBuf>,
+}
+
+impl Origin {
+    /// The error for an exception from the class's `member`.
+    pub(crate) fn blame(&self, py: Python, member: &str, cause: &PyErr) -> Error {
+        self.blame_action(py, ErrorKind::Hook, &format!("{}.{member}", self.class), cause)
+    }
+
+    pub(crate) fn blame_action(&self, py: Python, kind: ErrorKind, action: &str, cause: &PyErr) -> Error {
+        Blame::new(kind, action).in_file(self.file.as_deref()).error(py, cause)
+    }
+}
+
+pub(crate) struct PyClass {
+    class: Py<PyType>,
+    spec: ClassSpec,
+    origin: Arc<Origin>,
+}
+
+impl PyClass {
+    pub(crate) fn load(py: Python, module: &str, name: Option<&str>, folders: &[PathBuf]) -> Result<Self> {
+        let imported = import::import(py, module, folders);
+        lifetime::outlast_imports(py);
+        let imported = imported?;
+        let class = choose(&imported, module, name)?;
+        let origin = Origin {
+            class: class.name().map(|name| name.to_string()).unwrap_or_default(),
+            file: imported.getattr("__file__").and_then(|file| file.extract()).ok(),
+        };
+        let reading = format!("reading {}", origin.class);
+        let spec = read_spec(&class)
+            .map_err(|cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause))?
+            .ok_or_else(|| not_an_element(&class, &origin.class))?;
+        Ok(Self {
+            class: class.unbind(),
+            spec,
+            origin: Arc::new(origin),
+        })
+    }
+
+    fn construct<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.class.bind(py).call0().map_err(|cause| self.origin.blame(py, "__init__", &cause))
+    }
+}
+
+impl Class for PyClass {
+    fn spec(&self) -> &ClassSpec {
+        &self.spec
+    }
+
+    fn properties(&self) -> Result<Vec<PropertySpec>> {
+        gil::attach(|py| {
+            let found = match self.spec.convention {
+                Convention::Pyml => properties::declared(self.class.bind(py)),
+                Convention::G2g => properties::inferred(&self.construct(py)?),
+            };
+            let action = format!("reading the properties of {}", self.spec.name);
+            found.map_err(|cause| self.origin.blame_action(py, ErrorKind::Load, &action, &cause))
+        })
+    }
+
+    fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
+        gil::attach(|py| {
+            let instance = PyInstance::new(self.construct(py)?, &self.spec, self.origin.clone(), setup);
+            Ok(Box::new(instance.map_err(|cause| self.origin.blame(py, "__init__", &cause))?) as _)
+        })
+    }
+}
+
+fn has_any(class: &Bound<PyType>, names: &[&str]) -> bool {
+    names.iter().any(|name| class.hasattr(*name).unwrap_or(false))
+}
+
+/// The role that a `pyml` base gives a class.
+fn base_role(class: &Bound<PyType>) -> PyResult<Option<Role>> {
+    let package = class.py().import("pyml")?;
+    let bases = [
+        ("Transform", Role::Transform),
+        ("Sink", Role::Sink),
+        ("Source", Role::Source),
+        ("Aggregator", Role::Aggregator),
+    ];
+    for (base, role) in bases {
+        if class.is_subclass(&package.getattr(base)?)? {
+            return Ok(Some(role));
+        }
+    }
+    Ok(None)
+}
+
+fn choose<'py>(module: &Bound<'py, PyAny>, module_name: &str, name: Option<&str>) -> Result<Bound<'py, PyType>> {
+    if let Some(class) = name.and_then(|name| module.getattr(name).ok()?.cast_into().ok()) {
+        return Ok(class);
+    }
+    let members = module.getattr("__dict__").ok().and_then(|members| members.cast_into::<PyDict>().ok());
+    let mut classes: Vec<(String, Bound<PyType>)> = Vec::new();
+    for (key, value) in members.iter().flat_map(|members| members.iter()) {
+        if let Ok(class) = value.cast_into::<PyType>()
+            && (has_any(&class, g2g::HOOKS) || matches!(base_role(&class), Ok(Some(_))))
+            && !class.module().is_ok_and(|home| home == "pyml._element")
+            && !classes.iter().any(|(_, known)| known.is(&class))
+        {
+            classes.push((key.to_string(), class));
+        }
+    }
+    // Imported, private and hookless classes count only if there is no other.
+    let own_name = module.getattr("__name__").ok();
+    let tests: [&dyn Fn(&(String, Bound<PyType>)) -> bool; 3] = [
+        &|(_, class)| class.module().is_ok_and(|home| home.as_any().eq(&own_name).unwrap_or(false)),
+        &|(key, _)| !key.starts_with('_'),
+        &|(_, class)| has_any(class, g2g::HOOKS) || has_any(class, native::HOOKS),
+    ];
+    for test in tests {
+        if classes.iter().any(test) {
+            classes.retain(test);
+        }
+    }
+
+    let names = classes.iter().map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(", ");
+    match (name, &classes[..]) {
+        (None, [(_, only)]) => Ok(only.clone()),
+        (Some(name), []) => Err(error!(Load, "{module_name} has no class {name}")),
+        (Some(name), _) => Err(error!(Load, "{module_name} has no class {name}; it has {names}")),
+        (None, []) => Err(error!(Load, "{module_name} has no element class: derive one from pyml.Transform, or give it a g2g_process hook")),
+        (None, _) => Err(error!(Load, "{module_name} has several element classes; set \"class\" to one of {names}")),
+    }
+}
+
+fn not_an_element(class: &Bound<PyType>, name: &str) -> Error {
+    if class.hasattr("__gtype__").unwrap_or(false) {
+        return error!(
+            Load,
+            "{name} is a PyGObject class, which only gst-python can host. If it is ModelPipe's, gst-python \
+             has loaded ModelPipe into this process already: run the line with pyml-launch, or take \
+             ModelPipe's folder out of GST_PLUGIN_PATH"
+        );
+    }
+    error!(Load, "{name} is not an element: derive it from pyml.Transform, Sink, Source or Aggregator, or give it a g2g_process hook")
+}
+
+fn constant<T>(class: &Bound<PyType>, name: &str, expected: &str) -> PyResult<Option<T>>
+where
+    T: for<'py> FromPyObjectOwned<'py>,
+{
+    let value = class.getattr_opt(name)?.filter(|value| !value.is_none());
+    let extract = |value: Bound<PyAny>| {
+        value.extract().map_err(|_| PyTypeError::new_err(format!("{name} must be {expected}, not {value:?}")))
+    };
+    value.map(extract).transpose()
+}
+
+fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
+    let (convention, role, batch_hook) = match base_role(class)? {
+        Some(role) => (Convention::Pyml, role, native::BATCH_HOOK),
+        None if has_any(class, g2g::HOOKS) => (Convention::G2g, g2g::role(class), g2g::BATCH_HOOK),
+        None => return Ok(None),
+    };
+    let flag = |name| constant::<bool>(class, name, "True or False");
+    let caps = |name| constant::<String>(class, name, "caps text");
+    let doc = constant::<String>(class, "__doc__", "text").ok().flatten().unwrap_or_default();
+    Ok(Some(ClassSpec {
+        name: class.name()?.to_string(),
+        doc: doc.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n"),
+        role,
+        convention,
+        input_caps: caps("INPUT_CAPS")?,
+        output_caps: caps("OUTPUT_CAPS")?,
+        reads_pixels: flag("READS_PIXELS")?.unwrap_or(true),
+        writes_pixels: flag("WRITES_PIXELS")?.unwrap_or(role != Role::Sink),
+        device_frames: flag("ACCEPTS_DEVICE_FRAMES")? == Some(true) || flag("DRAWS_ON_DEVICE_FRAMES")? == Some(true),
+        batches: has_any(class, &[batch_hook]),
+    }))
+}

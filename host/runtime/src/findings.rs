@@ -1,0 +1,45 @@
+//! The checks on what a class says that it found, in either convention.
+
+use std::sync::Arc;
+
+use pyml_host::{Geometry, Rect, Size};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyMemoryView};
+use smol_str::SmolStr;
+
+pub(crate) fn checked_rect(x: f32, y: f32, w: f32, h: f32) -> PyResult<Rect> {
+    Rect::new(x, y, w, h).map_err(PyValueError::new_err)
+}
+
+pub(crate) fn checked_score(score: f32) -> PyResult<f32> {
+    if !score.is_finite() {
+        return Err(PyValueError::new_err(format!("a score must be a finite number, not {score}")));
+    }
+    Ok(score)
+}
+
+/// Labels end up in C strings.
+pub(crate) fn checked_label(label: &str) -> PyResult<SmolStr> {
+    if label.bytes().any(|byte| byte == 0) {
+        return Err(PyValueError::new_err(format!("a name cannot hold a NUL: {label:?}")));
+    }
+    Ok(label.into())
+}
+
+/// The size of the picture that boxes are counted in.
+pub(crate) fn picture_size(geometry: Option<Geometry>) -> PyResult<Size> {
+    let no_picture = || PyValueError::new_err("only a frame of raw video can have detections");
+    geometry.map(|geometry| geometry.size).ok_or_else(no_picture)
+}
+
+/// A copy of anything with the buffer protocol.
+pub(crate) fn blob_bytes(name: &str, value: &Bound<PyAny>) -> PyResult<Arc<[u8]>> {
+    if let Ok(bytes) = value.cast::<PyBytes>() {
+        return Ok(bytes.as_bytes().into());
+    }
+    match PyMemoryView::from(value) {
+        Ok(view) => blob_bytes(name, &view.call_method0("tobytes")?),
+        Err(_) => Err(PyTypeError::new_err(format!("blob {name:?} must be bytes, not {}", value.get_type().name()?))),
+    }
+}

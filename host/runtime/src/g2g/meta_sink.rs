@@ -1,0 +1,164 @@
+//! `g2g.MetaSink`.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use pyml_host::runtime::Emission;
+use pyml_host::{Analytics, Geometry, Pad, blob_name};
+use pyo3::exceptions::{PyIndexError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyString};
+
+use super::staging::{Labels, Record, Staging};
+use crate::data::{Target, pad_named};
+use crate::findings::{blob_bytes, checked_label, checked_rect, checked_score, picture_size};
+
+/// The `pts_ns` of an output that has no time.
+pub(super) const PTS_NONE: u64 = u64::MAX;
+
+/// Reads what a frame carries, and takes what a hook adds or emits. It holds no pixels.
+#[pyclass(module = "g2g")]
+pub(super) struct MetaSink {
+    upstream: Option<Arc<Analytics>>,
+    geometry: Option<Geometry>,
+    target: Target,
+    staging: Staging,
+    emitted: VecDeque<Emission>,
+}
+
+impl MetaSink {
+    pub(super) fn new(upstream: Option<Arc<Analytics>>, geometry: Option<Geometry>, target: Target) -> Self {
+        Self { upstream, geometry, target, staging: Staging::default(), emitted: VecDeque::new() }
+    }
+
+    /// The frame's analytics with the hook's added, and what the hook emitted.
+    pub(super) fn take(&mut self, py: Python) -> PyResult<(Option<Arc<Analytics>>, VecDeque<Emission>)> {
+        let analytics = std::mem::take(&mut self.staging).apply(py, self.upstream.take(), self.geometry)?;
+        Ok((analytics, std::mem::take(&mut self.emitted)))
+    }
+
+    fn detections(&self) -> &[pyml_host::Detection] {
+        self.upstream.as_ref().map_or(&[], |upstream| &upstream.detections)
+    }
+}
+
+#[pymethods]
+impl MetaSink {
+    /// The detections that the frame arrived with: dicts of label, x, y, w, h and score.
+    fn objects<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let object = |found: &pyml_host::Detection| {
+            let [x, y, w, h] = found.rect.pixels(picture_size(self.geometry)?);
+            let object = PyDict::new(py);
+            object.set_item(intern!(py, "label"), found.label.as_str())?;
+            object.set_item(intern!(py, "x"), x)?;
+            object.set_item(intern!(py, "y"), y)?;
+            object.set_item(intern!(py, "w"), w)?;
+            object.set_item(intern!(py, "h"), h)?;
+            object.set_item(intern!(py, "score"), found.score)?;
+            Ok(object)
+        };
+        self.detections().iter().map(object).collect()
+    }
+
+    /// The track of each of `objects()`, or None.
+    fn tracking_ids(&self) -> Vec<Option<u64>> {
+        self.detections().iter().map(|found| found.track_id).collect()
+    }
+
+    /// The labels that the frame arrived with. Ids count into these, unless
+    /// `set_class_names` gives others.
+    fn class_names(&mut self, py: Python) -> Vec<Py<PyString>> {
+        let Some(upstream) = &self.upstream else { return Vec::new() };
+        let mut seen = std::collections::HashSet::new();
+        let labels = upstream.detections.iter().map(|found| &found.label).chain(upstream.classifications.iter().map(|found| &found.label));
+        let names: Vec<_> = labels.filter(|label| seen.insert(*label)).map(|label| PyString::new(py, label).unbind()).collect();
+        self.staging.labels.get_or_insert_with(|| Labels(names.iter().map(|name| name.clone_ref(py)).collect()));
+        names
+    }
+
+    /// The blobs that the frame arrived with.
+    fn blobs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let blobs = PyDict::new(py);
+        for (name, bytes) in self.upstream.iter().flat_map(|upstream| &upstream.blobs) {
+            blobs.set_item(name.as_str(), PyBytes::new(py, bytes))?;
+        }
+        Ok(blobs)
+    }
+
+    /// Whether the `text_src` pad is linked.
+    #[getter]
+    fn text_output(&self) -> bool {
+        self.target.has_text_src
+    }
+
+    /// Names the label ids of this call.
+    fn set_class_names(slf: &Bound<Self>, names: Vec<Py<PyString>>) -> PyResult<()> {
+        slf.try_borrow_mut()?.staging.labels = Some(Labels(names));
+        Ok(())
+    }
+
+    /// Adds a box, in pixels. Returns a handle for `relate`.
+    fn add_object(slf: &Bound<Self>, label: u32, x: f32, y: f32, w: f32, h: f32, score: f32) -> PyResult<usize> {
+        let mut this = slf.try_borrow_mut()?;
+        picture_size(this.geometry)?;
+        let (rect, score) = (checked_rect(x, y, w, h)?, checked_score(score)?);
+        Ok(this.staging.add(Record::Object { label, rect, score, track: None }))
+    }
+
+    /// Adds a result for the whole frame. Returns a handle.
+    fn add_classification(slf: &Bound<Self>, label: u32, score: f32) -> PyResult<usize> {
+        let record = Record::Classification { label, score: checked_score(score)? };
+        Ok(slf.try_borrow_mut()?.staging.add(record))
+    }
+
+    /// Adds a track. Returns a handle, to `relate` a box to.
+    fn add_tracking(slf: &Bound<Self>, object_id: u64) -> PyResult<usize> {
+        Ok(slf.try_borrow_mut()?.staging.add(Record::Track(object_id)))
+    }
+
+    /// Gives a box a track, by their handles.
+    fn relate(slf: &Bound<Self>, from: i64, to: i64) -> PyResult<()> {
+        slf.try_borrow_mut()?.staging.relate(from, to)
+    }
+
+    /// Gives one of `objects()` a track.
+    fn track_upstream(slf: &Bound<Self>, object: usize, object_id: u64) -> PyResult<()> {
+        let mut this = slf.try_borrow_mut()?;
+        let count = this.detections().len();
+        if object >= count {
+            return Err(PyIndexError::new_err(format!("there is no object {object}: the frame arrived with {count}")));
+        }
+        this.staging.upstream_tracks.push((object, object_id));
+        Ok(())
+    }
+
+    /// Adds named bytes that travel beside the frame.
+    fn add_blob(slf: &Bound<Self>, header: &str, payload: &Bound<PyAny>) -> PyResult<()> {
+        let blob = (blob_name(&checked_label(header)?), blob_bytes(header, payload)?);
+        slf.try_borrow_mut()?.staging.blobs.push(blob);
+        Ok(())
+    }
+
+    /// Sends bytes in the frame's place, or beside it on `text_src`.
+    #[pyo3(signature = (payload, duration_ns = None, pts_ns = None, output = None))]
+    fn emit(slf: &Bound<Self>, payload: Bound<PyAny>, duration_ns: Option<u64>, pts_ns: Option<u64>, output: Option<&str>) -> PyResult<()> {
+        let (pad, target) = (pad_named(output)?, slf.try_borrow()?.target.clone());
+        if pad == Pad::TextSrc && !target.has_text_src {
+            return Err(PyValueError::new_err("nothing is linked to text_src; check meta.text_output first"));
+        }
+        // The hook may reuse its buffer before the output leaves.
+        let payload = if payload.is_instance_of::<PyBytes>() || payload.is_instance_of::<PyString>() {
+            payload
+        } else {
+            slf.py().get_type::<PyBytes>().call1((payload,))?
+        };
+        let emission = Emission {
+            pts: pts_ns.map(|pts| (pts != PTS_NONE).then_some(pts)),
+            duration: duration_ns,
+            ..target.emission(payload, pad)?
+        };
+        slf.try_borrow_mut()?.emitted.push_back(emission);
+        Ok(())
+    }
+}

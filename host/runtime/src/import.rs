@@ -1,0 +1,117 @@
+//! Imports the module that an element names.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use pyml_host::{ErrorKind, Result, error};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList};
+
+use crate::exception::Blame;
+use crate::package;
+
+/// ModelPipe reads one of these, depending on its age, when it is first imported.
+const BACKEND_VARIABLES: [&str; 2] = ["MP_BACKEND", "PYML_BACKEND"];
+
+/// Imports a dotted name, or a file if `module` looks like a path.
+pub(crate) fn import<'py>(py: Python<'py>, module: &str, folders: &[PathBuf]) -> Result<Bound<'py, PyAny>> {
+    let is_path = module.contains('/') || module.to_ascii_lowercase().ends_with(".py");
+    let file = is_path.then(|| std::path::absolute(module).unwrap_or_else(|_| module.into()));
+    if let Some(file) = file.as_ref().filter(|file| !file.is_file()) {
+        return Err(error!(Load, "there is no file {}", file.display()));
+    }
+    let top = module.split('.').next().unwrap_or(module);
+    let holds_top = |folder: &&PathBuf| folder.join(top).with_extension("py").is_file() || folder.join(top).is_dir();
+    let home = match &file {
+        Some(file) => file.parent(),
+        None => folders.iter().find(holds_top).map(PathBuf::as_path),
+    };
+
+    let imported = extend_path(py, home, folders).and_then(|()| {
+        in_g2g_mode(py, || match &file {
+            Some(file) => import_file(py, file),
+            None => py.import(module).map(Bound::into_any),
+        })
+    });
+    let action = format!("importing {module}");
+    let own_file = file.clone().or_else(|| Some(home?.join(module.replace('.', "/")).with_extension("py")));
+    imported.map_err(|cause| {
+        let error = Blame::new(ErrorKind::Load, &action).in_file(own_file.as_deref()).error(py, &cause);
+        let missing = cause.value(py).getattr("name").and_then(|name| name.extract::<String>());
+        if file.is_none() && cause.is_instance_of::<pyo3::exceptions::PyModuleNotFoundError>(py) && missing.is_ok_and(|name| name == top) {
+            let python = py.import("sys").and_then(|sys| sys.getattr("executable")?.extract::<String>());
+            let python = python.unwrap_or_default();
+            return error!(Load, "{error}; install it for {python}, give the path of its .py file, or add its folder to PYML_PATH");
+        }
+        error
+    })
+}
+
+/// Puts the module's own folder ahead of installed packages but behind the
+/// standard library, and the other folders last.
+fn extend_path(py: Python, home: Option<&Path>, folders: &[PathBuf]) -> PyResult<()> {
+    let path: Bound<PyList> = py.import("sys")?.getattr("path")?.cast_into()?;
+    if let Some(home) = home.map(Path::as_os_str) {
+        let is_site = |entry: Bound<PyAny>| entry.to_string().ends_with("-packages");
+        let place = path.iter().position(is_site).unwrap_or(path.len());
+        if !path.get_slice(0, place).contains(home)? {
+            path.insert(place, home)?;
+        }
+    }
+    for folder in folders.iter().map(|folder| folder.as_os_str()) {
+        if !path.contains(folder)? {
+            path.append(folder)?;
+        }
+    }
+    py.import("importlib")?.call_method0("invalidate_caches").map(drop)
+}
+
+/// The variables are put back, since gst-python may share this interpreter.
+fn in_g2g_mode<T>(py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    let environ = py.import("os")?.getattr("environ")?;
+    let mut before = Vec::new();
+    for name in BACKEND_VARIABLES {
+        before.push((name, environ.call_method1("get", (name,))?));
+        environ.set_item(name, "g2g")?;
+    }
+    let outcome = work();
+    for (name, value) in before {
+        if value.is_none() {
+            environ.call_method1("pop", (name, value))?;
+        } else {
+            environ.set_item(name, value)?;
+        }
+    }
+    outcome
+}
+
+/// Imports a file under its own name, so that spawned processes find it too,
+/// unless that name means another module.
+fn import_file<'py>(py: Python<'py>, file: &Path) -> PyResult<Bound<'py, PyAny>> {
+    let util = py.import("importlib.util")?;
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy().replace('.', "_");
+    let origin = util.call_method1("find_spec", (&stem,)).and_then(|spec| spec.getattr("origin")?.extract::<PathBuf>());
+    let real = file.canonicalize()?;
+    if origin.is_ok_and(|origin| origin.canonicalize().is_ok_and(|origin| origin == real)) {
+        return py.import(&stem).map(Bound::into_any);
+    }
+
+    let mut hasher = DefaultHasher::new();
+    real.hash(&mut hasher);
+    let name = format!("{stem}_{:x}", hasher.finish());
+    let modules = package::modules(py)?;
+    if let Some(module) = modules.get_item(&name)? {
+        return Ok(module);
+    }
+    let loader = py.import("importlib.machinery")?.call_method1("SourceFileLoader", (&name, file.as_os_str()))?;
+    let options = PyDict::new(py);
+    options.set_item("loader", &loader)?;
+    let spec = util.call_method("spec_from_file_location", (&name, file.as_os_str()), Some(&options))?;
+    let module = util.call_method1("module_from_spec", (spec,))?;
+    modules.set_item(&name, &module)?;
+    if let Err(cause) = loader.call_method1("exec_module", (&module,)) {
+        modules.del_item(&name)?;
+        return Err(cause);
+    }
+    Ok(module)
+}

@@ -1,0 +1,248 @@
+//! `pyml.Frame`.
+
+use std::sync::Arc;
+
+use pyml_host::runtime::Emission;
+use pyml_host::{Analytics, Data, Format, Pad, Timing};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+
+use super::detection;
+use super::records::Records;
+use crate::arrays::{self, FrameBuffer, Grid};
+use crate::data::Target;
+use crate::findings::{checked_label, checked_rect, checked_score};
+use crate::loan::{Loan, Memory};
+
+/// One buffer of a stream, with its times and what has been found in it.
+#[pyclass(module = "pyml")]
+pub(crate) struct Frame {
+    memory: Option<Memory>,
+    format: Arc<Format>,
+    timing: Timing,
+    /// The index of the input that the frame came from.
+    #[pyo3(get)]
+    stream: usize,
+    records: Records,
+}
+
+impl Frame {
+    pub(super) fn new(loan: &Loan, index: usize) -> Self {
+        let frame = &loan.frames[index];
+        Self {
+            memory: loan.memory(index),
+            format: frame.format.clone(),
+            timing: frame.timing,
+            stream: frame.stream,
+            records: Records::new(frame.analytics.clone(), frame.format.geometry()),
+        }
+    }
+
+    pub(super) fn has_memory(&self) -> bool {
+        self.memory.is_some()
+    }
+
+    /// The frame's analytics as they stand.
+    pub(super) fn analytics(frame: &Bound<Self>) -> PyResult<Option<Arc<Analytics>>> {
+        frame.try_borrow_mut()?.records.snapshot(frame.py())
+    }
+
+    /// The frame as an output, with its own times and analytics.
+    pub(super) fn emission(frame: &Bound<Self>, target: &Target) -> PyResult<Emission> {
+        let analytics = Self::analytics(frame)?;
+        let frame = frame.try_borrow()?;
+        let (memory, wanted) = (frame.memory()?, target.format()?);
+        if wanted.name != frame.format.name || wanted.video().is_some() != frame.format.video().is_some() {
+            return Err(PyValueError::new_err(format!("expected {}, but got a frame of {}", wanted.caps, frame.format.caps)));
+        }
+        Ok(Emission {
+            pad: Pad::Src,
+            data: Data { view: memory.view, owner: Box::new(memory.lease.clone()), exclusive: false },
+            size: frame.format.geometry().map(|geometry| geometry.size),
+            pts: Some(frame.timing.pts),
+            duration: frame.timing.duration,
+            analytics,
+        })
+    }
+
+    fn memory(&self) -> PyResult<&Memory> {
+        let unread = || PyRuntimeError::new_err("the class sets READS_PIXELS = False, so its frames have no pixels");
+        self.memory.as_ref().ok_or_else(unread)
+    }
+
+    fn plane<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
+        let memory = self.memory()?;
+        arrays::array(py, memory, Grid::of(&self.format, index, &memory.view.planes()[index]))
+    }
+}
+
+#[pymethods]
+impl Frame {
+    /// Height × width × channels for packed video, samples × channels for audio, else bytes.
+    #[getter]
+    fn array<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let memory = self.memory()?;
+        match memory.view.planes() {
+            [_] => self.plane(py, 0),
+            _ if memory.view.is_tight() => arrays::array(py, memory, Grid::bytes(memory.view.address(), memory.view.bytes())),
+            _ => Err(PyValueError::new_err("this planar picture has padded rows, so it is no single array; use frame.planes")),
+        }
+    }
+
+    #[setter]
+    fn set_array(slf: &Bound<Self>, value: &Bound<PyAny>) -> PyResult<()> {
+        let array = slf.try_borrow()?.array(slf.py())?;
+        let options = PyDict::new(slf.py());
+        options.set_item("casting", "same_kind")?;
+        arrays::numpy(slf.py())?.call_method("copyto", (array, value), Some(&options)).map(drop)
+    }
+
+    /// One array for each plane.
+    #[getter]
+    fn planes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let count = self.memory()?.view.planes().len();
+        PyTuple::new(py, (0..count).map(|index| self.plane(py, index)).collect::<PyResult<Vec<_>>>()?)
+    }
+
+    /// The payload as text.
+    #[getter]
+    fn text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        if matches!(self.format.media, pyml_host::Media::Video(_) | pyml_host::Media::Audio(_)) {
+            return Err(PyValueError::new_err(format!("a frame of {} has no text", self.format.caps)));
+        }
+        let bytes = Bound::new(py, FrameBuffer(self.memory.clone()))?;
+        PyString::from_encoded_object(&bytes, Some(c"utf-8-sig"), None)
+    }
+
+    /// In pixels. 0 for anything but raw video.
+    #[getter]
+    fn width(&self) -> u32 {
+        self.format.geometry().map_or(0, |geometry| geometry.size.width)
+    }
+
+    /// In pixels. 0 for anything but raw video.
+    #[getter]
+    fn height(&self) -> u32 {
+        self.format.geometry().map_or(0, |geometry| geometry.size.height)
+    }
+
+    /// The `format` of the caps, such as `RGB` or `S16LE`.
+    #[getter]
+    fn format(&self) -> Option<&str> {
+        self.format.name.as_deref()
+    }
+
+    #[getter]
+    fn caps(&self) -> &str {
+        &self.format.caps
+    }
+
+    /// In nanoseconds.
+    #[getter]
+    fn pts(&self) -> Option<u64> {
+        self.timing.pts
+    }
+
+    /// In nanoseconds.
+    #[getter]
+    fn duration(&self) -> Option<u64> {
+        self.timing.duration
+    }
+
+    /// `"cpu"` or `"cuda:N"`.
+    #[getter]
+    fn device(&self) -> String {
+        "cpu".into()
+    }
+
+    #[getter]
+    fn detections<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        self.records.detections(py)
+    }
+
+    #[setter]
+    fn set_detections(slf: &Bound<Self>, items: &Bound<PyAny>) -> PyResult<()> {
+        let list = slf.try_borrow_mut()?.records.detections(slf.py())?;
+        list.set_slice(0, list.len(), items)
+    }
+
+    #[getter]
+    fn classifications<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        self.records.classifications(py)
+    }
+
+    #[setter]
+    fn set_classifications(slf: &Bound<Self>, items: &Bound<PyAny>) -> PyResult<()> {
+        let list = slf.try_borrow_mut()?.records.classifications(slf.py())?;
+        list.set_slice(0, list.len(), items)
+    }
+
+    /// Named bytes that travel beside the frame.
+    #[getter]
+    fn blobs<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.records.blobs(py)
+    }
+
+    /// Adds a box, in pixels. The part of it outside the frame is cut off.
+    #[pyo3(signature = (label, x, y, w, h, score = 1.0, track_id = None, *, keypoints = None, mask = None))]
+    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
+    fn add_detection(
+        slf: &Bound<Self>,
+        label: &str,
+        x: f32,
+        y: f32,
+        w: f32,
+        h: f32,
+        score: f32,
+        track_id: Option<u64>,
+        keypoints: Option<&Bound<PyAny>>,
+        mask: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
+        let found = pyml_host::Detection {
+            label: checked_label(label)?,
+            rect: checked_rect(x, y, w, h)?,
+            score: checked_score(score)?,
+            track_id,
+            keypoints: keypoints.map(detection::keypoints).transpose()?,
+            mask: mask.map(detection::mask).transpose()?,
+        };
+        slf.try_borrow_mut()?.records.add_detections(slf.py(), [found])
+    }
+
+    /// Adds many boxes: N labels or one for all, N × 4 of x, y, w and h, and N scores.
+    #[pyo3(signature = (labels, boxes, scores = None))]
+    fn add_detections(slf: &Bound<Self>, labels: &Bound<PyAny>, boxes: &Bound<PyAny>, scores: Option<&Bound<PyAny>>) -> PyResult<()> {
+        let (shape, numbers) = detection::floats(boxes)?;
+        let count = match shape[..] {
+            [count, 4] | [count @ 0] => count,
+            _ => return Err(PyValueError::new_err(format!("boxes must be N × 4, of x, y, w and h, not of shape {shape:?}"))),
+        };
+        let scores = scores.map_or(Ok(vec![1.0; count]), |scores| detection::floats(scores).map(|(_, scores)| scores))?;
+        let labels = match labels.cast::<PyString>() {
+            Ok(label) => vec![checked_label(label.to_str()?)?; count],
+            Err(_) => labels.try_iter()?.map(|label| checked_label(label?.cast::<PyString>()?.to_str()?)).collect::<PyResult<_>>()?,
+        };
+        if labels.len() != count || scores.len() != count {
+            return Err(PyValueError::new_err(format!("{count} boxes need as many labels and scores, not {} and {}", labels.len(), scores.len())));
+        }
+        let mut found = Vec::with_capacity(count);
+        for ((label, [x, y, w, h]), score) in labels.into_iter().zip(numbers.as_chunks().0).zip(scores) {
+            let rect = checked_rect(*x, *y, *w, *h)?;
+            found.push(pyml_host::Detection::new(label, rect, checked_score(score)?));
+        }
+        slf.try_borrow_mut()?.records.add_detections(slf.py(), found)
+    }
+
+    /// Adds a result for the whole frame.
+    #[pyo3(signature = (label, score = 1.0))]
+    fn add_classification(slf: &Bound<Self>, label: &str, score: f32) -> PyResult<()> {
+        let found = pyml_host::Classification { label: checked_label(label)?, score: checked_score(score)? };
+        slf.try_borrow_mut()?.records.add_classification(slf.py(), found)
+    }
+
+    fn __repr__(&self) -> String {
+        let pts = self.timing.pts.map_or("None".into(), |pts| pts.to_string());
+        format!("<pyml.Frame {} pts={pts}>", self.format.caps)
+    }
+}

@@ -1,0 +1,165 @@
+//! The `pyml` calling convention: `process(frame)` and its relatives.
+
+mod detection;
+mod frame;
+mod records;
+mod results;
+
+use pyml_host::runtime::{Fate, Lifecycle, Setup};
+use pyml_host::{ClassSpec, Role};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyIterator, PyList, PyTuple};
+
+pub(crate) use self::frame::Frame;
+use self::results::{DropMarker, Results};
+use crate::data::Target;
+use crate::instance::{Hooks, Outcome, Raised, Step};
+use crate::loan::Loan;
+use crate::message::Post;
+
+const PROCESS_HOOK: &str = "process";
+pub(crate) const BATCH_HOOK: &str = "process_batch";
+const SOURCE_HOOK: &str = "frames";
+const DRAIN_HOOK: &str = "drain";
+pub(crate) const HOOKS: &[&str] = &[PROCESS_HOOK, BATCH_HOOK, SOURCE_HOOK];
+
+pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Frame>()?;
+    module.add_class::<detection::Detection>()?;
+    module.add_class::<detection::Classification>()?;
+    module.add_class::<results::Output>()?;
+    module.add("DROP", DropMarker)
+}
+
+pub(crate) struct NativeHooks {
+    object: Py<PyAny>,
+    process: Option<Py<PyAny>>,
+    process_batch: Option<Py<PyAny>>,
+    /// Whether a lone frame goes to `process_batch` although there is a `process`.
+    always_batches: bool,
+    /// Whether `process_batch` returns one result for each frame.
+    result_per_frame: bool,
+    converts: bool,
+    /// A source's generator.
+    frames: Option<Py<PyIterator>>,
+    /// The call under way.
+    call: Option<(&'static str, Results)>,
+}
+
+impl NativeHooks {
+    pub(crate) fn new(object: &Bound<PyAny>, spec: &ClassSpec, setup: &Setup) -> PyResult<Self> {
+        object.setattr("_post", Post(setup.post.clone()))?;
+        Ok(Self {
+            object: object.clone().unbind(),
+            process: object.getattr_opt(PROCESS_HOOK)?.map(Bound::unbind),
+            process_batch: object.getattr_opt(BATCH_HOOK)?.map(Bound::unbind),
+            always_batches: setup.role == Role::Aggregator,
+            result_per_frame: spec.role != Role::Aggregator,
+            converts: setup.converts,
+            frames: None,
+            call: None,
+        })
+    }
+
+    /// Calls `process_batch`, and returns the result that concerns the first frame.
+    fn call_batch<'py>(&self, hook: &Bound<'py, PyAny>, loan: &Loan, first: &Bound<'py, Frame>) -> PyResult<Bound<'py, PyAny>> {
+        let frames = PyList::new(hook.py(), [first])?;
+        for index in 1..loan.frames.len() {
+            frames.append(Frame::new(loan, index))?;
+        }
+        let result = hook.call1((frames,))?;
+        if result.is_none() || !self.result_per_frame {
+            return Ok(result);
+        }
+        let count = loan.frames.len();
+        let is_sequence = result.is_instance_of::<PyList>() || result.is_instance_of::<PyTuple>();
+        if !(is_sequence || result.is_instance_of::<PyIterator>() || result.hasattr("__array__")?) {
+            return Err(PyTypeError::new_err(format!("expected None or a list with one result for each frame, but got {}", result.get_type().name()?)));
+        }
+        let mut results = result.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+        if results.len() != count {
+            return Err(PyValueError::new_err(format!("expected one result for each of {count} frames, but got {}", results.len())));
+        }
+        Ok(results.swap_remove(0))
+    }
+
+    fn begin(&mut self, py: Python, hook: &'static str, results: PyResult<Results>, frames: &mut [pyml_host::Frame]) -> Outcome<Step> {
+        self.call = Some((hook, results.map_err(|cause| Raised(hook, cause))?));
+        self.resume(py, frames)
+    }
+
+    fn next_of_source<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let frames = match &self.frames {
+            Some(frames) => frames,
+            None => self.frames.insert(self.object.bind(py).call_method0(SOURCE_HOOK)?.try_iter()?.unbind()),
+        };
+        frames.bind(py).clone().next().transpose()
+    }
+}
+
+impl Hooks for NativeHooks {
+    fn needs_tight_rows(&self) -> bool {
+        false
+    }
+
+    fn notify(&mut self, py: Python, event: Lifecycle) -> Outcome<()> {
+        let hook = match event {
+            Lifecycle::Start => "start",
+            Lifecycle::Flush => "flush",
+            Lifecycle::Stop => {
+                // Its `finally` blocks run while the class still has its resources.
+                self.frames = None;
+                "stop"
+            }
+        };
+        self.object.call_method0(py, hook).map(drop).map_err(|cause| Raised(hook, cause))
+    }
+
+    fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
+        let frame = Bound::new(py, Frame::new(loan, 0)).map_err(|cause| Raised(PROCESS_HOOK, cause))?;
+        let is_batch = loan.frames.len() > 1 || self.always_batches;
+        let (hook, result) = match (&self.process, &self.process_batch) {
+            (Some(process), _) if !is_batch => (PROCESS_HOOK, process.bind(py).call1((&frame,))),
+            (_, Some(batch)) => (BATCH_HOOK, self.call_batch(batch.bind(py), loan, &frame)),
+            (_, None) => {
+                let hook = if is_batch { BATCH_HOOK } else { PROCESS_HOOK };
+                (hook, Err(PyTypeError::new_err("the class does not define it")))
+            }
+        };
+        let result = result.map_err(|cause| Raised(hook, cause))?;
+        if result.is_none() && !self.converts {
+            loan.frames[0].analytics = Frame::analytics(&frame).map_err(|cause| Raised(hook, cause))?;
+            return Ok(Step::Done(Fate::Forward));
+        }
+        let results = Results::new(result, Some(frame), target, self.converts);
+        self.begin(py, hook, results, loan.frames)
+    }
+
+    fn drain(&mut self, py: Python, target: Target) -> Outcome<Step> {
+        let result = self.object.bind(py).call_method0(DRAIN_HOOK);
+        self.begin(py, DRAIN_HOOK, result.and_then(|result| Results::new(result, None, target, true)), &mut [])
+    }
+
+    fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
+        match self.next_of_source(py).transpose() {
+            Some(item) => self.begin(py, SOURCE_HOOK, item.and_then(|item| Results::new(item, None, target, true)), &mut []),
+            None => Ok(Step::Exhausted),
+        }
+    }
+
+    fn resume(&mut self, py: Python, frames: &mut [pyml_host::Frame]) -> Outcome<Step> {
+        let Some((hook, results)) = &mut self.call else {
+            return Ok(Step::Done(Fate::Consumed));
+        };
+        let step = results.step(py, frames).map_err(|cause| Raised(hook, cause))?;
+        if matches!(step, Step::Done(_)) {
+            self.call = None;
+        }
+        Ok(step)
+    }
+
+    fn abandon(&mut self, _: Python) {
+        self.call = None;
+    }
+}

@@ -1,0 +1,123 @@
+//! A frame's analytics while a hook has them.
+//!
+//! They become Python lists and a dict only when the hook asks, so adding to
+//! them, or leaving them alone, makes no Python object.
+
+use std::sync::Arc;
+
+use pyml_host::{Analytics, Geometry};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyList};
+
+use super::detection::{Classification, Detection};
+use crate::findings::{blob_bytes, checked_label, picture_size};
+
+pub(super) struct Records {
+    /// What arrived, until the first change.
+    shared: Option<Arc<Analytics>>,
+    changed: Option<Box<Analytics>>,
+    geometry: Option<Geometry>,
+    // Each of these, once it exists, is the truth for its part.
+    detections: Option<Py<PyList>>,
+    classifications: Option<Py<PyList>>,
+    blobs: Option<Py<PyDict>>,
+}
+
+impl Records {
+    pub(super) fn new(shared: Option<Arc<Analytics>>, geometry: Option<Geometry>) -> Self {
+        Self { shared, changed: None, geometry, detections: None, classifications: None, blobs: None }
+    }
+
+    fn current(&self) -> Option<&Analytics> {
+        self.changed.as_deref().or(self.shared.as_deref())
+    }
+
+    fn edit(&mut self) -> &mut Analytics {
+        self.changed.get_or_insert_with(|| {
+            let analytics = self.shared.take().map(Arc::unwrap_or_clone).unwrap_or_default();
+            Box::new(Analytics { geometry: self.geometry, ..analytics })
+        })
+    }
+
+    pub(super) fn add_detections(&mut self, py: Python, found: impl IntoIterator<Item = pyml_host::Detection>) -> PyResult<()> {
+        let frame = picture_size(self.geometry)?;
+        let mut inside = found.into_iter().filter_map(|found| found.clipped(frame));
+        match &self.detections {
+            Some(list) => inside.try_for_each(|found| list.bind(py).append(Detection { found, frame }))?,
+            None => self.edit().detections.extend(inside),
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_classification(&mut self, py: Python, found: pyml_host::Classification) -> PyResult<()> {
+        match &self.classifications {
+            Some(list) => list.bind(py).append(Classification(found))?,
+            None => self.edit().classifications.push(found),
+        }
+        Ok(())
+    }
+
+    pub(super) fn detections<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        if let Some(list) = &self.detections {
+            return Ok(list.bind(py).clone());
+        }
+        let frame = self.geometry.map(|geometry| geometry.size).unwrap_or_default();
+        let found = self.current().map_or(&[][..], |analytics| &analytics.detections);
+        let list = PyList::new(py, found.iter().map(|found| Detection { found: found.clone(), frame }))?;
+        self.detections = Some(list.clone().unbind());
+        Ok(list)
+    }
+
+    pub(super) fn classifications<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        if let Some(list) = &self.classifications {
+            return Ok(list.bind(py).clone());
+        }
+        let found = self.current().map_or(&[][..], |analytics| &analytics.classifications);
+        let list = PyList::new(py, found.iter().cloned().map(Classification))?;
+        self.classifications = Some(list.clone().unbind());
+        Ok(list)
+    }
+
+    pub(super) fn blobs<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        if let Some(dict) = &self.blobs {
+            return Ok(dict.bind(py).clone());
+        }
+        let dict = PyDict::new(py);
+        for (name, bytes) in self.current().iter().flat_map(|analytics| &analytics.blobs) {
+            dict.set_item(name.as_str(), PyBytes::new(py, bytes))?;
+        }
+        self.blobs = Some(dict.clone().unbind());
+        Ok(dict)
+    }
+
+    /// The analytics as they stand. They are the very ones that arrived, if nothing changed.
+    pub(super) fn snapshot(&mut self, py: Python) -> PyResult<Option<Arc<Analytics>>> {
+        let stray = |list: &str, item: &Bound<PyAny>| PyTypeError::new_err(format!("frame.{list} cannot hold {item:?}; use frame.add_{}", list.trim_end_matches('s')));
+        if let Some(list) = &self.detections {
+            let mut found = Vec::with_capacity(list.bind(py).len());
+            for item in list.bind(py) {
+                let detection = item.cast::<Detection>().map_err(|_| stray("detections", &item))?.try_borrow()?;
+                found.extend(detection.found.clone().clipped(picture_size(self.geometry)?));
+            }
+            if found != self.current().map_or(&[][..], |analytics| &analytics.detections) {
+                self.edit().detections = found;
+            }
+        }
+        if let Some(list) = &self.classifications {
+            let read = |item: Bound<PyAny>| Ok(item.cast::<Classification>().map_err(|_| stray("classifications", &item))?.try_borrow()?.0.clone());
+            self.edit().classifications = list.bind(py).iter().map(read).collect::<PyResult<_>>()?;
+        }
+        if let Some(dict) = &self.blobs {
+            let read = |(name, value): (Bound<PyAny>, Bound<PyAny>)| {
+                let name = name.extract::<&str>().map_err(|_| PyTypeError::new_err(format!("a blob's name must be a str, not {name:?}")))?;
+                Ok((checked_label(name)?, blob_bytes(name, &value)?))
+            };
+            self.edit().blobs = dict.bind(py).copy()?.iter().map(read).collect::<PyResult<_>>()?;
+        }
+        if let Some(changed) = self.changed.take() {
+            self.shared = (!changed.is_empty()).then(|| changed.into());
+        }
+        Ok(self.shared.clone())
+    }
+}

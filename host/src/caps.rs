@@ -1,0 +1,159 @@
+//! GStreamer's caps text, split into structures and fields. Both backends use
+//! this spelling to tell the core about a stream, and to hear what a class takes.
+
+use std::fmt;
+
+use crate::{Result, error};
+
+pub const RAW_VIDEO: &str = "video/x-raw";
+pub const RAW_AUDIO: &str = "audio/x-raw";
+pub const CUDA_MEMORY: &str = "memory:CUDAMemory";
+
+/// One alternative of a caps text. Values stay as they were written.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Structure {
+    pub name: String,
+    /// What stood in brackets after the name.
+    pub features: Option<String>,
+    pub fields: Vec<(String, String)>,
+}
+
+impl Structure {
+    /// A field's value, without its `(type)` cast or quotes.
+    pub fn get(&self, field: &str) -> Option<&str> {
+        let (_, value) = self.fields.iter().find(|(name, _)| name == field)?;
+        Some(bare(value))
+    }
+
+    /// The entries of a `{ list }` field, or its single value.
+    pub fn alternatives(&self, field: &str) -> Option<Vec<&str>> {
+        let value = self.get(field)?;
+        Some(match value.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
+            Some(list) => split(list, ',').into_iter().map(bare).collect(),
+            None => vec![value],
+        })
+    }
+
+    pub fn set(&mut self, field: &str, value: impl Into<String>) {
+        match self.fields.iter_mut().find(|(name, _)| name == field) {
+            Some((_, old)) => *old = value.into(),
+            None => self.fields.push((field.into(), value.into())),
+        }
+    }
+
+    pub fn set_alternatives(&mut self, field: &str, values: &[&str]) {
+        match values {
+            [only] => self.set(field, *only),
+            _ => self.set(field, format!("{{{}}}", values.join(","))),
+        }
+    }
+
+    pub fn in_cuda_memory(&self) -> bool {
+        self.features.as_ref().is_some_and(|features| features.contains(CUDA_MEMORY))
+    }
+
+    #[must_use]
+    pub fn with_features(&self, features: Option<&str>) -> Self {
+        Self {
+            features: features.map(String::from),
+            ..self.clone()
+        }
+    }
+}
+
+impl fmt::Display for Structure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)?;
+        if let Some(features) = &self.features {
+            write!(f, "({features})")?;
+        }
+        self.fields.iter().try_for_each(|(name, value)| write!(f, ",{name}={value}"))
+    }
+}
+
+/// The alternatives of `text`, of which there is at least one.
+pub fn parse(text: &str) -> Result<Vec<Structure>> {
+    split(text, ';')
+        .into_iter()
+        .map(parse_structure)
+        .collect::<Option<Vec<_>>>()
+        .filter(|structures| !structures.is_empty())
+        .ok_or_else(|| error!(Caps, "{text:?} is not caps text, such as \"video/x-raw,format=RGB\""))
+}
+
+pub fn join(structures: &[Structure]) -> String {
+    let texts: Vec<_> = structures.iter().map(Structure::to_string).collect();
+    texts.join("; ")
+}
+
+fn parse_structure(text: &str) -> Option<Structure> {
+    let mut parts = split(text, ',').into_iter();
+    let head = parts.next()?;
+    let (name, features) = match head.split_once('(') {
+        Some((name, rest)) => (name.trim(), Some(rest.strip_suffix(')')?.into())),
+        None => (head, None),
+    };
+    let fields = parts.map(|field| {
+        let (name, value) = field.split_once('=')?;
+        Some((name.trim().into(), value.trim().into()))
+    });
+    Some(Structure {
+        name: is_name(name).then(|| name.into())?,
+        features,
+        fields: fields.collect::<Option<_>>()?,
+    })
+}
+
+/// Whether GStreamer allows `name` for a structure.
+pub fn is_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.:+".contains(c))
+}
+
+fn bare(value: &str) -> &str {
+    let uncast = value.strip_prefix('(').and_then(|rest| rest.split_once(')'));
+    uncast.map_or(value, |(_, rest)| rest).trim().trim_matches('"')
+}
+
+/// The non-empty pieces between separators that are outside quotes and brackets.
+fn split(text: &str, separator: char) -> Vec<&str> {
+    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
+    let is_separator = |c: char| {
+        match c {
+            _ if escaped => escaped = false,
+            '\\' => escaped = true,
+            '"' => quoted = !quoted,
+            _ if quoted => {}
+            '(' | '[' | '{' | '<' => depth += 1,
+            ')' | ']' | '}' | '>' => depth = depth.saturating_sub(1),
+            _ => return depth == 0 && c == separator,
+        }
+        false
+    };
+    text.split(is_separator).map(str::trim).filter(|piece| !piece.is_empty()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn casts_lists_ranges_and_features_are_understood() {
+        let text = "video/x-raw(memory:CUDAMemory), format = (string){ NV12, (string)RGBA }, \
+                    width=(int)[1, 9];\n text/x-raw, note=\"a;b,c\";";
+        let [video, words] = &parse(text).unwrap()[..] else {
+            panic!("two structures");
+        };
+        assert!(video.in_cuda_memory());
+        assert_eq!(video.alternatives("format").unwrap(), ["NV12", "RGBA"]);
+        assert_eq!(video.get("width"), Some("[1, 9]"));
+        assert_eq!(words.get("note"), Some("a;b,c"));
+    }
+
+    #[test]
+    fn text_that_is_not_caps_is_refused() {
+        for text in ["", "format=RGB", "video/x-raw,RGB", "video/x-raw format=RGB"] {
+            assert!(parse(text).is_err(), "{text}");
+        }
+    }
+}

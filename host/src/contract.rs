@@ -1,0 +1,150 @@
+//! The caps that an element takes and gives, worked out from its class and
+//! its host's settings. A backend negotiates from these alone.
+
+use crate::caps::{self, CUDA_MEMORY, RAW_AUDIO, RAW_VIDEO, Structure};
+use crate::settings::Settings;
+use crate::{
+    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, Result, Role, Setting, error,
+};
+
+/// The caps of a `text_src` pad.
+pub const TEXT_CAPS: &str = "text/x-raw,format=utf8";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Contract {
+    /// The class's name, for messages.
+    pub class: String,
+    /// What the inputs take, in the order of preference.
+    pub input: Vec<Structure>,
+    /// What the output gives. `None` if that is the input.
+    pub output: Option<Vec<Structure>>,
+    pub access: Access,
+    /// Whether the class can return a picture of another size than it was given.
+    pub resizes: bool,
+    /// Whether frames in CUDA memory are asked for outright, by `cuda-frames`.
+    pub wants_cuda: bool,
+}
+
+impl Contract {
+    /// The contract of a class in its own role, with no setting given.
+    pub fn of(class: &ClassSpec) -> Result<Self> {
+        Self::new(class, class.role, &Settings::default())
+    }
+
+    pub(crate) fn new(class: &ClassSpec, role: Role, settings: &Settings) -> Result<Self> {
+        let access = match (class.reads_pixels, class.writes_pixels) {
+            (false, _) => Access::None,
+            (true, true) if role != Role::Sink || class.convention == Convention::Pyml => Access::Write,
+            (true, _) => Access::Read,
+        };
+        let default = match class.convention {
+            Convention::Pyml => "video/x-raw,format=RGB",
+            Convention::G2g => "video/x-raw,format=RGBA",
+        };
+        let wants_cuda = settings.flag(Setting::CudaFrames);
+        let on_device = class.device_frames || wants_cuda;
+        let side = |text: &str, is_own: bool, access: Access| {
+            let mut structures = caps::parse(text)?;
+            if let Some(format) = settings.text(Setting::Format).filter(|_| is_own) {
+                force_format(&mut structures, format)?;
+            }
+            offer(structures, access, on_device)
+        };
+        let blame = |cause: Error| error!(Caps, "{}: {cause}", class.name);
+
+        let input = settings.text(Setting::InputCaps).or(class.input_caps.as_deref());
+        let input = input.unwrap_or(if access == Access::None { RAW_VIDEO } else { default });
+        let output = settings.text(Setting::OutputCaps).or(class.output_caps.as_deref());
+        let output = match role {
+            Role::Source => Some(output.unwrap_or(default)),
+            Role::Sink => None,
+            Role::Transform | Role::Aggregator => output,
+        };
+        let is_source = role == Role::Source;
+        Ok(Self {
+            class: class.name.clone(),
+            input: side(input, !is_source, access).map_err(blame)?,
+            output: output.map(|text| side(text, is_source, Access::Write)).transpose().map_err(blame)?,
+            access,
+            resizes: class.convention == Convention::Pyml && access != Access::None,
+            wants_cuda,
+        })
+    }
+
+    /// What a source gives where neither its class nor downstream has an opinion.
+    pub fn source_defaults(&self) -> String {
+        let size = if self.resizes { "" } else { ",width=320,height=240" };
+        format!("video/x-raw,framerate=30/1{size}; audio/x-raw,rate=48000,channels=1; {TEXT_CAPS}")
+    }
+
+    /// The error for output caps that downstream does not take.
+    pub fn unwanted(&self, given: &str, wanted: &str) -> Error {
+        error!(Caps, "{} gives {given}, but the next element takes {wanted}; put a converter after it", self.class)
+    }
+
+    /// Whether the class can take a frame that is in CUDA memory.
+    pub fn takes_cuda(&self) -> bool {
+        self.input.iter().any(Structure::in_cuda_memory)
+    }
+
+    /// The error for input caps that are not among the class's.
+    pub fn refusal(&self, offered: &str) -> Error {
+        error!(
+            Caps,
+            "{} takes {}, but was given {offered}; put a converter ahead of it",
+            self.class,
+            caps::join(&self.input)
+        )
+    }
+}
+
+fn force_format(structures: &mut Vec<Structure>, format: &str) -> Result<()> {
+    structures.retain(|structure| structure.name == RAW_VIDEO);
+    if structures.is_empty() {
+        return Err(error!(Caps, "property \"format\" is for raw video, which the class does not use"));
+    }
+    let known = PIXEL_FORMATS.iter().find(|known| known.name.eq_ignore_ascii_case(format));
+    let format = known.map_or(format, |known| known.name);
+    structures.iter_mut().for_each(|structure| structure.set("format", format));
+    Ok(())
+}
+
+/// Narrows declared caps to what a class can be shown, in each memory that it takes.
+fn offer(declared: Vec<Structure>, access: Access, on_device: bool) -> Result<Vec<Structure>> {
+    let mut offered = Vec::new();
+    for mut structure in declared {
+        let mut memories = vec![structure.features.clone()];
+        match structure.name.as_str() {
+            RAW_VIDEO if access == Access::None && structure.features.is_none() => {
+                memories.extend([Some(CUDA_MEMORY.into()), Some("ANY".into())]);
+            }
+            RAW_VIDEO if access == Access::None => {}
+            RAW_VIDEO => {
+                narrow(&mut structure, PIXEL_FORMATS.iter().map(|format| format.name))?;
+                if on_device {
+                    memories = vec![Some(CUDA_MEMORY.into()), None];
+                }
+            }
+            RAW_AUDIO => {
+                narrow(&mut structure, AUDIO_FORMATS.iter().map(|(name, _)| *name))?;
+                structure.set("layout", "interleaved");
+            }
+            _ => {}
+        }
+        offered.extend(memories.iter().map(|memory| structure.with_features(memory.as_deref())));
+    }
+    Ok(offered)
+}
+
+fn narrow(structure: &mut Structure, known: impl Iterator<Item = &'static str>) -> Result<()> {
+    let known: Vec<_> = known.collect();
+    let kept = match structure.alternatives("format") {
+        Some(names) => names.iter().filter_map(|name| known.iter().find(|k| *k == name).copied()).collect(),
+        None => known.clone(),
+    };
+    if kept.is_empty() {
+        return Err(error!(Caps, "{structure} has none of the formats that a class can use: {}", known.join(", ")));
+    }
+    structure.set_alternatives("format", &kept);
+    Ok(())
+}
