@@ -1,0 +1,35 @@
+"""Tells site.rs where this interpreter finds packages, without importing any."""
+
+import os
+import site
+import sys
+from contextlib import suppress
+from importlib import metadata, util
+
+
+def location(name):
+    """The folder or file of a top-level module. An editable one may be off sys.path."""
+    with suppress(Exception):
+        spec = util.find_spec(name)
+        return next(iter(spec.submodule_search_locations or [spec.origin]))
+
+
+def main(send, _requests):
+    modules = set()
+    for distribution in metadata.distributions():
+        with suppress(Exception):
+            points = distribution.entry_points.select(group="pyml.elements")
+            modules.update(point.module for point in points)
+
+    names = {"modelpipe", "gst_python_ml", *(module.partition(".")[0] for module in modules)}
+    folders = sys.path + site.getsitepackages()
+    if site.ENABLE_USER_SITE:
+        folders.append(site.getusersitepackages())
+    send(
+        {
+            "executable": sys.executable,
+            "path": list(dict.fromkeys(map(os.path.realpath, folders))),
+            "entry_points": sorted(modules),
+            "locations": {name: os.path.realpath(at) for name in names if (at := location(name))},
+        }
+    )
