@@ -1,0 +1,7 @@
+//! The catalogue, over real files and a real Python.
+
+mod changes;
+mod classes;
+mod places;
+mod probes;
+mod world;
