@@ -32,13 +32,21 @@ impl Blueprint {
             Role::Source => "pysrc",
             Role::Aggregator => "pyaggregator",
         };
-        Self { name: name.into(), role, entry: None, input: gst::Caps::new_any(), output: gst::Caps::new_any() }
+        Self {
+            name: name.into(),
+            role,
+            entry: None,
+            input: gst::Caps::new_any(),
+            output: gst::Caps::new_any(),
+        }
     }
 
     /// An element whose caps make no sense takes any, and says why when it starts.
     pub(crate) fn named(entry: Arc<Entry>) -> Self {
         let mut blueprint = Self::generic(entry.description.class.role);
-        if let Ok(terms) = Contract::of(&entry.description.class).and_then(|contract| negotiation::Terms::new(contract.into())) {
+        if let Ok(terms) = Contract::of(&entry.description.class)
+            .and_then(|contract| negotiation::Terms::new(contract.into()))
+        {
             blueprint.output = terms.output.unwrap_or_else(|| terms.input.clone());
             blueprint.input = terms.input;
         }
@@ -49,7 +57,14 @@ impl Blueprint {
     pub(crate) fn of(type_: glib::Type) -> &'static Self {
         let stored = std::iter::successors(Some(type_), |type_| type_.parent()).find_map(|type_| {
             // SAFETY: only `register` stores under this key, and it stores a leaked blueprint.
-            unsafe { glib::gobject_ffi::g_type_get_qdata(type_.into_glib(), glib::Quark::from_str(QUARK).into_glib()).cast::<Self>().as_ref() }
+            unsafe {
+                glib::gobject_ffi::g_type_get_qdata(
+                    type_.into_glib(),
+                    glib::Quark::from_str(QUARK).into_glib(),
+                )
+                .cast::<Self>()
+                .as_ref()
+            }
         });
         stored.expect("the base types are abstract")
     }
@@ -67,15 +82,24 @@ impl Blueprint {
             params::install(class, this.slots());
         });
         // SAFETY: the blueprint lives for ever, as the type does.
-        unsafe { glib::gobject_ffi::g_type_set_qdata(type_.into_glib(), glib::Quark::from_str(QUARK).into_glib(), std::ptr::from_ref(this).cast_mut().cast()) };
+        unsafe {
+            glib::gobject_ffi::g_type_set_qdata(
+                type_.into_glib(),
+                glib::Quark::from_str(QUARK).into_glib(),
+                std::ptr::from_ref(this).cast_mut().cast(),
+            )
+        };
         gst::Element::register(Some(plugin), &this.name, gst::Rank::NONE, type_)
     }
 
     fn slots(&self) -> Vec<Slot> {
         let own = self.entry.as_ref().map_or(&[][..], |entry| &entry.description.properties);
-        let settings = Setting::of(self.role, self.entry.is_some()).map(|setting| Slot::Host(setting, setting.name_beside(own)));
+        let settings = Setting::of(self.role, self.entry.is_some())
+            .map(|setting| Slot::Host(setting, setting.name_beside(own)));
         // A class's `name` or `parent` would take the place of the element's. They remain as `py::NAME`.
-        let own = own.iter().filter(|property| !["name", "parent"].contains(&property.attribute.as_str()));
+        let own = own
+            .iter()
+            .filter(|property| !["name", "parent"].contains(&property.attribute.as_str()));
         settings.chain(own.cloned().map(Slot::Class)).collect()
     }
 
@@ -83,16 +107,31 @@ impl Blueprint {
         let class = self.entry.as_ref().map(|entry| &entry.description.class);
         let text: gst::Caps = TEXT_CAPS.parse().expect("constant caps");
         let is_filter = matches!(self.role, Role::Transform | Role::Aggregator);
-        let fans_in = self.role == Role::Aggregator || (is_filter && class.is_some_and(|class| class.batches));
+        let fans_in = self.role == Role::Aggregator
+            || (is_filter && class.is_some_and(|class| class.batches));
         let rows = [
-            (matches!(self.role, Role::Transform | Role::Sink), "sink", PadDirection::Sink, PadPresence::Always, &self.input),
+            (
+                matches!(self.role, Role::Transform | Role::Sink),
+                "sink",
+                PadDirection::Sink,
+                PadPresence::Always,
+                &self.input,
+            ),
             (fans_in, "sink_%u", PadDirection::Sink, PadPresence::Request, &self.input),
-            (self.role != Role::Sink, Pad::Src.name(), PadDirection::Src, PadPresence::Always, &self.output),
+            (
+                self.role != Role::Sink,
+                Pad::Src.name(),
+                PadDirection::Src,
+                PadPresence::Always,
+                &self.output,
+            ),
             (is_filter, Pad::TextSrc.name(), PadDirection::Src, PadPresence::Request, &text),
         ];
         rows.into_iter()
             .filter(|row| row.0)
-            .map(|(_, name, direction, presence, caps)| gst::PadTemplate::new(name, direction, presence, caps).expect("a valid template"))
+            .map(|(_, name, direction, presence, caps)| {
+                gst::PadTemplate::new(name, direction, presence, caps).expect("a valid template")
+            })
             .collect()
     }
 
@@ -105,7 +144,11 @@ impl Blueprint {
             Role::Aggregator => ("Filter/Combiner", "aggregator"),
         };
         let Some(entry) = &self.entry else {
-            return [format!("Python {what}"), format!("Generic/{kind}"), format!("Runs any Python class as a pipeline's {what}")];
+            return [
+                format!("Python {what}"),
+                format!("Generic/{kind}"),
+                format!("Runs any Python class as a pipeline's {what}"),
+            ];
         };
         let class = &entry.description.class;
         let caps = if self.role == Role::Source { &self.output } else { &self.input };
@@ -116,7 +159,11 @@ impl Blueprint {
             _ => "",
         };
         let doc = class.doc.split_whitespace().collect::<Vec<_>>().join(" ").replace('\0', "");
-        let doc = if doc.is_empty() { format!("The Python class {} of {}", class.name, entry.module) } else { doc };
+        let doc = if doc.is_empty() {
+            format!("The Python class {} of {}", class.name, entry.module)
+        } else {
+            doc
+        };
         [class.name.clone(), format!("{kind}{media}"), doc]
     }
 

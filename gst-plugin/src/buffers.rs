@@ -12,7 +12,9 @@ struct Exclusive(Data);
 impl AsMut<[u8]> for Exclusive {
     fn as_mut(&mut self) -> &mut [u8] {
         // SAFETY: the view is tight, holds as long as its owner, and is nobody else's.
-        unsafe { std::slice::from_raw_parts_mut(self.0.view.address() as *mut u8, self.0.view.bytes()) }
+        unsafe {
+            std::slice::from_raw_parts_mut(self.0.view.address() as *mut u8, self.0.view.bytes())
+        }
     }
 }
 
@@ -21,7 +23,11 @@ pub(crate) fn clock_time(nanoseconds: Option<u64>) -> Option<gst::ClockTime> {
 }
 
 pub(crate) fn gap_event(timing: Timing) -> Option<gst::Event> {
-    Some(gst::event::Gap::builder(clock_time(timing.pts)?).duration(clock_time(timing.duration)).build())
+    Some(
+        gst::event::Gap::builder(clock_time(timing.pts)?)
+            .duration(clock_time(timing.duration))
+            .build(),
+    )
 }
 
 /// A class's output as a buffer in the usual layout of `stream`.
@@ -49,7 +55,8 @@ pub(crate) fn from_output(output: Output, stream: &Stream) -> Result<gst::Buffer
 unsafe fn copy(view: &View, stream: &Stream, len: usize) -> Result<gst::Buffer> {
     // Padding is cleared, so that old heap contents never reach a file or a socket.
     let buffer = match view.bytes() == len {
-        true => gst::Buffer::with_size(len).map_err(|_| error!(Memory, "cannot allocate {len} bytes"))?,
+        true => gst::Buffer::with_size(len)
+            .map_err(|_| error!(Memory, "cannot allocate {len} bytes"))?,
         false => gst::Buffer::from_mut_slice(vec![0; len]),
     };
     let mut target = Mapped::new(buffer);
@@ -61,7 +68,9 @@ unsafe fn copy(view: &View, stream: &Stream, len: usize) -> Result<gst::Buffer> 
 /// Whether only an element that reads video metas would find the picture's rows.
 pub(crate) fn has_own_layout(buffer: &gst::BufferRef, stream: &Stream) -> bool {
     let metas = stream.video.as_ref().zip(buffer.meta::<gst_video::VideoMeta>());
-    metas.is_some_and(|(info, meta)| meta.stride() != info.stride() || meta.offset() != info.offset())
+    metas.is_some_and(|(info, meta)| {
+        meta.stride() != info.stride() || meta.offset() != info.offset()
+    })
 }
 
 /// The same picture in the usual layout of `stream`.
@@ -83,7 +92,11 @@ pub(crate) fn inherit(input: &gst::BufferRef, output: &mut gst::BufferRef, is_pi
     meta::set(output, analytics);
 }
 
-fn copy_metas(source: &gst::BufferRef, target: &mut gst::BufferRef, holds: impl Fn(&gst::MetaRef<gst::Meta>) -> bool) {
+fn copy_metas(
+    source: &gst::BufferRef,
+    target: &mut gst::BufferRef,
+    holds: impl Fn(&gst::MetaRef<gst::Meta>) -> bool,
+) {
     for meta in source.iter_meta::<gst::Meta>().filter(holds) {
         // A meta that cannot be copied stays behind, as it does in any filter.
         let _ = meta.transform(target, &gst::meta::MetaTransformCopy::new(..));

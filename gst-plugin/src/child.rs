@@ -29,7 +29,9 @@ fn child_type(properties: Arc<[PropertySpec]>) -> glib::Type {
         return *type_;
     }
     let slots = properties.iter().cloned().map(Slot::Class).collect();
-    let type_ = params::derive_type(glib::Object::static_type(), "GstPymlClass", |class| params::install(class, slots));
+    let type_ = params::derive_type(glib::Object::static_type(), "GstPymlClass", |class| {
+        params::install(class, slots)
+    });
     types.push((properties, type_));
     type_
 }

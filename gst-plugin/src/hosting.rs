@@ -9,13 +9,18 @@ use parking_lot::Mutex;
 use pyml_host::{Error, ErrorKind, Host, Processed, Result};
 
 use crate::blueprint::Blueprint;
-use crate::{fail_at_exit, message};
 use crate::negotiation::Terms;
+use crate::{fail_at_exit, gst_python, message};
 
 const KEY: &str = "pyml-hosting";
 
-pub(crate) static CAT: LazyLock<gst::DebugCategory> =
-    LazyLock::new(|| gst::DebugCategory::new("pyml", gst::DebugColorFlags::empty(), Some("Python classes as elements")));
+pub(crate) static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
+    gst::DebugCategory::new(
+        "pyml",
+        gst::DebugColorFlags::empty(),
+        Some("Python classes as elements"),
+    )
+});
 
 pub(crate) struct Hosting {
     pub(crate) host: Host,
@@ -30,12 +35,17 @@ pub(crate) struct Hosting {
 impl Hosting {
     pub(crate) fn new(element: &gst::Element) -> Arc<Self> {
         fail_at_exit::prepare();
+        gst_python::give_way();
         let blueprint = Blueprint::of(element.type_());
         let poster = element.downgrade();
         let post = move |posted| {
             if let Some(element) = poster.upgrade() {
                 // There is nobody to tell when the element has no bus.
-                let _ = element.post_message(gst::message::Element::builder(message::structure(posted)).src(&element).build());
+                let _ = element.post_message(
+                    gst::message::Element::builder(message::structure(posted))
+                        .src(&element)
+                        .build(),
+                );
             }
         };
         let hosting = Arc::new(Self {
@@ -74,11 +84,20 @@ impl Hosting {
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         let before = match transition {
             gst::StateChange::NullToReady => self.host.check().and_then(Terms::new).map(drop),
-            gst::StateChange::ReadyToPaused => self.host.prepare().and_then(Terms::new).map(|terms| *self.terms.lock() = Some(terms.into())),
+            gst::StateChange::ReadyToPaused => self
+                .host
+                .prepare()
+                .and_then(Terms::new)
+                .map(|terms| *self.terms.lock() = Some(terms.into())),
             _ => Ok(()),
         };
-        let outcome = before.map_err(|cause| self.report(&cause)).map_err(|()| gst::StateChangeError).and_then(|()| own());
-        if transition == gst::StateChange::PausedToReady || (transition == gst::StateChange::ReadyToPaused && outcome.is_err()) {
+        let outcome = before
+            .map_err(|cause| self.report(&cause))
+            .map_err(|()| gst::StateChangeError)
+            .and_then(|()| own());
+        if transition == gst::StateChange::PausedToReady
+            || (transition == gst::StateChange::ReadyToPaused && outcome.is_err())
+        {
             self.stop();
         }
         outcome
@@ -97,7 +116,10 @@ impl Hosting {
     }
 
     /// Calls the class, unless it has failed before. An error is posted, and ends the stream.
-    pub(crate) fn call<T>(&self, work: impl FnOnce(&Host) -> Result<T>) -> Result<T, gst::FlowError> {
+    pub(crate) fn call<T>(
+        &self,
+        work: impl FnOnce(&Host) -> Result<T>,
+    ) -> Result<T, gst::FlowError> {
         if self.failed.load(Ordering::Relaxed) {
             return Err(gst::FlowError::Error);
         }
@@ -111,7 +133,11 @@ impl Hosting {
         if !self.failed.swap(true, Ordering::Relaxed) {
             self.report(cause);
         }
-        if cause.kind() == ErrorKind::Caps { gst::FlowError::NotNegotiated } else { gst::FlowError::Error }
+        if cause.kind() == ErrorKind::Caps {
+            gst::FlowError::NotNegotiated
+        } else {
+            gst::FlowError::Error
+        }
     }
 
     pub(crate) fn flush(&self) {
@@ -122,7 +148,9 @@ impl Hosting {
 
     /// Says once that boxes are being lost, and why.
     pub(crate) fn note(&self, processed: Processed) {
-        if processed.stale_detections > 0 && !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed) {
+        if processed.stale_detections > 0
+            && !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed)
+        {
             self.warn("dropping detections that were made before the picture was cropped, turned or given borders");
         }
     }
@@ -136,21 +164,33 @@ impl Hosting {
 
     fn warn(&self, text: &str) {
         if let Some(element) = self.element.upgrade() {
-            gst::element_warning!(element, gst::LibraryError::Settings, ("{}", text.replace('\0', "")));
+            gst::element_warning!(
+                element,
+                gst::LibraryError::Settings,
+                ("{}", text.replace('\0', ""))
+            );
         }
     }
 
     fn report(&self, cause: &Error) {
         let Some(element) = self.element.upgrade() else { return };
-        let text = cause.to_string().replace('\0', "");
+        let mut text = cause.to_string().replace('\0', "");
+        if let Some(remedy) = gst_python::remedy().filter(|_| text.contains("ModuleNotFoundError"))
+        {
+            text = format!("{text}. {remedy}");
+        }
         let debug = cause.traceback().map(|traceback| traceback.replace('\0', ""));
         gst::error!(CAT, obj = element, "{text}");
         let message = match cause.kind() {
-            ErrorKind::Interpreter | ErrorKind::Load => gst::message::Error::builder(gst::LibraryError::Init, &text),
+            ErrorKind::Interpreter | ErrorKind::Load => {
+                gst::message::Error::builder(gst::LibraryError::Init, &text)
+            }
             ErrorKind::Property => gst::message::Error::builder(gst::LibraryError::Settings, &text),
             ErrorKind::Caps => gst::message::Error::builder(gst::CoreError::Negotiation, &text),
             ErrorKind::Memory => gst::message::Error::builder(gst::ResourceError::Failed, &text),
-            ErrorKind::Hook | ErrorKind::Exiting => gst::message::Error::builder(gst::StreamError::Failed, &text),
+            ErrorKind::Hook | ErrorKind::Exiting => {
+                gst::message::Error::builder(gst::StreamError::Failed, &text)
+            }
         };
         // There is nobody to tell when the element has no bus.
         let _ = element.post_message(message.debug_if_some(debug.as_deref()).src(&element).build());

@@ -44,7 +44,10 @@ impl Mapped {
         let (Some(info), Some(video)) = (&stream.video, stream.format.video()) else {
             let mut map = MaybeUninit::uninit();
             // SAFETY: the buffer is live, and writable if the flags ask for that. Success fills `map`.
-            let map = unsafe { (gst::ffi::gst_buffer_map(raw, map.as_mut_ptr(), flags) != 0).then(|| map.assume_init()) };
+            let map = unsafe {
+                (gst::ffi::gst_buffer_map(raw, map.as_mut_ptr(), flags) != 0)
+                    .then(|| map.assume_init())
+            };
             let map = map.ok_or_else(unmappable)?;
             self.map = Some(Map::Bytes(map));
             // An empty buffer maps to no address, which numpy would take as a request to allocate.
@@ -55,10 +58,17 @@ impl Mapped {
         // SAFETY: as above. The frame borrows the buffer, which `self` holds until it is unmapped.
         let frame = unsafe {
             let flags = flags | GST_VIDEO_FRAME_MAP_FLAG_NO_REF;
-            (gst_video::ffi::gst_video_frame_map(frame.as_mut_ptr(), info.to_glib_none().0, raw, flags) != 0).then(|| frame.assume_init_ref())
+            (gst_video::ffi::gst_video_frame_map(
+                frame.as_mut_ptr(),
+                info.to_glib_none().0,
+                raw,
+                flags,
+            ) != 0)
+                .then(|| frame.assume_init_ref())
         };
         let len = buffer.size();
-        let too_small = || error!(Memory, "a buffer of {len} bytes does not hold a picture of {}", stream.caps);
+        let too_small =
+            || error!(Memory, "a buffer of {len} bytes does not hold a picture of {}", stream.caps);
         let frame = frame.ok_or_else(too_small)?;
         self.map = Some(Map::Picture(*frame));
         let shapes = video.pixel.ok_or_else(unmappable)?.shapes(video.geometry.size);
@@ -68,7 +78,8 @@ impl Mapped {
             shape,
         }));
         let fits = view.planes().iter().zip(frame.info.offset).all(|(plane, offset)| {
-            let last_row = offset.checked_add_signed(plane.stride * (plane.shape.rows as isize - 1));
+            let last_row =
+                offset.checked_add_signed(plane.stride * (plane.shape.rows as isize - 1));
             last_row.is_some_and(|last_row| last_row.max(offset) + plane.shape.row_bytes <= len)
         });
         fits.then_some(view).ok_or_else(too_small)
@@ -79,7 +90,9 @@ impl Mapped {
         unsafe {
             match (&mut self.map, &self.buffer) {
                 (Some(Map::Picture(frame)), _) => gst_video::ffi::gst_video_frame_unmap(frame),
-                (Some(Map::Bytes(map)), Some(buffer)) => gst::ffi::gst_buffer_unmap(buffer.as_mut_ptr(), map),
+                (Some(Map::Bytes(map)), Some(buffer)) => {
+                    gst::ffi::gst_buffer_unmap(buffer.as_mut_ptr(), map)
+                }
                 _ => {}
             }
         }
@@ -116,7 +129,10 @@ impl<'a> Lent<'a> {
 
     /// The buffer that goes on, which is a copy if Python kept the original.
     pub(crate) fn take_buffer(&self) -> Result<gst::Buffer> {
-        self.held.borrow_mut().take_buffer().ok_or_else(|| error!(Memory, "cannot copy a frame that the class kept"))
+        self.held
+            .borrow_mut()
+            .take_buffer()
+            .ok_or_else(|| error!(Memory, "cannot copy a frame that the class kept"))
     }
 }
 
@@ -124,7 +140,10 @@ impl<'a> Lent<'a> {
 pub(crate) fn frame<'f>(lent: &'f mut &Lent, stream: usize) -> Frame<'f> {
     let (timing, discont, analytics) = lent
         .inspect(|buffer| {
-            let timing = Timing { pts: buffer.pts().map(u64::from), duration: buffer.duration().map(u64::from) };
+            let timing = Timing {
+                pts: buffer.pts().map(u64::from),
+                duration: buffer.duration().map(u64::from),
+            };
             (timing, buffer.flags().contains(gst::BufferFlags::DISCONT), meta::get(buffer))
         })
         .unwrap_or_default();
@@ -139,7 +158,10 @@ unsafe impl pyml_host::Buffer for &Lent<'_> {
     }
 
     fn surrender(&mut self) -> Owner {
-        let copy = self.inspect(|buffer| self.goes_on.then(|| buffer.copy_deep().ok())).flatten().flatten();
+        let copy = self
+            .inspect(|buffer| self.goes_on.then(|| buffer.copy_deep().ok()))
+            .flatten()
+            .flatten();
         Box::new(self.held.replace(Mapped { buffer: copy, map: None }))
     }
 }

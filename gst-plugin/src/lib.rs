@@ -4,10 +4,12 @@ mod blueprint;
 mod buffers;
 mod child;
 mod fail_at_exit;
+mod gst_python;
 mod hosting;
 mod lent;
 mod message;
 mod meta;
+mod named;
 mod negotiation;
 mod params;
 mod sink;
@@ -24,7 +26,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     for role in [Role::Transform, Role::Sink, Role::Source, Role::Aggregator] {
         Blueprint::generic(role).register(plugin)?;
     }
-    Ok(())
+    named::register(&mut plugin.clone())
 }
 
 gst::plugin_define!(

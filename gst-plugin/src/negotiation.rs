@@ -13,7 +13,8 @@ use crate::stream::Stream;
 const SIZE_FIELDS: [&str; 2] = ["width", "height"];
 
 /// What a converted stream takes over from its input, where the class does not say.
-const INHERITED_FIELDS: [&str; 6] = ["format", "framerate", "pixel-aspect-ratio", "rate", "channels", "channel-mask"];
+const INHERITED_FIELDS: [&str; 6] =
+    ["format", "framerate", "pixel-aspect-ratio", "rate", "channels", "channel-mask"];
 
 /// A contract, with its caps in GStreamer's terms.
 pub(crate) struct Terms {
@@ -26,7 +27,9 @@ impl Terms {
     pub(crate) fn new(contract: Arc<Contract>) -> Result<Self> {
         let parse = |structures: &[Structure]| {
             let text = caps::join(structures);
-            text.parse::<gst::Caps>().map_err(|_| error!(Caps, "{}: GStreamer cannot read the caps {text:?}", contract.class))
+            text.parse::<gst::Caps>().map_err(|_| {
+                error!(Caps, "{}: GStreamer cannot read the caps {text:?}", contract.class)
+            })
         };
         Ok(Self {
             input: parse(&contract.input)?,
@@ -36,7 +39,12 @@ impl Terms {
     }
 
     /// What one `side` of a filter can have, given what the peer of the `other` side can.
-    pub(crate) fn through(&self, side: gst::PadDirection, other: Option<&gst::Pad>, filter: Option<&gst::CapsRef>) -> gst::Caps {
+    pub(crate) fn through(
+        &self,
+        side: gst::PadDirection,
+        other: Option<&gst::Pad>,
+        filter: Option<&gst::CapsRef>,
+    ) -> gst::Caps {
         let ours = match (&self.output, other) {
             (Some(output), _) if side == gst::PadDirection::Src => output.clone(),
             (Some(_), _) | (None, None) => self.input.clone(),
@@ -63,9 +71,16 @@ impl Terms {
 
     /// The stream for buffers that come with no caps, as a file's do.
     pub(crate) fn assume(&self) -> Result<Arc<Stream>> {
-        let mut caps = if self.input.is_any() { gst::Caps::new_empty_simple("application/octet-stream") } else { self.input.clone() };
+        let mut caps = if self.input.is_any() {
+            gst::Caps::new_empty_simple("application/octet-stream")
+        } else {
+            self.input.clone()
+        };
         caps.truncate();
-        if caps.structure(0).is_some_and(|first| [RAW_VIDEO, caps::RAW_AUDIO].contains(&first.name().as_str())) {
+        if caps
+            .structure(0)
+            .is_some_and(|first| [RAW_VIDEO, caps::RAW_AUDIO].contains(&first.name().as_str()))
+        {
             return Err(self.contract.refusal("bytes with no caps"));
         }
         caps.fixate();
@@ -82,16 +97,30 @@ impl Terms {
     }
 
     /// The output's stream. A picture's size stays open if the class can choose it.
-    pub(crate) fn choose_output(&self, src: &gst::Pad, input: Option<&Arc<Stream>>) -> Result<Arc<Stream>> {
+    pub(crate) fn choose_output(
+        &self,
+        src: &gst::Pad,
+        input: Option<&Arc<Stream>>,
+    ) -> Result<Arc<Stream>> {
         let declared = match (&self.output, input) {
             (Some(declared), _) if !declared.is_any() => declared,
             (_, Some(input)) => return Ok(input.clone()),
-            (_, None) => return Err(error!(Caps, "{} must say what it gives, in OUTPUT_CAPS", self.contract.class)),
+            (_, None) => {
+                return Err(error!(
+                    Caps,
+                    "{} must say what it gives, in OUTPUT_CAPS", self.contract.class
+                ));
+            }
         };
         let mut caps = declared.intersect_with_mode(&src.peer_query_caps(Some(declared)), First);
         // Stay in the input's kind of memory, where there is a choice.
-        let memory = input.and_then(|input| input.caps.features(0)).map_or(gst::CAPS_FEATURES_MEMORY_SYSTEM_MEMORY.clone(), ToOwned::to_owned);
-        let place = caps.iter_with_features().position(|(_, features)| features.is_equal(&memory)).unwrap_or(0);
+        let memory = input
+            .and_then(|input| input.caps.features(0))
+            .map_or(gst::CAPS_FEATURES_MEMORY_SYSTEM_MEMORY.clone(), ToOwned::to_owned);
+        let place = caps
+            .iter_with_features()
+            .position(|(_, features)| features.is_equal(&memory))
+            .unwrap_or(0);
         if caps.is_empty() {
             return Err(self.unwanted(src, declared));
         }
@@ -99,16 +128,22 @@ impl Terms {
         caps.truncate();
 
         let chosen = caps.make_mut().structure_mut(0).expect("not empty");
-        let inherited = input.and_then(|input| input.caps.structure(0)).filter(|input| input.name() == chosen.name());
+        let inherited = input
+            .and_then(|input| input.caps.structure(0))
+            .filter(|input| input.name() == chosen.name());
         if let Some(input) = inherited {
             let sizes = SIZE_FIELDS.iter().filter(|_| !self.contract.resizes);
             for field in INHERITED_FIELDS.iter().chain(sizes) {
-                let changes_channels = *field == "channel-mask" && chosen.get::<i32>("channels").ok() != input.get("channels").ok();
+                let changes_channels = *field == "channel-mask"
+                    && chosen.get::<i32>("channels").ok() != input.get("channels").ok();
                 if let (Ok(value), false) = (input.value(*field), changes_channels) {
                     prefer(chosen, field, value);
                 }
             }
-            if let (Ok(value), true) = (input.value("colorimetry"), chosen.get::<&str>("format").ok() == input.get("format").ok()) {
+            if let (Ok(value), true) = (
+                input.value("colorimetry"),
+                chosen.get::<&str>("format").ok() == input.get("format").ok(),
+            ) {
                 prefer(chosen, "colorimetry", value);
             }
         }
@@ -131,7 +166,9 @@ impl Terms {
     /// Settles what neither a source's class nor downstream has an opinion on.
     fn prefer_source_defaults(&self, chosen: &mut gst::StructureRef) {
         let defaults: gst::Caps = self.contract.source_defaults().parse().expect("constant caps");
-        for default in defaults.iter().filter(|default| default.name() == chosen.name()).collect::<Vec<_>>() {
+        for default in
+            defaults.iter().filter(|default| default.name() == chosen.name()).collect::<Vec<_>>()
+        {
             default.iter().for_each(|(field, value)| prefer(chosen, field, value));
         }
     }
@@ -162,12 +199,20 @@ pub(crate) fn without_size(caps: &gst::CapsRef) -> gst::Caps {
 
 /// Answers whether `pad` takes some caps. If upstream has settled on caps that
 /// it does not, this is the only chance to say so: the event will never arrive.
-pub(crate) fn answer_accept_caps(hosting: &Hosting, pad: &gst::Pad, query: &mut gst::query::AcceptCaps) -> bool {
+pub(crate) fn answer_accept_caps(
+    hosting: &Hosting,
+    pad: &gst::Pad,
+    query: &mut gst::query::AcceptCaps,
+) -> bool {
     let refusal = hosting.terms().filter(|terms| !query.caps().can_intersect(&terms.input));
     if let Some(terms) = &refusal
-        && pad.peer().and_then(|peer| peer.current_caps()).is_some_and(|settled| *settled == *query.caps())
+        && pad
+            .peer()
+            .and_then(|peer| peer.current_caps())
+            .is_some_and(|settled| *settled == *query.caps())
     {
-        hosting.fail(&terms.refusal(query.caps()));
+        // The caps event's own failure ends the stream.
+        let _ = hosting.fail(&terms.refusal(query.caps()));
     }
     query.set_result(refusal.is_none());
     true

@@ -19,7 +19,9 @@ impl Stream {
 
     fn derive(caps: gst::Caps, original: Option<Arc<Self>>) -> Result<Arc<Self>> {
         let format = Arc::new(Format::parse(&caps.to_string())?);
-        let is_shown = format.video().is_some_and(|video| video.pixel.is_some() && video.geometry.size != Size::default());
+        let is_shown = format
+            .video()
+            .is_some_and(|video| video.pixel.is_some() && video.geometry.size != Size::default());
         let video = is_shown.then(|| gst_video::VideoInfo::from_caps(&caps)).transpose();
         let video = video.map_err(|_| error!(Caps, "{caps} is not a complete video format"))?;
         Ok(Arc::new(Self { caps, format, video, original }))
@@ -36,7 +38,8 @@ impl Stream {
 
     /// Whether this is `usual`, or was made from it by [`sized`](Self::sized).
     pub(crate) fn is_resized(&self, usual: &Arc<Self>) -> bool {
-        std::ptr::eq(self, &**usual) || self.original.as_ref().is_some_and(|original| Arc::ptr_eq(original, usual))
+        std::ptr::eq(self, &**usual)
+            || self.original.as_ref().is_some_and(|original| Arc::ptr_eq(original, usual))
     }
 
     /// The same stream, or one like it for pictures of another size.

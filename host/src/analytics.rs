@@ -35,6 +35,7 @@ impl Rect {
     }
 
     /// The part inside a frame, if there is one.
+    #[inline]
     pub fn clipped(self, frame: Size) -> Option<Self> {
         let clip = |start: f32, len: f32, limit: u32| {
             let (end, limit) = (start + len, limit as f32);
@@ -96,14 +97,7 @@ pub struct Detection {
 
 impl Detection {
     pub fn new(label: SmolStr, rect: Rect, score: f32) -> Self {
-        Self {
-            label,
-            rect,
-            score,
-            track_id: None,
-            keypoints: None,
-            mask: None,
-        }
+        Self { label, rect, score, track_id: None, keypoints: None, mask: None }
     }
 
     /// The part inside a frame, if there is one. A mask is cut with its box.
@@ -190,7 +184,8 @@ impl Analytics {
 }
 
 fn same_shape(from: Geometry, to: Geometry) -> bool {
-    let ratio = from.size.width as f32 * from.pixel_aspect / from.size.height as f32 / to.pixel_aspect;
+    let ratio =
+        from.size.width as f32 * from.pixel_aspect / from.size.height as f32 / to.pixel_aspect;
     let width_error = (to.size.height as f32 * ratio - to.size.width as f32).abs();
     width_error <= SCALING_SLACK * ratio.max(1.0)
 }

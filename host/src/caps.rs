@@ -54,10 +54,7 @@ impl Structure {
 
     #[must_use]
     pub fn with_features(&self, features: Option<&str>) -> Self {
-        Self {
-            features: features.map(String::from),
-            ..self.clone()
-        }
+        Self { features: features.map(String::from), ..self.clone() }
     }
 }
 
@@ -78,7 +75,9 @@ pub fn parse(text: &str) -> Result<Vec<Structure>> {
         .map(parse_structure)
         .collect::<Option<Vec<_>>>()
         .filter(|structures| !structures.is_empty())
-        .ok_or_else(|| error!(Caps, "{text:?} is not caps text, such as \"video/x-raw,format=RGB\""))
+        .ok_or_else(|| {
+            error!(Caps, "{text:?} is not caps text, such as \"video/x-raw,format=RGB\"")
+        })
 }
 
 pub fn join(structures: &[Structure]) -> String {

@@ -4,7 +4,8 @@
 use crate::caps::{self, CUDA_MEMORY, RAW_AUDIO, RAW_VIDEO, Structure};
 use crate::settings::Settings;
 use crate::{
-    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, Result, Role, Setting, error,
+    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, Result, Role, Setting,
+    error,
 };
 
 /// The caps of a `text_src` pad.
@@ -34,7 +35,9 @@ impl Contract {
     pub(crate) fn new(class: &ClassSpec, role: Role, settings: &Settings) -> Result<Self> {
         let access = match (class.reads_pixels, class.writes_pixels) {
             (false, _) => Access::None,
-            (true, true) if role != Role::Sink || class.convention == Convention::Pyml => Access::Write,
+            (true, true) if role != Role::Sink || class.convention == Convention::Pyml => {
+                Access::Write
+            }
             (true, _) => Access::Read,
         };
         let default = match class.convention {
@@ -64,7 +67,10 @@ impl Contract {
         Ok(Self {
             class: class.name.clone(),
             input: side(input, !is_source, access).map_err(blame)?,
-            output: output.map(|text| side(text, is_source, Access::Write)).transpose().map_err(blame)?,
+            output: output
+                .map(|text| side(text, is_source, Access::Write))
+                .transpose()
+                .map_err(blame)?,
             access,
             resizes: class.convention == Convention::Pyml && access != Access::None,
             wants_cuda,
@@ -79,7 +85,11 @@ impl Contract {
 
     /// The error for output caps that downstream does not take.
     pub fn unwanted(&self, given: &str, wanted: &str) -> Error {
-        error!(Caps, "{} gives {given}, but the next element takes {wanted}; put a converter after it", self.class)
+        error!(
+            Caps,
+            "{} gives {given}, but the next element takes {wanted}; put a converter after it",
+            self.class
+        )
     }
 
     /// Whether the class can take a frame that is in CUDA memory.
@@ -101,7 +111,10 @@ impl Contract {
 fn force_format(structures: &mut Vec<Structure>, format: &str) -> Result<()> {
     structures.retain(|structure| structure.name == RAW_VIDEO);
     if structures.is_empty() {
-        return Err(error!(Caps, "property \"format\" is for raw video, which the class does not use"));
+        return Err(error!(
+            Caps,
+            "property \"format\" is for raw video, which the class does not use"
+        ));
     }
     let known = PIXEL_FORMATS.iter().find(|known| known.name.eq_ignore_ascii_case(format));
     let format = known.map_or(format, |known| known.name);
@@ -139,11 +152,17 @@ fn offer(declared: Vec<Structure>, access: Access, on_device: bool) -> Result<Ve
 fn narrow(structure: &mut Structure, known: impl Iterator<Item = &'static str>) -> Result<()> {
     let known: Vec<_> = known.collect();
     let kept = match structure.alternatives("format") {
-        Some(names) => names.iter().filter_map(|name| known.iter().find(|k| *k == name).copied()).collect(),
+        Some(names) => {
+            names.iter().filter_map(|name| known.iter().find(|k| *k == name).copied()).collect()
+        }
         None => known.clone(),
     };
     if kept.is_empty() {
-        return Err(error!(Caps, "{structure} has none of the formats that a class can use: {}", known.join(", ")));
+        return Err(error!(
+            Caps,
+            "{structure} has none of the formats that a class can use: {}",
+            known.join(", ")
+        ));
     }
     structure.set_alternatives("format", &kept);
     Ok(())

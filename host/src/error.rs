@@ -36,11 +36,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details {
-            kind,
-            message: message.into(),
-            traceback: None,
-        }))
+        Self(Box::new(Details { kind, message: message.into(), traceback: None }))
     }
 
     #[must_use]

@@ -159,7 +159,10 @@ impl Format {
         let media = match fixed.name.as_str() {
             RAW_VIDEO => Media::Video(video(&fixed)),
             RAW_AUDIO => Media::Audio(audio(&fixed).ok_or_else(|| {
-                error!(Caps, "audio needs interleaved samples of a known format, rate and channels: {text}")
+                error!(
+                    Caps,
+                    "audio needs interleaved samples of a known format, rate and channels: {text}"
+                )
             })?),
             name if name.starts_with("text/") || name == "application/json" => Media::Text,
             _ => Media::Bytes,
@@ -170,11 +173,7 @@ impl Format {
                 *value = plain.into();
             }
         }
-        Ok(Self {
-            caps: fixed.to_string(),
-            name: fixed.get("format").map(String::from),
-            media,
-        })
+        Ok(Self { caps: fixed.to_string(), name: fixed.get("format").map(String::from), media })
     }
 
     pub fn video(&self) -> Option<&Video> {
@@ -195,7 +194,8 @@ fn number(fixed: &Structure, field: &str) -> Option<u32> {
 
 fn fraction(fixed: &Structure, field: &str) -> Option<(u32, u32)> {
     let (above, below) = fixed.get(field)?.split_once('/')?;
-    Some((above.parse().ok()?, below.parse().ok()?)).filter(|(above, below)| *above > 0 && *below > 0)
+    Some((above.parse().ok()?, below.parse().ok()?))
+        .filter(|(above, below)| *above > 0 && *below > 0)
 }
 
 fn video(fixed: &Structure) -> Video {

@@ -92,7 +92,10 @@ impl Host {
         }
         if config.contract.is_some() && !setting.changes_while_playing() {
             let name = setting.spec().name();
-            return Err(error!(Property, "property \"{name}\" cannot change while the element runs"));
+            return Err(error!(
+                Property,
+                "property \"{name}\" cannot change while the element runs"
+            ));
         }
         let mut old = None;
         if matches!(setting, Setting::Module | Setting::Class) {
@@ -118,12 +121,17 @@ impl Host {
             }
             let text = |setting| config.settings.text(setting).map(String::from);
             match &self.entry {
-                Some(entry) => (Some(entry.module.clone()), Some(entry.description.class.name.clone())),
+                Some(entry) => {
+                    (Some(entry.module.clone()), Some(entry.description.class.name.clone()))
+                }
                 None => (text(Setting::Module), text(Setting::Class)),
             }
         };
         let module = module.ok_or_else(|| {
-            error!(Property, "property \"module\" is not set; give a dotted name or the path of a .py file")
+            error!(
+                Property,
+                "property \"module\" is not set; give a dotted name or the path of a .py file"
+            )
         })?;
         let class = loader::runtime().and_then(|runtime| {
             runtime.load(&module, name.as_deref(), &catalogue::folders(&loader::interpreter()))

@@ -91,12 +91,18 @@ impl Interpreter {
         let facts: Vec<_> = answer.stdout.split(|byte| *byte == 0).map(OsStr::from_bytes).collect();
         let [executable, minor, utf8_mode, abi_flags, prefix, lib_dir] = facts[..] else {
             let said = String::from_utf8_lossy(&answer.stderr);
-            return Err(unusable(format!("it does not run as Python ({}) {}", answer.status, said.trim())));
+            return Err(unusable(format!(
+                "it does not run as Python ({}) {}",
+                answer.status,
+                said.trim()
+            )));
         };
 
         let (minor, abi_flags) = (minor.to_string_lossy(), abi_flags.to_string_lossy());
         if minor.parse().is_ok_and(|minor: u32| minor < OLDEST_MINOR) {
-            return Err(unusable(format!("it is Python 3.{minor}, and pyml needs 3.{OLDEST_MINOR} or later")));
+            return Err(unusable(format!(
+                "it is Python 3.{minor}, and pyml needs 3.{OLDEST_MINOR} or later"
+            )));
         }
         if abi_flags.contains('t') {
             return Err(unusable("it is a free-threaded build, which lacks the stable ABI".into()));
@@ -107,13 +113,11 @@ impl Interpreter {
             .map(|folder| folder.join(&file))
             .into_iter()
             .find(|path| path.exists())
-            .ok_or_else(|| unusable(format!("its shared library {file} is not in {}", lib_dir.display())))?;
+            .ok_or_else(|| {
+                unusable(format!("its shared library {file} is not in {}", lib_dir.display()))
+            })?;
 
-        Ok(Embedding {
-            executable: executable.into(),
-            utf8_mode: utf8_mode != "0",
-            libpython,
-        })
+        Ok(Embedding { executable: executable.into(), utf8_mode: utf8_mode != "0", libpython })
     }
 }
 

@@ -28,7 +28,9 @@ pub use analytics::{Analytics, Classification, Detection, Mask, Rect, blob_name}
 pub use class::{ClassSpec, Convention, Description, Role};
 pub use contract::{Contract, TEXT_CAPS};
 pub use error::{Error, ErrorKind, Result};
-pub use format::{AUDIO_FORMATS, Audio, Format, Geometry, Media, Sample, Size, Video, YuvConversion};
+pub use format::{
+    AUDIO_FORMATS, Audio, Format, Geometry, Media, Sample, Size, Video, YuvConversion,
+};
 pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Owner, Pad, Timing};
 pub use host::{Host, Processed};
 pub use interpreter::{Embedding, Interpreter};

@@ -27,35 +27,34 @@ pub fn use_linked_runtime(entry: Entry) {
 pub fn package() -> &'static Path {
     static PACKAGE: OnceLock<PathBuf> = OnceLock::new();
     PACKAGE.get_or_init(|| {
-        let file = own_file().and_then(|file| file.canonicalize().ok()).unwrap_or_default();
+        let file = file_of(package as *const ())
+            .and_then(|file| file.canonicalize().ok())
+            .unwrap_or_default();
         file.ancestors().nth(2).unwrap_or(&file).into()
     })
 }
 
-/// The shared library or program that this code is part of.
-fn own_file() -> Option<PathBuf> {
+/// The shared library or program that a function is part of.
+pub fn file_of(function: *const ()) -> Option<PathBuf> {
     let describe = |address: usize| {
         let mut info = MaybeUninit::<libc::Dl_info>::uninit();
         // SAFETY: `dladdr` takes any address, and fills `info` when it succeeds.
         unsafe { (libc::dladdr(address as _, info.as_mut_ptr()) != 0).then(|| info.assume_init()) }
     };
-    let own = describe(own_file as *const () as usize)?;
+    let home = describe(function as usize)?;
     // SAFETY: `getauxval` only reads the process's auxiliary vector.
     let program = describe(unsafe { libc::getauxval(libc::AT_PHDR) } as usize)?;
-    if own.dli_fbase == program.dli_fbase {
+    if home.dli_fbase == program.dli_fbase {
         return std::env::current_exe().ok();
     }
-    // SAFETY: the name is a C string that lives as long as this library.
-    Some(OsStr::from_bytes(unsafe { CStr::from_ptr(own.dli_fname) }.to_bytes()).into())
+    // SAFETY: the name is a C string that lives as long as that library.
+    Some(OsStr::from_bytes(unsafe { CStr::from_ptr(home.dli_fname) }.to_bytes()).into())
 }
 
 /// The interpreter that classes run in: the running one, or else the chosen one.
 pub fn interpreter() -> Result<Interpreter> {
     match running_executable() {
-        Some(executable) => Ok(Interpreter {
-            executable,
-            origin: "the running process",
-        }),
+        Some(executable) => Ok(Interpreter { executable, origin: "the running process" }),
         None => Interpreter::choose(package()),
     }
 }
@@ -66,7 +65,8 @@ fn running_executable() -> Option<PathBuf> {
     // SAFETY: both functions have these signatures in the stable ABI and need no
     // GIL. The path is a wide string that lives as long as the interpreter.
     let path = unsafe {
-        let is_running = process.get::<unsafe extern "C" fn() -> c_int>(b"Py_IsInitialized\0").ok()?;
+        let is_running =
+            process.get::<unsafe extern "C" fn() -> c_int>(b"Py_IsInitialized\0").ok()?;
         let path = process
             .get::<unsafe extern "C" fn() -> *const libc::wchar_t>(b"Py_GetProgramFullPath\0")
             .ok()?;

@@ -19,10 +19,7 @@ pub struct PixelFormat {
 }
 
 const fn plane(channels: usize, across: usize, down: usize) -> PlaneFormat {
-    PlaneFormat {
-        channels,
-        step: (across, down),
-    }
+    PlaneFormat { channels, step: (across, down) }
 }
 
 const fn format(name: &'static str, sample: Sample, planes: &'static [PlaneFormat]) -> PixelFormat {

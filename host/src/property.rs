@@ -56,10 +56,7 @@ pub enum Kind {
 
 impl Kind {
     pub fn int(min: Option<i64>, max: Option<i64>) -> Self {
-        Self::Int {
-            min: min.unwrap_or(i64::MIN),
-            max: max.unwrap_or(i64::MAX),
-        }
+        Self::Int { min: min.unwrap_or(i64::MIN), max: max.unwrap_or(i64::MAX) }
     }
 
     pub fn float(min: Option<f64>, max: Option<f64>) -> Self {

@@ -21,7 +21,12 @@ pub type Entry = fn(Option<&Embedding>) -> Result<&'static dyn Runtime>;
 pub trait Runtime: Send + Sync {
     /// Imports a class. `module` is a dotted name, also sought in `folders`, or
     /// a file. Without `class`, the module must have one element class.
-    fn load(&self, module: &str, class: Option<&str>, folders: &[PathBuf]) -> Result<Arc<dyn Class>>;
+    fn load(
+        &self,
+        module: &str,
+        class: Option<&str>,
+        folders: &[PathBuf],
+    ) -> Result<Arc<dyn Class>>;
 }
 
 pub trait Class: Send + Sync {

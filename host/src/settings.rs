@@ -41,15 +41,63 @@ static ROWS: LazyLock<[Row; 10]> = LazyLock::new(|| {
     };
     let (unset, off, on) = (|| Value::None, || Value::Bool(false), || Value::Bool(true));
     [
-        row(Setting::Module, "module", unset(), ALL, "Dotted name of the Python module, or the path of a .py file"),
-        row(Setting::Class, "class", unset(), ALL, "Name of the class, where the module has more than one"),
-        row(Setting::InputCaps, "input_caps", unset(), &[Transform, Sink, Aggregator], "Caps to take, in place of the class's INPUT_CAPS"),
-        row(Setting::OutputCaps, "output_caps", unset(), &[Transform, Source, Aggregator], "Caps to give, in place of the class's OUTPUT_CAPS"),
+        row(
+            Setting::Module,
+            "module",
+            unset(),
+            ALL,
+            "Dotted name of the Python module, or the path of a .py file",
+        ),
+        row(
+            Setting::Class,
+            "class",
+            unset(),
+            ALL,
+            "Name of the class, where the module has more than one",
+        ),
+        row(
+            Setting::InputCaps,
+            "input_caps",
+            unset(),
+            &[Transform, Sink, Aggregator],
+            "Caps to take, in place of the class's INPUT_CAPS",
+        ),
+        row(
+            Setting::OutputCaps,
+            "output_caps",
+            unset(),
+            &[Transform, Source, Aggregator],
+            "Caps to give, in place of the class's OUTPUT_CAPS",
+        ),
         row(Setting::Format, "format", unset(), ALL, "Pixel format to use, such as RGBA or NV12"),
-        row(Setting::CudaFrames, "cuda_frames", off(), ALL, "Use frames in CUDA memory, although the class does not ask for them"),
-        row(Setting::DrawLabel, "draw_label", off(), &[Transform, Aggregator], "Sets draw_label on the class, to have it draw its result"),
-        row(Setting::OnlyOn, "only_on", unset(), &[Transform], "Call the class only for frames with this blob, or with any of \"detections\""),
-        row(Setting::Qos, "qos", on(), &[Transform], "Drop video frames that would reach the sink too late"),
+        row(
+            Setting::CudaFrames,
+            "cuda_frames",
+            off(),
+            ALL,
+            "Use frames in CUDA memory, although the class does not ask for them",
+        ),
+        row(
+            Setting::DrawLabel,
+            "draw_label",
+            off(),
+            &[Transform, Aggregator],
+            "Sets draw_label on the class, to have it draw its result",
+        ),
+        row(
+            Setting::OnlyOn,
+            "only_on",
+            unset(),
+            &[Transform],
+            "Call the class only for frames with this blob, or with any of \"detections\"",
+        ),
+        row(
+            Setting::Qos,
+            "qos",
+            on(),
+            &[Transform],
+            "Drop video frames that would reach the sink too late",
+        ),
         row(Setting::IsLive, "is_live", off(), &[Source], "Act as a live source, such as a camera"),
     ]
 });

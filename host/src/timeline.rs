@@ -21,9 +21,14 @@ pub(crate) struct Timeline {
 
 impl Timeline {
     /// Stamps the outputs of a hook that is called with `frame`.
-    pub(crate) fn during<'a>(&'a mut self, frame: &Frame, outlet: &'a mut dyn Outlet) -> Stamper<'a> {
+    pub(crate) fn during<'a>(
+        &'a mut self,
+        frame: &Frame,
+        outlet: &'a mut dyn Outlet,
+    ) -> Stamper<'a> {
         let expected = self.last_input.and_then(Timing::end);
-        let jumped = matches!((expected, frame.timing.pts), (Some(a), Some(b)) if a.abs_diff(b) > JITTER);
+        let jumped =
+            matches!((expected, frame.timing.pts), (Some(a), Some(b)) if a.abs_diff(b) > JITTER);
         let resumed = self.run.is_none() || frame.discont || jumped;
         self.last_input = Some(frame.timing);
         let mut stamper = self.stamper(Some(frame.timing), outlet);
@@ -44,12 +49,7 @@ impl Timeline {
     }
 
     fn stamper<'a>(&'a mut self, input: Option<Timing>, outlet: &'a mut dyn Outlet) -> Stamper<'a> {
-        Stamper {
-            timeline: self,
-            input,
-            outlet,
-            emitted: false,
-        }
+        Stamper { timeline: self, input, outlet, emitted: false }
     }
 }
 
@@ -100,7 +100,8 @@ impl Stamper<'_> {
 
     /// Counts on from `pts`, or from the end of the sound so far if that is later.
     fn restart_run(&mut self, pts: u64) {
-        let end = self.timeline.run.and_then(|(start, count)| Some(start + self.audio()?.time_of(count)));
+        let end =
+            self.timeline.run.and_then(|(start, count)| Some(start + self.audio()?.time_of(count)));
         self.timeline.run = Some((pts.max(end.unwrap_or(0)), 0));
     }
 
@@ -128,10 +129,9 @@ impl Stamper<'_> {
         let is_sound = emission.pad == Pad::Src && self.audio().is_some();
         let natural = match (self.input, emission.pad) {
             (Some(input), _) if !is_sound => input,
-            (_, Pad::TextSrc) => Timing {
-                pts: self.timeline.run.map(|(start, _)| start),
-                duration: None,
-            },
+            (_, Pad::TextSrc) => {
+                Timing { pts: self.timeline.run.map(|(start, _)| start), duration: None }
+            }
             _ => {
                 if let Some(Some(pts)) = emission.pts {
                     self.timeline.run = Some((pts, 0));
@@ -148,7 +148,9 @@ impl Stamper<'_> {
                 let past_start = timing.pts.unwrap_or(0).saturating_add(1);
                 self.timeline.text_end = end.max(past_start);
             }
-            (Pad::Src, Some(end)) if !is_sound && self.input.is_none() && emission.duration.is_some() => {
+            (Pad::Src, Some(end))
+                if !is_sound && self.input.is_none() && emission.duration.is_some() =>
+            {
                 self.timeline.run = Some((end, 0));
             }
             _ => {}
@@ -172,7 +174,9 @@ impl Emitter for Stamper<'_> {
         self.emitted |= pad == Pad::Src;
         if let Some(analytics) = &mut analytics {
             let negotiated = self.outlet.format().and_then(|format| format.geometry());
-            analytics.stretch(size.zip(negotiated).map(|(size, geometry)| Geometry { size, ..geometry }));
+            analytics.stretch(
+                size.zip(negotiated).map(|(size, geometry)| Geometry { size, ..geometry }),
+            );
         }
         self.outlet.push(Output { pad, data, size, timing, analytics })
     }

@@ -62,11 +62,7 @@ impl View {
         Self::new(shapes.into_iter().map(|shape| {
             let start = address;
             address += shape.bytes();
-            Plane {
-                address: start,
-                stride: shape.row_bytes as isize,
-                shape,
-            }
+            Plane { address: start, stride: shape.row_bytes as isize, shape }
         }))
     }
 
@@ -138,10 +134,7 @@ impl Block {
     pub fn new(shapes: impl IntoIterator<Item = Shape>) -> Self {
         let extent = View::tight(0, shapes);
         let mut words = vec![0; extent.bytes().div_ceil(size_of::<u64>())];
-        Self {
-            view: View::tight(words.as_mut_ptr() as usize, extent.shapes()),
-            _words: words,
-        }
+        Self { view: View::tight(words.as_mut_ptr() as usize, extent.shapes()), _words: words }
     }
 
     /// A block that can hold a copy of `model`.

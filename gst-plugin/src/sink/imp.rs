@@ -57,7 +57,10 @@ impl GstObjectImpl for Sink {}
 crate::child::implement_proxy!(Sink);
 
 impl ElementImpl for Sink {
-    fn change_state(&self, transition: gst::StateChange) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+    fn change_state(
+        &self,
+        transition: gst::StateChange,
+    ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         self.hosting().change_state(transition, || self.parent_change_state(transition))
     }
 }
@@ -69,23 +72,35 @@ impl BaseSinkImpl for Sink {
     }
 
     fn caps(&self, filter: Option<&gst::Caps>) -> Option<gst::Caps> {
-        Some(negotiation::narrowed(self.hosting().terms()?.input.clone(), filter.map(|filter| &**filter)))
+        Some(negotiation::narrowed(
+            self.hosting().terms()?.input.clone(),
+            filter.map(|filter| &**filter),
+        ))
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let stream = self.hosting().terms().and_then(|terms| self.hosting().call(|_| terms.admit(caps)).ok());
-        *self.stream.lock() = Some(stream.ok_or_else(|| gst::loggable_error!(CAT, "refused {caps}"))?);
+        let stream = self
+            .hosting()
+            .terms()
+            .and_then(|terms| self.hosting().call(|_| terms.admit(caps)).ok());
+        *self.stream.lock() =
+            Some(stream.ok_or_else(|| gst::loggable_error!(CAT, "refused {caps}"))?);
         Ok(())
     }
 
     fn query(&self, query: &mut gst::QueryRef) -> bool {
         match query.view_mut() {
-            gst::QueryViewMut::AcceptCaps(query) => negotiation::answer_accept_caps(self.hosting(), self.obj().sink_pad(), query),
+            gst::QueryViewMut::AcceptCaps(query) => {
+                negotiation::answer_accept_caps(self.hosting(), self.obj().sink_pad(), query)
+            }
             _ => BaseSinkImplExt::parent_query(self, query),
         }
     }
 
-    fn propose_allocation(&self, query: &mut gst::query::Allocation) -> Result<(), gst::LoggableError> {
+    fn propose_allocation(
+        &self,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
         query.add_allocation_meta::<gst_video::VideoMeta>(None);
         Ok(())
     }
@@ -93,7 +108,9 @@ impl BaseSinkImpl for Sink {
     fn render(&self, buffer: &gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
         let (hosting, stream) = (self.hosting(), self.stream()?);
         let lent = Lent::new(buffer.clone(), &stream, false);
-        hosting.note(hosting.call(|host| host.process(&mut [lent::frame(&mut &lent, 0)], &mut Nowhere))?);
+        hosting.note(
+            hosting.call(|host| host.process(&mut [lent::frame(&mut &lent, 0)], &mut Nowhere))?,
+        );
         Ok(gst::FlowSuccess::Ok)
     }
 

@@ -109,7 +109,11 @@ impl Source {
         if pad.current_caps().as_ref() == Some(&stream.caps) {
             return Ok(());
         }
-        if let Some(terms) = self.hosting().terms().filter(|_| pad.is_linked() && !pad.peer_query_accept_caps(&stream.caps)) {
+        if let Some(terms) = self
+            .hosting()
+            .terms()
+            .filter(|_| pad.is_linked() && !pad.peer_query_accept_caps(&stream.caps))
+        {
             return Err(self.hosting().fail(&terms.unwanted(pad, &stream.caps)));
         }
         element.set_caps(&stream.caps).map_err(|_| gst::FlowError::NotNegotiated)
@@ -138,7 +142,10 @@ impl GstObjectImpl for Source {}
 crate::child::implement_proxy!(Source);
 
 impl ElementImpl for Source {
-    fn change_state(&self, transition: gst::StateChange) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+    fn change_state(
+        &self,
+        transition: gst::StateChange,
+    ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         if transition == gst::StateChange::ReadyToPaused {
             self.obj().set_live(self.hosting().host.flag(Setting::IsLive));
         }
@@ -154,7 +161,10 @@ impl BaseSrcImpl for Source {
     }
 
     fn caps(&self, filter: Option<&gst::Caps>) -> Option<gst::Caps> {
-        Some(negotiation::narrowed(self.hosting().terms()?.output.clone()?, filter.map(|filter| &**filter)))
+        Some(negotiation::narrowed(
+            self.hosting().terms()?.output.clone()?,
+            filter.map(|filter| &**filter),
+        ))
     }
 
     /// Chooses the stream. Its caps go out with the first buffer, whose size they need.
@@ -162,7 +172,10 @@ impl BaseSrcImpl for Source {
         let failed = || gst::loggable_error!(CAT, "no caps suit both sides");
         if self.produced.lock().stream.is_none() {
             let terms = self.hosting().terms().ok_or_else(failed)?;
-            let stream = self.hosting().call(|_| terms.choose_output(self.obj().src_pad(), None)).map_err(|_| failed())?;
+            let stream = self
+                .hosting()
+                .call(|_| terms.choose_output(self.obj().src_pad(), None))
+                .map_err(|_| failed())?;
             self.produced.lock().stream = Some(stream);
         }
         Ok(())
@@ -185,10 +198,15 @@ impl PushSrcImpl for Source {
                     return Ok(CreateSuccess::NewBuffer(buffer));
                 }
                 Item::Gap(timing) => {
-                    let pts = self.running_time(buffers::clock_time(timing.pts), timing.duration.is_some()).map(u64::from);
+                    let pts = self
+                        .running_time(buffers::clock_time(timing.pts), timing.duration.is_some())
+                        .map(u64::from);
                     // The base class sends its segment only with the first buffer.
-                    let has_begun = self.obj().src_pad().sticky_event::<gst::event::Segment>(0).is_some();
-                    if let Some(gap) = buffers::gap_event(Timing { pts, ..timing }).filter(|_| has_begun) {
+                    let has_begun =
+                        self.obj().src_pad().sticky_event::<gst::event::Segment>(0).is_some();
+                    if let Some(gap) =
+                        buffers::gap_event(Timing { pts, ..timing }).filter(|_| has_begun)
+                    {
                         self.obj().src_pad().push_event(gap);
                     }
                 }

@@ -59,9 +59,15 @@ impl Downstream {
 
     /// The output for `input`. Caps go out at once if they can, so that buffers
     /// are allocated to suit downstream. Otherwise they wait for the first result.
-    pub(super) fn configure(&self, hosting: &Hosting, input: &Arc<Stream>) -> Result<Arc<Stream>, gst::FlowError> {
+    pub(super) fn configure(
+        &self,
+        hosting: &Hosting,
+        input: &Arc<Stream>,
+    ) -> Result<Arc<Stream>, gst::FlowError> {
         let sent = match &*self.state.lock() {
-            State { input: Some(known), output: Some(output), .. } if Arc::ptr_eq(known, input) => return Ok(output.clone()),
+            State { input: Some(known), output: Some(output), .. } if Arc::ptr_eq(known, input) => {
+                return Ok(output.clone());
+            }
             state => state.sent.clone(),
         };
         let terms = hosting.terms().ok_or(gst::FlowError::Flushing)?;
@@ -85,7 +91,8 @@ impl Downstream {
     fn announce(&self, stream: &Arc<Stream>) {
         let (is_same, held) = {
             let mut state = self.state.lock();
-            let is_same = state.sent.replace(stream.clone()).is_some_and(|sent| sent.caps == stream.caps);
+            let is_same =
+                state.sent.replace(stream.clone()).is_some_and(|sent| sent.caps == stream.caps);
             state.reads_video_meta.take_if(|_| !is_same);
             (is_same, std::mem::take(&mut state.held))
         };
@@ -100,13 +107,17 @@ impl Downstream {
     /// Sends caps for a gap that precedes any result, guessing a size if there is none yet.
     fn announce_guess(&self) {
         let (output, input) = match &*self.state.lock() {
-            State { sent: None, output: Some(output), input, .. } => (output.clone(), input.as_ref().and_then(|input| input.size())),
+            State { sent: None, output: Some(output), input, .. } => {
+                (output.clone(), input.as_ref().and_then(|input| input.size()))
+            }
             _ => return,
         };
-        let guess = input.or(Some(Size { width: 320, height: 240 })).filter(|_| !output.is_complete());
+        let guess =
+            input.or(Some(Size { width: 320, height: 240 })).filter(|_| !output.is_complete());
         let Ok(mut stream) = output.sized(guess) else { return };
         if !self.src.peer_query_accept_caps(&stream.caps) {
-            let mut wanted = self.src.peer_query_caps(Some(&crate::negotiation::without_size(&stream.caps)));
+            let mut wanted =
+                self.src.peer_query_caps(Some(&crate::negotiation::without_size(&stream.caps)));
             if !wanted.is_empty() {
                 wanted.fixate();
                 stream = Stream::new(wanted).unwrap_or(stream);
@@ -123,8 +134,14 @@ impl Downstream {
 
     fn src_event(&self, event: gst::Event) -> bool {
         match event.type_() {
-            gst::EventType::Gap | gst::EventType::Eos | gst::EventType::SegmentDone => self.announce_guess(),
-            gst::EventType::FlushStop => self.state.lock().held.retain(|held| held.is_sticky() && held.type_() != gst::EventType::Segment),
+            gst::EventType::Gap | gst::EventType::Eos | gst::EventType::SegmentDone => {
+                self.announce_guess()
+            }
+            gst::EventType::FlushStop => self
+                .state
+                .lock()
+                .held
+                .retain(|held| held.is_sticky() && held.type_() != gst::EventType::Segment),
             gst::EventType::StreamStart => {}
             _ if event.is_serialized() => {
                 let mut state = self.state.lock();
@@ -141,7 +158,10 @@ impl Downstream {
     fn push(&self, hosting: &Hosting, mut buffer: gst::Buffer, stream: &Arc<Stream>) -> Flow {
         let (is_announced, is_discontinuous) = {
             let mut state = self.state.lock();
-            (state.sent.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, stream)), std::mem::take(&mut state.is_discontinuous))
+            (
+                state.sent.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, stream)),
+                std::mem::take(&mut state.is_discontinuous),
+            )
         };
         if !is_announced {
             self.announce(stream);
@@ -152,7 +172,9 @@ impl Downstream {
         match self.src.push(buffer) {
             Err(gst::FlowError::NotLinked) if self.text.is_linked() => Ok(gst::FlowSuccess::Ok),
             Err(gst::FlowError::NotNegotiated) => match hosting.terms() {
-                Some(terms) if !self.src.peer_query_accept_caps(&stream.caps) => Err(hosting.fail(&terms.unwanted(&self.src, &stream.caps))),
+                Some(terms) if !self.src.peer_query_accept_caps(&stream.caps) => {
+                    Err(hosting.fail(&terms.unwanted(&self.src, &stream.caps)))
+                }
                 _ => Err(gst::FlowError::NotNegotiated),
             },
             flow => flow,
@@ -160,7 +182,12 @@ impl Downstream {
     }
 
     /// Sends an input on. One with a layout of its own is repacked for an element that would misread it.
-    pub(super) fn forward(&self, hosting: &Hosting, mut buffer: gst::Buffer, stream: &Arc<Stream>) -> Flow {
+    pub(super) fn forward(
+        &self,
+        hosting: &Hosting,
+        mut buffer: gst::Buffer,
+        stream: &Arc<Stream>,
+    ) -> Flow {
         if buffers::has_own_layout(&buffer, stream) && !self.reads_video_meta(hosting, stream) {
             buffer = hosting.call(|_| buffers::repack(buffer, stream))?;
         }
@@ -175,15 +202,28 @@ impl Downstream {
         // For a class that maps nothing, upstream heard downstream's own answer.
         let reads = hosting.terms().is_some_and(|terms| terms.contract.access == Access::None) || {
             let mut query = gst::query::Allocation::new(Some(&stream.caps), false);
-            self.src.peer_query(&mut query) && query.find_allocation_meta::<gst_video::VideoMeta>().is_some()
+            self.src.peer_query(&mut query)
+                && query.find_allocation_meta::<gst_video::VideoMeta>().is_some()
         };
         *self.state.lock().reads_video_meta.insert(reads)
     }
 
     /// The way out for one call's results, which replace `input` if there is one.
-    pub(super) fn outlet<'a>(&'a self, hosting: &'a Hosting, output: Option<Arc<Stream>>, input: Option<&'a Lent<'a>>) -> CallOutlet<'a> {
+    pub(super) fn outlet<'a>(
+        &'a self,
+        hosting: &'a Hosting,
+        output: Option<Arc<Stream>>,
+        input: Option<&'a Lent<'a>>,
+    ) -> CallOutlet<'a> {
         let output = output.or_else(|| self.state.lock().output.clone());
-        CallOutlet { downstream: self, hosting, output, input, is_first: true, flow: Ok(gst::FlowSuccess::Ok) }
+        CallOutlet {
+            downstream: self,
+            hosting,
+            output,
+            input,
+            is_first: true,
+            flow: Ok(gst::FlowSuccess::Ok),
+        }
     }
 }
 
@@ -202,16 +242,21 @@ impl CallOutlet<'_> {
         let usual = self.output.as_ref().ok_or(gst::FlowError::NotNegotiated)?;
         let last = self.downstream.state.lock().sent.clone();
         let (stream, mut buffer) = self.hosting.call(|_| {
-            let stream = match last.filter(|last| last.size() == output.size && last.is_resized(usual)) {
-                Some(last) => last,
-                None => usual.sized(output.size)?,
-            };
+            let stream =
+                match last.filter(|last| last.size() == output.size && last.is_resized(usual)) {
+                    Some(last) => last,
+                    None => usual.sized(output.size)?,
+                };
             Ok((stream.clone(), buffers::from_output(output, &stream)?))
         })?;
         if let Some(input) = self.input {
             let is_first = std::mem::take(&mut self.is_first);
             input.inspect(|original| {
-                buffers::inherit(original, buffer.make_mut(), stream.video.is_some() && input.stream.video.is_some());
+                buffers::inherit(
+                    original,
+                    buffer.make_mut(),
+                    stream.video.is_some() && input.stream.video.is_some(),
+                );
                 if is_first && original.flags().contains(gst::BufferFlags::DISCONT) {
                     self.downstream.skip();
                 }
@@ -234,10 +279,14 @@ impl Outlet for CallOutlet<'_> {
         self.flow = match output.pad {
             Pad::Src => self.push_result(output),
             // The main stream goes on when the text's reader has had enough.
-            Pad::TextSrc => match self.hosting.call(|_| self.downstream.text.push(output)).flatten() {
-                Err(gst::FlowError::NotLinked | gst::FlowError::Eos) => Ok(gst::FlowSuccess::Ok),
-                flow => flow,
-            },
+            Pad::TextSrc => {
+                match self.hosting.call(|_| self.downstream.text.push(output)).flatten() {
+                    Err(gst::FlowError::NotLinked | gst::FlowError::Eos) => {
+                        Ok(gst::FlowSuccess::Ok)
+                    }
+                    flow => flow,
+                }
+            }
         };
         if self.flow.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }

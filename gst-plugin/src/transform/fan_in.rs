@@ -52,7 +52,13 @@ struct State {
 
 impl Default for State {
     fn default() -> Self {
-        Self { lanes: Vec::new(), flow: Ok(gst::FlowSuccess::Ok), segment: None, position: 0, latency: None }
+        Self {
+            lanes: Vec::new(),
+            flow: Ok(gst::FlowSuccess::Ok),
+            segment: None,
+            position: 0,
+            latency: None,
+        }
     }
 }
 
@@ -81,9 +87,17 @@ impl FanIn {
     }
 
     pub(super) fn add(&self, pad: &gst::Pad) {
-        let number = |lane: &Lane| lane.pad.name().strip_prefix("sink_").and_then(|number| number.parse::<u32>().ok());
+        let number = |lane: &Lane| {
+            lane.pad.name().strip_prefix("sink_").and_then(|number| number.parse::<u32>().ok())
+        };
         self.update(|state| {
-            state.lanes.push(Lane { pad: pad.clone(), input: Input::default(), item: None, ended: false, flushing: false });
+            state.lanes.push(Lane {
+                pad: pad.clone(),
+                input: Input::default(),
+                item: None,
+                ended: false,
+                flushing: false,
+            });
             state.lanes.sort_by_key(number);
         });
     }
@@ -117,7 +131,9 @@ impl FanIn {
 impl Transform {
     pub(super) fn start_gathering(&self) -> Result<(), gst::StateChangeError> {
         self.fan_in.update(|state| *state = State::default());
-        for pad in self.obj().sink_pads().iter().filter(|pad| pad.is_linked() || pad.name() != "sink") {
+        for pad in
+            self.obj().sink_pads().iter().filter(|pad| pad.is_linked() || pad.name() != "sink")
+        {
             self.fan_in.add(pad);
         }
         self.fan_in.running.store(true, Ordering::Relaxed);
@@ -140,7 +156,11 @@ impl Transform {
             let _ = this.downstream.src.pause_task();
             if cause != gst::FlowError::Flushing {
                 if cause == gst::FlowError::NotLinked || cause == gst::FlowError::NotNegotiated {
-                    gst::element_imp_error!(this, gst::StreamError::Failed, ["streaming stopped: {cause}"]);
+                    gst::element_imp_error!(
+                        this,
+                        gst::StreamError::Failed,
+                        ["streaming stopped: {cause}"]
+                    );
                 }
                 this.downstream.event(gst::event::Eos::new());
             }
@@ -151,16 +171,30 @@ impl Transform {
         self.queue(pad, buffer.pts(), buffer.duration(), Some(buffer))
     }
 
-    fn queue(&self, pad: &gst::Pad, pts: Option<gst::ClockTime>, duration: Option<gst::ClockTime>, buffer: Option<gst::Buffer>) -> Flow {
+    fn queue(
+        &self,
+        pad: &gst::Pad,
+        pts: Option<gst::ClockTime>,
+        duration: Option<gst::ClockTime>,
+        buffer: Option<gst::Buffer>,
+    ) -> Flow {
         let known = self.fan_in.state.lock().lane(pad)?.input.stream.clone();
         let stream = known.map_or_else(|| self.admit(None), Ok)?;
         let mut state = self.fan_in.vacancy(pad)?;
         let lane = state.lane(pad)?;
-        let segment = lane.input.segment.clone().and_then(|segment| segment.downcast().ok()).unwrap_or_default();
+        let segment = lane
+            .input
+            .segment
+            .clone()
+            .and_then(|segment| segment.downcast().ok())
+            .unwrap_or_default();
         let end = pts.map(|pts| pts.saturating_add(duration.unwrap_or_default()));
         // What lies wholly outside the segment would not be shown.
         if let Some((start, _)) = TimeSegment::clip(&segment, pts, end) {
-            let timing = Timing { pts: segment.to_running_time(start).map(u64::from), duration: duration.map(u64::from) };
+            let timing = Timing {
+                pts: segment.to_running_time(start).map(u64::from),
+                duration: duration.map(u64::from),
+            };
             lane.input.stream = Some(stream.clone());
             lane.item = Some(Item { buffer, stream, segment, timing });
             self.fan_in.changed.notify_all();
@@ -169,17 +203,29 @@ impl Transform {
     }
 
     pub(super) fn gather_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
-        let on_lane = |change: &dyn Fn(&mut Lane)| self.fan_in.update(|state| state.lane(pad).map(change).is_ok());
+        let on_lane = |change: &dyn Fn(&mut Lane)| {
+            self.fan_in.update(|state| state.lane(pad).map(change).is_ok())
+        };
         match event.view() {
             gst::EventView::StreamStart(_) => on_lane(&|lane| lane.ended = false),
-            gst::EventView::Caps(caps) => self.admit(Some(caps.caps())).is_ok_and(|stream| on_lane(&|lane| lane.input.stream = Some(stream.clone()))),
-            gst::EventView::Segment(segment) => on_lane(&|lane| lane.input.segment = Some(segment.segment().clone())),
-            gst::EventView::Gap(gap) => self.queue(pad, Some(gap.get().0), gap.get().1, None).is_ok(),
+            gst::EventView::Caps(caps) => self
+                .admit(Some(caps.caps()))
+                .is_ok_and(|stream| on_lane(&|lane| lane.input.stream = Some(stream.clone()))),
+            gst::EventView::Segment(segment) => {
+                on_lane(&|lane| lane.input.segment = Some(segment.segment().clone()))
+            }
+            gst::EventView::Gap(gap) => {
+                self.queue(pad, Some(gap.get().0), gap.get().1, None).is_ok()
+            }
             gst::EventView::Eos(_) => on_lane(&|lane| lane.ended = true),
             gst::EventView::FlushStart(_) => {
                 let is_first = self.fan_in.update(|state| {
                     let is_first = !state.lanes.iter().any(|lane| lane.flushing);
-                    state.lanes.iter_mut().filter(|lane| lane.pad == *pad).for_each(|lane| lane.flushing = true);
+                    state
+                        .lanes
+                        .iter_mut()
+                        .filter(|lane| lane.pad == *pad)
+                        .for_each(|lane| lane.flushing = true);
                     is_first
                 });
                 self.flush_lane(pad, is_first.then_some(event))
@@ -193,7 +239,9 @@ impl Transform {
 
     /// Stops the task for a seek. Inputs that the seek has yet to reach keep waiting with their frames.
     fn flush_lane(&self, pad: &gst::Pad, first: Option<gst::Event>) -> bool {
-        self.fan_in.update(|state| state.lane(pad).map(|lane| (lane.item, lane.ended) = (None, false)).is_ok());
+        self.fan_in.update(|state| {
+            state.lane(pad).map(|lane| (lane.item, lane.ended) = (None, false)).is_ok()
+        });
         let Some(event) = first else { return true };
         self.fan_in.interrupt();
         let sent = self.downstream.event(event);
@@ -210,7 +258,9 @@ impl Transform {
         }
         self.flush();
         let sent = self.downstream.event(event);
-        self.fan_in.update(|state| (state.flow, state.segment, state.position) = (Ok(gst::FlowSuccess::Ok), None, 0));
+        self.fan_in.update(|state| {
+            (state.flow, state.segment, state.position) = (Ok(gst::FlowSuccess::Ok), None, 0)
+        });
         sent & self.start_task().is_ok()
     }
 
@@ -227,7 +277,10 @@ impl Transform {
     /// How much longer a round that begins at `start` may wait. `None` is for ever.
     fn time_left(&self, start: Option<u64>, latency: Option<gst::ClockTime>) -> Option<Duration> {
         let deadline = buffers::clock_time(start).unwrap_or_default() + latency? + PATIENCE;
-        let now = self.obj().current_running_time().filter(|_| self.obj().current_state() == gst::State::Playing);
+        let now = self
+            .obj()
+            .current_running_time()
+            .filter(|_| self.obj().current_state() == gst::State::Playing);
         Some(now.map_or(PATIENCE, |now| deadline.saturating_sub(now)).into())
     }
 
@@ -236,8 +289,10 @@ impl Transform {
         let mut state = self.fan_in.state.lock();
         loop {
             state.flow?;
-            let heads: Vec<_> = state.lanes.iter().map(|lane| lane.item.as_ref().map(|item| item.timing)).collect();
-            let is_complete = !heads.is_empty() && state.lanes.iter().all(|lane| lane.item.is_some() || lane.ended);
+            let heads: Vec<_> =
+                state.lanes.iter().map(|lane| lane.item.as_ref().map(|item| item.timing)).collect();
+            let is_complete = !heads.is_empty()
+                && state.lanes.iter().all(|lane| lane.item.is_some() || lane.ended);
             if !is_complete {
                 let Some(start) = heads.iter().flatten().map(|timing| timing.pts).min() else {
                     self.fan_in.changed.wait(&mut state);
@@ -262,7 +317,10 @@ impl Transform {
             }
             let members = alignment::next_round(&heads);
             self.fan_in.changed.notify_all();
-            return Ok(members.into_iter().filter_map(|index| Some((index, state.lanes[index].item.take()?))).collect());
+            return Ok(members
+                .into_iter()
+                .filter_map(|index| Some((index, state.lanes[index].item.take()?)))
+                .collect());
         }
     }
 
@@ -270,7 +328,10 @@ impl Transform {
     fn upstream_latency(&self) -> Option<gst::ClockTime> {
         let ask = |pad: &gst::Pad| {
             let mut query = gst::query::Latency::new();
-            pad.peer_query(&mut query).then(|| query.result()).filter(|(is_live, ..)| *is_live).map(|(_, min, _)| min)
+            pad.peer_query(&mut query)
+                .then(|| query.result())
+                .filter(|(is_live, ..)| *is_live)
+                .map(|(_, min, _)| min)
         };
         self.obj().sink_pads().iter().filter_map(ask).max()
     }
@@ -280,7 +341,9 @@ impl Transform {
         let mut items = self.next_items()?;
         if src.sticky_event::<gst::event::StreamStart>(0).is_none() {
             let id = src.create_stream_id(&*self.obj(), Some("gathered"));
-            self.downstream.event(gst::event::StreamStart::builder(&id).group_id(gst::GroupId::next()).build());
+            self.downstream.event(
+                gst::event::StreamStart::builder(&id).group_id(gst::GroupId::next()).build(),
+            );
         }
         let Some((_, first)) = items.first() else {
             self.drain();
@@ -290,7 +353,9 @@ impl Transform {
         let (segment, is_new) = {
             let mut state = self.fan_in.state.lock();
             let start = items.iter().filter_map(|(_, item)| item.timing.pts).min();
-            if start.is_some_and(|start| start < state.position) && state.latency.flatten().is_some() {
+            if start.is_some_and(|start| start < state.position)
+                && state.latency.flatten().is_some()
+            {
                 gst::debug!(CAT, imp = self, "dropping a live frame whose round has passed");
                 return Ok(gst::FlowSuccess::Ok);
             }
@@ -301,10 +366,12 @@ impl Transform {
         if is_new {
             self.downstream.event(gst::event::Segment::new(&segment));
         }
-        let pts = |item: &Item| segment.position_from_running_time(buffers::clock_time(item.timing.pts));
+        let pts =
+            |item: &Item| segment.position_from_running_time(buffers::clock_time(item.timing.pts));
         if items.iter().all(|(_, item)| item.buffer.is_none()) {
             self.downstream.configure(self.hosting(), &first.stream)?;
-            buffers::gap_event(Timing { pts: pts(first).map(u64::from), ..first.timing }).map(|gap| self.downstream.event(gap));
+            buffers::gap_event(Timing { pts: pts(first).map(u64::from), ..first.timing })
+                .map(|gap| self.downstream.event(gap));
             return Ok(gst::FlowSuccess::Ok);
         }
 
@@ -320,7 +387,8 @@ impl Transform {
         let (_, lead, stream) = &frames[0];
         self.run(lead, stream, |outlet| {
             let mut lents: Vec<_> = frames.iter().map(|(index, lent, _)| (*index, lent)).collect();
-            let mut frames: Vec<_> = lents.iter_mut().map(|(index, lent)| lent::frame(lent, *index)).collect();
+            let mut frames: Vec<_> =
+                lents.iter_mut().map(|(index, lent)| lent::frame(lent, *index)).collect();
             Ok((self.hosting().host.process(&mut frames, outlet)?, frames[0].analytics.take()))
         })
     }

@@ -50,9 +50,14 @@ impl Transform {
                 self.input.lock().stream.insert(assumed).clone()
             }
         };
-        if self.qos.is_behind() && stream.format.video().is_some() && self.hosting().host.flag(Setting::Qos) {
+        if self.qos.is_behind()
+            && stream.format.video().is_some()
+            && self.hosting().host.flag(Setting::Qos)
+        {
             let segment = self.input.lock().segment.clone();
-            if segment.is_some_and(|segment| self.qos.sheds(self.obj().upcast_ref(), &buffer, &segment)) {
+            if segment
+                .is_some_and(|segment| self.qos.sheds(self.obj().upcast_ref(), &buffer, &segment))
+            {
                 self.downstream.skip();
                 return Ok(gst::FlowSuccess::Ok);
             }
@@ -71,7 +76,9 @@ impl Transform {
         &self,
         lead: &Lent,
         stream: &Arc<Stream>,
-        call: impl FnOnce(&mut dyn pyml_host::Outlet) -> pyml_host::Result<(Processed, Option<Arc<Analytics>>)>,
+        call: impl FnOnce(
+            &mut dyn pyml_host::Outlet,
+        ) -> pyml_host::Result<(Processed, Option<Arc<Analytics>>)>,
     ) -> Flow {
         let hosting = self.hosting();
         let output = self.downstream.configure(hosting, stream)?;
@@ -118,7 +125,9 @@ impl Transform {
                 self.input.lock().segment = Some(segment.segment().clone());
                 self.hosting().host.new_segment();
                 // What a class makes of a file's bytes is counted in time.
-                let converts = self.hosting().terms().is_some_and(|terms| terms.output.is_some() || self.downstream.text.is_linked());
+                let converts = self.hosting().terms().is_some_and(|terms| {
+                    terms.output.is_some() || self.downstream.text.is_linked()
+                });
                 if converts && segment.segment().format() != gst::Format::Time {
                     let timed = gst::FormattedSegment::<gst::ClockTime>::new();
                     event = gst::event::Segment::builder(&timed).seqnum(event.seqnum()).build();
@@ -133,16 +142,28 @@ impl Transform {
 
     fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
         match query.view_mut() {
-            gst::QueryViewMut::Caps(query) => self.answer_caps(pad, Some(&self.downstream.src), query),
-            gst::QueryViewMut::AcceptCaps(query) => negotiation::answer_accept_caps(self.hosting(), pad, query),
+            gst::QueryViewMut::Caps(query) => {
+                self.answer_caps(pad, Some(&self.downstream.src), query)
+            }
+            gst::QueryViewMut::AcceptCaps(query) => {
+                negotiation::answer_accept_caps(self.hosting(), pad, query)
+            }
             gst::QueryViewMut::Allocation(query) => self.answer_allocation(query),
             // The task may still be at work on frames that a serialized query would overtake.
-            _ => !(query.is_serialized() && self.fan_in.is_running()) && self.downstream.src.peer_query(query),
+            _ => {
+                !(query.is_serialized() && self.fan_in.is_running())
+                    && self.downstream.src.peer_query(query)
+            }
         }
     }
 
     /// `other` is the pad whose peer limits this one, if a single pad does.
-    fn answer_caps(&self, pad: &gst::Pad, other: Option<&gst::Pad>, query: &mut gst::query::Caps) -> bool {
+    fn answer_caps(
+        &self,
+        pad: &gst::Pad,
+        other: Option<&gst::Pad>,
+        query: &mut gst::query::Caps,
+    ) -> bool {
         let caps = match self.hosting().terms().filter(|_| pad.name() != Pad::TextSrc.name()) {
             Some(terms) => terms.through(pad.direction(), other, query.filter()),
             None => negotiation::narrowed(pad.pad_template_caps(), query.filter()),
@@ -153,7 +174,9 @@ impl Transform {
 
     fn answer_allocation(&self, query: &mut gst::query::Allocation) -> bool {
         let Some(terms) = self.hosting().terms() else { return false };
-        let passes = terms.output.is_none() && !self.fan_in.is_running() && query.get().0.is_some_and(|caps| self.downstream.passes(caps));
+        let passes = terms.output.is_none()
+            && !self.fan_in.is_running()
+            && query.get().0.is_some_and(|caps| self.downstream.passes(caps));
         let answered = passes && self.downstream.src.peer_query(query);
         if terms.contract.access == Access::None {
             return answered;
@@ -183,7 +206,9 @@ impl Transform {
     fn src_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
         match query.view_mut() {
             gst::QueryViewMut::Caps(query) => self.answer_caps(pad, self.sink.as_ref(), query),
-            gst::QueryViewMut::Latency(query) if self.fan_in.is_running() => self.answer_latency(query),
+            gst::QueryViewMut::Latency(query) if self.fan_in.is_running() => {
+                self.answer_latency(query)
+            }
             // Pulling would bypass the class.
             gst::QueryViewMut::Scheduling(query) => {
                 query.add_scheduling_modes([gst::PadMode::Push]);
@@ -197,16 +222,38 @@ impl Transform {
 fn sink_pad(template: &gst::PadTemplate, name: &str) -> gst::Pad {
     gst::Pad::builder_from_template(template)
         .name(name)
-        .chain_function(|pad, parent, buffer| Transform::catch_panic_pad_function(parent, || Err(gst::FlowError::Error), |this| this.chain(pad, buffer)))
-        .event_function(|pad, parent, event| Transform::catch_panic_pad_function(parent, || false, |this| this.sink_event(pad, event)))
-        .query_function(|pad, parent, query| Transform::catch_panic_pad_function(parent, || false, |this| this.sink_query(pad, query)))
+        .chain_function(|pad, parent, buffer| {
+            Transform::catch_panic_pad_function(
+                parent,
+                || Err(gst::FlowError::Error),
+                |this| this.chain(pad, buffer),
+            )
+        })
+        .event_function(|pad, parent, event| {
+            Transform::catch_panic_pad_function(
+                parent,
+                || false,
+                |this| this.sink_event(pad, event),
+            )
+        })
+        .query_function(|pad, parent, query| {
+            Transform::catch_panic_pad_function(
+                parent,
+                || false,
+                |this| this.sink_query(pad, query),
+            )
+        })
         .build()
 }
 
 fn src_pad(template: &gst::PadTemplate) -> gst::Pad {
     gst::Pad::builder_from_template(template)
-        .event_function(|pad, parent, event| Transform::catch_panic_pad_function(parent, || false, |this| this.src_event(pad, event)))
-        .query_function(|pad, parent, query| Transform::catch_panic_pad_function(parent, || false, |this| this.src_query(pad, query)))
+        .event_function(|pad, parent, event| {
+            Transform::catch_panic_pad_function(parent, || false, |this| this.src_event(pad, event))
+        })
+        .query_function(|pad, parent, query| {
+            Transform::catch_panic_pad_function(parent, || false, |this| this.src_query(pad, query))
+        })
         .build()
 }
 
@@ -246,14 +293,21 @@ impl GstObjectImpl for Transform {}
 crate::child::implement_proxy!(Transform);
 
 impl ElementImpl for Transform {
-    fn change_state(&self, transition: gst::StateChange) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+    fn change_state(
+        &self,
+        transition: gst::StateChange,
+    ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         self.hosting().change_state(transition, || {
             if transition == gst::StateChange::PausedToReady {
                 self.fan_in.interrupt();
             }
             let outcome = self.parent_change_state(transition)?;
             match transition {
-                gst::StateChange::ReadyToPaused if self.sink.is_none() || self.obj().num_sink_pads() > 1 => self.start_gathering()?,
+                gst::StateChange::ReadyToPaused
+                    if self.sink.is_none() || self.obj().num_sink_pads() > 1 =>
+                {
+                    self.start_gathering()?
+                }
                 gst::StateChange::PausedToReady => {
                     self.stop_gathering();
                     *self.input.lock() = Input::default();
@@ -266,10 +320,16 @@ impl ElementImpl for Transform {
         })
     }
 
-    fn request_new_pad(&self, template: &gst::PadTemplate, name: Option<&str>, _: Option<&gst::Caps>) -> Option<gst::Pad> {
+    fn request_new_pad(
+        &self,
+        template: &gst::PadTemplate,
+        name: Option<&str>,
+        _: Option<&gst::Caps>,
+    ) -> Option<gst::Pad> {
         let element = self.obj();
         if template.direction() == gst::PadDirection::Src {
-            let pad = element.static_pad(Pad::TextSrc.name()).is_none().then(|| src_pad(template))?;
+            let pad =
+                element.static_pad(Pad::TextSrc.name()).is_none().then(|| src_pad(template))?;
             element.add_pad(&pad).ok()?;
             self.downstream.text.set(Some(pad.clone()));
             return Some(pad);
@@ -278,8 +338,15 @@ impl ElementImpl for Transform {
         if element.current_state() > gst::State::Ready && !self.fan_in.is_running() {
             return None;
         }
-        let free = || (u32::from(self.sink.is_some())..).map(|number| format!("sink_{number}")).find(|name| element.static_pad(name).is_none());
-        let pad = sink_pad(template, &name.filter(|name| !name.contains('%')).map(String::from).or_else(free)?);
+        let free = || {
+            (u32::from(self.sink.is_some())..)
+                .map(|number| format!("sink_{number}"))
+                .find(|name| element.static_pad(name).is_none())
+        };
+        let pad = sink_pad(
+            template,
+            &name.filter(|name| !name.contains('%')).map(String::from).or_else(free)?,
+        );
         element.add_pad(&pad).ok()?;
         self.fan_in.add(&pad);
         Some(pad)

@@ -20,7 +20,10 @@ impl Qos {
     pub(super) fn update(&self, event: &gst::event::Qos) {
         let (_, _, lateness, timestamp) = event.get();
         // The next frame takes as long as this one did, so aim as far ahead again.
-        let earliest = u64::try_from(lateness).ok().zip(timestamp).map(|(late, at)| at.nseconds().saturating_add(2 * late));
+        let earliest = u64::try_from(lateness)
+            .ok()
+            .zip(timestamp)
+            .map(|(late, at)| at.nseconds().saturating_add(2 * late));
         self.earliest.store(earliest.unwrap_or(0), Relaxed);
     }
 
@@ -31,7 +34,12 @@ impl Qos {
     }
 
     /// Whether to drop `buffer`, in which case the application is told.
-    pub(super) fn sheds(&self, element: &gst::Element, buffer: &gst::BufferRef, segment: &gst::Segment) -> bool {
+    pub(super) fn sheds(
+        &self,
+        element: &gst::Element,
+        buffer: &gst::BufferRef,
+        segment: &gst::Segment,
+    ) -> bool {
         let Some(segment) = segment.downcast_ref::<gst::ClockTime>() else { return false };
         let running_time = segment.to_running_time(buffer.pts());
         if running_time.is_none_or(|time| time.nseconds() >= self.earliest.load(Relaxed)) {
@@ -39,7 +47,11 @@ impl Qos {
         }
         let dropped = self.dropped.fetch_add(1, Relaxed) + 1;
         let processed = self.processed.fetch_sub(1, Relaxed) - 1;
-        let message = gst::message::Qos::builder(false).running_time(running_time).stream_time(segment.to_stream_time(buffer.pts())).timestamp(buffer.pts()).duration(buffer.duration())
+        let message = gst::message::Qos::builder(false)
+            .running_time(running_time)
+            .stream_time(segment.to_stream_time(buffer.pts()))
+            .timestamp(buffer.pts())
+            .duration(buffer.duration())
             .stats(processed.buffers(), dropped.buffers())
             .src(element);
         // There is nobody to tell when the element has no bus.

@@ -38,10 +38,14 @@ impl TextPad {
         let is_new = !pad.has_current_caps();
         if is_new {
             let id = pad.create_stream_id(&pad.parent_element()?, Some("text"));
-            pad.push_event(gst::event::StreamStart::builder(&id).flags(gst::StreamFlags::SPARSE).build());
+            pad.push_event(
+                gst::event::StreamStart::builder(&id).flags(gst::StreamFlags::SPARSE).build(),
+            );
             pad.push_event(gst::event::Caps::new(&TEXT_CAPS.parse().expect("constant caps")));
         }
-        let unsent = self.segment.lock().as_mut().and_then(|(event, sent)| (!std::mem::replace(sent, true) || is_new).then(|| event.clone()));
+        let unsent = self.segment.lock().as_mut().and_then(|(event, sent)| {
+            (!std::mem::replace(sent, true) || is_new).then(|| event.clone())
+        });
         if let Some(segment) = unsent {
             pad.push_event(segment);
         }
@@ -64,8 +68,14 @@ impl TextPad {
         }
     }
 
-    pub(super) fn push(&self, output: Output) -> pyml_host::Result<Result<gst::FlowSuccess, gst::FlowError>> {
-        let buffer = buffers::from_output(output, &*Stream::new(TEXT_CAPS.parse().expect("constant caps"))?)?;
+    pub(super) fn push(
+        &self,
+        output: Output,
+    ) -> pyml_host::Result<Result<gst::FlowSuccess, gst::FlowError>> {
+        let buffer = buffers::from_output(
+            output,
+            &*Stream::new(TEXT_CAPS.parse().expect("constant caps"))?,
+        )?;
         Ok(self.ready().map_or(Err(gst::FlowError::NotLinked), |pad| pad.push(buffer)))
     }
 }

@@ -26,7 +26,13 @@ pub(crate) struct Grid {
 
 impl Grid {
     pub(crate) fn bytes(address: usize, len: usize) -> Self {
-        Self { address, sample: Sample::U8, rank: 1, shape: [len as isize, 0, 0], strides: [1, 0, 0] }
+        Self {
+            address,
+            sample: Sample::U8,
+            rank: 1,
+            shape: [len as isize, 0, 0],
+            strides: [1, 0, 0],
+        }
     }
 
     /// Rows × columns × channels for a picture, samples × channels for a sound, else bytes.
@@ -34,12 +40,17 @@ impl Grid {
         let Plane { address, stride, shape } = *plane;
         match &format.media {
             Media::Video(Video { pixel: Some(pixel), .. }) => {
-                let (channels, size) = (pixel.planes[index].channels as isize, pixel.sample.bytes() as isize);
+                let (channels, size) =
+                    (pixel.planes[index].channels as isize, pixel.sample.bytes() as isize);
                 Self {
                     address,
                     sample: pixel.sample,
                     rank: if channels == 1 && pixel.planes.len() > 1 { 2 } else { 3 },
-                    shape: [shape.rows as isize, shape.row_bytes as isize / (channels * size), channels],
+                    shape: [
+                        shape.rows as isize,
+                        shape.row_bytes as isize / (channels * size),
+                        channels,
+                    ],
                     strides: [stride, channels * size, size],
                 }
             }
@@ -47,7 +58,11 @@ impl Grid {
                 address,
                 sample: audio.sample,
                 rank: 2,
-                shape: [(shape.row_bytes / audio.frame_bytes()) as isize, audio.channels as isize, 0],
+                shape: [
+                    (shape.row_bytes / audio.frame_bytes()) as isize,
+                    audio.channels as isize,
+                    0,
+                ],
                 strides: [audio.frame_bytes() as isize, audio.sample.bytes() as isize, 0],
             },
             _ => Self::bytes(address, shape.row_bytes),
@@ -62,14 +77,29 @@ pub(crate) struct FrameBuffer(pub(crate) Option<Memory>);
 
 #[pymethods]
 impl FrameBuffer {
-    unsafe fn __getbuffer__(slf: Bound<Self>, view: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
+    unsafe fn __getbuffer__(
+        slf: Bound<Self>,
+        view: *mut ffi::Py_buffer,
+        flags: c_int,
+    ) -> PyResult<()> {
         let (address, len, writable) = match &slf.get().0 {
-            Some(memory) if !memory.view.is_tight() => return Err(PyBufferError::new_err("this frame has padded rows")),
+            Some(memory) if !memory.view.is_tight() => {
+                return Err(PyBufferError::new_err("this frame has padded rows"));
+            }
             Some(memory) => (memory.view.address(), memory.view.bytes(), memory.writable),
             None => (slf.as_ptr() as usize, 0, false),
         };
         // SAFETY: Python supplies `view`. It gets a reference to `slf`, whose lease keeps the memory.
-        match unsafe { ffi::PyBuffer_FillInfo(view, slf.as_ptr(), address as _, len as isize, (!writable).into(), flags) } {
+        match unsafe {
+            ffi::PyBuffer_FillInfo(
+                view,
+                slf.as_ptr(),
+                address as _,
+                len as isize,
+                (!writable).into(),
+                flags,
+            )
+        } {
             0 => Ok(()),
             _ => Err(PyErr::fetch(slf.py())),
         }
@@ -96,7 +126,11 @@ pub(crate) fn dtype(py: Python<'_>, sample: Sample) -> PyResult<&Bound<'_, PyArr
 }
 
 /// An array over `grid`, which must lie within `memory`.
-pub(crate) fn array<'py>(py: Python<'py>, memory: &Memory, mut grid: Grid) -> PyResult<Bound<'py, PyAny>> {
+pub(crate) fn array<'py>(
+    py: Python<'py>,
+    memory: &Memory,
+    mut grid: Grid,
+) -> PyResult<Bound<'py, PyAny>> {
     let dtype = dtype(py, grid.sample)?.clone();
     let base = Bound::new(py, FrameBuffer(Some(memory.clone())))?;
     // SAFETY: the grid lies within memory that `base` keeps alive. numpy takes

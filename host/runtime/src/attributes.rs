@@ -16,10 +16,16 @@ pub(crate) struct PyAttributes {
 }
 
 impl PyAttributes {
-    fn with<T>(&self, verb: &str, property: &PropertySpec, work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
+    fn with<T>(
+        &self,
+        verb: &str,
+        property: &PropertySpec,
+        work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>,
+    ) -> Result<T> {
         gil::attach(|py| {
             work(self.object.as_ref().expect("taken only on drop").bind(py)).map_err(|cause| {
-                let action = format!("{verb} property \"{}\" of {}", property.name(), self.origin.class);
+                let action =
+                    format!("{verb} property \"{}\" of {}", property.name(), self.origin.class);
                 self.origin.blame_action(py, ErrorKind::Property, &action, &cause)
             })
         })
@@ -28,7 +34,9 @@ impl PyAttributes {
 
 impl Attributes for PyAttributes {
     fn get(&self, property: &PropertySpec) -> Result<Value> {
-        self.with("reading", property, |object| to_value(&object.getattr(&property.attribute)?, &property.kind))
+        self.with("reading", property, |object| {
+            to_value(&object.getattr(&property.attribute)?, &property.kind)
+        })
     }
 
     fn set(&self, property: &PropertySpec, value: &Value) -> Result<()> {

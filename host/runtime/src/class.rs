@@ -26,7 +26,13 @@ impl Origin {
         self.blame_action(py, ErrorKind::Hook, &format!("{}.{member}", self.class), cause)
     }
 
-    pub(crate) fn blame_action(&self, py: Python, kind: ErrorKind, action: &str, cause: &PyErr) -> Error {
+    pub(crate) fn blame_action(
+        &self,
+        py: Python,
+        kind: ErrorKind,
+        action: &str,
+        cause: &PyErr,
+    ) -> Error {
         Blame::new(kind, action).in_file(self.file.as_deref()).error(py, cause)
     }
 }
@@ -38,7 +44,12 @@ pub(crate) struct PyClass {
 }
 
 impl PyClass {
-    pub(crate) fn load(py: Python, module: &str, name: Option<&str>, folders: &[PathBuf]) -> Result<Self> {
+    pub(crate) fn load(
+        py: Python,
+        module: &str,
+        name: Option<&str>,
+        folders: &[PathBuf],
+    ) -> Result<Self> {
         let imported = import::import(py, module, folders);
         lifetime::outlast_imports(py);
         let imported = imported?;
@@ -51,11 +62,7 @@ impl PyClass {
         let spec = read_spec(&class)
             .map_err(|cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause))?
             .ok_or_else(|| not_an_element(&class, &origin.class))?;
-        Ok(Self {
-            class: class.unbind(),
-            spec,
-            origin: Arc::new(origin),
-        })
+        Ok(Self { class: class.unbind(), spec, origin: Arc::new(origin) })
     }
 
     fn construct<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
@@ -81,7 +88,8 @@ impl Class for PyClass {
 
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
         gil::attach(|py| {
-            let instance = PyInstance::new(self.construct(py)?, &self.spec, self.origin.clone(), setup);
+            let instance =
+                PyInstance::new(self.construct(py)?, &self.spec, self.origin.clone(), setup);
             Ok(Box::new(instance.map_err(|cause| self.origin.blame(py, "__init__", &cause))?) as _)
         })
     }
@@ -108,11 +116,16 @@ fn base_role(class: &Bound<PyType>) -> PyResult<Option<Role>> {
     Ok(None)
 }
 
-fn choose<'py>(module: &Bound<'py, PyAny>, module_name: &str, name: Option<&str>) -> Result<Bound<'py, PyType>> {
+fn choose<'py>(
+    module: &Bound<'py, PyAny>,
+    module_name: &str,
+    name: Option<&str>,
+) -> Result<Bound<'py, PyType>> {
     if let Some(class) = name.and_then(|name| module.getattr(name).ok()?.cast_into().ok()) {
         return Ok(class);
     }
-    let members = module.getattr("__dict__").ok().and_then(|members| members.cast_into::<PyDict>().ok());
+    let members =
+        module.getattr("__dict__").ok().and_then(|members| members.cast_into::<PyDict>().ok());
     let mut classes: Vec<(String, Bound<PyType>)> = Vec::new();
     for (key, value) in members.iter().flat_map(|members| members.iter()) {
         if let Ok(class) = value.cast_into::<PyType>()
@@ -141,8 +154,14 @@ fn choose<'py>(module: &Bound<'py, PyAny>, module_name: &str, name: Option<&str>
         (None, [(_, only)]) => Ok(only.clone()),
         (Some(name), []) => Err(error!(Load, "{module_name} has no class {name}")),
         (Some(name), _) => Err(error!(Load, "{module_name} has no class {name}; it has {names}")),
-        (None, []) => Err(error!(Load, "{module_name} has no element class: derive one from pyml.Transform, or give it a g2g_process hook")),
-        (None, _) => Err(error!(Load, "{module_name} has several element classes; set \"class\" to one of {names}")),
+        (None, []) => Err(error!(
+            Load,
+            "{module_name} has no element class: derive one from pyml.Transform, or give it a g2g_process hook"
+        )),
+        (None, _) => Err(error!(
+            Load,
+            "{module_name} has several element classes; set \"class\" to one of {names}"
+        )),
     }
 }
 
@@ -155,7 +174,10 @@ fn not_an_element(class: &Bound<PyType>, name: &str) -> Error {
              ModelPipe's folder out of GST_PLUGIN_PATH"
         );
     }
-    error!(Load, "{name} is not an element: derive it from pyml.Transform, Sink, Source or Aggregator, or give it a g2g_process hook")
+    error!(
+        Load,
+        "{name} is not an element: derive it from pyml.Transform, Sink, Source or Aggregator, or give it a g2g_process hook"
+    )
 }
 
 fn constant<T>(class: &Bound<PyType>, name: &str, expected: &str) -> PyResult<Option<T>>
@@ -164,7 +186,9 @@ where
 {
     let value = class.getattr_opt(name)?.filter(|value| !value.is_none());
     let extract = |value: Bound<PyAny>| {
-        value.extract().map_err(|_| PyTypeError::new_err(format!("{name} must be {expected}, not {value:?}")))
+        value
+            .extract()
+            .map_err(|_| PyTypeError::new_err(format!("{name} must be {expected}, not {value:?}")))
     };
     value.map(extract).transpose()
 }
@@ -187,7 +211,8 @@ fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
         output_caps: caps("OUTPUT_CAPS")?,
         reads_pixels: flag("READS_PIXELS")?.unwrap_or(true),
         writes_pixels: flag("WRITES_PIXELS")?.unwrap_or(role != Role::Sink),
-        device_frames: flag("ACCEPTS_DEVICE_FRAMES")? == Some(true) || flag("DRAWS_ON_DEVICE_FRAMES")? == Some(true),
+        device_frames: flag("ACCEPTS_DEVICE_FRAMES")? == Some(true)
+            || flag("DRAWS_ON_DEVICE_FRAMES")? == Some(true),
         batches: has_any(class, &[batch_hook]),
     }))
 }

@@ -21,14 +21,13 @@ pub(crate) struct Target {
 
 impl Target {
     pub(crate) fn of(emitter: &dyn Emitter) -> Self {
-        Self {
-            format: emitter.format(),
-            has_text_src: emitter.has_text_src(),
-        }
+        Self { format: emitter.format(), has_text_src: emitter.has_text_src() }
     }
 
     pub(crate) fn format(&self) -> PyResult<&Format> {
-        self.format.as_deref().ok_or_else(|| PyTypeError::new_err("a sink has no output, so it must return None and emit nothing"))
+        self.format.as_deref().ok_or_else(|| {
+            PyTypeError::new_err("a sink has no output, so it must return None and emit nothing")
+        })
     }
 
     /// The pixel format of a video output.
@@ -44,11 +43,18 @@ impl Target {
                 let format = self.format()?;
                 match &format.media {
                     Media::Video(video) => {
-                        let pixel = video.pixel.ok_or_else(|| PyTypeError::new_err(format!("pictures of {} cannot be made in Python", format.caps)))?;
+                        let pixel = video.pixel.ok_or_else(|| {
+                            PyTypeError::new_err(format!(
+                                "pictures of {} cannot be made in Python",
+                                format.caps
+                            ))
+                        })?;
                         let (data, size) = picture(object, pixel, video.geometry.size)?;
                         (data, Some(size))
                     }
-                    Media::Audio(audio) => (sound(object, audio.sample, audio.channels as usize)?, None),
+                    Media::Audio(audio) => {
+                        (sound(object, audio.sample, audio.channels as usize)?, None)
+                    }
                     Media::Text => (text(object)?, None),
                     Media::Bytes if object.is_instance_of::<PyString>() => (text(object)?, None),
                     Media::Bytes => (Source::new(object, "bytes, text or an array")?.flat()?, None),
@@ -62,7 +68,9 @@ impl Target {
 pub(crate) fn pad_named(name: Option<&str>) -> PyResult<Pad> {
     let name = name.unwrap_or(Pad::Src.name());
     let pad = [Pad::Src, Pad::TextSrc].into_iter().find(|pad| pad.name() == name);
-    pad.ok_or_else(|| PyValueError::new_err(format!("the outputs are \"src\" and \"text_src\", not {name:?}")))
+    pad.ok_or_else(|| {
+        PyValueError::new_err(format!("the outputs are \"src\" and \"text_src\", not {name:?}"))
+    })
 }
 
 /// A Python object that has bytes.
@@ -83,14 +91,26 @@ impl<'py> Source<'py> {
             object = object.py().get_type::<PyBytes>().call1((object,))?;
         }
         if let Ok(bytes) = object.cast::<PyBytes>() {
-            let Grid { address, shape, .. } = Grid::bytes(bytes.as_bytes().as_ptr() as usize, bytes.as_bytes().len());
-            return Ok(Self { object, typestr: None, address, shape: vec![shape[0] as usize], strides: vec![1], item: 1, exclusive: false });
+            let Grid { address, shape, .. } =
+                Grid::bytes(bytes.as_bytes().as_ptr() as usize, bytes.as_bytes().len());
+            return Ok(Self {
+                object,
+                typestr: None,
+                address,
+                shape: vec![shape[0] as usize],
+                strides: vec![1],
+                item: 1,
+                exclusive: false,
+            });
         }
         // SAFETY: any object may be asked whether it has the buffer protocol.
         let is_buffer = unsafe { pyo3::ffi::PyObject_CheckBuffer(object.as_ptr()) } != 0;
         let is_array = object.hasattr("__array__")? || object.hasattr("__array_interface__")?;
         if !is_buffer && !is_array {
-            return Err(PyTypeError::new_err(format!("expected {expected}, but got {}", object.get_type().name()?)));
+            return Err(PyTypeError::new_err(format!(
+                "expected {expected}, but got {}",
+                object.get_type().name()?
+            )));
         }
         let array = arrays::numpy(object.py())?.call_method1("asarray", (object,))?;
         let mut source = Self::array(array.cast_into()?)?;
@@ -102,7 +122,9 @@ impl<'py> Source<'py> {
 
     fn array(array: Bound<'py, PyUntypedArray>) -> PyResult<Self> {
         if array.dtype().has_object() {
-            return Err(PyTypeError::new_err("expected an array of numbers, but got one of objects"));
+            return Err(PyTypeError::new_err(
+                "expected an array of numbers, but got one of objects",
+            ));
         }
         // SAFETY: the pointer is to the live array object.
         let (address, flags, references) = unsafe {
@@ -131,7 +153,11 @@ impl<'py> Source<'py> {
 
     fn mismatch(&self, expected: &str) -> PyErr {
         let got = match &self.typestr {
-            Some(typestr) => format!("a {} array of shape {}", type_name(self.object.py(), typestr), tuple(&self.shape)),
+            Some(typestr) => format!(
+                "a {} array of shape {}",
+                type_name(self.object.py(), typestr),
+                tuple(&self.shape)
+            ),
             None => format!("{} bytes", self.len()),
         };
         PyValueError::new_err(format!("expected {expected}, but got {got}"))
@@ -180,8 +206,13 @@ fn text(object: Bound<PyAny>) -> PyResult<Data> {
             if !source.is(Sample::U8) || source.shape.len() != 1 {
                 return Err(source.mismatch(EXPECTED));
             }
-            let bytes: Vec<u8> = source.object.py().get_type::<PyBytes>().call1((&source.object,))?.extract()?;
-            String::from_utf8(bytes).map_err(|cause| PyValueError::new_err(format!("expected {EXPECTED}, but got {cause}")))?.into_bytes()
+            let bytes: Vec<u8> =
+                source.object.py().get_type::<PyBytes>().call1((&source.object,))?.extract()?;
+            String::from_utf8(bytes)
+                .map_err(|cause| {
+                    PyValueError::new_err(format!("expected {EXPECTED}, but got {cause}"))
+                })?
+                .into_bytes()
         }
     };
     Ok(Data {
@@ -200,7 +231,10 @@ fn sound(object: Bound<PyAny>, sample: Sample, channels: usize) -> PyResult<Data
         _ => false,
     };
     if !fits || !source.is(sample) {
-        return Err(source.mismatch(&format!("a {} array of shape (samples, {channels})", type_name(py, sample.typestr()))));
+        return Err(source.mismatch(&format!(
+            "a {} array of shape (samples, {channels})",
+            type_name(py, sample.typestr())
+        )));
     }
     source.flat()
 }
@@ -212,7 +246,9 @@ fn picture(object: Bound<PyAny>, pixel: &PixelFormat, usual: Size) -> PyResult<(
         let (name, type_name) = (pixel.name, type_name(py, pixel.sample.typestr()));
         let form = match pixel.planes {
             [only] => format!("a {type_name} array of shape (height, width, {})", only.channels),
-            planes => format!("a tuple of {} {type_name} planes, shaped like frame.planes", planes.len()),
+            planes => {
+                format!("a tuple of {} {type_name} planes, shaped like frame.planes", planes.len())
+            }
         };
         match pixel.tight_len(usual) {
             0 => format!("{form} for {name} video"),
@@ -226,7 +262,10 @@ fn picture(object: Bound<PyAny>, pixel: &PixelFormat, usual: Size) -> PyResult<(
         Ok(planes) => planes.iter().collect(),
         Err(single) => vec![single.into_inner()],
     };
-    let mut sources = objects.into_iter().map(|object| Source::new(object, "a picture as an array, or its bytes")).collect::<PyResult<Vec<_>>>()?;
+    let mut sources = objects
+        .into_iter()
+        .map(|object| Source::new(object, "a picture as an array, or its bytes"))
+        .collect::<PyResult<Vec<_>>>()?;
 
     if let [only] = &sources[..]
         && only.shape.len() == 1
@@ -240,11 +279,18 @@ fn picture(object: Bound<PyAny>, pixel: &PixelFormat, usual: Size) -> PyResult<(
     }
 
     let size = match sources.first().map(|first| &first.shape[..]) {
-        Some(&[height @ 1..=0x7fff_ffff, width @ 1..=0x7fff_ffff, ..]) if sources.len() == pixel.planes.len() => {
+        Some(&[height @ 1..=0x7fff_ffff, width @ 1..=0x7fff_ffff, ..])
+            if sources.len() == pixel.planes.len() =>
+        {
             Size { width: width as u32, height: height as u32 }
         }
         Some(_) => return Err(sources[0].mismatch(&expected())),
-        None => return Err(PyValueError::new_err(format!("expected {}, but got an empty tuple", expected()))),
+        None => {
+            return Err(PyValueError::new_err(format!(
+                "expected {}, but got an empty tuple",
+                expected()
+            )));
+        }
     };
     let (mut planes, mut owners, mut exclusive) = (Vec::new(), Vec::new(), pixel.planes.len() == 1);
     for (source, wanted) in sources.into_iter().zip(pixel.dimensions(size)) {

@@ -38,12 +38,17 @@ impl<'a> Blame<'a> {
     fn place(&self, py: Python, exception: &PyErr) -> PyResult<Option<(String, u32)>> {
         let value = exception.value(py);
         if exception.is_instance_of::<PySyntaxError>(py)
-            && let (Ok(file), Ok(line)) = (value.getattr("filename")?.extract(), value.getattr("lineno")?.extract())
+            && let (Ok(file), Ok(line)) =
+                (value.getattr("filename")?.extract(), value.getattr("lineno")?.extract())
         {
             return Ok(Some((file, line)));
         }
         let mut places = Vec::new();
-        for step in py.import("traceback")?.call_method1("walk_tb", (exception.traceback(py),))?.try_iter()? {
+        for step in py
+            .import("traceback")?
+            .call_method1("walk_tb", (exception.traceback(py),))?
+            .try_iter()?
+        {
             let (frame, line): (Bound<PyAny>, u32) = step?.extract()?;
             let file: String = frame.getattr("f_code")?.getattr("co_filename")?.extract()?;
             if !file.starts_with("<frozen") {

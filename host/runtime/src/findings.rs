@@ -40,6 +40,9 @@ pub(crate) fn blob_bytes(name: &str, value: &Bound<PyAny>) -> PyResult<Arc<[u8]>
     }
     match PyMemoryView::from(value) {
         Ok(view) => blob_bytes(name, &view.call_method0("tobytes")?),
-        Err(_) => Err(PyTypeError::new_err(format!("blob {name:?} must be bytes, not {}", value.get_type().name()?))),
+        Err(_) => Err(PyTypeError::new_err(format!(
+            "blob {name:?} must be bytes, not {}",
+            value.get_type().name()?
+        ))),
     }
 }

@@ -25,7 +25,8 @@ impl Inside {
         INSIDE.fetch_add(1, Ordering::SeqCst);
         let inside = Self;
         // SAFETY: `Py_IsInitialized` may be called at any time.
-        let admitted = !CLOSED.load(Ordering::SeqCst) || (IS_CLOSER.get() && unsafe { ffi::Py_IsInitialized() } != 0);
+        let admitted = !CLOSED.load(Ordering::SeqCst)
+            || (IS_CLOSER.get() && unsafe { ffi::Py_IsInitialized() } != 0);
         admitted.then_some(inside)
     }
 }
@@ -74,8 +75,9 @@ pub(crate) fn attach<T>(work: impl FnOnce(Python) -> Result<T>) -> Result<T> {
         // This fails only while the thread ends, when a passing state will do.
         let _ = THREAD_STATE.try_with(|state| _ = state.get_or_init(ThreadState::new));
     }
-    catch_unwind(AssertUnwindSafe(|| Python::attach(work)))
-        .unwrap_or_else(|_| Err(error!(Hook, "pyml panicked; please report it with the lines above")))
+    catch_unwind(AssertUnwindSafe(|| Python::attach(work))).unwrap_or_else(|_| {
+        Err(error!(Hook, "pyml panicked; please report it with the lines above"))
+    })
 }
 
 /// Turns other threads away. Returns whether none of them is still in Python.

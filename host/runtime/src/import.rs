@@ -14,14 +14,20 @@ use crate::package;
 const BACKEND_VARIABLES: [&str; 2] = ["MP_BACKEND", "PYML_BACKEND"];
 
 /// Imports a dotted name, or a file if `module` looks like a path.
-pub(crate) fn import<'py>(py: Python<'py>, module: &str, folders: &[PathBuf]) -> Result<Bound<'py, PyAny>> {
+pub(crate) fn import<'py>(
+    py: Python<'py>,
+    module: &str,
+    folders: &[PathBuf],
+) -> Result<Bound<'py, PyAny>> {
     let is_path = module.contains('/') || module.to_ascii_lowercase().ends_with(".py");
     let file = is_path.then(|| std::path::absolute(module).unwrap_or_else(|_| module.into()));
     if let Some(file) = file.as_ref().filter(|file| !file.is_file()) {
         return Err(error!(Load, "there is no file {}", file.display()));
     }
     let top = module.split('.').next().unwrap_or(module);
-    let holds_top = |folder: &&PathBuf| folder.join(top).with_extension("py").is_file() || folder.join(top).is_dir();
+    let holds_top = |folder: &&PathBuf| {
+        folder.join(top).with_extension("py").is_file() || folder.join(top).is_dir()
+    };
     let home = match &file {
         Some(file) => file.parent(),
         None => folders.iter().find(holds_top).map(PathBuf::as_path),
@@ -34,7 +40,8 @@ pub(crate) fn import<'py>(py: Python<'py>, module: &str, folders: &[PathBuf]) ->
         })
     });
     let action = format!("importing {module}");
-    let own_file = file.clone().or_else(|| Some(home?.join(module.replace('.', "/")).with_extension("py")));
+    let own_file =
+        file.clone().or_else(|| Some(home?.join(module.replace('.', "/")).with_extension("py")));
     imported.map_err(|cause| {
         let error = Blame::new(ErrorKind::Load, &action).in_file(own_file.as_deref()).error(py, &cause);
         let missing = cause.value(py).getattr("name").and_then(|name| name.extract::<String>());
@@ -90,7 +97,9 @@ fn in_g2g_mode<T>(py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T>
 fn import_file<'py>(py: Python<'py>, file: &Path) -> PyResult<Bound<'py, PyAny>> {
     let util = py.import("importlib.util")?;
     let stem = file.file_stem().unwrap_or_default().to_string_lossy().replace('.', "_");
-    let origin = util.call_method1("find_spec", (&stem,)).and_then(|spec| spec.getattr("origin")?.extract::<PathBuf>());
+    let origin = util
+        .call_method1("find_spec", (&stem,))
+        .and_then(|spec| spec.getattr("origin")?.extract::<PathBuf>());
     let real = file.canonicalize()?;
     if origin.is_ok_and(|origin| origin.canonicalize().is_ok_and(|origin| origin == real)) {
         return py.import(&stem).map(Bound::into_any);
@@ -103,10 +112,13 @@ fn import_file<'py>(py: Python<'py>, file: &Path) -> PyResult<Bound<'py, PyAny>>
     if let Some(module) = modules.get_item(&name)? {
         return Ok(module);
     }
-    let loader = py.import("importlib.machinery")?.call_method1("SourceFileLoader", (&name, file.as_os_str()))?;
+    let loader = py
+        .import("importlib.machinery")?
+        .call_method1("SourceFileLoader", (&name, file.as_os_str()))?;
     let options = PyDict::new(py);
     options.set_item("loader", &loader)?;
-    let spec = util.call_method("spec_from_file_location", (&name, file.as_os_str()), Some(&options))?;
+    let spec =
+        util.call_method("spec_from_file_location", (&name, file.as_os_str()), Some(&options))?;
     let module = util.call_method1("module_from_spec", (spec,))?;
     modules.set_item(&name, &module)?;
     if let Err(cause) = loader.call_method1("exec_module", (&module,)) {

@@ -69,7 +69,12 @@ impl Caller {
     }
 
     /// Hands on each result without the GIL, since downstream may block or need it.
-    fn finish(&mut self, mut step: Step, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Option<Fate>> {
+    fn finish(
+        &mut self,
+        mut step: Step,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Option<Fate>> {
         loop {
             let refused = match step {
                 Step::Done(fate) => return Ok(Some(fate)),
@@ -88,7 +93,12 @@ impl Caller {
 }
 
 impl PyInstance {
-    pub(crate) fn new(object: Bound<PyAny>, spec: &ClassSpec, origin: Arc<Origin>, setup: Setup) -> PyResult<Self> {
+    pub(crate) fn new(
+        object: Bound<PyAny>,
+        spec: &ClassSpec,
+        origin: Arc<Origin>,
+        setup: Setup,
+    ) -> PyResult<Self> {
         let hooks: Box<dyn Hooks> = match spec.convention {
             Convention::Pyml => Box::new(native::NativeHooks::new(&object, spec, &setup)?),
             Convention::G2g => Box::new(g2g::G2gHooks::new(&object, &setup)),
@@ -118,7 +128,8 @@ impl Instance for PyInstance {
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
         let terms = Terms { access: self.access, tight: self.caller.hooks.needs_tight_rows() };
         let mut loan = self.lender.lend(frames, terms)?;
-        let step = self.caller.step(|hooks, py| hooks.process(py, &mut loan, Target::of(emitter)))?;
+        let step =
+            self.caller.step(|hooks, py| hooks.process(py, &mut loan, Target::of(emitter)))?;
         let fate = self.caller.finish(step, loan.frames, emitter)?.unwrap_or(Fate::Consumed);
         if fate == Fate::Forward {
             loan.write_back()?;
@@ -133,7 +144,9 @@ impl Instance for PyInstance {
         self.caller.step(|_, py| {
             let stdout = py.import("sys").and_then(|sys| sys.getattr("stdout"));
             match stdout {
-                Ok(stdout) if !stdout.is_none() => stdout.call_method0("flush").map(drop).map_err(|cause| Raised("print", cause)),
+                Ok(stdout) if !stdout.is_none() => {
+                    stdout.call_method0("flush").map(drop).map_err(|cause| Raised("print", cause))
+                }
                 _ => Ok(()),
             }
         })

@@ -30,7 +30,12 @@ use pyml_host::{Embedding, Result};
 struct PythonRuntime;
 
 impl Runtime for PythonRuntime {
-    fn load(&self, module: &str, class: Option<&str>, folders: &[PathBuf]) -> Result<Arc<dyn Class>> {
+    fn load(
+        &self,
+        module: &str,
+        class: Option<&str>,
+        folders: &[PathBuf],
+    ) -> Result<Arc<dyn Class>> {
         gil::attach(|py| Ok(Arc::new(class::PyClass::load(py, module, class, folders)?) as _))
     }
 }

@@ -30,7 +30,9 @@ pub(crate) fn start(embedding: Option<&Embedding>) -> Result<()> {
             package::install(py)?;
             py.import("atexit")?.call_method1("register", (wrap_pyfunction!(wait_for_hooks, py)?,))
         };
-        join().map(drop).map_err(|cause| Blame::new(ErrorKind::Interpreter, "starting pyml").error(py, &cause))
+        join()
+            .map(drop)
+            .map_err(|cause| Blame::new(ErrorKind::Interpreter, "starting pyml").error(py, &cause))
     })
 }
 
@@ -119,7 +121,9 @@ extern "C" fn finalize() {
         // `threading` would wait for ever for a main thread other than this one.
         let adopt = || {
             let threading = py.import("threading")?;
-            threading.call_method0("main_thread")?.setattr("_ident", threading.call_method0("get_ident")?)
+            threading
+                .call_method0("main_thread")?
+                .setattr("_ident", threading.call_method0("get_ident")?)
         };
         Ok(adopt().is_ok())
     });

@@ -57,12 +57,17 @@ pub(crate) struct Terms {
 }
 
 impl Lender {
-    pub(crate) fn lend<'a, 'f>(&'a mut self, frames: &'a mut [Frame<'f>], terms: Terms) -> Result<Loan<'a, 'f>> {
+    pub(crate) fn lend<'a, 'f>(
+        &'a mut self,
+        frames: &'a mut [Frame<'f>],
+        terms: Terms,
+    ) -> Result<Loan<'a, 'f>> {
         if self.slots.len() < frames.len() {
             self.slots.resize_with(frames.len(), Slot::default);
         }
         let loan = Loan { lender: self, frames };
-        for (index, (frame, slot)) in loan.frames.iter_mut().zip(&mut loan.lender.slots).enumerate() {
+        for (index, (frame, slot)) in loan.frames.iter_mut().zip(&mut loan.lender.slots).enumerate()
+        {
             if terms.access == Access::None && frame.format.video().is_some() {
                 continue;
             }
@@ -108,7 +113,9 @@ impl Loan<'_, '_> {
     pub(crate) fn write_back(&mut self) -> Result<()> {
         match &self.lender.slots[0] {
             // SAFETY: the buffer is mapped for writing, and only the block was shown to Python.
-            Slot { mapped: Some(mapped), writable: true, private: Some(block), .. } => unsafe { block.view().copy_to(mapped) },
+            Slot { mapped: Some(mapped), writable: true, private: Some(block), .. } => unsafe {
+                block.view().copy_to(mapped)
+            },
             _ => Ok(()),
         }
     }

@@ -35,13 +35,11 @@ fn populate(module: &Bound<PyModule>) -> PyResult<()> {
 #[pyfunction]
 fn describe(py: Python, module: &str, class_name: &str, folders: Vec<PathBuf>) -> PyResult<String> {
     let description = PyClass::load(py, module, Some(class_name), &folders).and_then(|class| {
-        Ok(Description {
-            properties: class.properties()?,
-            class: class.spec().clone(),
-        })
+        Ok(Description { properties: class.properties()?, class: class.spec().clone() })
     });
     let failed = |cause: &dyn std::error::Error| PyRuntimeError::new_err(cause.to_string());
-    serde_json::to_string(&description.map_err(|cause| failed(&cause))?).map_err(|cause| failed(&cause))
+    serde_json::to_string(&description.map_err(|cause| failed(&cause))?)
+        .map_err(|cause| failed(&cause))
 }
 
 /// `sys.modules`.

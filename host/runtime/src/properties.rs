@@ -17,7 +17,11 @@ fn members<'py>(class: &Bound<'py, PyType>) -> PyResult<Bound<'py, PyDict>> {
 }
 
 fn kind_of(type_: &Bound<PyType>, bounds: Option<&Bound<PyAny>>) -> PyResult<Option<Kind>> {
-    let bound = |name| bounds.map_or(Ok(None), |owner| Ok::<_, PyErr>(Some(owner.getattr(name)?).filter(|v| !v.is_none())));
+    let bound = |name| {
+        bounds.map_or(Ok(None), |owner| {
+            Ok::<_, PyErr>(Some(owner.getattr(name)?).filter(|v| !v.is_none()))
+        })
+    };
     let (min, max) = (bound("minimum")?, bound("maximum")?);
     Ok(Some(if type_.is_subclass(&type_.py().import("enum")?.getattr("Enum")?)? {
         let member = |member: PyResult<Bound<PyAny>>| {
@@ -28,11 +32,15 @@ fn kind_of(type_: &Bound<PyType>, bounds: Option<&Bound<PyAny>>) -> PyResult<Opt
     } else if type_.is_subclass_of::<PyBool>()? {
         Kind::Bool
     } else if type_.is_subclass_of::<PyInt>()? {
-        let whole = |limit: Bound<PyAny>| limit.extract().or_else(|_| limit.extract::<f64>().map(|limit| limit as i64));
+        let whole = |limit: Bound<PyAny>| {
+            limit.extract().or_else(|_| limit.extract::<f64>().map(|limit| limit as i64))
+        };
         Kind::int(min.map(whole).transpose()?, max.map(whole).transpose()?)
     } else if type_.is_subclass_of::<PyFloat>()? {
         Kind::float(min.map(|v| v.extract()).transpose()?, max.map(|v| v.extract()).transpose()?)
-    } else if type_.is_subclass_of::<PyString>()? || type_.is(type_.py().None().bind(type_.py()).get_type()) {
+    } else if type_.is_subclass_of::<PyString>()?
+        || type_.is(type_.py().None().bind(type_.py()).get_type())
+    {
         Kind::Str
     } else {
         return Ok(None);
@@ -45,8 +53,13 @@ pub(crate) fn declared(class: &Bound<PyType>) -> PyResult<Vec<PropertySpec>> {
     let mut found = Vec::new();
     for (name, member) in members(class)? {
         // A subclass may give an inherited property another default by plain assignment.
-        let mut inherited = class.mro().iter().filter_map(|ancestor| ancestor.getattr("__dict__").ok()?.get_item(&name).ok());
-        let Some(property) = inherited.find(|member| member.is_instance(&property_type).unwrap_or(false)) else {
+        let mut inherited = class
+            .mro()
+            .iter()
+            .filter_map(|ancestor| ancestor.getattr("__dict__").ok()?.get_item(&name).ok());
+        let Some(property) =
+            inherited.find(|member| member.is_instance(&property_type).unwrap_or(false))
+        else {
             continue;
         };
         let declared_default = property.getattr("default")?;
@@ -61,7 +74,8 @@ pub(crate) fn declared(class: &Bound<PyType>) -> PyResult<Vec<PropertySpec>> {
             blurb: property.getattr("blurb")?.extract()?,
             writable: true,
         };
-        spec.check(&spec.default).map_err(|cause| PyValueError::new_err(format!("bad default: {cause}")))?;
+        spec.check(&spec.default)
+            .map_err(|cause| PyValueError::new_err(format!("bad default: {cause}")))?;
         spec.writable = !property.getattr("readonly")?.is_truthy()?;
         found.push(spec);
     }
@@ -74,7 +88,10 @@ pub(crate) fn inferred(object: &Bound<PyAny>) -> PyResult<Vec<PropertySpec>> {
     let py = object.py();
     let members = members(&object.get_type())?;
     let mut names: Vec<String> = members.keys().extract()?;
-    for name in object.getattr_opt("__dict__")?.map_or(Ok(Vec::new()), |own| own.cast::<PyDict>()?.keys().extract())? {
+    for name in object
+        .getattr_opt("__dict__")?
+        .map_or(Ok(Vec::new()), |own| own.cast::<PyDict>()?.keys().extract())?
+    {
         if !names.contains(&name) {
             names.push(name);
         }
@@ -82,8 +99,11 @@ pub(crate) fn inferred(object: &Bound<PyAny>) -> PyResult<Vec<PropertySpec>> {
     let listed = object.hasattr("g2g_properties")?;
     if listed {
         let listed = object.call_method0("g2g_properties")?.try_iter()?;
-        let mut listed = listed.map(|name| Ok(name?.extract::<String>()?.replace('-', "_"))).collect::<PyResult<Vec<_>>>()?;
-        listed.sort_by_key(|name| names.iter().position(|known| known == name).unwrap_or(usize::MAX));
+        let mut listed = listed
+            .map(|name| Ok(name?.extract::<String>()?.replace('-', "_")))
+            .collect::<PyResult<Vec<_>>>()?;
+        listed
+            .sort_by_key(|name| names.iter().position(|known| known == name).unwrap_or(usize::MAX));
         names = listed;
     } else {
         names.retain(|name| !name.starts_with('_') && name.chars().any(char::is_lowercase));
@@ -95,7 +115,9 @@ pub(crate) fn inferred(object: &Bound<PyAny>) -> PyResult<Vec<PropertySpec>> {
         let descriptor = members.get_item(&name)?;
         let detail = |attribute| descriptor.as_ref()?.getattr(attribute).ok();
         // ModelPipe's descriptors know their type even while they hold nothing.
-        let type_ = detail("_type").and_then(|type_| type_.cast_into().ok()).unwrap_or_else(|| value.get_type());
+        let type_ = detail("_type")
+            .and_then(|type_| type_.cast_into().ok())
+            .unwrap_or_else(|| value.get_type());
         let Some(kind) = kind_of(&type_, None)?.or(listed.then_some(Kind::Str)) else {
             continue;
         };
@@ -104,7 +126,9 @@ pub(crate) fn inferred(object: &Bound<PyAny>) -> PyResult<Vec<PropertySpec>> {
             attribute: name,
             default: to_value(&value, &kind).unwrap_or(Value::None),
             kind,
-            blurb: getter.and_then(|getter| getter.getattr("__doc__").ok()?.extract().ok()).unwrap_or_default(),
+            blurb: getter
+                .and_then(|getter| getter.getattr("__doc__").ok()?.extract().ok())
+                .unwrap_or_default(),
             writable: !detail("fset").is_some_and(|setter| setter.is_none()),
         });
     }

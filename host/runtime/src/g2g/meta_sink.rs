@@ -28,13 +28,21 @@ pub(super) struct MetaSink {
 }
 
 impl MetaSink {
-    pub(super) fn new(upstream: Option<Arc<Analytics>>, geometry: Option<Geometry>, target: Target) -> Self {
+    pub(super) fn new(
+        upstream: Option<Arc<Analytics>>,
+        geometry: Option<Geometry>,
+        target: Target,
+    ) -> Self {
         Self { upstream, geometry, target, staging: Staging::default(), emitted: VecDeque::new() }
     }
 
     /// The frame's analytics with the hook's added, and what the hook emitted.
-    pub(super) fn take(&mut self, py: Python) -> PyResult<(Option<Arc<Analytics>>, VecDeque<Emission>)> {
-        let analytics = std::mem::take(&mut self.staging).apply(py, self.upstream.take(), self.geometry)?;
+    pub(super) fn take(
+        &mut self,
+        py: Python,
+    ) -> PyResult<(Option<Arc<Analytics>>, VecDeque<Emission>)> {
+        let analytics =
+            std::mem::take(&mut self.staging).apply(py, self.upstream.take(), self.geometry)?;
         Ok((analytics, std::mem::take(&mut self.emitted)))
     }
 
@@ -71,9 +79,18 @@ impl MetaSink {
     fn class_names(&mut self, py: Python) -> Vec<Py<PyString>> {
         let Some(upstream) = &self.upstream else { return Vec::new() };
         let mut seen = std::collections::HashSet::new();
-        let labels = upstream.detections.iter().map(|found| &found.label).chain(upstream.classifications.iter().map(|found| &found.label));
-        let names: Vec<_> = labels.filter(|label| seen.insert(*label)).map(|label| PyString::new(py, label).unbind()).collect();
-        self.staging.labels.get_or_insert_with(|| Labels(names.iter().map(|name| name.clone_ref(py)).collect()));
+        let labels = upstream
+            .detections
+            .iter()
+            .map(|found| &found.label)
+            .chain(upstream.classifications.iter().map(|found| &found.label));
+        let names: Vec<_> = labels
+            .filter(|label| seen.insert(*label))
+            .map(|label| PyString::new(py, label).unbind())
+            .collect();
+        self.staging
+            .labels
+            .get_or_insert_with(|| Labels(names.iter().map(|name| name.clone_ref(py)).collect()));
         names
     }
 
@@ -99,7 +116,15 @@ impl MetaSink {
     }
 
     /// Adds a box, in pixels. Returns a handle for `relate`.
-    fn add_object(slf: &Bound<Self>, label: u32, x: f32, y: f32, w: f32, h: f32, score: f32) -> PyResult<usize> {
+    fn add_object(
+        slf: &Bound<Self>,
+        label: u32,
+        x: f32,
+        y: f32,
+        w: f32,
+        h: f32,
+        score: f32,
+    ) -> PyResult<usize> {
         let mut this = slf.try_borrow_mut()?;
         picture_size(this.geometry)?;
         let (rect, score) = (checked_rect(x, y, w, h)?, checked_score(score)?);
@@ -127,7 +152,9 @@ impl MetaSink {
         let mut this = slf.try_borrow_mut()?;
         let count = this.detections().len();
         if object >= count {
-            return Err(PyIndexError::new_err(format!("there is no object {object}: the frame arrived with {count}")));
+            return Err(PyIndexError::new_err(format!(
+                "there is no object {object}: the frame arrived with {count}"
+            )));
         }
         this.staging.upstream_tracks.push((object, object_id));
         Ok(())
@@ -142,13 +169,22 @@ impl MetaSink {
 
     /// Sends bytes in the frame's place, or beside it on `text_src`.
     #[pyo3(signature = (payload, duration_ns = None, pts_ns = None, output = None))]
-    fn emit(slf: &Bound<Self>, payload: Bound<PyAny>, duration_ns: Option<u64>, pts_ns: Option<u64>, output: Option<&str>) -> PyResult<()> {
+    fn emit(
+        slf: &Bound<Self>,
+        payload: Bound<PyAny>,
+        duration_ns: Option<u64>,
+        pts_ns: Option<u64>,
+        output: Option<&str>,
+    ) -> PyResult<()> {
         let (pad, target) = (pad_named(output)?, slf.try_borrow()?.target.clone());
         if pad == Pad::TextSrc && !target.has_text_src {
-            return Err(PyValueError::new_err("nothing is linked to text_src; check meta.text_output first"));
+            return Err(PyValueError::new_err(
+                "nothing is linked to text_src; check meta.text_output first",
+            ));
         }
         // The hook may reuse its buffer before the output leaves.
-        let payload = if payload.is_instance_of::<PyBytes>() || payload.is_instance_of::<PyString>() {
+        let payload = if payload.is_instance_of::<PyBytes>() || payload.is_instance_of::<PyString>()
+        {
             payload
         } else {
             slf.py().get_type::<PyBytes>().call1((payload,))?

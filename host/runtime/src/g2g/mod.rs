@@ -35,7 +35,9 @@ pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
 /// The role that suits a class, which does not state one.
 pub(crate) fn role(class: &Bound<PyType>) -> Role {
     let has = |hook: &&str| class.hasattr(*hook).unwrap_or(false);
-    let is_sink = |ancestor: Bound<PyAny>| ancestor.getattr("__name__").is_ok_and(|name| name.eq("BaseSink").unwrap_or(false));
+    let is_sink = |ancestor: Bound<PyAny>| {
+        ancestor.getattr("__name__").is_ok_and(|name| name.eq("BaseSink").unwrap_or(false))
+    };
     if class.mro().iter().any(is_sink) {
         Role::Sink
     } else if HOOKS.iter().filter(|hook| has(hook)).all(|hook| hook.starts_with(PRODUCE_HOOK)) {
@@ -81,7 +83,8 @@ impl G2gHooks {
 
     /// Picks by the stream, since ModelPipe's classes inherit hooks that they cannot serve.
     fn route(&mut self, py: Python, format: &Arc<Format>, is_batch: bool) -> Outcome<&Route> {
-        self.route.take_if(|route| !Arc::ptr_eq(&route.format, format) || route.is_batch != is_batch);
+        self.route
+            .take_if(|route| !Arc::ptr_eq(&route.format, format) || route.is_batch != is_batch);
         match &mut self.route {
             Some(route) => Ok(route),
             unset => {
@@ -92,10 +95,25 @@ impl G2gHooks {
                     Some(pixel) if is_batch => (BATCH_HOOK, pixel),
                     Some(pixel) => {
                         let has = |hook| object.hasattr(hook).unwrap_or(false);
-                        (if !has(PROCESS_HOOK) && has(BATCH_HOOK) { BATCH_HOOK } else { PROCESS_HOOK }, pixel)
+                        (
+                            if !has(PROCESS_HOOK) && has(BATCH_HOOK) {
+                                BATCH_HOOK
+                            } else {
+                                PROCESS_HOOK
+                            },
+                            pixel,
+                        )
                     }
                 };
-                let undefined = |_| Raised(name, PyTypeError::new_err(format!("the class does not define it, so it cannot work on {}", format.caps)));
+                let undefined = |_| {
+                    Raised(
+                        name,
+                        PyTypeError::new_err(format!(
+                            "the class does not define it, so it cannot work on {}",
+                            format.caps
+                        )),
+                    )
+                };
                 Ok(unset.insert(Route {
                     format: format.clone(),
                     is_batch,
@@ -129,13 +147,23 @@ impl Route {
         let hook = self.hook.bind(py);
         let size = self.format.geometry().map(|geometry| geometry.size).unwrap_or_default();
         if self.name == PROCESS_HOOK {
-            return hook.call1((FrameBuffer(loan.memory(0)), size.width, size.height, &self.label, meta));
+            return hook.call1((
+                FrameBuffer(loan.memory(0)),
+                size.width,
+                size.height,
+                &self.label,
+                meta,
+            ));
         }
-        let buffers = PyList::new(py, (0..loan.frames.len()).map(|index| FrameBuffer(loan.memory(index))))?;
+        let buffers =
+            PyList::new(py, (0..loan.frames.len()).map(|index| FrameBuffer(loan.memory(index))))?;
         if self.name == PAYLOAD_HOOK {
             return hook.call1((buffers, &self.label, meta));
         }
-        let differs = |frame: &&Frame| frame.format.name != self.format.name || frame.format.geometry().map(|g| g.size) != Some(size);
+        let differs = |frame: &&Frame| {
+            frame.format.name != self.format.name
+                || frame.format.geometry().map(|g| g.size) != Some(size)
+        };
         if let Some(other) = loan.frames.iter().find(differs) {
             return Err(PyValueError::new_err(format!(
                 "all inputs must have one size and format, but they are {} and {}",
@@ -162,18 +190,26 @@ impl Hooks for G2gHooks {
     fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
         let first = &loan.frames[0];
         // A picture that keeps its format is edited in place, whatever caps were declared.
-        let same_picture = |output: &Arc<Format>| first.format.video().is_some() && output.name == first.format.name && output.geometry() == first.format.geometry();
+        let same_picture = |output: &Arc<Format>| {
+            first.format.video().is_some()
+                && output.name == first.format.name
+                && output.geometry() == first.format.geometry()
+        };
         let in_place = !self.converts || target.format.as_ref().is_some_and(same_picture);
         let is_sink = self.role == Role::Sink;
         let meta = MetaSink::new(first.analytics.clone(), first.format.geometry(), target);
 
-        let route = self.route(py, first.format, loan.frames.len() > 1 || self.role == Role::Aggregator)?;
+        let route =
+            self.route(py, first.format, loan.frames.len() > 1 || self.role == Role::Aggregator)?;
         let name = route.name;
         let called = Bound::new(py, meta).and_then(|meta| match route.call(loan, &meta)? {
-            returned if is_sink && !returned.is_none() => Err(PyTypeError::new_err("a sink has no output, so it must return None")),
+            returned if is_sink && !returned.is_none() => {
+                Err(PyTypeError::new_err("a sink has no output, so it must return None"))
+            }
             _ => Ok(meta),
         });
-        loan.frames[0].analytics = called.and_then(|meta| self.collect(meta)).map_err(|cause| Raised(name, cause))?;
+        loan.frames[0].analytics =
+            called.and_then(|meta| self.collect(meta)).map_err(|cause| Raised(name, cause))?;
         let replaced = self.emitted.iter().any(|emission| emission.pad == Pad::Src);
         self.fate = if in_place && !replaced { Fate::Forward } else { Fate::Consumed };
         Ok(self.next_step())
@@ -194,15 +230,23 @@ impl Hooks for G2gHooks {
     fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
         let raised = |cause| Raised(PRODUCE_HOOK, cause);
         let (Some(format), Some(pixel)) = (target.format.clone(), target.pixel()) else {
-            return Err(raised(PyTypeError::new_err("it fills raw video, which the output is not")));
+            return Err(raised(PyTypeError::new_err(
+                "it fills raw video, which the output is not",
+            )));
         };
         let size = format.geometry().map(|geometry| geometry.size).unwrap_or_default();
         let memory = Memory::own(Block::new(pixel.shapes(size)));
-        let meta = Bound::new(py, MetaSink::new(None, format.geometry(), target)).map_err(raised)?;
+        let meta =
+            Bound::new(py, MetaSink::new(None, format.geometry(), target)).map_err(raised)?;
         let route = self.route(py, &format, false)?;
-        let arguments = (FrameBuffer(Some(memory.clone())), size.width, size.height, &route.label, &meta);
+        let arguments =
+            (FrameBuffer(Some(memory.clone())), size.width, size.height, &route.label, &meta);
         let returned = route.hook.bind(py).call1(arguments).map_err(raised)?;
-        let not_a_bool = |_| raised(PyTypeError::new_err(format!("expected True for a frame or False for the end, but got {returned:?}")));
+        let not_a_bool = |_| {
+            raised(PyTypeError::new_err(format!(
+                "expected True for a frame or False for the end, but got {returned:?}"
+            )))
+        };
         if !returned.extract::<bool>().map_err(not_a_bool)? {
             return Ok(Step::Exhausted);
         }
@@ -210,7 +254,14 @@ impl Hooks for G2gHooks {
         if self.emitted.is_empty() {
             let exclusive = Arc::strong_count(&memory.lease) == 1;
             let data = Data { view: memory.view, owner: Box::new(memory.lease), exclusive };
-            self.emitted.push_back(Emission { pad: Pad::Src, data, size: Some(size), pts: None, duration: None, analytics });
+            self.emitted.push_back(Emission {
+                pad: Pad::Src,
+                data,
+                size: Some(size),
+                pts: None,
+                duration: None,
+                analytics,
+            });
         }
         self.fate = Fate::Consumed;
         Ok(self.next_step())

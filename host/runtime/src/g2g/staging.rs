@@ -29,7 +29,9 @@ impl Labels {
         };
         let name = name.to_str(py)?;
         let routed = name.strip_prefix("stream_").and_then(|rest| rest.split_once('_'));
-        let (stream, name) = routed.and_then(|(stream, name)| Some((stream.parse().ok()?, name))).unwrap_or((0, name));
+        let (stream, name) = routed
+            .and_then(|(stream, name)| Some((stream.parse().ok()?, name)))
+            .unwrap_or((0, name));
         Ok((stream, checked_label(name)?))
     }
 }
@@ -52,7 +54,11 @@ impl Staging {
     pub(super) fn relate(&mut self, from: i64, to: i64) -> PyResult<()> {
         let index = |handle: i64| {
             let index = usize::try_from(handle).ok().filter(|index| *index < self.records.len());
-            index.ok_or_else(|| PyValueError::new_err(format!("cannot relate {handle}: it is the handle of no record of this frame")))
+            index.ok_or_else(|| {
+                PyValueError::new_err(format!(
+                    "cannot relate {handle}: it is the handle of no record of this frame"
+                ))
+            })
         };
         let (from, to) = (index(from)?, index(to)?);
         for (object, tracking) in [(from, to), (to, from)] {
@@ -66,7 +72,12 @@ impl Staging {
     }
 
     /// Adds the first input's results to what its frame arrived with.
-    pub(super) fn apply(self, py: Python, upstream: Option<Arc<Analytics>>, geometry: Option<Geometry>) -> PyResult<Option<Arc<Analytics>>> {
+    pub(super) fn apply(
+        self,
+        py: Python,
+        upstream: Option<Arc<Analytics>>,
+        geometry: Option<Geometry>,
+    ) -> PyResult<Option<Arc<Analytics>>> {
         if self.records.is_empty() && self.upstream_tracks.is_empty() && self.blobs.is_empty() {
             return Ok(upstream);
         }
@@ -90,12 +101,17 @@ impl Staging {
         for record in self.records {
             match record {
                 Record::Object { label, rect, score, track } => {
-                    let found = name(label)?.map(|label| Detection { track_id: track, ..Detection::new(label, rect, score) });
+                    let found = name(label)?.map(|label| Detection {
+                        track_id: track,
+                        ..Detection::new(label, rect, score)
+                    });
                     let frame = picture_size(geometry)?;
                     analytics.detections.extend(found.and_then(|found| found.clipped(frame)));
                 }
                 Record::Classification { label, score } => {
-                    analytics.classifications.extend(name(label)?.map(|label| Classification { label, score }));
+                    analytics
+                        .classifications
+                        .extend(name(label)?.map(|label| Classification { label, score }));
                 }
                 Record::Track(_) => {}
             }

@@ -103,7 +103,8 @@ impl Detection {
     /// A read-only N × 3 array of x, y and score, in pixels of the frame.
     #[getter]
     fn keypoints<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let table = |points: &Arc<[[f32; 3]]>| read_only(py, points.as_flattened(), [points.len(), 3]);
+        let table =
+            |points: &Arc<[[f32; 3]]>| read_only(py, points.as_flattened(), [points.len(), 3]);
         self.found.keypoints.as_ref().map(table).transpose()
     }
 
@@ -115,7 +116,9 @@ impl Detection {
     /// A read-only array of coverage from 0 to 255, stretched over the box.
     #[getter]
     fn mask<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let grid = |mask: &Arc<Mask>| read_only(py, &mask.coverage, [mask.size.height as usize, mask.size.width as usize]);
+        let grid = |mask: &Arc<Mask>| {
+            read_only(py, &mask.coverage, [mask.size.height as usize, mask.size.width as usize])
+        };
         self.found.mask.as_ref().map(grid).transpose()
     }
 
@@ -127,7 +130,10 @@ impl Detection {
     fn __repr__(&self) -> String {
         let ([x, y, w, h], found) = (self.pixels(), &self.found);
         let track = found.track_id.map_or(String::new(), |id| format!(", track_id={id}"));
-        format!("Detection({:?}, x={x}, y={y}, w={w}, h={h}, score={}{track})", found.label, found.score)
+        format!(
+            "Detection({:?}, x={x}, y={y}, w={w}, h={h}, score={}{track})",
+            found.label, found.score
+        )
     }
 }
 
@@ -163,7 +169,11 @@ impl Classification {
 }
 
 /// A copy that refuses edits, since they would not reach the detection.
-fn read_only<'py, T: numpy::Element>(py: Python<'py>, values: &[T], shape: [usize; 2]) -> PyResult<Bound<'py, PyAny>> {
+fn read_only<'py, T: numpy::Element>(
+    py: Python<'py>,
+    values: &[T],
+    shape: [usize; 2],
+) -> PyResult<Bound<'py, PyAny>> {
     arrays::numpy(py)?;
     let array = PyArray1::from_slice(py, values).reshape(shape)?.into_any();
     array.getattr("flags")?.setattr("writeable", false)?;
@@ -174,7 +184,8 @@ fn read_only<'py, T: numpy::Element>(py: Python<'py>, values: &[T], shape: [usiz
 pub(super) fn floats(object: &Bound<PyAny>) -> PyResult<(Vec<usize>, Vec<f32>)> {
     let py = object.py();
     let float32 = arrays::dtype(py, pyml_host::Sample::F32)?;
-    let array = arrays::numpy(py)?.call_method1(pyo3::intern!(py, "ascontiguousarray"), (object, float32))?;
+    let array = arrays::numpy(py)?
+        .call_method1(pyo3::intern!(py, "ascontiguousarray"), (object, float32))?;
     let array = array.cast_into::<PyArrayDyn<f32>>()?;
     Ok((array.shape().to_vec(), array.to_vec()?))
 }
@@ -183,10 +194,13 @@ pub(super) fn floats(object: &Bound<PyAny>) -> PyResult<(Vec<usize>, Vec<f32>)> 
 pub(super) fn keypoints(object: &Bound<PyAny>) -> PyResult<Arc<[[f32; 3]]>> {
     let (shape, numbers) = floats(object)?;
     match shape[..] {
-        [_, columns @ (2 | 3)] if numbers.iter().all(|number| number.is_finite()) => {
-            Ok(numbers.chunks(columns).map(|point| [point[0], point[1], point.get(2).copied().unwrap_or(1.0)]).collect())
-        }
-        _ => Err(PyValueError::new_err("keypoints must be N × 2 or N × 3 finite numbers: x, y and perhaps a score")),
+        [_, columns @ (2 | 3)] if numbers.iter().all(|number| number.is_finite()) => Ok(numbers
+            .chunks(columns)
+            .map(|point| [point[0], point[1], point.get(2).copied().unwrap_or(1.0)])
+            .collect()),
+        _ => Err(PyValueError::new_err(
+            "keypoints must be N × 2 or N × 3 finite numbers: x, y and perhaps a score",
+        )),
     }
 }
 
@@ -196,7 +210,9 @@ pub(super) fn mask(object: &Bound<PyAny>) -> PyResult<Arc<Mask>> {
     let scale = if array.is_instance_of::<PyArrayDyn<u8>>() { 1.0 } else { 255.0 };
     let (shape, numbers) = floats(&array)?;
     let [height @ (1..), width @ (1..)] = shape[..] else {
-        return Err(PyValueError::new_err(format!("a mask must have rows and columns, not the shape {shape:?}")));
+        return Err(PyValueError::new_err(format!(
+            "a mask must have rows and columns, not the shape {shape:?}"
+        )));
     };
     Ok(Arc::new(Mask {
         size: Size { width: width as u32, height: height as u32 },

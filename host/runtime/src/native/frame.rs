@@ -53,12 +53,21 @@ impl Frame {
         let analytics = Self::analytics(frame)?;
         let frame = frame.try_borrow()?;
         let (memory, wanted) = (frame.memory()?, target.format()?);
-        if wanted.name != frame.format.name || wanted.video().is_some() != frame.format.video().is_some() {
-            return Err(PyValueError::new_err(format!("expected {}, but got a frame of {}", wanted.caps, frame.format.caps)));
+        if wanted.name != frame.format.name
+            || wanted.video().is_some() != frame.format.video().is_some()
+        {
+            return Err(PyValueError::new_err(format!(
+                "expected {}, but got a frame of {}",
+                wanted.caps, frame.format.caps
+            )));
         }
         Ok(Emission {
             pad: Pad::Src,
-            data: Data { view: memory.view, owner: Box::new(memory.lease.clone()), exclusive: false },
+            data: Data {
+                view: memory.view,
+                owner: Box::new(memory.lease.clone()),
+                exclusive: false,
+            },
             size: frame.format.geometry().map(|geometry| geometry.size),
             pts: Some(frame.timing.pts),
             duration: frame.timing.duration,
@@ -67,7 +76,11 @@ impl Frame {
     }
 
     fn memory(&self) -> PyResult<&Memory> {
-        let unread = || PyRuntimeError::new_err("the class sets READS_PIXELS = False, so its frames have no pixels");
+        let unread = || {
+            PyRuntimeError::new_err(
+                "the class sets READS_PIXELS = False, so its frames have no pixels",
+            )
+        };
         self.memory.as_ref().ok_or_else(unread)
     }
 
@@ -85,8 +98,12 @@ impl Frame {
         let memory = self.memory()?;
         match memory.view.planes() {
             [_] => self.plane(py, 0),
-            _ if memory.view.is_tight() => arrays::array(py, memory, Grid::bytes(memory.view.address(), memory.view.bytes())),
-            _ => Err(PyValueError::new_err("this planar picture has padded rows, so it is no single array; use frame.planes")),
+            _ if memory.view.is_tight() => {
+                arrays::array(py, memory, Grid::bytes(memory.view.address(), memory.view.bytes()))
+            }
+            _ => Err(PyValueError::new_err(
+                "this planar picture has padded rows, so it is no single array; use frame.planes",
+            )),
         }
     }
 
@@ -102,14 +119,20 @@ impl Frame {
     #[getter]
     fn planes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let count = self.memory()?.view.planes().len();
-        PyTuple::new(py, (0..count).map(|index| self.plane(py, index)).collect::<PyResult<Vec<_>>>()?)
+        PyTuple::new(
+            py,
+            (0..count).map(|index| self.plane(py, index)).collect::<PyResult<Vec<_>>>()?,
+        )
     }
 
     /// The payload as text.
     #[getter]
     fn text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
         if matches!(self.format.media, pyml_host::Media::Video(_) | pyml_host::Media::Audio(_)) {
-            return Err(PyValueError::new_err(format!("a frame of {} has no text", self.format.caps)));
+            return Err(PyValueError::new_err(format!(
+                "a frame of {} has no text",
+                self.format.caps
+            )));
         }
         let bytes = Bound::new(py, FrameBuffer(self.memory.clone()))?;
         PyString::from_encoded_object(&bytes, Some(c"utf-8-sig"), None)
@@ -212,22 +235,42 @@ impl Frame {
 
     /// Adds many boxes: N labels or one for all, N × 4 of x, y, w and h, and N scores.
     #[pyo3(signature = (labels, boxes, scores = None))]
-    fn add_detections(slf: &Bound<Self>, labels: &Bound<PyAny>, boxes: &Bound<PyAny>, scores: Option<&Bound<PyAny>>) -> PyResult<()> {
+    fn add_detections(
+        slf: &Bound<Self>,
+        labels: &Bound<PyAny>,
+        boxes: &Bound<PyAny>,
+        scores: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
         let (shape, numbers) = detection::floats(boxes)?;
         let count = match shape[..] {
             [count, 4] | [count @ 0] => count,
-            _ => return Err(PyValueError::new_err(format!("boxes must be N × 4, of x, y, w and h, not of shape {shape:?}"))),
+            _ => {
+                return Err(PyValueError::new_err(format!(
+                    "boxes must be N × 4, of x, y, w and h, not of shape {shape:?}"
+                )));
+            }
         };
-        let scores = scores.map_or(Ok(vec![1.0; count]), |scores| detection::floats(scores).map(|(_, scores)| scores))?;
+        let scores = scores.map_or(Ok(vec![1.0; count]), |scores| {
+            detection::floats(scores).map(|(_, scores)| scores)
+        })?;
         let labels = match labels.cast::<PyString>() {
             Ok(label) => vec![checked_label(label.to_str()?)?; count],
-            Err(_) => labels.try_iter()?.map(|label| checked_label(label?.cast::<PyString>()?.to_str()?)).collect::<PyResult<_>>()?,
+            Err(_) => labels
+                .try_iter()?
+                .map(|label| checked_label(label?.cast::<PyString>()?.to_str()?))
+                .collect::<PyResult<_>>()?,
         };
         if labels.len() != count || scores.len() != count {
-            return Err(PyValueError::new_err(format!("{count} boxes need as many labels and scores, not {} and {}", labels.len(), scores.len())));
+            return Err(PyValueError::new_err(format!(
+                "{count} boxes need as many labels and scores, not {} and {}",
+                labels.len(),
+                scores.len()
+            )));
         }
         let mut found = Vec::with_capacity(count);
-        for ((label, [x, y, w, h]), score) in labels.into_iter().zip(numbers.as_chunks().0).zip(scores) {
+        for ((label, [x, y, w, h]), score) in
+            labels.into_iter().zip(numbers.as_chunks().0).zip(scores)
+        {
             let rect = checked_rect(*x, *y, *w, *h)?;
             found.push(pyml_host::Detection::new(label, rect, checked_score(score)?));
         }
@@ -237,7 +280,10 @@ impl Frame {
     /// Adds a result for the whole frame.
     #[pyo3(signature = (label, score = 1.0))]
     fn add_classification(slf: &Bound<Self>, label: &str, score: f32) -> PyResult<()> {
-        let found = pyml_host::Classification { label: checked_label(label)?, score: checked_score(score)? };
+        let found = pyml_host::Classification {
+            label: checked_label(label)?,
+            score: checked_score(score)?,
+        };
         slf.try_borrow_mut()?.records.add_classification(slf.py(), found)
     }
 

@@ -63,7 +63,12 @@ impl NativeHooks {
     }
 
     /// Calls `process_batch`, and returns the result that concerns the first frame.
-    fn call_batch<'py>(&self, hook: &Bound<'py, PyAny>, loan: &Loan, first: &Bound<'py, Frame>) -> PyResult<Bound<'py, PyAny>> {
+    fn call_batch<'py>(
+        &self,
+        hook: &Bound<'py, PyAny>,
+        loan: &Loan,
+        first: &Bound<'py, Frame>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let frames = PyList::new(hook.py(), [first])?;
         for index in 1..loan.frames.len() {
             frames.append(Frame::new(loan, index))?;
@@ -75,16 +80,28 @@ impl NativeHooks {
         let count = loan.frames.len();
         let is_sequence = result.is_instance_of::<PyList>() || result.is_instance_of::<PyTuple>();
         if !(is_sequence || result.is_instance_of::<PyIterator>() || result.hasattr("__array__")?) {
-            return Err(PyTypeError::new_err(format!("expected None or a list with one result for each frame, but got {}", result.get_type().name()?)));
+            return Err(PyTypeError::new_err(format!(
+                "expected None or a list with one result for each frame, but got {}",
+                result.get_type().name()?
+            )));
         }
         let mut results = result.try_iter()?.collect::<PyResult<Vec<_>>>()?;
         if results.len() != count {
-            return Err(PyValueError::new_err(format!("expected one result for each of {count} frames, but got {}", results.len())));
+            return Err(PyValueError::new_err(format!(
+                "expected one result for each of {count} frames, but got {}",
+                results.len()
+            )));
         }
         Ok(results.swap_remove(0))
     }
 
-    fn begin(&mut self, py: Python, hook: &'static str, results: PyResult<Results>, frames: &mut [pyml_host::Frame]) -> Outcome<Step> {
+    fn begin(
+        &mut self,
+        py: Python,
+        hook: &'static str,
+        results: PyResult<Results>,
+        frames: &mut [pyml_host::Frame],
+    ) -> Outcome<Step> {
         self.call = Some((hook, results.map_err(|cause| Raised(hook, cause))?));
         self.resume(py, frames)
     }
@@ -92,7 +109,9 @@ impl NativeHooks {
     fn next_of_source<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         let frames = match &self.frames {
             Some(frames) => frames,
-            None => self.frames.insert(self.object.bind(py).call_method0(SOURCE_HOOK)?.try_iter()?.unbind()),
+            None => self
+                .frames
+                .insert(self.object.bind(py).call_method0(SOURCE_HOOK)?.try_iter()?.unbind()),
         };
         frames.bind(py).clone().next().transpose()
     }
@@ -117,7 +136,8 @@ impl Hooks for NativeHooks {
     }
 
     fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
-        let frame = Bound::new(py, Frame::new(loan, 0)).map_err(|cause| Raised(PROCESS_HOOK, cause))?;
+        let frame =
+            Bound::new(py, Frame::new(loan, 0)).map_err(|cause| Raised(PROCESS_HOOK, cause))?;
         let is_batch = loan.frames.len() > 1 || self.always_batches;
         let (hook, result) = match (&self.process, &self.process_batch) {
             (Some(process), _) if !is_batch => (PROCESS_HOOK, process.bind(py).call1((&frame,))),
@@ -129,7 +149,8 @@ impl Hooks for NativeHooks {
         };
         let result = result.map_err(|cause| Raised(hook, cause))?;
         if result.is_none() && !self.converts {
-            loan.frames[0].analytics = Frame::analytics(&frame).map_err(|cause| Raised(hook, cause))?;
+            loan.frames[0].analytics =
+                Frame::analytics(&frame).map_err(|cause| Raised(hook, cause))?;
             return Ok(Step::Done(Fate::Forward));
         }
         let results = Results::new(result, Some(frame), target, self.converts);
@@ -138,12 +159,22 @@ impl Hooks for NativeHooks {
 
     fn drain(&mut self, py: Python, target: Target) -> Outcome<Step> {
         let result = self.object.bind(py).call_method0(DRAIN_HOOK);
-        self.begin(py, DRAIN_HOOK, result.and_then(|result| Results::new(result, None, target, true)), &mut [])
+        self.begin(
+            py,
+            DRAIN_HOOK,
+            result.and_then(|result| Results::new(result, None, target, true)),
+            &mut [],
+        )
     }
 
     fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
         match self.next_of_source(py).transpose() {
-            Some(item) => self.begin(py, SOURCE_HOOK, item.and_then(|item| Results::new(item, None, target, true)), &mut []),
+            Some(item) => self.begin(
+                py,
+                SOURCE_HOOK,
+                item.and_then(|item| Results::new(item, None, target, true)),
+                &mut [],
+            ),
             None => Ok(Step::Exhausted),
         }
     }

@@ -26,7 +26,14 @@ pub(super) struct Records {
 
 impl Records {
     pub(super) fn new(shared: Option<Arc<Analytics>>, geometry: Option<Geometry>) -> Self {
-        Self { shared, changed: None, geometry, detections: None, classifications: None, blobs: None }
+        Self {
+            shared,
+            changed: None,
+            geometry,
+            detections: None,
+            classifications: None,
+            blobs: None,
+        }
     }
 
     fn current(&self) -> Option<&Analytics> {
@@ -40,17 +47,27 @@ impl Records {
         })
     }
 
-    pub(super) fn add_detections(&mut self, py: Python, found: impl IntoIterator<Item = pyml_host::Detection>) -> PyResult<()> {
+    pub(super) fn add_detections(
+        &mut self,
+        py: Python,
+        found: impl IntoIterator<Item = pyml_host::Detection>,
+    ) -> PyResult<()> {
         let frame = picture_size(self.geometry)?;
         let mut inside = found.into_iter().filter_map(|found| found.clipped(frame));
         match &self.detections {
-            Some(list) => inside.try_for_each(|found| list.bind(py).append(Detection { found, frame }))?,
+            Some(list) => {
+                inside.try_for_each(|found| list.bind(py).append(Detection { found, frame }))?
+            }
             None => self.edit().detections.extend(inside),
         }
         Ok(())
     }
 
-    pub(super) fn add_classification(&mut self, py: Python, found: pyml_host::Classification) -> PyResult<()> {
+    pub(super) fn add_classification(
+        &mut self,
+        py: Python,
+        found: pyml_host::Classification,
+    ) -> PyResult<()> {
         match &self.classifications {
             Some(list) => list.bind(py).append(Classification(found))?,
             None => self.edit().classifications.push(found),
@@ -64,7 +81,8 @@ impl Records {
         }
         let frame = self.geometry.map(|geometry| geometry.size).unwrap_or_default();
         let found = self.current().map_or(&[][..], |analytics| &analytics.detections);
-        let list = PyList::new(py, found.iter().map(|found| Detection { found: found.clone(), frame }))?;
+        let list =
+            PyList::new(py, found.iter().map(|found| Detection { found: found.clone(), frame }))?;
         self.detections = Some(list.clone().unbind());
         Ok(list)
     }
@@ -93,11 +111,19 @@ impl Records {
 
     /// The analytics as they stand. They are the very ones that arrived, if nothing changed.
     pub(super) fn snapshot(&mut self, py: Python) -> PyResult<Option<Arc<Analytics>>> {
-        let stray = |list: &str, item: &Bound<PyAny>| PyTypeError::new_err(format!("frame.{list} cannot hold {item:?}; use frame.add_{}", list.trim_end_matches('s')));
+        let stray = |list: &str, item: &Bound<PyAny>| {
+            PyTypeError::new_err(format!(
+                "frame.{list} cannot hold {item:?}; use frame.add_{}",
+                list.trim_end_matches('s')
+            ))
+        };
         if let Some(list) = &self.detections {
             let mut found = Vec::with_capacity(list.bind(py).len());
             for item in list.bind(py) {
-                let detection = item.cast::<Detection>().map_err(|_| stray("detections", &item))?.try_borrow()?;
+                let detection = item
+                    .cast::<Detection>()
+                    .map_err(|_| stray("detections", &item))?
+                    .try_borrow()?;
                 found.extend(detection.found.clone().clipped(picture_size(self.geometry)?));
             }
             if found != self.current().map_or(&[][..], |analytics| &analytics.detections) {
@@ -105,12 +131,22 @@ impl Records {
             }
         }
         if let Some(list) = &self.classifications {
-            let read = |item: Bound<PyAny>| Ok(item.cast::<Classification>().map_err(|_| stray("classifications", &item))?.try_borrow()?.0.clone());
-            self.edit().classifications = list.bind(py).iter().map(read).collect::<PyResult<_>>()?;
+            let read = |item: Bound<PyAny>| {
+                Ok(item
+                    .cast::<Classification>()
+                    .map_err(|_| stray("classifications", &item))?
+                    .try_borrow()?
+                    .0
+                    .clone())
+            };
+            self.edit().classifications =
+                list.bind(py).iter().map(read).collect::<PyResult<_>>()?;
         }
         if let Some(dict) = &self.blobs {
             let read = |(name, value): (Bound<PyAny>, Bound<PyAny>)| {
-                let name = name.extract::<&str>().map_err(|_| PyTypeError::new_err(format!("a blob's name must be a str, not {name:?}")))?;
+                let name = name.extract::<&str>().map_err(|_| {
+                    PyTypeError::new_err(format!("a blob's name must be a str, not {name:?}"))
+                })?;
                 Ok((checked_label(name)?, blob_bytes(name, &value)?))
             };
             self.edit().blobs = dict.bind(py).copy()?.iter().map(read).collect::<PyResult<_>>()?;

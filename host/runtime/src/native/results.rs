@@ -38,9 +38,18 @@ pub(super) struct Output {
 impl Output {
     #[new]
     #[pyo3(signature = (data, pts = None, duration = None, pad = None))]
-    fn new(data: Py<PyAny>, pts: Option<i64>, duration: Option<i64>, pad: Option<&str>) -> PyResult<Self> {
+    fn new(
+        data: Py<PyAny>,
+        pts: Option<i64>,
+        duration: Option<i64>,
+        pad: Option<&str>,
+    ) -> PyResult<Self> {
         let time = |time: Option<i64>| {
-            let negative = |_| pyo3::exceptions::PyValueError::new_err("pts and duration are nanoseconds, and cannot be negative");
+            let negative = |_| {
+                pyo3::exceptions::PyValueError::new_err(
+                    "pts and duration are nanoseconds, and cannot be negative",
+                )
+            };
             time.map(u64::try_from).transpose().map_err(negative)
         };
         Ok(Self { data, pts: time(pts)?, duration: time(duration)?, pad: pad_named(pad)? })
@@ -73,12 +82,20 @@ pub(super) struct Results {
 }
 
 impl Results {
-    pub(super) fn new(result: Bound<PyAny>, input: Option<Bound<Frame>>, target: Target, converts: bool) -> PyResult<Self> {
+    pub(super) fn new(
+        result: Bound<PyAny>,
+        input: Option<Bound<Frame>>,
+        target: Target,
+        converts: bool,
+    ) -> PyResult<Self> {
         let is_planes = |tuple: &Bound<PyTuple>| {
             target.pixel().is_some_and(|pixel| pixel.planes.len() == tuple.len())
-                && tuple.iter().all(|item| item.getattr("ndim").is_ok_and(|rank| rank.gt(1).unwrap_or(false)))
+                && tuple
+                    .iter()
+                    .all(|item| item.getattr("ndim").is_ok_and(|rank| rank.gt(1).unwrap_or(false)))
         };
-        let is_several = result.is_instance_of::<PyList>() || result.cast::<PyTuple>().is_ok_and(|tuple| !is_planes(tuple));
+        let is_several = result.is_instance_of::<PyList>()
+            || result.cast::<PyTuple>().is_ok_and(|tuple| !is_planes(tuple));
         let items = if is_several {
             let mut items = result.try_iter()?.collect::<PyResult<Vec<_>>>()?;
             // An overlay needs the text before the picture that it belongs to.
@@ -90,7 +107,14 @@ impl Results {
                 Err(single) => Items::Known([single.into_inner().unbind()].into()),
             }
         };
-        Ok(Self { items, input: input.map(Bound::unbind), target, converts, fate: None, has_text: false })
+        Ok(Self {
+            items,
+            input: input.map(Bound::unbind),
+            target,
+            converts,
+            fate: None,
+            has_text: false,
+        })
     }
 
     pub(super) fn step(&mut self, py: Python, frames: &mut [pyml_host::Frame]) -> PyResult<Step> {
