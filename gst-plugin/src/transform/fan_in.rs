@@ -340,7 +340,7 @@ impl Transform {
         let src = &self.downstream.src;
         let mut items = self.next_items()?;
         if src.sticky_event::<gst::event::StreamStart>(0).is_none() {
-            let id = src.create_stream_id(&*self.obj(), Some("gathered"));
+            let id = gst::glib::uuid_string_random();
             self.downstream.event(
                 gst::event::StreamStart::builder(&id).group_id(gst::GroupId::next()).build(),
             );

@@ -37,7 +37,7 @@ impl TextPad {
         let pad = self.pad()?;
         let is_new = !pad.has_current_caps();
         if is_new {
-            let id = pad.create_stream_id(&pad.parent_element()?, Some("text"));
+            let id = gst::glib::uuid_string_random();
             pad.push_event(
                 gst::event::StreamStart::builder(&id).flags(gst::StreamFlags::SPARSE).build(),
             );

@@ -1,0 +1,83 @@
+"""Classes that start a stream."""
+
+import time
+
+from tests.harness import PROBE
+
+SECOND = 1_000_000_000
+
+COUNTERS = {
+    "pyml": """
+        from kit import *
+        class Count(pyml.Source):
+            OUTPUT_CAPS = "video/x-raw,format=RGBA,width=4,height=2,framerate=10/1"
+            def frames(self):
+                for index in range(6):
+                    yield np.full((2, 4, 4), index, "u1")
+    """,
+    "g2g": """
+        from kit import *
+        class Count:
+            OUTPUT_CAPS = "video/x-raw,format=RGBA,width=4,height=2,framerate=10/1"
+            index = -1
+            def g2g_produce(self, buf, width, height, fmt, meta):
+                self.index += 1
+                np.frombuffer(buf, "u1")[...] = self.index
+                return self.index < 6
+    """,
+}
+
+
+def test_frames_are_stamped_by_their_rate(backend, convention):
+    backend.write("count.py", COUNTERS[convention])
+    said = backend.run(
+        f"pysrc module=count.py ! tee name=t t. ! queue ! filesink location=out.raw t. ! queue ! {PROBE}"
+    ).said
+    assert [(f["pts"], f["duration"]) for f in said] == [(n * 10**8, 10**8) for n in range(6)]
+    assert (backend.folder / "out.raw").read_bytes() == b"".join(bytes([n]) * 32 for n in range(6))
+
+
+def test_num_buffers_ends_the_stream_early(backend, convention):
+    backend.write("count.py", COUNTERS[convention])
+    assert len(backend.run(f"pysrc module=count.py num-buffers=2 ! {PROBE}").said) == 2
+
+
+def test_a_live_source_keeps_to_the_clock(backend, convention):
+    backend.write("count.py", COUNTERS[convention])
+    began = time.monotonic()
+    times = [f["pts"] for f in backend.run(f"pysrc module=count.py is-live=true ! {PROBE}").said]
+    assert time.monotonic() - began >= 0.5
+    assert [pts - times[0] for pts in times] == [n * 10**8 for n in range(6)]
+
+
+def test_sound_is_stamped_by_its_samples(backend):
+    source = """
+        from kit import *
+        class Tone(pyml.Source):
+            OUTPUT_CAPS = "audio/x-raw,format=S16LE,rate=8000,channels=2"
+            def frames(self):
+                yield np.zeros((4000, 2), "i2")
+                yield bytes(8000 * 4)
+    """
+    backend.write("tone.py", source)
+    said = backend.run("pysrc module=tone.py ! pysink module=kit class=Sound").said
+    assert said == [[4000, 0, SECOND // 2], [8000, SECOND // 2, SECOND]]
+
+
+def test_text_can_bring_its_own_times(backend):
+    source = """
+        import pyml
+        class Lines(pyml.Source):
+            OUTPUT_CAPS = "text/x-raw,format=utf8"
+            def frames(self):
+                yield pyml.Output("one", pts=10, duration=5)
+                yield pyml.Output("two", duration=7)
+    """
+    backend.write("lines.py", source)
+    said = backend.run("pysrc module=lines.py ! pysink module=kit class=Text").said
+    assert said == [["one", 10, 5], ["two", 15, 7]]
+
+
+def test_a_failing_source_fails_the_run(backend):
+    backend.write("count.py", COUNTERS["pyml"].replace("index, ", "1 // (3 - index), "))
+    backend.fail("pysrc module=count.py ! fakesink", "Count.frames", "ZeroDivisionError")
