@@ -76,7 +76,7 @@ impl Blueprint {
             Role::Source => source::Source::static_type(),
         };
         let this: &'static Self = Box::leak(Box::new(self));
-        let type_ = params::derive_type(parent, &format!("GstPyml+{}", this.name), move |class| {
+        let type_ = params::derive_type(parent, &this.type_name(), move |class| {
             // SAFETY: the new type derives from `GstElement`.
             unsafe { this.describe(class.cast()) };
             params::install(class, this.slots());
@@ -90,6 +90,14 @@ impl Blueprint {
             )
         };
         gst::Element::register(Some(plugin), &this.name, gst::Rank::NONE, type_)
+    }
+
+    /// An element with no name is called after its type, in lower case and without `Gst`.
+    fn type_name(&self) -> String {
+        match (&self.entry, self.name.strip_prefix("py")) {
+            (None, Some(kind)) => format!("GstPy{}{}", kind[..1].to_uppercase(), &kind[1..]),
+            _ => format!("Gst{}", self.name),
+        }
     }
 
     fn slots(&self) -> Vec<Slot> {
@@ -109,7 +117,9 @@ impl Blueprint {
         let is_filter = matches!(self.role, Role::Transform | Role::Aggregator);
         let fans_in = self.role == Role::Aggregator
             || (is_filter && class.is_some_and(|class| class.batches));
+        // Linking a second chain tries only the first template that suits it.
         let rows = [
+            (fans_in, "sink_%u", PadDirection::Sink, PadPresence::Request, &self.input),
             (
                 matches!(self.role, Role::Transform | Role::Sink),
                 "sink",
@@ -117,7 +127,7 @@ impl Blueprint {
                 PadPresence::Always,
                 &self.input,
             ),
-            (fans_in, "sink_%u", PadDirection::Sink, PadPresence::Request, &self.input),
+            
             (
                 self.role != Role::Sink,
                 Pad::Src.name(),

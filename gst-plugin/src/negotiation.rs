@@ -176,7 +176,7 @@ impl Terms {
 
 /// Sets a field to `value` if it is absent or allows that.
 fn prefer(structure: &mut gst::StructureRef, field: &str, value: &gst::glib::SendValue) {
-    if structure.value(field).ok().is_none_or(|allowed| allowed.can_intersect(value)) {
+    if structure.value(field).ok().is_none_or(|allowed| allowed.intersect(value).is_some()) {
         structure.set_value(field, value.clone());
     }
 }
