@@ -23,7 +23,8 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def system_plugins():
     query = ["pkg-config", "--variable=pluginsdir", "gstreamer-1.0"]
-    return Path(subprocess.check_output(query, text=True).strip())
+    named = os.environ.get("GST_PLUGIN_SYSTEM_PATH")
+    return Path(named or subprocess.check_output(query, text=True).strip())
 
 
 @pytest.fixture(scope="session")

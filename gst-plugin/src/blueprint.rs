@@ -127,7 +127,6 @@ impl Blueprint {
                 PadPresence::Always,
                 &self.input,
             ),
-            
             (
                 self.role != Role::Sink,
                 Pad::Src.name(),

@@ -2,6 +2,7 @@
 
 use pyml_host::{Data, Output, Result, Timing, View, error};
 
+use crate::hosting::Hosting;
 use crate::lent::Mapped;
 use crate::meta;
 use crate::stream::Stream;
@@ -31,12 +32,30 @@ pub(crate) fn gap_event(timing: Timing) -> Option<gst::Event> {
 }
 
 /// A class's output as a buffer in the usual layout of `stream`.
-pub(crate) fn from_output(output: Output, stream: &Stream) -> Result<gst::Buffer> {
+pub(crate) fn from_output(
+    hosting: &Hosting,
+    output: Output,
+    stream: &Stream,
+) -> Result<gst::Buffer> {
     let Output { data, timing, analytics, .. } = output;
     let len = stream.video.as_ref().map_or(data.view.bytes(), gst_video::VideoInfo::size);
     let mut buffer = if len == 0 {
         gst::Buffer::new()
-    } else if data.exclusive && data.view.is_tight() && data.view.bytes() == len {
+    } else if let Some(pool) = &stream.pool {
+        let ordinal = data.view.device().map_or(0, |device| device.ordinal);
+        // SAFETY: the view holds as long as `data`.
+        unsafe {
+            fill(
+                pool.acquire(hosting.element().as_ref(), ordinal, &stream.caps, len)?,
+                &data.view,
+                stream,
+            )
+        }?
+    } else if data.exclusive
+        && data.view.device().is_none()
+        && data.view.is_tight()
+        && data.view.bytes() == len
+    {
         gst::Buffer::from_mut_slice(Exclusive(data))
     } else {
         // SAFETY: the view holds as long as `data`.
@@ -59,6 +78,14 @@ unsafe fn copy(view: &View, stream: &Stream, len: usize) -> Result<gst::Buffer> 
             .map_err(|_| error!(Memory, "cannot allocate {len} bytes"))?,
         false => gst::Buffer::from_mut_slice(vec![0; len]),
     };
+    // SAFETY: the caller vouches for the view.
+    unsafe { fill(buffer, view, stream) }
+}
+
+/// # Safety
+///
+/// `view` must describe live memory.
+unsafe fn fill(buffer: gst::Buffer, view: &View, stream: &Stream) -> Result<gst::Buffer> {
     let mut target = Mapped::new(buffer);
     // SAFETY: the target is new, and mapped for writing.
     unsafe { view.copy_to(&target.map(stream, true)?) }?;
@@ -67,7 +94,11 @@ unsafe fn copy(view: &View, stream: &Stream, len: usize) -> Result<gst::Buffer> 
 
 /// Whether only an element that reads video metas would find the picture's rows.
 pub(crate) fn has_own_layout(buffer: &gst::BufferRef, stream: &Stream) -> bool {
-    let metas = stream.video.as_ref().zip(buffer.meta::<gst_video::VideoMeta>());
+    let metas = stream
+        .video
+        .as_ref()
+        .filter(|_| stream.pool.is_none())
+        .zip(buffer.meta::<gst_video::VideoMeta>());
     metas.is_some_and(|(info, meta)| {
         meta.stride() != info.stride() || meta.offset() != info.offset()
     })

@@ -70,6 +70,11 @@ impl Hosting {
         unsafe { object.data::<Arc<Self>>(KEY).expect("attached on construction").as_ref().clone() }
     }
 
+    /// `None` once the element is being destroyed.
+    pub(crate) fn element(&self) -> Option<gst::Element> {
+        self.element.upgrade()
+    }
+
     /// What the element takes and gives. `None` while its class cannot be loaded.
     pub(crate) fn terms(&self) -> Option<Arc<Terms>> {
         let fixed = self.terms.lock().clone();

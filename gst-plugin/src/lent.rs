@@ -6,10 +6,11 @@ use std::mem::MaybeUninit;
 use gst::ffi::{GST_MAP_READ, GST_MAP_READWRITE, GstMapInfo};
 use gst::glib::translate::*;
 use gst_video::ffi::{GST_VIDEO_FRAME_MAP_FLAG_NO_REF, GstVideoFrame};
+use pyml_host::cuda::Device;
 use pyml_host::{Frame, Owner, Plane, Result, Timing, View, error};
 
-use crate::meta;
 use crate::stream::Stream;
+use crate::{cuda, meta};
 
 #[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each frame")]
 enum Map {
@@ -54,10 +55,13 @@ impl Mapped {
             return Ok(View::flat((map.data as usize).max(align_of::<u64>()), map.size));
         };
 
+        let on_device = video.in_cuda_memory && cuda::device_of(buffer).is_some();
         let mut frame = MaybeUninit::uninit();
         // SAFETY: as above. The frame borrows the buffer, which `self` holds until it is unmapped.
         let frame = unsafe {
-            let flags = flags | GST_VIDEO_FRAME_MAP_FLAG_NO_REF;
+            let flags = flags
+                | GST_VIDEO_FRAME_MAP_FLAG_NO_REF
+                | if on_device { cuda::MAP_FLAG } else { 0 };
             (gst_video::ffi::gst_video_frame_map(
                 frame.as_mut_ptr(),
                 info.to_glib_none().0,
@@ -82,7 +86,9 @@ impl Mapped {
                 offset.checked_add_signed(plane.stride * (plane.shape.rows as isize - 1));
             last_row.is_some_and(|last_row| last_row.max(offset) + plane.shape.row_bytes <= len)
         });
-        fits.then_some(view).ok_or_else(too_small)
+        // Mapping shared memory for writing has replaced it, so ask again where it is.
+        fits.then(|| view.on(on_device.then(|| cuda::device_of(buffer)).flatten()))
+            .ok_or_else(too_small)
     }
 
     fn unmap(&mut self) {
@@ -155,6 +161,10 @@ pub(crate) fn frame<'f>(lent: &'f mut &Lent, stream: usize) -> Frame<'f> {
 unsafe impl pyml_host::Buffer for &Lent<'_> {
     fn map(&mut self, writable: bool) -> Result<View> {
         self.held.borrow_mut().map(self.stream, writable)
+    }
+
+    fn device(&self) -> Option<Device> {
+        self.inspect(cuda::device_of).flatten()
     }
 
     fn surrender(&mut self) -> Owner {

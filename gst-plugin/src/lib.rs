@@ -3,6 +3,7 @@
 mod blueprint;
 mod buffers;
 mod child;
+mod cuda;
 mod fail_at_exit;
 mod gst_python;
 mod hosting;

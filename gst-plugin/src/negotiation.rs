@@ -7,6 +7,7 @@ use gst::prelude::*;
 use pyml_host::caps::{self, RAW_VIDEO, Structure};
 use pyml_host::{Contract, Error, Result, error};
 
+use crate::cuda;
 use crate::hosting::Hosting;
 use crate::stream::Stream;
 
@@ -66,7 +67,11 @@ impl Terms {
         if !caps.can_intersect(&self.input) {
             return Err(self.refusal(caps));
         }
-        Stream::new(caps.to_owned())
+        let stream = Stream::new(caps.to_owned())?;
+        if stream.pool.is_some() && self.contract.uses_cuda() {
+            cuda::check()?;
+        }
+        Ok(stream)
     }
 
     /// The stream for buffers that come with no caps, as a file's do.
@@ -113,13 +118,14 @@ impl Terms {
             }
         };
         let mut caps = declared.intersect_with_mode(&src.peer_query_caps(Some(declared)), First);
-        // Stay in the input's kind of memory, where there is a choice.
-        let memory = input
-            .and_then(|input| input.caps.features(0))
-            .map_or(gst::CAPS_FEATURES_MEMORY_SYSTEM_MEMORY.clone(), ToOwned::to_owned);
+        // Where there is a choice, stay in the input's memory. A source uses a GPU if it can.
+        let on_device = input.map_or_else(
+            || self.contract.uses_cuda() && cuda::check().is_ok(),
+            |input| input.pool.is_some(),
+        );
         let place = caps
             .iter_with_features()
-            .position(|(_, features)| features.is_equal(&memory))
+            .position(|(_, features)| features.contains(caps::CUDA_MEMORY) == on_device)
             .unwrap_or(0);
         if caps.is_empty() {
             return Err(self.unwanted(src, declared));

@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use pyml_host::{Format, Result, Size, error};
 
+use crate::cuda;
+
 pub(crate) struct Stream {
     pub(crate) caps: gst::Caps,
     pub(crate) format: Arc<Format>,
     /// For pictures of a known size that a class can be shown.
     pub(crate) video: Option<gst_video::VideoInfo>,
+    /// For a class's own pictures, if the stream is in CUDA memory.
+    pub(crate) pool: Option<cuda::Pool>,
     original: Option<Arc<Self>>,
 }
 
@@ -24,7 +28,8 @@ impl Stream {
             .is_some_and(|video| video.pixel.is_some() && video.geometry.size != Size::default());
         let video = is_shown.then(|| gst_video::VideoInfo::from_caps(&caps)).transpose();
         let video = video.map_err(|_| error!(Caps, "{caps} is not a complete video format"))?;
-        Ok(Arc::new(Self { caps, format, video, original }))
+        let pool = format.in_cuda_memory().then(cuda::Pool::default);
+        Ok(Arc::new(Self { caps, format, video, pool, original }))
     }
 
     /// A picture's size, which is zero while an output leaves it to the class.

@@ -2,10 +2,11 @@
 //! its host's settings. A backend negotiates from these alone.
 
 use crate::caps::{self, CUDA_MEMORY, RAW_AUDIO, RAW_VIDEO, Structure};
+use crate::cuda::RgbLayout;
 use crate::settings::Settings;
 use crate::{
-    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, Result, Role, Setting,
-    error,
+    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, PixelFormat, Result, Role,
+    Setting, error,
 };
 
 /// The caps of a `text_src` pad.
@@ -46,12 +47,22 @@ impl Contract {
         };
         let wants_cuda = settings.flag(Setting::CudaFrames);
         let on_device = class.device_frames || wants_cuda;
+        let forced = settings.text(Setting::Format);
         let side = |text: &str, is_own: bool, access: Access| {
             let mut structures = caps::parse(text)?;
-            if let Some(format) = settings.text(Setting::Format).filter(|_| is_own) {
+            if let Some(format) = forced.filter(|_| is_own) {
                 force_format(&mut structures, format)?;
             }
-            offer(structures, access, on_device)
+            let mut offered = offer(structures, access, on_device)?;
+            if class.convention == Convention::G2g && access != Access::None {
+                let is_open =
+                    is_own && forced.is_none() && settings.text(Setting::InputCaps).is_none();
+                offered.retain_mut(|structure| {
+                    !structure.in_cuda_memory()
+                        || suit_cuda_hooks(structure, is_open, role != Role::Source)
+                });
+            }
+            Ok(offered)
         };
         let blame = |cause: Error| error!(Caps, "{}: {cause}", class.name);
 
@@ -95,6 +106,12 @@ impl Contract {
     /// Whether the class can take a frame that is in CUDA memory.
     pub fn takes_cuda(&self) -> bool {
         self.input.iter().any(Structure::in_cuda_memory)
+    }
+
+    /// Whether Python can meet CUDA memory, rather than only pass it on.
+    pub fn uses_cuda(&self) -> bool {
+        (self.access != Access::None && self.takes_cuda())
+            || self.output.iter().flatten().any(Structure::in_cuda_memory)
     }
 
     /// The error for input caps that are not among the class's.
@@ -147,6 +164,30 @@ fn offer(declared: Vec<Structure>, access: Access, on_device: bool) -> Result<Ve
         offered.extend(memories.iter().map(|memory| structure.with_features(memory.as_deref())));
     }
     Ok(offered)
+}
+
+/// The `g2g_*_cuda` hooks take NV12 or P010. RGB is converted for them, if the
+/// class is `given` frames. A class that names RGB is `open` to those two as well.
+/// Returns whether any format is left.
+fn suit_cuda_hooks(structure: &mut Structure, open: bool, given: bool) -> bool {
+    const NATIVE: [&str; 2] = ["NV12", "P010_10LE"];
+    let declared: Vec<_> = structure
+        .alternatives("format")
+        .unwrap_or_default()
+        .into_iter()
+        .filter_map(PixelFormat::named)
+        .collect();
+    let rgb: Vec<_> = declared
+        .iter()
+        .filter(|pixel| RgbLayout::of(pixel).is_some())
+        .map(|pixel| pixel.name)
+        .collect();
+    let is_taken =
+        |name: &&str| (open && !rgb.is_empty()) || declared.iter().any(|pixel| pixel.name == *name);
+    let formats: Vec<_> =
+        NATIVE.into_iter().filter(is_taken).chain(rgb.iter().copied().filter(|_| given)).collect();
+    structure.set_alternatives("format", &formats);
+    !formats.is_empty()
 }
 
 fn narrow(structure: &mut Structure, known: impl Iterator<Item = &'static str>) -> Result<()> {

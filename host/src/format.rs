@@ -183,6 +183,16 @@ impl Format {
         }
     }
 
+    /// Whether both are pictures of one pixel format and size, in one kind of memory.
+    pub fn is_same_picture(&self, other: &Self) -> bool {
+        let kind = |video: &Video| (video.pixel, video.geometry.size, video.in_cuda_memory);
+        self.video().zip(other.video()).is_some_and(|(one, other)| kind(one) == kind(other))
+    }
+
+    pub fn in_cuda_memory(&self) -> bool {
+        self.video().is_some_and(|video| video.in_cuda_memory)
+    }
+
     pub fn geometry(&self) -> Option<Geometry> {
         self.video().map(|video| video.geometry)
     }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use crate::cuda::Device;
 use crate::{Analytics, Format, Result, Size, View};
 
 /// Keeps memory alive for as long as it lives itself.
@@ -27,6 +28,9 @@ pub enum Access {
 pub unsafe trait Buffer {
     /// Called at most once. Memory that is shared is copied if it is to be written.
     fn map(&mut self, writable: bool) -> Result<View>;
+
+    /// Where the memory is, found without mapping it. `None` for system memory.
+    fn device(&self) -> Option<Device>;
 
     /// Gives the mapped memory up for good, because Python kept it. A frame
     /// that can still go on does so as a copy.

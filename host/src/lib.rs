@@ -10,6 +10,7 @@ pub mod caps;
 pub mod catalogue;
 mod class;
 mod contract;
+pub mod cuda;
 mod error;
 mod format;
 mod frame;

@@ -67,6 +67,10 @@ impl PixelFormat {
         PIXEL_FORMATS.iter().find(|format| format.name == name)
     }
 
+    pub fn nv12() -> &'static Self {
+        Self::named("NV12").expect("it is in the table")
+    }
+
     /// Rows, columns and channels of each plane of a picture.
     pub fn dimensions(&self, size: Size) -> impl Iterator<Item = [usize; 3]> {
         self.planes.iter().map(move |plane| {

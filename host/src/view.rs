@@ -3,6 +3,7 @@
 use std::ptr;
 
 use crate::Result;
+use crate::cuda::{self, Allocation, Device};
 
 const MAX_PLANES: usize = 3;
 
@@ -45,6 +46,7 @@ impl Plane {
 pub struct View {
     planes: [Plane; MAX_PLANES],
     count: usize,
+    device: Option<Device>,
 }
 
 impl View {
@@ -68,6 +70,17 @@ impl View {
 
     pub fn flat(address: usize, len: usize) -> Self {
         Self::tight(address, [Shape { rows: 1, row_bytes: len }])
+    }
+
+    /// The same addresses, as those of a device or else of the system.
+    #[must_use]
+    pub fn on(self, device: Option<Device>) -> Self {
+        Self { device, ..self }
+    }
+
+    /// `None` for system memory.
+    pub fn device(&self) -> Option<Device> {
+        self.device
     }
 
     pub fn planes(&self) -> &[Plane] {
@@ -98,7 +111,8 @@ impl View {
         })
     }
 
-    /// Copies every row into `target`, which has the same shapes.
+    /// Copies every row into `target`, which has the same shapes. Either may be
+    /// on a device, and the copy has finished when this returns.
     ///
     /// # Safety
     ///
@@ -106,6 +120,10 @@ impl View {
     /// else may use the target's meanwhile.
     pub unsafe fn copy_to(&self, target: &Self) -> Result<()> {
         assert!(self.shapes().eq(target.shapes()), "a copy keeps its shape");
+        if self.device.or(target.device).is_some() {
+            // SAFETY: the caller vouches for both views.
+            return unsafe { cuda::copy(self, target) };
+        }
         for (from, to) in self.planes().iter().zip(target.planes()) {
             let Shape { rows, row_bytes } = from.shape;
             let (runs, len) = if from.is_tight() && to.is_tight() {
@@ -128,22 +146,39 @@ pub struct Block {
     view: View,
     // Whole words, so that any sample type is aligned.
     _words: Vec<u64>,
+    _allocation: Option<Allocation>,
 }
 
 impl Block {
+    /// Cleared system memory.
     pub fn new(shapes: impl IntoIterator<Item = Shape>) -> Self {
         let extent = View::tight(0, shapes);
         let mut words = vec![0; extent.bytes().div_ceil(size_of::<u64>())];
-        Self { view: View::tight(words.as_mut_ptr() as usize, extent.shapes()), _words: words }
+        let view = View::tight(words.as_mut_ptr() as usize, extent.shapes());
+        Self { view, _words: words, _allocation: None }
     }
 
-    /// A block that can hold a copy of `model`.
-    pub fn like(model: &View) -> Result<Self> {
-        Ok(Self::new(model.shapes()))
-    }
-
-    pub fn fits(&self, model: &View) -> bool {
-        self.view.shapes().eq(model.shapes())
+    /// `spare` if it suits, or else a new block. One for a device is in its primary context.
+    pub fn reuse(
+        spare: Option<Self>,
+        shapes: impl IntoIterator<Item = Shape>,
+        device: Option<Device>,
+    ) -> Result<Self> {
+        let extent = View::tight(0, shapes);
+        let ordinal = |device: Option<Device>| device.map(|device| device.ordinal);
+        let suits = |spare: &Self| {
+            spare.view.shapes().eq(extent.shapes()) && ordinal(spare.view.device) == ordinal(device)
+        };
+        Ok(match (spare.filter(suits), device) {
+            (Some(spare), _) => spare,
+            (None, None) => Self::new(extent.shapes()),
+            (None, Some(device)) => {
+                let allocation = Allocation::new(device.ordinal, extent.bytes())?;
+                let view =
+                    View::tight(allocation.address, extent.shapes()).on(Some(allocation.device));
+                Self { view, _words: Vec::new(), _allocation: Some(allocation) }
+            }
+        })
     }
 
     /// Holds as long as the block.

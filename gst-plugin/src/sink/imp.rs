@@ -8,8 +8,8 @@ use pyml_host::Nowhere;
 
 use crate::hosting::{CAT, Hosting};
 use crate::lent::{self, Lent};
-use crate::negotiation;
 use crate::stream::Stream;
+use crate::{cuda, negotiation};
 
 #[derive(Default)]
 pub(crate) struct Sink {
@@ -93,7 +93,10 @@ impl BaseSinkImpl for Sink {
             gst::QueryViewMut::AcceptCaps(query) => {
                 negotiation::answer_accept_caps(self.hosting(), self.obj().sink_pad(), query)
             }
-            _ => BaseSinkImplExt::parent_query(self, query),
+            _ => {
+                cuda::answer_query(self.hosting(), self.obj().sink_pad(), query)
+                    || BaseSinkImplExt::parent_query(self, query)
+            }
         }
     }
 
@@ -102,6 +105,7 @@ impl BaseSinkImpl for Sink {
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
         query.add_allocation_meta::<gst_video::VideoMeta>(None);
+        cuda::propose_pool(self.obj().upcast_ref(), query);
         Ok(())
     }
 

@@ -11,8 +11,8 @@ use pyml_host::{Error, Format, Outlet, Output, Pad, Setting, Timing};
 
 use crate::buffers;
 use crate::hosting::{CAT, Hosting};
-use crate::negotiation;
 use crate::stream::Stream;
+use crate::{cuda, negotiation};
 
 enum Item {
     Buffer(gst::Buffer, Arc<Stream>),
@@ -24,13 +24,19 @@ enum Item {
 struct Produced {
     stream: Option<Arc<Stream>>,
     items: VecDeque<Item>,
-    failure: Option<Error>,
     ended: bool,
 }
 
-impl Outlet for Produced {
+/// The way out for one step of the class.
+struct Step<'a> {
+    produced: &'a mut Produced,
+    hosting: &'a Hosting,
+    failure: Option<Error>,
+}
+
+impl Outlet for Step<'_> {
     fn format(&self) -> Option<Arc<Format>> {
-        self.stream.as_ref().map(|stream| stream.format.clone())
+        self.produced.stream.as_ref().map(|stream| stream.format.clone())
     }
 
     fn has_text_src(&self) -> bool {
@@ -38,20 +44,20 @@ impl Outlet for Produced {
     }
 
     fn push(&mut self, output: Output) -> ControlFlow<()> {
-        let Some(stream) = &mut self.stream else { return ControlFlow::Break(()) };
+        let Some(stream) = &mut self.produced.stream else { return ControlFlow::Break(()) };
         let made = stream.sized(output.size).and_then(|sized| {
             *stream = sized.clone();
-            Ok(Item::Buffer(buffers::from_output(output, &sized)?, sized))
+            Ok(Item::Buffer(buffers::from_output(self.hosting, output, &sized)?, sized))
         });
         match made {
-            Ok(item) => self.items.push_back(item),
+            Ok(item) => self.produced.items.push_back(item),
             Err(cause) => self.failure = Some(cause),
         }
         if self.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn gap(&mut self, _: Pad, timing: Timing) {
-        self.items.push_back(Item::Gap(timing));
+        self.produced.items.push_back(Item::Gap(timing));
     }
 }
 
@@ -82,11 +88,12 @@ impl Source {
                 return Err(gst::FlowError::Flushing);
             }
             self.hosting().call(|host| {
-                if !host.produce(produced)? {
-                    produced.ended = true;
-                    host.drain(produced)?;
+                let mut step = Step { produced, hosting: self.hosting(), failure: None };
+                if !host.produce(&mut step)? {
+                    step.produced.ended = true;
+                    host.drain(&mut step)?;
                 }
-                produced.failure.take().map_or(Ok(()), Err)
+                step.failure.map_or(Ok(()), Err)
             })?;
         }
     }
@@ -179,6 +186,11 @@ impl BaseSrcImpl for Source {
             self.produced.lock().stream = Some(stream);
         }
         Ok(())
+    }
+
+    fn query(&self, query: &mut gst::QueryRef) -> bool {
+        cuda::answer_query(self.hosting(), self.obj().src_pad(), query)
+            || BaseSrcImplExt::parent_query(self, query)
     }
 
     fn times(&self, buffer: &gst::BufferRef) -> (Option<gst::ClockTime>, Option<gst::ClockTime>) {

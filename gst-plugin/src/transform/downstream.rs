@@ -247,7 +247,7 @@ impl CallOutlet<'_> {
                     Some(last) => last,
                     None => usual.sized(output.size)?,
                 };
-            Ok((stream.clone(), buffers::from_output(output, &stream)?))
+            Ok((stream.clone(), buffers::from_output(self.hosting, output, &stream)?))
         })?;
         if let Some(input) = self.input {
             let is_first = std::mem::take(&mut self.is_first);
@@ -280,7 +280,11 @@ impl Outlet for CallOutlet<'_> {
             Pad::Src => self.push_result(output),
             // The main stream goes on when the text's reader has had enough.
             Pad::TextSrc => {
-                match self.hosting.call(|_| self.downstream.text.push(output)).flatten() {
+                match self
+                    .hosting
+                    .call(|_| self.downstream.text.push(self.hosting, output))
+                    .flatten()
+                {
                     Err(gst::FlowError::NotLinked | gst::FlowError::Eos) => {
                         Ok(gst::FlowSuccess::Ok)
                     }

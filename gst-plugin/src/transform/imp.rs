@@ -12,7 +12,7 @@ use super::qos::Qos;
 use crate::hosting::Hosting;
 use crate::lent::{self, Lent};
 use crate::stream::Stream;
-use crate::{meta, negotiation};
+use crate::{cuda, meta, negotiation};
 
 type Flow = Result<gst::FlowSuccess, gst::FlowError>;
 
@@ -141,6 +141,9 @@ impl Transform {
     }
 
     fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
+        if cuda::answer_query(self.hosting(), pad, query) {
+            return true;
+        }
         match query.view_mut() {
             gst::QueryViewMut::Caps(query) => {
                 self.answer_caps(pad, Some(&self.downstream.src), query)
@@ -188,6 +191,7 @@ impl Transform {
         if query.find_allocation_meta::<gst_video::VideoMeta>().is_none() {
             query.add_allocation_meta::<gst_video::VideoMeta>(None);
         }
+        cuda::propose_pool(self.obj().upcast_ref(), query);
         true
     }
 
@@ -214,7 +218,10 @@ impl Transform {
                 query.add_scheduling_modes([gst::PadMode::Push]);
                 true
             }
-            _ => gst::Pad::query_default(pad, Some(&*self.obj()), query),
+            _ => {
+                cuda::answer_query(self.hosting(), pad, query)
+                    || gst::Pad::query_default(pad, Some(&*self.obj()), query)
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use pyml_host::{Output, TEXT_CAPS};
 
 use crate::buffers;
+use crate::hosting::Hosting;
 use crate::stream::Stream;
 
 #[derive(Default)]
@@ -70,9 +71,11 @@ impl TextPad {
 
     pub(super) fn push(
         &self,
+        hosting: &Hosting,
         output: Output,
     ) -> pyml_host::Result<Result<gst::FlowSuccess, gst::FlowError>> {
         let buffer = buffers::from_output(
+            hosting,
             output,
             &*Stream::new(TEXT_CAPS.parse().expect("constant caps"))?,
         )?;

@@ -1,6 +1,7 @@
 from collections.abc import Iterable
 from typing import Any, Final, Literal, TypeAlias, final
 
+import numpy
 from numpy.typing import ArrayLike, NDArray
 
 _Data: TypeAlias = ArrayLike | Frame
@@ -92,6 +93,21 @@ class Frame:
         self, labels: str | Iterable[str], boxes: ArrayLike, scores: ArrayLike | None = None
     ) -> None: ...
     def add_classification(self, label: str, score: float = 1.0) -> None: ...
+
+@final
+class CudaPlane:
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def dtype(self) -> numpy.dtype[Any]: ...
+    @property
+    def cuda_context(self) -> int: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(self, **options: Any) -> Any: ...
 
 @final
 class MetaSink:

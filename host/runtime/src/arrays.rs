@@ -5,12 +5,13 @@ use std::ptr;
 
 use numpy::npyffi::{self, NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API};
 use numpy::{PyArrayDescr, PyArrayDescrMethods};
-use pyml_host::{Format, Media, Plane, Sample, Video};
+use pyml_host::{Format, Media, PixelFormat, Plane, Sample, Video, View};
 use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
+use crate::cuda::CudaPlane;
 use crate::loan::Memory;
 
 /// One plane as an array of up to three dimensions.
@@ -35,37 +36,32 @@ impl Grid {
         }
     }
 
-    /// Rows × columns × channels for a picture, samples × channels for a sound, else bytes.
-    pub(crate) fn of(format: &Format, index: usize, plane: &Plane) -> Self {
-        let Plane { address, stride, shape } = *plane;
+    /// Rows × columns × channels. A planar picture's single channels have no third dimension.
+    pub(crate) fn picture(pixel: &PixelFormat, index: usize, view: &View) -> Self {
+        let Plane { address, stride, shape } = view.planes()[index];
+        let (channels, size) =
+            (pixel.planes[index].channels as isize, pixel.sample.bytes() as isize);
+        Self {
+            address,
+            sample: pixel.sample,
+            rank: if channels == 1 && pixel.planes.len() > 1 { 2 } else { 3 },
+            shape: [shape.rows as isize, shape.row_bytes as isize / (channels * size), channels],
+            strides: [stride, channels * size, size],
+        }
+    }
+
+    /// A plane of a picture, samples × channels for a sound, or else bytes.
+    pub(crate) fn of(format: &Format, index: usize, view: &View) -> Self {
         match &format.media {
-            Media::Video(Video { pixel: Some(pixel), .. }) => {
-                let (channels, size) =
-                    (pixel.planes[index].channels as isize, pixel.sample.bytes() as isize);
-                Self {
-                    address,
-                    sample: pixel.sample,
-                    rank: if channels == 1 && pixel.planes.len() > 1 { 2 } else { 3 },
-                    shape: [
-                        shape.rows as isize,
-                        shape.row_bytes as isize / (channels * size),
-                        channels,
-                    ],
-                    strides: [stride, channels * size, size],
-                }
-            }
+            Media::Video(Video { pixel: Some(pixel), .. }) => Self::picture(pixel, index, view),
             Media::Audio(audio) => Self {
-                address,
+                address: view.address(),
                 sample: audio.sample,
                 rank: 2,
-                shape: [
-                    (shape.row_bytes / audio.frame_bytes()) as isize,
-                    audio.channels as isize,
-                    0,
-                ],
+                shape: [(view.bytes() / audio.frame_bytes()) as isize, audio.channels as isize, 0],
                 strides: [audio.frame_bytes() as isize, audio.sample.bytes() as isize, 0],
             },
-            _ => Self::bytes(address, shape.row_bytes),
+            _ => Self::bytes(view.address(), view.bytes()),
         }
     }
 }
@@ -83,8 +79,8 @@ impl FrameBuffer {
         flags: c_int,
     ) -> PyResult<()> {
         let (address, len, writable) = match &slf.get().0 {
-            Some(memory) if !memory.view.is_tight() => {
-                return Err(PyBufferError::new_err("this frame has padded rows"));
+            Some(memory) if !memory.view.is_tight() || memory.view.device().is_some() => {
+                return Err(PyBufferError::new_err("this frame is not one run of system memory"));
             }
             Some(memory) => (memory.view.address(), memory.view.bytes(), memory.writable),
             None => (slf.as_ptr() as usize, 0, false),
@@ -125,12 +121,16 @@ pub(crate) fn dtype(py: Python<'_>, sample: Sample) -> PyResult<&Bound<'_, PyArr
     Ok(DTYPES[sample as usize].get_or_try_init(py, make)?.bind(py))
 }
 
-/// An array over `grid`, which must lie within `memory`.
+/// An array over `grid`, which must lie within `memory`. On a device it is a [`CudaPlane`].
 pub(crate) fn array<'py>(
     py: Python<'py>,
     memory: &Memory,
     mut grid: Grid,
 ) -> PyResult<Bound<'py, PyAny>> {
+    if let Some(device) = memory.view.device() {
+        return Bound::new(py, CudaPlane { memory: memory.clone(), grid, device })
+            .map(Bound::into_any);
+    }
     let dtype = dtype(py, grid.sample)?.clone();
     let base = Bound::new(py, FrameBuffer(Some(memory.clone())))?;
     // SAFETY: the grid lies within memory that `base` keeps alive. numpy takes

@@ -194,9 +194,9 @@ where
 }
 
 fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
-    let (convention, role, batch_hook) = match base_role(class)? {
-        Some(role) => (Convention::Pyml, role, native::BATCH_HOOK),
-        None if has_any(class, g2g::HOOKS) => (Convention::G2g, g2g::role(class), g2g::BATCH_HOOK),
+    let (convention, role, batch_hooks) = match base_role(class)? {
+        Some(role) => (Convention::Pyml, role, &[native::BATCH_HOOK][..]),
+        None if has_any(class, g2g::HOOKS) => (Convention::G2g, g2g::role(class), g2g::BATCH_HOOKS),
         None => return Ok(None),
     };
     let flag = |name| constant::<bool>(class, name, "True or False");
@@ -213,6 +213,6 @@ fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
         writes_pixels: flag("WRITES_PIXELS")?.unwrap_or(role != Role::Sink),
         device_frames: flag("ACCEPTS_DEVICE_FRAMES")? == Some(true)
             || flag("DRAWS_ON_DEVICE_FRAMES")? == Some(true),
-        batches: has_any(class, &[batch_hook]),
+        batches: has_any(class, batch_hooks),
     }))
 }

@@ -1,15 +1,14 @@
 //! Checks what a class produced against the output's format, and finds its bytes.
 
-use numpy::npyffi::{NPY_ARRAY_OWNDATA, NPY_ARRAY_WRITEABLE};
-use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use std::sync::Arc;
+
 use pyml_host::runtime::{Emission, Emitter};
 use pyml_host::{Data, Format, Media, Owner, Pad, PixelFormat, Plane, Sample, Shape, Size, View};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyString, PyTuple};
-use std::sync::Arc;
+use pyo3::types::{PyBytes, PyString, PyTuple};
 
-use crate::arrays::{self, Grid};
+use crate::source::{Source, type_name};
 
 /// Where a call's results go.
 #[derive(Clone)]
@@ -73,137 +72,13 @@ pub(crate) fn pad_named(name: Option<&str>) -> PyResult<Pad> {
     })
 }
 
-/// A Python object that has bytes.
-struct Source<'py> {
-    object: Bound<'py, PyAny>,
-    /// `None` for plain bytes, which stand for any type of sample.
-    typestr: Option<String>,
-    address: usize,
-    shape: Vec<usize>,
-    strides: Vec<isize>,
-    item: usize,
-    exclusive: bool,
-}
-
-impl<'py> Source<'py> {
-    fn new(mut object: Bound<'py, PyAny>, expected: &str) -> PyResult<Self> {
-        if object.is_instance_of::<PyByteArray>() {
-            object = object.py().get_type::<PyBytes>().call1((object,))?;
-        }
-        if let Ok(bytes) = object.cast::<PyBytes>() {
-            let Grid { address, shape, .. } =
-                Grid::bytes(bytes.as_bytes().as_ptr() as usize, bytes.as_bytes().len());
-            return Ok(Self {
-                object,
-                typestr: None,
-                address,
-                shape: vec![shape[0] as usize],
-                strides: vec![1],
-                item: 1,
-                exclusive: false,
-            });
-        }
-        // SAFETY: any object may be asked whether it has the buffer protocol.
-        let is_buffer = unsafe { pyo3::ffi::PyObject_CheckBuffer(object.as_ptr()) } != 0;
-        let is_array = object.hasattr("__array__")? || object.hasattr("__array_interface__")?;
-        if !is_buffer && !is_array {
-            return Err(PyTypeError::new_err(format!(
-                "expected {expected}, but got {}",
-                object.get_type().name()?
-            )));
-        }
-        let array = arrays::numpy(object.py())?.call_method1("asarray", (object,))?;
-        let mut source = Self::array(array.cast_into()?)?;
-        if !is_array && source.item == 1 && source.shape.len() == 1 {
-            source.typestr = None;
-        }
-        Ok(source)
-    }
-
-    fn array(array: Bound<'py, PyUntypedArray>) -> PyResult<Self> {
-        if array.dtype().has_object() {
-            return Err(PyTypeError::new_err(
-                "expected an array of numbers, but got one of objects",
-            ));
-        }
-        // SAFETY: the pointer is to the live array object.
-        let (address, flags, references) = unsafe {
-            let raw = &(*array.as_array_ptr()).fields;
-            (raw.data as usize, raw.flags, pyo3::ffi::Py_REFCNT(array.as_ptr()))
-        };
-        let owned = NPY_ARRAY_OWNDATA | NPY_ARRAY_WRITEABLE;
-        Ok(Self {
-            typestr: Some(array.dtype().getattr("str")?.extract()?),
-            address,
-            shape: array.shape().to_vec(),
-            strides: array.strides().to_vec(),
-            item: array.dtype().itemsize(),
-            exclusive: references == 1 && flags & owned == owned,
-            object: array.into_any(),
-        })
-    }
-
-    fn len(&self) -> usize {
-        self.shape.iter().product::<usize>() * self.item
-    }
-
-    fn is(&self, sample: Sample) -> bool {
-        self.typestr.as_deref().is_none_or(|typestr| typestr == sample.typestr())
-    }
-
-    fn mismatch(&self, expected: &str) -> PyErr {
-        let got = match &self.typestr {
-            Some(typestr) => format!(
-                "a {} array of shape {}",
-                type_name(self.object.py(), typestr),
-                tuple(&self.shape)
-            ),
-            None => format!("{} bytes", self.len()),
-        };
-        PyValueError::new_err(format!("expected {expected}, but got {got}"))
-    }
-
-    /// The same values, with no gaps from dimension `first` on.
-    fn packed_from(self, first: usize) -> PyResult<Self> {
-        let mut step = self.item as isize;
-        let packed = self.shape.iter().zip(&self.strides).skip(first).rev().all(|(len, stride)| {
-            let follows = *len <= 1 || *stride == step;
-            step *= *len as isize;
-            follows
-        });
-        if packed {
-            return Ok(self);
-        }
-        Self::array(self.object.call_method0("copy")?.cast_into()?)
-    }
-
-    fn flat(self) -> PyResult<Data> {
-        let source = self.packed_from(0)?;
-        Ok(Data {
-            view: View::flat(source.address, source.len()),
-            exclusive: source.exclusive,
-            owner: Box::new(source.object.unbind()),
-        })
-    }
-}
-
-fn type_name(py: Python, typestr: &str) -> String {
-    let dtype = arrays::numpy(py).and_then(|numpy| numpy.call_method1("dtype", (typestr,)));
-    dtype.map_or(typestr.into(), |dtype| dtype.to_string())
-}
-
-fn tuple(items: &[impl ToString]) -> String {
-    let items: Vec<_> = items.iter().map(ToString::to_string).collect();
-    format!("({}{})", items.join(", "), if items.len() == 1 { "," } else { "" })
-}
-
 fn text(object: Bound<PyAny>) -> PyResult<Data> {
     const EXPECTED: &str = "a str, or UTF-8 bytes";
     let mut bytes = match object.cast::<PyString>() {
         Ok(text) => text.to_str()?.as_bytes().to_vec(),
         Err(_) => {
             let source = Source::new(object, EXPECTED)?;
-            if !source.is(Sample::U8) || source.shape.len() != 1 {
+            if !source.is(Sample::U8) || source.shape.len() != 1 || source.device.is_some() {
                 return Err(source.mismatch(EXPECTED));
             }
             let bytes: Vec<u8> =
@@ -240,7 +115,11 @@ fn sound(object: Bound<PyAny>, sample: Sample, channels: usize) -> PyResult<Data
 }
 
 /// One array, a tuple of planes, or the bytes of a picture of the size `usual`.
-fn picture(object: Bound<PyAny>, pixel: &PixelFormat, usual: Size) -> PyResult<(Data, Size)> {
+pub(crate) fn picture(
+    object: Bound<PyAny>,
+    pixel: &PixelFormat,
+    usual: Size,
+) -> PyResult<(Data, Size)> {
     let py = object.py();
     let expected = || {
         let (name, type_name) = (pixel.name, type_name(py, pixel.sample.typestr()));
@@ -274,7 +153,7 @@ fn picture(object: Bound<PyAny>, pixel: &PixelFormat, usual: Size) -> PyResult<(
         && only.len() > 0
     {
         let data = sources.remove(0).flat()?;
-        let view = View::tight(data.view.address(), pixel.shapes(usual));
+        let view = View::tight(data.view.address(), pixel.shapes(usual)).on(data.view.device());
         return Ok((Data { view, ..data }, usual));
     }
 
@@ -292,6 +171,10 @@ fn picture(object: Bound<PyAny>, pixel: &PixelFormat, usual: Size) -> PyResult<(
             )));
         }
     };
+    let device = sources[0].device;
+    if sources.iter().any(|source| source.device != device) {
+        return Err(PyValueError::new_err("the planes of a picture must all be on one device"));
+    }
     let (mut planes, mut owners, mut exclusive) = (Vec::new(), Vec::new(), pixel.planes.len() == 1);
     for (source, wanted) in sources.into_iter().zip(pixel.dimensions(size)) {
         let fits = source.shape == wanted || (wanted[2] == 1 && source.shape == wanted[..2]);
@@ -304,5 +187,8 @@ fn picture(object: Bound<PyAny>, pixel: &PixelFormat, usual: Size) -> PyResult<(
         exclusive &= source.exclusive;
         owners.push(source.object.unbind());
     }
-    Ok((Data { view: View::new(planes), owner: Box::new(owners) as Owner, exclusive }, size))
+    Ok((
+        Data { view: View::new(planes).on(device), owner: Box::new(owners) as Owner, exclusive },
+        size,
+    ))
 }

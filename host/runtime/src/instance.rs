@@ -29,8 +29,8 @@ pub(crate) enum Step {
 /// A calling convention. Each call begins with `process`, `drain` or `produce`,
 /// and goes on with `resume` for as long as it emits.
 pub(crate) trait Hooks: Send {
-    /// Whether frames must be shown with no padding.
-    fn needs_tight_rows(&self) -> bool;
+    /// See [`Terms::plain_layout`].
+    fn needs_plain_layout(&self) -> bool;
 
     fn notify(&mut self, py: Python, event: Lifecycle) -> Outcome<()>;
 
@@ -126,14 +126,13 @@ impl Instance for PyInstance {
     }
 
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
-        let terms = Terms { access: self.access, tight: self.caller.hooks.needs_tight_rows() };
+        let terms =
+            Terms { access: self.access, plain_layout: self.caller.hooks.needs_plain_layout() };
         let mut loan = self.lender.lend(frames, terms)?;
         let step =
             self.caller.step(|hooks, py| hooks.process(py, &mut loan, Target::of(emitter)))?;
         let fate = self.caller.finish(step, loan.frames, emitter)?.unwrap_or(Fate::Consumed);
-        if fate == Fate::Forward {
-            loan.write_back()?;
-        }
+        loan.close(fate == Fate::Forward)?;
         Ok(fate)
     }
 

@@ -6,6 +6,7 @@
 mod arrays;
 mod attributes;
 mod class;
+mod cuda;
 mod data;
 mod exception;
 mod findings;
@@ -19,6 +20,7 @@ mod message;
 mod native;
 mod package;
 mod properties;
+mod source;
 
 use std::ffi::c_char;
 use std::path::PathBuf;

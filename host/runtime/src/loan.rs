@@ -5,10 +5,44 @@
 
 use std::sync::{Arc, OnceLock};
 
-use pyml_host::{Access, Block, Frame, Owner, Result, View};
+use parking_lot::Mutex;
+use pyml_host::cuda::{Device, RgbLayout, Stream, Work};
+use pyml_host::{Access, Block, Frame, Owner, PixelFormat, Result, View, YuvConversion};
+use pyo3::{Py, PyAny};
 
 #[derive(Default)]
-pub(crate) struct Lease(OnceLock<Owner>);
+pub(crate) struct Lease {
+    owner: OnceLock<Owner>,
+    /// What Python has begun on device memory, and the objects that keep its streams alive.
+    work: Mutex<Option<(Device, Work, Vec<Py<PyAny>>)>>,
+}
+
+impl Lease {
+    pub(crate) fn begin_work(
+        &self,
+        device: &Device,
+        stream: Option<Stream>,
+        keeper: Option<Py<PyAny>>,
+    ) -> Result<()> {
+        let mut work = self.work.lock();
+        let (_, work, keepers) = work.get_or_insert_with(|| (*device, Work::default(), Vec::new()));
+        keepers.extend(keeper);
+        work.begin(device, stream)
+    }
+
+    /// Puts whatever uses the memory next behind Python's work on it.
+    pub(crate) fn end_work(&self) -> Result<()> {
+        let work = self.work.lock().take();
+        work.map_or(Ok(()), |(device, work, _keepers)| work.end(&device))
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // A driver that fails here fails the pipeline's next call too.
+        let _ = self.end_work();
+    }
+}
 
 /// A frame's memory as Python sees it. The view holds as long as the lease.
 #[derive(Clone)]
@@ -21,11 +55,9 @@ pub(crate) struct Memory {
 impl Memory {
     /// Writable memory that belongs to no pipeline.
     pub(crate) fn own(block: Block) -> Self {
-        Self {
-            view: *block.view(),
-            writable: true,
-            lease: Arc::new(Lease(OnceLock::from(Box::new(block) as Owner))),
-        }
+        let (view, lease) = (*block.view(), Arc::<Lease>::default());
+        lease.owner.get_or_init(|| Box::new(block));
+        Self { view, writable: true, lease }
     }
 }
 
@@ -36,8 +68,51 @@ struct Slot {
     /// The pipeline's memory, while it is lent.
     mapped: Option<View>,
     writable: bool,
-    /// What Python is shown in its place.
+    /// A copy, which stands in for the pipeline's memory.
     private: Option<Block>,
+    /// The picture as NV12, which Python is shown in place of either.
+    converted: Option<(Block, RgbLayout, YuvConversion)>,
+}
+
+impl Slot {
+    fn fill(&mut self, frame: &mut Frame, terms: Terms, keeps: bool) -> Result<()> {
+        let mapped = frame.buffer.map(self.writable)?;
+        let video =
+            frame.format.video().filter(|_| terms.plain_layout && mapped.device().is_some());
+        let conversion = video.and_then(|video| Some((RgbLayout::of(video.pixel?)?, video)));
+        let needs_copy = match mapped.device() {
+            Some(device) => {
+                (keeps && conversion.is_none()) || !device.is_reachable(mapped.address())?
+            }
+            None => keeps || (terms.plain_layout && !mapped.is_tight()),
+        };
+        if needs_copy {
+            let block = Block::reuse(self.private.take(), mapped.shapes(), mapped.device())?;
+            // SAFETY: the buffer is mapped, and nothing else holds the block.
+            unsafe { mapped.copy_to(self.private.insert(block).view()) }?;
+        } else {
+            self.private = None;
+        }
+        let spare = self.converted.take().map(|(block, ..)| block);
+        if let Some((layout, video)) = conversion {
+            let block = Block::reuse(
+                spare,
+                PixelFormat::nv12().shapes(video.geometry.size),
+                mapped.device(),
+            )?;
+            let rgb = self.private.as_ref().map_or(&mapped, Block::view);
+            // SAFETY: both are live pictures of the frame's size, in reach of the primary context.
+            unsafe { layout.to_nv12(rgb, block.view(), video.yuv) }?;
+            self.converted = Some((block, layout, video.yuv));
+        }
+        self.mapped = Some(mapped);
+        Ok(())
+    }
+
+    fn shown(&self) -> Option<&View> {
+        let stand_in = self.converted.as_ref().map(|(block, ..)| block).or(self.private.as_ref());
+        self.mapped.as_ref().map(|mapped| stand_in.map_or(mapped, Block::view))
+    }
 }
 
 #[derive(Default)]
@@ -52,8 +127,8 @@ pub(crate) struct Lender {
 #[derive(Clone, Copy)]
 pub(crate) struct Terms {
     pub(crate) access: Access,
-    /// Whether rows and planes must follow one another with no padding.
-    pub(crate) tight: bool,
+    /// Whether system memory must have no padding, and RGB in CUDA memory must be shown as NV12.
+    pub(crate) plain_layout: bool,
 }
 
 impl Lender {
@@ -68,24 +143,11 @@ impl Lender {
         let loan = Loan { lender: self, frames };
         for (index, (frame, slot)) in loan.frames.iter_mut().zip(&mut loan.lender.slots).enumerate()
         {
-            if terms.access == Access::None && frame.format.video().is_some() {
-                continue;
+            if terms.access != Access::None || frame.format.video().is_none() {
+                // Only the first frame of a batch goes on.
+                slot.writable = terms.access == Access::Write && index == 0;
+                slot.fill(frame, terms, loan.lender.keeps)?;
             }
-            // Only the first frame of a batch goes on.
-            slot.writable = terms.access == Access::Write && index == 0;
-            let mapped = frame.buffer.map(slot.writable)?;
-            if loan.lender.keeps || (terms.tight && !mapped.is_tight()) {
-                let block = match slot.private.take().filter(|block| block.fits(&mapped)) {
-                    Some(block) => block,
-                    None => Block::like(&mapped)?,
-                };
-                // SAFETY: the buffer is mapped, and nothing else holds the block.
-                unsafe { mapped.copy_to(block.view()) }?;
-                slot.private = Some(block);
-            } else {
-                slot.private = None;
-            }
-            slot.mapped = Some(mapped);
         }
         Ok(loan)
     }
@@ -101,34 +163,50 @@ impl Loan<'_, '_> {
     /// `None` for a class that does not read pixels.
     pub(crate) fn memory(&self, index: usize) -> Option<Memory> {
         let slot = &self.lender.slots[index];
-        let mapped = slot.mapped.as_ref()?;
-        Some(Memory {
-            view: *slot.private.as_ref().map_or(mapped, Block::view),
-            writable: slot.writable,
-            lease: slot.lease.clone(),
-        })
+        Some(Memory { view: *slot.shown()?, writable: slot.writable, lease: slot.lease.clone() })
     }
 
-    /// Gives the first frame, which is to go on, the edits made to a private copy.
-    pub(crate) fn write_back(&mut self) -> Result<()> {
-        match &self.lender.slots[0] {
-            // SAFETY: the buffer is mapped for writing, and only the block was shown to Python.
-            Slot { mapped: Some(mapped), writable: true, private: Some(block), .. } => unsafe {
-                block.view().copy_to(mapped)
-            },
-            _ => Ok(()),
+    /// Ends Python's turn. If the first frame `goes_on`, it gets the edits made to its stand-ins.
+    pub(crate) fn close(self, goes_on: bool) -> Result<()> {
+        let slots = &self.lender.slots;
+        for slot in
+            slots.iter().filter(|slot| slot.mapped.is_some_and(|mapped| mapped.device().is_some()))
+        {
+            slot.lease.end_work()?;
         }
+        let Slot { mapped: Some(mapped), writable: true, private, converted, .. } = &slots[0]
+        else {
+            return Ok(());
+        };
+        if let Some((block, layout, yuv)) = converted.as_ref().filter(|_| goes_on) {
+            // SAFETY: these are the pictures that `fill` converted between, and the frame is writable.
+            unsafe {
+                layout.take_edits(private.as_ref().map_or(mapped, Block::view), block.view(), *yuv)
+            }?;
+        }
+        // SAFETY: the buffer is mapped for writing, and was not shown to Python.
+        private
+            .as_ref()
+            .filter(|_| goes_on)
+            .map_or(Ok(()), |block| unsafe { block.view().copy_to(mapped) })
     }
 }
 
 impl Drop for Loan<'_, '_> {
     fn drop(&mut self) {
         for (frame, slot) in self.frames.iter_mut().zip(&mut self.lender.slots) {
-            if slot.mapped.take().is_none() || Arc::strong_count(&slot.lease) == 1 {
+            let Some(mapped) = slot.mapped.take() else { continue };
+            if mapped.device().is_some() {
+                // `close` has done this, unless the call failed, and that failure is the one to report.
+                let _ = slot.lease.end_work();
+            }
+            if Arc::strong_count(&slot.lease) == 1 {
                 continue;
             }
             self.lender.keeps = true;
-            std::mem::take(&mut slot.lease).0.get_or_init(|| match slot.private.take() {
+            let stand_in =
+                slot.converted.take().map(|(block, ..)| block).or_else(|| slot.private.take());
+            std::mem::take(&mut slot.lease).owner.get_or_init(|| match stand_in {
                 Some(block) => Box::new(block),
                 None => frame.buffer.surrender(),
             });

@@ -27,6 +27,7 @@ const SOURCES: [(&CStr, &str, &CStr); 3] = [
 fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     native::populate(module)?;
     g2g::populate(module)?;
+    module.add_class::<crate::cuda::CudaPlane>()?;
     module.add_function(wrap_pyfunction!(describe, module)?)
 }
 

@@ -1,31 +1,37 @@
 //! The `g2g_*` calling convention, in which ModelPipe's classes are written.
 
 mod meta_sink;
+mod route;
 mod staging;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use pyml_host::runtime::{Emission, Fate, Lifecycle, Setup};
-use pyml_host::{Analytics, Block, Data, Format, Frame, Pad, Role};
+use pyml_host::{Access, Analytics, Block, Data, Format, Frame, Pad, Role};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyType};
+use pyo3::types::PyType;
 
 use self::meta_sink::MetaSink;
-use crate::arrays::FrameBuffer;
-use crate::data::Target;
+use self::route::{Hook, Route, Situation};
+use crate::data::{self, Target};
 use crate::instance::{Hooks, Outcome, Raised, Step};
 use crate::loan::{Loan, Memory};
 
-const PROCESS_HOOK: &str = "g2g_process";
-pub(crate) const BATCH_HOOK: &str = "g2g_process_batch";
-const PAYLOAD_HOOK: &str = "g2g_process_payload";
-const PRODUCE_HOOK: &str = "g2g_produce";
 const EOS_HOOK: &str = "g2g_eos";
 /// ModelPipe's classes end their threads here.
 const STOP_HOOK: &str = "do_stop";
-pub(crate) const HOOKS: &[&str] = &[PROCESS_HOOK, BATCH_HOOK, PAYLOAD_HOOK, PRODUCE_HOOK];
+pub(crate) const BATCH_HOOKS: &[&str] = &[Hook::Batch.name(), Hook::BatchCuda.name()];
+pub(crate) const HOOKS: &[&str] = &[
+    Hook::Process.name(),
+    Hook::Batch.name(),
+    Hook::Payload.name(),
+    Hook::Produce.name(),
+    Hook::ProcessCuda.name(),
+    Hook::BatchCuda.name(),
+    Hook::ProduceCuda.name(),
+];
 
 pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<MetaSink>()?;
@@ -34,148 +40,152 @@ pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
 
 /// The role that suits a class, which does not state one.
 pub(crate) fn role(class: &Bound<PyType>) -> Role {
-    let has = |hook: &&str| class.hasattr(*hook).unwrap_or(false);
+    let has = |hook: &&&str| class.hasattr(**hook).unwrap_or(false);
     let is_sink = |ancestor: Bound<PyAny>| {
         ancestor.getattr("__name__").is_ok_and(|name| name.eq("BaseSink").unwrap_or(false))
     };
     if class.mro().iter().any(is_sink) {
         Role::Sink
-    } else if HOOKS.iter().filter(|hook| has(hook)).all(|hook| hook.starts_with(PRODUCE_HOOK)) {
+    } else if HOOKS.iter().filter(has).all(|hook| hook.starts_with(Hook::Produce.name())) {
         Role::Source
     } else {
         Role::Transform
     }
 }
 
-/// The hook for a stream and its fixed arguments, chosen when the format changes.
-struct Route {
-    format: Arc<Format>,
-    is_batch: bool,
-    name: &'static str,
-    hook: Py<PyAny>,
-    /// The pixel format's name for a picture, else the caps.
-    label: Py<PyString>,
-}
-
 pub(crate) struct G2gHooks {
     object: Py<PyAny>,
-    role: Role,
-    converts: bool,
+    setup: Setup,
     route: Option<Route>,
-    /// The latest call's, through which `g2g_eos` may emit.
+    results: Results,
+}
+
+/// What the latest call left.
+#[derive(Default)]
+struct Results {
+    /// Through this `g2g_eos` may still emit.
     meta: Option<Py<MetaSink>>,
     emitted: VecDeque<Emission>,
-    fate: Fate,
+    goes_on: bool,
+}
+
+impl Results {
+    /// Takes what a call staged and emitted, and what it `returned`. Returns the frame's analytics.
+    fn collect(
+        &mut self,
+        meta: Bound<MetaSink>,
+        returned: Option<Emission>,
+        in_place: bool,
+    ) -> PyResult<Option<Arc<Analytics>>> {
+        let analytics;
+        (analytics, self.emitted) = meta.try_borrow_mut()?.take(meta.py())?;
+        self.meta = Some(meta.unbind());
+        self.emitted.extend(returned);
+        self.goes_on = in_place;
+        for emission in self.emitted.iter_mut().filter(|emission| emission.pad == Pad::Src) {
+            emission.analytics.clone_from(&analytics);
+            self.goes_on = false;
+        }
+        Ok(analytics)
+    }
+
+    fn step(&mut self) -> Step {
+        let fate = if self.goes_on { Fate::Forward } else { Fate::Consumed };
+        self.emitted.pop_front().map_or(Step::Done(fate), Step::Emit)
+    }
 }
 
 impl G2gHooks {
     pub(crate) fn new(object: &Bound<PyAny>, setup: &Setup) -> Self {
         Self {
             object: object.clone().unbind(),
-            role: setup.role,
-            converts: setup.converts,
+            setup: setup.clone(),
             route: None,
-            meta: None,
-            emitted: VecDeque::new(),
-            fate: Fate::Consumed,
+            results: Results::default(),
         }
     }
 
-    /// Picks by the stream, since ModelPipe's classes inherit hooks that they cannot serve.
-    fn route(&mut self, py: Python, format: &Arc<Format>, is_batch: bool) -> Outcome<&Route> {
-        self.route
-            .take_if(|route| !Arc::ptr_eq(&route.format, format) || route.is_batch != is_batch);
-        match &mut self.route {
-            Some(route) => Ok(route),
-            unset => {
-                let object = self.object.bind(py);
-                let (name, label) = match format.video().and(format.name.as_deref()) {
-                    None => (PAYLOAD_HOOK, format.caps.as_str()),
-                    Some(pixel) if self.role == Role::Source => (PRODUCE_HOOK, pixel),
-                    Some(pixel) if is_batch => (BATCH_HOOK, pixel),
-                    Some(pixel) => {
-                        let has = |hook| object.hasattr(hook).unwrap_or(false);
-                        (
-                            if !has(PROCESS_HOOK) && has(BATCH_HOOK) {
-                                BATCH_HOOK
-                            } else {
-                                PROCESS_HOOK
-                            },
-                            pixel,
-                        )
-                    }
-                };
-                let undefined = |_| {
-                    Raised(
-                        name,
-                        PyTypeError::new_err(format!(
-                            "the class does not define it, so it cannot work on {}",
-                            format.caps
-                        )),
-                    )
-                };
-                Ok(unset.insert(Route {
-                    format: format.clone(),
-                    is_batch,
-                    name,
-                    hook: object.getattr(name).map_err(undefined)?.unbind(),
-                    label: PyString::new(py, label).unbind(),
-                }))
-            }
-        }
-    }
-
-    /// Takes what a call staged and emitted. Returns the frame's analytics.
-    fn collect(&mut self, meta: Bound<MetaSink>) -> PyResult<Option<Arc<Analytics>>> {
-        let (analytics, emitted) = meta.try_borrow_mut()?.take(meta.py())?;
-        self.meta = Some(meta.unbind());
-        self.emitted = emitted;
-        for emission in self.emitted.iter_mut().filter(|emission| emission.pad == Pad::Src) {
-            emission.analytics.clone_from(&analytics);
-        }
-        Ok(analytics)
-    }
-
-    fn next_step(&mut self) -> Step {
-        self.emitted.pop_front().map_or(Step::Done(self.fate), Step::Emit)
+    fn route(
+        &mut self,
+        py: Python,
+        format: &Arc<Format>,
+        inputs: usize,
+        on_device: bool,
+    ) -> Outcome<(&Route, &mut Results)> {
+        let Setup { role, access, .. } = self.setup;
+        let situation = Situation {
+            role,
+            is_batch: inputs > 1 || role == Role::Aggregator,
+            on_device,
+            has_pixels: access != Access::None,
+        };
+        self.route.take_if(|route| !route.serves(format, situation));
+        let route = match &mut self.route {
+            Some(route) => route,
+            unset => unset.insert(Route::new(self.object.bind(py), format, situation)?),
+        };
+        Ok((route, &mut self.results))
     }
 }
 
-impl Route {
-    fn call<'py>(&self, loan: &Loan, meta: &Bound<'py, MetaSink>) -> PyResult<Bound<'py, PyAny>> {
-        let py = meta.py();
-        let hook = self.hook.bind(py);
-        let size = self.format.geometry().map(|geometry| geometry.size).unwrap_or_default();
-        if self.name == PROCESS_HOOK {
-            return hook.call1((
-                FrameBuffer(loan.memory(0)),
-                size.width,
-                size.height,
-                &self.label,
-                meta,
-            ));
-        }
-        let buffers =
-            PyList::new(py, (0..loan.frames.len()).map(|index| FrameBuffer(loan.memory(index))))?;
-        if self.name == PAYLOAD_HOOK {
-            return hook.call1((buffers, &self.label, meta));
-        }
-        let differs = |frame: &&Frame| {
-            frame.format.name != self.format.name
-                || frame.format.geometry().map(|g| g.size) != Some(size)
-        };
-        if let Some(other) = loan.frames.iter().find(differs) {
-            return Err(PyValueError::new_err(format!(
-                "all inputs must have one size and format, but they are {} and {}",
-                self.format.caps, other.format.caps
-            )));
-        }
-        hook.call1((buffers, size.width, size.height, &self.label, meta))
+/// What `g2g_process_cuda` returned. If it was shown NV12 in place of RGB, the
+/// planes take the place of what it was shown, and reach the frame as edits.
+fn returned_planes(
+    planes: Bound<PyAny>,
+    route: &Route,
+    loan: &Loan,
+    target: &Target,
+) -> PyResult<Option<Emission>> {
+    let Some(shown) =
+        loan.memory(0).filter(|_| route.is_converted() && target.pixel() != Some(route.planar()))
+    else {
+        return target.emission(planes, Pad::Src).map(Some);
+    };
+    let py = planes.py();
+    let (data, size) = data::picture(planes, route.planar(), route.size)?;
+    if size != route.size || !shown.writable {
+        return Err(PyValueError::new_err(
+            "planes for an RGB stream must keep its size, and the class must not set WRITES_PIXELS = False",
+        ));
     }
+    if data.view.address() != shown.view.address() {
+        // SAFETY: both are live, of one shape, and apart. The hook is over.
+        py.detach(|| unsafe { data.view.copy_to(&shown.view) }).map_err(crate::cuda::raise)?;
+    }
+    Ok(None)
+}
+
+/// A source's next picture. `None` is the end of the stream.
+fn produce(route: &Route, meta: &Bound<MetaSink>, target: &Target) -> PyResult<Option<Emission>> {
+    if route.hook == Hook::ProduceCuda {
+        let planes = route.produce_cuda(meta)?;
+        return planes.is_truthy()?.then(|| target.emission(planes, Pad::Src)).transpose();
+    }
+    let pixel = target
+        .pixel()
+        .ok_or_else(|| PyTypeError::new_err("it fills raw video, which the output is not"))?;
+    let memory = Memory::own(Block::new(pixel.shapes(route.size)));
+    let returned = route.fill(Some(memory.clone()), meta)?;
+    let not_a_bool = |_| {
+        PyTypeError::new_err(format!(
+            "expected True for a frame or False for the end, but got {returned:?}"
+        ))
+    };
+    let exclusive = Arc::strong_count(&memory.lease) == 1;
+    let data = Data { view: memory.view, owner: Box::new(memory.lease), exclusive };
+    let emission = Emission {
+        pad: Pad::Src,
+        data,
+        size: Some(route.size),
+        pts: None,
+        duration: None,
+        analytics: None,
+    };
+    Ok(returned.extract::<bool>().map_err(not_a_bool)?.then_some(emission))
 }
 
 impl Hooks for G2gHooks {
-    fn needs_tight_rows(&self) -> bool {
+    fn needs_plain_layout(&self) -> bool {
         true
     }
 
@@ -190,29 +200,32 @@ impl Hooks for G2gHooks {
     fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
         let first = &loan.frames[0];
         // A picture that keeps its format is edited in place, whatever caps were declared.
-        let same_picture = |output: &Arc<Format>| {
-            first.format.video().is_some()
-                && output.name == first.format.name
-                && output.geometry() == first.format.geometry()
-        };
-        let in_place = !self.converts || target.format.as_ref().is_some_and(same_picture);
-        let is_sink = self.role == Role::Sink;
-        let meta = MetaSink::new(first.analytics.clone(), first.format.geometry(), target);
+        let in_place = !self.setup.converts
+            || target.format.as_ref().is_some_and(|output| output.is_same_picture(first.format));
+        let on_device = first.format.in_cuda_memory() && first.buffer.device().is_some();
+        let is_sink = self.setup.role == Role::Sink;
 
-        let route =
-            self.route(py, first.format, loan.frames.len() > 1 || self.role == Role::Aggregator)?;
-        let name = route.name;
-        let called = Bound::new(py, meta).and_then(|meta| match route.call(loan, &meta)? {
-            returned if is_sink && !returned.is_none() => {
-                Err(PyTypeError::new_err("a sink has no output, so it must return None"))
-            }
-            _ => Ok(meta),
-        });
-        loan.frames[0].analytics =
-            called.and_then(|meta| self.collect(meta)).map_err(|cause| Raised(name, cause))?;
-        let replaced = self.emitted.iter().any(|emission| emission.pad == Pad::Src);
-        self.fate = if in_place && !replaced { Fate::Forward } else { Fate::Consumed };
-        Ok(self.next_step())
+        let (route, results) = self.route(py, first.format, loan.frames.len(), on_device)?;
+        let cuda_target = (route.hook == Hook::ProcessCuda).then(|| target.clone());
+        let call = || {
+            let meta = Bound::new(
+                py,
+                MetaSink::new(first.analytics.clone(), first.format.geometry(), target),
+            )?;
+            let planes = match (route.process(loan, &meta)?, &cuda_target) {
+                (nothing, _) if nothing.is_none() => None,
+                _ if is_sink => {
+                    return Err(PyTypeError::new_err(
+                        "a sink has no output, so it must return None",
+                    ));
+                }
+                (planes, Some(target)) => returned_planes(planes, route, loan, target)?,
+                _ => None,
+            };
+            results.collect(meta, planes, in_place)
+        };
+        loan.frames[0].analytics = call().map_err(|cause| Raised(route.hook.name(), cause))?;
+        Ok(results.step())
     }
 
     fn drain(&mut self, py: Python, _: Target) -> Outcome<Step> {
@@ -220,58 +233,35 @@ impl Hooks for G2gHooks {
             if let Some(hook) = self.object.bind(py).getattr_opt(EOS_HOOK)? {
                 hook.call0()?;
             }
-            self.meta.take().map(|meta| self.collect(meta.into_bound(py))).transpose()
+            self.results
+                .meta
+                .take()
+                .map(|meta| self.results.collect(meta.into_bound(py), None, false))
+                .transpose()
         };
         end().map_err(|cause| Raised(EOS_HOOK, cause))?;
-        self.fate = Fate::Consumed;
-        Ok(self.next_step())
+        Ok(self.results.step())
     }
 
     fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
-        let raised = |cause| Raised(PRODUCE_HOOK, cause);
-        let (Some(format), Some(pixel)) = (target.format.clone(), target.pixel()) else {
-            return Err(raised(PyTypeError::new_err(
-                "it fills raw video, which the output is not",
-            )));
+        let Some(format) = target.format.clone() else { return Ok(Step::Exhausted) };
+        let on_device = format.in_cuda_memory();
+        let (route, results) = self.route(py, &format, 0, on_device)?;
+        let mut call = || {
+            let meta = Bound::new(py, MetaSink::new(None, format.geometry(), target.clone()))?;
+            produce(route, &meta, &target)?
+                .map(|picture| results.collect(meta, Some(picture), false))
+                .transpose()
         };
-        let size = format.geometry().map(|geometry| geometry.size).unwrap_or_default();
-        let memory = Memory::own(Block::new(pixel.shapes(size)));
-        let meta =
-            Bound::new(py, MetaSink::new(None, format.geometry(), target)).map_err(raised)?;
-        let route = self.route(py, &format, false)?;
-        let arguments =
-            (FrameBuffer(Some(memory.clone())), size.width, size.height, &route.label, &meta);
-        let returned = route.hook.bind(py).call1(arguments).map_err(raised)?;
-        let not_a_bool = |_| {
-            raised(PyTypeError::new_err(format!(
-                "expected True for a frame or False for the end, but got {returned:?}"
-            )))
-        };
-        if !returned.extract::<bool>().map_err(not_a_bool)? {
-            return Ok(Step::Exhausted);
-        }
-        let analytics = self.collect(meta).map_err(raised)?;
-        if self.emitted.is_empty() {
-            let exclusive = Arc::strong_count(&memory.lease) == 1;
-            let data = Data { view: memory.view, owner: Box::new(memory.lease), exclusive };
-            self.emitted.push_back(Emission {
-                pad: Pad::Src,
-                data,
-                size: Some(size),
-                pts: None,
-                duration: None,
-                analytics,
-            });
-        }
-        self.fate = Fate::Consumed;
-        Ok(self.next_step())
+        let produced = call().map_err(|cause| Raised(route.hook.name(), cause))?;
+        Ok(produced.map_or(Step::Exhausted, |_| results.step()))
     }
 
     fn resume(&mut self, _: Python, _: &mut [Frame]) -> Outcome<Step> {
-        Ok(self.next_step())
+        Ok(self.results.step())
     }
 
     fn abandon(&mut self, _: Python) {
-        self.emitted.clear();
+        self.results.emitted.clear();
     }
 }

@@ -21,6 +21,8 @@ pub(crate) struct Frame {
     memory: Option<Memory>,
     format: Arc<Format>,
     timing: Timing,
+    /// The CUDA device that has the pixels.
+    ordinal: Option<i32>,
     /// The index of the input that the frame came from.
     #[pyo3(get)]
     stream: usize,
@@ -34,6 +36,12 @@ impl Frame {
             memory: loan.memory(index),
             format: frame.format.clone(),
             timing: frame.timing,
+            ordinal: frame
+                .format
+                .in_cuda_memory()
+                .then(|| frame.buffer.device())
+                .flatten()
+                .map(|device| device.ordinal),
             stream: frame.stream,
             records: Records::new(frame.analytics.clone(), frame.format.geometry()),
         }
@@ -61,6 +69,7 @@ impl Frame {
                 wanted.caps, frame.format.caps
             )));
         }
+        memory.lease.end_work().map_err(crate::cuda::raise)?;
         Ok(Emission {
             pad: Pad::Src,
             data: Data {
@@ -86,7 +95,7 @@ impl Frame {
 
     fn plane<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
         let memory = self.memory()?;
-        arrays::array(py, memory, Grid::of(&self.format, index, &memory.view.planes()[index]))
+        arrays::array(py, memory, Grid::of(&self.format, index, &memory.view))
     }
 }
 
@@ -176,7 +185,7 @@ impl Frame {
     /// `"cpu"` or `"cuda:N"`.
     #[getter]
     fn device(&self) -> String {
-        "cpu".into()
+        self.ordinal.map_or("cpu".into(), |ordinal| format!("cuda:{ordinal}"))
     }
 
     #[getter]

@@ -118,7 +118,7 @@ impl NativeHooks {
 }
 
 impl Hooks for NativeHooks {
-    fn needs_tight_rows(&self) -> bool {
+    fn needs_plain_layout(&self) -> bool {
         false
     }
 
