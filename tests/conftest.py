@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import BACKENDS, CONVENTIONS, Runner
+from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner
 
 LOADER = "libgstpython.so"
 
@@ -25,6 +25,14 @@ def system_plugins():
     query = ["pkg-config", "--variable=pluginsdir", "gstreamer-1.0"]
     named = os.environ.get("GST_PLUGIN_SYSTEM_PATH")
     return Path(named or subprocess.check_output(query, text=True).strip())
+
+
+@pytest.fixture(scope="session")
+def other_python():
+    """A Python of a later minor version than the venv's, which `./dev test` provides."""
+    python = ROOT / "build/other-python"
+    assert python.exists()
+    return python.resolve()
 
 
 @pytest.fixture(scope="session")

@@ -34,21 +34,18 @@ fn belongs_to_another(name: &str) -> bool {
         .is_some_and(|feature| feature.plugin_name().as_deref() != Some("pyml"))
 }
 
+/// Each is a dependency of its own, since the registry's hash of a long list forgets its start.
 fn watch(plugin: &mut gst::Plugin, watched: &[Watch]) {
-    // The registry also takes a variable for a list of folders, and looks at
-    // each. Asking for a file that none has leaves only the variable's value.
-    plugin.add_dependency(VARIABLES, &[], &[".pyml-absent"], Flags::empty());
-    let (mut paths, mut folders) = (Vec::new(), Vec::new());
+    for variable in VARIABLES {
+        // The registry also takes a variable for a list of folders, and looks at
+        // each. Asking for a file that none has leaves only the variable's value.
+        plugin.add_dependency(&[variable], &[], &[".pyml-absent"], Flags::empty());
+    }
     for watch in watched {
-        match watch {
-            Watch::Path(path) => paths.extend(path.to_str()),
-            Watch::PythonFiles(folder) => folders.extend(folder.to_str()),
-        }
-    }
-    if !paths.is_empty() {
-        plugin.add_dependency(&[], &paths, &[], Flags::empty());
-    }
-    if !folders.is_empty() {
-        plugin.add_dependency(&[], &folders, &[".py"], Flags::FILE_NAME_IS_SUFFIX);
+        let (path, names, flags) = match watch {
+            Watch::Path(path) => (path, &[][..], Flags::empty()),
+            Watch::PythonFiles(folder) => (folder, &[".py"][..], Flags::FILE_NAME_IS_SUFFIX),
+        };
+        plugin.add_dependency(&[], &[&path.to_string_lossy()], names, flags);
     }
 }

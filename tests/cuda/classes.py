@@ -1,5 +1,6 @@
 """Classes that take device frames, and what they should make of them."""
 
+import sys
 import textwrap
 
 import numpy as np
@@ -46,6 +47,12 @@ def through_device(source, elements, format):
         f"{source} ! cudaupload ! {memory} ! {elements} ! {memory} ! cudadownload "
         "! video/x-raw ! filesink location=out.raw"
     )
+
+
+def run_in_another_context(runner, source, elements):
+    line = through_device(source, elements, "NV12").replace("'", "")
+    line = line.replace("cudaupload !", "cudaupload name=early identity name=late !")
+    return runner.execute([sys.executable, "-m", "link_late", line])
 
 
 def nv12_of(picture, format, kr=0.299, kb=0.114):

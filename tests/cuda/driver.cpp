@@ -88,11 +88,14 @@ int cuDeviceGetAttribute(int *value, int attribute, int) {
 int cuDeviceCanAccessPeer(int *can, int, int) { return *can = 0, OK; }
 int cuDevicePrimaryCtxRetain(Context **context, int device) { return *context = &primaries[device], OK; }
 
-int cuCtxPushCurrent_v2(Context *context) { return count("pushed"), stack.push_back(context), OK; }
+// GStreamer leaves contexts of its own pushed when it finds no decoder, so only these are counted.
+static bool is_primary(Context *context) { return context == &primaries[context->ordinal]; }
+
+int cuCtxPushCurrent_v2(Context *context) { return count("pushed", is_primary(context)), stack.push_back(context), OK; }
 int cuCtxPopCurrent_v2(Context **context) {
   NEEDS_CONTEXT;
   if (context) *context = stack.back();
-  return count("pushed", -1), stack.pop_back(), OK;
+  return count("pushed", -is_primary(stack.back())), stack.pop_back(), OK;
 }
 int cuCtxCreate_v2(Context **context, unsigned, int device) {
   return cuCtxPushCurrent_v2(*context = new Context{device});

@@ -4,7 +4,13 @@ import zlib
 
 import pytest
 
-from tests.cuda.classes import PAINT_RED, check_painted, device_subject, through_device
+from tests.cuda.classes import (
+    PAINT_RED,
+    check_painted,
+    device_subject,
+    run_in_another_context,
+    through_device,
+)
 from tests.harness import PROBE, pictures, subject
 
 HOST = "pyelement module=subject.py"
@@ -191,9 +197,7 @@ def test_memory_of_another_context_is_copied_on_the_device(cuda, convention):
     frames = pictures.random("NV12", 64, 48)
     body = "say(planes[0].cuda_context == primary_context())\nfrom_dlpack(planes[0])[...] ^= 255"
     cuda.write("subject.py", device_subject(convention, body))
-    # An element that cannot ask its neighbours makes a context, which the pipeline then shares.
-    said = play(cuda, frames, elements=f"{HOST} ! {CUDA} ! tee name=t "
-        f"{SOURCE} ! cudaupload ! fakesink t. ! queue")  # fmt: skip
+    said = run_in_another_context(cuda, cuda.video(frames, "NV12"), HOST).said
     assert said == [True] * 3 and cuda.counts["device_copies"] > 0
     pictures.assert_equal(cuda.read_video("NV12", 64, 48), [[~y, uv] for y, uv in frames])
 

@@ -15,7 +15,7 @@ from tests.cuda import driver
 from tests.gpu import clips
 from tests.harness import ROOT
 
-PLUGINS = "coreelements nvcodec rawparse videoconvertscale videoparsersbad videotestsrc".split()
+PLUGINS = ["coreelements", "nvcodec", "rawparse", "videoconvertscale", "videoparsersbad", "videotestsrc"]
 PROGRAMS = ["bin/gst-launch-1.0", "bin/gst-inspect-1.0", "libexec/gstreamer-1.0/gst-plugin-scanner"]
 WHEELS = ["numpy", "pytest"]
 SIZE_LIMIT = 60 * 2**20
@@ -63,7 +63,13 @@ def main(prefix, archive):
         shutil.copytree(ROOT / "tests", bundle / "tests", ignore=ignore)
         [modelpipe] = importlib.util.find_spec("modelpipe").submodule_search_locations
         shutil.copytree(modelpipe, bundle / "wheels/modelpipe", ignore=ignore)
-        options = ["--quiet", "--no-compile", "--python-version=3.12", "--only-binary=:all:"]
+        options = [
+            "--quiet",
+            "--no-compile",
+            "--no-warn-conflicts",
+            "--python-version=3.12",
+            "--only-binary=:all:",
+        ]
         pip = [sys.executable, "-m", "pip", "install", *options, "--target", bundle / "wheels"]
         subprocess.run([*pip, *WHEELS], check=True)
         clips.make(bundle / "clips")

@@ -4,7 +4,13 @@ import json
 
 import pytest
 
-from tests.cuda.classes import PAINT_RED, check_painted, device_subject, through_device
+from tests.cuda.classes import (
+    PAINT_RED,
+    check_painted,
+    device_subject,
+    run_in_another_context,
+    through_device,
+)
 from tests.harness import PROBE, pictures, subject
 
 HOST = "pyelement module=subject.py"
@@ -54,6 +60,13 @@ def check_inverts(gst, count, elements=HOST):
 def test_a_thousand_late_edits_all_arrive(gst, convention, way):
     gst.write("subject.py", device_subject(convention, LATE_EDITS[way], top=TORCH))
     check_inverts(gst, 1000)
+
+
+def test_memory_of_another_context_is_edited_too(gst, convention):
+    frames = pictures.random("NV12", 162, 122, 200)
+    gst.write("subject.py", device_subject(convention, LATE_EDITS["dlpack"], top=TORCH))
+    run_in_another_context(gst, gst.video(frames, "NV12"), HOST)
+    pictures.assert_equal(gst.read_video("NV12", 162, 122), [[~y, ~uv] for y, uv in frames])
 
 
 def test_each_class_in_a_chain_sees_the_last_one_s_late_edit(gst):

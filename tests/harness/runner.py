@@ -1,7 +1,6 @@
 """Starts one backend's launcher on a line in gst-launch spelling."""
 
 import json
-import os
 import shlex
 import subprocess
 import sys
@@ -41,7 +40,7 @@ class Runner:
     def __init__(self, backend, folder, environment):
         self.backend = backend
         self.folder = folder
-        self.environment = {**environment, "PYTHONPATH": str(SUPPORT)}
+        self.environment = {**environment, "PYTHONPATH": f"{SUPPORT}:{ROOT}"}
 
     def write(self, name, source):
         path = self.folder / name
@@ -122,7 +121,3 @@ class Runner:
             "filesrc location=in.pcm ! rawaudioparse pcm-format=s16le "
             f"sample-rate={rate} num-channels={samples.shape[1]}"
         )
-
-
-def plugin_folder():
-    return os.environ["GST_PLUGIN_PATH"].split(":")[0]

@@ -25,5 +25,5 @@ def requests():
 del sys.argv[1:]
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 script = {"__name__": "pyml_catalogue"}
-exec(SCRIPT, script)  # noqa: S102
+exec(SCRIPT, script)
 script["main"](send, requests())

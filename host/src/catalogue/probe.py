@@ -103,5 +103,5 @@ def main(send, requests):
         previous = module
         try:
             send({"Described": completed(describe(module, name, folders), file, name)})
-        except BaseException as error:  # noqa: BLE001
+        except BaseException as error:
             send({"Raised": str(error) or repr(error)})

@@ -1,0 +1,64 @@
+"""Caps queries, and caps that change or are refused."""
+
+import pytest
+
+from tests.harness import PROBE, pictures, subject
+
+RGB = "video/x-raw,format=RGB,width={},height={}"
+
+
+def clip(width, height, caps=RGB):
+    return f"videotestsrc num-buffers=2 ! {caps.format(width, height)}"
+
+
+@pytest.mark.parametrize(
+    ("result", "sizes", "boxes"),
+    [
+        ("None", [[768, 432], [384, 108]], [[96, 54], [96, 54]]),
+        ("np.zeros((640, 640, 3), 'u1')", [[640, 640]] * 2, [[80, 80], [160, 320]]),
+    ],
+)
+def test_the_input_s_size_may_change(gst, result, sizes, boxes):
+    gst.write("subject.py", subject("pyml", f"add_box('cat', 0, 0, 96, 54)\nreturn {result}"))
+    said = gst.run(
+        f"concat name=c ! pyelement module=subject.py ! {PROBE} "
+        f"{clip(768, 432)} ! c. {clip(384, 108)} ! c."
+    ).said
+    assert [frame["size"] for frame in said[::2]] == sizes
+    assert [frame["boxes"][0][3:5] for frame in said[::2]] == boxes
+    assert [frame["pts"] for frame in said] == [0, 33_333_333] * 2
+
+
+def test_the_input_s_format_may_change(gst, convention):
+    gst.write("subject.py", subject(convention, "say(planes()[0].shape)", format="{RGB,GRAY8}"))
+    grey = clip(6, 2, RGB.replace("RGB", "GRAY8"))
+    line = f"concat name=c ! pyelement module=subject.py ! fakesink {clip(10, 4)} ! c. {grey} ! c."
+    assert gst.run(line).said == [[4, 10, 3]] * 2 + [[2, 6, 1]] * 2
+
+
+def test_a_scaler_upstream_follows_caps_downstream(gst, convention):
+    gst.write("subject.py", subject(convention, "say(width, height)"))
+    line = f"{clip(64, 48)} ! videoscale ! pyelement module=subject.py ! {RGB.format(32, 24)}"
+    assert gst.run(f"{line} ! fakesink").said == [[32, 24]] * 2
+
+
+def test_downstream_may_insist_on_the_size_that_the_class_returns(gst):
+    gst.write("subject.py", subject("pyml", "return frame.array[::2, ::2]"))
+    line = f"{clip(64, 48)} ! pyelement module=subject.py ! {{}} ! {PROBE}"
+    assert [f["size"] for f in gst.run(line.format(RGB.format(32, 24))).said] == [[32, 24]] * 2
+    gst.fail(line.format(RGB.format(20, 20)), "Subject gives", "width=(int)32", "width=(int)20")
+
+
+@pytest.mark.parametrize(
+    "host", ["pyelement module=subject.py ! fakesink", "pysink module=subject.py"]
+)
+def test_a_refusal_after_linking_names_both_caps(gst, convention, host):
+    gst.write("subject.py", subject(convention))
+    source = gst.video(pictures.random("I420", 32, 32), "I420")
+    gst.fail(f"{source} ! {host}", "Subject takes video/x-raw,format=RGB", "format=(string)I420")
+
+
+def test_boxes_of_a_cropped_picture_are_not_passed_on(gst):
+    gst.write("subject.py", subject("pyml", "add_box('cat', 0, 0, 9, 9); add_blob('note', b'')"))
+    line = f"{clip(64, 48)} ! pyelement module=subject.py ! videocrop left=20 ! {PROBE}"
+    assert [(f["boxes"], f["blobs"]) for f in gst.run(line).said] == [([], {"note": ""})] * 2
