@@ -41,6 +41,13 @@ fn watch(plugin: &mut gst::Plugin, watched: &[Watch]) {
         // each. Asking for a file that none has leaves only the variable's value.
         plugin.add_dependency(&[variable], &[], &[".pyml-absent"], Flags::empty());
     }
+    // The registry compares whole seconds, so it could miss the next edit. A file
+    // that is there now and gone at once has it scan again at the next start.
+    if let Some(Ok(passing)) =
+        watched.iter().any(Watch::is_fresh).then(tempfile::NamedTempFile::new)
+    {
+        plugin.add_dependency(&[], &[&passing.path().to_string_lossy()], &[], Flags::empty());
+    }
     for watch in watched {
         let (path, names, flags) = match watch {
             Watch::Path(path) => (path, &[][..], Flags::empty()),

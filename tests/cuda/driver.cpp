@@ -106,6 +106,7 @@ int cuCtxSynchronize() { NEEDS_CONTEXT; return count("device_waits"), OK; }
 int cuStreamCreate(void **stream, unsigned) { return *stream = new char, OK; }
 int cuStreamDestroy_v2(void *) { return OK; }
 int cuStreamDestroy(void *) { return OK; }
+int cuStreamGetFlags(void *, unsigned *flags) { return *flags = 0, OK; }
 int cuStreamSynchronize(void *) { NEEDS_CONTEXT; return OK; }
 int cuStreamWaitEvent(void *, void *, unsigned) { NEEDS_CONTEXT; return OK; }
 int cuEventCreate(char **event, unsigned) { NEEDS_CONTEXT; return count("events"), *event = new char, OK; }

@@ -11,6 +11,7 @@ from tests.gpu import clips
 from tests.harness import Runner
 
 REPEATS = 10
+DECODE = "filesrc location=long.h264 ! h264parse ! nvh264dec ! 'video/x-raw(memory:CUDAMemory)'"
 
 CLASSES = """
 import statistics, time
@@ -21,6 +22,7 @@ class Consumer(pyml.Sink):
     INPUT_CAPS = "video/x-raw,format=NV12"
     def start(self):
         self.times = []
+        torch.zeros(1, dtype=torch.uint8, device="cuda").max()
     def process(self, frame):
         self.total = sum(self.tensor(plane).max() for plane in frame.planes)
         self.times.append(time.perf_counter())
@@ -32,6 +34,10 @@ class Consumer(pyml.Sink):
 class InPlace(Consumer):
     ACCEPTS_DEVICE_FRAMES = True
     tensor = staticmethod(torch.from_dlpack)
+
+class Idle(InPlace):
+    def process(self, frame):
+        self.times.append(time.perf_counter())
 
 class Uploaded(Consumer):
     tensor = staticmethod(lambda plane: torch.from_numpy(plane).cuda())
@@ -52,29 +58,31 @@ class Timed(pyml.Transform):
 """
 
 
+def rates(runner, streams, rest):
+    """Frames a second, summed over several decoders."""
+    return sum(runner.run(f"{DECODE} ! queue ! {rest} " * streams).said)
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         runner = Runner("gst", Path(folder), dict(os.environ))
         source = Path(os.environ.get("TEST_CLIPS") or clips.make(Path(folder)))
         runner.write("classes.py", CLASSES)
-        print("size    host, empty hook   host, DLPack   in place   download and upload   ratio")
         for size in ("1080p", "4k"):
-            (runner.folder / "long.h264").write_bytes(
-                (source / f"{size}.h264").read_bytes() * REPEATS
-            )
-
-            def measure(rest):
-                decode = "filesrc location=long.h264 ! h264parse ! nvh264dec"
-                return runner.run(f"{decode} ! 'video/x-raw(memory:CUDAMemory)' ! {rest}").said[0]
-
-            timed = "pyelement module=classes.py class=Timed py::export={} ! "
-            empty, exported = (measure(timed.format(on) * 2 + "fakesink") for on in ("no", "yes"))
-            direct = measure("queue ! pysink module=classes.py class=InPlace")
-            indirect = measure("queue ! cudadownload ! pysink module=classes.py class=Uploaded")
-            print(
-                f"{size:5} {empty:15.1f} µs {exported:11.1f} µs {direct:6.0f} fps "
-                f"{indirect:17.0f} fps {direct / indirect:7.1f}"
-            )
+            clip = (source / f"{size}.h264").read_bytes()
+            (runner.folder / "long.h264").write_bytes(clip * REPEATS)
+            for export, label in [("no", "an empty hook"), ("yes", "two DLPack exports")]:
+                timed = f"pyelement module=classes.py class=Timed py::export={export} ! "
+                cost = runner.run(f"{DECODE} ! {timed * 2} fakesink").said[0]
+                print(f"{size}: the host takes {cost:.1f} µs a frame with {label}")
+            for streams in (1, 6):
+                ceiling = rates(runner, streams, "pysink module=classes.py class=Idle")
+                direct = rates(runner, streams, "pysink module=classes.py class=InPlace")
+                copied = rates(runner, streams, "cudadownload ! pysink module=classes.py class=Uploaded")
+                print(
+                    f"{size}, {streams} at once: {direct:.0f} fps in place, {copied:.0f} by download "
+                    f"and upload ({direct / copied:.1f}x); decoding alone gives {ceiling:.0f}"
+                )
 
 
 if __name__ == "__main__":

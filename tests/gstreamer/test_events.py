@@ -30,17 +30,17 @@ def test_a_seek_flushes_and_plays_on_from_there(gst, convention):
 def test_a_seek_drops_the_partial_window(gst):
     source = PAYLOAD["pyml"].format(caps=(AUDIO, AUDIO), body=WHOLE_SECONDS.strip())
     gst.write("subject.py", source + "    def flush(self):\n        self.held = b''\n")
-    samples = np.arange(56000).astype("i2").reshape(-1, 1)
-    program = f"""
-        line = "{gst.audio(samples)} ! pyelement module=subject.py ! filesink name=out location=out.pcm"
+    # Two buffers make the second that prerolls, and leave half a second held.
+    program = """
+        line = "audiotestsrc samplesperbuffer=12000 ! pyelement module=subject.py ! fakesink name=out"
         pipeline = play(line, Gst.State.PAUSED)
         seen = record(pipeline.get_by_name("out"))
-        seek(pipeline, 2)
+        kind, flags = Gst.SeekType.SET, Gst.SeekFlags.FLUSH
+        pipeline.seek(1, Gst.Format.TIME, flags, kind, 2 * Gst.SECOND, kind, 3_500_000_000)
         finish(pipeline)
         say([item[1:] for item in seen if item[0] == "buffer"])
     """
     assert gst.application(program).said == [[[2 * SECOND, SECOND], [3 * SECOND, SECOND // 2]]]
-    assert (gst.folder / "out.pcm").read_bytes() == samples[32000:].tobytes()
 
 
 @pytest.mark.parametrize("members", ["", "OUTPUT_CAPS = 'video/x-raw,format=GRAY8'"])

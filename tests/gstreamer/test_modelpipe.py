@@ -101,9 +101,10 @@ def test_a_user_s_class_on_modelpipe_s_bases_is_an_element(gst):
 
 def test_the_last_gst_python_ml_wheel_works_too(gst, other_python):
     site = bare_venv(gst.folder / "venv", other_python)
-    install = [sys.executable, "-m", "pip", "--python", site.parents[2] / "bin/python", "install"]
-    subprocess.run([*install, "--quiet", "--no-deps", "numpy", "gst-python-ml==1.3.0"], check=True)
-    gst.write("finder.py", subject("pyml", "add_box('cat', 40, 40, 80, 80, 0.9)"))
+    options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", f"--target={site}"]
+    options.append(f"--python-version={site.parent.name.removeprefix('python')}")
+    pip = [sys.executable, "-m", "pip", "install", *options]
+    subprocess.run([*pip, "numpy", "gst-python-ml==1.3.0"], check=True)
     variables = {"PYML_PYTHON": gst.folder / "venv/bin/python"}
     assert "confidence" in gst.inspect("pyml_yolo", **variables)
     line = "videotestsrc num-buffers=1 ! {} only-on=absent ! " + PROBE
@@ -137,5 +138,7 @@ def test_beside_gst_python(beside):
 
     assert beside.run(f"{BOXES} ! pyml_tracker ! {PROBE}").said[-1]["boxes"][1][0] == "cat_id_0"
     mixed = f"{BOXES} ! mp_tracker ! {PROBE}"
-    assert len(beside.run(f"{mixed} py::tag=mixed").said) == 6
+    # gst-python's elements make GLib complain, so `run` would refuse this.
+    result = beside.finish(beside.start(beside.command(f"{mixed} py::tag=mixed")))
+    assert (result.status, len(result.said)) == (0, 6), result
     beside.fail(f"{BOXES} ! pyml_tracker ! mp_metasink", "pyml-launch", "GST_PLUGIN_PATH")

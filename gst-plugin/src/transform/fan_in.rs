@@ -34,14 +34,20 @@ struct Lane {
     input: Input,
     item: Option<Item>,
     ended: bool,
+    /// Between its own flush-start and flush-stop.
     flushing: bool,
+    /// Whether a seek is on its way, whose flush the output must wait for.
+    awaited: bool,
 }
 
 struct State {
     /// In the order of the inputs' indices.
     lanes: Vec<Lane>,
-    /// What inputs are told. The task runs while this is `Ok`.
+    /// What inputs are told, except during a flush. The task runs while this is `Ok`.
     flow: Flow,
+    /// From the first input's flush-start until the last one's flush-stop.
+    output_flushing: bool,
+    last_seek: Option<gst::Seqnum>,
     /// The output's segment, once it is sent.
     segment: Option<TimeSegment>,
     /// The running time of the last round.
@@ -55,6 +61,8 @@ impl Default for State {
         Self {
             lanes: Vec::new(),
             flow: Ok(gst::FlowSuccess::Ok),
+            output_flushing: false,
+            last_seek: None,
             segment: None,
             position: 0,
             latency: None,
@@ -97,6 +105,7 @@ impl FanIn {
                 item: None,
                 ended: false,
                 flushing: false,
+                awaited: false,
             });
             state.lanes.sort_by_key(number);
         });
@@ -108,7 +117,9 @@ impl FanIn {
 
     /// Wakes every thread that waits here, for good.
     pub(super) fn interrupt(&self) {
-        self.update(|state| state.flow = Err(gst::FlowError::Flushing));
+        self.update(|state| {
+            (state.flow, state.output_flushing) = (Err(gst::FlowError::Flushing), false)
+        });
     }
 
     pub(super) fn forget_latency(&self) {
@@ -119,7 +130,13 @@ impl FanIn {
     fn vacancy(&self, pad: &gst::Pad) -> Result<MutexGuard<'_, State>, gst::FlowError> {
         let mut state = self.state.lock();
         loop {
-            state.flow?;
+            if state.lane(pad)?.flushing {
+                return Err(gst::FlowError::Flushing);
+            }
+            // An input that has flushed already must wait for the others, not stop.
+            if !state.output_flushing {
+                state.flow?;
+            }
             if state.lane(pad)?.item.is_none() {
                 return Ok(state);
             }
@@ -219,49 +236,67 @@ impl Transform {
             }
             gst::EventView::Eos(_) => on_lane(&|lane| lane.ended = true),
             gst::EventView::FlushStart(_) => {
-                let is_first = self.fan_in.update(|state| {
-                    let is_first = !state.lanes.iter().any(|lane| lane.flushing);
-                    state
-                        .lanes
-                        .iter_mut()
-                        .filter(|lane| lane.pad == *pad)
-                        .for_each(|lane| lane.flushing = true);
-                    is_first
-                });
-                self.flush_lane(pad, is_first.then_some(event))
+                on_lane(&|lane| (lane.flushing, lane.item, lane.ended) = (true, None, false));
+                self.begin_flush(event)
             }
-            gst::EventView::FlushStop(_) => self.resume_lane(pad, event),
+            gst::EventView::FlushStop(_) => {
+                on_lane(&|lane| (lane.flushing, lane.awaited) = (false, false));
+                self.end_flush(event)
+            }
             // The inputs' tags and the like describe no single output.
             _ if event.is_sticky() => true,
             _ => self.downstream.event(event),
         }
     }
 
-    /// Stops the task for a seek. Inputs that the seek has yet to reach keep waiting with their frames.
-    fn flush_lane(&self, pad: &gst::Pad, first: Option<gst::Event>) -> bool {
-        self.fan_in.update(|state| {
-            state.lane(pad).map(|lane| (lane.item, lane.ended) = (None, false)).is_ok()
+    /// Sends a seek to every input. Each flushes in its own time, and no round
+    /// may mix frames from before and after.
+    pub(super) fn seek_inputs(&self, seek: &gst::event::Seek) -> bool {
+        let flushes = seek.get().1.contains(gst::SeekFlags::FLUSH);
+        let pads: Vec<_> = self.fan_in.update(|state| {
+            // A seek arrives once through each sink of the pipeline.
+            let is_repeat = state.last_seek.replace(seek.seqnum()) == Some(seek.seqnum());
+            let lanes = state.lanes.iter_mut().filter(|_| !is_repeat);
+            let mark = |lane: &mut Lane| {
+                lane.awaited = flushes;
+                lane.pad.clone()
+            };
+            lanes.map(mark).collect()
         });
-        let Some(event) = first else { return true };
-        self.fan_in.interrupt();
-        let sent = self.downstream.event(event);
-        sent & self.downstream.src.pause_task().is_ok()
+        let refusing: Vec<_> =
+            pads.iter().filter(|pad| !pad.push_event(seek.event().to_owned())).collect();
+        self.fan_in.update(|state| {
+            state.lanes.iter_mut().for_each(|lane| lane.awaited &= !refusing.contains(&&lane.pad))
+        });
+        self.end_flush(gst::event::FlushStop::builder(true).seqnum(seek.seqnum()).build());
+        refusing.is_empty()
     }
 
-    fn resume_lane(&self, pad: &gst::Pad, event: gst::Event) -> bool {
-        let is_last = self.fan_in.update(|state| {
-            let was_flushing = state.lane(pad).is_ok_and(|lane| std::mem::take(&mut lane.flushing));
-            was_flushing && !state.lanes.iter().any(|lane| lane.flushing)
+    /// Flushes the output and stops the task, for the first input that flushes.
+    fn begin_flush(&self, event: gst::Event) -> bool {
+        let was_flushing = self.fan_in.update(|state| {
+            state.flow = Err(gst::FlowError::Flushing);
+            std::mem::replace(&mut state.output_flushing, true)
         });
-        if !is_last {
+        was_flushing || (self.downstream.event(event) & self.downstream.src.pause_task().is_ok())
+    }
+
+    /// Starts afresh, once no input is left to flush.
+    fn end_flush(&self, event: gst::Event) -> bool {
+        let is_over = self.fan_in.update(|state| {
+            let is_over = state.output_flushing
+                && !state.lanes.iter().any(|lane| lane.flushing || lane.awaited);
+            if is_over {
+                (state.flow, state.output_flushing, state.segment, state.position) =
+                    (Ok(gst::FlowSuccess::Ok), false, None, 0);
+            }
+            is_over
+        });
+        if !is_over {
             return true;
         }
         self.flush();
-        let sent = self.downstream.event(event);
-        self.fan_in.update(|state| {
-            (state.flow, state.segment, state.position) = (Ok(gst::FlowSuccess::Ok), None, 0)
-        });
-        sent & self.start_task().is_ok()
+        self.downstream.event(event) & self.start_task().is_ok()
     }
 
     pub(super) fn answer_latency(&self, query: &mut gst::query::Latency) -> bool {

@@ -201,6 +201,9 @@ impl Transform {
             gst::EventView::Qos(_) | gst::EventView::Reconfigure(_) if !is_main => return true,
             gst::EventView::Qos(qos) => self.qos.update(qos),
             gst::EventView::Reconfigure(_) => self.downstream.reconsider(),
+            gst::EventView::Seek(seek) if self.fan_in.is_running() => {
+                return self.seek_inputs(seek);
+            }
             gst::EventView::Latency(_) => self.fan_in.forget_latency(),
             _ => {}
         }

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::Environment;
 use super::search::Search;
 use super::site::Site;
+
+/// A second, and time for the scan that read the file.
+const FRESHNESS: Duration = Duration::from_secs(2);
 
 /// A path that need not exist. Each kind maps onto `gst_plugin_add_dependency`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -17,6 +21,28 @@ pub enum Watch {
     /// The `.py` files directly in a folder: a path, with the name `.py` and
     /// the flag `FILE_NAME_IS_SUFFIX`.
     PythonFiles(PathBuf),
+}
+
+impl Watch {
+    /// Whether it changed so lately that another change could leave its time,
+    /// in whole seconds, as it is.
+    pub fn is_fresh(&self) -> bool {
+        let is_fresh = |path: &Path| {
+            let age =
+                path.metadata().and_then(|metadata| metadata.modified()).map(|time| time.elapsed());
+            matches!(age, Ok(Ok(age)) if age < FRESHNESS)
+        };
+        match self {
+            Self::Path(path) => path.is_file() && is_fresh(path),
+            Self::PythonFiles(folder) => {
+                let mut paths =
+                    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+                paths.any(|path| {
+                    path.extension().is_some_and(|extension| extension == "py") && is_fresh(&path)
+                })
+            }
+        }
+    }
 }
 
 /// Every GStreamer program looks at these as it starts, so an installed

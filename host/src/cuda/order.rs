@@ -1,8 +1,9 @@
 //! Orders Python's work on a frame against the pipeline's.
 
-use std::ptr;
+use std::collections::BTreeMap;
 
-use cudarc::driver::sys::{CUevent_flags, CUstream};
+use cudarc::driver::sys::{CUevent, CUevent_flags, CUstream, CUstream_flags};
+use parking_lot::Mutex;
 
 use super::Device;
 use super::driver::{call, in_context, primary_context};
@@ -22,6 +23,14 @@ impl Stream {
         self.0 as _
     }
 
+    /// Whether the default stream of its context waits for it without being told.
+    fn is_blocking(self) -> Result<bool> {
+        let mut flags = 0;
+        // SAFETY: the stream is live, and the call only writes the flags.
+        unsafe { call!(cuStreamGetFlags(self.raw(), &mut flags)) }?;
+        Ok(flags & CUstream_flags::CU_STREAM_NON_BLOCKING as u32 == 0)
+    }
+
     pub(super) fn finish(self, context: usize) -> Result<()> {
         // SAFETY: the stream is live, and belongs to the context.
         in_context(context, || unsafe { call!(cuStreamSynchronize(self.raw())) })
@@ -30,15 +39,25 @@ impl Stream {
 
 /// Makes the work given to `later` from now on wait for what `earlier` has now.
 /// Each stream comes with its context. The host does not wait.
-fn chain(earlier: (Stream, usize), later: (Stream, usize)) -> Result<()> {
-    let mut event = ptr::null_mut();
+fn chain(earlier: (Stream, usize), later: (Stream, usize), primary: usize) -> Result<()> {
+    /// Events of primary contexts, which never go away. One can be recorded
+    /// again as soon as a stream has been told to wait for it.
+    static SPARE: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
+
+    let mut event = SPARE.lock().remove(&earlier.1).unwrap_or(0) as CUevent;
     // SAFETY: both streams are live. An event may be destroyed while a stream still waits for it.
     in_context(earlier.1, || unsafe {
-        call!(cuEventCreate(&mut event, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
-        let chained = call!(cuEventRecord(event, earlier.0.raw())).and_then(|()| {
-            in_context(later.1, || call!(cuStreamWaitEvent(later.0.raw(), event, 0)))
-        });
-        call!(cuEventDestroy_v2(event)).and(chained)
+        if event.is_null() {
+            call!(cuEventCreate(&mut event, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+        }
+        let wait = || call!(cuStreamWaitEvent(later.0.raw(), event, 0));
+        let chained = call!(cuEventRecord(event, earlier.0.raw()))
+            .and_then(|()| if later.1 == earlier.1 { wait() } else { in_context(later.1, wait) });
+        let surplus = match earlier.1 == primary {
+            true => SPARE.lock().insert(primary, event as usize),
+            false => Some(event as usize),
+        };
+        surplus.map_or(Ok(()), |event| call!(cuEventDestroy_v2(event as _))).and(chained)
     })
 }
 
@@ -64,7 +83,17 @@ impl Work {
             Some(stream) => {
                 self.streams.push(stream);
                 let primary = primary_context(device.ordinal)?;
-                device.stream.map_or(Ok(()), |own| chain((own, device.context), (stream, primary)))
+                match device.stream {
+                    Some(own)
+                        if stream == Stream::LEGACY
+                            && device.context == primary
+                            && own.is_blocking()? =>
+                    {
+                        Ok(())
+                    }
+                    Some(own) => chain((own, device.context), (stream, primary), primary),
+                    None => Ok(()),
+                }
             }
             None => {
                 self.untraced = true;
@@ -84,7 +113,7 @@ impl Work {
             return in_context(primary, || unsafe { call!(cuCtxSynchronize()) });
         }
         self.streams.into_iter().try_for_each(|stream| match device.stream {
-            Some(own) => chain((stream, primary), (own, device.context)),
+            Some(own) => chain((stream, primary), (own, device.context), primary),
             None => stream.finish(primary),
         })
     }

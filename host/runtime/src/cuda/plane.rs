@@ -21,10 +21,8 @@ pub(crate) struct CudaPlane {
 impl CudaPlane {
     fn lend(&self, py: Python, stream: Option<Stream>) -> PyResult<()> {
         // CuPy destroys a stream with its last reference, which could be before the hook returns.
-        let modules = crate::package::modules(py)?;
-        let cupy = modules
-            .get_item("cupy")?
-            .filter(|_| stream.is_some_and(|stream| stream.0 > Stream::PER_THREAD.0));
+        let is_mortal = stream.is_some_and(|stream| stream.0 > Stream::PER_THREAD.0);
+        let cupy = if is_mortal { crate::package::modules(py)?.get_item("cupy")? } else { None };
         let keeper = cupy
             .map(|cupy| cupy.getattr("cuda")?.call_method0("get_current_stream"))
             .transpose()?
