@@ -23,6 +23,10 @@ pub(crate) fn clock_time(nanoseconds: Option<u64>) -> Option<gst::ClockTime> {
     nanoseconds.and_then(|nanoseconds| nanoseconds.try_into().ok())
 }
 
+pub(crate) fn timing(buffer: &gst::BufferRef) -> Timing {
+    Timing { pts: buffer.pts().map(u64::from), duration: buffer.duration().map(u64::from) }
+}
+
 pub(crate) fn gap_event(timing: Timing) -> Option<gst::Event> {
     Some(
         gst::event::Gap::builder(clock_time(timing.pts)?)
@@ -117,9 +121,17 @@ pub(crate) fn repack(buffer: gst::Buffer, stream: &Stream) -> Result<gst::Buffer
 }
 
 /// Gives an output what still holds of the input that it replaces, such as a time code.
-pub(crate) fn inherit(input: &gst::BufferRef, output: &mut gst::BufferRef, is_picture: bool) {
+pub(crate) fn inherit(input: &gst::BufferRef, output: &mut gst::BufferRef, is_alike: bool) {
+    if is_alike && timing(input) == timing(output) {
+        // Key frames, field order and the like. Only the input itself is known to be empty or cut off.
+        let own = gst::BufferFlags::GAP | gst::BufferFlags::DISCONT | gst::BufferFlags::TAG_MEMORY;
+        output.set_flags(input.flags().difference(own));
+        output.set_dts(input.dts());
+    }
     let analytics = meta::get(output);
-    copy_metas(input, output, |meta| meta.tags().iter().all(|tag| is_picture && tag == "video"));
+    copy_metas(input, output, |meta| {
+        meta.tags().iter().all(|tag| is_alike && (tag == "video" || tag == "audio"))
+    });
     meta::set(output, analytics);
 }
 

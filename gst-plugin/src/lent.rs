@@ -7,10 +7,10 @@ use gst::ffi::{GST_MAP_READ, GST_MAP_READWRITE, GstMapInfo};
 use gst::glib::translate::*;
 use gst_video::ffi::{GST_VIDEO_FRAME_MAP_FLAG_NO_REF, GstVideoFrame};
 use pyml_host::cuda::Device;
-use pyml_host::{Frame, Owner, Plane, Result, Timing, View, error};
+use pyml_host::{Frame, Owner, Plane, Result, View, error};
 
 use crate::stream::Stream;
-use crate::{cuda, meta};
+use crate::{buffers, cuda, meta};
 
 #[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each frame")]
 enum Map {
@@ -146,11 +146,11 @@ impl<'a> Lent<'a> {
 pub(crate) fn frame<'f>(lent: &'f mut &Lent, stream: usize) -> Frame<'f> {
     let (timing, discont, analytics) = lent
         .inspect(|buffer| {
-            let timing = Timing {
-                pts: buffer.pts().map(u64::from),
-                duration: buffer.duration().map(u64::from),
-            };
-            (timing, buffer.flags().contains(gst::BufferFlags::DISCONT), meta::get(buffer))
+            (
+                buffers::timing(buffer),
+                buffer.flags().contains(gst::BufferFlags::DISCONT),
+                meta::get(buffer),
+            )
         })
         .unwrap_or_default();
     Frame { format: &lent.stream.format, buffer: lent, timing, discont, stream, analytics }

@@ -2,6 +2,7 @@
 
 mod blueprint;
 mod buffers;
+mod characters;
 mod child;
 mod cuda;
 mod fail_at_exit;

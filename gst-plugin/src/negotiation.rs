@@ -48,7 +48,13 @@ impl Terms {
     ) -> gst::Caps {
         let ours = match (&self.output, other) {
             (Some(output), _) if side == gst::PadDirection::Src => output.clone(),
-            (Some(_), _) | (None, None) => self.input.clone(),
+            (Some(output), Some(other)) => {
+                let mut suited =
+                    suited_to(&self.input, &other.peer_query_caps(Some(output)), output);
+                suited.merge(self.input.clone());
+                suited
+            }
+            (_, None) => self.input.clone(),
             (None, Some(other)) => {
                 let wanted = narrowed(self.input.clone(), filter.map(without_size).as_deref());
                 let mut same = other.peer_query_caps(Some(&wanted));
@@ -76,11 +82,10 @@ impl Terms {
 
     /// The stream for buffers that come with no caps, as a file's do.
     pub(crate) fn assume(&self) -> Result<Arc<Stream>> {
-        let mut caps = if self.input.is_any() {
-            gst::Caps::new_empty_simple("application/octet-stream")
-        } else {
-            self.input.clone()
-        };
+        let mut caps = self.input.clone();
+        if caps.is_any() {
+            return Stream::new(caps);
+        }
         caps.truncate();
         if caps
             .structure(0)
@@ -178,6 +183,27 @@ impl Terms {
             default.iter().for_each(|(field, value)| prefer(chosen, field, value));
         }
     }
+}
+
+/// `input` at the sizes and rates that are `wanted` of an output which leaves them open.
+/// Most classes that change a picture's format keep those.
+fn suited_to(input: &gst::CapsRef, wanted: &gst::CapsRef, declared: &gst::CapsRef) -> gst::Caps {
+    let mut shapes = gst::Caps::new_empty();
+    for structure in wanted.iter().filter(|structure| structure.name() == RAW_VIDEO) {
+        let is_open = |field: &str| {
+            ["width", "height", "framerate"].contains(&field)
+                && declared.iter().all(|own| !own.has_field(field))
+        };
+        let fields = structure
+            .iter()
+            .filter(|(field, _)| is_open(field))
+            .map(|(field, value)| (field, value.clone()));
+        shapes.merge_structure_full(
+            gst::Structure::from_iter(RAW_VIDEO, fields),
+            Some(gst::CapsFeatures::new_any()),
+        );
+    }
+    shapes.intersect_with_mode(input, First)
 }
 
 /// Sets a field to `value` if it is absent or allows that.

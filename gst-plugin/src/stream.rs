@@ -37,6 +37,11 @@ impl Stream {
         self.format.geometry().map(|geometry| geometry.size)
     }
 
+    /// The media type, such as `video/x-raw`.
+    pub(crate) fn kind(&self) -> Option<&gst::glib::GStr> {
+        self.caps.structure(0).map(|structure| structure.name())
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.size() != Some(Size::default())
     }

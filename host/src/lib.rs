@@ -31,6 +31,7 @@ pub use contract::{Contract, TEXT_CAPS};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{
     AUDIO_FORMATS, Audio, Format, Geometry, Media, Sample, Size, Video, YuvConversion,
+    whole_characters,
 };
 pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Owner, Pad, Timing};
 pub use host::{Host, Processed};

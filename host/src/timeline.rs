@@ -17,6 +17,8 @@ pub(crate) struct Timeline {
     /// rounding never adds up. The count is in samples or frames.
     run: Option<(u64, u64)>,
     text_end: u64,
+    /// Whether `src` has had data or a gap, without which a sink cannot start.
+    has_begun: bool,
 }
 
 impl Timeline {
@@ -40,9 +42,10 @@ impl Timeline {
 
     /// Stamps outputs that belong to no input: a source's, or those of `drain`.
     pub(crate) fn after<'a>(&'a mut self, outlet: &'a mut dyn Outlet) -> Stamper<'a> {
-        let end = self.last_input.take().map(|last| last.end().unwrap_or(0));
+        let end = self.last_input.map(|last| last.end().unwrap_or(0));
         let stamper = self.stamper(None, outlet);
-        if let Some(end) = end.filter(|_| stamper.audio().is_none()) {
+        // Samples that were held back continue their run.
+        if let Some(end) = end.filter(|_| stamper.audio().and(stamper.timeline.run).is_none()) {
             stamper.timeline.run = Some((end, 0));
         }
         stamper
@@ -85,7 +88,10 @@ impl Stamper<'_> {
         };
         if is_gap && !self.emitted {
             self.outlet.gap(Pad::Src, timing);
+        } else if fate == Fate::Consumed && !self.emitted && !self.timeline.has_begun {
+            self.outlet.gap(Pad::Src, Timing { duration: Some(0), ..timing });
         }
+        self.timeline.has_begun = true;
         if self.input.is_some() && fate != Fate::Consumed && !self.emitted {
             self.timeline.run = None;
         }
@@ -129,9 +135,10 @@ impl Stamper<'_> {
         let is_sound = emission.pad == Pad::Src && self.audio().is_some();
         let natural = match (self.input, emission.pad) {
             (Some(input), _) if !is_sound => input,
-            (_, Pad::TextSrc) => {
-                Timing { pts: self.timeline.run.map(|(start, _)| start), duration: None }
-            }
+            (_, Pad::TextSrc) => Timing {
+                pts: self.timeline.last_input.and_then(Timing::end).or(Some(0)),
+                duration: None,
+            },
             _ => {
                 if let Some(Some(pts)) = emission.pts {
                     self.timeline.run = Some((pts, 0));

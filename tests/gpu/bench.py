@@ -78,7 +78,9 @@ def main():
             for streams in (1, 6):
                 ceiling = rates(runner, streams, "pysink module=classes.py class=Idle")
                 direct = rates(runner, streams, "pysink module=classes.py class=InPlace")
-                copied = rates(runner, streams, "cudadownload ! pysink module=classes.py class=Uploaded")
+                copied = rates(
+                    runner, streams, "cudadownload ! pysink module=classes.py class=Uploaded"
+                )
                 print(
                     f"{size}, {streams} at once: {direct:.0f} fps in place, {copied:.0f} by download "
                     f"and upload ({direct / copied:.1f}x); decoding alone gives {ceiling:.0f}"

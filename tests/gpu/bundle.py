@@ -15,7 +15,14 @@ from tests.cuda import driver
 from tests.gpu import clips
 from tests.harness import ROOT
 
-PLUGINS = ["coreelements", "nvcodec", "rawparse", "videoconvertscale", "videoparsersbad", "videotestsrc"]
+PLUGINS = [
+    "coreelements",
+    "nvcodec",
+    "rawparse",
+    "videoconvertscale",
+    "videoparsersbad",
+    "videotestsrc",
+]
 PROGRAMS = ["bin/gst-launch-1.0", "bin/gst-inspect-1.0", "libexec/gstreamer-1.0/gst-plugin-scanner"]
 WHEELS = ["numpy", "pytest"]
 SIZE_LIMIT = 60 * 2**20

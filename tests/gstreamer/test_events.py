@@ -139,3 +139,26 @@ def test_several_inputs_follow_a_seek(gst):
     *rounds, times = gst.application(program).said
     assert times == [10, 0, 25, 26, 27, 28, 29]
     assert rounds == [[value, value] for value in [0, *times]]
+
+
+def test_a_class_that_holds_sound_lets_other_branches_start(gst):
+    gst.write("hold.py", PAYLOAD["pyml"].format(caps=(AUDIO, AUDIO), body="self.held += data"))
+    said = gst.run(
+        "audiotestsrc num-buffers=100 ! tee name=t t. ! queue ! fakesink "
+        "t. ! queue ! pyelement module=hold.py ! pysink module=kit class=Sound"
+    ).said
+    assert said == [[102400, 0, 6_400_000_000]]
+
+
+def test_a_live_input_that_lags_is_still_seen_whole(gst):
+    source = "from kit import *\nclass A(pyml.Aggregator):\n def process_batch(self, frames): say([f.stream for f in frames])"
+    gst.write("streams.py", source)
+    live = "videotestsrc is-live=true num-buffers=15 ! queue"
+    said = gst.run(
+        f"pyaggregator name=m module=streams.py ! {PROBE} "
+        f"{live} ! identity sleep-time=60000 ! m.sink_0 {live} ! m.sink_2"
+    ).said
+    streams = [stream for item in said if isinstance(item, list) for stream in item]
+    assert sorted(streams) == [0] * 15 + [2] * 15
+    times = [item["pts"] for item in said if isinstance(item, dict)]
+    assert times == sorted(set(times))

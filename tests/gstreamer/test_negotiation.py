@@ -62,3 +62,10 @@ def test_boxes_of_a_cropped_picture_are_not_passed_on(gst):
     gst.write("subject.py", subject("pyml", "add_box('cat', 0, 0, 9, 9); add_blob('note', b'')"))
     line = f"{clip(64, 48)} ! pyelement module=subject.py ! videocrop left=20 ! {PROBE}"
     assert [(f["boxes"], f["blobs"]) for f in gst.run(line).said] == [([], {"note": ""})] * 2
+
+
+def test_a_scaler_follows_caps_beyond_a_change_of_format(gst):
+    members = "OUTPUT_CAPS = 'video/x-raw,format=GRAY8'"
+    gst.write("subject.py", subject("pyml", "return frame.array[..., 0]", members=members))
+    line = f"{clip(64, 48)} ! videoscale ! pyelement module=subject.py ! video/x-raw,width=32,height=24"
+    assert [frame["size"] for frame in gst.run(f"{line} ! {PROBE}").said] == [[32, 24]] * 2

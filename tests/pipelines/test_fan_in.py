@@ -68,8 +68,10 @@ def test_inputs_of_different_rates_are_aligned_by_time(backend):
     backend.write("times.py", source)
     slow = backend.video(flat(0, 0), "RGB", "a.raw").replace("25/1", "5/1")
     fast = backend.video(flat(0, 0, 0, 0), "RGB", "b.raw").replace("25/1", "10/1")
-    line = f"pyaggregator name=m module=times.py ! fakesink {slow} ! m.sink_0 {fast} ! m.sink_1"
-    assert backend.run(line).said == [
+    line = f"pyaggregator name=m module=times.py ! {PROBE} {slow} ! m.sink_0 {fast} ! m.sink_1"
+    said = backend.run(line).said
+    assert [item["pts"] for item in said if isinstance(item, dict)] == [0, 200_000_000]
+    assert [item for item in said if isinstance(item, list)] == [
         [[0, 0], [1, 0]],
         [[1, 100]],
         [[0, 200], [1, 200]],

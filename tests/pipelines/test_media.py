@@ -167,3 +167,19 @@ def test_an_unlinked_text_src_changes_nothing(backend, convention):
     backend.write("caption.py", subject(convention, CAPTIONS[convention]))
     source = backend.video(pictures.random("RGB", 16, 8, count=5), "RGB")
     assert len(backend.run(f"{source} ! pyelement module=caption.py ! {PROBE}").said) == 5
+
+
+@pytest.mark.parametrize("between", ["", "pyelement module=subject.py !"])
+def test_a_long_text_file_is_never_cut_inside_a_character(backend, between):
+    text = "猫" * 50_000
+    (backend.folder / "words.txt").write_text(text)
+    backend.write("subject.py", subject("pyml", "frame.text", members=f"INPUT_CAPS = {TEXT!r}"))
+    said = backend.run(f"filesrc location=words.txt ! {between} {READ}").said
+    assert "".join(part for part, _, _ in said) == text
+
+
+def test_sound_from_drain_follows_sound_that_was_passed_on(backend):
+    source = subject("pyml", members=f"INPUT_CAPS = {AUDIO!r}", end="return bytes(16000)")
+    backend.write("tail.py", source)
+    said = backend.run(f"{backend.audio(SAMPLES)} ! pyelement module=tail.py ! {HEAR}").said
+    assert said[-1] == [8000, SECOND * 5 // 2, SECOND // 2]

@@ -95,8 +95,8 @@ def test_whisper_transcribes_speech(backend):
 
     model = backend.folder / "whisper"
     TransformersConverter("openai/whisper-tiny", copy_files=["tokenizer.json"]).convert(model)
-    words = "The weather is very nice today."
-    speech = subprocess.check_output(["espeak-ng", "--stdout", "-s", "140", words])
+    words = "Good morning. How are you today?"
+    speech = subprocess.check_output(["espeak-ng", "--stdout", "-v", "en-us", "-s", "140", words])
     samples = np.frombuffer(speech[44:], "i2")
     slower = np.interp(np.arange(0, len(samples), 22050 / 16000), range(len(samples)), samples)
     sound = np.pad(slower, (8000, 48000)).astype("i2").reshape(-1, 1)
@@ -105,7 +105,7 @@ def test_whisper_transcribes_speech(backend):
         "! pysink module=kit class=Text",
         **SLOW,
     ).said
-    assert "weather" in " ".join(text for text, _, _ in said).lower()
+    assert "good morning" in " ".join(text for text, _, _ in said).lower()
 
 
 @pytest.mark.models

@@ -42,6 +42,14 @@ def test_num_buffers_ends_the_stream_early(backend, convention):
     assert len(backend.run(f"pysrc module=count.py num-buffers=2 ! {PROBE}").said) == 2
 
 
+def test_drain_runs_on_a_source_that_is_cut_short(backend):
+    source = COUNTERS["pyml"].replace(
+        "def frames", "def drain(self): say('drain')\n            def frames"
+    )
+    backend.write("count.py", source)
+    assert backend.run("pysrc module=count.py num-buffers=2 ! fakesink").said == ["drain"]
+
+
 def test_a_live_source_keeps_to_the_clock(backend, convention):
     backend.write("count.py", COUNTERS[convention])
     began = time.monotonic()

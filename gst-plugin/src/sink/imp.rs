@@ -6,6 +6,7 @@ use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_host::Nowhere;
 
+use crate::characters::Characters;
 use crate::hosting::{CAT, Hosting};
 use crate::lent::{self, Lent};
 use crate::stream::Stream;
@@ -15,6 +16,7 @@ use crate::{cuda, negotiation};
 pub(crate) struct Sink {
     hosting: OnceLock<Arc<Hosting>>,
     stream: Mutex<Option<Arc<Stream>>>,
+    characters: Characters,
 }
 
 impl Sink {
@@ -111,7 +113,10 @@ impl BaseSinkImpl for Sink {
 
     fn render(&self, buffer: &gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
         let (hosting, stream) = (self.hosting(), self.stream()?);
-        let lent = Lent::new(buffer.clone(), &stream, false);
+        let Some(buffer) = self.characters.complete(&stream, buffer.clone()) else {
+            return Ok(gst::FlowSuccess::Ok);
+        };
+        let lent = Lent::new(buffer, &stream, false);
         hosting.note(
             hosting.call(|host| host.process(&mut [lent::frame(&mut &lent, 0)], &mut Nowhere))?,
         );
@@ -119,10 +124,14 @@ impl BaseSinkImpl for Sink {
     }
 
     fn event(&self, event: gst::Event) -> bool {
-        match event.type_() {
-            gst::EventType::FlushStop => self.hosting().flush(),
-            // `call` posts any error, ahead of the end of the stream.
-            gst::EventType::Eos => _ = self.hosting().call(|host| host.drain(&mut Nowhere)),
+        match event.view() {
+            gst::EventView::Segment(segment) => self.characters.begin(segment.segment()),
+            gst::EventView::FlushStop(_) => self.hosting().flush(),
+            gst::EventView::Eos(_) => {
+                // Both post any error, ahead of the end of the stream.
+                self.characters.end().map(|rest| self.render(&rest));
+                let _ = self.hosting().call(|host| host.drain(&mut Nowhere));
+            }
             _ => {}
         }
         self.parent_event(event)

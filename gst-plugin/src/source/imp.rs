@@ -98,6 +98,17 @@ impl Source {
         }
     }
 
+    /// `num-buffers` or the application has ended the stream, so it takes no more.
+    fn drain_after_cut(&self) {
+        let produced = &mut *self.produced.lock();
+        if !std::mem::replace(&mut produced.ended, true) {
+            // `call` posts any error, ahead of the end of the stream.
+            let _ = self.hosting().call(|host| {
+                host.drain(&mut Step { produced, hosting: self.hosting(), failure: None })
+            });
+        }
+    }
+
     /// A live stream's times count from when it began. One with no rate is stamped on arrival.
     fn running_time(&self, pts: Option<gst::ClockTime>, has_rate: bool) -> Option<gst::ClockTime> {
         if !self.obj().is_live() {
@@ -141,6 +152,16 @@ impl ObjectImpl for Source {
         self.parent_constructed();
         self.hosting();
         self.obj().set_format(gst::Format::Time);
+        let this = self.downgrade();
+        self.obj().src_pad().add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, info| {
+            if let Some(this) = this
+                .upgrade()
+                .filter(|_| info.event().is_some_and(|event| event.type_() == gst::EventType::Eos))
+            {
+                this.drain_after_cut();
+            }
+            gst::PadProbeReturn::Ok
+        });
     }
 }
 

@@ -8,12 +8,11 @@ use parking_lot::Mutex;
 use pyml_host::{Access, Format, Outlet, Output, Pad, Size, Timing};
 
 use super::text_pad::TextPad;
+use super::{Flow, TimeSegment};
 use crate::buffers;
 use crate::hosting::Hosting;
 use crate::lent::Lent;
 use crate::stream::Stream;
-
-type Flow = Result<gst::FlowSuccess, gst::FlowError>;
 
 #[derive(Default)]
 struct State {
@@ -23,6 +22,8 @@ struct State {
     output: Option<Arc<Stream>>,
     /// The caps that the pad has.
     sent: Option<Arc<Stream>>,
+    /// The latest one that was sent or is held.
+    segment: Option<gst::Segment>,
     /// Events that must not overtake caps which are yet to be sent.
     held: Vec<gst::Event>,
     /// Whether downstream finds rows through a video meta, once that is known.
@@ -57,27 +58,33 @@ impl Downstream {
         self.state.lock().is_discontinuous = true;
     }
 
+    pub(super) fn output(&self) -> Option<Arc<Stream>> {
+        self.state.lock().output.clone()
+    }
+
     /// The output for `input`. Caps go out at once if they can, so that buffers
     /// are allocated to suit downstream. Otherwise they wait for the first result.
     pub(super) fn configure(
         &self,
         hosting: &Hosting,
-        input: &Arc<Stream>,
+        input: Option<&Arc<Stream>>,
     ) -> Result<Arc<Stream>, gst::FlowError> {
         let sent = match &*self.state.lock() {
-            State { input: Some(known), output: Some(output), .. } if Arc::ptr_eq(known, input) => {
+            State { input: Some(known), output: Some(output), .. }
+                if input.is_some_and(|input| Arc::ptr_eq(known, input)) =>
+            {
                 return Ok(output.clone());
             }
             state => state.sent.clone(),
         };
         let terms = hosting.terms().ok_or(gst::FlowError::Flushing)?;
-        let output = hosting.call(|_| terms.choose_output(&self.src, Some(input)))?;
+        let output = hosting.call(|_| terms.choose_output(&self.src, input))?;
         {
             let mut state = self.state.lock();
-            (state.input, state.output) = (Some(input.clone()), Some(output.clone()));
+            (state.input, state.output) = (input.cloned(), Some(output.clone()));
         }
         let is_early = sent.is_none() || !terms.contract.resizes;
-        if is_early && output.is_complete() && self.src.peer_query_accept_caps(&output.caps) {
+        if is_early && output.is_complete() && self.is_wanted(&output) {
             self.announce(&output);
         }
         Ok(output)
@@ -88,6 +95,26 @@ impl Downstream {
         self.state.lock().sent.as_ref().is_some_and(|sent| *sent.caps == *caps)
     }
 
+    fn is_wanted(&self, stream: &Stream) -> bool {
+        stream.caps.is_any() || self.src.peer_query_accept_caps(&stream.caps)
+    }
+
+    /// Makes the segment hold a result of the class's own timing, which a sink or an
+    /// encoder would otherwise cut off. What `drain` gives starts where a file's segment stops.
+    fn make_room(&self, timing: Timing) {
+        let roomy = match &self.state.lock().segment {
+            None => Some(TimeSegment::new()),
+            Some(segment) => segment.downcast_ref::<gst::ClockTime>().and_then(|segment| {
+                let stop = segment.stop().filter(|_| segment.rate() > 0.0)?.nseconds();
+                (timing.pts >= Some(stop) || timing.end() > Some(stop))
+                    .then(|| super::without_end(segment))
+            }),
+        };
+        if let Some(segment) = roomy {
+            self.event(gst::event::Segment::new(&segment));
+        }
+    }
+
     fn announce(&self, stream: &Arc<Stream>) {
         let (is_same, held) = {
             let mut state = self.state.lock();
@@ -96,7 +123,8 @@ impl Downstream {
             state.reads_video_meta.take_if(|_| !is_same);
             (is_same, std::mem::take(&mut state.held))
         };
-        if !is_same {
+        // Bytes that came with no caps go on with none, so that their type can still be found.
+        if !is_same && !stream.caps.is_any() {
             self.src.push_event(gst::event::Caps::new(&stream.caps));
         }
         for event in held {
@@ -115,7 +143,7 @@ impl Downstream {
         let guess =
             input.or(Some(Size { width: 320, height: 240 })).filter(|_| !output.is_complete());
         let Ok(mut stream) = output.sized(guess) else { return };
-        if !self.src.peer_query_accept_caps(&stream.caps) {
+        if !self.is_wanted(&stream) {
             let mut wanted =
                 self.src.peer_query_caps(Some(&crate::negotiation::without_size(&stream.caps)));
             if !wanted.is_empty() {
@@ -128,6 +156,9 @@ impl Downstream {
 
     /// Sends an event down both pads.
     pub(super) fn event(&self, event: gst::Event) -> bool {
+        if let gst::EventView::Segment(segment) = event.view() {
+            self.state.lock().segment = Some(segment.segment().clone());
+        }
         self.text.mirror(&event);
         self.src_event(event)
     }
@@ -172,7 +203,7 @@ impl Downstream {
         match self.src.push(buffer) {
             Err(gst::FlowError::NotLinked) if self.text.is_linked() => Ok(gst::FlowSuccess::Ok),
             Err(gst::FlowError::NotNegotiated) => match hosting.terms() {
-                Some(terms) if !self.src.peer_query_accept_caps(&stream.caps) => {
+                Some(terms) if !self.is_wanted(stream) => {
                     Err(hosting.fail(&terms.unwanted(&self.src, &stream.caps)))
                 }
                 _ => Err(gst::FlowError::NotNegotiated),
@@ -215,7 +246,6 @@ impl Downstream {
         output: Option<Arc<Stream>>,
         input: Option<&'a Lent<'a>>,
     ) -> CallOutlet<'a> {
-        let output = output.or_else(|| self.state.lock().output.clone());
         CallOutlet {
             downstream: self,
             hosting,
@@ -252,11 +282,7 @@ impl CallOutlet<'_> {
         if let Some(input) = self.input {
             let is_first = std::mem::take(&mut self.is_first);
             input.inspect(|original| {
-                buffers::inherit(
-                    original,
-                    buffer.make_mut(),
-                    stream.video.is_some() && input.stream.video.is_some(),
-                );
+                buffers::inherit(original, buffer.make_mut(), stream.kind() == input.stream.kind());
                 if is_first && original.flags().contains(gst::BufferFlags::DISCONT) {
                     self.downstream.skip();
                 }
@@ -276,6 +302,10 @@ impl Outlet for CallOutlet<'_> {
     }
 
     fn push(&mut self, output: Output) -> ControlFlow<()> {
+        let input = self.input.and_then(|input| input.inspect(buffers::timing));
+        if input.is_none_or(|input| output.timing.end() > input.end()) {
+            self.downstream.make_room(output.timing);
+        }
         self.flow = match output.pad {
             Pad::Src => self.push_result(output),
             // The main stream goes on when the text's reader has had enough.

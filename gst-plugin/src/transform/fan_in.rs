@@ -1,149 +1,21 @@
-//! Several inputs: each waits with one frame, and a task makes rounds of them.
+//! Several inputs: a task makes rounds of their frames, and runs the class on each.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use gst::prelude::*;
 use gst::subclass::prelude::*;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::MutexGuard;
 use pyml_host::{Timing, alignment};
 
-use super::imp::{Input, Transform};
+use super::imp::Transform;
+use super::lanes::{Item, Lane, State};
+use super::{Flow, TimeSegment};
 use crate::buffers;
-use crate::hosting::CAT;
 use crate::lent::{self, Lent};
-use crate::stream::Stream;
-
-type Flow = Result<gst::FlowSuccess, gst::FlowError>;
-type TimeSegment = gst::FormattedSegment<gst::ClockTime>;
 
 /// How long a round waits for a live input that is behind the others.
 const PATIENCE: gst::ClockTime = gst::ClockTime::from_mseconds(50);
-
-/// A frame or a gap, with its running time.
-struct Item {
-    buffer: Option<gst::Buffer>,
-    stream: Arc<Stream>,
-    segment: TimeSegment,
-    timing: Timing,
-}
-
-struct Lane {
-    pad: gst::Pad,
-    input: Input,
-    item: Option<Item>,
-    ended: bool,
-    /// Between its own flush-start and flush-stop.
-    flushing: bool,
-    /// Whether a seek is on its way, whose flush the output must wait for.
-    awaited: bool,
-}
-
-struct State {
-    /// In the order of the inputs' indices.
-    lanes: Vec<Lane>,
-    /// What inputs are told, except during a flush. The task runs while this is `Ok`.
-    flow: Flow,
-    /// From the first input's flush-start until the last one's flush-stop.
-    output_flushing: bool,
-    last_seek: Option<gst::Seqnum>,
-    /// The output's segment, once it is sent.
-    segment: Option<TimeSegment>,
-    /// The running time of the last round.
-    position: u64,
-    /// Upstream's latency if it is live. The outer `None` is not knowing yet.
-    latency: Option<Option<gst::ClockTime>>,
-}
-
-impl Default for State {
-    fn default() -> Self {
-        Self {
-            lanes: Vec::new(),
-            flow: Ok(gst::FlowSuccess::Ok),
-            output_flushing: false,
-            last_seek: None,
-            segment: None,
-            position: 0,
-            latency: None,
-        }
-    }
-}
-
-impl State {
-    fn lane(&mut self, pad: &gst::Pad) -> Result<&mut Lane, gst::FlowError> {
-        self.lanes.iter_mut().find(|lane| lane.pad == *pad).ok_or(gst::FlowError::NotLinked)
-    }
-}
-
-#[derive(Default)]
-pub(super) struct FanIn {
-    running: AtomicBool,
-    state: Mutex<State>,
-    changed: Condvar,
-}
-
-impl FanIn {
-    pub(super) fn is_running(&self) -> bool {
-        self.running.load(Ordering::Relaxed)
-    }
-
-    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let outcome = change(&mut self.state.lock());
-        self.changed.notify_all();
-        outcome
-    }
-
-    pub(super) fn add(&self, pad: &gst::Pad) {
-        let number = |lane: &Lane| {
-            lane.pad.name().strip_prefix("sink_").and_then(|number| number.parse::<u32>().ok())
-        };
-        self.update(|state| {
-            state.lanes.push(Lane {
-                pad: pad.clone(),
-                input: Input::default(),
-                item: None,
-                ended: false,
-                flushing: false,
-                awaited: false,
-            });
-            state.lanes.sort_by_key(number);
-        });
-    }
-
-    pub(super) fn remove(&self, pad: &gst::Pad) {
-        self.update(|state| state.lanes.retain(|lane| lane.pad != *pad));
-    }
-
-    /// Wakes every thread that waits here, for good.
-    pub(super) fn interrupt(&self) {
-        self.update(|state| {
-            (state.flow, state.output_flushing) = (Err(gst::FlowError::Flushing), false)
-        });
-    }
-
-    pub(super) fn forget_latency(&self) {
-        self.update(|state| state.latency = None);
-    }
-
-    /// Waits until the last item from `pad` is taken.
-    fn vacancy(&self, pad: &gst::Pad) -> Result<MutexGuard<'_, State>, gst::FlowError> {
-        let mut state = self.state.lock();
-        loop {
-            if state.lane(pad)?.flushing {
-                return Err(gst::FlowError::Flushing);
-            }
-            // An input that has flushed already must wait for the others, not stop.
-            if !state.output_flushing {
-                state.flow?;
-            }
-            if state.lane(pad)?.item.is_none() {
-                return Ok(state);
-            }
-            self.changed.wait(&mut state);
-        }
-    }
-}
 
 impl Transform {
     pub(super) fn start_gathering(&self) -> Result<(), gst::StateChangeError> {
@@ -172,13 +44,7 @@ impl Transform {
             // It fails only when the task is being stopped anyway.
             let _ = this.downstream.src.pause_task();
             if cause != gst::FlowError::Flushing {
-                if cause == gst::FlowError::NotLinked || cause == gst::FlowError::NotNegotiated {
-                    gst::element_imp_error!(
-                        this,
-                        gst::StreamError::Failed,
-                        ["streaming stopped: {cause}"]
-                    );
-                }
+                this.report_flow(cause);
                 this.downstream.event(gst::event::Eos::new());
             }
         })
@@ -235,6 +101,10 @@ impl Transform {
                 self.queue(pad, Some(gap.get().0), gap.get().1, None).is_ok()
             }
             gst::EventView::Eos(_) => on_lane(&|lane| lane.ended = true),
+            gst::EventView::SegmentDone(_) => {
+                self.fan_in.state.lock().segment_done = Some(event.clone());
+                on_lane(&|lane| lane.ended = true)
+            }
             gst::EventView::FlushStart(_) => {
                 on_lane(&|lane| (lane.flushing, lane.item, lane.ended) = (true, None, false));
                 self.begin_flush(event)
@@ -287,8 +157,8 @@ impl Transform {
             let is_over = state.output_flushing
                 && !state.lanes.iter().any(|lane| lane.flushing || lane.awaited);
             if is_over {
-                (state.flow, state.output_flushing, state.segment, state.position) =
-                    (Ok(gst::FlowSuccess::Ok), false, None, 0);
+                (state.flow, state.output_flushing) = (Ok(gst::FlowSuccess::Ok), false);
+                (state.segment, state.segment_done, state.succession) = Default::default();
             }
             is_over
         });
@@ -354,7 +224,9 @@ impl Transform {
             self.fan_in.changed.notify_all();
             return Ok(members
                 .into_iter()
-                .filter_map(|index| Some((index, state.lanes[index].item.take()?)))
+                .filter_map(|place| {
+                    Some((state.lanes[place].index, state.lanes[place].item.take()?))
+                })
                 .collect());
         }
     }
@@ -371,6 +243,22 @@ impl Transform {
         self.obj().sink_pads().iter().filter_map(ask).max()
     }
 
+    /// Every input has ended, or has come to the end of its segment.
+    fn end_round(&self) -> Flow {
+        let segment_done = self.fan_in.update(|state| {
+            let event = state.segment_done.take()?;
+            state.lanes.iter_mut().for_each(|lane| lane.ended = false);
+            state.segment = None;
+            Some(event)
+        });
+        let Some(event) = segment_done else {
+            self.drain();
+            return Err(gst::FlowError::Eos);
+        };
+        self.downstream.event(event);
+        Ok(gst::FlowSuccess::Ok)
+    }
+
     fn round(&self) -> Flow {
         let src = &self.downstream.src;
         let mut items = self.next_items()?;
@@ -381,20 +269,11 @@ impl Transform {
             );
         }
         let Some((_, first)) = items.first() else {
-            self.drain();
-            return Err(gst::FlowError::Eos);
+            return self.end_round();
         };
 
         let (segment, is_new) = {
             let mut state = self.fan_in.state.lock();
-            let start = items.iter().filter_map(|(_, item)| item.timing.pts).min();
-            if start.is_some_and(|start| start < state.position)
-                && state.latency.flatten().is_some()
-            {
-                gst::debug!(CAT, imp = self, "dropping a live frame whose round has passed");
-                return Ok(gst::FlowSuccess::Ok);
-            }
-            state.position = start.unwrap_or(state.position);
             let is_new = state.segment.is_none();
             (state.segment.get_or_insert_with(|| output_segment(&first.segment)).clone(), is_new)
         };
@@ -404,12 +283,16 @@ impl Transform {
         let pts =
             |item: &Item| segment.position_from_running_time(buffers::clock_time(item.timing.pts));
         if items.iter().all(|(_, item)| item.buffer.is_none()) {
-            self.downstream.configure(self.hosting(), &first.stream)?;
+            self.downstream.configure(self.hosting(), Some(&first.stream))?;
             buffers::gap_event(Timing { pts: pts(first).map(u64::from), ..first.timing })
                 .map(|gap| self.downstream.event(gap));
             return Ok(gst::FlowSuccess::Ok);
         }
 
+        let goes_on =
+            items.iter().find(|(_, item)| item.buffer.is_some()).is_some_and(|(index, item)| {
+                self.fan_in.state.lock().succession.admits(*index, item.timing)
+            });
         let mut frames = Vec::new();
         for (index, item) in &mut items {
             let Some(mut buffer) = item.buffer.take() else { continue };
@@ -420,7 +303,7 @@ impl Transform {
             frames.push((*index, Lent::new(buffer, &item.stream, frames.is_empty()), &item.stream));
         }
         let (_, lead, stream) = &frames[0];
-        self.run(lead, stream, |outlet| {
+        self.run(lead, stream, goes_on, |outlet| {
             let mut lents: Vec<_> = frames.iter().map(|(index, lent, _)| (*index, lent)).collect();
             let mut frames: Vec<_> =
                 lents.iter_mut().map(|(index, lent)| lent::frame(lent, *index)).collect();
@@ -434,8 +317,5 @@ fn output_segment(first: &TimeSegment) -> TimeSegment {
     if first.rate() < 0.0 {
         return TimeSegment::new();
     }
-    let mut segment = first.clone();
-    segment.set_stop(gst::ClockTime::NONE);
-    segment.set_duration(gst::ClockTime::NONE);
-    segment
+    super::without_end(first)
 }

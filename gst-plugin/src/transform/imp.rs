@@ -6,15 +6,15 @@ use gst::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_host::{Access, Analytics, Pad, Processed, Setting};
 
+use super::Flow;
 use super::downstream::Downstream;
-use super::fan_in::FanIn;
+use super::lanes::FanIn;
 use super::qos::Qos;
+use crate::characters::Characters;
 use crate::hosting::Hosting;
 use crate::lent::{self, Lent};
 use crate::stream::Stream;
 use crate::{cuda, meta, negotiation};
-
-type Flow = Result<gst::FlowSuccess, gst::FlowError>;
 
 /// What a sink pad has heard of its stream.
 #[derive(Default)]
@@ -31,6 +31,7 @@ pub(crate) struct Transform {
     pub(super) downstream: Downstream,
     pub(super) fan_in: FanIn,
     qos: Qos,
+    characters: Characters,
 }
 
 impl Transform {
@@ -63,8 +64,11 @@ impl Transform {
             }
         }
 
+        let Some(buffer) = self.characters.complete(&stream, buffer) else {
+            return Ok(gst::FlowSuccess::Ok);
+        };
         let lent = Lent::new(buffer, &stream, true);
-        self.run(&lent, &stream, |outlet| {
+        self.run(&lent, &stream, true, |outlet| {
             let mut buffer = &lent;
             let mut frames = [lent::frame(&mut buffer, 0)];
             Ok((self.hosting().host.process(&mut frames, outlet)?, frames[0].analytics.take()))
@@ -72,20 +76,29 @@ impl Transform {
     }
 
     /// Makes one call, whose first frame is `lead`, and sends on what comes of it.
+    /// Unless it `may_go_on`, only what the class makes of it does.
     pub(super) fn run(
         &self,
         lead: &Lent,
         stream: &Arc<Stream>,
+        may_go_on: bool,
         call: impl FnOnce(
             &mut dyn pyml_host::Outlet,
         ) -> pyml_host::Result<(Processed, Option<Arc<Analytics>>)>,
     ) -> Flow {
         let hosting = self.hosting();
-        let output = self.downstream.configure(hosting, stream)?;
+        let output = match self
+            .downstream
+            .output()
+            .filter(|output| !may_go_on && output.format.name == stream.format.name)
+        {
+            Some(unchanged) => unchanged,
+            None => self.downstream.configure(hosting, Some(stream))?,
+        };
         let mut outlet = self.downstream.outlet(hosting, Some(output), Some(lead));
         let (processed, analytics) = hosting.call(|_| call(&mut outlet))?;
         hosting.note(processed);
-        if !processed.forward || outlet.flow.is_err() {
+        if !(processed.forward && may_go_on) || outlet.flow.is_err() {
             return outlet.flow;
         }
         let mut buffer = hosting.call(|_| lead.take_buffer())?;
@@ -102,8 +115,26 @@ impl Transform {
     /// Lets the class give up what it holds. `call` posts any error, ahead of the end of the stream.
     pub(super) fn drain(&self) {
         let hosting = self.hosting();
-        let mut outlet = self.downstream.outlet(hosting, None, None);
+        // An empty stream may have brought neither caps nor a segment.
+        let output = self.downstream.output().or_else(|| {
+            let terms = hosting.terms()?;
+            let assumed = terms.assume().ok();
+            (assumed.is_some() || terms.output.is_some())
+                .then(|| self.downstream.configure(hosting, assumed.as_ref()).ok())?
+        });
+        let mut outlet = self.downstream.outlet(hosting, output, None);
         let _ = hosting.call(|host| host.drain(&mut outlet));
+        // No upstream element is left to report this.
+        if let Err(cause) = outlet.flow {
+            self.report_flow(cause);
+        }
+    }
+
+    /// Posts the error for a push that failed with none of its own.
+    pub(super) fn report_flow(&self, cause: gst::FlowError) {
+        if matches!(cause, gst::FlowError::NotLinked | gst::FlowError::NotNegotiated) {
+            gst::element_imp_error!(self, gst::StreamError::Failed, ["streaming stopped: {cause}"]);
+        }
     }
 
     pub(super) fn flush(&self) {
@@ -119,11 +150,12 @@ impl Transform {
             gst::EventView::Caps(caps) => {
                 let Ok(stream) = self.admit(Some(caps.caps())) else { return false };
                 self.input.lock().stream = Some(stream.clone());
-                return self.downstream.configure(self.hosting(), &stream).is_ok();
+                return self.downstream.configure(self.hosting(), Some(&stream)).is_ok();
             }
             gst::EventView::Segment(segment) => {
                 self.input.lock().segment = Some(segment.segment().clone());
                 self.hosting().host.new_segment();
+                self.characters.begin(segment.segment());
                 // What a class makes of a file's bytes is counted in time.
                 let converts = self.hosting().terms().is_some_and(|terms| {
                     terms.output.is_some() || self.downstream.text.is_linked()
@@ -134,7 +166,11 @@ impl Transform {
                 }
             }
             gst::EventView::FlushStop(_) => self.flush(),
-            gst::EventView::Eos(_) => self.drain(),
+            gst::EventView::Eos(_) => {
+                // `chain` posts any error, ahead of the end of the stream.
+                self.characters.end().map(|rest| self.chain(pad, rest));
+                self.drain();
+            }
             _ => {}
         }
         self.downstream.event(event)
@@ -284,6 +320,7 @@ impl ObjectSubclass for Transform {
             downstream: Downstream::new(src_pad(&src)),
             fan_in: FanIn::default(),
             qos: Qos::default(),
+            characters: Characters::default(),
         }
     }
 }

@@ -4,6 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use gst::prelude::*;
 
+/// The most to aim ahead by, in nanoseconds. Loading a model makes one frame very late.
+const MAX_LEAD: u64 = 500_000_000;
+
 #[derive(Default)]
 pub(super) struct Qos {
     /// The running time before which frames are late. 0 while none are.
@@ -23,7 +26,7 @@ impl Qos {
         let earliest = u64::try_from(lateness)
             .ok()
             .zip(timestamp)
-            .map(|(late, at)| at.nseconds().saturating_add(2 * late));
+            .map(|(late, at)| at.nseconds().saturating_add(late + late.min(MAX_LEAD)));
         self.earliest.store(earliest.unwrap_or(0), Relaxed);
     }
 

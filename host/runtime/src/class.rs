@@ -116,6 +116,9 @@ fn base_role(class: &Bound<PyType>) -> PyResult<Option<Role>> {
     Ok(None)
 }
 
+/// A class, and the name that a module has it under.
+type Member<'py> = (String, Bound<'py, PyType>);
+
 fn choose<'py>(
     module: &Bound<'py, PyAny>,
     module_name: &str,
@@ -126,7 +129,7 @@ fn choose<'py>(
     }
     let members =
         module.getattr("__dict__").ok().and_then(|members| members.cast_into::<PyDict>().ok());
-    let mut classes: Vec<(String, Bound<PyType>)> = Vec::new();
+    let mut classes: Vec<Member> = Vec::new();
     for (key, value) in members.iter().flat_map(|members| members.iter()) {
         if let Ok(class) = value.cast_into::<PyType>()
             && (has_any(&class, g2g::HOOKS) || matches!(base_role(&class), Ok(Some(_))))
@@ -138,7 +141,7 @@ fn choose<'py>(
     }
     // Imported, private and hookless classes count only if there is no other.
     let own_name = module.getattr("__name__").ok();
-    let tests: [&dyn Fn(&(String, Bound<PyType>)) -> bool; 3] = [
+    let tests: [&dyn Fn(&Member) -> bool; 3] = [
         &|(_, class)| class.module().is_ok_and(|home| home.as_any().eq(&own_name).unwrap_or(false)),
         &|(key, _)| !key.starts_with('_'),
         &|(_, class)| has_any(class, g2g::HOOKS) || has_any(class, native::HOOKS),

@@ -18,6 +18,7 @@ pub(crate) struct Raised(pub(crate) &'static str, pub(crate) PyErr);
 pub(crate) type Outcome<T> = std::result::Result<T, Raised>;
 
 /// What a call has to hand over next.
+#[expect(clippy::large_enum_variant, reason = "it is only ever returned")]
 pub(crate) enum Step {
     Emit(Emission),
     /// The call is over, and Python has let go of all that it does not keep.

@@ -13,8 +13,15 @@ use pyo3::{Py, PyAny};
 #[derive(Default)]
 pub(crate) struct Lease {
     owner: OnceLock<Owner>,
-    /// What Python has begun on device memory, and the objects that keep its streams alive.
-    work: Mutex<Option<(Device, Work, Vec<Py<PyAny>>)>>,
+    begun: Mutex<Option<Begun>>,
+}
+
+/// What Python has under way on device memory.
+struct Begun {
+    device: Device,
+    work: Work,
+    /// The objects that keep its streams alive.
+    keepers: Vec<Py<PyAny>>,
 }
 
 impl Lease {
@@ -24,16 +31,20 @@ impl Lease {
         stream: Option<Stream>,
         keeper: Option<Py<PyAny>>,
     ) -> Result<()> {
-        let mut work = self.work.lock();
-        let (_, work, keepers) = work.get_or_insert_with(|| (*device, Work::default(), Vec::new()));
-        keepers.extend(keeper);
-        work.begin(device, stream)
+        let mut begun = self.begun.lock();
+        let begun = begun.get_or_insert_with(|| Begun {
+            device: *device,
+            work: Work::default(),
+            keepers: Vec::new(),
+        });
+        begun.keepers.extend(keeper);
+        begun.work.begin(device, stream)
     }
 
     /// Puts whatever uses the memory next behind Python's work on it.
     pub(crate) fn end_work(&self) -> Result<()> {
-        let work = self.work.lock().take();
-        work.map_or(Ok(()), |(device, work, _keepers)| work.end(&device))
+        let begun = self.begun.lock().take();
+        begun.map_or(Ok(()), |begun| begun.work.end(&begun.device))
     }
 }
 
