@@ -22,6 +22,17 @@ fn registered() -> Vec<String> {
         .collect()
 }
 
+/// Whether `name` is now one of the loader's elements.
+pub(crate) fn owns(name: &str) -> bool {
+    gst::Registry::get()
+        .lookup_feature(name)
+        .is_some_and(|feature| feature.plugin_name().as_deref() == Some(PLUGIN))
+}
+
+pub(crate) fn is_on_command_line(element: &str) -> bool {
+    env::args_os().any(|word| word.to_string_lossy().split('!').any(|part| part == element))
+}
+
 /// The folders that GStreamer takes plugins from.
 fn plugin_folders() -> Vec<PathBuf> {
     let listed = |name: &str| {
@@ -83,8 +94,7 @@ pub(crate) fn element_names(plugin: &mut gst::Plugin) -> Vec<String> {
 pub(crate) fn give_way() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        let names = registered();
-        if env::args_os().any(|word| names.iter().any(|name| word == name.as_str())) {
+        if registered().iter().any(|name| is_on_command_line(name)) {
             // If this fails, so will making that element, with GStreamer's own message.
             let _ = gst::Plugin::load_by_name(PLUGIN);
         }

@@ -4,6 +4,7 @@ mod blueprint;
 mod buffers;
 mod characters;
 mod child;
+mod claim;
 mod cuda;
 mod fail_at_exit;
 mod gst_python;

@@ -6,8 +6,8 @@ use pyml_host::catalogue::{Catalogue, VARIABLES, Watch};
 use pyml_host::{Interpreter, loader};
 
 use crate::blueprint::Blueprint;
-use crate::gst_python;
 use crate::hosting::CAT;
+use crate::{claim, gst_python};
 
 pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> {
     // Not a running interpreter, which the registry's scanner could not know of.
@@ -16,6 +16,7 @@ pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> 
         gst::warning!(CAT, "{problem}");
     }
     watch(plugin, &catalogue.watched);
+    claim::register(plugin, &catalogue.entries)?;
 
     let is_contested = catalogue.entries.iter().any(|entry| entry.gst_python);
     let theirs = if is_contested { gst_python::element_names(plugin) } else { Vec::new() };

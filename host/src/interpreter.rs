@@ -122,7 +122,7 @@ impl Interpreter {
 }
 
 /// The absolute path of a command, as a shell would find it.
-fn locate(name: &OsStr) -> Option<PathBuf> {
+pub fn locate(name: &OsStr) -> Option<PathBuf> {
     let found = if name.as_bytes().contains(&b'/') {
         Some(PathBuf::from(name)).filter(|path| path.is_file())
     } else {

@@ -35,7 +35,7 @@ pub use format::{
 };
 pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Owner, Pad, Timing};
 pub use host::{Host, Processed};
-pub use interpreter::{Embedding, Interpreter};
+pub use interpreter::{Embedding, Interpreter, locate};
 pub use pixel::{PIXEL_FORMATS, PixelFormat};
 pub use property::{Choice, Kind, PropertySpec, Value, parse_bool};
 pub use settings::Setting;

@@ -3,15 +3,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
+use pyml_host::catalogue::BACKEND_VARIABLES;
 use pyml_host::{ErrorKind, Result, error};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 use crate::exception::Blame;
 use crate::package;
-
-/// ModelPipe reads one of these, depending on its age, when it is first imported.
-const BACKEND_VARIABLES: [&str; 2] = ["MP_BACKEND", "PYML_BACKEND"];
 
 /// Imports a dotted name, or a file if `module` looks like a path.
 pub(crate) fn import<'py>(

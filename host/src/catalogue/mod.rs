@@ -23,6 +23,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::environment::{Environment, VARIABLES};
+pub use self::names::{BACKEND_VARIABLES, CLAIM_TRACER, MODELPIPE_PREFIXES, has_modelpipe_prefix};
 use self::search::Search;
 use self::site::Site;
 pub use self::watch::Watch;
@@ -108,4 +109,11 @@ pub fn folders(interpreter: &Result<Interpreter>) -> Vec<PathBuf> {
     let environment = Environment::of_process();
     let site = Site::of(&environment, interpreter).unwrap_or_default();
     Search::new(&environment, &site).folders()
+}
+
+/// The folders of the interpreter's installed packages, for another Python to import from.
+pub fn site_packages(interpreter: &Result<Interpreter>) -> Vec<PathBuf> {
+    let mut path = Site::of(&Environment::of_process(), interpreter).unwrap_or_default().path;
+    path.retain(|folder| folder.ends_with("site-packages") && folder.is_dir());
+    path
 }

@@ -9,6 +9,20 @@ use super::{Entry, Problem};
 
 const GENERIC_HOSTS: [&str; 4] = ["pyelement", "pysink", "pysrc", "pyaggregator"];
 
+/// What the names of ModelPipe's elements start with, and those of gst-python-ml's.
+pub const MODELPIPE_PREFIXES: [&str; 2] = ["mp_", "pyml_"];
+
+/// ModelPipe reads one of these, depending on its age, when it is first imported.
+/// For the launcher, the first outranks the second.
+pub const BACKEND_VARIABLES: [&str; 2] = ["PYML_BACKEND", "MP_BACKEND"];
+
+/// With this in `GST_TRACERS`, the catalogue's names with such a prefix are never gst-python's.
+pub const CLAIM_TRACER: &str = "pymlnames";
+
+pub fn has_modelpipe_prefix(name: &str) -> bool {
+    MODELPIPE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
 /// Settles clashes in favour of the earlier entry, and adds the second spellings.
 pub(super) fn assign(declared: &[Entry], search: &mut Search) -> Vec<Arc<Entry>> {
     let mut named = BTreeMap::<String, Entry>::new();

@@ -1,0 +1,144 @@
+//! Tells the launcher's own options from the flags and words of the pipeline.
+
+use std::ffi::OsString;
+
+use pyml_host::catalogue::BACKEND_VARIABLES;
+
+use crate::command::variable;
+use crate::failure::Failure;
+use crate::words;
+
+pub(crate) const USAGE: &str = "\
+usage: pyml-launch [--backend gst|g2g] [--dry-run] [FLAG...] PIPELINE...
+       pyml-launch --list | --plugin-path
+
+Runs a pipeline, in gst-launch spelling, as arguments or as one string.
+
+  --backend NAME  gst or g2g; else PYML_BACKEND, else MP_BACKEND, else gst
+  --dry-run       print the command on stdout, and do not run it
+  --list          show the named elements, and what is broken among them
+  --plugin-path   print the folder to add to GST_PLUGIN_PATH
+
+Any other flag goes to the program that runs the pipeline.";
+
+/// The flags of `gst-launch-1.0` and of g2g's runners that take the next argument as a value.
+const VALUED_FLAGS: [&str; 10] = [
+    "-X",
+    "--exclude",
+    "-p",
+    "--prog-name",
+    "--gst-debug",
+    "--gst-debug-level",
+    "--gst-debug-color-mode",
+    "--gst-plugin-path",
+    "--gst-plugin-load",
+    "--trace",
+];
+
+#[derive(Clone, Copy)]
+pub(crate) enum Backend {
+    Gst,
+    G2g,
+}
+
+/// An argument that is not the launcher's own.
+pub(crate) enum Word {
+    Flag(OsString),
+    FlagValue(OsString),
+    Pipeline(OsString),
+}
+
+pub(crate) struct Launch {
+    pub(crate) backend: Backend,
+    pub(crate) dry_run: bool,
+    /// In the order given.
+    pub(crate) words: Vec<Word>,
+}
+
+pub(crate) enum Request {
+    Help,
+    List,
+    PluginPath,
+    Launch(Launch),
+}
+
+impl Request {
+    pub(crate) fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Self, Failure> {
+        let (mut backend, mut dry_run, mut rest) = (None, false, Vec::new());
+        while let Some(argument) = arguments.next() {
+            let text = argument.to_str().unwrap_or_default();
+            match (text, text.strip_prefix("--backend=")) {
+                ("-h" | "--help", _) => return Ok(Self::Help),
+                ("--list", _) => return Ok(Self::List),
+                ("--plugin-path", _) => return Ok(Self::PluginPath),
+                ("--dry-run", _) => dry_run = true,
+                ("--backend", _) => backend = Some(arguments.next().unwrap_or_default()),
+                (_, Some(name)) => backend = Some(name.into()),
+                _ => rest.push(argument),
+            }
+        }
+        let backend = Backend::choose(backend)?;
+        let words = split_if_one(classify(rest))?;
+        if !words.iter().any(|word| matches!(word, Word::Pipeline(_))) {
+            return Err(Failure::Usage("there is no pipeline to run".into()));
+        }
+        Ok(Self::Launch(Launch { backend, dry_run, words }))
+    }
+}
+
+impl Backend {
+    fn choose(given: Option<OsString>) -> Result<Self, Failure> {
+        let from_variable = |name| Some((name, variable(name)?));
+        let chosen = given
+            .map(|name| ("--backend", name))
+            .or_else(|| BACKEND_VARIABLES.into_iter().find_map(from_variable));
+        match chosen {
+            None => Ok(Self::Gst),
+            Some((_, name)) if name.eq_ignore_ascii_case("gst") => Ok(Self::Gst),
+            Some((_, name)) if name.eq_ignore_ascii_case("g2g") => Ok(Self::G2g),
+            Some((origin, name)) => Err(Failure::Usage(format!(
+                "unknown backend {name:?} (from {origin}); the backends are gst and g2g"
+            ))),
+        }
+    }
+}
+
+impl From<Word> for OsString {
+    fn from(word: Word) -> Self {
+        let (Word::Flag(text) | Word::FlagValue(text) | Word::Pipeline(text)) = word;
+        text
+    }
+}
+
+fn classify(arguments: impl IntoIterator<Item = OsString>) -> Vec<Word> {
+    let mut words = Vec::new();
+    for argument in arguments {
+        let text = argument.to_string_lossy();
+        let name = text.split('=').next().unwrap_or_default();
+        let looks_like_flag = name.starts_with('-') && !name.contains(char::is_whitespace);
+        words.push(match words.last() {
+            Some(Word::Flag(flag)) if VALUED_FLAGS.iter().any(|valued| flag == valued) => {
+                Word::FlagValue(argument)
+            }
+            // As in `offset = -5`.
+            Some(Word::Pipeline(last)) if last.as_encoded_bytes().ends_with(b"=") => {
+                Word::Pipeline(argument)
+            }
+            _ if looks_like_flag => Word::Flag(argument),
+            _ => Word::Pipeline(argument),
+        });
+    }
+    words
+}
+
+fn split_if_one(mut words: Vec<Word>) -> Result<Vec<Word>, Failure> {
+    let mut pipeline = words.iter().enumerate().filter_map(|(place, word)| match word {
+        Word::Pipeline(text) => Some((place, text)),
+        _ => None,
+    });
+    if let (Some((place, text)), None) = (pipeline.next(), pipeline.next()) {
+        let parts = classify(words::split(text)?);
+        words.splice(place..=place, parts);
+    }
+    Ok(words)
+}

@@ -1,0 +1,72 @@
+//! A program to run, with the variables that the launcher sets for it.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process;
+
+use crate::failure::{Failure, refuse};
+use crate::words::quote;
+
+/// The user's variables that decide which classes there are, and which Python runs them.
+const REPEATED: [&str; 4] = ["PYML_PATH", "PYML_PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX"];
+
+pub(crate) struct Command {
+    variables: Vec<(&'static str, OsString)>,
+    program: OsString,
+    arguments: Vec<OsString>,
+}
+
+impl Command {
+    pub(crate) fn new(program: impl Into<OsString>, arguments: Vec<OsString>) -> Self {
+        let variables = REPEATED.into_iter().filter_map(|name| Some((name, variable(name)?)));
+        Self { variables: variables.collect(), program: program.into(), arguments }
+    }
+
+    pub(crate) fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.variables.push((name, value.into()));
+    }
+
+    /// Puts `folders` ahead of the search path in the variable `name`, each folder once.
+    pub(crate) fn prepend(
+        &mut self,
+        name: &'static str,
+        folders: impl IntoIterator<Item = PathBuf>,
+    ) -> Result<(), Failure> {
+        let inherited = variable(name);
+        let mut path = Vec::new();
+        for folder in folders.into_iter().chain(inherited.iter().flat_map(env::split_paths)) {
+            if folder.as_os_str().as_encoded_bytes().contains(&b':') {
+                refuse!("{} cannot go on {name}, since it has a colon", folder.display());
+            }
+            if !path.contains(&folder) {
+                path.push(folder);
+            }
+        }
+        self.set(name, env::join_paths(path).expect("no folder has a separator"));
+        Ok(())
+    }
+
+    /// A line for a POSIX shell that does the same.
+    pub(crate) fn to_shell(&self) -> Vec<u8> {
+        let variables = self
+            .variables
+            .iter()
+            .map(|(name, value)| [name.as_bytes(), b"=", &quote(value)].concat());
+        let words = [&self.program].into_iter().chain(&self.arguments).map(|word| quote(word));
+        variables.chain(words).collect::<Vec<_>>().join(&b' ')
+    }
+
+    /// So signals reach the program, and the exit status is its own. Returns only on failure.
+    pub(crate) fn replace_this_process(self) -> Failure {
+        let cause =
+            process::Command::new(&self.program).args(self.arguments).envs(self.variables).exec();
+        Failure::Refusal(format!("cannot run {}: {cause}", self.program.display()))
+    }
+}
+
+/// A variable's value, unless that is empty.
+pub(crate) fn variable(name: impl AsRef<OsStr>) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}

@@ -1,0 +1,42 @@
+//! What the launcher tells the user, when it stops and when it goes on.
+
+use std::process::ExitCode;
+
+use crate::arguments::USAGE;
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The launcher's own arguments make no sense.
+    Usage(String),
+    /// The pipeline cannot run as it is written, or there is nothing to run it.
+    Refusal(String),
+}
+
+impl Failure {
+    pub(crate) fn report(self) -> ExitCode {
+        let (message, status) = match self {
+            Self::Usage(message) => (format!("{message}\n{USAGE}"), 2),
+            Self::Refusal(message) => (message, 1),
+        };
+        say(&message);
+        ExitCode::from(status)
+    }
+}
+
+impl From<pyml_host::Error> for Failure {
+    fn from(error: pyml_host::Error) -> Self {
+        Self::Refusal(error.to_string())
+    }
+}
+
+pub(crate) fn say(message: &str) {
+    eprintln!("pyml-launch: {message}");
+}
+
+/// Returns a [`Failure::Refusal`] made from a format string.
+macro_rules! refuse {
+    ($($message:tt)+) => {
+        return Err($crate::failure::Failure::Refusal(format!($($message)+)))
+    };
+}
+pub(crate) use refuse;

@@ -1,0 +1,95 @@
+//! What a `filesrc` holds. GStreamer's gives bytes and leaves their meaning to the
+//! next element; g2g's must know it, and guesses only containers and codecs.
+
+use pyml_host::Setting;
+use pyml_host::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
+
+use super::line::{Element, Line, Place};
+use super::links::{Direction, is_plumbing};
+use crate::failure::Failure;
+
+const CONTENT: &str = "bytestream-format";
+const TEXT: &str = "text/x-raw";
+
+const TAKE_BYTES: [&str; 8] = [
+    "rawvideoparse",
+    "rawaudioparse",
+    "videoparse",
+    "audioparse",
+    "unalignedvideoparse",
+    "unalignedaudioparse",
+    "fakesink",
+    "filesink",
+];
+
+struct Parser {
+    media: &'static str,
+    factory: &'static str,
+    /// Each caps field, and the property that takes its value.
+    fields: &'static [(&'static str, &'static str)],
+}
+
+/// What cuts bytes into the frames that a caps filter says they are.
+const PARSERS: [Parser; 2] = [
+    Parser {
+        media: RAW_VIDEO,
+        factory: "rawvideoparse",
+        fields: &[
+            ("format", "format"),
+            ("width", "width"),
+            ("height", "height"),
+            ("framerate", "framerate"),
+        ],
+    },
+    Parser {
+        media: RAW_AUDIO,
+        factory: "rawaudioparse",
+        fields: &[("format", "pcm-format"), ("rate", "sample-rate"), ("channels", "num-channels")],
+    },
+];
+
+pub(super) fn declare_content(line: &mut Line) -> Result<(), Failure> {
+    for place in line.places().into_iter().rev() {
+        if line[place].factory == "filesrc" && line[place].get(CONTENT).is_none() {
+            declare(line, place);
+        }
+    }
+    Ok(())
+}
+
+fn declare(line: &mut Line, source: Place) {
+    let mut takers = line.reach(source, Direction::Downstream, is_plumbing);
+    takers.retain(|taker| !is_plumbing(&line[*taker]));
+    let wanted = takers.iter().find_map(|taker| wanted(&line[*taker]));
+
+    if takers.iter().all(|taker| TAKE_BYTES.contains(&&*line[*taker].factory)) {
+        line[source].set(CONTENT, "raw");
+    } else if wanted.as_ref().is_some_and(|wanted| wanted.name == TEXT) {
+        if !line[source].get("location").is_some_and(|file| file.ends_with(".txt")) {
+            line[source].set(CONTENT, "text");
+        }
+    } else if let Some(parser) = wanted.and_then(|wanted| parser(&wanted)) {
+        line[source].set(CONTENT, "raw");
+        line.insert_after(source, parser);
+    }
+}
+
+/// What an element says that its input is.
+fn wanted(element: &Element) -> Option<Structure> {
+    let input = match element.setting(Setting::InputCaps) {
+        Some(text) => caps::parse(text).ok(),
+        None => element.contract().map(|contract| contract.input),
+    };
+    // Only a filter gives the size or rate that it takes to cut frames.
+    let text = input.into_iter().flatten().find(|structure| structure.name == TEXT);
+    element.filtered().or(text)
+}
+
+fn parser(caps: &Structure) -> Option<Element> {
+    let parser = PARSERS.iter().find(|parser| parser.media == caps.name)?;
+    let properties = parser
+        .fields
+        .iter()
+        .filter_map(|(field, property)| Some(((*property).into(), caps.get(field)?.into())));
+    Some(Element { properties: properties.collect(), ..Element::new(parser.factory) })
+}

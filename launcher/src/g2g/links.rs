@@ -1,0 +1,86 @@
+//! Which element feeds which, through `tee` and fan-in references.
+
+use super::line::{Element, Line, Node, Place};
+use crate::failure::Failure;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Direction {
+    Upstream,
+    Downstream,
+}
+
+impl Line {
+    /// The elements that are linked to the one at `place`.
+    pub(super) fn neighbours(&self, place: Place, direction: Direction) -> Vec<Place> {
+        let links = self.chains.iter().enumerate().flat_map(|(chain, nodes)| {
+            (1..nodes.len()).filter_map(move |index| {
+                self.resolve((chain, index - 1)).zip(self.resolve((chain, index)))
+            })
+        });
+        links
+            .map(
+                |(from, to)| if direction == Direction::Upstream { (to, from) } else { (from, to) },
+            )
+            .filter(|(near, _)| *near == place)
+            .map(|(_, far)| far)
+            .collect()
+    }
+
+    /// The neighbours, and in turn those of each that the search `passes`. Nearest first.
+    pub(super) fn reach(
+        &self,
+        place: Place,
+        direction: Direction,
+        passes: impl Fn(&Element) -> bool,
+    ) -> Vec<Place> {
+        let mut found = self.neighbours(place, direction);
+        let mut visited = 0;
+        while let Some(&next) = found.get(visited) {
+            visited += 1;
+            if passes(&self[next]) {
+                let mut beyond = self.neighbours(next, direction);
+                beyond.retain(|far| !found.contains(far));
+                found.extend(beyond);
+            }
+        }
+        found
+    }
+
+    fn resolve(&self, (chain, index): Place) -> Option<Place> {
+        match &self.chains[chain][index] {
+            Node::Element(_) => Some((chain, index)),
+            Node::Reference { name, .. } => self.named(name),
+        }
+    }
+
+    fn named(&self, name: &str) -> Option<Place> {
+        self.places().into_iter().find(|place| self[*place].get("name") == Some(name))
+    }
+}
+
+/// Whether an element hands on whatever it is given, as it is.
+pub(super) fn is_plumbing(element: &Element) -> bool {
+    ["queue", "queue2", "tee", "identity", "clocksync", "valve"].contains(&&*element.factory)
+}
+
+/// g2g's `streamdemux` gives its streams to its branches in the order written,
+/// whatever `src_N` they name.
+pub(super) fn order_demuxer_branches(line: &mut Line) -> Result<(), Failure> {
+    let branch = |chain: &[Node]| match chain.first()? {
+        Node::Reference { name, pad } if line[line.named(name)?].factory == "streamdemux" => {
+            Some((name.clone(), pad.strip_prefix("src_")?.parse::<usize>().ok()?))
+        }
+        _ => None,
+    };
+    let chains = line.chains.iter().enumerate();
+    let mut branches: Vec<_> =
+        chains.filter_map(|(slot, chain)| Some((branch(chain)?, slot, chain.clone()))).collect();
+    let mut slots: Vec<_> =
+        branches.iter().map(|((name, _), slot, _)| (name.clone(), *slot)).collect();
+    slots.sort();
+    branches.sort_by(|one, other| one.0.cmp(&other.0));
+    for ((_, slot), (.., chain)) in slots.into_iter().zip(branches) {
+        line.chains[slot] = chain;
+    }
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! Misspelt names, and the nearest right one.
+
+use pyml_host::catalogue::{Catalogue, has_modelpipe_prefix};
+
+use super::companions;
+use super::line::Line;
+use super::runner::Runner;
+use crate::failure::{Failure, refuse};
+use crate::list;
+
+/// Refuses what was meant as a named element and is none. A runner answers for its own names.
+pub(super) fn check_elements(
+    line: &Line,
+    catalogue: &Catalogue,
+    runner: &Runner,
+) -> Result<(), Failure> {
+    let entries = catalogue.entries.iter().map(|entry| entry.name.clone());
+    let known: Vec<_> = entries.chain(companions::names()).collect();
+    for place in line.places() {
+        let name = &line[place].factory;
+        if known.contains(name) || line[place].role().is_some() {
+            continue;
+        }
+        let hint = suggestion(name, &known);
+        if has_modelpipe_prefix(name) || (!hint.is_empty() && !runner.knows(name)) {
+            refuse!("there is no element {name:?} on g2g{hint}. {}", advice(catalogue));
+        }
+    }
+    Ok(())
+}
+
+fn advice(catalogue: &Catalogue) -> String {
+    if catalogue.entries.is_empty() {
+        let problems = catalogue.problems.iter().map(|problem| format!("\n{problem}"));
+        return [list::why_empty(catalogue)].into_iter().chain(problems).collect();
+    }
+    "pyml-launch --list shows the named elements; one that needs PyGObject runs only on gst".into()
+}
+
+/// ` (did you mean "NAME"?)`, or nothing if no name is near.
+pub(super) fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
+    let allowed = (name.len() / 4).clamp(1, 3);
+    let distances = known.iter().map(|known| {
+        (strsim::osa_distance(&name.to_ascii_lowercase(), known.as_ref()), known.as_ref())
+    });
+    match distances.min() {
+        Some((distance, nearest)) if distance <= allowed => format!(" (did you mean {nearest:?}?)"),
+        _ => String::new(),
+    }
+}

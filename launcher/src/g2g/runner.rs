@@ -1,0 +1,77 @@
+//! The program that runs a g2g line.
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{self, Stdio};
+
+use pyml_host::{loader, locate};
+
+use super::line::Line;
+use super::spell;
+use crate::command::{Command, variable};
+use crate::failure::{Failure, refuse};
+
+const OURS: &str = "pyml-g2g";
+const STOCK: &str = "g2g-launch-py";
+const THREADS: &str = "--threads";
+
+const BUILD_ONE: &str = "To build one, run in a glass2glass checkout: \
+    cargo build --release -p g2g-python --features launch --bin g2g-launch-py";
+
+pub(super) struct Runner {
+    pub(super) program: PathBuf,
+    /// Whether it is g2g's own, which knows no named elements.
+    pub(super) is_stock: bool,
+}
+
+impl Runner {
+    pub(super) fn find() -> Result<Self, Failure> {
+        let in_checkout = |folder| Path::new(&folder).join("target/release").join(STOCK);
+        let chosen = variable("G2G_LAUNCH")
+            .map(|program| ("G2G_LAUNCH", program.into()))
+            .or_else(|| Some(("G2G_DIR", in_checkout(variable("G2G_DIR")?))));
+        let program = match chosen {
+            Some((origin, program)) => match runnable(&program) {
+                Some(program) => program,
+                None => refuse!(
+                    "{origin} leads to {}, which is not a program. {BUILD_ONE}",
+                    program.display()
+                ),
+            },
+            None => {
+                let usual = [loader::package().join("bin").join(OURS), OURS.into(), STOCK.into()];
+                match usual.iter().find_map(|program| runnable(program)) {
+                    Some(program) => program,
+                    None => refuse!(
+                        "neither {OURS} nor {STOCK} is installed or on PATH; \
+                         set G2G_LAUNCH to a runner. {BUILD_ONE}"
+                    ),
+                }
+            }
+        };
+        let is_ours = program.canonicalize().is_ok_and(|real| real.ends_with(OURS));
+        Ok(Self { is_stock: !is_ours && !program.ends_with(OURS), program })
+    }
+
+    /// Whether it has an element of this name. One that does not answer is taken to.
+    pub(super) fn knows(&self, element: &str) -> bool {
+        let mut inspect = process::Command::new(&self.program);
+        inspect.args(["--inspect", element]).stdin(Stdio::null());
+        inspect.output().map_or(true, |answer| answer.status.success())
+    }
+
+    pub(super) fn command(&self, mut flags: Vec<OsString>, line: &Line) -> Command {
+        flags.retain(|flag| flag != THREADS);
+        let words = spell::words(line).into_iter().map(OsString::from);
+        Command::new(
+            &self.program,
+            [THREADS.into()].into_iter().chain(flags).chain(words).collect(),
+        )
+    }
+}
+
+fn runnable(program: &Path) -> Option<PathBuf> {
+    locate(program.as_os_str())
+        .filter(|file| file.metadata().is_ok_and(|about| about.permissions().mode() & 0o111 != 0))
+}

@@ -1,0 +1,50 @@
+//! Writes a line as g2g's parser reads it, once its words are joined with spaces.
+
+use g2g_core::{PropKind, PropValue};
+use pyml_host::parse_bool;
+
+use super::line::{Element, Line, Node};
+
+pub(super) fn words(line: &Line) -> Vec<String> {
+    let chains = line.chains.iter().flat_map(|chain| {
+        let nodes: Vec<_> = chain.iter().map(node).collect();
+        nodes.join(&"!".to_owned())
+    });
+    chains.collect()
+}
+
+fn node(node: &Node) -> Vec<String> {
+    match node {
+        Node::Reference { name, pad } => vec![format!("{name}.{pad}")],
+        Node::Element(element) => bare_caps(element).map_or_else(
+            || {
+                let properties = element.properties.iter();
+                let properties = properties.map(|(name, text)| format!("{name}={}", value(text)));
+                [element.factory.clone()].into_iter().chain(properties).collect()
+            },
+            |caps| vec![caps.into()],
+        ),
+    }
+}
+
+/// g2g removes no quoting from caps that stand alone.
+fn bare_caps(element: &Element) -> Option<&str> {
+    element.get("caps").filter(|caps| element.is_bare && value(caps) == *caps)
+}
+
+fn value(text: &str) -> String {
+    let is_syntax = |c: char| c.is_whitespace() || "\"'!".contains(c);
+    // Any other backslash stands for itself.
+    let has_escape = text.ends_with('\\') || text.contains(r"\\") || text.contains(r"\#");
+    if has_escape || text.contains(is_syntax) {
+        return format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
+    }
+    text.into()
+}
+
+/// Respells the words for true and false that g2g does not know.
+pub(super) fn mend_bool(text: &mut String) {
+    if let (Some(value), Err(_)) = (parse_bool(text), PropValue::parse(PropKind::Bool, text)) {
+        *text = value.to_string();
+    }
+}

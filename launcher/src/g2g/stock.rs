@@ -1,0 +1,150 @@
+//! The last pass for g2g's own runner, which has only the generic hosts. Those
+//! take RGBA unless told otherwise, and learn nothing from a class.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use g2g_core::CapsSet;
+use pyml_host::caps::{RAW_VIDEO, Structure};
+use pyml_host::catalogue::{self, BACKEND_VARIABLES, Catalogue, Entry};
+use pyml_host::{Convention, Role, Setting};
+
+use super::line::{Element, Line, Place, displaced, generic_host};
+use super::links::Direction;
+use super::runner::Runner;
+use super::{cuda, filters, formats};
+use crate::command::Command;
+use crate::failure::{Failure, refuse, say};
+
+const DEFAULT_FORMAT: &str = "RGBA";
+
+pub(super) fn command(
+    mut line: Line,
+    runner: &Runner,
+    flags: Vec<OsString>,
+    catalogue: &Catalogue,
+) -> Result<Command, Failure> {
+    if flags.iter().any(|flag| flag == "--check") {
+        refuse!("{} has no --check, and would run the line", runner.program.display());
+    }
+    for place in formats::open_filters(&line) {
+        let format = preferred(formats::agreed(&line, place));
+        formats::set(&mut line[place], &[&format]);
+    }
+    let hosts = line.places().into_iter().filter(|place| line[*place].role().is_some());
+    let hosts = hosts.map(|at| Ok((at, host(&line, at)?))).collect::<Result<Vec<_>, Failure>>()?;
+    let mut folders = Vec::new();
+    for (place, mut host) in hosts {
+        folders.extend(import_by_name(&mut host));
+        line[place] = host;
+    }
+
+    let mut command = runner.command(flags, &line);
+    let packages = catalogue::site_packages(&crate::interpreter());
+    command.prepend("PYTHONPATH", [folders, catalogue.folders.clone(), packages].concat())?;
+    for name in BACKEND_VARIABLES {
+        command.set(name, "g2g");
+    }
+    Ok(command)
+}
+
+/// The generic host for the element at `place`. What the user gave comes last, and wins.
+fn host(line: &Line, place: Place) -> Result<Element, Failure> {
+    let element = &line[place];
+    let role = match element.role().expect("it hosts a class") {
+        Role::Transform if line.neighbours(place, Direction::Upstream).len() > 1 => {
+            Role::Aggregator
+        }
+        role => role,
+    };
+    let mut host = Element::new(generic_host(role));
+    if let Some(entry) = &element.entry {
+        describe(&mut host, entry)?;
+    }
+    let takes_cuda = element.contract().is_some_and(|contract| contract.takes_cuda());
+    let is_on_device = takes_cuda && cuda::on_device(line).contains(&place);
+    if is_on_device {
+        host.set("cuda-frames", "true");
+    }
+    let format = match element.setting(Setting::Format) {
+        Some(format) => format.into(),
+        None if is_on_device => cuda::DECODED_FORMAT.into(),
+        None => preferred(formats::agreed(line, place)),
+    };
+    let has_caps = host.get("input-caps").or(element.setting(Setting::InputCaps)).is_some();
+    match role {
+        _ if has_caps || format == DEFAULT_FORMAT => {}
+        Role::Transform | Role::Source => host.set("format", format),
+        Role::Sink | Role::Aggregator => host.set("input-caps", whole_caps(line, place, &format)),
+    }
+    carry_over(element, &mut host, role)?;
+    Ok(host)
+}
+
+fn describe(host: &mut Element, entry: &Entry) -> Result<(), Failure> {
+    let class = &entry.description.class;
+    if class.convention != Convention::G2g {
+        say(&format!(
+            "{} has no g2g_* hooks, so only pyml-g2g can call it; unset G2G_LAUNCH and G2G_DIR",
+            entry.name
+        ));
+    }
+    host.set("module", &entry.module);
+    host.set("class", &class.name);
+    for (property, text) in [("input-caps", &class.input_caps), ("output-caps", &class.output_caps)]
+    {
+        let caps = text.as_deref().map(filters::simplified).transpose()?;
+        // Open video caps, which the host would refuse, reach it as a format.
+        if let Some(caps) = caps.filter(|caps| caps.name != RAW_VIDEO || is_whole(caps)) {
+            host.set(property, caps.to_string());
+        }
+    }
+    Ok(())
+}
+
+fn carry_over(element: &Element, host: &mut Element, role: Role) -> Result<(), Failure> {
+    let has_format = matches!(role, Role::Transform | Role::Source);
+    for (name, value) in &element.properties {
+        let setting = Setting::of(role, false).find(|setting| {
+            *name == displaced(*setting) || *name == setting.name_beside(element.declared())
+        });
+        match setting {
+            Some(Setting::Format) if !has_format => {}
+            Some(setting @ (Setting::InputCaps | Setting::OutputCaps)) => {
+                host.set(&setting.spec().name(), filters::simplified(value)?.to_string());
+            }
+            Some(setting) => host.set(&setting.spec().name(), value),
+            None => host.set(name, value),
+        }
+    }
+    Ok(())
+}
+
+fn preferred(agreed: Option<Vec<String>>) -> String {
+    let others = agreed.filter(|formats| !formats.iter().any(|format| format == DEFAULT_FORMAT));
+    others.and_then(|formats| formats.into_iter().next()).unwrap_or_else(|| DEFAULT_FORMAT.into())
+}
+
+/// Caps of this format, with the size and rate if the filter upstream gives them all.
+fn whole_caps(line: &Line, place: Place, format: &str) -> String {
+    let upstream = line.reach(place, Direction::Upstream, |element| {
+        element.filtered().is_none() && formats::keeps_format(element)
+    });
+    let filter = upstream.into_iter().find_map(|at| line[at].filtered_video()).filter(is_whole);
+    let open = || Structure { name: RAW_VIDEO.into(), features: None, fields: Vec::new() };
+    let mut caps = filter.unwrap_or_else(open);
+    caps.set("format", format);
+    caps.to_string()
+}
+
+fn is_whole(caps: &Structure) -> bool {
+    CapsSet::from_gst_string(&caps.to_string()).is_some_and(|set| set.fixate().is_some())
+}
+
+/// Names a module that is given as a file, and returns the folder in which that name resolves.
+fn import_by_name(host: &mut Element) -> Option<PathBuf> {
+    let file = host.get("module").filter(|module| module.ends_with(".py"))?;
+    let file = std::path::absolute(file).ok()?;
+    host.set("module", file.file_stem()?.to_str()?);
+    file.parent().map(Path::to_path_buf)
+}

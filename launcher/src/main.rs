@@ -1,0 +1,69 @@
+//! `pyml-launch`: runs one gst-launch line on GStreamer or on glass2glass.
+
+mod arguments;
+mod command;
+mod failure;
+mod g2g;
+mod gst;
+mod list;
+mod words;
+
+use std::env;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStringExt;
+use std::process::ExitCode;
+
+use pyml_host::catalogue::Catalogue;
+use pyml_host::{Interpreter, loader};
+
+use crate::arguments::{Backend, Launch, Request, USAGE};
+use crate::failure::Failure;
+
+fn main() -> ExitCode {
+    match Request::parse(env::args_os().skip(1)).and_then(serve) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}
+
+fn serve(request: Request) -> Result<(), Failure> {
+    match request {
+        Request::Help => print(USAGE),
+        Request::List => print(list::describe(&catalogue())),
+        Request::PluginPath => print(gst::plugin_folder().into_os_string().into_vec()),
+        Request::Launch(Launch { backend, dry_run, words }) => {
+            let command = match backend {
+                Backend::Gst => gst::command(words)?,
+                Backend::G2g => g2g::command(words)?,
+            };
+            if dry_run {
+                return print(command.to_shell());
+            }
+            // The run is worth more than its announcement.
+            let _ = write_line(io::stderr(), command.to_shell());
+            Err(command.replace_this_process())
+        }
+    }
+}
+
+fn catalogue() -> Catalogue {
+    Catalogue::scan(&interpreter(), loader::package())
+}
+
+fn interpreter() -> pyml_host::Result<Interpreter> {
+    Interpreter::choose(loader::package())
+}
+
+fn print(text: impl Into<Vec<u8>>) -> Result<(), Failure> {
+    match write_line(io::stdout(), text.into()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::Refusal(format!("cannot write to stdout: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn write_line(mut stream: impl Write, mut text: Vec<u8>) -> io::Result<()> {
+    text.push(b'\n');
+    stream.write_all(&text)
+}
