@@ -1,6 +1,8 @@
 //! What a `filesrc` holds. GStreamer's gives bytes and leaves their meaning to the
 //! next element; g2g's must know it, and guesses only containers and codecs.
 
+use std::path::Path;
+
 use pyml_host::Setting;
 use pyml_host::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
 
@@ -21,6 +23,9 @@ const TAKE_BYTES: [&str; 8] = [
     "fakesink",
     "filesink",
 ];
+
+/// Extensions from which g2g gives caps that a class may ask for. Other files reach it as bytes.
+const TYPED_FOR_CLASSES: [&str; 8] = ["txt", "text", "srt", "vtt", "jpg", "jpeg", "png", "webp"];
 
 struct Parser {
     media: &'static str,
@@ -62,15 +67,22 @@ fn declare(line: &mut Line, source: Place) {
     takers.retain(|taker| !is_plumbing(&line[*taker]));
     let wanted = takers.iter().find_map(|taker| wanted(&line[*taker]));
 
-    if takers.iter().all(|taker| TAKE_BYTES.contains(&&*line[*taker].factory)) {
-        line[source].set(CONTENT, "raw");
-    } else if wanted.as_ref().is_some_and(|wanted| wanted.name == TEXT) {
-        if !line[source].get("location").is_some_and(|file| file.ends_with(".txt")) {
+    let location = Path::new(line[source].get("location").unwrap_or_default());
+    let extension = location.extension().unwrap_or_default().to_ascii_lowercase();
+    let is_typed = TYPED_FOR_CLASSES.iter().any(|typed| extension == *typed);
+    let takes_bytes = |taker: &Element| {
+        TAKE_BYTES.contains(&&*taker.factory) || (taker.role().is_some() && !is_typed)
+    };
+
+    if wanted.as_ref().is_some_and(|wanted| wanted.name == TEXT) {
+        if extension != "txt" {
             line[source].set(CONTENT, "text");
         }
     } else if let Some(parser) = wanted.and_then(|wanted| parser(&wanted)) {
         line[source].set(CONTENT, "raw");
         line.insert_after(source, parser);
+    } else if takers.iter().all(|taker| takes_bytes(&line[*taker])) {
+        line[source].set(CONTENT, "raw");
     }
 }
 
