@@ -75,7 +75,19 @@ fn host(line: &Line, place: Place) -> Result<Element, Failure> {
     match role {
         _ if has_caps || format == DEFAULT_FORMAT => {}
         Role::Transform | Role::Source => host.set("format", format),
-        Role::Sink | Role::Aggregator => host.set("input-caps", whole_caps(line, place, &format)),
+        Role::Sink | Role::Aggregator => {
+            let caps = input_caps(line, place, &format);
+            if !is_whole(&caps) {
+                say(&format!(
+                    "{} takes {format} only with a fixed size and rate; if it refuses the line, \
+                     put a filter with width, height and framerate ahead of it",
+                    host.factory
+                ));
+            }
+            if role == Role::Sink || is_whole(&caps) {
+                host.set("input-caps", caps.to_string());
+            }
+        }
     }
     carry_over(element, &mut host, role)?;
     Ok(host)
@@ -126,7 +138,7 @@ fn preferred(agreed: Option<Vec<String>>) -> String {
 }
 
 /// Caps of this format, with the size and rate if the filter upstream gives them all.
-fn whole_caps(line: &Line, place: Place, format: &str) -> String {
+fn input_caps(line: &Line, place: Place, format: &str) -> Structure {
     let upstream = line.reach(place, Direction::Upstream, |element| {
         element.filtered().is_none() && formats::keeps_format(element)
     });
@@ -134,7 +146,7 @@ fn whole_caps(line: &Line, place: Place, format: &str) -> String {
     let open = || Structure { name: RAW_VIDEO.into(), features: None, fields: Vec::new() };
     let mut caps = filter.unwrap_or_else(open);
     caps.set("format", format);
-    caps.to_string()
+    caps
 }
 
 fn is_whole(caps: &Structure) -> bool {

@@ -1,0 +1,178 @@
+"""What a line becomes on g2g, and what is refused."""
+
+import shlex
+
+import pytest
+
+SAME = [
+    "videotestsrc pattern=ball ! video/x-raw,width=64,height=48 ! autovideosink",
+    "a ! tee name=t t. ! queue leaky=2 ! b t.src_1 ! queue ! c",
+    "mix name=m ! b a ! m. a ! m.sink_1",
+    "a ! capsfilter caps=video/x-raw,format=NV12 ! mp_either ! pyml_either ! b",
+    "filesrc location=a.mp4 ! decodebin name=d d. ! b",
+    "filesrc location=a.txt ! reader",
+    "filesrc location=a.bin bytestream-format=mp4 ! fakesink",
+    "a ! clocksync sync=true ! syncingsink sync=true",
+    "a ! cudascale ! b",
+    r"'a' 'path=C:\dir' colour=#fff url=http://host/?a=b empty= ! b",
+]
+
+GRAMMAR = {
+    "a some_name = x_y other= 1 third =2 offset = -5 ! b": (
+        "a some-name=x_y other=1 third=2 offset=-5 ! b"
+    ),
+    "a!b !video/x-raw,format=RGB! c": "a ! b ! video/x-raw,format=RGB ! c",
+    "a 'x=b c' \"y=it's\" 'z=\"d\"' ! b": 'a x="b c" y="it\'s" z=d ! b',
+    "a ! m. ! b mix name=m": "a ! m. m. ! b mix name=m",
+    "a ! pyelement py::max_size=3 ! b": "a ! pyelement max-size=3 ! b",
+    "a ! pyelement format=RGBA py::format=long ! b": (
+        "a ! pyelement host-format=RGBA format=long ! b"
+    ),
+    "a ! knobs grain=2 enabled=on py::kernel_size=5 ! b": (
+        "a ! knobs grain=very-fine enabled=true kernel-size=5 ! b"
+    ),
+    "videotestsrc pattern=18 ! videoflip method=4 ! b": (
+        "videotestsrc pattern=ball ! videoflip method=horizontal-flip ! b"
+    ),
+    "a ! mp_streamdemux name=d d.src_1 ! b d.src_0 ! c": (
+        "a ! streamdemux name=d d.src_0 ! c d.src_1 ! b"
+    ),
+}
+
+CAPS = {
+    "video/x-raw, width=(int)64, format = '(string){ RGBx, RGBA, NV12 }'": (
+        "video/x-raw,width=64,format={RGBA,NV12}"
+    ),
+    "'video/x-raw(memory:SystemMemory), width=(int)[ 1, 9 ]'": "video/x-raw,width=[1,9]",
+    "'video/x-raw,format=RGB; video/x-raw,format=NV12'": "video/x-raw,format={RGB,NV12}",
+    "'audio/x-raw,channels=[1,2],rate=[16000,24000]'": (
+        "audio/x-raw,channels={1,2},rate={16000,22050,24000}"
+    ),
+    "capsfilter 'caps=\"video/x-raw, width=(int)2\"'": "capsfilter caps=video/x-raw,width=2",
+}
+
+FORMATS = {
+    "a ! video/x-raw,width=8 ! queue ! mp_rgb": "a ! video/x-raw,width=8,format=RGB ! queue ! mp_rgb",
+    "a ! video/x-raw ! mp_either": "a ! video/x-raw ! mp_either",
+    "a ! video/x-raw ! videoconvert ! mp_rgb": "a ! video/x-raw ! videoconvert ! mp_rgb",
+    "a ! video/x-raw ! mp_rgb format=RGBA": "a ! video/x-raw ! mp_rgb format=RGBA",
+    "a ! mp_rgb ! videoscale ! video/x-raw": "a ! mp_rgb ! videoscale ! video/x-raw,format=RGB",
+    "a ! video/x-raw ! tee name=t t. ! knobs": "a ! video/x-raw,format=RGB ! tee name=t t. ! knobs",
+    "a ! video/x-raw ! pyelement": (
+        "a ! video/x-raw,format={NV12,I420,RGBA,BGRA,YUY2,RGB} ! pyelement"
+    ),
+}
+
+FILES = {
+    "filesrc location=a ! queue ! rawvideoparse": (
+        "filesrc location=a bytestream-format=raw ! queue ! rawvideoparse"
+    ),
+    "filesrc location=a.md ! reader": "filesrc location=a.md bytestream-format=text ! reader",
+    "filesrc location=a.bin ! pysink": "filesrc location=a.bin bytestream-format=raw ! pysink",
+    "filesrc location=a ! audio/x-raw,format=S16LE,rate=8000": (
+        "filesrc location=a bytestream-format=raw "
+        "! rawaudioparse pcm-format=S16LE sample-rate=8000 ! audio/x-raw,format=S16LE,rate=8000"
+    ),
+}
+
+IMPLIED = {
+    "a ! fakesink sync=0 async=No name=s": "a ! fakesink name=s",
+    "a ! mp_metasink sync=off": "a ! metasink",
+    "a ! reader sync=FALSE": "a ! reader",
+    "a ! pysink sync=false py::sync=true": "a ! pysink sync=true",
+    "pipewiresrc do-timestamp=1 ! textoverlay wait_text=false": "pipewiresrc ! textoverlay",
+}
+
+COMPANIONS = {
+    "overlay tracking=off name=o": "analyticsoverlay show-track=false name=o",
+    "metasink location=a": "metasink location=a",
+    "metareplay location=a": "metareplay location=a",
+    "alert cooldown=1 draw_alert=no": "analyticsalert cooldown=1 draw-alert=no",
+    "alertrecorder seconds-after=1": "alertrecorder seconds-after=1",
+    "digest window-seconds=3": "textdigest window-seconds=3",
+    "embeddingsink source-id=a": "embeddingsink source-id=a",
+    "streammux name=m": "streammux name=m",
+    "streamdemux name=d": "streamdemux name=d",
+}
+
+ON_DEVICE = "mp_device cuda-frames=true format=NV12"
+CUDA = "video/x-raw(memory:CUDAMemory),format=RGBA"
+NVDEC = {
+    f"nvh264dec ! cudaconvert ! cudascale ! '{CUDA}' ! mp_device ! mp_boxes ! mp_device ! b": (
+        f"nvh264dec ! {ON_DEVICE} ! mp_boxes ! {ON_DEVICE} ! b"
+    ),
+    f"nvdec ! queue ! cudaconvertscale ! capsfilter 'caps={CUDA}' ! mp_device": (
+        f"nvdec ! queue ! {ON_DEVICE}"
+    ),
+    "nvdec ! videoconvert ! mp_device": "nvdec ! videoconvert ! mp_device",
+    f"nvdec ! cudascale ! '{CUDA},width=8' ! cudadownload ! b": (
+        "nvdec ! cudadownload ! videoconvertscale ! video/x-raw,format=RGBA,width=8 ! b"
+    ),
+}
+
+REFUSED = {
+    "a ! fakesink sync=yes": ["fakesink sync=yes", "clocksync"],
+    "a ! fakesink async=1": ["async=1", "clocksync"],
+    "a ! fakesink sync=maybe": ["true or false", "maybe"],
+    "a ! textoverlay wait-text=true": ["wait-text=true"],
+    "pipewiresrc do-timestamp=off ! b": ["do-timestamp=off"],
+    "a ! mp_alert mqtt-broker=host": ['"mqtt-broker"', "rules, cooldown, draw-alert, webhook-url"],
+    "a ! pyml_overlay renderer=skia": ['"renderer"', "name, tracking"],
+    "a ! mp_overlay trackng=1": ['did you mean "tracking"'],
+    "a ! mp_yollo": ['did you mean "mp_yolo"'],
+    "a ! mp_overlya": ['did you mean "mp_overlay"'],
+    "a ! knosb": ['did you mean "knobs"'],
+    "a ! mp_football_analyzer": ["needs PyGObject"],
+    "a ! knobs kernel-sise=3": ['did you mean "kernel-size"'],
+    "a ! knobs kernel-size=10": ["from 1 to 9"],
+    "a ! pyelement py::name=x": ["py::name"],
+    "a ! video/x-raw,format=ABGR": ["no format=ABGR"],
+    "a ! video/x-bayer": ["no video/x-bayer"],
+    "a ! 'video/x-raw(memory:GLMemory)'": ["memory:GLMemory"],
+    "a ! 'video/x-raw; audio/x-raw'": ['no ";"'],
+    "a ! ( b ! c )": ["no bins"],
+    "a ! ! b": ["no element before"],
+    "a !": ["no element after"],
+    "a ! size=3": ["follows no element"],
+}
+
+
+@pytest.mark.parametrize("line", SAME)
+def test_what_g2g_spells_alike_is_left_alone(on_g2g, line):
+    assert on_g2g.rewritten(line) == " ".join(shlex.split(line))
+
+
+@pytest.mark.parametrize(("line", "expected"), (GRAMMAR | FORMATS | FILES | IMPLIED | NVDEC).items())
+def test_what_differs_is_rewritten(on_g2g, line, expected):
+    assert on_g2g.rewritten(line) == expected
+
+
+@pytest.mark.parametrize(("caps", "expected"), CAPS.items())
+def test_caps_are_simplified(on_g2g, caps, expected):
+    assert on_g2g.rewritten(f"a ! {caps} ! b") == f"a ! {expected} ! b"
+
+
+@pytest.mark.parametrize("prefix", ["mp_", "pyml_"])
+@pytest.mark.parametrize(("companion", "expected"), COMPANIONS.items())
+def test_a_companion_becomes_g2gs_own(on_g2g, prefix, companion, expected):
+    assert on_g2g.rewritten(f"a ! {prefix}{companion}") == f"a ! {expected}"
+
+
+def test_a_size_that_is_lost_on_the_gpu_is_announced(on_g2g):
+    def said(caps):
+        return on_g2g.execute(on_g2g.command(f"nvdec ! '{caps}' ! mp_device", "--dry-run")).stderr
+
+    assert "runs at the decoded size" in said(f"{CUDA},width=640,height=480")
+    assert said(CUDA) == ""
+
+
+@pytest.mark.parametrize(("line", "fragments"), REFUSED.items())
+def test_a_refusal_names_its_cause(on_g2g, line, fragments):
+    refusal = on_g2g.refusal(line)
+    assert all(fragment in refusal for fragment in fragments), refusal
+
+
+def test_an_element_of_g2g_is_no_misspelling_of_a_class(on_g2g):
+    on_g2g.write("near/near.py", "import pyml\nclass Near(pyml.Sink):\n    ELEMENT = 'fakesinks'")
+    line = "videotestsrc ! fakesink"
+    assert on_g2g.rewritten(line, PYML_PATH=on_g2g.folder / "near") == line
