@@ -69,6 +69,10 @@ class Syncing(pyml.Sink):
     sync = pyml.Property(False)
     def process(self, frame): ...
 
+class Counter(pyml.Source):
+    ELEMENT = "counter"
+    def frames(self): ...
+
 class Reader(pyml.Sink):
     ELEMENT = "reader"
     INPUT_CAPS = "text/x-raw,format=utf8"

@@ -77,7 +77,9 @@ def test_the_exit_status_is_the_pipelines(on_g2g):
     assert on_g2g.attempt("--backend", "g2g", LINE, G2G_LAUNCH=runner).status == 42
 
 
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 0), (signal.SIGTERM, -signal.SIGTERM)])
+@pytest.mark.parametrize(
+    ("sent", "status"), [(signal.SIGINT, 0), (signal.SIGTERM, -signal.SIGTERM)]
+)
 def test_a_signal_reaches_the_pipeline(on_gst, sent, status):
     process = on_gst.start(on_gst.command("videotestsrc is-live=true ! fakesink", "-e"))
     assert any("New clock" in line for line in process.stdout)

@@ -14,6 +14,7 @@ SAME = [
     "filesrc location=a.bin bytestream-format=mp4 ! fakesink",
     "a ! clocksync sync=true ! syncingsink sync=true",
     "a ! cudascale ! b",
+    "counter num-buffers=2 ! pyelement module=a py::module=b py::name=c name=d ! b",
     r"'a' 'path=C:\dir' colour=#fff url=http://host/?a=b empty= ! b",
 ]
 
@@ -52,7 +53,7 @@ CAPS = {
 }
 
 FORMATS = {
-    "a ! video/x-raw,width=8 ! queue ! mp_rgb": "a ! video/x-raw,width=8,format=RGB ! queue ! mp_rgb",
+    "a ! video/x-raw ! queue ! mp_rgb": "a ! video/x-raw,format=RGB ! queue ! mp_rgb",
     "a ! video/x-raw ! mp_either": "a ! video/x-raw ! mp_either",
     "a ! video/x-raw ! videoconvert ! mp_rgb": "a ! video/x-raw ! videoconvert ! mp_rgb",
     "a ! video/x-raw ! mp_rgb format=RGBA": "a ! video/x-raw ! mp_rgb format=RGBA",
@@ -125,7 +126,6 @@ REFUSED = {
     "a ! mp_football_analyzer": ["needs PyGObject"],
     "a ! knobs kernel-sise=3": ['did you mean "kernel-size"'],
     "a ! knobs kernel-size=10": ["from 1 to 9"],
-    "a ! pyelement py::name=x": ["py::name"],
     "a ! video/x-raw,format=ABGR": ["no format=ABGR"],
     "a ! video/x-bayer": ["no video/x-bayer"],
     "a ! 'video/x-raw(memory:GLMemory)'": ["memory:GLMemory"],
@@ -142,7 +142,9 @@ def test_what_g2g_spells_alike_is_left_alone(on_g2g, line):
     assert on_g2g.rewritten(line) == " ".join(shlex.split(line))
 
 
-@pytest.mark.parametrize(("line", "expected"), (GRAMMAR | FORMATS | FILES | IMPLIED | NVDEC).items())
+@pytest.mark.parametrize(
+    ("line", "expected"), (GRAMMAR | FORMATS | FILES | IMPLIED | NVDEC).items()
+)
 def test_what_differs_is_rewritten(on_g2g, line, expected):
     assert on_g2g.rewritten(line) == expected
 

@@ -12,7 +12,7 @@ use pyml_host::{Convention, Role, Setting};
 use super::line::{Element, Line, Place, displaced, generic_host};
 use super::links::Direction;
 use super::runner::Runner;
-use super::{cuda, filters, formats};
+use super::{classes, cuda, filters, formats};
 use crate::command::Command;
 use crate::failure::{Failure, refuse, say};
 
@@ -126,6 +126,9 @@ fn carry_over(element: &Element, host: &mut Element, role: Role) -> Result<(), F
                 host.set(&setting.spec().name(), filters::simplified(value)?.to_string());
             }
             Some(setting) => host.set(&setting.spec().name(), value),
+            None if name.starts_with(classes::PREFIX) => {
+                refuse!("only pyml-g2g can tell {name} from the element's own property")
+            }
             None => host.set(name, value),
         }
     }
