@@ -4,7 +4,7 @@ from tests.launcher import documented
 
 # A word that g2g cannot honour, and what the refusal must say.
 IMPOSSIBLE = {
-    "demo_soccer": "demo_soccer",
+    "demo_soccer": "needs PyGObject",
     "mqtt-broker=localhost:1883": 'no property "mqtt-broker"',
 }
 

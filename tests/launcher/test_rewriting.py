@@ -35,6 +35,9 @@ GRAMMAR = {
     "videotestsrc pattern=18 ! videoflip method=4 ! b": (
         "videotestsrc pattern=ball ! videoflip method=horizontal-flip ! b"
     ),
+    "a ! mp_metareplay location=b ! mp_overlay ! c": (
+        "a ! metareplay location=b name=metareplay0 metareplay0. ! analyticsoverlay ! c"
+    ),
     "a ! mp_streamdemux name=d d.src_1 ! b d.src_0 ! c": (
         "a ! streamdemux name=d d.src_0 ! c d.src_1 ! b"
     ),

@@ -21,6 +21,10 @@ SPELT = {
     f"a ! {WHOLE} ! mp_store": f"a ! {WHOLE} ! pysink {{Store}} input-caps={WHOLE}",
     f"a ! {RGB} ! videoconvert ! mp_either": f"a ! {RGB} ! videoconvert ! pyelement {{Either}}",
     f"a ! {RGB} ! mp_either format=BGRA": f"a ! {RGB} ! pyelement {{Either}} format=BGRA",
+    "a ! video/x-raw,format=I420 ! mp_boxes ! mp_either": (
+        "a ! video/x-raw,format=I420 ! pyelement {Boxes} format=I420 "
+        "! pyelement {Either} format=I420"
+    ),
     "a ! video/x-raw ! mp_rgb": f"a ! {RGB} ! pyelement {{Rgb}} format=RGB",
     "a ! mp_speech output-caps=text/x-raw,format=pango-markup": (
         "a ! pyelement {Speech} input-caps=audio/x-raw,format=S16LE,rate=16000,channels=1 "

@@ -36,6 +36,7 @@ def test_companions_replay_alert_draw_and_record(on_g2g):
     on_g2g.write("in.jsonl", json.dumps({"pts": 0, "detections": [box]}) + "\n")
     on_g2g.run(
         f"{SOURCE} ! video/x-raw,width=64,height=48 ! mp_metareplay location=in.jsonl "
+        "! queue "
         """! mp_alert 'rules={"class": "cat"}' ! pyml_overlay tracking=off """
         "! mp_metasink location=out.jsonl sync=false"
     )

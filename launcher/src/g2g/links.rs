@@ -84,3 +84,29 @@ pub(super) fn order_demuxer_branches(line: &mut Line) -> Result<(), Failure> {
     }
     Ok(())
 }
+
+/// g2g takes `a location=… ! b ! c` for a file, a demuxer and its consumer, and fails
+/// if `a` states no caps and `b` has no property. A reference to `a` keeps it from that.
+pub(super) fn separate_false_files(line: &mut Line) -> Result<(), Failure> {
+    for place @ (chain, index) in line.places().into_iter().rev() {
+        let element = &line[place];
+        let states_no_caps = element.role().is_some()
+            || ["metareplay", "alertrecorder"].contains(&&*element.factory);
+        let precedes_two = matches!(
+            &line.chains[chain][index + 1..],
+            [Node::Element(next), Node::Element(_), ..]
+                if next.properties.iter().all(|(name, _)| name == "name")
+        );
+        if states_no_caps && precedes_two && element.get("location").is_some() {
+            let mut names = (0..).map(|number| format!("{}{number}", element.factory));
+            let given = element.get("name").map(String::from);
+            let name = given.or_else(|| names.find(|name| line.named(name).is_none()));
+            let name = name.expect("the numbers never end");
+            line[place].set("name", &name);
+            let mut rest = line.chains[chain].split_off(index + 1);
+            rest.insert(0, Node::Reference { name, pad: String::new() });
+            line.chains.insert(chain + 1, rest);
+        }
+    }
+    Ok(())
+}

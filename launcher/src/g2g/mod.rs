@@ -28,7 +28,7 @@ use crate::failure::{Failure, refuse};
 type Rule = fn(&mut Line) -> Result<(), Failure>;
 
 /// Each mends one difference between the spellings.
-const RULES: [Rule; 9] = [
+const RULES: [Rule; 10] = [
     implied::drop_properties,
     companions::replace,
     classes::spell_properties,
@@ -38,6 +38,7 @@ const RULES: [Rule; 9] = [
     files::declare_content,
     filters::simplify,
     formats::pin,
+    links::separate_false_files,
 ];
 
 pub(crate) fn command(words: Vec<Word>) -> Result<Command, Failure> {

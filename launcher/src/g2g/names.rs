@@ -1,6 +1,6 @@
 //! Misspelt names, and the nearest right one.
 
-use pyml_host::catalogue::{Catalogue, has_modelpipe_prefix};
+use pyml_host::catalogue::{Catalogue, Problem, has_modelpipe_prefix};
 
 use super::companions;
 use super::line::Line;
@@ -21,6 +21,10 @@ pub(super) fn check_elements(
         if known.contains(name) || line[place].role().is_some() {
             continue;
         }
+        let is_left_out = |problem: &&Problem| problem.message.starts_with(&format!("{name} ("));
+        if let Some(problem) = catalogue.problems.iter().find(is_left_out) {
+            refuse!("there is no element {name:?} on g2g: {problem}");
+        }
         let hint = suggestion(name, &known);
         if has_modelpipe_prefix(name) || (!hint.is_empty() && !runner.knows(name)) {
             refuse!("there is no element {name:?} on g2g{hint}. {}", advice(catalogue));
@@ -34,7 +38,7 @@ fn advice(catalogue: &Catalogue) -> String {
         let problems = catalogue.problems.iter().map(|problem| format!("\n{problem}"));
         return [list::why_empty(catalogue)].into_iter().chain(problems).collect();
     }
-    "pyml-launch --list shows the named elements; one that needs PyGObject runs only on gst".into()
+    "pyml-launch --list shows the named elements, and what is broken among them".into()
 }
 
 /// ` (did you mean "NAME"?)`, or nothing if no name is near.

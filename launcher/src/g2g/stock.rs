@@ -66,17 +66,20 @@ fn host(line: &Line, place: Place) -> Result<Element, Failure> {
     if is_on_device {
         host.set("cuda-frames", "true");
     }
-    let format = match element.setting(Setting::Format) {
-        Some(format) => format.into(),
-        None if is_on_device => cuda::DECODED_FORMAT.into(),
-        None => preferred(formats::agreed(line, place)),
+    let filter = upstream_filter(line, place);
+    let filtered = filter.as_ref().and_then(|filter| filter.alternatives("format"));
+    let format = match (element.setting(Setting::Format), filtered.as_deref()) {
+        (Some(format), _) => format.into(),
+        _ if is_on_device => cuda::DECODED_FORMAT.into(),
+        (None, Some(&[format])) => format.into(),
+        _ => preferred(formats::agreed(line, place)),
     };
     let has_caps = host.get("input-caps").or(element.setting(Setting::InputCaps)).is_some();
     match role {
         _ if has_caps || format == DEFAULT_FORMAT => {}
         Role::Transform | Role::Source => host.set("format", format),
         Role::Sink | Role::Aggregator => {
-            let caps = input_caps(line, place, &format);
+            let caps = input_caps(filter, &format);
             if !is_whole(&caps) {
                 say(&format!(
                     "{} takes {format} only with a fixed size and rate; if it refuses the line, \
@@ -140,14 +143,16 @@ fn preferred(agreed: Option<Vec<String>>) -> String {
     others.and_then(|formats| formats.into_iter().next()).unwrap_or_else(|| DEFAULT_FORMAT.into())
 }
 
-/// Caps of this format, with the size and rate if the filter upstream gives them all.
-fn input_caps(line: &Line, place: Place, format: &str) -> Structure {
-    let upstream = line.reach(place, Direction::Upstream, |element| {
-        element.filtered().is_none() && formats::keeps_format(element)
-    });
-    let filter = upstream.into_iter().find_map(|at| line[at].filtered_video()).filter(is_whole);
+/// The nearest filter that the frames have passed in their present format.
+fn upstream_filter(line: &Line, place: Place) -> Option<Structure> {
+    let upstream = line.reach(place, Direction::Upstream, formats::keeps_format);
+    upstream.into_iter().find_map(|at| line[at].filtered_video())
+}
+
+/// Caps of this format, with the filter's size and rate if it gives them all.
+fn input_caps(filter: Option<Structure>, format: &str) -> Structure {
     let open = || Structure { name: RAW_VIDEO.into(), features: None, fields: Vec::new() };
-    let mut caps = filter.unwrap_or_else(open);
+    let mut caps = filter.filter(is_whole).unwrap_or_else(open);
     caps.set("format", format);
     caps
 }
