@@ -172,7 +172,8 @@ impl Host {
         let names: Vec<_> = properties.iter().map(PropertySpec::name).collect();
         let known = if names.is_empty() { "none".into() } else { names.join(", ") };
         let class = self.class_spec()?.name;
-        Err(error!(Property, "{class} has no property \"{name}\"; it has {known}"))
+        let hint = crate::suggestion(name, &names);
+        Err(error!(Property, "{class} has no property \"{name}\"{hint}; it has {known}"))
     }
 
     /// Sets a property of the class. A running instance hears of it between two

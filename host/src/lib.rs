@@ -17,6 +17,7 @@ mod frame;
 mod host;
 mod interpreter;
 pub mod loader;
+mod nearest;
 mod pixel;
 mod property;
 pub mod runtime;
@@ -36,6 +37,7 @@ pub use format::{
 pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Owner, Pad, Timing};
 pub use host::{Host, Processed};
 pub use interpreter::{Embedding, Interpreter, locate};
+pub use nearest::suggestion;
 pub use pixel::{PIXEL_FORMATS, PixelFormat};
 pub use property::{Choice, Kind, PropertySpec, Value, parse_bool};
 pub use settings::Setting;

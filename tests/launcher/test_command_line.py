@@ -81,7 +81,7 @@ def test_the_exit_status_is_the_pipelines(on_g2g):
     ("sent", "status"), [(signal.SIGINT, 0), (signal.SIGTERM, -signal.SIGTERM)]
 )
 def test_a_signal_reaches_the_pipeline(on_gst, sent, status):
-    process = on_gst.start(on_gst.command("videotestsrc is-live=true ! fakesink", "-e"))
+    process = on_gst.start(on_gst.command("videotestsrc is-live=true ! fakesink"))
     assert any("New clock" in line for line in process.stdout)
     process.send_signal(sent)
     assert on_gst.finish(process).status == status

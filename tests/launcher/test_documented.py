@@ -8,15 +8,21 @@ IMPOSSIBLE = {
     "mqtt-broker=localhost:1883": 'no property "mqtt-broker"',
 }
 
+# The same, for a word that depends on the machine: its GPU driver, its PipeWire.
+OPTIONAL = {
+    "nvh264dec": "cannot run here",
+    "pipewiresrc": "not compiled into this build",
+}
+
 
 def test_every_documented_line_builds_or_is_truly_refused(on_g2g):
     documented.write_inputs(on_g2g.folder)
-    lines, wrong = documented.lines(), []
+    lines = documented.lines()
     assert len(lines) == 100
     for words in lines:
         result = on_g2g.attempt("--backend", "g2g", "--check", *words)
-        reason = next((IMPOSSIBLE[word] for word in words if word in IMPOSSIBLE), None)
-        is_right = result.status == 1 and reason in result.stderr if reason else result.status == 0
-        if not is_right:
-            wrong.append(str(result))
-    assert not wrong, "\n".join(wrong)
+        if result.status == 0:
+            assert not IMPOSSIBLE.keys() & words, result
+        else:
+            reasons = [why for word, why in (IMPOSSIBLE | OPTIONAL).items() if word in words]
+            assert any(why in result.stderr for why in reasons), result

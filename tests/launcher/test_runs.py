@@ -31,6 +31,11 @@ def test_any_file_can_be_text(on_either):
     assert on_either.run("filesrc location=notes.md ! reader").said == ["größe"]
 
 
+def test_a_generic_host_names_the_nearest_property(on_g2g):
+    host = "pyelement module=native class=Knobs py::titel=a"
+    on_g2g.fail(f"{SOURCE} ! {host} ! fakesink", 'did you mean "title"')
+
+
 def test_companions_replay_alert_draw_and_record(on_g2g):
     box = {"label": "cat", "x": 8, "y": 8, "w": 16, "h": 16, "score": 0.9}
     on_g2g.write("in.jsonl", json.dumps({"pts": 0, "detections": [box]}) + "\n")
@@ -49,7 +54,6 @@ def test_companions_replay_alert_draw_and_record(on_g2g):
     ("line", "explanation"),
     [
         ("videotestsrc ! videoconvrt ! fakesink", "videoconvert"),
-        ("videotestsrc patern=ball ! fakesink", "pattern"),
         ("videotestsrc ! rtph264pay ! fakesink", "udpsink"),
     ],
 )

@@ -1,9 +1,8 @@
 //! The properties of hosted classes, which have no `py::` in g2g's spelling.
 
-use pyml_host::{Kind, PropertySpec, Role, Setting, Value};
+use pyml_host::{Kind, PropertySpec, Role, Setting, Value, suggestion};
 
 use super::line::{Element, Line, displaced};
-use super::names::suggestion;
 use super::spell;
 use crate::failure::{Failure, refuse, say};
 

@@ -1,9 +1,9 @@
 //! ModelPipe's raw GStreamer elements, for which g2g has elements of its own.
 
 use pyml_host::catalogue::MODELPIPE_PREFIXES;
+use pyml_host::suggestion;
 
 use super::line::{Element, Line};
-use super::names::suggestion;
 use super::spell;
 use crate::failure::{Failure, refuse};
 

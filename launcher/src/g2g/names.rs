@@ -1,6 +1,7 @@
-//! Misspelt names, and the nearest right one.
+//! Names that were meant as named elements, and are none.
 
 use pyml_host::catalogue::{Catalogue, Problem, has_modelpipe_prefix};
+use pyml_host::suggestion;
 
 use super::companions;
 use super::line::Line;
@@ -39,16 +40,4 @@ fn advice(catalogue: &Catalogue) -> String {
         return [list::why_empty(catalogue)].into_iter().chain(problems).collect();
     }
     "pyml-launch --list shows the named elements, and what is broken among them".into()
-}
-
-/// ` (did you mean "NAME"?)`, or nothing if no name is near.
-pub(super) fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
-    let allowed = (name.len() / 4).clamp(1, 3);
-    let distances = known.iter().map(|known| {
-        (strsim::osa_distance(&name.to_ascii_lowercase(), known.as_ref()), known.as_ref())
-    });
-    match distances.min() {
-        Some((distance, nearest)) if distance <= allowed => format!(" (did you mean {nearest:?}?)"),
-        _ => String::new(),
-    }
 }
