@@ -43,7 +43,9 @@ def test_all_37_inspect_with_only_numpy(gst):
             caps = {t.name_template: t.get_caps().to_string() for t in factory.get_static_pad_templates()}
             element = factory.create()
             return caps, [p.name for p in element.list_properties() if p.owner_type == element.__gtype__]
-        say({f.get_name(): describe(f.get_name()) for f in Gst.Registry.get().get_feature_list_by_plugin("pyml")})
+        features = Gst.Registry.get().get_feature_list_by_plugin("pyml")
+        names = [each.get_name() for each in features if isinstance(each, Gst.ElementFactory)]
+        say({name: describe(name) for name in names})
     """
     [found] = gst.application(program, PYML_PYTHON=gst.folder / "venv/bin/python").said
 
@@ -104,7 +106,7 @@ def test_the_last_gst_python_ml_wheel_works_too(gst, other_python):
     options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", f"--target={site}"]
     options.append(f"--python-version={site.parent.name.removeprefix('python')}")
     pip = [sys.executable, "-m", "pip", "install", *options]
-    subprocess.run([*pip, "numpy", "gst-python-ml==1.3.0"], check=True)
+    subprocess.run([*pip, "--ignore-requires-python", "numpy", "gst-python-ml==1.3.0"], check=True)
     variables = {"PYML_PYTHON": gst.folder / "venv/bin/python"}
     assert "confidence" in gst.inspect("pyml_yolo", **variables)
     line = "videotestsrc num-buffers=1 ! {} only-on=absent ! " + PROBE
