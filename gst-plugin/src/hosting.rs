@@ -10,7 +10,7 @@ use pyml_host::{Error, ErrorKind, Host, Processed, Result};
 
 use crate::blueprint::Blueprint;
 use crate::negotiation::Terms;
-use crate::{fail_at_exit, gst_python, message};
+use crate::{gst_launch, gst_python, message};
 
 const KEY: &str = "pyml-hosting";
 
@@ -34,7 +34,6 @@ pub(crate) struct Hosting {
 
 impl Hosting {
     pub(crate) fn new(element: &gst::Element) -> Arc<Self> {
-        fail_at_exit::prepare();
         gst_python::give_way();
         let blueprint = Blueprint::of(element.type_());
         let poster = element.downgrade();
@@ -116,7 +115,6 @@ impl Hosting {
             && cause.kind() != ErrorKind::Exiting
         {
             self.report(&cause);
-            fail_at_exit::arm(&cause);
         }
     }
 
@@ -136,6 +134,7 @@ impl Hosting {
             return gst::FlowError::Flushing;
         }
         if !self.failed.swap(true, Ordering::Relaxed) {
+            gst_launch::wait_for_main_loop();
             self.report(cause);
         }
         if cause.kind() == ErrorKind::Caps {

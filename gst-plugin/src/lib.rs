@@ -6,7 +6,7 @@ mod characters;
 mod child;
 mod claim;
 mod cuda;
-mod fail_at_exit;
+mod gst_launch;
 mod gst_python;
 mod hosting;
 mod lent;

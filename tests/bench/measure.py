@@ -54,6 +54,8 @@ def environments(*folders):
             for plugin in [*filter(None, [host]), system / "libgstcoreelements.so"]:
                 (plugins / plugin.name).symlink_to(plugin)
             return os.environ | {
+                # The source's buffers are reused, as a pool's are, and not mapped afresh each time.
+                "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=1000000000",
                 "GST_PLUGIN_SYSTEM_PATH": str(plugins),
                 "GST_PLUGIN_PATH": path,
                 "GST_REGISTRY": f"{plugins}.bin",

@@ -49,7 +49,9 @@ def test_a_summary_arrives_at_the_end(clip, source):
 def test_a_summary_with_nowhere_to_go_is_an_error(gst):
     members = "OUTPUT_CAPS = 'text/x-raw,format=utf8'"
     gst.write("subject.py", subject("pyml", members=members, end="return 'summary'"))
-    gst.fail(f"videotestsrc num-buffers=2 ! tee name=t t.src_0 ! {HOST} t.src_1 ! fakesink", "not linked")
+    gst.fail(
+        f"videotestsrc num-buffers=2 ! tee name=t t.src_0 ! {HOST} t.src_1 ! fakesink", "not linked"
+    )
 
 
 def test_coded_frames_keep_their_order_and_flags(clip):

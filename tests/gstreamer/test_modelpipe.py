@@ -101,6 +101,7 @@ def test_a_user_s_class_on_modelpipe_s_bases_is_an_element(gst):
     gst.fail(line.format(10), '"level" takes an integer from 1 to 9', PYML_PATH=folder)
 
 
+@pytest.mark.usefixtures("finder")
 def test_the_last_gst_python_ml_wheel_works_too(gst, other_python):
     site = bare_venv(gst.folder / "venv", other_python)
     options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", f"--target={site}"]
@@ -109,9 +110,9 @@ def test_the_last_gst_python_ml_wheel_works_too(gst, other_python):
     subprocess.run([*pip, "--ignore-requires-python", "numpy", "gst-python-ml==1.3.0"], check=True)
     variables = {"PYML_PYTHON": gst.folder / "venv/bin/python"}
     assert "confidence" in gst.inspect("pyml_yolo", **variables)
-    line = "videotestsrc num-buffers=1 ! {} only-on=absent ! " + PROBE
-    for name in ("pyml_depth", "mp_depth"):
-        assert len(gst.run(line.format(name), **variables).said) == 1
+    for name in ("pyml_tracker", "mp_tracker"):
+        said = gst.run(f"{BOXES} ! {name} ! {PROBE}", **variables).said
+        assert [box[0] for box in said[-1]["boxes"]] == ["cat", "cat_id_0"]
 
 
 @pytest.fixture(params=["loader first", "pyml first"])

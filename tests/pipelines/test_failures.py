@@ -139,3 +139,11 @@ def test_class_chooses_among_several(backend):
 )
 def test_a_missing_module_says_what_to_set(backend, settings, complaint):
     backend.fail(f"videotestsrc num-buffers=1 ! pyelement {settings} ! fakesink", complaint)
+
+
+def test_a_failure_on_the_very_first_frame_always_ends_the_run(backend):
+    backend.write("quick.py", "class Quick:\n    def g2g_process(self, *_): 1 / 0")
+    # On one core the frame can fail before the launcher has begun to wait.
+    command = backend.command("videotestsrc ! pyelement module=quick.py ! fakesink")
+    for _ in range(30):
+        assert backend.finish(backend.start(["taskset", "-c", "0", *command]), 20).status == 1
