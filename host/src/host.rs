@@ -216,8 +216,12 @@ impl Host {
         if let Some(contract) = self.config.lock().contract.clone() {
             return Ok(contract);
         }
-        let class = self.class_spec()?;
-        Ok(Arc::new(Contract::new(&class, self.role, &self.config.lock().settings)?))
+        self.contract_for(&self.class_spec()?)
+    }
+
+    /// What the element would take and give if it hosted `class`. Needs no Python.
+    pub fn contract_for(&self, class: &ClassSpec) -> Result<Arc<Contract>> {
+        Ok(Arc::new(Contract::new(class, self.role, &self.config.lock().settings)?))
     }
 
     /// Makes every check that needs no instance: the import, the caps and the properties.
