@@ -1,0 +1,68 @@
+//! `pyml-g2g`: runs a pipeline line on glass2glass, with Python classes among its elements.
+
+mod arguments;
+mod interrupt;
+mod run;
+
+use std::process::ExitCode;
+
+use g2g_core::Graph;
+use g2g_core::runtime::{GraphNode, Registry, parse_launch};
+
+use crate::arguments::{Command, USAGE};
+
+fn main() -> ExitCode {
+    g2g_core::log::init_from_env();
+    let command = match Command::parse(std::env::args_os().skip(1)) {
+        Ok(command) => command,
+        Err(mistake) => {
+            eprintln!("pyml-g2g: {mistake}\n{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match execute(command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(reason) => {
+            eprintln!("pyml-g2g: {reason}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(command: Command) -> Result<(), String> {
+    match command {
+        Command::Help => println!("{USAGE}"),
+        Command::Inspect(arguments) => g2g_plugins::inspect_cli::run(registry(), arguments),
+        Command::InspectClass { element, module, class } => {
+            let page =
+                pyml_g2g_bridge::inspect_class(&registry(), &element, &module, class.as_deref());
+            print!(
+                "{}",
+                page.map_err(|error| pyml_g2g_bridge::Failure { element, error }.to_string())?
+            );
+        }
+        Command::Docgen(file) => g2g_plugins::docgen::run(&registry(), file),
+        Command::Mcp => g2g_plugins::mcp::McpServer::with_registry(registry()).serve_stdio(),
+        Command::Check(line) => drop(pyml_g2g_bridge::without_python(|| build(&line))?),
+        Command::Run(line, options) => {
+            run::prepare_process();
+            run::run(build(&line)?, &options)?;
+        }
+    }
+    Ok(())
+}
+
+fn registry() -> Registry {
+    let mut registry = g2g_plugins::registry::default_registry();
+    pyml_g2g_bridge::register(&mut registry);
+    registry
+}
+
+fn build(line: &str) -> Result<Graph<GraphNode>, String> {
+    let registry = registry();
+    let graph = parse_launch(&registry, line).map_err(|error| {
+        let hints = g2g_plugins::gst_compat::explain_parse_error(&registry, line, &error);
+        hints.iter().fold(format!("parse error: {error}"), |text, hint| format!("{text}\n  {hint}"))
+    });
+    run::hosted_failure().map_or(graph, Err)
+}

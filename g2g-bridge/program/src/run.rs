@@ -1,0 +1,174 @@
+//! Runs a graph to its end, and says how that went.
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use g2g_core::element::BoxFuture;
+use g2g_core::runtime::{
+    GraphNode, GraphNodeRef, PipelineProgress, RunBuilder, RunStats, block_on, has_live_source,
+};
+use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph, NodeId, PropValue};
+use g2g_plugins::TokioThreadSpawner;
+use g2g_plugins::clock::WallClock;
+use g2g_plugins::perfetto_trace::PerfettoTrace;
+use pyml_g2g_bridge::{InlineSpawner, LIVE_INPUTS_PROPERTY, set_fallback_bus, take_failures};
+
+use crate::arguments::Options;
+use crate::interrupt;
+
+/// How many packets wait between two elements.
+const LINK_CAPACITY: usize = 4;
+const BUS_CAPACITY: usize = 1 << 16;
+/// How often the run is looked at while it goes on.
+const BEAT: Duration = Duration::from_secs(1);
+
+/// Must come before any other thread starts.
+pub(crate) fn prepare_process() {
+    // Hooks run on g2g's threads, and Python expects the stack of a main thread.
+    // Wayland's C library tries the first display when none is named, but g2g does not.
+    for (name, value) in [("RUST_MIN_STACK", "8388608"), ("WAYLAND_DISPLAY", "wayland-0")] {
+        if std::env::var_os(name).is_none() {
+            // SAFETY: this is the only thread.
+            unsafe { std::env::set_var(name, value) };
+        }
+    }
+}
+
+/// Names the elements that have failed since the last call. They have logged why.
+pub(crate) fn hosted_failure() -> Option<String> {
+    let failures = take_failures();
+    let is_logged = g2g_core::log::default_level() != g2g_core::log::LogLevel::Off;
+    let reasons = failures.iter().map(|failure| match is_logged {
+        true => format!("{} failed", failure.element),
+        false => failure.to_string(),
+    });
+    (!failures.is_empty()).then(|| reasons.collect::<Vec<_>>().join("; "))
+}
+
+pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), String> {
+    mark_live_inputs(&mut graph);
+    if options.eos_on_shutdown {
+        interrupt::end_stream_on_interrupt(&mut graph);
+    }
+    let trace = options.trace.as_deref().map(|file| {
+        PerfettoTrace::create(Path::new(file))
+            .map_err(|cause| format!("cannot write {file}: {cause}"))
+    });
+    let trace = trace.transpose()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| format!("cannot start the runner: {cause}"))?;
+    let printer = options.messages.then(Printer::start);
+    let (clock, progress) = (WallClock::new(), PipelineProgress::new());
+
+    let mut builder = RunBuilder::new(graph, &clock, LINK_CAPACITY)
+        .with_progress(&progress)
+        .with_ticker(Arc::new(clock.clone()));
+    if let Some(trace) = &trace {
+        builder = builder.with_visit_recorder(trace.clone());
+    }
+    if let Some(printer) = &printer {
+        builder = builder.with_bus(&printer.bus);
+    }
+    if !options.quiet {
+        println!("Setting pipeline to PLAYING ...");
+    }
+    let began = Instant::now();
+    let running: BoxFuture<_> = match options.threads {
+        true => Box::pin(builder.run_threaded(&InlineSpawner(TokioThreadSpawner))),
+        false => Box::pin(builder.run()),
+    };
+    let shows_progress = !options.quiet && std::io::stderr().is_terminal();
+    let outcome = runtime.block_on(watch(running, shows_progress.then_some(&progress)));
+    printer.into_iter().for_each(Printer::finish);
+    if let Some(trace) = trace {
+        trace.finish().map_err(|cause| format!("cannot write the trace: {cause}"))?;
+    }
+    let stats = outcome?;
+    if !options.quiet {
+        let seconds = began.elapsed().as_secs_f64();
+        let rate = stats.frames_consumed as f64 / seconds;
+        // The run has succeeded whether or not anyone still reads.
+        let _ = writeln!(
+            std::io::stdout(),
+            "{}  run:     {seconds:.2} s wall, {rate:.1} fps",
+            stats.report()
+        );
+    }
+    Ok(())
+}
+
+/// Waits for the run. Chains that a hosted element's failure does not reach are given up.
+async fn watch(
+    mut running: BoxFuture<'_, Result<RunStats, G2gError>>,
+    progress: Option<&PipelineProgress>,
+) -> Result<RunStats, String> {
+    let mut failure = None;
+    let outcome = loop {
+        match tokio::time::timeout(BEAT, &mut running).await {
+            Ok(outcome) => break outcome,
+            Err(_) if failure.is_some() => break Err(G2gError::Shutdown),
+            Err(_) => failure = hosted_failure(),
+        }
+        if let Some(position) = progress.and_then(PipelineProgress::position) {
+            eprint!("  at {:.1} s\r", position as f64 / 1e9);
+        }
+    };
+    // This drops the elements, whose `stop` hooks can still fail.
+    drop(running);
+    match (failure.or_else(hosted_failure), outcome) {
+        (Some(failure), _) => Err(failure),
+        (None, outcome) => outcome.map_err(|error| format!("pipeline error: {error:?}")),
+    }
+}
+
+fn mark_live_inputs(graph: &mut Graph<GraphNode>) {
+    let nodes = (0..graph.node_count() as u32).map(NodeId);
+    let is_live = |node| match graph.element(node) {
+        Some(GraphNodeRef::Source(source)) => source.latency().live,
+        _ => false,
+    };
+    if !has_live_source(graph) && !nodes.clone().any(is_live) {
+        return;
+    }
+    for node in nodes {
+        if let Some(GraphNodeRef::Muxer(muxer)) = graph.element_mut(node) {
+            // g2g's own elements have no such property.
+            let _ = muxer.set_property(LIVE_INPUTS_PROPERTY, PropValue::Bool(true));
+        }
+    }
+}
+
+/// Prints the bus's records, each as `ELEMENT: JSON`.
+struct Printer {
+    bus: BusHandle,
+    thread: thread::JoinHandle<()>,
+}
+
+impl Printer {
+    const LAST: BusMessage = BusMessage::Custom(u64::MAX);
+
+    fn start() -> Self {
+        let (messages, bus) = Bus::new(BUS_CAPACITY);
+        set_fallback_bus(Some(bus.clone()));
+        let thread = thread::spawn(move || {
+            while let Some(message) = block_on(messages.recv()).filter(|one| *one != Self::LAST) {
+                if let BusMessage::MetadataRecord { element, record } = message {
+                    // The pipeline goes on when the reader has had enough.
+                    let _ =
+                        std::io::stdout().write_all(format!("{element}: {record}\n").as_bytes());
+                }
+            }
+        });
+        Self { bus, thread }
+    }
+
+    fn finish(self) {
+        if block_on(self.bus.post(Self::LAST)).is_ok() {
+            // It has nothing to report.
+            let _ = self.thread.join();
+        }
+    }
+}

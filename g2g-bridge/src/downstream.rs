@@ -1,0 +1,111 @@
+//! Everything that leaves an element: caps and frames, in the right order.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use g2g_core::{Caps, Dim, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket, Transform};
+use pyml_host::{Format, Outlet, Output, Pad, Timing};
+
+use crate::hosting::Hosting;
+use crate::meta::Labels;
+use crate::ports::Way;
+use crate::stream::Stream;
+use crate::{caps, lent};
+
+#[derive(Default)]
+pub(crate) struct Downstream {
+    /// The caps that the `src` link has, if they are known.
+    pub(crate) sent: Option<Caps>,
+    pub(crate) has_text_src: bool,
+    pub(crate) labels: Labels,
+    /// The numbers of the next results on `src` and `text_src`.
+    sequences: [u64; 2],
+}
+
+impl Downstream {
+    pub(crate) fn announce(&mut self, caps: &Caps, way: &mut dyn Way) -> Result<(), G2gError> {
+        if self.sent.as_ref() == Some(caps) {
+            return Ok(());
+        }
+        self.sent = Some(caps.clone());
+        way.send(Pad::Src, PipelinePacket::CapsChanged(caps.clone()))
+    }
+
+    pub(crate) fn push(
+        &mut self,
+        frame: Frame,
+        caps: &Caps,
+        way: &mut dyn Way,
+    ) -> Result<(), G2gError> {
+        self.announce(caps, way)?;
+        way.send(Pad::Src, PipelinePacket::DataFrame(frame))
+    }
+}
+
+/// The way out for one call's results.
+pub(crate) struct CallOutlet<'a> {
+    pub(crate) downstream: &'a mut Downstream,
+    pub(crate) hosting: &'a Hosting,
+    pub(crate) way: &'a mut dyn Way,
+    /// What results on `src` must be. `None` for a sink.
+    pub(crate) stream: Option<&'a Stream>,
+    pub(crate) on_device: bool,
+    /// The frame that the results replace.
+    pub(crate) input: Option<(FrameTiming, &'a FrameMetaSet)>,
+    /// How the last push went.
+    pub(crate) flow: Result<(), G2gError>,
+}
+
+impl CallOutlet<'_> {
+    fn send(&mut self, output: Output) -> Result<(), G2gError> {
+        let Output { pad, data, size, timing, analytics } = output;
+        let stream = self.stream.ok_or(G2gError::NotConfigured)?;
+        let pts_ns = timing.pts.unwrap_or(FrameTiming::PTS_NONE);
+        let timing = FrameTiming {
+            pts_ns,
+            dts_ns: FrameTiming::DTS_NONE,
+            duration_ns: timing.duration.unwrap_or(0),
+            keyframe: true,
+            ..self.input.map(|(timing, _)| timing).unwrap_or_default()
+        };
+        let memory = lent::adopt(data).map_err(|cause| self.hosting.fail(&cause))?;
+        let sequence = &mut self.downstream.sequences[pad as usize];
+        let mut frame = Frame::new(memory, timing, *sequence);
+        *sequence += 1;
+        // A picture keeps what still holds of the one that it replaces, such as a time code.
+        if let (Some((_, meta)), Some(_)) = (self.input, size) {
+            frame.meta = meta.clone();
+            frame.meta.propagate(Transform::Scale);
+        }
+        self.downstream.labels.write(&mut frame.meta, analytics);
+        match (pad, size) {
+            (Pad::TextSrc, _) => self.way.send(pad, PipelinePacket::DataFrame(frame)),
+            (Pad::Src, None) => self.downstream.push(frame, &stream.caps, self.way),
+            (Pad::Src, Some(size)) => {
+                let sized =
+                    caps::with_size(&stream.caps, Dim::Fixed(size.width), Dim::Fixed(size.height));
+                self.downstream.push(frame, &sized, self.way)
+            }
+        }
+    }
+}
+
+impl Outlet for CallOutlet<'_> {
+    fn format(&self) -> Option<Arc<Format>> {
+        self.stream.map(|stream| {
+            stream.format_in(self.on_device && stream.format.video().is_some()).clone()
+        })
+    }
+
+    fn has_text_src(&self) -> bool {
+        self.downstream.has_text_src
+    }
+
+    fn push(&mut self, output: Output) -> ControlFlow<()> {
+        self.flow = self.send(output);
+        if self.flow.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+
+    /// g2g has no packet for a gap.
+    fn gap(&mut self, _: Pad, _: Timing) {}
+}

@@ -1,0 +1,47 @@
+//! The shapes that g2g knows an element by. Each has a [`Shell`], which holds the behaviour.
+
+/// The methods for names and properties, which all of g2g's element traits have.
+macro_rules! common_methods {
+    () => {
+        fn metadata(&self) -> g2g_core::ElementMetadata {
+            self.shell().hosting.blueprint.metadata()
+        }
+
+        fn properties(&self) -> &'static [g2g_core::PropertySpec] {
+            self.shell().hosting.specs()
+        }
+
+        fn set_property(
+            &mut self,
+            name: &str,
+            value: g2g_core::PropValue,
+        ) -> Result<(), g2g_core::PropError> {
+            self.shell().hosting.set_property(name, value)
+        }
+
+        fn get_property(&self, name: &str) -> Option<g2g_core::PropValue> {
+            self.shell().hosting.get_property(name)
+        }
+
+        fn set_instance_name(&mut self, name: String) {
+            self.shell().hosting.identity.lock().names.set_instance(name);
+        }
+
+        fn set_log_category(&mut self, category: String) {
+            self.shell().hosting.identity.lock().names.set_category(category);
+        }
+    };
+}
+
+mod aggregator;
+mod shell;
+mod source;
+mod transform;
+mod with_text;
+
+pub(crate) use aggregator::Aggregator;
+pub use aggregator::LIVE_INPUTS_PROPERTY;
+use shell::Shell;
+pub(crate) use source::Source;
+pub use transform::PyTransform;
+pub(crate) use with_text::WithText;

@@ -1,0 +1,155 @@
+//! An element with no input, whose class makes the frames.
+
+use std::future::{Ready, poll_fn, ready};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use g2g_core::element::BoxFuture;
+use g2g_core::runtime::SourceLoop;
+use g2g_core::{
+    BusHandle, Caps, CapsConstraint, CapsSet, ConfigureOutcome, G2gError, LatencyReport,
+    MemoryDomainKind, OutputSink, PipelinePacket,
+};
+use pyml_host::{Pad, Setting, Value};
+
+use super::Shell;
+use crate::hosting::Hosting;
+use crate::ports::{Links, Way};
+use crate::properties::Extra;
+
+pub(crate) struct Source {
+    shell: Shell,
+}
+
+impl Source {
+    pub(crate) fn new(hosting: Arc<Hosting>) -> Self {
+        Self { shell: Shell::new(hosting) }
+    }
+
+    fn shell(&self) -> &Shell {
+        &self.shell
+    }
+
+    fn offers(&self) -> Result<CapsSet, G2gError> {
+        Ok(self.shell.hosting.start()?.offers(None))
+    }
+
+    fn is_live(&self) -> bool {
+        self.shell.hosting.terms().is_some() && self.shell.hosting.host.flag(Setting::IsLive)
+    }
+
+    async fn stream(&mut self, out: &mut dyn OutputSink) -> Result<u64, G2gError> {
+        let limit = match self.shell.hosting.extra(Extra::NumBuffers) {
+            Value::Int(count) => u64::try_from(count).ok(),
+            _ => None,
+        };
+        let live_since = self.is_live().then(Instant::now);
+        loop {
+            let left = limit.map_or(u64::MAX, |limit| limit - self.shell.tally.emitted);
+            if left == 0 {
+                break;
+            }
+            let step = self.shell.run(Links::One(out), move |station, way| {
+                let mut way = Paced { way, left, live_since };
+                let has_more = station.produce(&mut way)?;
+                if !has_more {
+                    station.drain(&mut way)?;
+                }
+                Ok(has_more)
+            });
+            if !step.await? {
+                break;
+            }
+            yield_now().await;
+        }
+        out.push(PipelinePacket::Eos).await?;
+        Ok(self.shell.tally.emitted)
+    }
+}
+
+/// Lets the runner end the source, which it can only do while the source waits.
+async fn yield_now() {
+    let mut has_yielded = false;
+    let poll = poll_fn(|context| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    });
+    poll.await;
+}
+
+/// Keeps a source to `num-buffers`, and a live one to the clock.
+struct Paced<'a> {
+    way: &'a mut dyn Way,
+    left: u64,
+    live_since: Option<Instant>,
+}
+
+impl Way for Paced<'_> {
+    fn send(&mut self, pad: Pad, mut packet: PipelinePacket) -> Result<(), G2gError> {
+        if self.left == 0 {
+            return Ok(());
+        }
+        if let PipelinePacket::DataFrame(frame) = &mut packet {
+            self.left -= 1;
+            let timing = &mut frame.timing;
+            if let Some((start, pts)) = self.live_since.zip(timing.pts()) {
+                // A stream with no rate is stamped on arrival.
+                if pts == 0 && timing.duration_ns == 0 {
+                    timing.pts_ns = start.elapsed().as_nanos() as u64;
+                }
+                std::thread::sleep(Duration::from_nanos(pts).saturating_sub(start.elapsed()));
+            }
+            timing.capture_ns = timing.pts().unwrap_or(0);
+        }
+        self.way.send(pad, packet)
+    }
+}
+
+impl SourceLoop for Source {
+    type RunFuture<'a> = BoxFuture<'a, Result<u64, G2gError>>;
+    type CapsFuture<'a> = Ready<Result<Caps, G2gError>>;
+
+    common_methods!();
+
+    fn intercept_caps(&mut self) -> Self::CapsFuture<'_> {
+        ready(self.offers().and_then(|offers| offers.fixate().ok_or(G2gError::FixationFailed)))
+    }
+
+    fn caps_constraint<'a>(
+        &'a mut self,
+    ) -> impl Future<Output = Result<CapsConstraint<'a>, G2gError>> + 'a {
+        ready(self.offers().map(CapsConstraint::Produces))
+    }
+
+    fn configured_output_caps(&self) -> Option<Caps> {
+        self.shell.hosting.terms()?.offers(None).fixate()
+    }
+
+    fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {
+        self.shell.check_memory(caps)?;
+        let mut station = self.shell.station()?;
+        station.set_solved_output(caps);
+        station.downstream.sent = Some(caps.clone());
+        station.output().map(|_| ConfigureOutcome::Accepted)
+    }
+
+    fn run<'a>(&'a mut self, out: &'a mut dyn OutputSink) -> Self::RunFuture<'a> {
+        Box::pin(self.stream(out))
+    }
+
+    fn latency(&self) -> LatencyReport {
+        if self.is_live() { LatencyReport::live(0, None) } else { LatencyReport::ZERO }
+    }
+
+    fn output_memory(&self) -> MemoryDomainKind {
+        self.shell.output_memory()
+    }
+
+    fn set_bus(&mut self, bus: BusHandle) {
+        self.shell.hosting.identity.lock().bus = Some(bus);
+    }
+}

@@ -1,0 +1,95 @@
+//! A transform whose `src` and `text_src` pads are both linked.
+
+use std::sync::Arc;
+
+use g2g_core::element::BoxFuture;
+use g2g_core::{
+    AsyncElement, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, G2gError,
+    MultiOutputElement, MultiOutputSink, PipelinePacket,
+};
+use pyml_host::Pad;
+
+use super::{PyTransform, Shell};
+use crate::caps;
+use crate::hosting::Hosting;
+use crate::ports::Links;
+
+pub(crate) struct WithText {
+    transform: PyTransform,
+    /// The port of `src`. The other of the two is `text_src`.
+    src: usize,
+    has_sent_text_caps: bool,
+}
+
+impl WithText {
+    pub(crate) fn new(hosting: Arc<Hosting>) -> Self {
+        Self { transform: PyTransform::hosting(hosting), src: 0, has_sent_text_caps: false }
+    }
+
+    fn shell(&self) -> &Shell {
+        &self.transform.shell
+    }
+}
+
+impl MultiOutputElement for WithText {
+    type ProcessFuture<'a> = BoxFuture<'a, Result<(), G2gError>>;
+
+    common_methods!();
+
+    fn name_output_ports(&mut self, names: &[&str]) -> Result<(), usize> {
+        let is_text = |name: &&str| *name == Pad::TextSrc.name();
+        let is_src = |name: &&str| name.is_empty() || *name == Pad::Src.name();
+        self.src = match names {
+            [first, second] if is_src(first) && is_text(second) => 0,
+            [first, second] if is_text(first) && is_src(second) => 1,
+            _ => {
+                let unknown = names.iter().position(|name| !is_src(name) && !is_text(name));
+                return Err(unknown.unwrap_or(names.len().saturating_sub(1)));
+            }
+        };
+        Ok(())
+    }
+
+    fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
+        self.shell().intercept(upstream)
+    }
+
+    fn port_caps_constraint(&self, port: usize) -> Option<CapsConstraint<'_>> {
+        Some(match port == self.src {
+            true => self.transform.caps_constraint_as_transform(),
+            false => CapsConstraint::Produces(CapsSet::one(caps::TEXT)),
+        })
+    }
+
+    fn input_domains(&self) -> DomainSet {
+        // g2g takes it that an element with several outputs gives system memory.
+        let hosting = &self.shell().hosting;
+        hosting.terms().map_or(DomainSet::ALL, |terms| DomainSet::only(terms.memory()))
+    }
+
+    fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {
+        let outcome = self.transform.configure_pipeline(caps)?;
+        let downstream = &mut self.transform.shell.station()?.downstream;
+        // g2g does not tell such an element what it chose for the outputs.
+        (downstream.has_text_src, downstream.sent) = (true, None);
+        Ok(outcome)
+    }
+
+    fn process<'a>(
+        &'a mut self,
+        packet: PipelinePacket,
+        sink: &'a mut dyn MultiOutputSink,
+    ) -> Self::ProcessFuture<'a> {
+        Box::pin(async move {
+            let (src, text_src) = (self.src, 1 - self.src);
+            if !std::mem::replace(&mut self.has_sent_text_caps, true) {
+                sink.push_to(text_src, PipelinePacket::CapsChanged(caps::TEXT)).await?;
+            }
+            // Here the packet has the input's caps, and no call comes before it.
+            if let PipelinePacket::CapsChanged(caps) = &packet {
+                self.configure_pipeline(caps)?;
+            }
+            self.transform.handle(packet, Links::Two { sink, src, text_src }).await
+        })
+    }
+}

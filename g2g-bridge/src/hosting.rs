@@ -1,0 +1,292 @@
+//! What every element of this crate has: a host, its properties, and a way to report its failures.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use g2g_core::log::{LogName, LogSource};
+use g2g_core::runtime::current_parse_id;
+use g2g_core::{BusHandle, Caps, G2gError, PropError, PropValue, g2g_error, g2g_warn};
+use parking_lot::Mutex;
+use pyml_host::caps::{RAW_VIDEO, Structure};
+use pyml_host::{
+    ClassSpec, Contract, Convention, Error, ErrorKind, Host, Kind, Result, Setting, Value, error,
+};
+
+use crate::blueprint::Blueprint;
+use crate::failure::{self, Failure, Report};
+use crate::message;
+use crate::properties::{self, Extra, Owner};
+use crate::terms::Terms;
+
+thread_local! {
+    static MAY_LOAD: Cell<bool> = const { Cell::new(true) };
+}
+
+/// Runs `work`, in which elements import no class to learn their caps.
+///
+/// Around `parse_launch`, it checks a line without starting Python. A generic
+/// host then takes any caps in any memory, so the graph is not one to run.
+pub fn without_python<T>(work: impl FnOnce() -> T) -> T {
+    let before = MAY_LOAD.replace(false);
+    let outcome = work();
+    MAY_LOAD.set(before);
+    outcome
+}
+
+/// How the log and the bus know an element.
+#[derive(Clone)]
+pub(crate) struct Identity {
+    factory: &'static str,
+    pub(crate) names: LogName,
+    pub(crate) bus: Option<BusHandle>,
+}
+
+impl Identity {
+    fn name(&self) -> String {
+        self.names.instance().unwrap_or(self.factory).into()
+    }
+}
+
+impl LogSource for Identity {
+    fn log_category(&self) -> &'static str {
+        self.factory
+    }
+
+    fn log_instance(&self) -> Option<&str> {
+        self.names.instance()
+    }
+
+    fn log_category_override(&self) -> Option<&str> {
+        self.names.category()
+    }
+}
+
+#[derive(Default)]
+struct Setup {
+    /// Properties whose owner only the class can tell. `None` once it has.
+    waiting: Option<Vec<(String, Value)>>,
+    extras: BTreeMap<Extra, Value>,
+    /// Caps that settings were spelt from.
+    exact: Vec<Caps>,
+    /// A failure is kept, so that the import runs once.
+    terms: Option<Result<Arc<Terms>, G2gError>>,
+    is_running: bool,
+}
+
+pub(crate) struct Hosting {
+    pub(crate) host: Host,
+    pub(crate) blueprint: &'static Blueprint,
+    pub(crate) identity: Arc<Mutex<Identity>>,
+    /// Whether to negotiate for a presumed class, and import the real one only to run it.
+    presumes: bool,
+    setup: Mutex<Setup>,
+    warned_of_stale_boxes: AtomicBool,
+}
+
+impl Hosting {
+    pub(crate) fn new(blueprint: &'static Blueprint, presumes: bool) -> Arc<Self> {
+        #[cfg(feature = "linked-python")]
+        pyml_host::loader::use_linked_runtime(pyml_runtime::pyml_entry);
+        let identity = Identity { factory: blueprint.name, names: LogName::new(), bus: None };
+        let identity = Arc::new(Mutex::new(identity));
+        let poster = identity.clone();
+        let post = move |posted| {
+            let identity = poster.lock().clone();
+            if !message::post(identity.bus.clone(), identity.name(), posted) {
+                g2g_warn!(identity, "dropping a message, since the bus is full or closed");
+            }
+        };
+        Arc::new(Self {
+            host: Host::new(blueprint.role, blueprint.entry.clone(), Arc::new(post)),
+            blueprint,
+            identity,
+            presumes,
+            setup: Mutex::new(Setup {
+                waiting: blueprint.entry.is_none().then(Vec::new),
+                ..Setup::default()
+            }),
+            warned_of_stale_boxes: AtomicBool::new(false),
+        })
+    }
+
+    /// The parser trims text and knows few spellings, so it is shown no
+    /// declarations, and the core checks each value as it was written.
+    pub(crate) fn specs(&self) -> &'static [g2g_core::PropertySpec] {
+        if current_parse_id() == 0 { self.blueprint.properties() } else { &[properties::ANY] }
+    }
+
+    /// `None` while that depends on a class that is not loaded.
+    fn owner<'a>(&self, name: &'a str) -> Option<Owner<'a>> {
+        let is_loaded = self.setup.lock().waiting.is_none();
+        let declares = || match is_loaded {
+            true => {
+                self.host.properties().is_ok_and(|all| all.iter().any(|one| one.is_called(name)))
+            }
+            false => true,
+        };
+        let named = self.blueprint.entry.is_some();
+        let owner = Owner::of(name, self.blueprint.role, named, || !self.presumes && declares());
+        (is_loaded || !matches!(owner, Owner::Class(_))).then_some(owner)
+    }
+
+    pub(crate) fn set(&self, name: &str, value: Value) -> Result<()> {
+        let owner = self.owner(name);
+        match owner {
+            Some(Owner::Class(name)) => self.host.set_property(name, &value)?,
+            Some(Owner::Host(setting)) => self.host.set_setting(setting, &value)?,
+            Some(Owner::Bridge(extra)) => {
+                self.setup.lock().extras.insert(extra, extra.spec().check(&value)?);
+            }
+            None => self.setup.lock().waiting.get_or_insert_default().push((name.into(), value)),
+        }
+        let mut setup = self.setup.lock();
+        if !setup.is_running {
+            setup.terms = None;
+            if matches!(owner, Some(Owner::Host(Setting::Module | Setting::Class))) {
+                setup.waiting.get_or_insert_default();
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set_caps(&self, setting: Setting, caps: Caps) -> Result<()> {
+        let text = Value::Str(caps.to_gst_string());
+        self.setup.lock().exact.insert(0, caps);
+        self.set(&setting.spec().name(), text)
+    }
+
+    /// A bad value changes nothing. g2g's error has no text, so the reason is logged.
+    pub(crate) fn set_property(&self, name: &str, value: PropValue) -> Result<(), PropError> {
+        self.set(name, properties::from_g2g(value)).map_err(|cause| {
+            g2g_error!(self.identity.lock().clone(), "{cause}");
+            match self.owner(name) {
+                Some(Owner::Class(name)) => match self.class_property(name) {
+                    Some(property) if property.writable => PropError::Value,
+                    Some(_) => PropError::ReadOnly,
+                    None => PropError::Unknown,
+                },
+                _ => PropError::Value,
+            }
+        })
+    }
+
+    fn class_property(&self, name: &str) -> Option<pyml_host::PropertySpec> {
+        self.host.properties().ok()?.iter().find(|property| property.is_called(name)).cloned()
+    }
+
+    pub(crate) fn get_property(&self, name: &str) -> Option<PropValue> {
+        let plain = |value| properties::to_g2g(value, &Kind::Str);
+        match self.owner(name) {
+            Some(Owner::Class(name)) => Some(properties::to_g2g(
+                self.host.property(name).ok()?,
+                &self.class_property(name)?.kind,
+            )),
+            Some(Owner::Host(setting)) => Some(plain(self.host.setting(setting))),
+            Some(Owner::Bridge(extra)) => Some(plain(self.extra(extra))),
+            None => {
+                let setup = self.setup.lock();
+                let (_, value) =
+                    setup.waiting.iter().flatten().rfind(|(given, _)| given == name)?;
+                Some(plain(value.clone()))
+            }
+        }
+    }
+
+    pub(crate) fn extra(&self, extra: Extra) -> Value {
+        self.setup.lock().extras.get(&extra).unwrap_or(&extra.spec().default).clone()
+    }
+
+    /// Imports the class, and gives it the properties that waited for it.
+    fn load(&self) -> Result<()> {
+        self.host.class_spec()?;
+        let waiting = self.setup.lock().waiting.take();
+        waiting.into_iter().flatten().try_for_each(|(name, value)| self.set(&name, value))
+    }
+
+    fn terms_of(&self, contract: Arc<Contract>) -> Result<Arc<Terms>> {
+        let mut preferred = Structure { name: RAW_VIDEO.into(), features: None, fields: vec![] };
+        for extra in [Extra::Width, Extra::Height, Extra::Framerate] {
+            preferred.set(&extra.spec().name(), self.extra(extra).to_string().trim_matches('"'));
+        }
+        if g2g_core::CapsSet::from_gst_string(&preferred.to_string()).is_none() {
+            let given = self.extra(Extra::Framerate);
+            return Err(error!(Property, "property \"framerate\" takes a fraction, not {given}"));
+        }
+        let exact = self.setup.lock().exact.clone();
+        Ok(Terms::new(contract, &exact, Some(&preferred))?.into())
+    }
+
+    /// What the element takes and gives, for negotiation. `None` if that is not
+    /// known. If a failure is why, [`start`](Self::start) returns it.
+    pub(crate) fn terms(&self) -> Option<Arc<Terms>> {
+        if let Some(known) = self.setup.lock().terms.clone() {
+            return known.ok();
+        }
+        if self.presumes {
+            return self.terms_of(self.host.contract_for(&self.presumed_class()).ok()?).ok();
+        }
+        if self.blueprint.entry.is_none() && !MAY_LOAD.get() {
+            return None;
+        }
+        let terms = self.load().and_then(|()| self.terms_of(self.host.contract()?));
+        let terms = terms.map_err(|cause| self.fail(&cause));
+        self.setup.lock().terms.insert(terms).clone().ok()
+    }
+
+    /// Whether the solver was told of output caps. A presumed class has only those of a setting.
+    pub(crate) fn negotiated_a_conversion(&self) -> bool {
+        !self.presumes || self.host.setting(Setting::OutputCaps) != Value::None
+    }
+
+    fn presumed_class(&self) -> ClassSpec {
+        ClassSpec {
+            name: self.host.setting(Setting::Class).to_string().trim_matches('"').into(),
+            doc: String::new(),
+            role: self.blueprint.role,
+            convention: Convention::G2g,
+            input_caps: None,
+            output_caps: None,
+            reads_pixels: true,
+            writes_pixels: true,
+            device_frames: false,
+            batches: false,
+        }
+    }
+
+    /// Makes every check that needs no instance, and fixes the settings. Only the first call does.
+    pub(crate) fn start(&self) -> Result<Arc<Terms>, G2gError> {
+        match &*self.setup.lock() {
+            Setup { terms: Some(terms), is_running, .. } if *is_running || terms.is_err() => {
+                return terms.clone();
+            }
+            _ => {}
+        }
+        let terms = self.load().and_then(|()| self.terms_of(self.host.prepare()?));
+        let terms = terms.map_err(|cause| self.fail(&cause));
+        let mut setup = self.setup.lock();
+        setup.is_running = terms.is_ok();
+        setup.terms.insert(terms).clone()
+    }
+
+    /// Reports an error, and returns g2g's for it.
+    pub(crate) fn fail(&self, cause: &Error) -> G2gError {
+        if cause.kind() != ErrorKind::Exiting {
+            let identity = self.identity.lock().clone();
+            g2g_error!(identity, "{}", Report(cause));
+            failure::record(Failure { element: identity.name(), error: cause.clone() });
+        }
+        failure::code(cause)
+    }
+
+    /// Says once that boxes are being lost, and why.
+    pub(crate) fn note_stale(&self, detections: usize) {
+        if detections > 0 && !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed) {
+            g2g_warn!(
+                self.identity.lock().clone(),
+                "dropping detections that were made before the picture was cropped, turned or given borders"
+            );
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Lends a g2g frame's memory to the core, and wraps the memory that it gives back.
+
+use std::ffi::c_void;
+
+use g2g_core::meta::PlaneLayout;
+use g2g_core::{FrameMetaSet, FrameTiming, MemoryDomain, SystemSlice};
+use pyml_host::{Data, Format, Owner, Plane, Result, Timing, View, error};
+
+pub(crate) struct Lent<'a> {
+    pub(crate) memory: &'a mut MemoryDomain,
+    pub(crate) meta: &'a FrameMetaSet,
+    pub(crate) format: &'a Format,
+    pub(crate) goes_on: bool,
+}
+
+pub(crate) fn timing(timing: &FrameTiming) -> Timing {
+    Timing { pts: timing.pts(), duration: Some(timing.duration_ns).filter(|length| *length > 0) }
+}
+
+impl Lent<'_> {
+    fn view(&self, address: usize, len: usize) -> Result<View> {
+        let Some(video) = self.format.video() else {
+            // An empty slice's address is not aligned for every type of sample.
+            return Ok(View::flat(address.max(align_of::<u64>()), len));
+        };
+        let caps = &self.format.caps;
+        let pixel = video.pixel.ok_or_else(|| error!(Memory, "cannot map a frame as {caps}"))?;
+        let mut view = View::tight(address, pixel.shapes(video.geometry.size));
+        if let Some(layout) = self.meta.get::<PlaneLayout>() {
+            view = View::new(view.planes().iter().enumerate().map(|(index, tight)| {
+                layout.plane(index).map_or(*tight, |plane| Plane {
+                    address: address.saturating_add(plane.offset),
+                    stride: plane.stride as isize,
+                    shape: tight.shape,
+                })
+            }));
+        }
+        let fits = |plane: &Plane| {
+            let last_row =
+                (plane.stride as usize).saturating_mul(plane.shape.rows.saturating_sub(1));
+            let end = plane.address.saturating_add(last_row).saturating_add(plane.shape.row_bytes);
+            end <= address + len
+        };
+        if !view.planes().iter().all(fits) {
+            return Err(error!(Memory, "a frame of {len} bytes does not hold a picture of {caps}"));
+        }
+        Ok(view)
+    }
+}
+
+// SAFETY: the bytes are on the heap, so they stay where they are when
+// `surrender` moves their holder. g2g copies shared bytes before it lets them be written.
+unsafe impl pyml_host::Buffer for Lent<'_> {
+    fn map(&mut self, writable: bool) -> Result<View> {
+        if let MemoryDomain::SystemView(strided) = self.memory {
+            *self.memory = system(strided.materialize());
+        }
+        let (address, len) = match &mut *self.memory {
+            MemoryDomain::System(slice) if writable => {
+                let bytes = slice.as_mut_slice();
+                (bytes.as_mut_ptr() as usize, bytes.len())
+            }
+            MemoryDomain::System(slice) => {
+                (slice.as_slice().as_ptr() as usize, slice.as_slice().len())
+            }
+            other => {
+                return Err(error!(
+                    Memory,
+                    "a class cannot read a frame in {:?} memory; put a download ahead of it",
+                    other.kind()
+                ));
+            }
+        };
+        self.view(address, len)
+    }
+
+    fn surrender(&mut self) -> Owner {
+        let bytes = self.memory.as_system_slice().filter(|_| self.goes_on).unwrap_or_default();
+        let copy = system(bytes.into());
+        Box::new(std::mem::replace(self.memory, copy))
+    }
+}
+
+fn system(bytes: Box<[u8]>) -> MemoryDomain {
+    MemoryDomain::System(SystemSlice::from_boxed(bytes))
+}
+
+/// A class's output with tight rows. It is copied only if it must be.
+pub(crate) fn adopt(data: Data) -> Result<MemoryDomain> {
+    unsafe extern "C" fn free(owner: *mut c_void) {
+        // SAFETY: g2g calls this once, with the box from below.
+        drop(unsafe { Box::from_raw(owner.cast::<Owner>()) });
+    }
+    let Data { view, owner, exclusive } = data;
+    if exclusive && view.is_tight() {
+        let owner = Box::into_raw(Box::new(owner)).cast();
+        // SAFETY: the view is one run of bytes, holds until `free`, and is nobody else's.
+        return Ok(MemoryDomain::System(unsafe {
+            SystemSlice::from_foreign_exclusive(
+                view.address() as _,
+                view.bytes(),
+                Some(free),
+                owner,
+            )
+        }));
+    }
+    let mut bytes = vec![0; view.bytes()].into_boxed_slice();
+    // SAFETY: the view holds as long as `owner`, and the target is new.
+    unsafe { view.copy_to(&View::tight(bytes.as_mut_ptr() as usize, view.shapes())) }?;
+    Ok(system(bytes))
+}

@@ -1,0 +1,50 @@
+//! Python classes as elements of [glass2glass](g2g_core).
+//!
+//! [`register`] adds `pyelement`, `pysink`, `pysrc`, `pyaggregator` and every
+//! class of the catalogue to a registry, for use in pipeline lines:
+//!
+//! ```
+//! let mut registry = g2g_core::runtime::Registry::new();
+//! pyml_g2g_bridge::register(&mut registry);
+//! assert!(registry.knows_element("pyelement"));
+//! ```
+//!
+//! [`PyTransform`] is the same element for a graph that is built in code.
+//!
+//! g2g's errors carry no text. The cause of each, with Python's traceback, goes
+//! to g2g's log and to [`take_failures`].
+//!
+//! Each element calls its class on a worker thread of its own, unless the
+//! threaded runner is given an [`InlineSpawner`].
+//!
+//! # Features
+//!
+//! `linked-python`, which is on by default, links libpython through pyo3.
+//! Without it, the program must live one folder below an installed `pyml`
+//! package, and opens the chosen interpreter's libpython at run time.
+
+mod blueprint;
+mod caps;
+mod downstream;
+mod elements;
+mod executor;
+mod failure;
+mod hosting;
+mod lent;
+mod message;
+mod meta;
+mod ports;
+mod properties;
+mod registry;
+mod rounds;
+mod station;
+mod stream;
+mod terms;
+
+pub use elements::{LIVE_INPUTS_PROPERTY, PyTransform};
+pub use executor::InlineSpawner;
+pub use failure::{Failure, take_failures};
+pub use hosting::without_python;
+pub use message::set_fallback_bus;
+pub use pyml_host::{Error, ErrorKind};
+pub use registry::{inspect_class, register};

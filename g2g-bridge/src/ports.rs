@@ -1,0 +1,76 @@
+//! An element's links downstream, and what they say of lateness.
+
+use g2g_core::{G2gError, MultiOutputSink, OutputSink, PipelinePacket, PushOutcome, Reconfigure};
+use pyml_host::Pad;
+
+/// The way downstream for code that cannot await. It blocks while a link is full.
+pub(crate) trait Way {
+    fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError>;
+}
+
+pub(crate) enum Links<'a> {
+    One(&'a mut dyn OutputSink),
+    Two { sink: &'a mut dyn MultiOutputSink, src: usize, text_src: usize },
+}
+
+/// What an element has learnt from its pushes.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    /// How many frames have left on `src`.
+    pub(crate) emitted: u64,
+    /// The running time before which frames would reach the sink too late.
+    pub(crate) earliest: Option<u64>,
+}
+
+pub(crate) struct Ports<'a, 't> {
+    pub(crate) links: Links<'a>,
+    pub(crate) tally: &'t mut Tally,
+}
+
+impl Ports<'_, '_> {
+    pub(crate) async fn push(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
+        let spare = match &packet {
+            PipelinePacket::Segment(segment) => Some(PipelinePacket::Segment(*segment)),
+            PipelinePacket::CapsChanged(caps) => Some(PipelinePacket::CapsChanged(caps.clone())),
+            PipelinePacket::DataFrame(_) if pad == Pad::Src => {
+                self.tally.emitted += 1;
+                None
+            }
+            _ => None,
+        };
+        match (self.push_once(pad, packet).await?, spare) {
+            // A display's offer to turn pictures takes the place of one push, as a rule the first.
+            (PushOutcome::Reconfigure(Reconfigure::AbsorbOrientation(_)), Some(spare)) => {
+                self.push_once(pad, spare).await?;
+            }
+            (PushOutcome::Qos(report), _) => {
+                // The next frame takes as long as this one did, so aim as far ahead again.
+                let late = u64::try_from(report.jitter_ns).ok().filter(|late| *late > 0);
+                self.tally.earliest =
+                    late.map(|late| report.running_time_ns.saturating_add(2 * late));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn push_once(
+        &mut self,
+        pad: Pad,
+        packet: PipelinePacket,
+    ) -> Result<PushOutcome, G2gError> {
+        match (&mut self.links, pad) {
+            (Links::One(sink), _) => sink.push(packet).await,
+            (Links::Two { sink, src, .. }, Pad::Src) => sink.push_to(*src, packet).await,
+            (Links::Two { sink, text_src, .. }, Pad::TextSrc) => {
+                sink.push_to(*text_src, packet).await
+            }
+        }
+    }
+}
+
+impl Way for Ports<'_, '_> {
+    fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
+        g2g_core::runtime::block_on(self.push(pad, packet))
+    }
+}

@@ -1,0 +1,92 @@
+//! Queues several inputs' frames, and makes rounds of those that belong together.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use g2g_core::{Frame, Segment};
+use pyml_host::alignment;
+
+use crate::lent;
+use crate::station::Arrival;
+use crate::stream::Stream;
+
+/// How long a round waits for a live input that is behind the others.
+pub(crate) const PATIENCE: Duration = Duration::from_millis(50);
+/// How many frames an input may be ahead before it is slowed down.
+const FREE_LEAD: usize = 8;
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+#[derive(Default)]
+pub(crate) struct Lane {
+    pub(crate) stream: Option<Arc<Stream>>,
+    pub(crate) segment: Option<Segment>,
+    pub(crate) ended: bool,
+    /// Whether the latest seek has reached this input.
+    flushed: bool,
+    /// Frames in running time, and when each came.
+    queue: VecDeque<(Arrival, Instant)>,
+}
+
+pub(crate) struct Rounds {
+    pub(crate) lanes: Vec<Lane>,
+    pub(crate) is_live: bool,
+    /// The running time of the last round.
+    position: u64,
+}
+
+impl Rounds {
+    pub(crate) fn new(inputs: usize) -> Self {
+        Self { lanes: (0..inputs).map(|_| Lane::default()).collect(), is_live: false, position: 0 }
+    }
+
+    /// Drops a frame that lies outside its segment, and a live one whose round has passed.
+    pub(crate) fn add(&mut self, index: usize, mut frame: Frame, stream: Arc<Stream>) {
+        let lane = &mut self.lanes[index];
+        if let Some(pts) = frame.timing.pts() {
+            match lane.segment.map_or(Some(pts), |segment| segment.to_running_time(pts)) {
+                Some(time) if !self.is_live || time >= self.position => frame.timing.pts_ns = time,
+                _ => return,
+            }
+        }
+        lane.queue.push_back((Arrival { frame, stream, index, discont: false }, Instant::now()));
+    }
+
+    /// Empties an input for a seek. Returns whether it is the first that the seek reaches.
+    pub(crate) fn flush(&mut self, index: usize) -> bool {
+        let is_first = self.lanes[index].flushed || !self.lanes.iter().any(|lane| lane.flushed);
+        if is_first {
+            self.position = 0;
+            self.lanes.iter_mut().for_each(|lane| lane.flushed = false);
+        }
+        let lane = &mut self.lanes[index];
+        (lane.ended, lane.flushed) = (false, true);
+        lane.queue.clear();
+        is_first
+    }
+
+    /// The next round's frames in the order of their inputs, or none if it must wait.
+    pub(crate) fn take(&mut self) -> Vec<Arrival> {
+        let fronts = || self.lanes.iter().map(|lane| lane.queue.front());
+        let is_complete = self.lanes.iter().all(|lane| lane.ended || !lane.queue.is_empty());
+        let is_overdue = || fronts().flatten().any(|(_, since)| since.elapsed() >= PATIENCE);
+        if !(is_complete || self.is_live && is_overdue()) {
+            return Vec::new();
+        }
+        let heads: Vec<_> =
+            fronts().map(|front| Some(lent::timing(&front?.0.frame.timing))).collect();
+        self.position =
+            heads.iter().flatten().filter_map(|head| head.pts).min().unwrap_or(self.position);
+        let members = alignment::next_round(&heads).into_iter();
+        members.filter_map(|index| Some(self.lanes[index].queue.pop_front()?.0)).collect()
+    }
+
+    /// How long to wait before taking more. g2g reads every input as fast as it
+    /// can, so only this keeps a fast one from filling memory beside a slow one.
+    pub(crate) fn pause(&self, index: usize) -> Option<Duration> {
+        let excess =
+            self.lanes[index].queue.len().checked_sub(FREE_LEAD).filter(|_| !self.is_live)?;
+        let micros = (excess as u64).saturating_pow(3);
+        Some(Duration::from_micros(micros).min(LONGEST_PAUSE))
+    }
+}

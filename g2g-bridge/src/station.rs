@@ -1,0 +1,240 @@
+//! Takes frames to the host, and what comes of them downstream. It runs where the hooks do.
+
+use std::sync::Arc;
+
+use g2g_core::{BatchMeta, Caps, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket};
+use pyml_host::{Analytics, Host, Pad, Role};
+
+use crate::downstream::{CallOutlet, Downstream};
+use crate::hosting::Hosting;
+use crate::lent::{self, Lent};
+use crate::meta;
+use crate::ports::Way;
+use crate::stream::{Stream, is_on_device};
+use crate::terms::Terms;
+
+type Flow = Result<(), G2gError>;
+
+/// A frame for a hook, and the input that it came from.
+pub(crate) struct Arrival {
+    pub(crate) frame: Frame,
+    pub(crate) stream: Arc<Stream>,
+    pub(crate) index: usize,
+    pub(crate) discont: bool,
+}
+
+pub(crate) struct Station {
+    hosting: Arc<Hosting>,
+    terms: Arc<Terms>,
+    pub(crate) downstream: Downstream,
+    /// The stream of the latest frame that could go on.
+    input: Option<Arc<Stream>>,
+    /// The solver's choice of output caps for that input.
+    solved: Option<Caps>,
+    /// What the class's results must be, once that has been worked out.
+    output: Option<Arc<Stream>>,
+    /// The streams inside the latest batch.
+    batched: Vec<Arc<Stream>>,
+}
+
+impl Station {
+    pub(crate) fn new(hosting: Arc<Hosting>, terms: Arc<Terms>) -> Self {
+        let downstream = Downstream::default();
+        Self {
+            hosting,
+            terms,
+            downstream,
+            input: None,
+            solved: None,
+            output: None,
+            batched: vec![],
+        }
+    }
+
+    pub(crate) fn set_input(&mut self, input: &Arc<Stream>) {
+        if !self.input.as_ref().is_some_and(|known| Arc::ptr_eq(known, input)) {
+            (self.input, self.solved, self.output) = (Some(input.clone()), None, None);
+        }
+    }
+
+    pub(crate) fn set_solved_output(&mut self, caps: &Caps) {
+        (self.solved, self.output) = (Some(caps.clone()), None);
+    }
+
+    /// The stream of the class's results. `None` for a sink.
+    pub(crate) fn output(&mut self) -> Result<Option<Arc<Stream>>, G2gError> {
+        if self.output.is_none() && self.hosting.blueprint.role != Role::Sink {
+            let chosen = self.terms.choose_output(self.input.as_ref(), self.solved.as_ref());
+            self.output = Some(chosen.map_err(|cause| self.hosting.fail(&cause))?);
+        }
+        Ok(self.output.clone())
+    }
+
+    /// Passes a change of caps on. One whose size the class may choose waits for the next frame.
+    pub(crate) fn announce(&mut self, way: &mut dyn Way) -> Flow {
+        self.downstream.sent = None;
+        let output = self.output()?;
+        let resizes = self.terms.contract.resizes;
+        match output.filter(|output| !resizes || output.format.video().is_none()) {
+            Some(output) => self.downstream.announce(&output.caps, way),
+            None => Ok(()),
+        }
+    }
+
+    /// Sends a segment or a flush down both pads.
+    pub(crate) fn mirror(&self, packet: impl Fn() -> PipelinePacket, way: &mut dyn Way) -> Flow {
+        if self.downstream.has_text_src {
+            way.send(Pad::TextSrc, packet())?;
+        }
+        way.send(Pad::Src, packet())
+    }
+
+    pub(crate) fn flush(&mut self, way: &mut dyn Way) -> Flow {
+        self.hosting.host.flush().map_err(|cause| self.hosting.fail(&cause))?;
+        self.mirror(|| PipelinePacket::Flush, way)
+    }
+
+    pub(crate) fn drain(&mut self, way: &mut dyn Way) -> Flow {
+        let on_device = self.terms.contract.wants_cuda;
+        self.call(way, None, on_device, |host, outlet| host.drain(outlet))
+    }
+
+    /// Takes a source's next step. Returns `false` at the end of the stream.
+    pub(crate) fn produce(&mut self, way: &mut dyn Way) -> Result<bool, G2gError> {
+        let on_device = self.terms.contract.wants_cuda;
+        self.call(way, None, on_device, |host, outlet| host.produce(outlet))
+    }
+
+    fn call<T>(
+        &mut self,
+        way: &mut dyn Way,
+        input: Option<(FrameTiming, &FrameMetaSet)>,
+        on_device: bool,
+        hook: impl FnOnce(&Host, &mut CallOutlet) -> pyml_host::Result<T>,
+    ) -> Result<T, G2gError> {
+        let output = self.output()?;
+        let Self { hosting, downstream, .. } = self;
+        let stream = output.as_deref();
+        let mut outlet =
+            CallOutlet { downstream, hosting, way, stream, on_device, input, flow: Ok(()) };
+        let outcome = hook(&hosting.host, &mut outlet).map_err(|cause| hosting.fail(&cause))?;
+        outlet.flow.map(|()| outcome)
+    }
+
+    /// Makes one call with `lead` and the frames of any `others`, and sends on what comes of it.
+    pub(crate) fn process(
+        &mut self,
+        mut lead: Arrival,
+        others: &mut [Arrival],
+        way: &mut dyn Way,
+    ) -> Flow {
+        if matches!(lead.stream.caps, Caps::Batch { .. }) {
+            return self.process_batch(lead, way);
+        }
+        self.set_input(&lead.stream);
+        let goes_on = self.hosting.blueprint.role != Role::Sink;
+        let (mut lent, facts) = self.lend(&mut lead, goes_on);
+        let (meta, before) = (lent.meta, facts.analytics.clone());
+        let (timing, on_device, stale) = (facts.timing, is_on_device(lent.memory), facts.stale);
+        let mut others: Vec<_> = others.iter_mut().map(|other| self.lend(other, false)).collect();
+        let (forward, after) =
+            self.call(way, Some((timing, meta)), on_device, |host, outlet| {
+                let mut process = |frames: &mut [pyml_host::Frame]| {
+                    Ok((host.process(frames, outlet)?.forward, frames[0].analytics.take()))
+                };
+                let first = facts.frame(&mut lent);
+                if others.is_empty() {
+                    return process(&mut [first]);
+                }
+                let rest = others.iter_mut().map(|(lent, facts)| facts.clone().frame(lent));
+                process(&mut [first].into_iter().chain(rest).collect::<Vec<_>>())
+            })?;
+        if !forward || !goes_on {
+            return Ok(());
+        }
+        if stale > 0 || before.as_ref().map(Arc::as_ptr) != after.as_ref().map(Arc::as_ptr) {
+            self.downstream.labels.write(&mut lead.frame.meta, after);
+        }
+        self.downstream.push(lead.frame, &lead.stream.caps, way)
+    }
+
+    fn lend<'a>(&self, arrival: &'a mut Arrival, goes_on: bool) -> (Lent<'a>, Facts<'a>) {
+        let Arrival { frame: Frame { domain, timing, meta, .. }, stream, index, discont } = arrival;
+        let format = stream.format_in(is_on_device(domain));
+        let (analytics, stale) = meta::read(meta, format.geometry());
+        self.hosting.note_stale(stale);
+        let facts =
+            Facts { format, timing: *timing, index: *index, discont: *discont, analytics, stale };
+        (Lent { memory: domain, meta, format, goes_on }, facts)
+    }
+
+    /// Calls the class on each frame that `streammux` put in a batch, and puts the results back.
+    fn process_batch(&mut self, mut carrier: Arrival, way: &mut dyn Way) -> Flow {
+        let batch = carrier.frame.meta.get_mut::<BatchMeta>().ok_or(G2gError::CapsMismatch)?;
+        let sent = self.downstream.sent.take();
+        for slot in &mut batch.streams {
+            let Some(frame) = slot.frame.take() else { continue };
+            let stream = self.batched_stream(&slot.caps)?;
+            let mut caught = Caught { slot, text: way };
+            self.downstream.sent = Some(stream.caps.clone());
+            let arrival =
+                Arrival { frame, stream, index: caught.slot.index, discont: carrier.discont };
+            self.process(arrival, &mut [], &mut caught)?;
+        }
+        batch.streams.retain(|slot| slot.frame.is_some());
+        self.downstream.sent = sent;
+        self.downstream.push(carrier.frame, &carrier.stream.caps, way)
+    }
+
+    fn batched_stream(&mut self, caps: &Caps) -> Result<Arc<Stream>, G2gError> {
+        if let Some(known) = self.batched.iter().find(|known| known.caps == *caps) {
+            return Ok(known.clone());
+        }
+        let stream = self.terms.admit(caps).map_err(|cause| self.hosting.fail(&cause))?;
+        self.batched.push(stream.clone());
+        Ok(stream)
+    }
+}
+
+/// All of a frame but its memory.
+#[derive(Clone)]
+struct Facts<'a> {
+    format: &'a Arc<pyml_host::Format>,
+    timing: FrameTiming,
+    index: usize,
+    discont: bool,
+    analytics: Option<Arc<Analytics>>,
+    stale: usize,
+}
+
+impl<'a> Facts<'a> {
+    fn frame(self, buffer: &'a mut dyn pyml_host::Buffer) -> pyml_host::Frame<'a> {
+        let Self { format, discont, analytics, index: stream, .. } = self;
+        let timing = lent::timing(&self.timing);
+        pyml_host::Frame { buffer, format, timing, discont, stream, analytics }
+    }
+}
+
+/// Puts the result for one stream of a batch in that stream's place.
+struct Caught<'a> {
+    slot: &'a mut g2g_core::BatchStream,
+    text: &'a mut dyn Way,
+}
+
+impl Way for Caught<'_> {
+    fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Flow {
+        match (pad, packet) {
+            (Pad::Src, PipelinePacket::CapsChanged(caps)) => self.slot.caps = caps,
+            (Pad::Src, PipelinePacket::DataFrame(_)) if self.slot.frame.is_some() => {
+                g2g_core::g2g_error!(
+                    g2g_core::log::Target::category("pyml"),
+                    "a class gave several results for one frame of a batch, which has room for one"
+                );
+                return Err(G2gError::CapsMismatch);
+            }
+            (Pad::Src, PipelinePacket::DataFrame(frame)) => self.slot.frame = Some(frame),
+            (pad, packet) => self.text.send(pad, packet)?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,34 @@
+//! A link's caps, in g2g's terms and in the core's.
+
+use std::sync::Arc;
+
+use g2g_core::{Caps, MemoryDomain};
+use pyml_host::caps::{CUDA_MEMORY, Structure};
+use pyml_host::{Format, Result};
+
+pub(crate) struct Stream {
+    pub(crate) caps: Caps,
+    pub(crate) format: Arc<Format>,
+    /// g2g's caps do not name the memory, so each frame says which format is its own.
+    on_device: Arc<Format>,
+}
+
+impl Stream {
+    /// `shown` is what the class is told of `caps`.
+    pub(crate) fn new(caps: Caps, shown: &Structure) -> Result<Arc<Self>> {
+        let format = |features| Format::parse(&shown.with_features(features).to_string());
+        Ok(Arc::new(Self {
+            caps,
+            format: format(None)?.into(),
+            on_device: format(Some(CUDA_MEMORY))?.into(),
+        }))
+    }
+
+    pub(crate) fn format_in(&self, cuda_memory: bool) -> &Arc<Format> {
+        if cuda_memory { &self.on_device } else { &self.format }
+    }
+}
+
+pub(crate) fn is_on_device(memory: &MemoryDomain) -> bool {
+    matches!(memory, MemoryDomain::Cuda(_))
+}

@@ -1,0 +1,236 @@
+//! A class's contract as constraints for g2g's solver, and the streams that meet it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use g2g_core::{Caps, CapsConstraint, CapsSet, Dim, DomainSet, MemoryDomainKind};
+use pyml_host::caps::{Structure, join, parse};
+use pyml_host::{Access, Contract, Result, error};
+
+use crate::caps;
+use crate::stream::Stream;
+
+/// One of g2g's caps that a pad can have, and the class's caps that it comes from.
+struct Alternative {
+    caps: Caps,
+    declared: Structure,
+    /// Whether g2g lacks the declared type, which the class is still told.
+    stands_in: bool,
+}
+
+pub(crate) struct Terms {
+    pub(crate) contract: Arc<Contract>,
+    input: Vec<Alternative>,
+    output: Option<Vec<Alternative>>,
+    /// What fills the output's open fields when the input cannot.
+    defaults: Vec<Caps>,
+}
+
+impl Terms {
+    /// `exact` are caps that settings were spelt from, since text loses some of g2g's.
+    /// `preferred` comes before the usual defaults.
+    pub(crate) fn new(
+        contract: Arc<Contract>,
+        exact: &[Caps],
+        preferred: Option<&Structure>,
+    ) -> Result<Self> {
+        let side = |declared: &[Structure]| {
+            let found: Vec<_> = declared.iter().flat_map(|one| alternatives(one, exact)).collect();
+            if found.is_empty() {
+                let (class, declared) = (&contract.class, join(declared));
+                return Err(error!(Caps, "{class}: g2g has none of the formats in {declared}"));
+            }
+            Ok(found)
+        };
+        let mut input = side(&contract.input)?;
+        // A file with no type is taken for what the class reads.
+        if let Some(declared) = contract.input.first().filter(|one| caps::stand_in(one).is_some()) {
+            input.push(Alternative {
+                caps: caps::BYTES,
+                declared: declared.clone(),
+                stands_in: true,
+            });
+        }
+        // The solver needs a size even from a class that chooses its own.
+        let usual = Contract { resizes: false, ..(*contract).clone() }.source_defaults();
+        let usual = parse(&usual)?;
+        let defaults = preferred.into_iter().chain(&usual);
+        Ok(Self {
+            input,
+            output: contract.output.as_deref().map(side).transpose()?,
+            defaults: defaults.filter_map(|one| caps::narrow(one).into_iter().next()).collect(),
+            contract,
+        })
+    }
+
+    /// Whether the output has caps of its own.
+    pub(crate) fn converts(&self) -> bool {
+        self.output.is_some()
+    }
+
+    pub(crate) fn inputs(&self) -> CapsSet {
+        set(self.input.iter().map(|one| one.caps.clone()))
+    }
+
+    pub(crate) fn outputs(&self) -> CapsSet {
+        self.output
+            .as_ref()
+            .map_or_else(|| self.inputs(), |output| set(output.iter().map(|one| one.caps.clone())))
+    }
+
+    /// The part of `offered` that the class takes. It takes a batch if it takes each stream.
+    pub(crate) fn accept(&self, offered: &Caps) -> Option<Caps> {
+        if let (Caps::Batch { streams }, false) = (offered, self.converts()) {
+            let streams =
+                streams.iter().map(|stream| self.accept(stream)).collect::<Option<_>>()?;
+            return Some(Caps::Batch { streams });
+        }
+        offered.intersect(&find(&self.input, offered)?.caps).ok()
+    }
+
+    pub(crate) fn admit(&self, offered: &Caps) -> Result<Arc<Stream>> {
+        let shown = match (find(&self.input, offered), offered) {
+            (Some(found), _) => found.show(offered),
+            (None, Caps::Batch { .. }) if self.accept(offered).is_some() => caps::spell(offered),
+            (None, _) => return Err(self.contract.refusal(&offered.to_gst_string())),
+        };
+        Stream::new(offered.clone(), &shown)
+    }
+
+    pub(crate) fn as_transform(self: Arc<Self>) -> CapsConstraint<'static> {
+        // The solver narrows the input by a set, but not by a function.
+        let is_open = self.input.iter().all(|one| caps::is_open(&one.caps));
+        let has_fixed_output =
+            self.converts() && self.outputs().alternatives().iter().all(Caps::is_fixed);
+        match (self.converts(), is_open && !has_fixed_output) {
+            (false, false) => CapsConstraint::Identity(self.inputs()),
+            (true, false) => {
+                let inputs = self.inputs();
+                let offers = self.offers(inputs.alternatives().first());
+                CapsConstraint::Mapping(vec![(inputs, offers)])
+            }
+            (_, true) => {
+                let is_flexible = AtomicBool::new(false);
+                CapsConstraint::DerivedOutput(Box::new(move |offered| {
+                    self.derive(offered, &is_flexible)
+                }))
+            }
+        }
+    }
+
+    /// The outputs for one input. Most classes keep a picture's size, so where
+    /// upstream `is_flexible`, a size that downstream wants is left to upstream.
+    fn derive(&self, offered: &Caps, is_flexible: &AtomicBool) -> CapsSet {
+        let Some(input) = self.accept(offered) else { return set([]) };
+        if self.converts() {
+            return self.offers(Some(&input));
+        }
+        if input.dims().is_some_and(|(width, height, _)| !width.is_fixed() || !height.is_fixed()) {
+            is_flexible.store(true, Ordering::Relaxed);
+        }
+        let resizes = self.contract.resizes && !is_flexible.load(Ordering::Relaxed);
+        let resized = resizes.then(|| caps::with_size(&input, Dim::Any, Dim::Any));
+        set([input].into_iter().chain(resized))
+    }
+
+    /// The declared outputs: first those that are most like `input`, then ever more open ones.
+    pub(crate) fn offers(&self, input: Option<&Caps>) -> CapsSet {
+        let mut declared = self.outputs().alternatives().to_vec();
+        let format = |caps: &Caps| caps::spell(caps).get("format").map(String::from);
+        declared.sort_by_key(|caps| input.is_some_and(|input| format(input) != format(caps)));
+        let degrees = [(true, true), (false, true), (true, false), (false, false)];
+        set(degrees.into_iter().flat_map(|(shape, pace)| {
+            declared.iter().map(move |open| {
+                let models = input.into_iter().chain(&self.defaults);
+                models.fold(open.clone(), |open, model| caps::fill(&open, model, shape, pace))
+            })
+        }))
+    }
+
+    /// What the class's results must be. `solved` is the solver's choice, if it made one.
+    pub(crate) fn choose_output(
+        &self,
+        input: Option<&Arc<Stream>>,
+        solved: Option<&Caps>,
+    ) -> Result<Arc<Stream>> {
+        let class = &self.contract.class;
+        let Some(output) = &self.output else {
+            return input.cloned().ok_or_else(|| error!(Caps, "{class} has no input caps yet"));
+        };
+        let own_choice = || self.offers(input.map(|input| &input.caps)).fixate();
+        let chosen = solved.filter(|solved| solved.is_fixed()).cloned().or_else(own_choice);
+        let found = chosen.as_ref().and_then(|chosen| find(output, chosen));
+        let (Some(chosen), Some(found)) = (&chosen, found) else {
+            let declared = join(self.contract.output.as_deref().unwrap_or_default());
+            let wanted = chosen.map_or("fixed caps".into(), |caps| caps.to_gst_string());
+            return Err(self.contract.unwanted(&declared, &wanted));
+        };
+        let mut shown = found.show(chosen);
+        if self.contract.resizes && found.caps.dims().is_some_and(|(width, ..)| !width.is_fixed()) {
+            shown.fields.retain(|(field, _)| field != "width" && field != "height");
+        }
+        Stream::new(chosen.clone(), &shown)
+    }
+
+    pub(crate) fn input_domains(&self) -> DomainSet {
+        let own = DomainSet::only(self.memory());
+        let is_video = |one: &Alternative| matches!(one.caps, Caps::RawVideo { .. });
+        match &self.contract {
+            contract if contract.wants_cuda => own,
+            contract if contract.access == Access::None && self.input.iter().all(is_video) => {
+                DomainSet::ALL
+            }
+            contract if contract.takes_cuda() => own.with(MemoryDomainKind::Cuda),
+            _ => own,
+        }
+    }
+
+    /// The memory that frames leave in, unless it [follows the input](Self::follows_input).
+    pub(crate) fn memory(&self) -> MemoryDomainKind {
+        if self.contract.wants_cuda { MemoryDomainKind::Cuda } else { MemoryDomainKind::System }
+    }
+
+    /// The memory of the output. Only pictures can be on a device.
+    pub(crate) fn output_memory(&self) -> MemoryDomainKind {
+        let is_video = matches!(self.outputs().alternatives(), [Caps::RawVideo { .. }, ..]);
+        if is_video { self.memory() } else { MemoryDomainKind::System }
+    }
+
+    /// Whether the class takes several kinds of memory, and frames leave in the one they came in.
+    pub(crate) fn follows_input(&self) -> bool {
+        !self.converts() && self.input_domains() != DomainSet::only(self.memory())
+    }
+}
+
+impl Alternative {
+    fn show(&self, caps: &Caps) -> Structure {
+        if self.stands_in { self.declared.clone() } else { caps::spell(caps) }
+    }
+}
+
+fn alternatives(declared: &Structure, exact: &[Caps]) -> Vec<Alternative> {
+    let is_spelt = |caps: &&Caps| caps.to_gst_string() == declared.to_string();
+    let named = match exact.iter().find(is_spelt) {
+        Some(caps) => vec![caps.clone()],
+        None => caps::narrow(declared),
+    };
+    let stands_in = named.is_empty();
+    let all = named.into_iter().chain(caps::stand_in(declared).filter(|_| stands_in));
+    all.map(|caps| Alternative { caps, declared: declared.clone(), stands_in }).collect()
+}
+
+fn find<'a>(side: &'a [Alternative], caps: &Caps) -> Option<&'a Alternative> {
+    side.iter()
+        .find(|one| one.caps.intersect(caps).is_ok() && caps::is_in_range(caps, &one.declared))
+}
+
+/// The distinct ones among `all`, in their order.
+fn set(all: impl IntoIterator<Item = Caps>) -> CapsSet {
+    let mut distinct = Vec::new();
+    for caps in all {
+        if !distinct.contains(&caps) {
+            distinct.push(caps);
+        }
+    }
+    CapsSet::from_alternatives(distinct)
+}
