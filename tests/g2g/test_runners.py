@@ -1,0 +1,146 @@
+"""What g2g's two runners, and its own elements, must do with a hosted class."""
+
+import json
+import time
+
+import pytest
+
+from tests.harness import PROBE, subject
+
+SOURCE = "videotestsrc num-buffers={} ! video/x-raw,format=RGBA,width=64,height=32"
+
+
+def host(runner, name, body="pass", **parts):
+    runner.write(f"{name}.py", subject("pyml", body, format="RGBA", **parts))
+    return f"pyelement module={name}.py"
+
+
+def test_each_element_has_one_thread_for_all_its_hooks(runner):
+    where = "say(self.__module__, threading.get_native_id(), open('/proc/thread-self/comm').read())"
+    parts = {"top": "import threading", "start": where, "end": where}
+    parts["members"] = f"def stop(self): {where}"
+    first, second = (host(runner, name, where, **parts) for name in "ab")
+    said = runner.run(f"{SOURCE.format(3)} ! {first} ! {second} ! fakesink").said
+    places = set(map(tuple, said))
+    assert len(said) == 12 and len(places) == len({thread for _, thread, _ in places}) == 2
+    on_workers = {name == "pyml-worker\n" for _, _, name in places}
+    assert on_workers == {"--threads" not in runner.flags}
+
+
+def test_a_generator_that_outruns_the_link_streams_as_it_yields(runner):
+    runner.write("meeting.py", "import threading\narrived = threading.Semaphore(0)")
+    top = "from meeting import arrived"
+    body = "for _ in range(50):\n    yield frame.array\nsay(arrived.acquire(timeout=20))"
+    many = host(runner, "many", body, top=top)
+    count = host(runner, "count", "arrived.release()", top=top, end="say(self.count)")
+    assert runner.run(f"{SOURCE.format(1)} ! {many} ! {count} ! fakesink").said == [True, 50]
+
+
+def test_a_failure_downstream_ends_an_endless_generator(runner):
+    many = host(runner, "many", "while True:\n    yield frame.array")
+    broken = host(runner, "broken", "assert self.count < 9, 'ninth'")
+    runner.fail(f"{SOURCE.format(1)} ! {many} ! {broken} ! fakesink", "ninth", "Traceback")
+
+
+def test_a_failure_ends_chains_that_it_does_not_reach(runner):
+    broken = host(runner, "broken", "1 / 0")
+    line = f"{SOURCE.format(1)} ! {broken} ! fakesink videotestsrc ! clocksync ! fakesink"
+    runner.fail(line, "ZeroDivisionError")
+
+
+def test_a_failure_in_stop_fails_the_run(runner):
+    broken = host(runner, "broken", members="def stop(self): raise OSError('disk full')")
+    runner.fail(f"{SOURCE.format(1)} ! {broken} ! fakesink", "OSError: disk full")
+
+
+@pytest.mark.parametrize("rest", ["", "e.text_src ! fakesink"], ids=["one output", "two"])
+def test_a_post_reaches_the_bus(runner, rest):
+    poster = host(runner, "poster", "self.post('seen', count=self.count, where={'x': [1.5]})")
+    lines = runner.run(f"-m {SOURCE.format(2)} ! {poster} name=e ! fakesink {rest}").stdout
+    assert [json.loads(line.removeprefix("e: ")) for line in lines.splitlines()] == [
+        {"name": "seen", "fields": {"count": count, "where": {"x": [1.5]}}} for count in (1, 2)
+    ]
+
+
+def test_g2g_records_boxes_and_replays_them_to_a_class(runner):
+    finder = host(runner, "find", "add_box('cat', 8, 4, 16, 8, 0.5)")
+    runner.run(f"{SOURCE.format(2)} ! {finder} ! metasink location=boxes.jsonl")
+    records = map(json.loads, (runner.folder / "boxes.jsonl").read_text().splitlines())
+    cat = {"label": "cat", "x": 8, "y": 4, "w": 16, "h": 8, "score": 0.5}
+    assert [record["detections"] for record in records] == [[cat]] * 2
+
+    said = runner.run(f"{SOURCE.format(2)} ! metareplay location=boxes.jsonl ! {PROBE}").said
+    assert [frame["boxes"] for frame in said] == [[["cat", 8, 4, 16, 8, 0.5, None]]] * 2
+
+
+def test_boxes_follow_a_stretch_but_not_a_crop(runner):
+    found = f"{SOURCE.format(1)} ! " + host(runner, "find", "add_box('cat', 8, 4, 16, 8)")
+    [frame] = runner.run(f"{found} ! videoscale ! video/x-raw,width=32,height=32 ! {PROBE}").said
+    assert frame["boxes"][0][1:5] == [4, 4, 8, 8]
+
+    cropped = runner.run(f"{found} ! videocrop left=32 top=16 ! {PROBE}")
+    assert cropped.said[0]["boxes"] == [] and "dropping detections" in cropped.stderr
+
+
+def test_a_size_after_a_class_is_met_by_the_source_or_else_by_the_class(runner):
+    wanted = f"video/x-raw,width=16,height=8 ! {PROBE}"
+    keeps, shrinks = host(runner, "keeps"), host(runner, "shrinks", "return frame.array[::4, ::4]")
+    for start in (f"videotestsrc num-buffers=1 ! {keeps}", f"{SOURCE.format(1)} ! {shrinks}"):
+        assert runner.run(f"{start} ! {wanted}").said[0]["size"] == [16, 8]
+
+
+def test_a_batch_gives_every_stream_back(runner):
+    finder = host(runner, "find", "add_box(f'from {frame.stream}', 1, 1, 1, 1)")
+    said = runner.run(
+        f"streammux name=m ! {finder} ! streamdemux name=d "
+        f"{SOURCE.format(3)} ! m.sink_0 {SOURCE.format(3)} ! m.sink_1 "
+        f"d.src_0 ! {PROBE} tag=0 d.src_1 ! {PROBE} tag=1"
+    ).said
+    labels = sorted((frame["tag"], frame["boxes"][0][0]) for frame in said)
+    assert labels == [("0", "from 0")] * 3 + [("1", "from 1")] * 3
+
+
+STREAMS = """
+    import time
+    from kit import *
+    class Slow(pyml.Source):
+        OUTPUT_CAPS = "video/x-raw,format=RGB,width=640,height=480,framerate=20/1"
+        nap = pyml.Property(0.0)
+        def frames(self):
+            while True:
+                yield np.ones((480, 640, 3), "u1")
+                time.sleep(self.nap)
+    class Rounds(pyml.Aggregator):
+        def process_batch(self, frames):
+            resident = int(open("/proc/self/statm").read().split()[1]) * 4096
+            say([frame.stream for frame in frames], time.time(), resident)
+"""
+
+
+def rounds(runner, first, second):
+    runner.write("streams.py", STREAMS)
+    source = "pysrc module=streams.py class=Slow"
+    return runner.run(
+        "pyaggregator name=m module=streams.py class=Rounds ! fakesink "
+        f"{source} {first} ! m.sink_0 {source} {second} ! m.sink_1"
+    ).said
+
+
+def test_a_live_input_that_stalls_does_not_hold_up_the_rest(runner):
+    said = rounds(runner, "is-live=true num-buffers=10", "is-live=true num-buffers=2 nap=3")
+    times = [when for streams, when, _ in said if 0 in streams]
+    assert len(times) == 10 and times[-1] < time.time() - 1.5
+
+
+def test_a_fast_input_does_not_fill_memory_beside_a_slow_one(runner):
+    said = rounds(runner, "num-buffers=600", "num-buffers=20 nap=0.05")
+    assert [streams for streams, _, _ in said] == [[0, 1]] * 20 + [[0]] * 580
+    assert max(resident for _, _, resident in said) - said[0][2] < 100_000_000
+
+
+def test_a_source_takes_its_caps_from_properties(runner):
+    source = "class Fill:\n    def g2g_produce(self, buf, width, height, fmt, meta): return True"
+    runner.write("fill.py", source)
+    settings = "format=NV12 width=8 height=4 framerate=30000/1001 num-buffers=2"
+    _, frame = runner.run(f"pysrc module=fill.py {settings} ! {PROBE}").said
+    assert (frame["format"], frame["size"], frame["pts"]) == ("NV12", [8, 4], 33_366_666)
