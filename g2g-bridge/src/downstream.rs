@@ -18,7 +18,7 @@ pub(crate) struct Downstream {
     pub(crate) sent: Option<Caps>,
     pub(crate) has_text_src: bool,
     pub(crate) labels: Labels,
-    /// The numbers of the next results on `src` and `text_src`.
+    /// The least number that the next frame may have, on `src` and on `text_src`.
     sequences: [u64; 2],
 }
 
@@ -38,7 +38,15 @@ impl Downstream {
         way: &mut dyn Way,
     ) -> Result<(), G2gError> {
         self.announce(caps, way)?;
-        way.send(Pad::Src, PipelinePacket::DataFrame(frame))
+        self.send(Pad::Src, frame, way)
+    }
+
+    /// g2g's sinks want rising numbers. A frame keeps its own where that allows it.
+    fn send(&mut self, pad: Pad, mut frame: Frame, way: &mut dyn Way) -> Result<(), G2gError> {
+        let next = &mut self.sequences[pad as usize];
+        frame.sequence = frame.sequence.max(*next);
+        *next = frame.sequence.saturating_add(1);
+        way.send(pad, PipelinePacket::DataFrame(frame))
     }
 }
 
@@ -69,9 +77,7 @@ impl CallOutlet<'_> {
             ..self.input.map(|(timing, _)| timing).unwrap_or_default()
         };
         let memory = lent::adopt(data).map_err(|cause| self.hosting.fail(&cause))?;
-        let sequence = &mut self.downstream.sequences[pad as usize];
-        let mut frame = Frame::new(memory, timing, *sequence);
-        *sequence += 1;
+        let mut frame = Frame::new(memory, timing, 0);
         // A picture keeps what still holds of the one that it replaces, such as a time code.
         if let (Some((_, meta)), Some(_)) = (self.input, size) {
             frame.meta = meta.clone();
@@ -79,7 +85,7 @@ impl CallOutlet<'_> {
         }
         self.downstream.labels.write(&mut frame.meta, analytics);
         match (pad, size) {
-            (Pad::TextSrc, _) => self.way.send(pad, PipelinePacket::DataFrame(frame)),
+            (Pad::TextSrc, _) => self.downstream.send(pad, frame, self.way),
             (Pad::Src, None) => self.downstream.push(frame, &stream.caps, self.way),
             (Pad::Src, Some(size)) => {
                 let sized =

@@ -102,6 +102,8 @@ impl<'a> Owner<'a> {
             (Some(owner), _) | (_, Some(owner @ Self::Host(Setting::Module | Setting::Class))) => {
                 owner
             }
+            // It sets the class's attribute of that name anyway.
+            (None, Some(owner @ Self::Host(Setting::DrawLabel))) if !named => owner,
             (None, Some(owner)) if !declares() => owner,
             _ => Self::Class(name),
         }
