@@ -15,10 +15,13 @@ EXAMPLES = ROOT / "examples"
 SUPPORT = Path(__file__).parent / "support"
 TIME_LIMIT = 60
 
-COMMANDS = {"gst": ["gst-launch-1.0", "-q", "--no-fault"]}
+COMMANDS = {
+    "gst": ["gst-launch-1.0", "-q", "--no-fault"],
+    "g2g": ["pyml-launch", "--backend", "g2g", "-q"],
+}
 BACKENDS = list(COMMANDS)
 # Rows of a picture in a file are padded to a multiple of this.
-ROW_ALIGNMENT = {"gst": 4}
+ROW_ALIGNMENT = {"gst": 4, "g2g": 1}
 
 
 @dataclass

@@ -115,7 +115,7 @@ def test_memory_threads_and_descriptors_stay_flat(backend, convention):
     backend.write("subject.py", subject(convention, body, format="RGBA", top="import os"))
     backend.write("reader.py", subject("pyml", "assert len(frame.detections) == 20", format="RGBA"))
     early, late = backend.run(
-        "videotestsrc num-buffers=200001 ! video/x-raw,format=RGBA,width=32,height=16 "
+        "videotestsrc num-buffers=200100 ! video/x-raw,format=RGBA,width=32,height=16 "
         "! pyelement module=subject.py ! pysink module=reader.py"
     ).said
     assert late[0] - early[0] < 1_000_000
