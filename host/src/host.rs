@@ -231,6 +231,11 @@ impl Host {
         self.contract()
     }
 
+    /// For a backend that is certain to lend frames in CUDA memory: fails if the class has no hook for them.
+    pub fn check_cuda_hooks(&self) -> Result<()> {
+        self.class()?.check_cuda_hooks()
+    }
+
     /// Makes the checks, and fixes the settings for a run.
     pub fn prepare(&self) -> Result<Arc<Contract>> {
         let contract = self.check()?;

@@ -35,6 +35,9 @@ pub trait Class: Send + Sync {
     /// A `g2g_*` class must be instantiated to tell, so ask only when needed.
     fn properties(&self) -> Result<Vec<PropertySpec>>;
 
+    /// Fails, saying what it lacks, if the class cannot work on frames in CUDA memory.
+    fn check_cuda_hooks(&self) -> Result<()>;
+
     /// Runs `__init__` on this thread.
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>>;
 }

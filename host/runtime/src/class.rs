@@ -75,6 +75,16 @@ impl Class for PyClass {
         &self.spec
     }
 
+    fn check_cuda_hooks(&self) -> Result<()> {
+        let ClassSpec { name, convention, reads_pixels, .. } = &self.spec;
+        let has_hook = || gil::attach(|py| Ok(has_any(self.class.bind(py), g2g::CUDA_HOOKS)));
+        if *convention == Convention::G2g && *reads_pixels && !has_hook()? {
+            let hooks = g2g::CUDA_HOOKS.join(", ");
+            return Err(error!(Memory, "{name} cannot take CUDA frames: it has none of {hooks}"));
+        }
+        Ok(())
+    }
+
     fn properties(&self) -> Result<Vec<PropertySpec>> {
         gil::attach(|py| {
             let found = match self.spec.convention {

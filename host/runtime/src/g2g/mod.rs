@@ -23,6 +23,8 @@ const EOS_HOOK: &str = "g2g_eos";
 /// ModelPipe's classes end their threads here.
 const STOP_HOOK: &str = "do_stop";
 pub(crate) const BATCH_HOOKS: &[&str] = &[Hook::Batch.name(), Hook::BatchCuda.name()];
+pub(crate) const CUDA_HOOKS: &[&str] =
+    &[Hook::ProcessCuda.name(), Hook::BatchCuda.name(), Hook::ProduceCuda.name()];
 pub(crate) const HOOKS: &[&str] = &[
     Hook::Process.name(),
     Hook::Batch.name(),
