@@ -25,6 +25,7 @@ pub struct Rect {
 
 impl Rect {
     /// Refuses, with the reason, numbers that are not a box.
+    #[inline]
     pub fn new(x: f32, y: f32, w: f32, h: f32) -> Result<Self, String> {
         if (x + w).is_finite() && (y + h).is_finite() && w >= 0.0 && h >= 0.0 {
             return Ok(Self { x, y, w, h });
@@ -96,6 +97,7 @@ pub struct Detection {
 }
 
 impl Detection {
+    #[inline]
     pub fn new(label: SmolStr, rect: Rect, score: f32) -> Self {
         Self { label, rect, score, track_id: None, keypoints: None, mask: None }
     }

@@ -89,29 +89,29 @@ impl Staging {
         }
 
         let labels = self.labels.unwrap_or_default();
-        let mut last: Option<(u32, (usize, SmolStr))> = None;
-        let mut name = |id: u32| {
-            let (_, (stream, name)) = match &last {
-                Some(known) if known.0 == id => known,
-                _ => last.insert((id, labels.resolve(py, id)?)),
-            };
-            Ok::<_, PyErr>((*stream == 0).then(|| name.clone()))
-        };
+        // The latest id, the input that it is for, and its name.
+        let mut last = (None, 0, SmolStr::default());
         analytics.detections.reserve(self.records.len());
-        for record in self.records {
-            match record {
-                Record::Object { label, rect, score, track } => {
-                    let found = name(label)?.map(|label| Detection {
-                        track_id: track,
-                        ..Detection::new(label, rect, score)
-                    });
-                    let frame = picture_size(geometry)?;
-                    analytics.detections.extend(found.and_then(|found| found.clipped(frame)));
+        for record in &self.records {
+            let (Record::Object { label: id, .. } | Record::Classification { label: id, .. }) =
+                *record
+            else {
+                continue;
+            };
+            if last.0 != Some(id) {
+                let (stream, name) = labels.resolve(py, id)?;
+                last = (Some(id), stream, name);
+            }
+            let (_, 0, label) = &last else { continue };
+            match *record {
+                Record::Object { rect, score, track, .. } => {
+                    if let Some(rect) = rect.clipped(picture_size(geometry)?) {
+                        let found = Detection::new(label.clone(), rect, score);
+                        analytics.detections.push(Detection { track_id: track, ..found });
+                    }
                 }
-                Record::Classification { label, score } => {
-                    analytics
-                        .classifications
-                        .extend(name(label)?.map(|label| Classification { label, score }));
+                Record::Classification { score, .. } => {
+                    analytics.classifications.push(Classification { label: label.clone(), score });
                 }
                 Record::Track(_) => {}
             }
