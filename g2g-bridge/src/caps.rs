@@ -123,6 +123,11 @@ pub(crate) fn is_open(caps: &Caps) -> bool {
     }
 }
 
+/// Whether g2g can have such frames in CUDA memory.
+pub(crate) fn fits_device(caps: &Caps) -> bool {
+    matches!(caps, Caps::RawVideo { format: RawVideoFormat::Nv12 | RawVideoFormat::P010, .. })
+}
+
 pub(crate) fn with_size(caps: &Caps, across: Dim, down: Dim) -> Caps {
     let mut sized = caps.clone();
     if let Caps::RawVideo { width, height, .. } = &mut sized {

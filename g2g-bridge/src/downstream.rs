@@ -10,7 +10,7 @@ use crate::hosting::Hosting;
 use crate::meta::Labels;
 use crate::ports::Way;
 use crate::stream::Stream;
-use crate::{caps, lent};
+use crate::{caps, device, lent};
 
 #[derive(Default)]
 pub(crate) struct Downstream {
@@ -76,7 +76,11 @@ impl CallOutlet<'_> {
             keyframe: true,
             ..self.input.map(|(timing, _)| timing).unwrap_or_default()
         };
-        let memory = lent::adopt(data).map_err(|cause| self.hosting.fail(&cause))?;
+        let memory = match size.filter(|_| self.on_device) {
+            Some(size) => device::adopt(data, size),
+            None => lent::adopt(data),
+        };
+        let memory = memory.map_err(|cause| self.hosting.fail(&cause))?;
         let mut frame = Frame::new(memory, timing, 0);
         // A picture keeps what still holds of the one that it replaces, such as a time code.
         if let (Some((_, meta)), Some(_)) = (self.input, size) {

@@ -119,12 +119,19 @@ struct State<T> {
     waker: Option<Waker>,
     /// Whether either end has gone.
     is_closed: bool,
+    /// Whether the worker's end is about to.
+    is_ending: bool,
 }
 
 impl<T> Default for Mailbox<T> {
     fn default() -> Self {
-        let state =
-            State { packets: VecDeque::new(), outcome: None, waker: None, is_closed: false };
+        let state = State {
+            packets: VecDeque::new(),
+            outcome: None,
+            waker: None,
+            is_closed: false,
+            is_ending: false,
+        };
         Self { state: Mutex::new(state), room: Condvar::new() }
     }
 }
@@ -162,9 +169,15 @@ impl<T> Way for End<T> {
             return Err(G2gError::Shutdown);
         }
         state.packets.push_back((pad, packet));
-        drop(state);
-        self.0.wake();
+        if !state.is_ending || state.packets.len() >= LEAD {
+            drop(state);
+            self.0.wake();
+        }
         Ok(())
+    }
+
+    fn expect_end(&mut self) {
+        self.0.state.lock().is_ending = true;
     }
 }
 

@@ -4,13 +4,18 @@ use std::ffi::c_void;
 
 use g2g_core::meta::PlaneLayout;
 use g2g_core::{FrameMetaSet, FrameTiming, MemoryDomain, SystemSlice};
-use pyml_host::{Data, Format, Owner, Plane, Result, Timing, View, error};
+use pyml_host::cuda::Device;
+use pyml_host::{Data, Error, Format, Owner, Plane, Result, Timing, View, error};
+
+use crate::device;
 
 pub(crate) struct Lent<'a> {
     pub(crate) memory: &'a mut MemoryDomain,
     pub(crate) meta: &'a FrameMetaSet,
     pub(crate) format: &'a Format,
     pub(crate) goes_on: bool,
+    /// Why a frame that Python kept could not be copied, and so cannot go on.
+    pub(crate) lost: Option<Error>,
 }
 
 pub(crate) fn timing(timing: &FrameTiming) -> Timing {
@@ -18,6 +23,15 @@ pub(crate) fn timing(timing: &FrameTiming) -> Timing {
 }
 
 impl Lent<'_> {
+    fn copy(&self) -> Result<MemoryDomain> {
+        let MemoryDomain::Cuda(buffer) = &*self.memory else {
+            return Ok(system(self.memory.as_system_slice().unwrap_or_default().into()));
+        };
+        let size = self.format.geometry().map(|geometry| geometry.size).unwrap_or_default();
+        // SAFETY: the view holds as long as `buffer`.
+        unsafe { device::copy(&device::view(buffer, self.format)?, size) }
+    }
+
     fn view(&self, address: usize, len: usize) -> Result<View> {
         let Some(video) = self.format.video() else {
             // An empty slice's address is not aligned for every type of sample.
@@ -48,14 +62,19 @@ impl Lent<'_> {
     }
 }
 
-// SAFETY: the bytes are on the heap, so they stay where they are when
-// `surrender` moves their holder. g2g copies shared bytes before it lets them be written.
+// SAFETY: the bytes are on the heap or a device, so they stay where they are when
+// `surrender` moves their holder. Shared bytes are copied before they are written.
 unsafe impl pyml_host::Buffer for Lent<'_> {
     fn map(&mut self, writable: bool) -> Result<View> {
         if let MemoryDomain::SystemView(strided) = self.memory {
             *self.memory = system(strided.materialize());
         }
+        if matches!(self.memory, MemoryDomain::Cuda(buffer) if writable && device::is_shared(buffer))
+        {
+            *self.memory = self.copy()?;
+        }
         let (address, len) = match &mut *self.memory {
+            MemoryDomain::Cuda(buffer) => return device::view(buffer, self.format),
             MemoryDomain::System(slice) if writable => {
                 let bytes = slice.as_mut_slice();
                 (bytes.as_mut_ptr() as usize, bytes.len())
@@ -74,9 +93,16 @@ unsafe impl pyml_host::Buffer for Lent<'_> {
         self.view(address, len)
     }
 
+    fn device(&self) -> Option<Device> {
+        match &*self.memory {
+            MemoryDomain::Cuda(buffer) => Some(device::of(buffer)),
+            _ => None,
+        }
+    }
+
     fn surrender(&mut self) -> Owner {
-        let bytes = self.memory.as_system_slice().filter(|_| self.goes_on).unwrap_or_default();
-        let copy = system(bytes.into());
+        let copy = self.goes_on.then(|| self.copy().map_err(|cause| self.lost = Some(cause)).ok());
+        let copy = copy.flatten().unwrap_or_else(|| system(Box::default()));
         Box::new(std::mem::replace(self.memory, copy))
     }
 }
@@ -85,14 +111,14 @@ fn system(bytes: Box<[u8]>) -> MemoryDomain {
     MemoryDomain::System(SystemSlice::from_boxed(bytes))
 }
 
-/// A class's output with tight rows. It is copied only if it must be.
+/// A class's output in system memory, with tight rows. It is copied only if it must be.
 pub(crate) fn adopt(data: Data) -> Result<MemoryDomain> {
     unsafe extern "C" fn free(owner: *mut c_void) {
         // SAFETY: g2g calls this once, with the box from below.
         drop(unsafe { Box::from_raw(owner.cast::<Owner>()) });
     }
     let Data { view, owner, exclusive } = data;
-    if exclusive && view.is_tight() {
+    if exclusive && view.device().is_none() && view.is_tight() {
         let owner = Box::into_raw(Box::new(owner)).cast();
         // SAFETY: the view is one run of bytes, holds until `free`, and is nobody else's.
         return Ok(MemoryDomain::System(unsafe {

@@ -6,6 +6,9 @@ use pyml_host::Pad;
 /// The way downstream for code that cannot await. It blocks while a link is full.
 pub(crate) trait Way {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError>;
+
+    /// Says that the job ends at once, so that nobody need be woken for its last packets.
+    fn expect_end(&mut self) {}
 }
 
 pub(crate) enum Links<'a> {

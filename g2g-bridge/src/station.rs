@@ -35,6 +35,8 @@ pub(crate) struct Station {
     output: Option<Arc<Stream>>,
     /// The streams inside the latest batch.
     batched: Vec<Arc<Stream>>,
+    /// Whether the latest frame was in CUDA memory.
+    was_on_device: bool,
 }
 
 impl Station {
@@ -48,6 +50,7 @@ impl Station {
             solved: None,
             output: None,
             batched: vec![],
+            was_on_device: false,
         }
     }
 
@@ -95,14 +98,12 @@ impl Station {
     }
 
     pub(crate) fn drain(&mut self, way: &mut dyn Way) -> Flow {
-        let on_device = self.terms.contract.wants_cuda;
-        self.call(way, None, on_device, |host, outlet| host.drain(outlet))
+        self.call(way, None, self.was_on_device, |host, outlet| host.drain(outlet))
     }
 
     /// Takes a source's next step. Returns `false` at the end of the stream.
     pub(crate) fn produce(&mut self, way: &mut dyn Way) -> Result<bool, G2gError> {
-        let on_device = self.terms.contract.wants_cuda;
-        self.call(way, None, on_device, |host, outlet| host.produce(outlet))
+        self.call(way, None, false, |host, outlet| host.produce(outlet))
     }
 
     fn call<T>(
@@ -113,6 +114,12 @@ impl Station {
         hook: impl FnOnce(&Host, &mut CallOutlet) -> pyml_host::Result<T>,
     ) -> Result<T, G2gError> {
         let output = self.output()?;
+        self.was_on_device = on_device;
+        // Results leave in the memory that g2g was told of.
+        let on_device = match self.terms.converts() {
+            true => self.terms.contract.wants_cuda,
+            false => on_device,
+        };
         let Self { hosting, downstream, .. } = self;
         let stream = output.as_deref();
         let mut outlet =
@@ -133,9 +140,13 @@ impl Station {
         }
         self.set_input(&lead.stream);
         let goes_on = self.hosting.blueprint.role != Role::Sink;
+        let lead_stream = lead.stream.clone();
         let (mut lent, facts) = self.lend(&mut lead, goes_on);
         let (meta, before) = (lent.meta, facts.analytics.clone());
         let (timing, on_device, stale) = (facts.timing, is_on_device(lent.memory), facts.stale);
+        self.terms
+            .check_memory(&lead_stream, on_device)
+            .map_err(|cause| self.hosting.fail(&cause))?;
         let mut others: Vec<_> = others.iter_mut().map(|other| self.lend(other, false)).collect();
         let (forward, after) =
             self.call(way, Some((timing, meta)), on_device, |host, outlet| {
@@ -152,9 +163,13 @@ impl Station {
         if !forward || !goes_on {
             return Ok(());
         }
+        if let Some(cause) = lent.lost {
+            return Err(self.hosting.fail(&cause));
+        }
         if stale > 0 || before.as_ref().map(Arc::as_ptr) != after.as_ref().map(Arc::as_ptr) {
             self.downstream.labels.write(&mut lead.frame.meta, after);
         }
+        way.expect_end();
         self.downstream.push(lead.frame, &lead.stream.caps, way)
     }
 
@@ -165,7 +180,7 @@ impl Station {
         self.hosting.note_stale(stale);
         let facts =
             Facts { format, timing: *timing, index: *index, discont: *discont, analytics, stale };
-        (Lent { memory: domain, meta, format, goes_on }, facts)
+        (Lent { memory: domain, meta, format, goes_on, lost: None }, facts)
     }
 
     /// Calls the class on each frame that `streammux` put in a batch, and puts the results back.

@@ -11,14 +11,17 @@ pub(crate) struct Stream {
     pub(crate) format: Arc<Format>,
     /// g2g's caps do not name the memory, so each frame says which format is its own.
     on_device: Arc<Format>,
+    /// Whether the class takes this format in CUDA memory alone.
+    pub(crate) needs_device: bool,
 }
 
 impl Stream {
     /// `shown` is what the class is told of `caps`.
-    pub(crate) fn new(caps: Caps, shown: &Structure) -> Result<Arc<Self>> {
+    pub(crate) fn new(caps: Caps, shown: &Structure, needs_device: bool) -> Result<Arc<Self>> {
         let format = |features| Format::parse(&shown.with_features(features).to_string());
         Ok(Arc::new(Self {
             caps,
+            needs_device,
             format: format(None)?.into(),
             on_device: format(Some(CUDA_MEMORY))?.into(),
         }))

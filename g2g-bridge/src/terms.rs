@@ -18,6 +18,17 @@ struct Alternative {
     stands_in: bool,
 }
 
+/// What upstream's offers have shown so far. The solver asks about one at a
+/// time, and asks again until its answers settle.
+#[derive(Default)]
+struct Upstream {
+    /// It can give other sizes. Most classes keep a picture's size, so a size
+    /// that downstream wants is then left to upstream.
+    is_flexible: AtomicBool,
+    /// It has a format that the class takes in any memory, so none that needs a device is chosen.
+    suits_any_memory: AtomicBool,
+}
+
 pub(crate) struct Terms {
     pub(crate) contract: Arc<Contract>,
     input: Vec<Alternative>,
@@ -35,7 +46,14 @@ impl Terms {
         preferred: Option<&Structure>,
     ) -> Result<Self> {
         let side = |declared: &[Structure]| {
-            let found: Vec<_> = declared.iter().flat_map(|one| alternatives(one, exact)).collect();
+            let mut found: Vec<_> =
+                declared.iter().flat_map(|one| alternatives(one, exact)).collect();
+            // g2g's caps do not name the memory, so the first that fits stands for both kinds.
+            found.retain(|one| !one.declared.in_cuda_memory() || caps::fits_device(&one.caps));
+            found.sort_by_key(|one| one.declared.in_cuda_memory());
+            if contract.wants_cuda && found.iter().any(|one| caps::fits_device(&one.caps)) {
+                found.retain(|one| caps::fits_device(&one.caps));
+            }
             if found.is_empty() {
                 let (class, declared) = (&contract.class, join(declared));
                 return Err(error!(Caps, "{class}: g2g has none of the formats in {declared}"));
@@ -68,14 +86,34 @@ impl Terms {
         self.output.is_some()
     }
 
+    /// The caps of `side`, less those that need a device which nobody has promised.
+    fn certain(&self, side: &[Alternative]) -> CapsSet {
+        set(side.iter().filter(|one| !self.needs_device(one)).map(|one| one.caps.clone()))
+    }
+
+    fn needs_device(&self, one: &Alternative) -> bool {
+        one.declared.in_cuda_memory() && !self.contract.wants_cuda
+    }
+
+    /// Whether the class takes `offered` only in CUDA memory, although it takes other caps in any.
+    pub(crate) fn takes_only_on_device(&self, offered: &Caps) -> bool {
+        find(&self.input, offered).is_some_and(|one| self.needs_device(one))
+    }
+
+    /// Refuses a frame in system memory whose format the class takes only on a device.
+    pub(crate) fn check_memory(&self, stream: &Stream, on_device: bool) -> Result<()> {
+        if stream.needs_device && !on_device {
+            return Err(self.contract.refusal(&stream.format.caps));
+        }
+        Ok(())
+    }
+
     pub(crate) fn inputs(&self) -> CapsSet {
-        set(self.input.iter().map(|one| one.caps.clone()))
+        self.certain(&self.input)
     }
 
     pub(crate) fn outputs(&self) -> CapsSet {
-        self.output
-            .as_ref()
-            .map_or_else(|| self.inputs(), |output| set(output.iter().map(|one| one.caps.clone())))
+        self.output.as_ref().map_or_else(|| self.inputs(), |output| self.certain(output))
     }
 
     /// The part of `offered` that the class takes. It takes a batch if it takes each stream.
@@ -94,7 +132,7 @@ impl Terms {
             (None, Caps::Batch { .. }) if self.accept(offered).is_some() => caps::spell(offered),
             (None, _) => return Err(self.contract.refusal(&offered.to_gst_string())),
         };
-        Stream::new(offered.clone(), &shown)
+        Stream::new(offered.clone(), &shown, self.takes_only_on_device(offered))
     }
 
     pub(crate) fn as_transform(self: Arc<Self>) -> CapsConstraint<'static> {
@@ -110,18 +148,23 @@ impl Terms {
                 CapsConstraint::Mapping(vec![(inputs, offers)])
             }
             (_, true) => {
-                let is_flexible = AtomicBool::new(false);
+                let upstream = Upstream::default();
                 CapsConstraint::DerivedOutput(Box::new(move |offered| {
-                    self.derive(offered, &is_flexible)
+                    self.derive(offered, &upstream)
                 }))
             }
         }
     }
 
-    /// The outputs for one input. Most classes keep a picture's size, so where
-    /// upstream `is_flexible`, a size that downstream wants is left to upstream.
-    fn derive(&self, offered: &Caps, is_flexible: &AtomicBool) -> CapsSet {
+    /// The outputs for one of the inputs that `upstream` offers.
+    fn derive(&self, offered: &Caps, upstream: &Upstream) -> CapsSet {
+        let Upstream { is_flexible, suits_any_memory } = upstream;
         let Some(input) = self.accept(offered) else { return set([]) };
+        if !self.takes_only_on_device(offered) {
+            suits_any_memory.store(true, Ordering::Relaxed);
+        } else if suits_any_memory.load(Ordering::Relaxed) {
+            return set([]);
+        }
         if self.converts() {
             return self.offers(Some(&input));
         }
@@ -169,7 +212,7 @@ impl Terms {
         if self.contract.resizes && found.caps.dims().is_some_and(|(width, ..)| !width.is_fixed()) {
             shown.fields.retain(|(field, _)| field != "width" && field != "height");
         }
-        Stream::new(chosen.clone(), &shown)
+        Stream::new(chosen.clone(), &shown, false)
     }
 
     pub(crate) fn input_domains(&self) -> DomainSet {

@@ -58,8 +58,8 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
             .map_err(|cause| format!("cannot write {file}: {cause}"))
     });
     let trace = trace.transpose()?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|cause| format!("cannot start the runner: {cause}"))?;
+    let reactor = start_reactor().map_err(|cause| format!("cannot start the runner: {cause}"))?;
+    let _inside = reactor.enter();
     let printer = options.messages.then(Printer::start);
     let (clock, progress) = (WallClock::new(), PipelineProgress::new());
 
@@ -81,7 +81,7 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
         false => Box::pin(builder.run()),
     };
     let shows_progress = !options.quiet && std::io::stderr().is_terminal();
-    let outcome = runtime.block_on(watch(running, shows_progress.then_some(&progress)));
+    let outcome = block_on(watch(running, shows_progress.then_some(&progress)));
     printer.into_iter().for_each(Printer::finish);
     if let Some(trace) = trace {
         trace.finish().map_err(|cause| format!("cannot write the trace: {cause}"))?;
@@ -98,6 +98,15 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
         );
     }
     Ok(())
+}
+
+/// Serves the elements' timers and sockets from a thread of its own. The
+/// runner's thread then waits for a worker without a round of `epoll`.
+fn start_reactor() -> std::io::Result<tokio::runtime::Handle> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(handle)
 }
 
 /// Waits for the run. Chains that a hosted element's failure does not reach are given up.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use g2g_core::{AllocationParams, Caps, DomainSet, G2gError, MemoryDomainKind, RawVideoFormat};
+use g2g_core::{AllocationParams, Caps, DomainSet, G2gError, MemoryDomainKind};
 use parking_lot::{Mutex, MutexGuard};
 use pyml_host::{Role, error};
 
+use crate::caps;
 use crate::executor::Executor;
 use crate::hosting::Hosting;
 use crate::ports::{Links, Ports, Tally, Way};
@@ -45,11 +46,14 @@ impl Shell {
         Ok(stream)
     }
 
-    /// Refuses `cuda-frames` for caps that g2g never has in CUDA memory.
+    /// Refuses `cuda-frames` for a class with no hook for them, and for caps that g2g never has in CUDA memory.
     pub(super) fn check_memory(&self, caps: &Caps) -> Result<(), G2gError> {
-        use RawVideoFormat::{Nv12, P010};
         let contract = &self.hosting.start()?.contract;
-        if !contract.wants_cuda || matches!(caps, Caps::RawVideo { format: Nv12 | P010, .. }) {
+        if !contract.wants_cuda {
+            return Ok(());
+        }
+        self.hosting.host.check_cuda_hooks().map_err(|cause| self.hosting.fail(&cause))?;
+        if caps::fits_device(caps) {
             return Ok(());
         }
         let verb = if self.hosting.blueprint.role == Role::Source { "gives" } else { "was given" };
@@ -81,10 +85,11 @@ impl Shell {
         let Caps::RawVideo { format, width, height, .. } = caps else { return None };
         let bytes =
             format.unpadded_frame_bytes(width.fixed()?, height.fixed()?)?.try_into().ok()?;
-        (terms.input_domains() == DomainSet::only(terms.memory())).then(|| match terms.memory() {
-            MemoryDomainKind::Cuda => AllocationParams::cuda(bytes, 1, 1),
-            _ => AllocationParams::system(bytes, 1),
-        })
+        if terms.contract.wants_cuda || terms.takes_only_on_device(caps) {
+            return Some(AllocationParams::cuda(bytes, 1, 1));
+        }
+        let takes_one_kind = terms.input_domains() == DomainSet::only(MemoryDomainKind::System);
+        takes_one_kind.then(|| AllocationParams::system(bytes, 1))
     }
 
     /// Runs `job` where the hooks run.

@@ -1,0 +1,148 @@
+"""g2g's own CUDA frames, from its real cudaupload, on the test driver."""
+
+import zlib
+
+import pytest
+
+from tests.cuda.classes import device_subject
+from tests.cuda.conftest import Driven
+from tests.harness import PROBE, pictures, subject
+
+HOST = "pyelement module=subject.py"
+COPIES = ("uploads", "downloads", "device_copies")
+INVERT = "for plane in planes:\n    from_dlpack(plane)[...] ^= 255"
+
+
+class Program(Driven):
+    def command(self, line, *flags):
+        return ["pyml-g2g", "-q", "--threads", *flags, *line.split()]
+
+    def video(self, frames, format):
+        return super().video(frames, format).replace(" ! ", " bytestream-format=raw ! ")
+
+    def play(self, frames, elements=HOST, start="cudaupload"):
+        """g2g puts a download in where a file follows device memory."""
+        source = self.video(frames, "NV12")
+        return self.run(f"{source} ! {start} ! {elements} ! filesink location=out.raw").said
+
+    def copies(self):
+        return [self.counts[kind] for kind in COPIES]
+
+    def assert_wrote(self, frames):
+        height, width = frames[0][0].shape
+        pictures.assert_equal(self.read_video("NV12", width, height), frames)
+
+
+@pytest.fixture
+def cuda(tmp_path, driver_environment):
+    return Program("g2g", tmp_path, driver_environment)
+
+
+@pytest.fixture
+def frames():
+    return pictures.random("NV12", 322, 48, count=12)
+
+
+def inverse(frames):
+    return [[~plane for plane in planes] for planes in frames]
+
+
+@pytest.mark.parametrize("protocol", ["from_interface", "from_dlpack"])
+def test_planes_are_edited_in_place_with_no_copy(cuda, frames, convention, protocol):
+    cuda.play(frames, "cudadownload")
+    bare = cuda.copies()
+    body = f"""
+        arrays = [{protocol}(plane) for plane in planes]
+        assert arrays[0].strides[0] % 512 == 0 and driver.test_context_depth() == 0
+        say(checksum(*arrays))
+        for array in arrays:
+            array[...] = ~array
+    """
+    cuda.write("subject.py", device_subject(convention, body))
+
+    said = cuda.play(frames)
+
+    assert said == [zlib.crc32(luma.tobytes() + chroma.tobytes()) for luma, chroma in frames]
+    cuda.assert_wrote(inverse(frames))
+    assert cuda.copies() == bare
+
+
+def test_nothing_is_put_between_two_device_classes(cuda, frames, convention):
+    cuda.write("subject.py", device_subject(convention, INVERT))
+    cuda.play(frames)
+    one = cuda.copies()
+    cuda.play(frames, f"{HOST} ! {HOST}")
+    cuda.assert_wrote(frames)
+    assert cuda.copies() == one
+
+
+def test_a_class_for_system_memory_gets_a_download_ahead_of_it(cuda, frames, convention):
+    body = "for plane in planes():\n    plane ^= 255"
+    cuda.write("subject.py", subject(convention, body, format="NV12"))
+    cuda.play(frames)
+    cuda.assert_wrote(inverse(frames))
+
+
+def test_cuda_frames_gets_an_upload_ahead_of_it(cuda, frames, convention):
+    silent = device_subject(convention, INVERT, members="ACCEPTS_DEVICE_FRAMES = False")
+    cuda.write("subject.py", silent)
+    cuda.play(frames, f"{HOST} cuda-frames=true", start="identity")
+    cuda.assert_wrote(inverse(frames))
+
+
+def test_a_class_that_names_rgb_takes_nv12_on_the_device_alone(cuda, frames):
+    members = "def g2g_process(self, buf, width, height, fmt, meta): say(fmt)"
+    cuda.write("subject.py", device_subject("g2g", INVERT, format="RGBA", members=members))
+    assert cuda.play(frames) == []
+    cuda.assert_wrote(inverse(frames))
+    assert cuda.play(frames, start="videoconvert") == ["RGBA"] * len(frames)
+    cuda.fail(f"{cuda.video(frames, 'NV12')} ! {HOST} ! fakesink", "put a converter ahead of it")
+
+
+def test_a_kept_frame_keeps_its_pixels(cuda, frames, convention):
+    body = """
+        self.kept += (from_dlpack(planes[0]),)
+        if self.count > 10:
+            say(checksum(self.kept[-11]))
+    """
+    cuda.write("subject.py", device_subject(convention, body))
+    cuda.write("invert.py", device_subject(convention, INVERT))
+    said = cuda.play(frames, f"{HOST} ! pyelement module=invert.py")
+    assert said == [zlib.crc32(luma.tobytes()) for luma, _ in frames[:2]]
+    cuda.assert_wrote(inverse(frames))
+
+
+def test_drawing_after_a_tee_leaves_the_other_branch_alone(cuda, frames, convention):
+    cuda.write("subject.py", device_subject(convention, INVERT))
+    cuda.play(frames, f"tee name=t ! {HOST} ! fakesink t. ! identity")
+    cuda.assert_wrote(frames)
+
+
+def test_returned_device_arrays_go_on_as_device_memory(cuda, frames, convention):
+    body = "return tuple(OnDevice(from_dlpack(plane)[::-1]) for plane in planes)"
+    cuda.write("subject.py", device_subject(convention, body))
+    cuda.write("invert.py", device_subject(convention, INVERT))
+    cuda.play(frames, f"{HOST} ! pyelement module=invert.py")
+    cuda.assert_wrote([[~luma[::-1], ~chroma[::-1]] for luma, chroma in frames])
+
+
+def test_analytics_reach_a_class_that_never_maps_the_frame(cuda, frames, convention):
+    cuda.write("subject.py", device_subject(convention, "add_box('cat', 1, 2, 3, 4)"))
+    said = cuda.run(f"{cuda.video(frames, 'NV12')} ! cudaupload ! {HOST} ! {PROBE}").said
+    assert [frame["boxes"] for frame in said] == [[["cat", 1, 2, 3, 4, 1, None]]] * len(frames)
+    assert cuda.counts["downloads"] == 0
+
+
+def test_a_source_fills_frames_on_the_device(cuda):
+    source = """
+        from cudakit import *
+        class Fill:
+            def g2g_produce_cuda(self, width, height, meta):
+                import numpy as np
+                shapes = (height, width), (height // 2, width // 2, 2)
+                return tuple(OnDevice(np.full(shape, 7, "u1")) for shape in shapes)
+    """
+    cuda.write("fill.py", source)
+    settings = "cuda-frames=true format=NV12 width=8 height=4 num-buffers=2"
+    cuda.run(f"pysrc module=fill.py {settings} ! filesink location=out.raw")
+    assert (cuda.folder / "out.raw").read_bytes() == bytes([7]) * 96
