@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from tests.harness import pictures, subject
+from tests.harness import BACKENDS, pictures, subject
 
 SIZES = [(format, 322, 7) for format in pictures.PACKED]
 SIZES += [(format, 321, 241) for format in ("I420", "NV12", "P010_10LE", "GRAY16_LE")]
@@ -16,8 +16,16 @@ SHIFT = """
         plane[...] = np.roll(~plane, 1, axis=0)
 """
 
+NOT_ON_G2G = {"ABGR", "RGBx", "xRGB", "xBGR", "GRAY16_LE"}
+CASES = [
+    (backend, *size)
+    for backend in BACKENDS
+    for size in SIZES
+    if backend != "g2g" or size[0] not in NOT_ON_G2G
+]
 
-@pytest.mark.parametrize(("format", "width", "height"), SIZES)
+
+@pytest.mark.parametrize(("backend", "format", "width", "height"), CASES, indirect=["backend"])
 def test_planes_match_a_reference(backend, convention, format, width, height):
     frames = pictures.random(format, width, height)
     backend.write("shift.py", subject(convention, SHIFT, format=format))
