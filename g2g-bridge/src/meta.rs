@@ -233,7 +233,8 @@ fn add_detection(meta: &mut AnalyticsMeta, detection: &Detection, label: u32, si
     let Rect { x, y, w, h } = detection.rect;
     let bbox = BBox { x: x / across, y: y / down, w: w / across, h: h / down };
     let confidence = detection.score;
-    let whole = meta.add_detection(ObjectDetection { bbox, label, confidence });
+    let whole = meta.nodes.len();
+    meta.nodes.push(AnalyticsNode::Detection(ObjectDetection { bbox, label, confidence }));
     let mut relate = |node, kind| {
         let part = meta.push(node);
         meta.relate(whole, part, kind);
