@@ -9,23 +9,49 @@ python = import('python').find_installation(pure: false)
 
 package_dir = python.get_install_dir() / 'pyml'
 
-# Arguments: cargo, the source folder, the build folder, then the outputs.
-cargo_build = '''set -e
-runtime=$(realpath -m "$4") plugin=$(realpath -m "$5") launcher=$(realpath -m "$6")
-cd "$2"
-"$1" build --release --locked --target-dir "$3/target"
-cp "$3/target/release/libpyml_runtime.so" "$runtime"
-cp "$3/target/release/pyml-launch" "$launcher"
-cp "$3/target/release/libgstpyml.so" "$plugin"'''
+# Each is what cargo calls a file, its installed name, and its folder.
+products = [
+  ['libpyml_runtime.so', '_native.abi3.so', package_dir],
+  ['libgstpyml.so', 'libgstpyml.so', package_dir / 'gstreamer-1.0'],
+]
+cargo_options = []
+commands = ['pyml-launch']
+
+g2g = get_option('g2g')
+foreach library : ['libavcodec', 'libavformat', 'libswscale', 'libpulse-simple', 'xkbcommon']
+  g2g = g2g.require(dependency(library, required: g2g, method: 'pkg-config').found())
+endforeach
+if g2g.allowed()
+  # The bridge is left out as a target, since its default feature links libpython.
+  cargo_options += ['--workspace', '--exclude', 'pyml-g2g-bridge']
+  if dependency('libpipewire-0.3', version: '>= 1.1', required: false).found()
+    cargo_options += ['--features', 'pyml-g2g/pipewire']
+  endif
+  commands += 'pyml-g2g'
+endif
+foreach command : commands
+  products += [[command, command, package_dir / 'bin']]
+endforeach
+
+# Arguments: cargo, the source folder and the build folder.
+cargo_build = ['set -e', 'cd "$2"',
+  ' '.join(['"$1" build --release --locked --target-dir "$3/target"'] + cargo_options)]
+outputs = []
+folders = []
+foreach product : products
+  cargo_build += 'cp "$3/target/release/@0@" "$3/@1@"'.format(product[0], product[1])
+  outputs += product[1]
+  folders += product[2]
+endforeach
 
 custom_target('libraries',
-  output: ['_native.abi3.so', 'libgstpyml.so', 'pyml-launch'],
-  command: ['sh', '-c', cargo_build, 'sh', cargo, meson.project_source_root(),
-    meson.project_build_root(), '@OUTPUT@'],
+  output: outputs,
+  command: ['sh', '-c', '; '.join(cargo_build), 'sh', cargo, meson.project_source_root(),
+    meson.project_build_root()],
   build_always_stale: true,
   console: true,
   install: true,
-  install_dir: [package_dir, package_dir / 'gstreamer-1.0', package_dir / 'bin'],
+  install_dir: folders,
   install_tag: 'runtime')
 
 foreach package : ['pyml', 'g2g']
@@ -41,7 +67,7 @@ if get_option('link-plugin')
 endif
 
 # A command finds the package in the same way. A wheel cannot hold a link, so it gets a script.
-foreach command : ['pyml-launch']
+foreach command : commands
   if get_option('link-plugin')
     install_symlink(command, pointing_to: get_option('prefix') / package_dir / 'bin' / command,
       install_dir: get_option('bindir'))
