@@ -63,7 +63,8 @@ fn video(format: &str, width: u32) -> Caps {
 
 fn configured(class: &str) -> PyTransform {
     let mut element = PyTransform::new(MODULE, class);
-    element.configure_pipeline(&video("RGBA", 2)).unwrap();
+    let outcome = element.configure_pipeline(&video("RGBA", 2));
+    assert!(outcome.is_ok(), "{:?}", take_failures());
     element
 }
 
