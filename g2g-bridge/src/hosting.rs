@@ -270,6 +270,15 @@ impl Hosting {
         setup.terms.insert(terms).clone()
     }
 
+    /// Ends the run. g2g does not tell an element that negotiation failed, so a refusal is reported here.
+    pub(crate) fn stop(&self) {
+        let terms = self.setup.lock().terms.clone();
+        let refusal = terms.and_then(|terms| terms.ok()?.refusal());
+        for cause in refusal.into_iter().chain(self.host.stop().err()) {
+            self.fail(&cause);
+        }
+    }
+
     /// Reports an error, and returns g2g's for it.
     pub(crate) fn fail(&self, cause: &Error) -> G2gError {
         if cause.kind() != ErrorKind::Exiting {

@@ -1,11 +1,12 @@
 //! A class's contract as constraints for g2g's solver, and the streams that meet it.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use g2g_core::runtime::current_parse_id;
 use g2g_core::{Caps, CapsConstraint, CapsSet, Dim, DomainSet, MemoryDomainKind};
 use pyml_host::caps::{Structure, join, parse};
-use pyml_host::{Access, Contract, Result, error};
+use pyml_host::{Access, Contract, Error, Result, error};
 
 use crate::caps;
 use crate::stream::Stream;
@@ -35,6 +36,9 @@ pub(crate) struct Terms {
     output: Option<Vec<Alternative>>,
     /// What fills the output's open fields when the input cannot.
     defaults: Vec<Caps>,
+    /// The solver's first offer, and whether the class has taken any.
+    first_offer: OnceLock<Caps>,
+    has_taken_one: AtomicBool,
 }
 
 impl Terms {
@@ -78,6 +82,8 @@ impl Terms {
             output: contract.output.as_deref().map(side).transpose()?,
             defaults: defaults.filter_map(|one| caps::narrow(one).into_iter().next()).collect(),
             contract,
+            first_offer: OnceLock::new(),
+            has_taken_one: AtomicBool::new(false),
         })
     }
 
@@ -159,7 +165,12 @@ impl Terms {
     /// The outputs for one of the inputs that `upstream` offers.
     fn derive(&self, offered: &Caps, upstream: &Upstream) -> CapsSet {
         let Upstream { is_flexible, suits_any_memory } = upstream;
+        // The parser asks too, to choose decoders, and a refusal there is no failure.
+        if current_parse_id() == 0 {
+            self.first_offer.get_or_init(|| offered.clone());
+        }
         let Some(input) = self.accept(offered) else { return set([]) };
+        self.has_taken_one.store(true, Ordering::Relaxed);
         if !self.takes_only_on_device(offered) {
             suits_any_memory.store(true, Ordering::Relaxed);
         } else if suits_any_memory.load(Ordering::Relaxed) {
@@ -174,6 +185,13 @@ impl Terms {
         let resizes = self.contract.resizes && !is_flexible.load(Ordering::Relaxed);
         let resized = resizes.then(|| caps::with_size(&input, Dim::Any, Dim::Any));
         set([input].into_iter().chain(resized))
+    }
+
+    /// The error, if the solver has made offers and the class took none.
+    pub(crate) fn refusal(&self) -> Option<Error> {
+        let offered =
+            self.first_offer.get().filter(|_| !self.has_taken_one.load(Ordering::Relaxed))?;
+        Some(self.contract.refusal(&offered.to_gst_string()))
     }
 
     /// The declared outputs: first those that are most like `input`, then ever more open ones.

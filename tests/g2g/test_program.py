@@ -72,6 +72,12 @@ def test_a_class_with_no_format_that_g2g_has_says_so(program):
     program.fail(LINE.format("pyelement module=subject.py"), "g2g has none of the formats", "ABGR")
 
 
+def test_a_refused_format_is_named_beside_the_class_s(program):
+    program.write("subject.py", subject("pyml"))
+    line = LINE.format("video/x-raw,format=I420 ! pyelement module=subject.py")
+    program.fail(line, "takes video/x-raw,format=RGB, but was given video/x-raw,format=I420")
+
+
 def test_check_imports_nothing_and_runs_nothing(program):
     program.write("subject.py", "open('imported', 'w')")
     program.run("--check videotestsrc ! pyelement module=subject.py a=1 ! filesink location=out")

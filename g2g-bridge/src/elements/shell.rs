@@ -108,10 +108,6 @@ impl Shell {
 impl Drop for Shell {
     fn drop(&mut self) {
         let hosting = self.hosting.clone();
-        self.executor.finish(move || {
-            if let Err(cause) = hosting.host.stop() {
-                hosting.fail(&cause);
-            }
-        });
+        self.executor.finish(move || hosting.stop());
     }
 }
