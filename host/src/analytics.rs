@@ -30,9 +30,15 @@ impl Rect {
         if (x + w).is_finite() && (y + h).is_finite() && w >= 0.0 && h >= 0.0 {
             return Ok(Self { x, y, w, h });
         }
-        Err(format!(
+        Err(Self { x, y, w, h }.complaint())
+    }
+
+    #[cold]
+    fn complaint(self) -> String {
+        let Self { x, y, w, h } = self;
+        format!(
             "a box needs finite numbers and a size that is not negative, not x={x}, y={y}, w={w}, h={h}"
-        ))
+        )
     }
 
     /// The part inside a frame, if there is one.

@@ -8,10 +8,12 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyMemoryView};
 use smol_str::SmolStr;
 
+#[inline]
 pub(crate) fn checked_rect(x: f32, y: f32, w: f32, h: f32) -> PyResult<Rect> {
     Rect::new(x, y, w, h).map_err(PyValueError::new_err)
 }
 
+#[inline]
 pub(crate) fn checked_score(score: f32) -> PyResult<f32> {
     if !score.is_finite() {
         return Err(PyValueError::new_err(format!("a score must be a finite number, not {score}")));

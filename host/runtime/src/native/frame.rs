@@ -7,6 +7,7 @@ use pyml_host::{Analytics, Data, Format, Pad, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use smol_str::SmolStr;
 
 use super::detection;
 use super::records::Records;
@@ -262,28 +263,23 @@ impl Frame {
         let scores = scores.map_or(Ok(vec![1.0; count]), |scores| {
             detection::floats(scores).map(|(_, scores)| scores)
         })?;
-        let labels = match labels.cast::<PyString>() {
-            Ok(label) => vec![checked_label(label.to_str()?)?; count],
-            Err(_) => labels
-                .try_iter()?
-                .map(|label| checked_label(label?.cast::<PyString>()?.to_str()?))
-                .collect::<PyResult<_>>()?,
-        };
-        if labels.len() != count || scores.len() != count {
+        let runs = label_runs(labels, count)?;
+        let labelled: usize = runs.iter().map(|(_, len)| len).sum();
+        if labelled != count || scores.len() != count {
             return Err(PyValueError::new_err(format!(
-                "{count} boxes need as many labels and scores, not {} and {}",
-                labels.len(),
+                "{count} boxes need as many labels and scores, not {labelled} and {}",
                 scores.len()
             )));
         }
         let mut found = Vec::with_capacity(count);
-        for ((label, [x, y, w, h]), score) in
-            labels.into_iter().zip(numbers.as_chunks().0).zip(scores)
-        {
-            let rect = checked_rect(*x, *y, *w, *h)?;
-            found.push(pyml_host::Detection::new(label, rect, checked_score(score)?));
+        let mut rows = numbers.as_chunks().0.iter().zip(scores);
+        for (label, len) in runs {
+            for ([x, y, w, h], score) in rows.by_ref().take(len) {
+                let (rect, score) = (checked_rect(*x, *y, *w, *h)?, checked_score(score)?);
+                found.push(pyml_host::Detection::new(label.clone(), rect, score));
+            }
         }
-        slf.try_borrow_mut()?.records.add_detections(slf.py(), found)
+        slf.try_borrow_mut()?.records.add_many(slf.py(), found)
     }
 
     /// Adds a result for the whole frame.
@@ -300,4 +296,22 @@ impl Frame {
         let pts = self.timing.pts.map_or("None".into(), |pts| pts.to_string());
         format!("<pyml.Frame {} pts={pts}>", self.format.caps)
     }
+}
+
+/// Each label, and how many boxes in a row have it. One label stands for all `count`.
+fn label_runs(labels: &Bound<PyAny>, count: usize) -> PyResult<Vec<(SmolStr, usize)>> {
+    if let Ok(label) = labels.cast::<PyString>() {
+        return Ok(vec![(checked_label(label.to_str()?)?, count)]);
+    }
+    let mut runs: Vec<(_, usize)> = Vec::new();
+    let mut last = None;
+    for label in labels.try_iter()? {
+        let label = label?;
+        match runs.last_mut() {
+            Some((_, len)) if last.as_ref().is_some_and(|last| label.is(last)) => *len += 1,
+            _ => runs.push((checked_label(label.cast::<PyString>()?.to_str()?)?, 1)),
+        }
+        last = Some(label);
+    }
+    Ok(runs)
 }

@@ -63,6 +63,25 @@ impl Records {
         Ok(())
     }
 
+    /// As [`add_detections`](Self::add_detections), with no box moved where that can be avoided.
+    pub(super) fn add_many(
+        &mut self,
+        py: Python,
+        mut found: Vec<pyml_host::Detection>,
+    ) -> PyResult<()> {
+        let frame = picture_size(self.geometry)?;
+        let is_inside =
+            |found: &pyml_host::Detection| found.rect.clipped(frame) == Some(found.rect);
+        if self.detections.is_some() || !found.iter().all(is_inside) {
+            return self.add_detections(py, found);
+        }
+        match &mut self.edit().detections {
+            none if none.is_empty() => *none = found,
+            earlier => earlier.append(&mut found),
+        }
+        Ok(())
+    }
+
     pub(super) fn add_classification(
         &mut self,
         py: Python,
