@@ -3,6 +3,9 @@
 use g2g_core::{G2gError, MultiOutputSink, OutputSink, PipelinePacket, PushOutcome, Reconfigure};
 use pyml_host::Pad;
 
+/// Within how many frames a display's offer to turn pictures has come, if it is going to.
+const OFFER_WINDOW: u64 = 32;
+
 /// The way downstream for code that cannot await. It blocks while a link is full.
 pub(crate) trait Way {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError>;
@@ -23,6 +26,8 @@ pub(crate) struct Tally {
     pub(crate) emitted: u64,
     /// The running time before which frames would reach the sink too late.
     pub(crate) earliest: Option<u64>,
+    /// Whether that offer can still come. g2g drops the packet whose push it answers.
+    pub(crate) awaits_offer: bool,
 }
 
 pub(crate) struct Ports<'a, 't> {
@@ -35,15 +40,17 @@ impl Ports<'_, '_> {
         let spare = match &packet {
             PipelinePacket::Segment(segment) => Some(PipelinePacket::Segment(*segment)),
             PipelinePacket::CapsChanged(caps) => Some(PipelinePacket::CapsChanged(caps.clone())),
-            PipelinePacket::DataFrame(_) if pad == Pad::Src => {
+            PipelinePacket::DataFrame(frame) if pad == Pad::Src => {
                 self.tally.emitted += 1;
-                None
+                let is_at_risk = self.tally.awaits_offer && self.tally.emitted <= OFFER_WINDOW;
+                let is_at_risk = is_at_risk && frame.domain.kind().is_system();
+                is_at_risk.then(|| PipelinePacket::DataFrame(frame.share()))
             }
             _ => None,
         };
         match (self.push_once(pad, packet).await?, spare) {
-            // A display's offer to turn pictures takes the place of one push, as a rule the first.
             (PushOutcome::Reconfigure(Reconfigure::AbsorbOrientation(_)), Some(spare)) => {
+                self.tally.awaits_offer = false;
                 self.push_once(pad, spare).await?;
             }
             (PushOutcome::Qos(report), _) => {

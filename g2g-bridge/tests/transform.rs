@@ -3,11 +3,12 @@
 
 use std::task::{Context, Poll};
 
+use g2g_core::meta::OrientationSet;
 use g2g_core::runtime::block_on;
 use g2g_core::{
     AllocationParams, AnalyticsMeta, AsyncElement, Caps, CapsConstraint, CapsSet, DomainSet, Frame,
     FrameTiming, G2gError, MemoryDomain, MemoryDomainKind, OutputSink, PipelinePacket, PropError,
-    PropValue, PushOutcome, QosMessage, SystemSlice,
+    PropValue, PushOutcome, QosMessage, Reconfigure, SystemSlice,
 };
 use parking_lot::Mutex;
 use pyml_g2g_bridge::{Failure, PyTransform, take_failures};
@@ -20,6 +21,8 @@ struct Collector {
     packets: Vec<PipelinePacket>,
     /// The answer to the next push.
     report: Option<QosMessage>,
+    /// Whether to answer the next push as a display's link does, which loses its packet.
+    offers_to_turn: bool,
 }
 
 impl OutputSink for Collector {
@@ -28,6 +31,11 @@ impl OutputSink for Collector {
         _: &mut Context<'_>,
         packet: &mut Option<PipelinePacket>,
     ) -> Poll<Result<PushOutcome, G2gError>> {
+        if std::mem::take(&mut self.offers_to_turn) {
+            *packet = None;
+            let offer = Reconfigure::AbsorbOrientation(OrientationSet::ALL);
+            return Poll::Ready(Ok(PushOutcome::Reconfigure(offer)));
+        }
         self.packets.extend(packet.take());
         Poll::Ready(Ok(self.report.take().map_or(PushOutcome::Accepted, PushOutcome::Qos)))
     }
@@ -142,6 +150,13 @@ fn new_caps_are_passed_on_and_reach_the_class() {
         matches!(&out.packets[..], [PipelinePacket::CapsChanged(new), _] if *new == video("RGBA", 4))
     );
     assert_eq!(out.last_bytes()[1], 4);
+}
+
+#[test]
+fn a_displays_offer_to_turn_pictures_costs_no_frame() {
+    let mut out = Collector { offers_to_turn: true, ..Collector::default() };
+    out.feed(&mut configured("Paint"), 16, 0).unwrap();
+    assert_eq!(out.last_bytes()[..2], [1, 2]);
 }
 
 #[test]

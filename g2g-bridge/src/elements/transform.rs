@@ -201,6 +201,8 @@ impl AsyncElement for PyTransform {
         if expected.is_some() {
             station.downstream.sent = expected;
         }
+        drop(station);
+        self.shell.tally.awaits_offer = self.handles_orientation();
         (self.input, self.solved) = (Some(stream), None);
         Ok(ConfigureOutcome::Accepted)
     }
