@@ -65,7 +65,7 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
 
     let mut builder = RunBuilder::new(graph, &clock, LINK_CAPACITY)
         .with_progress(&progress)
-        .with_ticker(Arc::new(clock.clone()));
+        .with_ticker(Arc::new(clock));
     if let Some(trace) = &trace {
         builder = builder.with_visit_recorder(trace.clone());
     }
