@@ -37,6 +37,19 @@ pub(crate) fn prepare_process() {
     }
 }
 
+/// g2g's links wake a thread while they hold a spin lock. If that thread takes
+/// the waker's core, it spins for a whole time slice. Under the batch policy,
+/// which later threads inherit, a thread that wakes takes nobody's core.
+fn keep_threads_from_spinning() {
+    let parameters = libc::sched_param { sched_priority: 0 };
+    // SAFETY: both calls concern only this thread. If the second fails, the run is merely slower.
+    unsafe {
+        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &parameters);
+        }
+    }
+}
+
 /// Names the elements that have failed since the last call. They have logged why.
 pub(crate) fn hosted_failure() -> Option<String> {
     let failures = take_failures();
@@ -50,6 +63,9 @@ pub(crate) fn hosted_failure() -> Option<String> {
 
 pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), String> {
     mark_live_inputs(&mut graph);
+    if options.threads {
+        keep_threads_from_spinning();
+    }
     if options.eos_on_shutdown {
         interrupt::end_stream_on_interrupt(&mut graph);
     }
