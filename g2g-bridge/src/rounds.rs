@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use g2g_core::{Frame, Segment};
-use pyml_host::alignment;
+use pyml_host::alignment::{self, Succession};
 
 use crate::lent;
 use crate::station::Arrival;
@@ -31,22 +31,25 @@ pub(crate) struct Lane {
 pub(crate) struct Rounds {
     pub(crate) lanes: Vec<Lane>,
     pub(crate) is_live: bool,
-    /// The running time of the last round.
-    position: u64,
+    succession: Succession,
 }
 
 impl Rounds {
     pub(crate) fn new(inputs: usize) -> Self {
-        Self { lanes: (0..inputs).map(|_| Lane::default()).collect(), is_live: false, position: 0 }
+        Self {
+            lanes: (0..inputs).map(|_| Lane::default()).collect(),
+            is_live: false,
+            succession: Succession::default(),
+        }
     }
 
-    /// Drops a frame that lies outside its segment, and a live one whose round has passed.
+    /// Drops a frame that lies outside its segment.
     pub(crate) fn add(&mut self, index: usize, mut frame: Frame, stream: Arc<Stream>) {
         let lane = &mut self.lanes[index];
         if let Some(pts) = frame.timing.pts() {
             match lane.segment.map_or(Some(pts), |segment| segment.to_running_time(pts)) {
-                Some(time) if !self.is_live || time >= self.position => frame.timing.pts_ns = time,
-                _ => return,
+                Some(time) => frame.timing.pts_ns = time,
+                None => return,
             }
         }
         lane.queue.push_back((Arrival { frame, stream, index, discont: false }, Instant::now()));
@@ -56,7 +59,7 @@ impl Rounds {
     pub(crate) fn flush(&mut self, index: usize) -> bool {
         let is_first = self.lanes[index].flushed || !self.lanes.iter().any(|lane| lane.flushed);
         if is_first {
-            self.position = 0;
+            self.succession = Succession::default();
             self.lanes.iter_mut().for_each(|lane| lane.flushed = false);
         }
         let lane = &mut self.lanes[index];
@@ -75,10 +78,13 @@ impl Rounds {
         }
         let heads: Vec<_> =
             fronts().map(|front| Some(lent::timing(&front?.0.frame.timing))).collect();
-        self.position =
-            heads.iter().flatten().filter_map(|head| head.pts).min().unwrap_or(self.position);
         let members = alignment::next_round(&heads).into_iter();
         members.filter_map(|index| Some(self.lanes[index].queue.pop_front()?.0)).collect()
+    }
+
+    /// Whether a round's first frame may go on, or is only for the class to see.
+    pub(crate) fn admits(&mut self, lead: &Arrival) -> bool {
+        self.succession.admits(lead.index, lent::timing(&lead.frame.timing))
     }
 
     /// How long to wait before taking more. g2g reads every input as fast as it

@@ -133,13 +133,14 @@ impl Station {
         &mut self,
         mut lead: Arrival,
         others: &mut [Arrival],
+        may_go_on: bool,
         way: &mut dyn Way,
     ) -> Flow {
         if matches!(lead.stream.caps, Caps::Batch { .. }) {
             return self.process_batch(lead, way);
         }
         self.set_input(&lead.stream);
-        let goes_on = self.hosting.blueprint.role != Role::Sink;
+        let goes_on = may_go_on && self.hosting.blueprint.role != Role::Sink;
         let lead_stream = lead.stream.clone();
         let (mut lent, facts) = self.lend(&mut lead, goes_on);
         let (meta, before) = (lent.meta, facts.analytics.clone());
@@ -194,7 +195,7 @@ impl Station {
             self.downstream.sent = Some(stream.caps.clone());
             let arrival =
                 Arrival { frame, stream, index: caught.slot.index, discont: carrier.discont };
-            self.process(arrival, &mut [], &mut caught)?;
+            self.process(arrival, &mut [], true, &mut caught)?;
         }
         batch.streams.retain(|slot| slot.frame.is_some());
         self.downstream.sent = sent;

@@ -90,12 +90,13 @@ impl Aggregator {
                 return Ok(has_run);
             }
             has_run = true;
+            let goes_on = self.rounds.admits(&round[0]);
             let is_first = !std::mem::replace(&mut self.has_sent_segment, true);
             let job = self.shell.run(Links::One(out), move |station, way| {
                 if is_first {
                     way.send(Pad::Src, PipelinePacket::Segment(Segment::default()))?;
                 }
-                station.process(round.remove(0), &mut round, way)
+                station.process(round.remove(0), &mut round, goes_on, way)
             });
             job.await?;
         }

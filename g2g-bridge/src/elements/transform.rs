@@ -138,7 +138,9 @@ impl PyTransform {
             PipelinePacket::DataFrame(frame) => {
                 let discont = std::mem::take(&mut self.discont);
                 let arrival = Arrival { frame, stream, index: 0, discont };
-                self.shell.run(links, |station, way| station.process(arrival, &mut [], way)).await
+                self.shell
+                    .run(links, |station, way| station.process(arrival, &mut [], true, way))
+                    .await
             }
             PipelinePacket::CapsChanged(caps) => {
                 // The graph runner has configured the element by now, but a simpler one has not.
