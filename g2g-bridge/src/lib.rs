@@ -25,6 +25,7 @@
 
 mod blueprint;
 mod caps;
+mod characters;
 mod device;
 mod downstream;
 mod elements;

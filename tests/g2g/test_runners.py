@@ -144,3 +144,9 @@ def test_a_source_takes_its_caps_from_properties(runner):
     settings = "format=NV12 width=8 height=4 framerate=30000/1001 num-buffers=2"
     _, frame = runner.run(f"pysrc module=fill.py {settings} ! {PROBE}").said
     assert (frame["format"], frame["size"], frame["pts"]) == ("NV12", [8, 4], 33_366_666)
+
+
+def test_a_file_s_blocks_are_cut_between_characters(runner):
+    runner.write("words.txt", "猫 größe" * 3)
+    line = "filesrc location=words.txt blocksize=2 ! pysink module=kit class=Text"
+    assert "".join(text for text, _, _ in runner.run(line).said) == "猫 größe" * 3

@@ -9,11 +9,12 @@ use g2g_core::{
     DomainSet, Frame, G2gError, MemoryDomainKind, OutputSink, PadTemplate, PadTemplates,
     PipelinePacket, Segment,
 };
-use pyml_host::{Access, Pad, Role, Setting, Value};
+use pyml_host::{Access, Media, Pad, Role, Setting, Value};
 
 use super::Shell;
 use crate::blueprint::Blueprint;
 use crate::caps;
+use crate::characters::Characters;
 use crate::hosting::Hosting;
 use crate::ports::Links;
 use crate::station::Arrival;
@@ -44,6 +45,7 @@ pub struct PyTransform {
     /// The solver's choice of output caps.
     solved: Option<Caps>,
     segment: Option<Segment>,
+    characters: Characters,
     late_dropped: u64,
     /// Whether a frame was dropped since the last that the class saw.
     discont: bool,
@@ -60,7 +62,15 @@ impl PyTransform {
 
     pub(crate) fn hosting(hosting: Arc<Hosting>) -> Self {
         let shell = Shell::new(hosting);
-        Self { shell, input: None, solved: None, segment: None, late_dropped: 0, discont: false }
+        Self {
+            shell,
+            input: None,
+            solved: None,
+            segment: None,
+            characters: Characters::default(),
+            late_dropped: 0,
+            discont: false,
+        }
     }
 
     /// Takes these caps, which may leave the size and the rate open.
@@ -136,6 +146,11 @@ impl PyTransform {
                 Ok(())
             }
             PipelinePacket::DataFrame(frame) => {
+                let frame = match stream.format.media {
+                    Media::Text => self.characters.complete(frame),
+                    _ => Some(frame),
+                };
+                let Some(frame) = frame else { return Ok(()) };
                 let discont = std::mem::take(&mut self.discont);
                 let arrival = Arrival { frame, stream, index: 0, discont };
                 self.shell
@@ -158,9 +173,20 @@ impl PyTransform {
             }
             PipelinePacket::Flush => {
                 self.shell.tally.earliest = None;
+                self.characters = Characters::default();
                 self.shell.run(links, |station, way| station.flush(way)).await
             }
-            PipelinePacket::Eos => self.shell.run(links, |station, way| station.drain(way)).await,
+            PipelinePacket::Eos => {
+                let rest = self.characters.end();
+                let end = self.shell.run(links, move |station, way| {
+                    if let Some(frame) = rest {
+                        let arrival = Arrival { frame, stream, index: 0, discont: false };
+                        station.process(arrival, &mut [], true, way)?;
+                    }
+                    station.drain(way)
+                });
+                end.await
+            }
             other => self.shell.run(links, |_, way| way.send(Pad::Src, other)).await,
         }
     }
