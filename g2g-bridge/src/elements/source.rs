@@ -47,12 +47,9 @@ impl Source {
         let live_since = self.is_live().then(Instant::now);
         loop {
             let left = limit.map_or(u64::MAX, |limit| limit - self.shell.tally.emitted);
-            if left == 0 {
-                break;
-            }
             let step = self.shell.run(Links::One(out), move |station, way| {
                 let mut way = Paced { way, left, live_since };
-                let has_more = station.produce(&mut way)?;
+                let has_more = left > 0 && station.produce(&mut way)?;
                 if !has_more {
                     station.drain(&mut way)?;
                 }
