@@ -15,6 +15,7 @@ pub struct Shape {
 }
 
 impl Shape {
+    #[inline]
     pub fn bytes(self) -> usize {
         self.rows * self.row_bytes
     }
@@ -50,6 +51,7 @@ pub struct View {
 }
 
 impl View {
+    #[inline]
     pub fn new(planes: impl IntoIterator<Item = Plane>) -> Self {
         let mut view = Self::default();
         for plane in planes {
@@ -60,6 +62,7 @@ impl View {
     }
 
     /// Planes that follow one another from `address`, with no padding.
+    #[inline]
     pub fn tight(mut address: usize, shapes: impl IntoIterator<Item = Shape>) -> Self {
         Self::new(shapes.into_iter().map(|shape| {
             let start = address;
@@ -68,21 +71,25 @@ impl View {
         }))
     }
 
+    #[inline]
     pub fn flat(address: usize, len: usize) -> Self {
         Self::tight(address, [Shape { rows: 1, row_bytes: len }])
     }
 
     /// The same addresses, as those of a device or else of the system.
     #[must_use]
+    #[inline]
     pub fn on(self, device: Option<Device>) -> Self {
         Self { device, ..self }
     }
 
     /// `None` for system memory.
+    #[inline]
     pub fn device(&self) -> Option<Device> {
         self.device
     }
 
+    #[inline]
     pub fn planes(&self) -> &[Plane] {
         &self.planes[..self.count]
     }
@@ -92,16 +99,19 @@ impl View {
     }
 
     /// The address of the first byte.
+    #[inline]
     pub fn address(&self) -> usize {
         self.planes[0].address
     }
 
     /// The length without padding.
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.shapes().map(Shape::bytes).sum()
     }
 
     /// Whether the frame is one run of [`bytes`](Self::bytes) bytes.
+    #[inline]
     pub fn is_tight(&self) -> bool {
         let mut next = self.address();
         self.planes().iter().all(|plane| {

@@ -67,6 +67,10 @@ def main(prefix, archive):
         copy_gstreamer(prefix, bundle)
         ignore = shutil.ignore_patterns("__pycache__", "bin")
         shutil.copytree(ROOT / "build/site", bundle / "site", ignore=ignore)
+        (bundle / "site/pyml/bin").mkdir()
+        for command in ("pyml-launch", "pyml-g2g"):
+            strip = ["strip", "-o", bundle / "site/pyml/bin" / command]
+            subprocess.run([*strip, ROOT / "target/release" / command], check=True)
         shutil.copytree(ROOT / "tests", bundle / "tests", ignore=ignore)
         [modelpipe] = importlib.util.find_spec("modelpipe").submodule_search_locations
         shutil.copytree(modelpipe, bundle / "wheels/modelpipe", ignore=ignore)

@@ -113,16 +113,29 @@ def test_the_kernels_match_a_reference(gst, format, width, height):
     check_painted(gst.folder, picture, painted, format)
 
 
-def test_the_decoder_s_own_frames_reach_torch(gst, convention, clips):
+def test_the_decoder_s_own_frames_reach_torch(backend, convention, clips):
     body = """
         tensors = [torch.from_dlpack(plane) for plane in planes]
         # A copy of ours would have no padding.
         say(checksum(*(tensor.cpu().numpy() for tensor in tensors)), tensors[0].stride(0) > 322)
     """
-    gst.write("subject.py", device_subject(convention, body, top=TORCH))
+    source = device_subject(convention, body, top=TORCH, members="WRITES_PIXELS = False")
+    backend.write("subject.py", source)
     line = f"filesrc location={clips}/small.h264 ! h264parse ! nvh264dec ! {HOST} ! fakesink"
     expected = json.loads((clips / "small.json").read_text())
-    assert gst.run(line).said == [[total, True] for total in expected]
+    assert backend.run(line).said == [[total, True] for total in expected]
+
+
+@pytest.mark.parametrize("way", LATE_EDITS)
+def test_late_edits_of_decoded_frames_reach_a_class_in_system_memory(backend, clips, way):
+    backend.write("subject.py", device_subject("pyml", LATE_EDITS[way], top=TORCH))
+    body = "say(checksum(*(~plane for plane in planes())))"
+    backend.write("check.py", subject("pyml", body, format="NV12"))
+    said = backend.run(
+        f"filesrc location={clips}/small.h264 ! h264parse ! nvh264dec ! {HOST} cuda-frames=true "
+        "format=NV12 ! cudadownload ! pysink module=check.py"
+    ).said
+    assert said == json.loads((clips / "small.json").read_text())
 
 
 def test_results_follow_scaling_on_the_device(gst, convention):

@@ -107,7 +107,9 @@ def test_the_last_gst_python_ml_wheel_works_too(gst, other_python):
     options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", f"--target={site}"]
     options.append(f"--python-version={site.parent.name.removeprefix('python')}")
     pip = [sys.executable, "-m", "pip", "install", *options]
-    subprocess.run([*pip, "--ignore-requires-python", "numpy", "scipy", "gst-python-ml==1.3.0"], check=True)
+    subprocess.run(
+        [*pip, "--ignore-requires-python", "numpy", "scipy", "gst-python-ml==1.3.0"], check=True
+    )
     variables = {"PYML_PYTHON": gst.folder / "venv/bin/python"}
     assert "confidence" in gst.inspect("pyml_yolo", **variables)
     for name in ("pyml_tracker", "mp_tracker"):

@@ -54,6 +54,7 @@ def test_companions_replay_alert_draw_and_record(on_g2g):
     ("line", "explanation"),
     [
         ("videotestsrc ! videoconvrt ! fakesink", "videoconvert"),
+        ("videotestsrc patern=ball ! fakesink", 'did you mean "pattern"'),
         ("videotestsrc ! rtph264pay ! fakesink", "udpsink"),
     ],
 )

@@ -7,7 +7,7 @@ mod run;
 use std::process::ExitCode;
 
 use g2g_core::Graph;
-use g2g_core::runtime::{GraphNode, Registry, parse_launch};
+use g2g_core::runtime::{GraphNode, ParseError, Registry, parse_launch};
 
 use crate::arguments::{Command, USAGE};
 
@@ -62,7 +62,18 @@ fn build(line: &str) -> Result<Graph<GraphNode>, String> {
     let registry = registry();
     let graph = parse_launch(&registry, line).map_err(|error| {
         let hints = g2g_plugins::gst_compat::explain_parse_error(&registry, line, &error);
-        hints.iter().fold(format!("parse error: {error}"), |text, hint| format!("{text}\n  {hint}"))
+        let nearest = nearest_property(&registry, &error);
+        hints.iter().fold(format!("parse error: {error}{nearest}"), |text, hint| {
+            format!("{text}\n  {hint}")
+        })
     });
     run::hosted_failure().map_or(graph, Err)
+}
+
+fn nearest_property(registry: &Registry, error: &ParseError) -> String {
+    let ParseError::UnknownProperty { element, key } = error else { return String::new() };
+    let source = registry.make_source(element).map(|source| source.properties());
+    let specs = source.or_else(|| Some(registry.make_element(element)?.properties()));
+    let names: Vec<_> = specs.unwrap_or_default().iter().map(|spec| spec.name).collect();
+    pyml_host::suggestion(key, &names)
 }

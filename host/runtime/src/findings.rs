@@ -5,8 +5,17 @@ use std::sync::Arc;
 use pyml_host::{Geometry, Rect, Size};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyMemoryView};
+use pyo3::types::{PyBytes, PyInt, PyMemoryView};
 use smol_str::SmolStr;
+
+/// A coordinate. Python would make a float object of an integer on the way.
+#[inline]
+pub(crate) fn coordinate(number: &Bound<PyAny>) -> PyResult<f32> {
+    if number.is_exact_instance_of::<PyInt>() {
+        return number.extract::<i64>().map(|whole| whole as f32);
+    }
+    number.extract()
+}
 
 #[inline]
 pub(crate) fn checked_rect(x: f32, y: f32, w: f32, h: f32) -> PyResult<Rect> {
@@ -22,6 +31,7 @@ pub(crate) fn checked_score(score: f32) -> PyResult<f32> {
 }
 
 /// Labels end up in C strings.
+#[inline]
 pub(crate) fn checked_label(label: &str) -> PyResult<SmolStr> {
     if label.bytes().any(|byte| byte == 0) {
         return Err(PyValueError::new_err(format!("a name cannot hold a NUL: {label:?}")));

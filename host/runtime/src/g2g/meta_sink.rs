@@ -12,7 +12,9 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 
 use super::staging::{Labels, Record, Staging};
 use crate::data::{Target, pad_named};
-use crate::findings::{blob_bytes, checked_label, checked_rect, checked_score, picture_size};
+use crate::findings::{
+    blob_bytes, checked_label, checked_rect, checked_score, coordinate, picture_size,
+};
 
 /// The `pts_ns` of an output that has no time.
 pub(super) const PTS_NONE: u64 = u64::MAX;
@@ -119,10 +121,10 @@ impl MetaSink {
     fn add_object(
         slf: &Bound<Self>,
         label: u32,
-        x: f32,
-        y: f32,
-        w: f32,
-        h: f32,
+        #[pyo3(from_py_with = coordinate)] x: f32,
+        #[pyo3(from_py_with = coordinate)] y: f32,
+        #[pyo3(from_py_with = coordinate)] w: f32,
+        #[pyo3(from_py_with = coordinate)] h: f32,
         score: f32,
     ) -> PyResult<usize> {
         let mut this = slf.try_borrow_mut()?;

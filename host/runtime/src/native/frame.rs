@@ -13,7 +13,7 @@ use super::detection;
 use super::records::Records;
 use crate::arrays::{self, FrameBuffer, Grid};
 use crate::data::Target;
-use crate::findings::{checked_label, checked_rect, checked_score};
+use crate::findings::{checked_label, checked_rect, checked_score, coordinate};
 use crate::loan::{Loan, Memory};
 
 /// One buffer of a stream, with its times and what has been found in it.
@@ -223,10 +223,10 @@ impl Frame {
     fn add_detection(
         slf: &Bound<Self>,
         label: &str,
-        x: f32,
-        y: f32,
-        w: f32,
-        h: f32,
+        #[pyo3(from_py_with = coordinate)] x: f32,
+        #[pyo3(from_py_with = coordinate)] y: f32,
+        #[pyo3(from_py_with = coordinate)] w: f32,
+        #[pyo3(from_py_with = coordinate)] h: f32,
         score: f32,
         track_id: Option<u64>,
         keypoints: Option<&Bound<PyAny>>,
@@ -240,7 +240,7 @@ impl Frame {
             keypoints: keypoints.map(detection::keypoints).transpose()?,
             mask: mask.map(detection::mask).transpose()?,
         };
-        slf.try_borrow_mut()?.records.add_detections(slf.py(), [found])
+        slf.try_borrow_mut()?.records.add_detection(slf.py(), found)
     }
 
     /// Adds many boxes: N labels or one for all, N × 4 of x, y, w and h, and N scores.
@@ -279,7 +279,7 @@ impl Frame {
                 found.push(pyml_host::Detection::new(label.clone(), rect, score));
             }
         }
-        slf.try_borrow_mut()?.records.add_many(slf.py(), found)
+        slf.try_borrow_mut()?.records.add_detections(slf.py(), found)
     }
 
     /// Adds a result for the whole frame.

@@ -40,6 +40,7 @@ impl Records {
         self.changed.as_deref().or(self.shared.as_deref())
     }
 
+    #[inline]
     fn edit(&mut self) -> &mut Analytics {
         self.changed.get_or_insert_with(|| {
             let analytics = self.shared.take().map(Arc::unwrap_or_clone).unwrap_or_default();
@@ -47,37 +48,47 @@ impl Records {
         })
     }
 
-    pub(super) fn add_detections(
+    /// Whether a box can be stored as it is.
+    #[inline]
+    fn takes(&self, found: &pyml_host::Detection) -> bool {
+        let is_inside = |geometry: Geometry| found.rect.clipped(geometry.size) == Some(found.rect);
+        self.detections.is_none() && self.geometry.is_some_and(is_inside)
+    }
+
+    #[inline]
+    pub(super) fn add_detection(
         &mut self,
         py: Python,
-        found: impl IntoIterator<Item = pyml_host::Detection>,
+        found: pyml_host::Detection,
     ) -> PyResult<()> {
-        let frame = picture_size(self.geometry)?;
-        let mut inside = found.into_iter().filter_map(|found| found.clipped(frame));
-        match &self.detections {
-            Some(list) => {
-                inside.try_for_each(|found| list.bind(py).append(Detection { found, frame }))?
-            }
-            None => self.edit().detections.extend(inside),
+        if !self.takes(&found) {
+            return self.add_clipped(py, found);
         }
+        self.edit().detections.push(found);
         Ok(())
     }
 
-    /// As [`add_detections`](Self::add_detections), with no box moved where that can be avoided.
-    pub(super) fn add_many(
+    pub(super) fn add_detections(
         &mut self,
         py: Python,
         mut found: Vec<pyml_host::Detection>,
     ) -> PyResult<()> {
-        let frame = picture_size(self.geometry)?;
-        let is_inside =
-            |found: &pyml_host::Detection| found.rect.clipped(frame) == Some(found.rect);
-        if self.detections.is_some() || !found.iter().all(is_inside) {
-            return self.add_detections(py, found);
+        if !found.iter().all(|found| self.takes(found)) {
+            return found.into_iter().try_for_each(|found| self.add_detection(py, found));
         }
         match &mut self.edit().detections {
             none if none.is_empty() => *none = found,
             earlier => earlier.append(&mut found),
+        }
+        Ok(())
+    }
+
+    fn add_clipped(&mut self, py: Python, found: pyml_host::Detection) -> PyResult<()> {
+        let frame = picture_size(self.geometry)?;
+        match (found.clipped(frame), &self.detections) {
+            (Some(found), Some(list)) => list.bind(py).append(Detection { found, frame })?,
+            (Some(found), None) => self.edit().detections.push(found),
+            (None, _) => {}
         }
         Ok(())
     }
