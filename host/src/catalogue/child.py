@@ -4,17 +4,19 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from typing import Any
 
 _, SCRIPT, LIMIT = sys.argv
 CHANNEL = os.dup(0)
 
 
-def send(message):
+def send(message: object) -> None:
     with open(CHANNEL, "w", encoding="utf-8", closefd=False) as channel:
         print(json.dumps(message), file=channel)
 
 
-def requests():
+def requests() -> Iterator[Any]:
     with open(CHANNEL, encoding="utf-8", closefd=False) as channel:
         for line in channel:
             # Ends a hang even if the scanning process is no longer there to do it.
@@ -24,6 +26,6 @@ def requests():
 
 del sys.argv[1:]
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-script = {"__name__": "pyml_catalogue"}
+script: dict[str, Any] = {"__name__": "pyml_catalogue"}
 exec(SCRIPT, script)
 script["main"](send, requests())

@@ -3,19 +3,21 @@
 import os
 import site
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import metadata, util
 
 
-def location(name):
+def location(name: str) -> str | None:
     """The folder or file of a top-level module. An editable one may be off sys.path."""
     with suppress(Exception):
-        spec = util.find_spec(name)
-        return next(iter(spec.submodule_search_locations or [spec.origin]))
+        if spec := util.find_spec(name):
+            return next(iter(spec.submodule_search_locations or []), spec.origin)
+    return None
 
 
-def main(send, _requests):
-    modules = set()
+def main(send: Callable[[object], None], _requests: object) -> None:
+    modules: set[str] = set()
     for distribution in metadata.distributions():
         with suppress(Exception):
             points = distribution.entry_points.select(group="pyml.elements")
