@@ -147,3 +147,10 @@ def test_beside_gst_python(beside):
     result = beside.finish(beside.start(beside.command(f"{mixed} py::tag=mixed")))
     assert (result.status, len(result.said)) == (0, 6), result
     beside.fail(f"{BOXES} ! pyml_tracker ! mp_metasink", "pyml-launch", "GST_PLUGIN_PATH")
+
+
+def test_a_warm_inspect_starts_no_python(gst):
+    gst.inspect("mp_yolo")
+    # The dynamic linker logs each library that this process, or any child, loads.
+    loaded = gst.execute(["gst-inspect-1.0", "mp_yolo"], LD_DEBUG="files").stderr
+    assert "libgstpyml.so" in loaded and "python" not in loaded.replace(str(gst.folder), "")
