@@ -57,6 +57,10 @@ fn plugin_folders() -> Vec<PathBuf> {
 /// run in a process of its own.
 pub(crate) fn element_names(plugin: &mut gst::Plugin) -> Vec<String> {
     let folders = plugin_folders();
+    // The loader takes its elements from these.
+    if !folders.iter().any(|folder| folder.join("python").is_dir()) {
+        return Vec::new();
+    }
     let watched: Vec<_> = folders.iter().filter_map(|folder| folder.to_str()).collect();
     plugin.add_dependency(
         &["GST_PLUGIN_SYSTEM_PATH", "GST_PLUGIN_SYSTEM_PATH_1_0"],

@@ -12,9 +12,8 @@ use pyml_host::{Frame, Owner, Plane, Result, View, error};
 use crate::stream::Stream;
 use crate::{buffers, cuda, meta};
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each frame")]
 enum Map {
-    Picture(GstVideoFrame),
+    Picture(Box<GstVideoFrame>),
     Bytes(GstMapInfo),
 }
 
@@ -56,7 +55,7 @@ impl Mapped {
         };
 
         let on_device = video.in_cuda_memory && cuda::device_of(buffer).is_some();
-        let mut frame = MaybeUninit::uninit();
+        let mut frame = Box::<GstVideoFrame>::new_uninit();
         // SAFETY: as above. The frame borrows the buffer, which `self` holds until it is unmapped.
         let frame = unsafe {
             let flags = flags
@@ -68,20 +67,21 @@ impl Mapped {
                 raw,
                 flags,
             ) != 0)
-                .then(|| frame.assume_init_ref())
+                .then(|| frame.assume_init())
         };
         let len = buffer.size();
         let too_small =
             || error!(Memory, "a buffer of {len} bytes does not hold a picture of {}", stream.caps);
         let frame = frame.ok_or_else(too_small)?;
-        self.map = Some(Map::Picture(*frame));
+        let (addresses, strides, offsets) = (frame.data, frame.info.stride, frame.info.offset);
+        self.map = Some(Map::Picture(frame));
         let shapes = video.pixel.ok_or_else(unmappable)?.shapes(video.geometry.size);
         let view = View::new(shapes.enumerate().map(|(index, shape)| Plane {
-            address: frame.data[index] as usize,
-            stride: frame.info.stride[index] as isize,
+            address: addresses[index] as usize,
+            stride: strides[index] as isize,
             shape,
         }));
-        let fits = view.planes().iter().zip(frame.info.offset).all(|(plane, offset)| {
+        let fits = view.planes().iter().zip(offsets).all(|(plane, offset)| {
             let last_row =
                 offset.checked_add_signed(plane.stride * (plane.shape.rows as isize - 1));
             last_row.is_some_and(|last_row| last_row.max(offset) + plane.shape.row_bytes <= len)
@@ -95,7 +95,9 @@ impl Mapped {
         // SAFETY: each mapping is of this buffer, and is undone once.
         unsafe {
             match (&mut self.map, &self.buffer) {
-                (Some(Map::Picture(frame)), _) => gst_video::ffi::gst_video_frame_unmap(frame),
+                (Some(Map::Picture(frame)), _) => {
+                    gst_video::ffi::gst_video_frame_unmap(&raw mut **frame)
+                }
                 (Some(Map::Bytes(map)), Some(buffer)) => {
                     gst::ffi::gst_buffer_unmap(buffer.as_mut_ptr(), map)
                 }

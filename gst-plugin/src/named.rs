@@ -18,8 +18,7 @@ pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> 
     watch(plugin, &catalogue.watched);
     claim::register(plugin, &catalogue.entries)?;
 
-    let is_contested = catalogue.entries.iter().any(|entry| entry.gst_python);
-    let theirs = if is_contested { gst_python::element_names(plugin) } else { Vec::new() };
+    let theirs = gst_python::element_names(plugin);
     for entry in catalogue.entries {
         if !theirs.contains(&entry.name) && !belongs_to_another(&entry.name) {
             Blueprint::named(entry).register(plugin)?;

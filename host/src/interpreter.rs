@@ -11,13 +11,14 @@ use crate::{Result, error};
 /// The oldest minor version of Python 3 whose stable ABI the runtime can use.
 const OLDEST_MINOR: u32 = 11;
 
-/// Prints the facts of [`Embedding`], separated by NUL bytes.
+/// Prints the facts of [`Embedding`], separated by NUL bytes. Importing
+/// `sysconfig` for them would double the time that it takes.
 const EMBEDDING_QUERY: &str = "\
-import os, sys, sysconfig
-get = sysconfig.get_config_var
-facts = (sys.executable, sys.version_info[1], sys.flags.utf8_mode, sys.abiflags,
-         sys.base_prefix, get('LIBDIR'))
-sys.stdout.buffer.write(b'\\0'.join(os.fsencode(str(fact)) for fact in facts))";
+import sys
+libraries = f'{sys.base_prefix}/{sys.platlibdir}/' + getattr(sys.implementation, '_multiarch', '')
+facts = sys.executable, sys.version_info[1], sys.flags.utf8_mode, sys.abiflags, libraries
+text = '\\0'.join(map(str, facts))
+sys.stdout.buffer.write(text.encode(sys.getfilesystemencoding(), 'surrogateescape'))";
 
 /// A Python executable, and why it was chosen.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -89,7 +90,7 @@ impl Interpreter {
             .output()
             .map_err(|cause| unusable(cause.to_string()))?;
         let facts: Vec<_> = answer.stdout.split(|byte| *byte == 0).map(OsStr::from_bytes).collect();
-        let [executable, minor, utf8_mode, abi_flags, prefix, lib_dir] = facts[..] else {
+        let [executable, minor, utf8_mode, abi_flags, libraries] = facts[..] else {
             let said = String::from_utf8_lossy(&answer.stderr);
             return Err(unusable(format!(
                 "it does not run as Python ({}) {}",
@@ -107,15 +108,15 @@ impl Interpreter {
         if abi_flags.contains('t') {
             return Err(unusable("it is a free-threaded build, which lacks the stable ABI".into()));
         }
-        // A relocated installation still reports the LIBDIR that it was built for.
+        // Debian has a folder for each architecture, and others have only the one above it.
         let file = format!("libpython3.{minor}{abi_flags}.so.1.0");
-        let libpython = [Path::new(prefix).join("lib"), lib_dir.into()]
-            .map(|folder| folder.join(&file))
-            .into_iter()
-            .find(|path| path.exists())
-            .ok_or_else(|| {
-                unusable(format!("its shared library {file} is not in {}", lib_dir.display()))
-            })?;
+        let mut places = Path::new(libraries).ancestors().take(2).map(|folder| folder.join(&file));
+        let libpython = places.find(|path| path.exists()).ok_or_else(|| {
+            unusable(format!(
+                "its shared library {file} is not in {} or the folder above",
+                libraries.display()
+            ))
+        })?;
 
         Ok(Embedding { executable: executable.into(), utf8_mode: utf8_mode != "0", libpython })
     }

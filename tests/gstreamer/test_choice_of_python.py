@@ -66,7 +66,7 @@ def test_a_bad_venv_fails_with_the_cause_until_it_is_mended(gst, venv):
 
 
 def test_a_python_with_no_shared_library_says_so(gst):
-    answer = "printf '%s\\0' $0 99 0 '' /nowhere; printf /nowhere/lib"
+    answer = "printf '%s\\0' $0 99 0 ''; printf /nowhere/lib"
     python = gst.write("python", f"#!/bin/sh\n{answer}")
     Path(python).chmod(0o755)
     gst.write("subject.py", SOURCE)

@@ -39,10 +39,6 @@ pub struct Entry {
     /// The file that declares the element.
     pub file: PathBuf,
     pub description: Description,
-    /// Whether the class has a `text_src` pad among its `__gsttemplates__`.
-    pub text_src: bool,
-    /// Whether gst-python's loader, if installed, registers this name too.
-    pub gst_python: bool,
 }
 
 /// Why a file gives fewer elements, or less exact ones, than it declares.

@@ -71,5 +71,5 @@ fn twin(entry: &Entry, search: &Search) -> Option<Entry> {
         ("pyml", rest) if is_modelpipe => format!("mp_{rest}"),
         _ => return None,
     };
-    Some(Entry { name, gst_python: false, ..entry.clone() })
+    Some(Entry { name, ..entry.clone() })
 }

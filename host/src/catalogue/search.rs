@@ -14,32 +14,29 @@ const INIT: &str = "__init__.py";
 #[derive(Debug, Clone, Hash)]
 pub(super) struct Folder {
     pub(super) path: PathBuf,
-    /// Whether gst-python's loader searches it too.
-    pub(super) gst_python: bool,
     pub(super) is_modelpipe: bool,
 }
 
 /// The folders that the user names, each once, whether they exist or not.
 pub(super) fn named_folders(environment: &Environment) -> Vec<Folder> {
-    let own = environment.paths("PYML_PATH").into_iter().map(|path| (path, false));
+    let own = environment.paths("PYML_PATH").into_iter();
     let plugins = ["GST_PLUGIN_PATH_1_0", "GST_PLUGIN_PATH"].map(|name| environment.paths(name));
-    let shared = plugins.iter().flatten().map(|path| (path.join("python"), true));
+    let shared = plugins.iter().flatten().map(|path| path.join("python"));
 
     let mut folders: Vec<Folder> = Vec::new();
-    for (path, gst_python) in own.chain(shared) {
+    for path in own.chain(shared) {
         let path = path.canonicalize().unwrap_or(path);
-        match folders.iter_mut().find(|folder| folder.path == path) {
-            Some(folder) => folder.gst_python |= gst_python,
-            None => folders.push(Folder::new(path, gst_python)),
+        if !folders.iter().any(|folder| folder.path == path) {
+            folders.push(Folder::new(path));
         }
     }
     folders
 }
 
 impl Folder {
-    fn new(path: PathBuf, gst_python: bool) -> Self {
+    fn new(path: PathBuf) -> Self {
         let is_modelpipe = path.join("backend/g2g/shims.py").is_file();
-        Self { path, gst_python, is_modelpipe }
+        Self { path, is_modelpipe }
     }
 }
 
@@ -66,7 +63,7 @@ impl<'a> Search<'a> {
         let installed = ["modelpipe", "gst_python_ml"].iter().filter_map(|name| {
             site.locations.get(*name)?.join("plugins/python").canonicalize().ok()
         });
-        folders.extend(installed.map(|path| Folder::new(path, false)).filter(|f| f.is_modelpipe));
+        folders.extend(installed.map(Folder::new).filter(|f| f.is_modelpipe));
         // ModelPipe's modules have top-level names, so a process can hold only one copy.
         let mut has_copy = false;
         folders.retain(|folder| !folder.is_modelpipe || !std::mem::replace(&mut has_copy, true));

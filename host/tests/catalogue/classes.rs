@@ -230,7 +230,7 @@ if backend.BACKEND == "gst":
     assert!(world.imports().is_empty());
 
     let class = |name| &entry(&catalogue, name).description.class;
-    assert!(entry(&catalogue, "heir").text_src && class("heir").device_frames);
+    assert!(class("heir").device_frames);
     assert_eq!(class("heir").input_caps.as_deref(), Some("video/x-raw,format=RGBA"));
     assert_eq!(
         class("look").input_caps.as_deref(),

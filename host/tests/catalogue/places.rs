@@ -29,7 +29,6 @@ fn a_folder_counts_once_and_two_may_hold_the_same_file_name() {
     let catalogue = world.scan();
     assert_eq!((names(&catalogue), &catalogue.problems[..]), (vec!["one", "two"], &[][..]));
     assert_eq!(catalogue.folders, [world.path("mine"), world.path("plugins/python")]);
-    assert!(!entry(&catalogue, "two").gst_python);
     assert_eq!(entry(&catalogue, "two").description.class.input_caps.as_deref(), Some("text/two"));
     assert!(catalogue.watched.contains(&Watch::PythonFiles(world.path("absent"))));
 }
@@ -73,12 +72,10 @@ fn modelpipe_elements_have_both_names_and_it_beats_its_older_self() {
     let catalogue = world.scan();
     assert_eq!(names(&catalogue), ["mp_new", "pyml_new"]);
     assert_eq!(entry(&catalogue, "pyml_new").module, "new");
-    assert!(!entry(&catalogue, "mp_new").gst_python);
 
     world.set("GST_PLUGIN_PATH", "site/modelpipe/plugins");
     world.write("mine/new.py", "");
     let catalogue = world.scan();
     assert_eq!(catalogue.problems, []);
-    assert!(entry(&catalogue, "mp_new").gst_python && !entry(&catalogue, "pyml_new").gst_python);
     assert!(entry(&catalogue, "mp_new").module.ends_with("plugins/python/new.py"));
 }

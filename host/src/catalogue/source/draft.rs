@@ -27,7 +27,6 @@ pub(in crate::catalogue) struct Draft {
     /// Whether source alone shows the class to be an element.
     pub(in crate::catalogue) is_plausible: bool,
     pub(super) module: String,
-    pub(super) gst_python: bool,
     pub(super) class: ClassSpec,
     /// Base classes first.
     pub(super) layers: Vec<Layer>,
@@ -79,8 +78,6 @@ impl Draft {
             module: self.module.clone(),
             file: self.file.clone(),
             description,
-            text_src: self.pads.text_src,
-            gst_python: self.gst_python,
         }
     }
 }

@@ -132,8 +132,6 @@ impl Program<'_, '_> {
             is_plausible: is_pyml
                 || claim.is_registered
                 || lineage.has_any(&["process", "process_batch", "frames"]),
-            gst_python: self.search.folder_of(file).is_some_and(|folder| folder.gst_python)
-                && self.factory_name(outline).as_ref() == Some(&name),
             name,
             class: spec,
             layers,
@@ -149,16 +147,6 @@ impl Program<'_, '_> {
                 outline.imports_gi || is_gst_only
             })
         })
-    }
-
-    /// The name that the file gives gst-python's loader.
-    fn factory_name(&mut self, outline: &Outline) -> Option<String> {
-        let name = match self.resolve(outline.scope.get_any("__gstelementfactory__")?) {
-            Term::Call(call) => call.argument(0, "name"),
-            Term::Items(items) => items.first().copied(),
-            _ => None,
-        };
-        self.text(name?)
     }
 
     fn layers(&mut self, lineage: &Lineage, convention: Convention) -> Vec<Layer> {

@@ -10,7 +10,6 @@ const VIDEO_BASES: [&str; 3] = ["VideoTransform", "InPlaceVideoTransform", "Base
 
 #[derive(Debug, Default)]
 pub(super) struct Pads {
-    pub(super) text_src: bool,
     /// Whether it is on `BaseAggregator`, which has one input unless that is video.
     pub(super) on_aggregator: bool,
     /// The raw video in system memory that the class can read.
@@ -34,14 +33,10 @@ impl Program<'_, '_> {
             };
             for template in templates {
                 let Term::Call(call) = self.resolve(template) else { continue };
-                match call.argument(0, "name_template").and_then(|name| self.text(name)).as_deref()
-                {
-                    Some("text_src") => pads.text_src = true,
-                    Some("sink") if pads.video_caps.is_none() => {
-                        let caps = call.argument(3, "caps").and_then(|caps| self.caps(caps));
-                        pads.video_caps = caps.and_then(|caps| system_video(&caps));
-                    }
-                    _ => {}
+                let name = call.argument(0, "name_template").and_then(|name| self.text(name));
+                if name.as_deref() == Some("sink") && pads.video_caps.is_none() {
+                    let caps = call.argument(3, "caps").and_then(|caps| self.caps(caps));
+                    pads.video_caps = caps.and_then(|caps| system_video(&caps));
                 }
             }
         }
