@@ -27,6 +27,20 @@ const UNREADABLE_FORMATS: [&str; 11] = [
     "GBR_10LE",
 ];
 
+/// What a class that takes `ANY` is offered, since g2g's caps cannot leave the media type open.
+const ANY_MEDIA: &str = "video/x-raw; audio/x-raw,format={S16LE,S32LE,F32LE,U8}; \
+    text/x-raw,format=utf8; video/x-h264; video/x-h265; video/x-vp8; video/x-vp9; video/x-av1; \
+    image/jpeg; image/png; audio/x-opus; application/octet-stream";
+
+/// `declared`, with the media types that `ANY` stands for in its place.
+pub(crate) fn spell_out_any(declared: &[Structure]) -> Vec<Structure> {
+    let spell_out = |one: &Structure| match &*one.name {
+        "ANY" => caps::parse(ANY_MEDIA).expect("the list is caps text"),
+        _ => vec![one.clone()],
+    };
+    declared.iter().flat_map(spell_out).collect()
+}
+
 /// RGBA at any size and rate.
 pub(crate) fn any_rgba() -> Caps {
     Caps::RawVideo {

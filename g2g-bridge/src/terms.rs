@@ -64,7 +64,7 @@ impl Terms {
             }
             Ok(found)
         };
-        let mut input = side(&contract.input)?;
+        let mut input = side(&caps::spell_out_any(&contract.input))?;
         // A file with no type is taken for what the class reads.
         if let Some(declared) = contract.input.first().filter(|one| caps::stand_in(one).is_some()) {
             input.push(Alternative {
