@@ -3,19 +3,24 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use g2g_core::{Caps, Dim, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket, Transform};
-use pyml_host::{Format, Outlet, Output, Pad, Timing};
+use g2g_core::{
+    Caps, Dim, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket, Segment, Transform,
+};
+use pyml_host::{Format, Outlet, Output, Pad, Timing, Value};
 
 use crate::hosting::Hosting;
 use crate::meta::Labels;
 use crate::ports::Way;
+use crate::properties::Extra;
 use crate::stream::Stream;
-use crate::{caps, device, lent};
+use crate::{caps, device, gap, lent};
 
 #[derive(Default)]
 pub(crate) struct Downstream {
     /// The caps that the `src` link has, if they are known.
     pub(crate) sent: Option<Caps>,
+    /// The latest segment to come through the element.
+    pub(crate) segment: Segment,
     pub(crate) has_text_src: bool,
     pub(crate) labels: Labels,
     /// The least number that the next frame may have, on `src` and on `text_src`.
@@ -116,6 +121,12 @@ impl Outlet for CallOutlet<'_> {
         if self.flow.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 
-    /// g2g has no packet for a gap.
-    fn gap(&mut self, _: Pad, _: Timing) {}
+    fn gap(&mut self, pad: Pad, timing: Timing) {
+        if let (Pad::Src, Some(pts), Ok(())) = (pad, timing.pts, &self.flow)
+            && self.hosting.extra(Extra::Gaps) == Value::Bool(true)
+        {
+            let report = gap::report(self.downstream.segment, pts);
+            self.flow = self.way.send(pad, PipelinePacket::Segment(report));
+        }
+    }
 }

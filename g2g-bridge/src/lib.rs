@@ -23,6 +23,7 @@
 //! Without it, the program must live one folder below an installed `pyml`
 //! package, and opens the chosen interpreter's libpython at run time.
 
+mod batch;
 mod blueprint;
 mod caps;
 mod characters;
@@ -31,6 +32,7 @@ mod downstream;
 mod elements;
 mod executor;
 mod failure;
+mod gap;
 mod hosting;
 mod lent;
 mod message;
@@ -43,9 +45,10 @@ mod station;
 mod stream;
 mod terms;
 
-pub use elements::{LIVE_INPUTS_PROPERTY, PyTransform};
+pub use elements::{FRAME_LIMIT_PROPERTY, LIVE_INPUTS_PROPERTY, PyTransform};
 pub use executor::InlineSpawner;
 pub use failure::{Failure, take_failures};
+pub use gap::GAPS_PROPERTY;
 pub use hosting::without_python;
 pub use message::set_fallback_bus;
 pub use pyml_host::{Error, ErrorKind};

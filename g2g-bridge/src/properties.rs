@@ -18,10 +18,11 @@ pub(crate) enum Extra {
     Height,
     Framerate,
     LiveInputs,
+    Gaps,
 }
 
 /// In the order of [`Extra`].
-static EXTRAS: LazyLock<[(Extra, PropertySpec); 5]> = LazyLock::new(|| {
+static EXTRAS: LazyLock<[(Extra, PropertySpec); 6]> = LazyLock::new(|| {
     let row = |extra, attribute: &str, kind, default, blurb: &str| {
         let (attribute, blurb) = (attribute.into(), blurb.into());
         (extra, PropertySpec { attribute, kind, default, blurb, writable: true })
@@ -57,6 +58,13 @@ static EXTRAS: LazyLock<[(Extra, PropertySpec); 5]> = LazyLock::new(|| {
             Value::Bool(false),
             "With several inputs, go on without one that is late",
         ),
+        row(
+            Extra::Gaps,
+            "gaps",
+            Kind::Bool,
+            Value::Bool(false),
+            "Tell downstream of each dropped frame",
+        ),
     ]
 });
 
@@ -64,7 +72,7 @@ impl Extra {
     fn of(role: Role) -> &'static [Self] {
         match role {
             Role::Source => &[Self::NumBuffers, Self::Width, Self::Height, Self::Framerate],
-            Role::Transform | Role::Aggregator => &[Self::LiveInputs],
+            Role::Transform | Role::Aggregator => &[Self::LiveInputs, Self::Gaps],
             Role::Sink => &[],
         }
     }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use g2g_core::{Frame, Segment};
+use pyml_host::Timing;
 use pyml_host::alignment::{self, Succession};
 
-use crate::lent;
 use crate::station::Arrival;
 use crate::stream::Stream;
+use crate::{gap, lent};
 
 /// How long a round waits for a live input that is behind the others.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(50);
@@ -26,6 +27,21 @@ pub(crate) struct Lane {
     flushed: bool,
     /// Frames in running time, and when each came.
     queue: VecDeque<(Arrival, Instant)>,
+}
+
+impl Lane {
+    fn head(&self) -> Option<Timing> {
+        Some(lent::timing(&self.queue.front()?.0.frame.timing))
+    }
+
+    /// The earliest that the next frame can be, if the input has reported a gap.
+    fn after_gap(&self) -> Option<Timing> {
+        Some(Timing { pts: Some(gap::time(self.segment?)?), duration: None })
+    }
+
+    fn is_awaited(&self) -> bool {
+        !self.ended && self.queue.is_empty()
+    }
 }
 
 pub(crate) struct Rounds {
@@ -68,16 +84,26 @@ impl Rounds {
         is_first
     }
 
+    /// Whether no frame that is still to come could join the next round.
+    fn is_complete(&self) -> bool {
+        let earliest = |lane: &Lane| match lane.is_awaited() {
+            true => lane.after_gap().map(Some),
+            false => Some(lane.head()),
+        };
+        let heads = self.lanes.iter().map(earliest).collect::<Option<Vec<_>>>();
+        heads.is_some_and(|heads| {
+            alignment::next_round(&heads).iter().all(|index| !self.lanes[*index].is_awaited())
+        })
+    }
+
     /// The next round's frames in the order of their inputs, or none if it must wait.
     pub(crate) fn take(&mut self) -> Vec<Arrival> {
         let fronts = || self.lanes.iter().map(|lane| lane.queue.front());
-        let is_complete = self.lanes.iter().all(|lane| lane.ended || !lane.queue.is_empty());
         let is_overdue = || fronts().flatten().any(|(_, since)| since.elapsed() >= PATIENCE);
-        if !(is_complete || self.is_live && is_overdue()) {
+        if !(self.is_complete() || self.is_live && is_overdue()) {
             return Vec::new();
         }
-        let heads: Vec<_> =
-            fronts().map(|front| Some(lent::timing(&front?.0.frame.timing))).collect();
+        let heads: Vec<_> = self.lanes.iter().map(Lane::head).collect();
         let members = alignment::next_round(&heads).into_iter();
         members.filter_map(|index| Some(self.lanes[index].queue.pop_front()?.0)).collect()
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use g2g_core::{BatchMeta, Caps, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket};
 use pyml_host::{Analytics, Host, Pad, Role};
 
+use crate::batch::{Alone, Batch, Caught};
 use crate::downstream::{CallOutlet, Downstream};
 use crate::hosting::Hosting;
 use crate::lent::{self, Lent};
@@ -33,6 +34,8 @@ pub(crate) struct Station {
     solved: Option<Caps>,
     /// What the class's results must be, once that has been worked out.
     output: Option<Arc<Stream>>,
+    /// Present if the input is batches.
+    batch: Option<Batch>,
     /// The streams inside the latest batch.
     batched: Vec<Arc<Stream>>,
     /// Whether the latest frame was in CUDA memory.
@@ -49,6 +52,7 @@ impl Station {
             input: None,
             solved: None,
             output: None,
+            batch: None,
             batched: vec![],
             was_on_device: false,
         }
@@ -57,6 +61,9 @@ impl Station {
     pub(crate) fn set_input(&mut self, input: &Arc<Stream>) {
         if !self.input.as_ref().is_some_and(|known| Arc::ptr_eq(known, input)) {
             (self.input, self.solved, self.output) = (Some(input.clone()), None, None);
+            if let Caps::Batch { streams } = &input.caps {
+                self.batch = Some(Batch::new(streams));
+            }
         }
     }
 
@@ -76,6 +83,9 @@ impl Station {
     /// Passes a change of caps on. One whose size the class may choose waits for the next frame.
     pub(crate) fn announce(&mut self, way: &mut dyn Way) -> Flow {
         self.downstream.sent = None;
+        if let Some(batch) = &self.batch {
+            return self.downstream.announce(&batch.caps(), way);
+        }
         let output = self.output()?;
         let resizes = self.terms.contract.resizes;
         match output.filter(|output| !resizes || output.format.video().is_none()) {
@@ -98,7 +108,14 @@ impl Station {
     }
 
     pub(crate) fn drain(&mut self, way: &mut dyn Way) -> Flow {
-        self.call(way, None, self.was_on_device, |host, outlet| host.drain(outlet))
+        let Some(mut batch) = self.batch.take() else {
+            return self.call(way, None, self.was_on_device, |host, outlet| host.drain(outlet));
+        };
+        let stream = self.batched_stream(batch.latest_input().ok_or(G2gError::CapsMismatch)?)?;
+        self.set_input(&stream);
+        let flow = self.drain(&mut Alone { batch: &mut batch, way });
+        self.batch = Some(batch);
+        flow
     }
 
     /// Takes a source's next step. Returns `false` at the end of the stream.
@@ -196,10 +213,12 @@ impl Station {
             let arrival =
                 Arrival { frame, stream, index: caught.slot.index, discont: carrier.discont };
             self.process(arrival, &mut [], true, &mut caught)?;
+            self.batch.iter_mut().for_each(|batch| batch.note(slot));
         }
         batch.streams.retain(|slot| slot.frame.is_some());
         self.downstream.sent = sent;
-        self.downstream.push(carrier.frame, &carrier.stream.caps, way)
+        let caps = self.batch.as_ref().ok_or(G2gError::NotConfigured)?.caps();
+        self.downstream.push(carrier.frame, &caps, way)
     }
 
     fn batched_stream(&mut self, caps: &Caps) -> Result<Arc<Stream>, G2gError> {
@@ -228,29 +247,5 @@ impl<'a> Facts<'a> {
         let Self { format, discont, analytics, index: stream, .. } = self;
         let timing = lent::timing(&self.timing);
         pyml_host::Frame { buffer, format, timing, discont, stream, analytics }
-    }
-}
-
-/// Puts the result for one stream of a batch in that stream's place.
-struct Caught<'a> {
-    slot: &'a mut g2g_core::BatchStream,
-    text: &'a mut dyn Way,
-}
-
-impl Way for Caught<'_> {
-    fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Flow {
-        match (pad, packet) {
-            (Pad::Src, PipelinePacket::CapsChanged(caps)) => self.slot.caps = caps,
-            (Pad::Src, PipelinePacket::DataFrame(_)) if self.slot.frame.is_some() => {
-                g2g_core::g2g_error!(
-                    g2g_core::log::Target::category("pyml"),
-                    "a class gave several results for one frame of a batch, which has room for one"
-                );
-                return Err(G2gError::CapsMismatch);
-            }
-            (Pad::Src, PipelinePacket::DataFrame(frame)) => self.slot.frame = Some(frame),
-            (pad, packet) => self.text.send(pad, packet)?,
-        }
-        Ok(())
     }
 }

@@ -42,6 +42,7 @@ mod with_text;
 pub(crate) use aggregator::Aggregator;
 pub use aggregator::LIVE_INPUTS_PROPERTY;
 use shell::Shell;
+pub use source::FRAME_LIMIT_PROPERTY;
 pub(crate) use source::Source;
 pub use transform::PyTransform;
 pub(crate) use with_text::WithText;

@@ -18,6 +18,10 @@ use crate::hosting::Hosting;
 use crate::ports::{Links, Way};
 use crate::properties::Extra;
 
+/// The property that limits a hosted source's frames. One whose run was given
+/// up drains and ends the stream when it is run again with this at 0.
+pub const FRAME_LIMIT_PROPERTY: &str = "host-num-buffers";
+
 pub(crate) struct Source {
     shell: Shell,
 }
@@ -46,7 +50,8 @@ impl Source {
         };
         let live_since = self.is_live().then(Instant::now);
         loop {
-            let left = limit.map_or(u64::MAX, |limit| limit - self.shell.tally.emitted);
+            let left =
+                limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.shell.tally.emitted));
             let step = self.shell.run(Links::One(out), move |station, way| {
                 let mut way = Paced { way, left, live_since };
                 let has_more = left > 0 && station.produce(&mut way)?;

@@ -13,12 +13,12 @@ use pyml_host::{Access, Media, Pad, Role, Setting, Value};
 
 use super::Shell;
 use crate::blueprint::Blueprint;
-use crate::caps;
 use crate::characters::Characters;
 use crate::hosting::Hosting;
 use crate::ports::Links;
 use crate::station::Arrival;
 use crate::stream::Stream;
+use crate::{caps, gap};
 
 /// A Python class as a transform, for a graph that is built in code.
 ///
@@ -166,8 +166,11 @@ impl PyTransform {
                 self.shell.run(links, |station, way| station.announce(way)).await
             }
             PipelinePacket::Segment(segment) => {
+                if !gap::is_report(segment, self.segment.unwrap_or_default()) {
+                    self.shell.hosting.host.new_segment();
+                }
                 self.segment = Some(segment);
-                self.shell.hosting.host.new_segment();
+                self.shell.station()?.downstream.segment = segment;
                 let packet = move || PipelinePacket::Segment(segment);
                 self.shell.run(links, move |station, way| station.mirror(packet, way)).await
             }
