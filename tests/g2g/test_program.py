@@ -110,3 +110,11 @@ def test_a_trace_names_the_hosted_element(named):
 def test_the_generated_page_has_the_hosted_elements(named):
     named.run("--docgen out.html")
     assert "Sands a picture" in (named.folder / "out.html").read_text()
+
+
+def test_an_error_of_g2g_is_given_in_words(program):
+    program.fail("videotestsrc num-buffers=2 ! filesink location=/dev/full", "No space left")
+
+
+def test_a_hint_names_this_program(program):
+    program.fail(LINE.format("videoflip nothing=1"), "`pyml-g2g --inspect videoflip`")

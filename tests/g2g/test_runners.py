@@ -1,6 +1,7 @@
 """What g2g's two runners, and its own elements, must do with a hosted class."""
 
 import json
+import signal
 import time
 
 import pytest
@@ -89,15 +90,34 @@ def test_a_size_after_a_class_is_met_by_the_source_or_else_by_the_class(runner):
         assert runner.run(f"{start} ! {wanted}").said[0]["size"] == [16, 8]
 
 
-def test_a_batch_gives_every_stream_back(runner):
-    finder = host(runner, "find", "add_box(f'from {frame.stream}', 1, 1, 1, 1)")
-    said = runner.run(
-        f"streammux name=m ! {finder} ! streamdemux name=d "
+def batched(runner, hosts):
+    """What leaves a demuxer, when two streams of three frames went through `hosts` together."""
+    return runner.run(
+        f"streammux name=m ! {hosts} ! streamdemux name=d "
         f"{SOURCE.format(3)} ! m.sink_0 {SOURCE.format(3)} ! m.sink_1 "
         f"d.src_0 ! {PROBE} tag=0 d.src_1 ! {PROBE} tag=1"
     ).said
+
+
+def test_a_batch_gives_every_stream_back(runner):
+    said = batched(runner, host(runner, "find", "add_box(f'from {frame.stream}', 1, 1, 1, 1)"))
     labels = sorted((frame["tag"], frame["boxes"][0][0]) for frame in said)
     assert labels == [("0", "from 0")] * 3 + [("1", "from 1")] * 3
+
+
+@pytest.mark.parametrize("is_followed", [False, True])
+def test_each_stream_of_a_batch_has_the_size_that_the_class_gave_it(runner, is_followed):
+    shrinks = host(runner, "shrinks", "return frame.array[:: 2 + 2 * frame.stream, ::2].copy()")
+    said = batched(runner, shrinks + f" ! {host(runner, 'keeps')}" * is_followed)
+    sizes = sorted((frame["tag"], frame["size"]) for frame in said)
+    assert sizes == [("0", [32, 16])] * 3 + [("1", [32, 8])] * 3
+
+
+def test_what_a_class_drains_after_batches_goes_to_the_latest_stream(runner):
+    end = "return [np.zeros((4, 8, 4), 'u1')] * 2"
+    said = batched(runner, host(runner, "tail", end=end))
+    assert len(said) == 8
+    assert [frame["tag"] for frame in said if frame["size"] == [8, 4]] in (["0"] * 2, ["1"] * 2)
 
 
 STREAMS = """
@@ -136,6 +156,109 @@ def test_a_fast_input_does_not_fill_memory_beside_a_slow_one(runner):
     said = rounds(runner, "num-buffers=600", "num-buffers=20 nap=0.05")
     assert [streams for streams, _, _ in said] == [[0, 1]] * 20 + [[0]] * 580
     assert max(resident for _, _, resident in said) - said[0][2] < 100_000_000
+
+
+@pytest.mark.parametrize("is_followed", [False, True])
+def test_an_aggregator_does_not_wait_for_dropped_frames(runner, is_followed):
+    runner.write("streams.py", STREAMS)
+    rare = host(runner, "rare", "if self.count % 400 != 1: return pyml.DROP")
+    rare += f" ! videoconvert ! {host(runner, 'keeps')}" * is_followed
+    said = runner.run(
+        "pysrc module=streams.py class=Slow num-buffers=600 ! videoconvert "
+        "! video/x-raw,format=RGBA ! tee name=t t. ! queue ! m.sink_0 "
+        f"t. ! queue ! {rare} ! m.sink_1 "
+        "pyaggregator name=m module=streams.py class=Rounds format=RGBA ! fakesink",
+        time_limit=30,
+    ).said
+    assert [streams for streams, _, _ in said] == [[0] if n % 400 else [0, 1] for n in range(600)]
+    assert max(resident for _, _, resident in said) - said[0][2] < 100_000_000
+
+
+ENDLESS = """
+    import atexit, time
+    from kit import *
+    atexit.register(say, "exit")
+    class Endless(pyml.Source):
+        def frames(self):
+            while True:
+                yield np.ones((2, 2, 3), "u1")
+        def drain(self): say("source drains")
+        def stop(self): say("source stops")
+    class Last(pyml.Sink):
+        nap = pyml.Property(0.0)
+        def start(self): print("running", flush=True)
+        def process(self, frame): ...
+        def drain(self): say("sink drains")
+        def stop(self):
+            say("sink stops")
+            print("stopping", flush=True)
+            time.sleep(self.nap)
+"""
+HOSTED_SOURCE = "pysrc module=endless.py class=Endless"
+
+
+def start_endless(runner, source, *flags, nap=0):
+    runner.write("endless.py", ENDLESS)
+    line = f"{source} ! videoconvert ! pysink module=endless.py class=Last nap={nap}"
+    process = runner.start(runner.command(line, *flags))
+    assert process.stdout.readline() == "running\n"
+    return process
+
+
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 0), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize("source", ["videotestsrc", HOSTED_SOURCE])
+def test_a_signal_stops_the_classes_and_ends_python(runner, source, sent, status):
+    process = start_endless(runner, source)
+    process.send_signal(sent)
+    result = runner.finish(process, 10)
+    assert (result.status, result.stderr) == (status, "")
+    stops = ["sink stops"] + ["source stops"] * (source == HOSTED_SOURCE)
+    assert (sorted(result.said[:-1]), result.said[-1]) == (stops, "exit")
+
+
+def test_a_signal_ends_a_source_that_never_waits(runner):
+    process = start_endless(runner, "videotestsrc ! video/x-raw,width=1920,height=1080")
+    process.send_signal(signal.SIGINT)
+    assert runner.finish(process, 10).status == 0
+
+
+def test_a_hosted_source_drains_when_a_signal_ends_the_stream(runner):
+    process = start_endless(runner, HOSTED_SOURCE, "-e")
+    process.send_signal(signal.SIGINT)
+    result = runner.finish(process, 10)
+    assert result.status == 0, result
+    assert sorted(result.said[:-1]) == [
+        "sink drains",
+        "sink stops",
+        "source drains",
+        "source stops",
+    ]
+
+
+def test_a_second_signal_ends_the_process(runner):
+    process = start_endless(runner, "videotestsrc", nap=60)
+    process.send_signal(signal.SIGINT)
+    assert "stopping\n" in process.stdout
+    process.send_signal(signal.SIGINT)
+    assert runner.finish(process, 10).status == -signal.SIGINT
+
+
+@pytest.mark.parametrize("element", ["pysink {}", "pyelement {} ! fakesink"])
+@pytest.mark.parametrize(
+    ("source", "media"),
+    [
+        (SOURCE.format(1), "video/x-raw"),
+        (f"{SOURCE.format(1)} ! mjpegenc", "image/jpeg"),
+        ("audiotestsrc num-buffers=1", "audio/x-raw"),
+        ("filesrc location=words.txt", "text/x-raw"),
+        ("filesrc location=words.txt bytestream-format=raw", "application/octet-stream"),
+    ],
+)
+def test_a_class_that_takes_any_caps_is_told_the_real_ones(runner, element, source, media):
+    runner.write("words.txt", "words")
+    runner.write("anything.py", subject("pyml", "say(frame.caps)"))
+    [caps] = runner.run(f"{source} ! {element.format('module=anything.py input-caps=ANY')}").said
+    assert caps.startswith(media)
 
 
 def test_a_source_takes_its_caps_from_properties(runner):

@@ -11,7 +11,7 @@ usage: pyml-g2g [OPTION...] ELEMENT [NAME=VALUE...] ! ELEMENT ...
 
   -q, --quiet            print no progress and no statistics
       --threads          give each element a thread of its own
-  -e, --eos-on-shutdown  on Ctrl-C, end the stream and let the elements finish
+  -e, --eos-on-shutdown  on Ctrl-C or SIGTERM, end the stream and let the elements drain
   -m, --messages         print each record on the bus, such as a class's post()
       --trace FILE       write a Perfetto trace
       --check            build the pipeline, but run nothing and start no Python";

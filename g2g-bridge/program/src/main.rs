@@ -1,6 +1,8 @@
 //! `pyml-g2g`: runs a pipeline line on glass2glass, with Python classes among its elements.
 
 mod arguments;
+mod errors;
+mod gaps;
 mod interrupt;
 mod run;
 
@@ -21,6 +23,10 @@ fn main() -> ExitCode {
         }
     };
     match execute(command) {
+        // Ctrl-C is a success, as it is for gst-launch.
+        Ok(()) if interrupt::received() == Some(libc::SIGTERM) => {
+            ExitCode::from(128 + libc::SIGTERM as u8)
+        }
         Ok(()) => ExitCode::SUCCESS,
         Err(reason) => {
             eprintln!("pyml-g2g: {reason}");
@@ -64,7 +70,7 @@ fn build(line: &str) -> Result<Graph<GraphNode>, String> {
         let hints = g2g_plugins::gst_compat::explain_parse_error(&registry, line, &error);
         let nearest = nearest_property(&registry, &error);
         hints.iter().fold(format!("parse error: {error}{nearest}"), |text, hint| {
-            format!("{text}\n  {hint}")
+            format!("{text}\n  {}", hint.replace("`g2g-inspect", "`pyml-g2g --inspect"))
         })
     });
     run::hosted_failure().map_or(graph, Err)

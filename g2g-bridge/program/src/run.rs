@@ -17,7 +17,7 @@ use g2g_plugins::perfetto_trace::PerfettoTrace;
 use pyml_g2g_bridge::{InlineSpawner, LIVE_INPUTS_PROPERTY, set_fallback_bus, take_failures};
 
 use crate::arguments::Options;
-use crate::interrupt;
+use crate::{errors, gaps, interrupt};
 
 /// How many packets wait between two elements.
 const LINK_CAPACITY: usize = 4;
@@ -63,12 +63,11 @@ pub(crate) fn hosted_failure() -> Option<String> {
 
 pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), String> {
     mark_live_inputs(&mut graph);
+    gaps::ask_for(&mut graph);
     if options.threads {
         keep_threads_from_spinning();
     }
-    if options.eos_on_shutdown {
-        interrupt::end_stream_on_interrupt(&mut graph);
-    }
+    interrupt::end_run_on_signal(&mut graph, options.eos_on_shutdown);
     let trace = options.trace.as_deref().map(|file| {
         PerfettoTrace::create(Path::new(file))
             .map_err(|cause| format!("cannot write {file}: {cause}"))
@@ -102,8 +101,7 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
     if let Some(trace) = trace {
         trace.finish().map_err(|cause| format!("cannot write the trace: {cause}"))?;
     }
-    let stats = outcome?;
-    if !options.quiet {
+    if let Some(stats) = outcome?.filter(|_| !options.quiet) {
         let seconds = began.elapsed().as_secs_f64();
         let rate = stats.frames_consumed as f64 / seconds;
         // The run has succeeded whether or not anyone still reads.
@@ -126,10 +124,11 @@ fn start_reactor() -> std::io::Result<tokio::runtime::Handle> {
 }
 
 /// Waits for the run. Chains that a hosted element's failure does not reach are given up.
+/// A run that a signal cut short has no statistics.
 async fn watch(
     mut running: BoxFuture<'_, Result<RunStats, G2gError>>,
     progress: Option<&PipelineProgress>,
-) -> Result<RunStats, String> {
+) -> Result<Option<RunStats>, String> {
     let mut failure = None;
     let outcome = loop {
         match tokio::time::timeout(BEAT, &mut running).await {
@@ -145,7 +144,9 @@ async fn watch(
     drop(running);
     match (failure.or_else(hosted_failure), outcome) {
         (Some(failure), _) => Err(failure),
-        (None, outcome) => outcome.map_err(|error| format!("pipeline error: {error:?}")),
+        (None, Ok(stats)) => Ok(Some(stats)),
+        (None, Err(G2gError::Shutdown)) if interrupt::received().is_some() => Ok(None),
+        (None, Err(error)) => Err(format!("pipeline error: {}", errors::in_words(&error))),
     }
 }
 
