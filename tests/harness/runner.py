@@ -107,7 +107,7 @@ class Runner:
         (self.folder / name).write_bytes(
             b"".join(pictures.pack(planes, format, alignment) for planes in frames)
         )
-        nick = format.lower().replace("_", "-") if self.backend == "gst" else format
+        nick = format.lower().replace("_", "-")
         return (
             f"filesrc location={name} ! rawvideoparse format={nick} "
             f"width={width} height={height} framerate=25/1"

@@ -24,6 +24,7 @@ GRAMMAR = {
     ),
     "a!b !video/x-raw,format=RGB! c": "a ! b ! video/x-raw,format=RGB ! c",
     "a 'x=b c' \"y=it's\" 'z=\"d\"' ! b": 'a x="b c" y="it\'s" z=d ! b',
+    "a ! rawvideoparse format=p010-10le": "a ! rawvideoparse format=P010_10LE",
     "a ! m. ! b mix name=m": "a ! m. m. ! b mix name=m",
     "a ! pyelement py::max_size=3 ! b": "a ! pyelement max-size=3 ! b",
     "a ! pyelement format=RGBA py::format=long ! b": (
@@ -56,14 +57,16 @@ CAPS = {
 }
 
 FORMATS = {
-    "a ! video/x-raw ! queue ! mp_rgb": "a ! video/x-raw,format=RGB ! queue ! mp_rgb",
-    "a ! video/x-raw ! mp_either": "a ! video/x-raw ! mp_either",
-    "a ! video/x-raw ! videoconvert ! mp_rgb": "a ! video/x-raw ! videoconvert ! mp_rgb",
-    "a ! video/x-raw ! mp_rgb format=RGBA": "a ! video/x-raw ! mp_rgb format=RGBA",
+    "a ! video/x-raw ! queue ! mp_rgb ! b": "a ! video/x-raw,format=RGB ! queue ! mp_rgb ! b",
+    "a ! video/x-raw ! mp_either ! b": "a ! video/x-raw ! mp_either ! b",
+    "a ! video/x-raw ! videoconvert ! mp_rgb ! b": "a ! video/x-raw ! videoconvert ! mp_rgb ! b",
+    "a ! video/x-raw ! mp_rgb format=RGBA ! b": "a ! video/x-raw ! mp_rgb format=RGBA ! b",
     "a ! mp_rgb ! videoscale ! video/x-raw": "a ! mp_rgb ! videoscale ! video/x-raw,format=RGB",
-    "a ! video/x-raw ! tee name=t t. ! knobs": "a ! video/x-raw,format=RGB ! tee name=t t. ! knobs",
-    "a ! video/x-raw ! pyelement": (
-        "a ! video/x-raw,format={NV12,I420,RGBA,BGRA,YUY2,RGB} ! pyelement"
+    "a ! video/x-raw ! tee name=t t. ! knobs ! b": (
+        "a ! video/x-raw,format=RGB ! tee name=t t. ! knobs ! b"
+    ),
+    "a ! video/x-raw ! pyelement ! b": (
+        "a ! video/x-raw,format={NV12,I420,RGBA,BGRA,YUY2,RGB} ! pyelement ! b"
     ),
 }
 
@@ -82,6 +85,7 @@ FILES = {
 IMPLIED = {
     "a ! fakesink sync=0 async=No name=s": "a ! fakesink name=s",
     "a ! mp_metasink sync=off": "a ! metasink",
+    "videotestsrc is-live=false ! b": "videotestsrc ! b",
     "a ! reader sync=FALSE": "a ! reader",
     "a ! pysink sync=false py::sync=true": "a ! pysink sync=true",
     "pipewiresrc do-timestamp=1 ! textoverlay wait_text=false": "pipewiresrc ! textoverlay",
@@ -105,10 +109,10 @@ NVDEC = {
     f"nvh264dec ! cudaconvert ! cudascale ! '{CUDA}' ! mp_device ! mp_boxes ! mp_device ! b": (
         f"nvh264dec ! {ON_DEVICE} ! mp_boxes ! {ON_DEVICE} ! b"
     ),
-    f"nvdec ! queue ! cudaconvertscale ! capsfilter 'caps={CUDA}' ! mp_device": (
-        f"nvdec ! queue ! {ON_DEVICE}"
+    f"nvdec ! queue ! cudaconvertscale ! capsfilter 'caps={CUDA}' ! mp_device ! b": (
+        f"nvdec ! queue ! {ON_DEVICE} ! b"
     ),
-    "nvdec ! videoconvert ! mp_device": "nvdec ! videoconvert ! mp_device",
+    "nvdec ! videoconvert ! mp_device ! b": "nvdec ! videoconvert ! mp_device ! b",
     f"nvdec ! cudascale ! '{CUDA},width=8' ! cudadownload ! b": (
         "nvdec ! cudadownload ! videoconvertscale ! video/x-raw,format=RGBA,width=8 ! b"
     ),
@@ -117,6 +121,10 @@ NVDEC = {
 REFUSED = {
     "a ! fakesink sync=yes": ["fakesink sync=yes", "clocksync"],
     "a ! fakesink async=1": ["async=1", "clocksync"],
+    "videotestsrc is-live=true ! b": ["is-live=true", "clocksync"],
+    "a ! queue max-size-bufers=1 ! b": ['did you mean "max-size-buffers"'],
+    "a ! knobs": ["knobs has an output that is not linked"],
+    "a ! m. a ! m. pyaggregator name=m": ["pyaggregator has an output that is not linked"],
     "a ! fakesink sync=maybe": ["true or false", "maybe"],
     "a ! textoverlay wait-text=true": ["wait-text=true"],
     "pipewiresrc do-timestamp=off ! b": ["do-timestamp=off"],
@@ -165,10 +173,20 @@ def test_a_companion_becomes_g2gs_own(on_g2g, prefix, companion, expected):
 
 def test_a_size_that_is_lost_on_the_gpu_is_announced(on_g2g):
     def said(caps):
-        return on_g2g.execute(on_g2g.command(f"nvdec ! '{caps}' ! mp_device", "--dry-run")).stderr
+        line = f"nvdec ! '{caps}' ! mp_device ! b"
+        return on_g2g.execute(on_g2g.command(line, "--dry-run")).stderr
 
     assert "runs at the decoded size" in said(f"{CUDA},width=640,height=480")
     assert said(CUDA) == ""
+
+
+def test_an_element_that_may_erase_boxes_between_their_users_is_announced(on_g2g):
+    def said(line):
+        return on_g2g.execute(on_g2g.command(line, "--dry-run")).stderr
+
+    warning = said("a ! knobs ! queue ! videorate ! mp_overlay ! b")
+    assert "videorate may erase any boxes and blobs that knobs gives analyticsoverlay" in warning
+    assert said("a ! videorate ! knobs ! videoscale ! mp_overlay ! gamma ! b") == ""
 
 
 @pytest.mark.parametrize(("line", "fragments"), REFUSED.items())

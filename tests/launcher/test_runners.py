@@ -19,24 +19,26 @@ SPELT = {
         f"a ! {RGB} ! pyelement {{Either}} format=RGB ! pysink {{Store}} input-caps={RGB}"
     ),
     f"a ! {WHOLE} ! mp_store": f"a ! {WHOLE} ! pysink {{Store}} input-caps={WHOLE}",
-    f"a ! {RGB} ! videoconvert ! mp_either": f"a ! {RGB} ! videoconvert ! pyelement {{Either}}",
-    f"a ! {RGB} ! mp_either format=BGRA": f"a ! {RGB} ! pyelement {{Either}} format=BGRA",
-    "a ! video/x-raw,format=I420 ! mp_boxes ! mp_either": (
-        "a ! video/x-raw,format=I420 ! pyelement {Boxes} format=I420 "
-        "! pyelement {Either} format=I420"
+    f"a ! {RGB} ! videoconvert ! mp_either ! b": (
+        f"a ! {RGB} ! videoconvert ! pyelement {{Either}} ! b"
     ),
-    "a ! video/x-raw ! mp_rgb": f"a ! {RGB} ! pyelement {{Rgb}} format=RGB",
-    "a ! mp_speech output-caps=text/x-raw,format=pango-markup": (
+    f"a ! {RGB} ! mp_either format=BGRA ! b": f"a ! {RGB} ! pyelement {{Either}} format=BGRA ! b",
+    "a ! video/x-raw,format=I420 ! mp_boxes ! mp_either ! b": (
+        "a ! video/x-raw,format=I420 ! pyelement {Boxes} format=I420 "
+        "! pyelement {Either} format=I420 ! b"
+    ),
+    "a ! video/x-raw ! mp_rgb ! b": f"a ! {RGB} ! pyelement {{Rgb}} format=RGB ! b",
+    "a ! mp_speech output-caps=text/x-raw,format=pango-markup ! b": (
         "a ! pyelement {Speech} input-caps=audio/x-raw,format=S16LE,rate=16000,channels=1 "
-        "output-caps=text/x-raw,format=pango-markup"
+        "output-caps=text/x-raw,format=pango-markup ! b"
     ),
     "mp_either name=m ! b a ! m. a ! m.": "pyaggregator {Either} name=m ! b a ! m. a ! m.",
     "a ! mp_either name=m m.src ! b m.text_src ! c": (
         "a ! pyelement {Either} name=m m.src ! b m.text_src ! c"
     ),
-    "nvdec ! cudaconvert ! mp_device ! mp_boxes ! videoconvert ! mp_device": (
+    "nvdec ! cudaconvert ! mp_device ! mp_boxes ! videoconvert ! mp_device ! b": (
         "nvdec ! pyelement {Device} cuda-frames=true format=NV12 "
-        "! pyelement {Boxes} cuda-frames=true format=NV12 ! videoconvert ! pyelement {Device}"
+        "! pyelement {Boxes} cuda-frames=true format=NV12 ! videoconvert ! pyelement {Device} ! b"
     ),
 }
 

@@ -47,6 +47,11 @@ pub(super) fn names() -> impl Iterator<Item = String> {
     spellings().map(|(name, _)| name)
 }
 
+/// Whether `factory` is a companion's name on g2g.
+pub(super) fn is_on_g2g(factory: &str) -> bool {
+    COMPANIONS.iter().any(|companion| companion.on_g2g == factory)
+}
+
 fn spellings() -> impl Iterator<Item = (String, &'static Companion)> {
     let companions: &[Companion] = &COMPANIONS;
     companions.iter().flat_map(|companion| {

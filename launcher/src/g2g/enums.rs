@@ -1,4 +1,4 @@
-//! Enum values that gst-launch also takes as numbers, and g2g only by name.
+//! Enum values that gst-launch also takes as numbers or nicks, and g2g only by name.
 
 use super::line::Line;
 use crate::failure::Failure;
@@ -49,6 +49,16 @@ pub(super) fn spell_by_name(line: &mut Line) -> Result<(), Failure> {
             if let Some(name) = number.and_then(|text| names.split(' ').nth(text.parse().ok()?)) {
                 element.set(property, name);
             }
+        }
+    }
+    Ok(())
+}
+
+/// A parser's `format=p010-10le` is `P010_10LE` on g2g, as it is in caps.
+pub(super) fn spell_pixel_formats(line: &mut Line) -> Result<(), Failure> {
+    for element in line.elements_mut().filter(|element| element.factory.ends_with("videoparse")) {
+        if let Some(nick) = element.get("format").filter(|nick| nick.contains('-')) {
+            element.set("format", nick.replace('-', "_").to_uppercase());
         }
     }
     Ok(())

@@ -13,7 +13,7 @@ struct Implied {
     instead: &'static str,
 }
 
-const IMPLIED: [Implied; 4] = [
+const IMPLIED: [Implied; 5] = [
     Implied {
         applies_to: is_sink,
         property: "sync",
@@ -37,6 +37,12 @@ const IMPLIED: [Implied; 4] = [
         property: "do-timestamp",
         value: true,
         instead: "every buffer gets its time of capture there. Leave it out, or use --backend gst",
+    },
+    Implied {
+        applies_to: |element| ["videotestsrc", "audiotestsrc"].contains(&&*element.factory),
+        property: "is-live",
+        value: false,
+        instead: "its test sources never wait for the clock. To play in real time, put clocksync after the source",
     },
 ];
 

@@ -1,7 +1,9 @@
 //! Which element feeds which, through `tee` and fan-in references.
 
+use pyml_host::Role;
+
 use super::line::{Element, Line, Node, Place};
-use crate::failure::Failure;
+use crate::failure::{Failure, refuse};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Direction {
@@ -61,6 +63,22 @@ impl Line {
 /// Whether an element hands on whatever it is given, as it is.
 pub(super) fn is_plumbing(element: &Element) -> bool {
     ["queue", "queue2", "tee", "identity", "clocksync", "valve"].contains(&&*element.factory)
+}
+
+/// g2g takes whatever ends a chain for a sink, and would throw a class's results away.
+pub(super) fn refuse_loose_ends(line: &mut Line) -> Result<(), Failure> {
+    for place in line.places() {
+        if matches!(line[place].role(), Some(Role::Transform | Role::Aggregator))
+            && !line.neighbours(place, Direction::Upstream).is_empty()
+            && line.neighbours(place, Direction::Downstream).is_empty()
+        {
+            let factory = &line[place].factory;
+            refuse!(
+                "{factory} has an output that is not linked. End the chain in a sink, such as fakesink"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// g2g's `streamdemux` gives its streams to its branches in the order written,

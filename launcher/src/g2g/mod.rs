@@ -11,8 +11,10 @@ mod formats;
 mod implied;
 mod line;
 mod links;
+mod metadata;
 mod names;
 mod parse;
+mod queues;
 mod runner;
 mod spell;
 mod stock;
@@ -28,16 +30,20 @@ use crate::failure::{Failure, refuse};
 type Rule = fn(&mut Line) -> Result<(), Failure>;
 
 /// Each mends one difference between the spellings.
-const RULES: [Rule; 10] = [
+const RULES: [Rule; 14] = [
     implied::drop_properties,
     companions::replace,
     classes::spell_properties,
+    queues::check_properties,
     enums::spell_by_name,
+    enums::spell_pixel_formats,
     links::order_demuxer_branches,
     cuda::keep_decoded_frames,
     files::declare_content,
     filters::simplify,
     formats::pin,
+    links::refuse_loose_ends,
+    metadata::warn_of_losses,
     links::separate_false_files,
 ];
 

@@ -1,0 +1,35 @@
+//! The properties of a queue, which on g2g is a link that passes over any that it does not know.
+
+use pyml_host::suggestion;
+
+use super::line::Line;
+use crate::failure::{Failure, refuse};
+
+/// Those that can be set on GStreamer's `queue`.
+const PROPERTIES: [&str; 11] = [
+    "name",
+    "leaky",
+    "max-size-buffers",
+    "max-size-bytes",
+    "max-size-time",
+    "min-threshold-buffers",
+    "min-threshold-bytes",
+    "min-threshold-time",
+    "flush-on-eos",
+    "notify-levels",
+    "silent",
+];
+
+pub(super) fn check_properties(line: &mut Line) -> Result<(), Failure> {
+    for queue in line.elements_mut().filter(|element| element.factory == "queue") {
+        let mut names = queue.properties.iter().map(|(name, _)| name.as_str());
+        if let Some(name) = names.find(|name| !PROPERTIES.contains(name)) {
+            refuse!(
+                "queue has no property {name:?}{}. It has: {}",
+                suggestion(name, &PROPERTIES),
+                PROPERTIES.join(", ")
+            );
+        }
+    }
+    Ok(())
+}
