@@ -18,15 +18,13 @@ cargo_options = []
 commands = ['pyml-launch']
 
 g2g = get_option('g2g')
-foreach library : ['libavcodec', 'libavformat', 'libswscale', 'libpulse-simple', 'xkbcommon']
+foreach library : ['libavcodec', 'libavformat', 'libswscale', 'libpipewire-0.3', 'libpulse-simple',
+   'xkbcommon']
   g2g = g2g.require(dependency(library, required: g2g, method: 'pkg-config').found())
 endforeach
 if g2g.allowed()
   # The bridge is left out as a target, since its default feature links libpython.
   cargo_options += ['--workspace', '--exclude', 'pyml-g2g-bridge']
-  if dependency('libpipewire-0.3', version: '>= 1.1', required: false).found()
-    cargo_options += ['--features', 'pyml-g2g/pipewire']
-  endif
   commands += 'pyml-g2g'
 endif
 foreach command : commands

@@ -54,6 +54,7 @@ def test_a_generic_host_is_inspected_with_its_class(named):
         *("analyticsoverlay", "metasink", "metareplay", "analyticsalert", "alertrecorder"),
         *("textdigest", "embeddingsink", "streammux", "streamdemux"),
         *("waylandsink", "v4l2src", "pulsesrc", "pulsesink", "ffmpegdec", "nvdec", "mp_yolo"),
+        "pipewiresrc",
     ],
 )
 def test_the_registry_has(program, name):

@@ -8,10 +8,9 @@ IMPOSSIBLE = {
     "mqtt-broker=localhost:1883": 'no property "mqtt-broker"',
 }
 
-# The same, for a word that depends on the machine: its GPU driver, its PipeWire.
+# The same, for a word that depends on the machine: its GPU driver.
 OPTIONAL = {
     "nvh264dec": "cannot run here",
-    "pipewiresrc": "not compiled into this build",
 }
 
 

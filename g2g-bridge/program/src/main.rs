@@ -4,6 +4,8 @@ mod arguments;
 mod errors;
 mod gaps;
 mod interrupt;
+#[cfg(feature = "desktop")]
+mod pipewire;
 mod run;
 
 use std::process::ExitCode;
