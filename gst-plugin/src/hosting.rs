@@ -167,7 +167,7 @@ impl Hosting {
     }
 
     fn warn(&self, text: &str) {
-        if let Some(element) = self.element.upgrade() {
+        if let Some(element) = self.element() {
             gst::element_warning!(
                 element,
                 gst::LibraryError::Settings,
@@ -177,7 +177,7 @@ impl Hosting {
     }
 
     fn report(&self, cause: &Error) {
-        let Some(element) = self.element.upgrade() else { return };
+        let Some(element) = self.element() else { return };
         let mut text = cause.to_string().replace('\0', "");
         if let Some(remedy) = gst_python::remedy().filter(|_| text.contains("ModuleNotFoundError"))
         {

@@ -1,6 +1,7 @@
 //! The `text_src` pad: a sparse stream of text, timed like the main one.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use gst::prelude::*;
 use parking_lot::Mutex;
@@ -9,6 +10,10 @@ use pyml_host::{Output, TEXT_CAPS};
 use crate::buffers;
 use crate::hosting::Hosting;
 use crate::stream::Stream;
+
+static TEXT: LazyLock<Arc<Stream>> = LazyLock::new(|| {
+    Stream::new(TEXT_CAPS.parse().expect("constant caps")).expect("constant caps")
+});
 
 #[derive(Default)]
 pub(super) struct TextPad {
@@ -42,7 +47,7 @@ impl TextPad {
             pad.push_event(
                 gst::event::StreamStart::builder(&id).flags(gst::StreamFlags::SPARSE).build(),
             );
-            pad.push_event(gst::event::Caps::new(&TEXT_CAPS.parse().expect("constant caps")));
+            pad.push_event(gst::event::Caps::new(&TEXT.caps));
         }
         let unsent = self.segment.lock().as_mut().and_then(|(event, sent)| {
             (!std::mem::replace(sent, true) || is_new).then(|| event.clone())
@@ -74,11 +79,7 @@ impl TextPad {
         hosting: &Hosting,
         output: Output,
     ) -> pyml_host::Result<Result<gst::FlowSuccess, gst::FlowError>> {
-        let buffer = buffers::from_output(
-            hosting,
-            output,
-            &*Stream::new(TEXT_CAPS.parse().expect("constant caps"))?,
-        )?;
+        let buffer = buffers::from_output(hosting, output, &TEXT)?;
         Ok(self.ready().map_or(Err(gst::FlowError::NotLinked), |pad| pad.push(buffer)))
     }
 }
