@@ -68,7 +68,7 @@ pub(crate) fn from_output(
     let fresh = buffer.make_mut();
     fresh.set_pts(clock_time(timing.pts));
     fresh.set_duration(clock_time(timing.duration));
-    meta::set(fresh, analytics);
+    meta::write(fresh, analytics);
     Ok(buffer)
 }
 
@@ -132,7 +132,7 @@ pub(crate) fn inherit(input: &gst::BufferRef, output: &mut gst::BufferRef, is_al
     copy_metas(input, output, |meta| {
         meta.tags().iter().all(|tag| is_alike && (tag == "video" || tag == "audio"))
     });
-    meta::set(output, analytics);
+    meta::write(output, analytics);
 }
 
 fn copy_metas(

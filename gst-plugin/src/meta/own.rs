@@ -1,4 +1,4 @@
-//! Analytics as buffer metadata.
+//! Our own meta, which holds all of a buffer's analytics.
 //!
 //! The meta has no tags, so converters, scalers and uploaders all copy it as it
 //! is. It knows the size that its boxes were made for, and the next host rescales them.
@@ -95,7 +95,7 @@ pub(crate) fn get(buffer: &gst::BufferRef) -> Option<Arc<Analytics>> {
     buffer.meta::<AnalyticsMeta>().map(|meta| meta.0.analytics.clone())
 }
 
-pub(crate) fn set(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics>>) {
+pub(super) fn set(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics>>) {
     match (buffer.meta_mut::<AnalyticsMeta>(), analytics) {
         (Some(mut meta), Some(analytics)) => meta.0.analytics = analytics,
         (Some(meta), None) => meta.remove().expect("ours is never locked"),
@@ -110,13 +110,5 @@ pub(crate) fn set(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics>>
             };
         }
         (None, None) => {}
-    }
-}
-
-/// Leaves a buffer alone, even a shared one, if it has these analytics already.
-pub(crate) fn update(buffer: &mut gst::Buffer, analytics: Option<Arc<Analytics>>) {
-    let carried = buffer.meta::<AnalyticsMeta>().map(|meta| Arc::as_ptr(&meta.0.analytics));
-    if carried != analytics.as_ref().map(Arc::as_ptr) {
-        set(buffer.make_mut(), analytics);
     }
 }
