@@ -5,46 +5,47 @@
 //! scan does not matter, and other programs that share the registry see no change.
 
 use std::env;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use gst::glib;
 use gst::prelude::*;
 use gst::subclass::prelude::*;
 use pyml_host::Convention;
-use pyml_host::catalogue::{BACKEND_VARIABLES, CLAIM_TRACER, Entry, has_modelpipe_prefix};
+use pyml_host::catalogue::{BACKEND_VARIABLES, CLAIM_TRACER, has_modelpipe_prefix};
 
-use crate::blueprint::Blueprint;
 use crate::gst_python;
 use crate::hosting::CAT;
+use crate::named::Named;
 
-static CLAIMED: OnceLock<(gst::Plugin, Vec<Arc<Entry>>)> = OnceLock::new();
+static CLAIMED: OnceLock<(gst::Plugin, Vec<Named>)> = OnceLock::new();
 
-pub(crate) fn register(
-    plugin: &gst::Plugin,
-    entries: &[Arc<Entry>],
-) -> Result<(), glib::BoolError> {
-    let claimed = entries.iter().filter(|entry| has_modelpipe_prefix(&entry.name));
+pub(crate) fn register(plugin: &gst::Plugin, elements: &[Named]) -> Result<(), glib::BoolError> {
+    let claimed = elements.iter().filter(|element| has_modelpipe_prefix(element.name()));
     CLAIMED.get_or_init(|| (plugin.clone(), claimed.cloned().collect()));
     gst::Tracer::register(Some(plugin), CLAIM_TRACER, Claim::static_type())
 }
 
-fn claim(plugin: &'static gst::Plugin, entries: &'static [Arc<Entry>]) {
-    let take = move |entry: &Arc<Entry>| {
-        if gst_python::owns(&entry.name)
-            && let Err(cause) = Blueprint::named(entry.clone()).register(plugin)
+fn claim(plugin: &'static gst::Plugin, elements: &'static [Named]) {
+    let take = move |element: &Named| {
+        if gst_python::owns(element.name())
+            && let Err(cause) = element.register(plugin)
         {
-            gst::error!(CAT, "{} stays gst-python's: {cause}", entry.name);
+            gst::error!(CAT, "{} stays gst-python's: {cause}", element.name());
         }
     };
-    entries.iter().for_each(take);
+    elements.iter().for_each(take);
     // The loader registers its names again when one of its elements is made.
     gst::Registry::get().connect_feature_added(move |_, feature| {
-        entries.iter().filter(|entry| entry.name == feature.name()).for_each(take);
+        elements.iter().filter(|element| element.name() == feature.name()).for_each(take);
     });
 
     // The loader imports every file that it sees, and ModelPipe keeps the mode of its first import.
-    let mut hosted = entries.iter().filter(|e| e.description.class.convention == Convention::G2g);
-    if hosted.any(|entry| gst_python::is_on_command_line(&entry.name)) {
+    let is_hosted = |element: &&Named| matches!(element, Named::Class(entry) if entry.description.class.convention == Convention::G2g);
+    if elements
+        .iter()
+        .filter(is_hosted)
+        .any(|element| gst_python::is_on_command_line(element.name()))
+    {
         for name in BACKEND_VARIABLES {
             // SAFETY: this is within `gst_init`, and only `gst-launch-1.0` has elements on its
             // command line. It has no other thread yet.
@@ -70,8 +71,8 @@ impl ObjectSubclass for ClaimImp {
 impl ObjectImpl for ClaimImp {
     fn constructed(&self) {
         self.parent_constructed();
-        if let Some((plugin, entries)) = CLAIMED.get() {
-            claim(plugin, entries);
+        if let Some((plugin, elements)) = CLAIMED.get() {
+            claim(plugin, elements);
         }
     }
 }

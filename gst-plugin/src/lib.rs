@@ -5,6 +5,7 @@ mod buffers;
 mod characters;
 mod child;
 mod claim;
+mod companions;
 mod cuda;
 mod gst_launch;
 mod gst_python;

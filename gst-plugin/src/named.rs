@@ -1,13 +1,39 @@
-//! Registers the catalogue's classes, and tells the registry when to ask again.
+//! Registers the catalogue's classes and the companions, and tells the registry when to ask again.
+
+use std::sync::Arc;
 
 use gst::PluginDependencyFlags as Flags;
 use gst::glib;
-use pyml_host::catalogue::{Catalogue, VARIABLES, Watch};
+use pyml_host::catalogue::{Catalogue, Entry, VARIABLES, Watch};
 use pyml_host::{Interpreter, loader};
 
 use crate::blueprint::Blueprint;
+use crate::companions::Companion;
 use crate::hosting::CAT;
 use crate::{claim, gst_python};
+
+/// An element whose name another plugin may have too.
+#[derive(Clone)]
+pub(crate) enum Named {
+    Class(Arc<Entry>),
+    Companion(Companion),
+}
+
+impl Named {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Class(entry) => &entry.name,
+            Self::Companion(companion) => &companion.name,
+        }
+    }
+
+    pub(crate) fn register(&self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+        match self {
+            Self::Class(entry) => Blueprint::named(entry.clone()).register(plugin),
+            Self::Companion(companion) => companion.register(plugin),
+        }
+    }
+}
 
 pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> {
     // Not a running interpreter, which the registry's scanner could not know of.
@@ -16,12 +42,17 @@ pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> 
         gst::warning!(CAT, "{problem}");
     }
     watch(plugin, &catalogue.watched);
-    claim::register(plugin, &catalogue.entries)?;
+    // A class that has a companion's name keeps it.
+    let companions = Companion::all().filter(|companion| catalogue.get(&companion.name).is_none());
+    let classes = catalogue.entries.iter().cloned().map(Named::Class);
+    let elements: Vec<_> = classes.chain(companions.map(Named::Companion)).collect();
+    claim::register(plugin, &elements)?;
 
     let theirs = gst_python::element_names(plugin);
-    for entry in catalogue.entries {
-        if !theirs.contains(&entry.name) && !belongs_to_another(&entry.name) {
-            Blueprint::named(entry).register(plugin)?;
+    for element in elements {
+        let name = element.name();
+        if !theirs.iter().any(|their| their == name) && !belongs_to_another(name) {
+            element.register(plugin)?;
         }
     }
     Ok(())

@@ -20,6 +20,7 @@ pub mod loader;
 mod nearest;
 mod pixel;
 mod property;
+pub mod records;
 pub mod runtime;
 mod settings;
 mod timeline;

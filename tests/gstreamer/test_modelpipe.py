@@ -13,6 +13,8 @@ from tests.harness import PROBE, ROOT, subject
 TABLE = Path(__file__).with_name("modelpipe_elements.txt").read_text().splitlines()[1:]
 HOST_PROPERTIES = {"name", "parent", "input-caps", "output-caps", "format", "cuda-frames"}
 HOST_PROPERTIES |= {"draw-label", "only-on", "qos"}
+COMPANIONS = ["overlay", "metasink", "metareplay", "alert", "alertrecorder", "digest"]
+COMPANIONS += ["embeddingsink", "streammux", "streamdemux"]
 BOXES = "videotestsrc num-buffers=6 ! pyelement module=finder.py"
 
 
@@ -49,7 +51,8 @@ def test_all_37_inspect_with_only_numpy(gst):
     """
     [found] = gst.application(program, PYML_PYTHON=gst.folder / "venv/bin/python").said
 
-    assert len(TABLE) == 37 and len(found) == 4 + 37 + 36
+    companions = {prefix + name for prefix in ("mp_", "pyml_") for name in COMPANIONS}
+    assert len(TABLE) == 37 and len(found.keys() - companions) == 4 + 37 + 36
     for name, count, takes, gives, takes_cuda in map(str.split, TABLE):
         caps, properties = found[name]
         assert found[re.sub("^mp_", "pyml_", name)] == found[name]
@@ -138,8 +141,8 @@ def test_beside_gst_python(beside):
         shown = beside.finish(beside.start(["gst-inspect-1.0", name]), 200).stdout
         return re.search(r"Plugin Details:\s+Name +(\w+)", shown)[1]
 
-    owners = [owner(name) for name in ("mp_tracker", "mp_metasink", "pyml_tracker")]
-    assert owners == ["python", "python", "pyml"]
+    names = ("mp_tracker", "mp_metasink", "pyml_tracker", "pyml_metasink")
+    assert list(map(owner, names)) == ["python", "python", "pyml", "pyml"]
 
     assert beside.run(f"{BOXES} ! pyml_tracker ! {PROBE}").said[-1]["boxes"][1][0] == "cat_id_0"
     mixed = f"{BOXES} ! mp_tracker ! {PROBE}"

@@ -70,3 +70,11 @@ def test_the_loader_imports_modelpipe_in_our_mode(beside_loader):
     path = f"{beside_loader.environment['GST_PLUGIN_PATH']}:{modelpipe}"
     variables = {"GST_PLUGIN_PATH": path, "MP_BACKEND": "gst"}
     assert said(beside_loader, "pyml-launch", "theirs ! mp_tracker", **variables) == ["theirs g2g"]
+
+
+def test_a_companion_s_name_follows_the_same_rule(beside_loader):
+    beside_loader.write("loader/python/their_sink.py", THEIRS.format(name="mp_metasink"))
+    assert said(beside_loader, "gst-launch-1.0", "mp_metasink") == ["theirs none"]
+    line = ["videotestsrc", "num-buffers=1", "!", "mp_metasink"]
+    result = beside_loader.finish(beside_loader.start(["pyml-launch", *line]))
+    assert '{"pts":0.0,"detections":[]}' in result.stdout.splitlines(), result

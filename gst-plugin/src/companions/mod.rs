@@ -1,0 +1,62 @@
+//! The elements that complete an analytics pipeline, written in Rust.
+//!
+//! Each is an abstract base type, with a subtype for each of ModelPipe's prefixes.
+
+#![allow(unreachable_pub, reason = "glib::Properties derives public accessors")]
+
+mod metasink;
+
+mod report;
+
+use gst::glib;
+use gst::prelude::*;
+use pyml_host::catalogue::MODELPIPE_PREFIXES;
+
+use crate::params;
+
+/// What follows the prefix in an element's name, and its base type.
+type Row = (&'static str, fn() -> glib::Type);
+
+#[rustfmt::skip]
+const TABLE: &[Row] = &[
+    ("metasink", metasink::MetaSink::static_type),
+];
+
+/// One of the table's elements, under one prefix.
+#[derive(Clone)]
+pub(crate) struct Companion {
+    pub(crate) name: String,
+    base: fn() -> glib::Type,
+}
+
+impl Companion {
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        TABLE.iter().flat_map(|&(name, base)| {
+            MODELPIPE_PREFIXES.map(|prefix| Self { name: format!("{prefix}{name}"), base })
+        })
+    }
+
+    pub(crate) fn register(&self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+        let type_ = params::derive_type((self.base)(), &format!("Gst{}", self.name), |_| {});
+        gst::Element::register(Some(plugin), &self.name, gst::Rank::NONE, type_)
+    }
+}
+
+/// `mp` or `pyml`, as the element was asked for.
+fn prefix(element: &impl IsA<gst::Element>) -> &'static str {
+    let name = element.type_().name().trim_start_matches("Gst");
+    let prefix = MODELPIPE_PREFIXES.into_iter().find(|prefix| name.starts_with(prefix));
+    prefix.expect("the base types are abstract").trim_end_matches('_')
+}
+
+/// What `gst-inspect-1.0` says of an element.
+fn metadata(name: &str, class: &str, description: &str) -> gst::subclass::ElementMetadata {
+    gst::subclass::ElementMetadata::new(name, class, description, "The pyml developers")
+}
+
+/// The template of a pad that is always there, called `sink` or `src`.
+fn always(direction: gst::PadDirection, caps: &gst::Caps) -> gst::PadTemplate {
+    let name = if direction == gst::PadDirection::Sink { "sink" } else { "src" };
+    gst::PadTemplate::new(name, direction, gst::PadPresence::Always, caps)
+        .expect("a valid template")
+}

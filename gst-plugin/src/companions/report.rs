@@ -1,0 +1,38 @@
+//! How a companion tells of trouble. One that cannot start returns its error from `start` instead.
+
+use std::fmt::Display;
+
+use gst::message::MessageErrorDomain;
+use gst::prelude::*;
+
+use crate::gst_launch;
+
+/// Posts an error from a streaming thread. Returning the result ends the stream.
+pub(super) fn fail(
+    element: &impl IsA<gst::Element>,
+    kind: impl MessageErrorDomain,
+    cause: impl Display,
+) -> gst::FlowError {
+    gst_launch::wait_for_main_loop();
+    element.post_error_message(error(kind, cause));
+    gst::FlowError::Error
+}
+
+/// An error for `start` to return.
+pub(super) fn error(kind: impl MessageErrorDomain, cause: impl Display) -> gst::ErrorMessage {
+    gst::error_msg!(kind, ("{}", text(cause)))
+}
+
+/// Posts a warning, from any thread.
+pub(super) fn warn(
+    element: &impl IsA<gst::Element>,
+    kind: impl MessageErrorDomain,
+    cause: impl Display,
+) {
+    gst::element_warning!(element, kind, ("{}", text(cause)));
+}
+
+/// GLib's strings end at a NUL.
+fn text(cause: impl Display) -> String {
+    cause.to_string().replace('\0', "")
+}
