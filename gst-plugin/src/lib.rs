@@ -7,6 +7,7 @@ mod child;
 mod claim;
 mod companions;
 mod cuda;
+mod draw;
 mod gst_launch;
 mod gst_python;
 mod hosting;
