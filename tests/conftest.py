@@ -1,10 +1,10 @@
 import os
-import subprocess
+import re
 from pathlib import Path
 
 import pytest
 
-from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner
+from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner, installation
 
 LOADER = "libgstpython.so"
 
@@ -14,17 +14,21 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--models"):
-        slow = [item for item in items if item.get_closest_marker("models")]
-        config.hook.pytest_deselected(items=slow)
-        items[:] = [item for item in items if item not in slow]
+    def is_wanted(item):
+        if item.get_closest_marker("models") and not config.getoption("--models"):
+            return False
+        if not installation.IS_NEW:
+            return not item.get_closest_marker("new_gstreamer")
+        # Another GStreamer makes no difference to g2g.
+        return not re.search(r"^tests/g2g/|test_g2g\.py|\[g2g[]-]", item.nodeid)
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session")
 def system_plugins():
-    query = ["pkg-config", "--variable=pluginsdir", "gstreamer-1.0"]
-    named = os.environ.get("GST_PLUGIN_SYSTEM_PATH")
-    return Path(named or subprocess.check_output(query, text=True).strip())
+    return installation.plugins(os.environ)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from tests.harness import installation
+
 PINNED = ["chrt", "-b", "0", "taskset", "-c", "0"]
 ELEMENTS = Path(__file__).with_name("elements")
 REPEATS = 5
@@ -40,11 +42,11 @@ def frame_cost(command_for, environment):
 
 
 @contextlib.contextmanager
-def environments(*folders):
+def environments(*folders, gstreamer=None):
     """One for pyml and one for gst-python. Each has only its own host, `folders` to
-    find elements in, and caches of its own."""
-    query = ["pkg-config", "--variable=pluginsdir", "gstreamer-1.0"]
-    system = Path(subprocess.check_output(query, text=True).strip())
+    find elements in, and caches of its own. `gstreamer="1.28"` chooses conda-forge's."""
+    base = installation.variables(gstreamer)
+    system = installation.plugins(base)
     path = ":".join(map(str, folders))
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -53,7 +55,7 @@ def environments(*folders):
             plugins.mkdir()
             for plugin in [*filter(None, [host]), system / "libgstcoreelements.so"]:
                 (plugins / plugin.name).symlink_to(plugin)
-            return os.environ | {
+            return base | {
                 # The source's buffers are reused, as a pool's are, and not mapped afresh each time.
                 "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=1000000000",
                 "GST_PLUGIN_SYSTEM_PATH": str(plugins),
