@@ -77,7 +77,7 @@ pub enum Lifecycle {
     Stop,
 }
 
-/// What a hook decided about its first input.
+/// What a hook decided about an input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Fate {
     /// It goes on, after anything that was emitted.
@@ -90,6 +90,8 @@ pub enum Fate {
 
 /// A result of a hook, before the core gives it its times.
 pub struct Emission {
+    /// In [`Instance::process_each`], the place of the frame that it stands for. Else 0.
+    pub frame: usize,
     pub pad: Pad,
     pub data: Data,
     pub size: Option<Size>,
@@ -102,8 +104,8 @@ pub struct Emission {
 
 /// Receives a hook's results one by one, without the GIL.
 pub trait Emitter {
-    /// What results on `src` must be. `None` for a sink.
-    fn format(&self) -> Option<Arc<Format>>;
+    /// What results on `src` must be, for the frame at this place. `None` for a sink.
+    fn format(&self, frame: usize) -> Option<Arc<Format>>;
 
     fn has_text_src(&self) -> bool;
 
@@ -117,7 +119,16 @@ pub trait Instance: Send {
     fn notify(&mut self, event: Lifecycle) -> Result<()>;
 
     /// Calls the hook that suits the frames: one, or one for each input.
+    /// Only the first has results.
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate>;
+
+    /// Gives every frame its own results: by one call if the class has a hook for
+    /// batches, else by one call a frame. Emissions come in the order of their frames.
+    fn process_each(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Vec<Fate>>;
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()>;
 

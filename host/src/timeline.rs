@@ -167,7 +167,7 @@ impl Stamper<'_> {
 }
 
 impl Emitter for Stamper<'_> {
-    fn format(&self) -> Option<Arc<Format>> {
+    fn format(&self, _: usize) -> Option<Arc<Format>> {
         self.outlet.format()
     }
 

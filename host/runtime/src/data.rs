@@ -19,8 +19,8 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    pub(crate) fn of(emitter: &dyn Emitter) -> Self {
-        Self { format: emitter.format(), has_text_src: emitter.has_text_src() }
+    pub(crate) fn of(emitter: &dyn Emitter, frame: usize) -> Self {
+        Self { format: emitter.format(frame), has_text_src: emitter.has_text_src() }
     }
 
     pub(crate) fn format(&self) -> PyResult<&Format> {
@@ -60,7 +60,7 @@ impl Target {
                 }
             }
         };
-        Ok(Emission { pad, data, size, pts: None, duration: None, analytics: None })
+        Ok(Emission { frame: 0, pad, data, size, pts: None, duration: None, analytics: None })
     }
 }
 

@@ -1,9 +1,11 @@
 //! Runs one object's hooks: lends it the frames, and hands on what it gives back.
 
+use std::ops::ControlFlow;
+use std::slice;
 use std::sync::Arc;
 
 use pyml_host::runtime::{Attributes, Emission, Emitter, Fate, Instance, Lifecycle, Setup};
-use pyml_host::{Access, ClassSpec, Convention, Frame, Result};
+use pyml_host::{Access, ClassSpec, Convention, Format, Frame, Result};
 use pyo3::prelude::*;
 
 use crate::attributes::PyAttributes;
@@ -27,8 +29,8 @@ pub(crate) enum Step {
     Exhausted,
 }
 
-/// A calling convention. Each call begins with `process`, `drain` or `produce`,
-/// and goes on with `resume` for as long as it emits.
+/// A calling convention. Each call begins with `process`, `next_of_batch`, `drain`
+/// or `produce`, and goes on with `resume` for as long as it emits.
 pub(crate) trait Hooks: Send {
     /// See [`Terms::plain_layout`].
     fn needs_plain_layout(&self) -> bool;
@@ -36,6 +38,15 @@ pub(crate) trait Hooks: Send {
     fn notify(&mut self, py: Python, event: Lifecycle) -> Outcome<()>;
 
     fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step>;
+
+    /// Whether the class can take these frames together, and give each its own results.
+    fn takes_batch(&self, py: Python, frames: &[Frame]) -> bool;
+
+    /// Calls the class, and holds each frame's results for `next_of_batch`.
+    fn process_batch(&mut self, py: Python, loan: &mut Loan, targets: Vec<Target>) -> Outcome<()>;
+
+    /// Turns to the results of the batch's next frame, which is the one in `frames`.
+    fn next_of_batch(&mut self, py: Python, frames: &mut [Frame]) -> Outcome<Step>;
 
     fn drain(&mut self, py: Python, target: Target) -> Outcome<Step>;
 
@@ -52,6 +63,23 @@ pub(crate) struct PyInstance {
     lender: Lender,
     access: Access,
     attributes: Arc<PyAttributes>,
+}
+
+/// Takes the results of one frame of several.
+struct Placed<'a>(usize, &'a mut dyn Emitter);
+
+impl Emitter for Placed<'_> {
+    fn format(&self, _: usize) -> Option<Arc<Format>> {
+        self.1.format(self.0)
+    }
+
+    fn has_text_src(&self) -> bool {
+        self.1.has_text_src()
+    }
+
+    fn emit(&mut self, emission: Emission) -> ControlFlow<()> {
+        self.1.emit(Emission { frame: self.0, ..emission })
+    }
 }
 
 struct Caller {
@@ -111,6 +139,10 @@ impl PyInstance {
             attributes: Arc::new(PyAttributes { object: Some(object.unbind()), origin }),
         })
     }
+
+    fn terms(&self, each: bool) -> Terms {
+        Terms { access: self.access, plain_layout: self.caller.hooks.needs_plain_layout(), each }
+    }
 }
 
 impl Instance for PyInstance {
@@ -127,18 +159,41 @@ impl Instance for PyInstance {
     }
 
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
-        let terms =
-            Terms { access: self.access, plain_layout: self.caller.hooks.needs_plain_layout() };
+        let terms = self.terms(false);
         let mut loan = self.lender.lend(frames, terms)?;
         let step =
-            self.caller.step(|hooks, py| hooks.process(py, &mut loan, Target::of(emitter)))?;
+            self.caller.step(|hooks, py| hooks.process(py, &mut loan, Target::of(emitter, 0)))?;
         let fate = self.caller.finish(step, loan.frames, emitter)?.unwrap_or(Fate::Consumed);
-        loan.close(fate == Fate::Forward)?;
+        loan.close(&[fate])?;
         Ok(fate)
     }
 
+    fn process_each(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Vec<Fate>> {
+        if frames.is_empty() || !self.caller.step(|hooks, py| Ok(hooks.takes_batch(py, frames)))? {
+            let alone =
+                |(place, frame)| self.process(slice::from_mut(frame), &mut Placed(place, emitter));
+            return frames.iter_mut().enumerate().map(alone).collect();
+        }
+        let terms = self.terms(true);
+        let targets = (0..frames.len()).map(|place| Target::of(emitter, place)).collect();
+        let mut loan = self.lender.lend(frames, terms)?;
+        self.caller.step(|hooks, py| hooks.process_batch(py, &mut loan, targets))?;
+        let mut fates = Vec::with_capacity(loan.frames.len());
+        for (place, frame) in loan.frames.chunks_mut(1).enumerate() {
+            let step = self.caller.step(|hooks, py| hooks.next_of_batch(py, frame))?;
+            let fate = self.caller.finish(step, frame, &mut Placed(place, emitter))?;
+            fates.push(fate.unwrap_or(Fate::Consumed));
+        }
+        loan.close(&fates)?;
+        Ok(fates)
+    }
+
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
-        let step = self.caller.step(|hooks, py| hooks.drain(py, Target::of(emitter)))?;
+        let step = self.caller.step(|hooks, py| hooks.drain(py, Target::of(emitter, 0)))?;
         self.caller.finish(step, &mut [], emitter)?;
         // What a class printed is part of its result, so failing to write it is an error.
         self.caller.step(|_, py| {
@@ -153,7 +208,7 @@ impl Instance for PyInstance {
     }
 
     fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>> {
-        let step = self.caller.step(|hooks, py| hooks.produce(py, Target::of(emitter)))?;
+        let step = self.caller.step(|hooks, py| hooks.produce(py, Target::of(emitter, 0)))?;
         self.caller.finish(step, &mut [], emitter)
     }
 }

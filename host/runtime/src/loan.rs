@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use pyml_host::cuda::{Device, RgbLayout, Stream, Work};
+use pyml_host::runtime::Fate;
 use pyml_host::{Access, Block, Frame, Owner, PixelFormat, Result, View, YuvConversion};
 use pyo3::{Py, PyAny};
 
@@ -120,6 +121,21 @@ impl Slot {
         Ok(())
     }
 
+    /// Gives the frame the edits that were made to its stand-ins.
+    fn write_back(&self) -> Result<()> {
+        let Self { mapped: Some(mapped), writable: true, private, converted, .. } = self else {
+            return Ok(());
+        };
+        if let Some((block, layout, yuv)) = converted {
+            // SAFETY: these are the pictures that `fill` converted between, and the frame is writable.
+            unsafe {
+                layout.take_edits(private.as_ref().map_or(mapped, Block::view), block.view(), *yuv)
+            }?;
+        }
+        // SAFETY: the buffer is mapped for writing, and was not shown to Python.
+        private.as_ref().map_or(Ok(()), |block| unsafe { block.view().copy_to(mapped) })
+    }
+
     fn shown(&self) -> Option<&View> {
         let stand_in = self.converted.as_ref().map(|(block, ..)| block).or(self.private.as_ref());
         self.mapped.as_ref().map(|mapped| stand_in.map_or(mapped, Block::view))
@@ -140,6 +156,8 @@ pub(crate) struct Terms {
     pub(crate) access: Access,
     /// Whether system memory must have no padding, and RGB in CUDA memory must be shown as NV12.
     pub(crate) plain_layout: bool,
+    /// Whether every frame can go on, and not only the first.
+    pub(crate) each: bool,
 }
 
 impl Lender {
@@ -155,8 +173,7 @@ impl Lender {
         for (index, (frame, slot)) in loan.frames.iter_mut().zip(&mut loan.lender.slots).enumerate()
         {
             if terms.access != Access::None || frame.format.video().is_none() {
-                // Only the first frame of a batch goes on.
-                slot.writable = terms.access == Access::Write && index == 0;
+                slot.writable = terms.access == Access::Write && (terms.each || index == 0);
                 slot.fill(frame, terms, loan.lender.keeps)?;
             }
         }
@@ -177,29 +194,16 @@ impl Loan<'_, '_> {
         Some(Memory { view: *slot.shown()?, writable: slot.writable, lease: slot.lease.clone() })
     }
 
-    /// Ends Python's turn. If the first frame `goes_on`, it gets the edits made to its stand-ins.
-    pub(crate) fn close(self, goes_on: bool) -> Result<()> {
+    /// Ends Python's turn. The frames that go on get their edits.
+    pub(crate) fn close(self, fates: &[Fate]) -> Result<()> {
         let slots = &self.lender.slots;
         for slot in
             slots.iter().filter(|slot| slot.mapped.is_some_and(|mapped| mapped.device().is_some()))
         {
             slot.lease.end_work()?;
         }
-        let Slot { mapped: Some(mapped), writable: true, private, converted, .. } = &slots[0]
-        else {
-            return Ok(());
-        };
-        if let Some((block, layout, yuv)) = converted.as_ref().filter(|_| goes_on) {
-            // SAFETY: these are the pictures that `fill` converted between, and the frame is writable.
-            unsafe {
-                layout.take_edits(private.as_ref().map_or(mapped, Block::view), block.view(), *yuv)
-            }?;
-        }
-        // SAFETY: the buffer is mapped for writing, and was not shown to Python.
-        private
-            .as_ref()
-            .filter(|_| goes_on)
-            .map_or(Ok(()), |block| unsafe { block.view().copy_to(mapped) })
+        let mut going_on = slots.iter().zip(fates).filter(|(_, fate)| **fate == Fate::Forward);
+        going_on.try_for_each(|(slot, _)| slot.write_back())
     }
 }
 

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use pyml_host::runtime::Emission;
-use pyml_host::{Analytics, Geometry, Pad, blob_name};
+use pyml_host::{Analytics, Pad, Size};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
-use super::staging::{Labels, Record, Staging};
+use super::staging::{Labels, Record, Staging, Subject};
+use super::tracks::Tracks;
 use crate::data::{Target, pad_named};
 use crate::findings::{
     blob_bytes, checked_label, checked_rect, checked_score, coordinate, picture_size,
@@ -22,34 +23,42 @@ pub(super) const PTS_NONE: u64 = u64::MAX;
 /// Reads what a frame carries, and takes what a hook adds or emits. It holds no pixels.
 #[pyclass(module = "g2g")]
 pub(super) struct MetaSink {
-    upstream: Option<Arc<Analytics>>,
-    geometry: Option<Geometry>,
+    /// The frames that take results. The hook can read only the first one's.
+    frames: Vec<Subject>,
     target: Target,
     staging: Staging,
     emitted: VecDeque<Emission>,
 }
 
 impl MetaSink {
-    pub(super) fn new(
-        upstream: Option<Arc<Analytics>>,
-        geometry: Option<Geometry>,
-        target: Target,
-    ) -> Self {
-        Self { upstream, geometry, target, staging: Staging::default(), emitted: VecDeque::new() }
+    pub(super) fn new(frames: Vec<Subject>, target: Target) -> Self {
+        Self { frames, target, staging: Staging::default(), emitted: VecDeque::new() }
     }
 
-    /// The frame's analytics with the hook's added, and what the hook emitted.
-    pub(super) fn take(
+    /// Adds the hook's results to the frames' analytics, and returns what it emitted.
+    pub(super) fn close(
         &mut self,
         py: Python,
-    ) -> PyResult<(Option<Arc<Analytics>>, VecDeque<Emission>)> {
-        let analytics =
-            std::mem::take(&mut self.staging).apply(py, self.upstream.take(), self.geometry)?;
-        Ok((analytics, std::mem::take(&mut self.emitted)))
+        tracks: &mut Tracks,
+    ) -> PyResult<VecDeque<Emission>> {
+        std::mem::take(&mut self.staging).apply(py, &mut self.frames, tracks)?;
+        Ok(std::mem::take(&mut self.emitted))
+    }
+
+    pub(super) fn take_analytics(&mut self, place: usize) -> Option<Arc<Analytics>> {
+        self.frames[place].analytics.take()
+    }
+
+    fn upstream(&self) -> Option<&Analytics> {
+        self.frames[0].analytics.as_deref()
+    }
+
+    fn size(&self) -> PyResult<Size> {
+        picture_size(self.frames[0].geometry)
     }
 
     fn detections(&self) -> &[pyml_host::Detection] {
-        self.upstream.as_ref().map_or(&[], |upstream| &upstream.detections)
+        self.upstream().map_or(&[], |upstream| &upstream.detections)
     }
 }
 
@@ -58,7 +67,7 @@ impl MetaSink {
     /// The detections that the frame arrived with: dicts of label, x, y, w, h and score.
     fn objects<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
         let object = |found: &pyml_host::Detection| {
-            let [x, y, w, h] = found.rect.pixels(picture_size(self.geometry)?);
+            let [x, y, w, h] = found.rect.pixels(self.size()?);
             let object = PyDict::new(py);
             object.set_item(intern!(py, "label"), found.label.as_str())?;
             object.set_item(intern!(py, "x"), x)?;
@@ -79,7 +88,7 @@ impl MetaSink {
     /// The labels that the frame arrived with. Ids count into these, unless
     /// `set_class_names` gives others.
     fn class_names(&mut self, py: Python) -> Vec<Py<PyString>> {
-        let Some(upstream) = &self.upstream else { return Vec::new() };
+        let Some(upstream) = self.upstream() else { return Vec::new() };
         let mut seen = std::collections::HashSet::new();
         let labels = upstream
             .detections
@@ -99,7 +108,7 @@ impl MetaSink {
     /// The blobs that the frame arrived with.
     fn blobs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let blobs = PyDict::new(py);
-        for (name, bytes) in self.upstream.iter().flat_map(|upstream| &upstream.blobs) {
+        for (name, bytes) in self.upstream().iter().flat_map(|upstream| &upstream.blobs) {
             blobs.set_item(name.as_str(), PyBytes::new(py, bytes))?;
         }
         Ok(blobs)
@@ -128,7 +137,7 @@ impl MetaSink {
         score: f32,
     ) -> PyResult<usize> {
         let mut this = slf.try_borrow_mut()?;
-        picture_size(this.geometry)?;
+        this.size()?;
         let (rect, score) = (checked_rect(x, y, w, h)?, checked_score(score)?);
         Ok(this.staging.add(Record::Object { label, rect, score, track: None }))
     }
@@ -164,7 +173,7 @@ impl MetaSink {
 
     /// Adds named bytes that travel beside the frame.
     fn add_blob(slf: &Bound<Self>, header: &str, payload: &Bound<PyAny>) -> PyResult<()> {
-        let blob = (blob_name(&checked_label(header)?), blob_bytes(header, payload)?);
+        let blob = (checked_label(header)?, blob_bytes(header, payload)?);
         slf.try_borrow_mut()?.staging.blobs.push(blob);
         Ok(())
     }

@@ -1,8 +1,10 @@
 //! The `g2g_*` calling convention, in which ModelPipe's classes are written.
 
 mod meta_sink;
+mod modelpipe;
 mod route;
 mod staging;
+mod tracks;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -14,7 +16,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyType;
 
 use self::meta_sink::MetaSink;
+use self::modelpipe::Batching;
 use self::route::{Hook, Route, Situation};
+use self::staging::Subject;
+use self::tracks::Tracks;
 use crate::data::{self, Target};
 use crate::instance::{Hooks, Outcome, Raised, Step};
 use crate::loan::{Loan, Memory};
@@ -43,10 +48,7 @@ pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
 /// The role that suits a class, which does not state one.
 pub(crate) fn role(class: &Bound<PyType>) -> Role {
     let has = |hook: &&&str| class.hasattr(**hook).unwrap_or(false);
-    let is_sink = |ancestor: Bound<PyAny>| {
-        ancestor.getattr("__name__").is_ok_and(|name| name.eq("BaseSink").unwrap_or(false))
-    };
-    if class.mro().iter().any(is_sink) {
+    if modelpipe::descends_from(class, "BaseSink") {
         Role::Sink
     } else if HOOKS.iter().filter(has).all(|hook| hook.starts_with(Hook::Produce.name())) {
         Role::Source
@@ -59,36 +61,34 @@ pub(crate) struct G2gHooks {
     object: Py<PyAny>,
     setup: Setup,
     route: Option<Route>,
+    batching: Batching,
+    tracks: Tracks,
+    /// The latest call's, through which `g2g_eos` may still emit.
+    meta: Option<Py<MetaSink>>,
     results: Results,
+    /// The results of a batch's frames that wait for their turn.
+    batch: VecDeque<Results>,
 }
 
-/// What the latest call left.
+/// What a call left for one frame.
 #[derive(Default)]
 struct Results {
-    /// Through this `g2g_eos` may still emit.
-    meta: Option<Py<MetaSink>>,
     emitted: VecDeque<Emission>,
     goes_on: bool,
 }
 
 impl Results {
-    /// Takes what a call staged and emitted, and what it `returned`. Returns the frame's analytics.
-    fn collect(
-        &mut self,
-        meta: Bound<MetaSink>,
-        returned: Option<Emission>,
+    fn new(
+        mut emitted: VecDeque<Emission>,
+        analytics: &Option<Arc<Analytics>>,
         in_place: bool,
-    ) -> PyResult<Option<Arc<Analytics>>> {
-        let analytics;
-        (analytics, self.emitted) = meta.try_borrow_mut()?.take(meta.py())?;
-        self.meta = Some(meta.unbind());
-        self.emitted.extend(returned);
-        self.goes_on = in_place;
-        for emission in self.emitted.iter_mut().filter(|emission| emission.pad == Pad::Src) {
-            emission.analytics.clone_from(&analytics);
-            self.goes_on = false;
+    ) -> Self {
+        let mut goes_on = in_place;
+        for emission in emitted.iter_mut().filter(|emission| emission.pad == Pad::Src) {
+            emission.analytics.clone_from(analytics);
+            goes_on = false;
         }
-        Ok(analytics)
+        Self { emitted, goes_on }
     }
 
     fn step(&mut self) -> Step {
@@ -97,36 +97,101 @@ impl Results {
     }
 }
 
+fn is_on_device(frame: &Frame) -> bool {
+    frame.format.in_cuda_memory() && frame.buffer.device().is_some()
+}
+
 impl G2gHooks {
     pub(crate) fn new(object: &Bound<PyAny>, setup: &Setup) -> Self {
         Self {
             object: object.clone().unbind(),
             setup: setup.clone(),
             route: None,
+            batching: Batching::of(&object.get_type()),
+            tracks: Tracks::default(),
+            meta: None,
             results: Results::default(),
+            batch: VecDeque::new(),
         }
     }
 
-    fn route(
-        &mut self,
-        py: Python,
-        format: &Arc<Format>,
-        inputs: usize,
-        on_device: bool,
-    ) -> Outcome<(&Route, &mut Results)> {
+    fn situation(&self, is_batch: bool, on_device: bool) -> Situation {
         let Setup { role, access, .. } = self.setup;
-        let situation = Situation {
+        Situation {
             role,
-            is_batch: inputs > 1 || role == Role::Aggregator,
+            is_batch: is_batch || role == Role::Aggregator,
             on_device,
             has_pixels: access != Access::None,
+        }
+    }
+
+    /// A picture that keeps its format is edited in place, whatever caps were declared.
+    fn is_in_place(&self, frame: &Frame, target: &Target) -> bool {
+        !self.setup.converts
+            || target.format.as_ref().is_some_and(|output| output.is_same_picture(frame.format))
+    }
+
+    /// Takes what a call staged and emitted, and what it `returned`. Returns the first frame's analytics.
+    fn collect(
+        &mut self,
+        meta: &Bound<MetaSink>,
+        returned: Option<Emission>,
+        in_place: bool,
+    ) -> PyResult<Option<Arc<Analytics>>> {
+        let mut sink = meta.try_borrow_mut()?;
+        let mut emitted = sink.close(meta.py(), &mut self.tracks)?;
+        emitted.extend(returned);
+        let analytics = sink.take_analytics(0);
+        self.results = Results::new(emitted, &analytics, in_place);
+        self.meta = Some(meta.clone().unbind());
+        Ok(analytics)
+    }
+
+    /// Calls the hook with the frames at `places`. The first takes results, or else `each` does.
+    fn call<'py>(
+        &mut self,
+        py: Python<'py>,
+        loan: &mut Loan,
+        places: impl ExactSizeIterator<Item = usize> + Clone,
+        each: bool,
+        target: Target,
+    ) -> Outcome<Bound<'py, MetaSink>> {
+        let place = places.clone().next().unwrap_or(0);
+        let first = &loan.frames[place];
+        let in_place = self.is_in_place(first, &target);
+        let is_sink = self.setup.role == Role::Sink;
+        let situation = self.situation(each || places.len() > 1, is_on_device(first));
+        let route = self.route(py, first.format, situation)?;
+        let hook = route.hook;
+        let cuda_target = (hook == Hook::ProcessCuda).then(|| target.clone());
+        let call = || {
+            let subjects = places.clone().take(if each { usize::MAX } else { 1 });
+            let subjects = subjects.map(|place| Subject::of(&loan.frames[place])).collect();
+            let meta = Bound::new(py, MetaSink::new(subjects, target))?;
+            let planes = match (route.process(loan, places, &meta)?, &cuda_target) {
+                (nothing, _) if nothing.is_none() => None,
+                _ if is_sink => {
+                    return Err(PyTypeError::new_err(
+                        "a sink has no output, so it must return None",
+                    ));
+                }
+                (planes, Some(target)) => returned_planes(planes, route, loan, target)?,
+                _ => None,
+            };
+            Ok((meta, planes))
         };
+        let blame = |cause| Raised(hook.name(), cause);
+        let (meta, planes) = call().map_err(blame)?;
+        loan.frames[place].analytics = self.collect(&meta, planes, in_place).map_err(blame)?;
+        Ok(meta)
+    }
+
+    fn route(&mut self, py: Python, format: &Arc<Format>, situation: Situation) -> Outcome<&Route> {
         self.route.take_if(|route| !route.serves(format, situation));
-        let route = match &mut self.route {
+        Ok(match &mut self.route {
             Some(route) => route,
             unset => unset.insert(Route::new(self.object.bind(py), format, situation)?),
-        };
-        Ok((route, &mut self.results))
+        })
     }
 }
 
@@ -176,6 +241,7 @@ fn produce(route: &Route, meta: &Bound<MetaSink>, target: &Target) -> PyResult<O
     let exclusive = Arc::strong_count(&memory.lease) == 1;
     let data = Data { view: memory.view, owner: Box::new(memory.lease), exclusive };
     let emission = Emission {
+        frame: 0,
         pad: Pad::Src,
         data,
         size: Some(route.size),
@@ -200,34 +266,44 @@ impl Hooks for G2gHooks {
     }
 
     fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
-        let first = &loan.frames[0];
-        // A picture that keeps its format is edited in place, whatever caps were declared.
-        let in_place = !self.setup.converts
-            || target.format.as_ref().is_some_and(|output| output.is_same_picture(first.format));
-        let on_device = first.format.in_cuda_memory() && first.buffer.device().is_some();
-        let is_sink = self.setup.role == Role::Sink;
+        self.call(py, loan, 0..loan.frames.len(), false, target)?;
+        Ok(self.results.step())
+    }
 
-        let (route, results) = self.route(py, first.format, loan.frames.len(), on_device)?;
-        let cuda_target = (route.hook == Hook::ProcessCuda).then(|| target.clone());
-        let call = || {
-            let meta = Bound::new(
-                py,
-                MetaSink::new(first.analytics.clone(), first.format.geometry(), target),
-            )?;
-            let planes = match (route.process(loan, &meta)?, &cuda_target) {
-                (nothing, _) if nothing.is_none() => None,
-                _ if is_sink => {
-                    return Err(PyTypeError::new_err(
-                        "a sink has no output, so it must return None",
-                    ));
-                }
-                (planes, Some(target)) => returned_planes(planes, route, loan, target)?,
-                _ => None,
-            };
-            results.collect(meta, planes, in_place)
+    fn takes_batch(&self, py: Python, frames: &[Frame]) -> bool {
+        let object = self.object.bind(py);
+        let has_hook = |frame: &Frame| {
+            self.situation(true, is_on_device(frame)).has_batch_hook(object, frame.format)
         };
-        loan.frames[0].analytics = call().map_err(|cause| Raised(route.hook.name(), cause))?;
-        Ok(results.step())
+        self.batching.suits(object, frames) && frames.iter().all(has_hook)
+    }
+
+    /// The hook is told one size and format, so it is called once for each that the batch has.
+    fn process_batch(&mut self, py: Python, loan: &mut Loan, targets: Vec<Target>) -> Outcome<()> {
+        self.batch.resize_with(targets.len(), Results::default);
+        let mut waiting: Vec<_> = (0..targets.len()).collect();
+        while let Some(&first) = waiting.first() {
+            let is_alike = |place: &mut usize| {
+                let (one, other) = (&loan.frames[first], &loan.frames[*place]);
+                one.format.is_same_picture(other.format) && is_on_device(one) == is_on_device(other)
+            };
+            let places: Vec<_> = waiting.extract_if(.., is_alike).collect();
+            let meta = self.call(py, loan, places.iter().copied(), true, targets[first].clone())?;
+            self.batch[first] = std::mem::take(&mut self.results);
+            let mut meta =
+                meta.try_borrow_mut().map_err(|cause| Raised(Hook::Batch.name(), cause.into()))?;
+            for (index, &place) in places.iter().enumerate().skip(1) {
+                let frame = &mut loan.frames[place];
+                frame.analytics = meta.take_analytics(index);
+                self.batch[place].goes_on = self.is_in_place(frame, &targets[place]);
+            }
+        }
+        Ok(())
+    }
+
+    fn next_of_batch(&mut self, _: Python, _: &mut [Frame]) -> Outcome<Step> {
+        self.results = self.batch.pop_front().unwrap_or_default();
+        Ok(self.results.step())
     }
 
     fn drain(&mut self, py: Python, _: Target) -> Outcome<Step> {
@@ -235,11 +311,7 @@ impl Hooks for G2gHooks {
             if let Some(hook) = self.object.bind(py).getattr_opt(EOS_HOOK)? {
                 hook.call0()?;
             }
-            self.results
-                .meta
-                .take()
-                .map(|meta| self.results.collect(meta.into_bound(py), None, false))
-                .transpose()
+            self.meta.take().map(|meta| self.collect(meta.bind(py), None, false)).transpose()
         };
         end().map_err(|cause| Raised(EOS_HOOK, cause))?;
         Ok(self.results.step())
@@ -247,16 +319,16 @@ impl Hooks for G2gHooks {
 
     fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
         let Some(format) = target.format.clone() else { return Ok(Step::Exhausted) };
-        let on_device = format.in_cuda_memory();
-        let (route, results) = self.route(py, &format, 0, on_device)?;
-        let mut call = || {
-            let meta = Bound::new(py, MetaSink::new(None, format.geometry(), target.clone()))?;
-            produce(route, &meta, &target)?
-                .map(|picture| results.collect(meta, Some(picture), false))
-                .transpose()
+        let route = self.route(py, &format, self.situation(false, format.in_cuda_memory()))?;
+        let hook = route.hook.name();
+        let blame = |cause| Raised(hook, cause);
+        let subject = Subject { analytics: None, geometry: format.geometry() };
+        let meta = Bound::new(py, MetaSink::new(vec![subject], target.clone())).map_err(blame)?;
+        let Some(picture) = produce(route, &meta, &target).map_err(blame)? else {
+            return Ok(Step::Exhausted);
         };
-        let produced = call().map_err(|cause| Raised(route.hook.name(), cause))?;
-        Ok(produced.map_or(Step::Exhausted, |_| results.step()))
+        self.collect(&meta, Some(picture), false).map_err(blame)?;
+        Ok(self.results.step())
     }
 
     fn resume(&mut self, _: Python, _: &mut [Frame]) -> Outcome<Step> {
@@ -265,5 +337,6 @@ impl Hooks for G2gHooks {
 
     fn abandon(&mut self, _: Python) {
         self.results.emitted.clear();
+        self.batch.clear();
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyml_host::cuda::RgbLayout;
-use pyml_host::{Format, Frame, PixelFormat, Role, Size};
+use pyml_host::{Format, PixelFormat, Role, Size};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
@@ -48,6 +48,12 @@ pub(super) struct Situation {
 }
 
 impl Situation {
+    /// Whether the class has a hook that takes several such pictures.
+    pub(super) fn has_batch_hook(self, object: &Bound<PyAny>, format: &Format) -> bool {
+        let has = |hook: &Hook| object.hasattr(hook.name()).unwrap_or(false);
+        format.video().is_some() && self.hooks(format).iter().any(has)
+    }
+
     /// The hooks that would do, the best first. ModelPipe's classes inherit
     /// hooks that they cannot serve, so having one decides nothing by itself.
     fn hooks(self, format: &Format) -> &'static [Hook] {
@@ -145,13 +151,14 @@ impl Route {
     pub(super) fn process<'py>(
         &self,
         loan: &Loan,
+        places: impl ExactSizeIterator<Item = usize> + Clone,
         meta: &Bound<'py, MetaSink>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, Size { width, height }) = (meta.py(), self.size);
         let callable = self.callable.bind(py);
-        let memories = (0..loan.frames.len()).map(|index| loan.memory(index));
+        let memories = places.clone().map(|place| loan.memory(place));
         if matches!(self.hook, Hook::Batch | Hook::BatchCuda) {
-            self.check_alike(loan.frames)?;
+            self.check_alike(places.map(|place| &**loan.frames[place].format))?;
         }
         match self.hook {
             Hook::Payload => {
@@ -205,11 +212,11 @@ impl Route {
     }
 
     /// A batch hook is told one size and format for all its frames.
-    fn check_alike(&self, frames: &[Frame]) -> PyResult<()> {
-        match frames.iter().find(|frame| !frame.format.is_same_picture(&self.format)) {
+    fn check_alike<'a>(&self, mut frames: impl Iterator<Item = &'a Format>) -> PyResult<()> {
+        match frames.find(|other| !other.is_same_picture(&self.format)) {
             Some(other) => Err(PyValueError::new_err(format!(
                 "all inputs must have one size and format, but they are {} and {}",
-                self.format.caps, other.format.caps
+                self.format.caps, other.caps
             ))),
             None => Ok(()),
         }

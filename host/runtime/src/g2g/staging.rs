@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use pyml_host::{Analytics, Classification, Detection, Geometry, Rect};
+use pyml_host::{Analytics, Classification, Detection, Frame, Geometry, Rect, blob_name};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use smol_str::{SmolStr, ToSmolStr};
 
+use super::tracks::Tracks;
 use crate::findings::{checked_label, picture_size};
 
 pub(super) enum Record {
@@ -21,18 +22,33 @@ pub(super) enum Record {
 pub(super) struct Labels(pub(super) Vec<Py<PyString>>);
 
 impl Labels {
-    /// The input of a batch that a label is for, and its name. An id with no
+    /// The frame of a batch that a label is for, and its name. An id with no
     /// name stands for itself.
     fn resolve(&self, py: Python, id: u32) -> PyResult<(usize, SmolStr)> {
         let Some(name) = self.0.get(id as usize) else {
             return Ok((0, id.to_smolstr()));
         };
-        let name = name.to_str(py)?;
-        let routed = name.strip_prefix("stream_").and_then(|rest| rest.split_once('_'));
-        let (stream, name) = routed
-            .and_then(|(stream, name)| Some((stream.parse().ok()?, name)))
-            .unwrap_or((0, name));
-        Ok((stream, checked_label(name)?))
+        let (place, name) = addressed(name.to_str(py)?);
+        Ok((place, checked_label(name)?))
+    }
+}
+
+/// Splits `stream_<i>_<name>`, where `i` is a frame's place in the call, whatever its stream.
+fn addressed(name: &str) -> (usize, &str) {
+    let parts = name.strip_prefix("stream_").and_then(|rest| rest.split_once('_'));
+    parts.and_then(|(place, name)| Some((place.parse().ok()?, name))).unwrap_or((0, name))
+}
+
+/// One frame of a call, without its pixels.
+#[derive(Clone)]
+pub(super) struct Subject {
+    pub(super) analytics: Option<Arc<Analytics>>,
+    pub(super) geometry: Option<Geometry>,
+}
+
+impl Subject {
+    pub(super) fn of(frame: &Frame) -> Self {
+        Self { analytics: frame.analytics.clone(), geometry: frame.format.geometry() }
     }
 }
 
@@ -71,27 +87,38 @@ impl Staging {
         Ok(())
     }
 
-    /// Adds the first input's results to what its frame arrived with.
+    /// Adds the results to what each frame arrived with. Those that name no frame are the first's.
     pub(super) fn apply(
         self,
         py: Python,
-        upstream: Option<Arc<Analytics>>,
-        geometry: Option<Geometry>,
-    ) -> PyResult<Option<Arc<Analytics>>> {
+        frames: &mut [Subject],
+        tracks: &mut Tracks,
+    ) -> PyResult<()> {
         if self.records.is_empty() && self.upstream_tracks.is_empty() && self.blobs.is_empty() {
-            return Ok(upstream);
+            return Ok(());
         }
-        let mut analytics = upstream.map(Arc::unwrap_or_clone).unwrap_or_default();
-        analytics.geometry = geometry;
-        analytics.blobs.extend(self.blobs);
+        let mut drafts: Vec<_> = frames
+            .iter_mut()
+            .map(|frame| {
+                let upstream = frame.analytics.take().map(Arc::unwrap_or_clone).unwrap_or_default();
+                (upstream.detections.len(), Analytics { geometry: frame.geometry, ..upstream })
+            })
+            .collect();
+        for (name, bytes) in self.blobs {
+            let (place, name) = addressed(&name);
+            if let Some((_, analytics)) = drafts.get_mut(place) {
+                analytics.blobs.insert(blob_name(name), bytes);
+            }
+        }
+        let (_, first) = &mut drafts[0];
         for (object, id) in self.upstream_tracks {
-            analytics.detections[object].track_id = Some(id);
+            first.detections[object].track_id = Some(id);
         }
+        first.detections.reserve(self.records.len() / frames.len());
 
         let labels = self.labels.unwrap_or_default();
-        // The latest id, the input that it is for, and its name.
+        // The latest id, the frame that it is for, and its name.
         let mut last = (None, 0, SmolStr::default());
-        analytics.detections.reserve(self.records.len());
         for record in &self.records {
             let (Record::Object { label: id, .. } | Record::Classification { label: id, .. }) =
                 *record
@@ -99,13 +126,14 @@ impl Staging {
                 continue;
             };
             if last.0 != Some(id) {
-                let (stream, name) = labels.resolve(py, id)?;
-                last = (Some(id), stream, name);
+                let (place, name) = labels.resolve(py, id)?;
+                last = (Some(id), place, name);
             }
-            let (_, 0, label) = &last else { continue };
+            let (_, place, label) = &last;
+            let Some((_, analytics)) = drafts.get_mut(*place) else { continue };
             match *record {
                 Record::Object { rect, score, track, .. } => {
-                    if let Some(rect) = rect.clipped(picture_size(geometry)?) {
+                    if let Some(rect) = rect.clipped(picture_size(analytics.geometry)?) {
                         let found = Detection::new(label.clone(), rect, score);
                         analytics.detections.push(Detection { track_id: track, ..found });
                     }
@@ -116,6 +144,11 @@ impl Staging {
                 Record::Track(_) => {}
             }
         }
-        Ok((!analytics.is_empty()).then(|| Arc::new(analytics)))
+        for (frame, (arrived, mut analytics)) in frames.iter_mut().zip(drafts) {
+            let (upstream, added) = analytics.detections.split_at_mut(arrived);
+            tracks.complete(upstream, added);
+            frame.analytics = (!analytics.is_empty()).then(|| Arc::new(analytics));
+        }
+        Ok(())
     }
 }

@@ -72,6 +72,7 @@ impl Frame {
         }
         memory.lease.end_work().map_err(crate::cuda::raise)?;
         Ok(Emission {
+            frame: 0,
             pad: Pad::Src,
             data: Data {
                 view: memory.view,

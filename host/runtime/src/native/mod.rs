@@ -5,6 +5,9 @@ mod frame;
 mod records;
 mod results;
 
+use std::collections::VecDeque;
+use std::iter;
+
 use pyml_host::runtime::{Fate, Lifecycle, Setup};
 use pyml_host::{ClassSpec, Role};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -32,6 +35,13 @@ pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("DROP", DropMarker)
 }
 
+/// A frame, and what a hook returned for it.
+type Answer<'py> = (Bound<'py, Frame>, Bound<'py, PyAny>);
+
+fn undefined() -> PyErr {
+    PyTypeError::new_err("the class does not define it")
+}
+
 pub(crate) struct NativeHooks {
     object: Py<PyAny>,
     process: Option<Py<PyAny>>,
@@ -45,6 +55,8 @@ pub(crate) struct NativeHooks {
     frames: Option<Py<PyIterator>>,
     /// The call under way.
     call: Option<(&'static str, Results)>,
+    /// The frames of a batch that wait for their turn, with their results.
+    batch: VecDeque<(Py<Frame>, Py<PyAny>, Target)>,
 }
 
 impl NativeHooks {
@@ -59,25 +71,22 @@ impl NativeHooks {
             converts: setup.converts,
             frames: None,
             call: None,
+            batch: VecDeque::new(),
         })
     }
 
-    /// Calls `process_batch`, and returns the result that concerns the first frame.
-    fn call_batch<'py>(
-        &self,
-        hook: &Bound<'py, PyAny>,
-        loan: &Loan,
-        first: &Bound<'py, Frame>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let frames = PyList::new(hook.py(), [first])?;
-        for index in 1..loan.frames.len() {
-            frames.append(Frame::new(loan, index))?;
-        }
-        let result = hook.call1((frames,))?;
-        if result.is_none() || !self.result_per_frame {
-            return Ok(result);
-        }
+    /// Calls `process_batch`, and returns each frame with the result that concerns it.
+    fn call_batch<'py>(&self, py: Python<'py>, loan: &Loan) -> PyResult<Vec<Answer<'py>>> {
+        let hook = self.process_batch.as_ref().ok_or_else(undefined)?.bind(py);
         let count = loan.frames.len();
+        let frames = (0..count)
+            .map(|index| Bound::new(py, Frame::new(loan, index)))
+            .collect::<PyResult<Vec<_>>>()?;
+        let result = hook.call1((PyList::new(py, &frames)?,))?;
+        if result.is_none() || !self.result_per_frame {
+            let results = iter::once(result).chain(iter::repeat(py.None().into_bound(py)));
+            return Ok(frames.into_iter().zip(results).collect());
+        }
         let is_sequence = result.is_instance_of::<PyList>() || result.is_instance_of::<PyTuple>();
         if !(is_sequence || result.is_instance_of::<PyIterator>() || result.hasattr("__array__")?) {
             return Err(PyTypeError::new_err(format!(
@@ -85,14 +94,30 @@ impl NativeHooks {
                 result.get_type().name()?
             )));
         }
-        let mut results = result.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+        let results = result.try_iter()?.collect::<PyResult<Vec<_>>>()?;
         if results.len() != count {
             return Err(PyValueError::new_err(format!(
                 "expected one result for each of {count} frames, but got {}",
                 results.len()
             )));
         }
-        Ok(results.swap_remove(0))
+        Ok(frames.into_iter().zip(results).collect())
+    }
+
+    /// Begins on what a hook returned for the first of `frames`.
+    fn settle(
+        &mut self,
+        hook: &'static str,
+        (frame, result): Answer,
+        target: Target,
+        frames: &mut [pyml_host::Frame],
+    ) -> Outcome<Step> {
+        if result.is_none() && !self.converts {
+            frames[0].analytics = Frame::analytics(&frame).map_err(|cause| Raised(hook, cause))?;
+            return Ok(Step::Done(Fate::Forward));
+        }
+        let py = frame.py();
+        self.begin(py, hook, Results::new(result, Some(frame), target, self.converts), frames)
     }
 
     fn begin(
@@ -136,25 +161,38 @@ impl Hooks for NativeHooks {
     }
 
     fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
-        let frame =
-            Bound::new(py, Frame::new(loan, 0)).map_err(|cause| Raised(PROCESS_HOOK, cause))?;
         let is_batch = loan.frames.len() > 1 || self.always_batches;
-        let (hook, result) = match (&self.process, &self.process_batch) {
-            (Some(process), _) if !is_batch => (PROCESS_HOOK, process.bind(py).call1((&frame,))),
-            (_, Some(batch)) => (BATCH_HOOK, self.call_batch(batch.bind(py), loan, &frame)),
-            (_, None) => {
-                let hook = if is_batch { BATCH_HOOK } else { PROCESS_HOOK };
-                (hook, Err(PyTypeError::new_err("the class does not define it")))
+        let (hook, answer) = match &self.process {
+            Some(process) if !is_batch => {
+                let call = || {
+                    let frame = Bound::new(py, Frame::new(loan, 0))?;
+                    process.bind(py).call1((&frame,)).map(|result| (frame, result))
+                };
+                (PROCESS_HOOK, call())
             }
+            None if !is_batch && self.process_batch.is_none() => (PROCESS_HOOK, Err(undefined())),
+            _ => (BATCH_HOOK, self.call_batch(py, loan).map(|mut all| all.swap_remove(0))),
         };
-        let result = result.map_err(|cause| Raised(hook, cause))?;
-        if result.is_none() && !self.converts {
-            loan.frames[0].analytics =
-                Frame::analytics(&frame).map_err(|cause| Raised(hook, cause))?;
-            return Ok(Step::Done(Fate::Forward));
-        }
-        let results = Results::new(result, Some(frame), target, self.converts);
-        self.begin(py, hook, results, loan.frames)
+        self.settle(hook, answer.map_err(|cause| Raised(hook, cause))?, target, loan.frames)
+    }
+
+    fn takes_batch(&self, _: Python, _: &[pyml_host::Frame]) -> bool {
+        self.process_batch.is_some()
+    }
+
+    fn process_batch(&mut self, py: Python, loan: &mut Loan, targets: Vec<Target>) -> Outcome<()> {
+        let answers = self.call_batch(py, loan).map_err(|cause| Raised(BATCH_HOOK, cause))?;
+        self.batch = iter::zip(answers, targets)
+            .map(|((frame, result), target)| (frame.unbind(), result.unbind(), target))
+            .collect();
+        Ok(())
+    }
+
+    fn next_of_batch(&mut self, py: Python, frames: &mut [pyml_host::Frame]) -> Outcome<Step> {
+        let Some((frame, result, target)) = self.batch.pop_front() else {
+            return Ok(Step::Done(Fate::Consumed));
+        };
+        self.settle(BATCH_HOOK, (frame.into_bound(py), result.into_bound(py)), target, frames)
     }
 
     fn drain(&mut self, py: Python, target: Target) -> Outcome<Step> {
@@ -192,5 +230,6 @@ impl Hooks for NativeHooks {
 
     fn abandon(&mut self, _: Python) {
         self.call = None;
+        self.batch.clear();
     }
 }

@@ -1,0 +1,55 @@
+//! What ModelPipe's classes cannot say about themselves.
+
+use pyml_host::Frame;
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+
+pub(super) fn descends_from(class: &Bound<PyType>, name: &str) -> bool {
+    class.mro().iter().any(|ancestor| {
+        ancestor.getattr("__name__").is_ok_and(|found| found.eq(name).unwrap_or(false))
+    })
+}
+
+/// How far a class's hook for batches can be trusted with each frame's results.
+///
+/// All of ModelPipe's video classes inherit one, but most then work on the first frame alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Batching {
+    Always,
+    /// With `track` or `interval`, it keeps a history for each place in the batch.
+    Detector,
+    /// Its text has the time of the first frame.
+    Captioner,
+    Never,
+}
+
+impl Batching {
+    pub(super) fn of(class: &Bound<PyType>) -> Self {
+        let is = |name| descends_from(class, name);
+        let inherits_hook = class
+            .getattr(super::Hook::Batch.name())
+            .and_then(|hook| hook.getattr("__qualname__")?.extract::<String>())
+            .is_ok_and(|name| name.starts_with("FrameBatchProcessingMixin."));
+        match () {
+            () if !inherits_hook => Self::Always,
+            // These put every frame's blob and drawing on the first.
+            () if is("FaceTransform") || is("YOLOPoseTransform") => Self::Never,
+            () if is("BaseObjectDetector") => Self::Detector,
+            () if is("BaseCaption") => Self::Captioner,
+            () => Self::Never,
+        }
+    }
+
+    pub(super) fn suits(self, object: &Bound<PyAny>, frames: &[Frame]) -> bool {
+        let is_one_moment = || frames.is_sorted_by(|one, next| one.stream < next.stream);
+        let exceeds = |name, limit: i32| {
+            object.getattr(name).and_then(|value| value.gt(limit)).unwrap_or(false)
+        };
+        match self {
+            Self::Always => true,
+            Self::Detector => is_one_moment() || !(exceeds("track", 0) || exceeds("interval", 1)),
+            Self::Captioner => is_one_moment(),
+            Self::Never => false,
+        }
+    }
+}

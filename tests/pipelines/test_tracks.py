@@ -1,0 +1,49 @@
+"""A tracker's `LABEL_id_N` box has the track N, and the score of what it follows."""
+
+from tests.harness import PROBE, pictures, subject
+
+
+def play(backend, found, *elements):
+    """`found` has the arguments of each box, for each frame."""
+    body = f"for box in {found}[self.count - 1]: add_box(*box)"
+    backend.write("find.py", subject("pyml", body, format="RGBA"))
+    source = backend.video(pictures.random("RGBA", 320, 240, len(found)), "RGBA")
+    return backend.run(" ! ".join([source, "pyelement module=find.py", *elements])).said
+
+
+def tracks(frame):
+    return [(box[0], *box[5:]) for box in frame["boxes"] if "_id_" in box[0]]
+
+
+def test_a_track_takes_the_score_of_the_box_of_its_label_that_it_overlaps_most(backend):
+    body = """
+        add_box("cat_id_7", 12, 12, 40, 40)
+        add_box("dot_id_8", 200, 200, 0, 0)
+        add_box("dog_id_9", 100, 100, 40, 40, 0.5, track_id=3)
+        add_box("cat_id_x", 12, 12, 40, 40)
+    """
+    backend.write("track.py", subject("g2g", body, format="RGBA"))
+    found = [
+        ("cat", 0, 0, 320, 240, 0.9),
+        ("cat", 10, 10, 40, 40, 0.06),
+        ("dog", 12, 12, 40, 40, 0.8),
+        ("dot", 200, 200, 0, 0, 0.25),
+    ]
+    [frame] = play(backend, [found], "pyelement module=track.py", PROBE)
+    assert tracks(frame) == [
+        ("cat_id_7", 0.06, 7),
+        ("dot_id_8", 0.25, 8),
+        ("dog_id_9", 0.5, 3),
+        ("cat_id_x", 1, None),
+    ]
+
+
+def cat(score):
+    return [("cat", 40, 40, 80, 80, score)]
+
+
+def test_a_track_that_coasts_keeps_its_latest_score(backend):
+    found = [cat(0.5), cat(0.06), [], [], cat(0.75)]
+    said = play(backend, found, "mp_tracker min-hits=1", PROBE)
+    scores = [0.5, 0.06, 0.06, 0.06, 0.75]
+    assert [tracks(frame) for frame in said] == [[("cat_id_0", score, 0)] for score in scores]
