@@ -57,6 +57,17 @@ impl Rect {
         Some(Self { x, y, w, h })
     }
 
+    /// Intersection over union. A box counts as a pixel at least, since a tracker rounds to those.
+    #[inline]
+    pub fn overlap(self, other: Self) -> f32 {
+        let [one, other] =
+            [self, other].map(|rect| Self { w: rect.w.max(1.0), h: rect.h.max(1.0), ..rect });
+        let across = (one.x + one.w).min(other.x + other.w) - one.x.max(other.x);
+        let down = (one.y + one.h).min(other.y + other.h) - one.y.max(other.y);
+        let shared = across.max(0.0) * down.max(0.0);
+        shared / (one.w * one.h + other.w * other.h - shared)
+    }
+
     /// `[x, y, w, h]` in whole pixels, inside the frame.
     pub fn pixels(self, frame: Size) -> [u32; 4] {
         let inside = self.clipped(frame).unwrap_or(Self { w: 0.0, h: 0.0, ..self });
@@ -196,6 +207,12 @@ fn same_shape(from: Geometry, to: Geometry) -> bool {
         from.size.width as f32 * from.pixel_aspect / from.size.height as f32 / to.pixel_aspect;
     let width_error = (to.size.height as f32 * ratio - to.size.width as f32).abs();
     width_error <= SCALING_SLACK * ratio.max(1.0)
+}
+
+/// The name and the track in `cat_id_3`, which is how a `g2g_*` tracker labels its boxes.
+pub fn split_track(label: &str) -> Option<(&str, u64)> {
+    let rest = label.trim_end_matches(|last: char| last.is_ascii_digit());
+    Some((rest.strip_suffix("_id_")?, label[rest.len()..].parse().ok()?))
 }
 
 /// The name that a `g2g_*` blob header stands for: `GST-OCR:` is `ocr`.

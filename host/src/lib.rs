@@ -27,7 +27,7 @@ mod timeline;
 mod values;
 mod view;
 
-pub use analytics::{Analytics, Classification, Detection, Mask, Rect, blob_name};
+pub use analytics::{Analytics, Classification, Detection, Mask, Rect, blob_name, split_track};
 pub use class::{ClassSpec, Convention, Description, Role};
 pub use contract::{Contract, TEXT_CAPS};
 pub use error::{Error, ErrorKind, Result};

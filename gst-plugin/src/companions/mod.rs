@@ -5,6 +5,7 @@
 #![allow(unreachable_pub, reason = "glib::Properties derives public accessors")]
 
 mod metasink;
+mod overlay;
 
 mod report;
 
@@ -20,6 +21,7 @@ type Row = (&'static str, fn() -> glib::Type);
 #[rustfmt::skip]
 const TABLE: &[Row] = &[
     ("metasink", metasink::MetaSink::static_type),
+    ("overlay", overlay::Overlay::static_type),
 ];
 
 /// One of the table's elements, under one prefix.

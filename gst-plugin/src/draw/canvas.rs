@@ -93,6 +93,28 @@ impl<'a> Canvas<'a> {
         });
     }
 
+    /// A smooth disc.
+    pub(crate) fn dot(&mut self, [x, y]: [f32; 2], radius: f32, color: Color) {
+        let mut coverage = Vec::new();
+        self.each_plane(color, |surface, pixel| {
+            let [x, y, radius] = [x, y, radius].map(|len| len / (1 << surface.shift) as f32);
+            let (left, top, side) =
+                ((x - radius) as i32, (y - radius) as i32, 2 * radius as i32 + 3);
+            let Some((columns, rows)) = surface.clip(Area { x: left, y: top, w: side, h: side })
+            else {
+                return;
+            };
+            for row in rows {
+                coverage.clear();
+                coverage.extend(columns.clone().map(|column| {
+                    let (across, down) = (column as f32 + 0.5 - x, row as f32 + 0.5 - y);
+                    ((radius + 0.5 - (across * across + down * down).sqrt()) * 255.0) as u8
+                }));
+                surface.blend_row(row, columns.start, &coverage, pixel);
+            }
+        });
+    }
+
     /// Tints `area` by a mask that is stretched smoothly over it.
     pub(crate) fn tint(&mut self, area: Area, mask: &Mask, color: Color, opacity: f32) {
         let (area, opacity) = (self.snap(area), (opacity * 256.0) as u32);

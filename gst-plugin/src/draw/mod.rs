@@ -9,8 +9,6 @@
 //! })?;
 //! ```
 
-#![allow(dead_code)]
-
 mod canvas;
 mod fonts;
 mod labels;

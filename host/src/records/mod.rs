@@ -24,5 +24,5 @@ const ESCAPE: &str = "gst-";
 
 /// The N of `cat_id_N`, which is how a record from ModelPipe or g2g gives a track.
 fn track_in(label: &str) -> Option<u64> {
-    label.rsplit_once("_id_")?.1.parse().ok()
+    crate::split_track(label).map(|(_, track)| track)
 }

@@ -1,0 +1,102 @@
+//! The file that `meta-path` names: one JSON document with the objects of each frame.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use pyml_host::{Analytics, Classification, Detection, Rect};
+use serde::Deserialize;
+
+const LIMIT_MIB: u64 = 512;
+
+pub(super) struct Annotations(HashMap<u64, Analytics>);
+
+impl Annotations {
+    pub(super) fn read(path: &Path) -> Result<Self, String> {
+        let failed = |cause: String| format!("cannot read meta-path {}: {cause}", path.display());
+        let text = text_of(path).map_err(|cause| failed(cause.to_string()))?;
+        let document: Document = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+            .map_err(|cause| failed(cause.to_string()))?;
+        let mut frames = HashMap::<_, Analytics>::new();
+        for Frame { frame_index, objects } in document.frames {
+            let analytics = frames.entry(frame_index).or_default();
+            for object in objects.into_iter().flatten() {
+                match object {
+                    Finding::Box(found) => analytics.detections.push(found),
+                    Finding::Class(class) => analytics.classifications.push(class),
+                }
+            }
+        }
+        Ok(Self(frames))
+    }
+
+    /// Boxes are in pixels of the frame that they are drawn on.
+    pub(super) fn of_frame(&self, index: u64) -> Option<&Analytics> {
+        self.0.get(&index)
+    }
+}
+
+fn text_of(path: &Path) -> std::io::Result<String> {
+    let too_long = || std::io::Error::other(format!("it is longer than {LIMIT_MIB} MiB"));
+    let (file, limit) = (File::open(path)?, LIMIT_MIB << 20);
+    if file.metadata()?.len() > limit {
+        return Err(too_long());
+    }
+    // A pipe tells no length.
+    let text = std::io::read_to_string(file.take(limit + 1))?;
+    if text.len() as u64 > limit { Err(too_long()) } else { Ok(text) }
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a list of \"frames\"")]
+struct Document {
+    frames: Vec<Frame>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a frame, with \"frame_index\" and \"objects\"")]
+struct Frame {
+    frame_index: u64,
+    objects: Option<Vec<Finding>>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Object")]
+enum Finding {
+    Box(Detection),
+    Class(Classification),
+}
+
+#[derive(Deserialize)]
+struct Object {
+    r#type: Option<String>,
+    label: Option<String>,
+    confidence: Option<f32>,
+    track_id: Option<u64>,
+    r#box: Option<Corners>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a box, with x1, y1, x2 and y2")]
+struct Corners {
+    x1: f32,
+    y1: f32,
+    x2: f32,
+    y2: f32,
+}
+
+impl TryFrom<Object> for Finding {
+    type Error = String;
+
+    fn try_from(object: Object) -> Result<Self, String> {
+        let (label, score) =
+            (object.label.unwrap_or_default().into(), object.confidence.unwrap_or(1.0));
+        if object.r#type.is_some_and(|kind| kind.eq_ignore_ascii_case("classification")) {
+            return Ok(Self::Class(Classification { label, score }));
+        }
+        let Corners { x1, y1, x2, y2 } = object.r#box.ok_or("an object has no \"box\"")?;
+        let rect = Rect::new(x1, y1, x2 - x1, y2 - y1)?;
+        Ok(Self::Box(Detection { track_id: object.track_id, ..Detection::new(label, rect, score) }))
+    }
+}
