@@ -4,6 +4,9 @@
 
 #![allow(unreachable_pub, reason = "glib::Properties derives public accessors")]
 
+mod digest;
+mod embeddingsink;
+mod metareplay;
 mod metasink;
 mod overlay;
 
@@ -20,6 +23,9 @@ type Row = (&'static str, fn() -> glib::Type);
 
 #[rustfmt::skip]
 const TABLE: &[Row] = &[
+    ("digest", digest::Digest::static_type),
+    ("embeddingsink", embeddingsink::EmbeddingSink::static_type),
+    ("metareplay", metareplay::MetaReplay::static_type),
     ("metasink", metasink::MetaSink::static_type),
     ("overlay", overlay::Overlay::static_type),
 ];
@@ -61,4 +67,18 @@ fn always(direction: gst::PadDirection, caps: &gst::Caps) -> gst::PadTemplate {
     let name = if direction == gst::PadDirection::Sink { "sink" } else { "src" };
     gst::PadTemplate::new(name, direction, gst::PadPresence::Always, caps)
         .expect("a valid template")
+}
+
+/// The value of a `location` that must be set to `what`.
+fn required(location: Option<String>, what: &str) -> Result<String, gst::ErrorMessage> {
+    let unset = || report::error(gst::ResourceError::Settings, format!("set location to {what}"));
+    location.filter(|location| !location.is_empty()).ok_or_else(unset)
+}
+
+/// Has a sink of results take them as they come, and keep no buffer of a pool.
+fn never_wait(sink: &impl IsA<gst_base::BaseSink>) {
+    sink.set_property("sync", false);
+    // Captions come seldom, and the pipeline should not wait for the first.
+    sink.set_property("async", false);
+    sink.set_property("enable-last-sample", false);
 }

@@ -2,9 +2,12 @@
 
 mod format;
 mod json;
+mod parse;
+mod replay;
 mod writer;
 
 pub use self::format::{of_analytics, of_detection, of_text};
+pub use self::replay::Replay;
 pub use self::writer::Writer;
 
 /// The longest record that is written or read.

@@ -40,10 +40,8 @@ impl MetaSink {
                 .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Read, cause))?;
             return Ok(Some(records::of_text(pts, &String::from_utf8_lossy(&bytes))));
         }
-        let mut analytics = meta::get(buffer).unwrap_or_default();
-        if let Some(geometry) = stream.and_then(|stream| stream.format.geometry()) {
-            analytics.arrive(Some(geometry));
-        }
+        let geometry = stream.and_then(|stream| stream.format.geometry());
+        let analytics = meta::read(self.obj().sink_pad(), buffer, geometry).unwrap_or_default();
         Ok(Some(records::of_analytics(pts, &analytics)))
     }
 
@@ -80,10 +78,7 @@ impl ObjectSubclass for MetaSink {
 impl ObjectImpl for MetaSink {
     fn constructed(&self) {
         self.parent_constructed();
-        self.obj().set_sync(false);
-        // Captions come seldom, and the pipeline should not wait for the first.
-        self.obj().set_async(false);
-        self.obj().set_property("enable-last-sample", false);
+        companions::never_wait(&*self.obj());
     }
 }
 

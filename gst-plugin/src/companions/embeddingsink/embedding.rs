@@ -1,0 +1,42 @@
+//! The blob that holds an embedding.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+pub(super) const BLOB: &str = "embedding";
+
+pub(super) struct Embedding {
+    pub(super) model: String,
+    blob: Arc<[u8]>,
+    header_len: usize,
+}
+
+impl Embedding {
+    /// Takes float32 numbers, alone or after a JSON header that starts with its length.
+    pub(super) fn new(blob: Arc<[u8]>, default_model: Option<String>) -> Result<Self, String> {
+        let (header, header_len) = header(&blob).unwrap_or_default();
+        let text = |key| header.get(key).and_then(Value::as_str).filter(|text| !text.is_empty());
+        if let Some(other) = text("dtype").filter(|dtype| *dtype != "float32") {
+            return Err(format!("an embedding must be of float32, not {other}"));
+        }
+        let len = blob.len() - header_len;
+        if len == 0 || !len.is_multiple_of(size_of::<f32>()) {
+            return Err(format!("an embedding of {len} bytes is not a vector of float32"));
+        }
+        let model = text("model_name").map(String::from).or(default_model);
+        let model = model.filter(|model| !model.is_empty());
+        let model = model.ok_or("the embedding does not say what made it: set model-name")?;
+        Ok(Self { model, blob, header_len })
+    }
+
+    pub(super) fn vector(&self) -> &[u8] {
+        &self.blob[self.header_len..]
+    }
+}
+
+fn header(blob: &[u8]) -> Option<(Map<String, Value>, usize)> {
+    let (prefix, rest) = blob.split_first_chunk()?;
+    let text = rest.get(..u32::from_le_bytes(*prefix) as usize)?;
+    Some((serde_json::from_slice(text).ok()?, prefix.len() + text.len()))
+}

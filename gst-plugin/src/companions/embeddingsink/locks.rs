@@ -1,0 +1,39 @@
+//! Makes our copy of SQLite take turns with another in this process, such as Python's.
+//!
+//! SQLite's locks belong to a process, so the two would not see each other, and a search
+//! could undo a write under way. Locks that belong to an open file are seen by everyone.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::Once;
+
+use parking_lot::{Mutex, MutexGuard};
+use rusqlite::ffi;
+
+/// Hold this while using a connection. SQLite lets one connection release what another
+/// took, which such locks do not allow, so no two may have any at once.
+pub(super) fn turn() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    static INSTALL: Once = Once::new();
+    // SAFETY: no connection is open yet, and SQLite calls `fcntl` with three arguments.
+    INSTALL.call_once(|| unsafe {
+        let system = ffi::sqlite3_vfs_find(ptr::null());
+        let replace = (*system).xSetSystemCall.expect("SQLite has this on Linux");
+        let ours = std::mem::transmute::<*const (), unsafe extern "C" fn()>(fcntl as *const ());
+        replace(system, c"fcntl".as_ptr(), Some(ours));
+    });
+    TURN.lock()
+}
+
+unsafe extern "C" fn fcntl(file: c_int, command: c_int, argument: *mut c_void) -> c_int {
+    // SAFETY: the argument suits the command, and for these two it is a lock's description.
+    unsafe {
+        let command = match command {
+            libc::F_SETLK => libc::F_OFD_SETLK,
+            libc::F_GETLK => libc::F_OFD_GETLK,
+            _ => return libc::fcntl(file, command, argument),
+        };
+        (*argument.cast::<libc::flock>()).l_pid = 0;
+        libc::fcntl(file, command, argument)
+    }
+}

@@ -1,0 +1,13 @@
+//! `embeddingsink`: keeps each buffer's embedding in an index that ModelPipe searches.
+
+use gst::glib;
+
+mod embedding;
+mod imp;
+mod index;
+mod locks;
+
+glib::wrapper! {
+    pub(crate) struct EmbeddingSink(ObjectSubclass<imp::EmbeddingSink>)
+        @extends gst_base::BaseSink, gst::Element, gst::Object;
+}
