@@ -1,0 +1,136 @@
+"""Each companion element, beside ModelPipe's own under gst-python.
+
+With CASES set to a word, only the rows whose labels have it are run.
+"""
+
+import contextlib
+import functools
+import json
+import os
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.bench.measure import ELEMENTS, environments, heading, launch, row, seconds
+from tests.harness import modelpipe
+
+RATE = 30
+REPEATS = 3
+
+
+def source(caps, size):
+    """Buffers with times, whose memory the source does not touch."""
+    fixed = f"sizetype=fixed sizemax={size} datarate={size * RATE}"
+    return f"fakesrc format=time {fixed} filltype=nothing num-buffers={{count}} ! {caps}"
+
+
+def video(width, height):
+    caps = f"video/x-raw,format=RGBA,width={width},height={height},framerate={RATE}/1"
+    return source(caps, width * height * 4)
+
+
+FULL_HD = video(1920, 1080)
+# Its cost includes checking the file, which has a record of 30 boxes for each frame.
+REPLAY = f"{FULL_HD} ! mp_metareplay location={{records}}"
+TEXT = source("text/x-raw,format=utf8", 64).replace("nothing", "zero")
+VECTORS = f"{video(320, 240)} ! mpvector"
+
+
+@dataclass(frozen=True)
+class Case:
+    """The cost of `before ! timed`, less that of `before ! fakesink`.
+    Both may use {count}, {records} and {scratch}, which is an empty folder."""
+
+    label: str
+    before: str
+    timed: str
+    # How many frames pyml and the peer get: enough for about half a second.
+    frames: tuple[int, int]
+    gstreamer: str | None = None
+
+
+OVERLAY = "mp_metareplay location={records} ! mp_overlay ! fakesink"
+TRACKED = OVERLAY.replace("mp_overlay", "mp_tracker ! mp_overlay")
+INDEX = "mp_embeddingsink location={scratch}/index.sqlite model-name=model"
+
+CASES = [
+    Case("replay and overlay", FULL_HD, OVERLAY, (2000, 200)),
+    Case("replay, mp_tracker and overlay", FULL_HD, TRACKED, (400, 100)),
+    Case("replay and overlay, on 1.28", FULL_HD, OVERLAY, (2000, 400), "1.28"),
+    Case("replay, mp_tracker and overlay, on 1.28", FULL_HD, TRACKED, (400, 150), "1.28"),
+    Case("metareplay", FULL_HD, "mp_metareplay location={records} ! fakesink", (10000, 300)),
+    Case("metasink", REPLAY, "mp_metasink location={scratch}/out.jsonl", (10000, 600)),
+    Case("digest, of 64 bytes a buffer", TEXT, "mp_digest ! fakesink", (200000, 20000)),
+    Case("embeddingsink, of 512 numbers", VECTORS, INDEX, (20000, 1000)),
+]
+
+
+@functools.cache
+def boxes(frame):
+    """Thirty things that wander over a picture of 1920x1080."""
+    drift = abs(frame - 100)
+    found = [
+        {
+            "label": ("person", "car", "bicycle")[index % 3],
+            "x": 40 + index % 10 * 175 + drift,
+            "y": 60 + index // 10 * 320 + drift // 2,
+            "w": 80 + index,
+            "h": 160 + index,
+            "score": 0.5 + (index + frame) % 47 / 97,
+        }
+        for index in range(30)
+    ]
+    return json.dumps(found)
+
+
+def records(folder, count):
+    path = folder / f"{count}.jsonl"
+    if not path.exists():
+        lines = (f'{{"pts": {n / RATE}, "detections": {boxes(n % 200)}}}\n' for n in range(count))
+        path.write_text("".join(lines))
+    return path
+
+
+def run_seconds(line, count, environment, folder):
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        values = {"count": count, "scratch": scratch}
+        if "{records}" in line:
+            values["records"] = records(folder, count)
+        # Not `format`, since rules and caps have braces of their own.
+        line = re.sub(r"\{(count|scratch|records)\}", lambda name: str(values[name[1]]), line)
+        return seconds(launch(line), environment, 1)
+
+
+def cost(case, count, environment, folder):
+    """Microseconds a frame, without start-up."""
+
+    def whole(line):
+        few, many = (
+            min(run_seconds(line, frames, environment, folder) for _ in range(REPEATS))
+            for frames in (1, count)
+        )
+        return (many - few) / (count - 1) * 1e6
+
+    return whole(f"{case.before} ! {case.timed}") - whole(f"{case.before} ! fakesink")
+
+
+@contextlib.contextmanager
+def hosts(case):
+    """Environments for pyml and for the peer, which is offered only the modules in the line."""
+    names = set(re.findall(r"\bmp_(\w+)", f"{case.before} {case.timed}"))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        environments(ELEMENTS / "modelpipe", gstreamer=case.gstreamer) as (ours, peer, _),
+    ):
+        peer["GST_PLUGIN_PATH"] += f":{modelpipe.offer(Path(folder), *names)}"
+        yield ours, peer | {"PYTHONPATH": str(modelpipe.MODULES)}, Path(folder)
+
+
+def main():
+    heading("Companions; video is 1080p with 30 boxes", "ModelPipe")
+    for case in CASES:
+        if os.environ.get("CASES", "") in case.label:
+            with hosts(case) as (*both, folder):
+                pairs = zip(case.frames, both, strict=True)
+                row(case.label, *(cost(case, *pair, folder) for pair in pairs), "µs")
