@@ -1,5 +1,6 @@
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,12 @@ def other_python():
     python = ROOT / "build/other-python"
     assert python.exists()
     return python.resolve()
+
+
+@pytest.fixture(scope="session")
+def free_threaded_python():
+    """A Python with numpy and no GIL. The build gets its library when a test first asks."""
+    return Path(subprocess.check_output([ROOT / "dev", "free-threaded"], text=True).strip())
 
 
 @pytest.fixture(scope="session")

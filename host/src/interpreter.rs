@@ -105,9 +105,6 @@ impl Interpreter {
                 "it is Python 3.{minor}, and pyml needs 3.{OLDEST_MINOR} or later"
             )));
         }
-        if abi_flags.contains('t') {
-            return Err(unusable("it is a free-threaded build, which lacks the stable ABI".into()));
-        }
         // Debian has a folder for each architecture, and others have only the one above it.
         let file = format!("libpython3.{minor}{abi_flags}.so.1.0");
         let mut places = Path::new(libraries).ancestors().take(2).map(|folder| folder.join(&file));

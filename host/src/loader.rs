@@ -11,8 +11,10 @@ use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use crate::runtime::{BUILD, Entry, Runtime};
 use crate::{Interpreter, Result, error};
 
-/// The runtime library, which is also the package's extension module.
-const RUNTIME_FILE: &str = "_native.abi3.so";
+/// Starts the name of a runtime library, which is also the package's extension module.
+const RUNTIME_STEM: &str = "_native.";
+/// Goes on with the name of the one for every Python that has the GIL.
+const STABLE_ABI: &str = "abi3";
 
 static RUNTIME: OnceLock<&'static dyn Runtime> = OnceLock::new();
 static LINKED: OnceLock<Entry> = OnceLock::new();
@@ -111,8 +113,54 @@ fn open(path: &Path, flags: c_int) -> Result<&'static Library> {
     }
 }
 
+/// The runtime libraries in a `pyml` package, each for another kind of Python.
+pub fn runtime_files(package: &Path) -> Vec<PathBuf> {
+    let entries = package.read_dir().into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    files.retain(|file| runtime_abi(file).is_some());
+    files.sort();
+    files
+}
+
+/// What a runtime library was built for, such as `abi3` or `cpython-314t-x86_64-linux-gnu`.
+fn runtime_abi(file: &Path) -> Option<&str> {
+    file.file_name()?.to_str()?.strip_prefix(RUNTIME_STEM)?.strip_suffix(".so")
+}
+
+/// The runtime library that suits the Python whose `sys.version` this is.
+/// A free-threaded one has no stable ABI, and needs a library of its own.
+pub fn runtime_file(version: &str) -> Result<PathBuf> {
+    let number: Vec<_> = version.split('.').take(2).collect();
+    let (abi, kind) = match version.contains("free-threading") {
+        true => (format!("cpython-{}t-", number.concat()), "free-threaded Python"),
+        false => (STABLE_ABI.into(), "Python"),
+    };
+    let suits = |file: &PathBuf| runtime_abi(file).is_some_and(|own| own.starts_with(&abi));
+    runtime_files(package()).into_iter().find(suits).ok_or_else(|| {
+        error!(
+            Interpreter,
+            "the pyml in {} was not built for {kind} {}; install pyml with this Python, \
+             or set PYML_PYTHON to the one that installed it",
+            package().display(),
+            number.join(".")
+        )
+    })
+}
+
+/// `sys.version` of the libpython in this process.
+fn loaded_version() -> Result<String> {
+    // SAFETY: the function has this signature in the stable ABI, may be called
+    // before Python starts, and returns a static C string.
+    unsafe {
+        let version = Library::this()
+            .get::<unsafe extern "C" fn() -> *const c_char>(b"Py_GetVersion\0")
+            .map_err(|_| error!(Interpreter, "the library that was opened is not Python's"))?;
+        Ok(CStr::from_ptr(version()).to_string_lossy().into())
+    }
+}
+
 fn open_runtime() -> Result<Entry> {
-    let path = package().join(RUNTIME_FILE);
+    let path = runtime_file(&loaded_version()?)?;
     let library = open(&path, RTLD_NOW)?;
     // SAFETY: `pyml_build` is a C function in every version. When it answers
     // with our own fingerprint, `pyml_entry` was compiled as an `Entry` too.

@@ -3,8 +3,10 @@
 use std::cell::{Cell, OnceCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyml_host::{Result, error};
+use pyo3::sync::MutexExt;
 use pyo3::{Python, ffi};
 
 /// Python kills a thread that wants the GIL while it shuts down, which would
@@ -78,6 +80,12 @@ pub(crate) fn attach<T>(work: impl FnOnce(Python) -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(|| Python::attach(work))).unwrap_or_else(|_| {
         Err(error!(Hook, "pyml panicked; please report it with the lines above"))
     })
+}
+
+/// Takes a lock, and lets the rest of Python run while it waits.
+#[inline]
+pub(crate) fn lock<'a, T>(py: Python, mutex: &'a Mutex<T>) -> MutexGuard<'a, T> {
+    mutex.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Turns other threads away. Returns whether none of them is still in Python.

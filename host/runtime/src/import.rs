@@ -1,7 +1,9 @@
 //! Imports the module that an element names.
 
+use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use pyml_host::catalogue::BACKEND_VARIABLES;
 use pyml_host::{ErrorKind, Result, error};
@@ -9,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 use crate::exception::Blame;
-use crate::package;
+use crate::{gil, package};
 
 /// Imports a dotted name, or a file if `module` looks like a path.
 pub(crate) fn import<'py>(
@@ -31,7 +33,8 @@ pub(crate) fn import<'py>(
         None => folders.iter().find(holds_top).map(PathBuf::as_path),
     };
 
-    let imported = extend_path(py, home, folders).and_then(|()| {
+    let imported = alone(py, || {
+        extend_path(py, home, folders)?;
         in_g2g_mode(py, || match &file {
             Some(file) => import_file(py, file),
             None => py.import(module).map(Bound::into_any),
@@ -50,6 +53,18 @@ pub(crate) fn import<'py>(
         }
         error
     })
+}
+
+/// Imports one at a time, since each changes `sys.path` and the environment, and
+/// no element may get a module that is half run. An import may start another.
+fn alone<T>(py: Python, work: impl FnOnce() -> T) -> T {
+    static IMPORTING: Mutex<()> = Mutex::new(());
+    thread_local!(static IS_IMPORTING: Cell<bool> = const { Cell::new(false) });
+    let is_nested = IS_IMPORTING.replace(true);
+    let _alone = (!is_nested).then(|| gil::lock(py, &IMPORTING));
+    let outcome = work();
+    IS_IMPORTING.set(is_nested);
+    outcome
 }
 
 /// Puts the module's own folder ahead of installed packages but behind the

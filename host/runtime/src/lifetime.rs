@@ -9,7 +9,6 @@ use std::{ptr, thread};
 use pyml_host::{Embedding, ErrorKind, Result, error};
 use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::sync::MutexExt;
 
 use crate::exception::Blame;
 use crate::{gil, package};
@@ -29,7 +28,7 @@ pub(crate) fn start(embedding: Option<&Embedding>) -> Result<()> {
     gil::attach(|py| {
         // Python may switch threads while `pyml` is half made.
         static JOINING: Mutex<()> = Mutex::new(());
-        let _alone = JOINING.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
+        let _alone = gil::lock(py, &JOINING);
         let join = || {
             package::install(py)?;
             py.import("atexit")?.call_method1("register", (wrap_pyfunction!(wait_for_hooks, py)?,))

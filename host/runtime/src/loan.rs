@@ -215,7 +215,8 @@ impl Drop for Loan<'_, '_> {
                 // `close` has done this, unless the call failed, and that failure is the one to report.
                 let _ = slot.lease.end_work();
             }
-            if Arc::strong_count(&slot.lease) == 1 {
+            // Unlike a look at the count, this waits for the writes of a thread that let go.
+            if Arc::get_mut(&mut slot.lease).is_some() {
                 continue;
             }
             self.lender.keeps = true;

@@ -23,7 +23,7 @@ const SOURCES: [(&CStr, &str, &CStr); 3] = [
     (c"g2g", "g2g/__init__.py", c_str!(include_str!("../../python/g2g/__init__.py"))),
 ];
 
-#[pymodule(name = "_native")]
+#[pymodule(name = "_native", gil_used = false)]
 fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     native::populate(module)?;
     g2g::populate(module)?;

@@ -75,9 +75,9 @@ impl<'py> Source<'py> {
             ));
         }
         // SAFETY: the pointer is to the live array object.
-        let (address, flags, references) = unsafe {
+        let (address, flags) = unsafe {
             let raw = &(*array.as_array_ptr()).fields;
-            (raw.data as usize, raw.flags, pyo3::ffi::Py_REFCNT(array.as_ptr()))
+            (raw.data as usize, raw.flags)
         };
         let owned = NPY_ARRAY_OWNDATA | NPY_ARRAY_WRITEABLE;
         Ok(Self {
@@ -87,7 +87,7 @@ impl<'py> Source<'py> {
             strides: array.strides().to_vec(),
             item: array.dtype().itemsize(),
             device: None,
-            exclusive: references == 1 && flags & owned == owned,
+            exclusive: is_only_reference(&array) && flags & owned == owned,
             object: array.into_any(),
         })
     }
@@ -184,6 +184,16 @@ impl<'py> Source<'py> {
             exclusive: source.exclusive,
             owner: Box::new(source.object.unbind()),
         })
+    }
+}
+
+fn is_only_reference(object: &Bound<PyAny>) -> bool {
+    // SAFETY: the object is live. Without the GIL its count is two numbers, which other threads change.
+    unsafe {
+        #[cfg(Py_GIL_DISABLED)]
+        return pyo3::ffi::PyUnstable_Object_IsUniquelyReferenced(object.as_ptr()) != 0;
+        #[cfg(not(Py_GIL_DISABLED))]
+        return pyo3::ffi::Py_REFCNT(object.as_ptr()) == 1;
     }
 }
 

@@ -56,7 +56,8 @@ enum Message {
 
 /// Changes when pyml is installed again.
 pub(super) fn runtime_fingerprint(package: &Path) -> u64 {
-    fingerprint((SCRIPT, stamp(&package.join("_native.abi3.so"))))
+    let stamps: Vec<_> = crate::loader::runtime_files(package).iter().map(|f| stamp(f)).collect();
+    fingerprint((SCRIPT, stamps))
 }
 
 pub(super) struct Prober<'a> {

@@ -1,7 +1,7 @@
 //! `g2g.MetaSink`.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyml_host::runtime::Emission;
 use pyml_host::{Analytics, Pad, Size};
@@ -16,25 +16,39 @@ use crate::data::{Target, pad_named};
 use crate::findings::{
     blob_bytes, checked_label, checked_rect, checked_score, coordinate, picture_size,
 };
+use crate::gil;
 
 /// The `pts_ns` of an output that has no time.
 pub(super) const PTS_NONE: u64 = u64::MAX;
 
 /// Reads what a frame carries, and takes what a hook adds or emits. It holds no pixels.
-#[pyclass(module = "g2g")]
+#[pyclass(frozen, module = "g2g")]
 pub(super) struct MetaSink {
+    target: Target,
+    /// A hook may share the sink among threads of its own.
+    contents: Mutex<Contents>,
+}
+
+pub(super) struct Contents {
     /// The frames that take results. The hook can read only the first one's.
     frames: Vec<Subject>,
-    target: Target,
     staging: Staging,
     emitted: VecDeque<Emission>,
 }
 
 impl MetaSink {
     pub(super) fn new(frames: Vec<Subject>, target: Target) -> Self {
-        Self { frames, target, staging: Staging::default(), emitted: VecDeque::new() }
+        let contents = Contents { frames, staging: Staging::default(), emitted: VecDeque::new() };
+        Self { target, contents: contents.into() }
     }
 
+    #[inline]
+    pub(super) fn contents<'a>(sink: &'a Bound<Self>) -> MutexGuard<'a, Contents> {
+        gil::lock(sink.py(), &sink.get().contents)
+    }
+}
+
+impl Contents {
     /// Adds the hook's results to the frames' analytics, and returns what it emitted.
     pub(super) fn close(
         &mut self,
@@ -65,9 +79,10 @@ impl MetaSink {
 #[pymethods]
 impl MetaSink {
     /// The detections that the frame arrived with: dicts of label, x, y, w, h and score.
-    fn objects<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+    fn objects<'py>(slf: &Bound<'py, Self>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let (py, this) = (slf.py(), Self::contents(slf));
         let object = |found: &pyml_host::Detection| {
-            let [x, y, w, h] = found.rect.pixels(self.size()?);
+            let [x, y, w, h] = found.rect.pixels(this.size()?);
             let object = PyDict::new(py);
             object.set_item(intern!(py, "label"), found.label.as_str())?;
             object.set_item(intern!(py, "x"), x)?;
@@ -77,18 +92,19 @@ impl MetaSink {
             object.set_item(intern!(py, "score"), found.score)?;
             Ok(object)
         };
-        self.detections().iter().map(object).collect()
+        this.detections().iter().map(object).collect()
     }
 
     /// The track of each of `objects()`, or None.
-    fn tracking_ids(&self) -> Vec<Option<u64>> {
-        self.detections().iter().map(|found| found.track_id).collect()
+    fn tracking_ids(slf: &Bound<Self>) -> Vec<Option<u64>> {
+        Self::contents(slf).detections().iter().map(|found| found.track_id).collect()
     }
 
     /// The labels that the frame arrived with. Ids count into these, unless
     /// `set_class_names` gives others.
-    fn class_names(&mut self, py: Python) -> Vec<Py<PyString>> {
-        let Some(upstream) = self.upstream() else { return Vec::new() };
+    fn class_names(slf: &Bound<Self>) -> Vec<Py<PyString>> {
+        let (py, mut this) = (slf.py(), Self::contents(slf));
+        let Some(upstream) = this.upstream() else { return Vec::new() };
         let mut seen = std::collections::HashSet::new();
         let labels = upstream
             .detections
@@ -99,16 +115,17 @@ impl MetaSink {
             .filter(|label| seen.insert(*label))
             .map(|label| PyString::new(py, label).unbind())
             .collect();
-        self.staging
+        this.staging
             .labels
             .get_or_insert_with(|| Labels(names.iter().map(|name| name.clone_ref(py)).collect()));
         names
     }
 
     /// The blobs that the frame arrived with.
-    fn blobs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+    fn blobs<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyDict>> {
+        let (py, this) = (slf.py(), Self::contents(slf));
         let blobs = PyDict::new(py);
-        for (name, bytes) in self.upstream().iter().flat_map(|upstream| &upstream.blobs) {
+        for (name, bytes) in this.upstream().iter().flat_map(|upstream| &upstream.blobs) {
             blobs.set_item(name.as_str(), PyBytes::new(py, bytes))?;
         }
         Ok(blobs)
@@ -121,9 +138,8 @@ impl MetaSink {
     }
 
     /// Names the label ids of this call.
-    fn set_class_names(slf: &Bound<Self>, names: Vec<Py<PyString>>) -> PyResult<()> {
-        slf.try_borrow_mut()?.staging.labels = Some(Labels(names));
-        Ok(())
+    fn set_class_names(slf: &Bound<Self>, names: Vec<Py<PyString>>) {
+        Self::contents(slf).staging.labels = Some(Labels(names));
     }
 
     /// Adds a box, in pixels. Returns a handle for `relate`.
@@ -136,7 +152,7 @@ impl MetaSink {
         #[pyo3(from_py_with = coordinate)] h: f32,
         score: f32,
     ) -> PyResult<usize> {
-        let mut this = slf.try_borrow_mut()?;
+        let mut this = Self::contents(slf);
         this.size()?;
         let (rect, score) = (checked_rect(x, y, w, h)?, checked_score(score)?);
         Ok(this.staging.add(Record::Object { label, rect, score, track: None }))
@@ -145,22 +161,22 @@ impl MetaSink {
     /// Adds a result for the whole frame. Returns a handle.
     fn add_classification(slf: &Bound<Self>, label: u32, score: f32) -> PyResult<usize> {
         let record = Record::Classification { label, score: checked_score(score)? };
-        Ok(slf.try_borrow_mut()?.staging.add(record))
+        Ok(Self::contents(slf).staging.add(record))
     }
 
     /// Adds a track. Returns a handle, to `relate` a box to.
     fn add_tracking(slf: &Bound<Self>, object_id: u64) -> PyResult<usize> {
-        Ok(slf.try_borrow_mut()?.staging.add(Record::Track(object_id)))
+        Ok(Self::contents(slf).staging.add(Record::Track(object_id)))
     }
 
     /// Gives a box a track, by their handles.
     fn relate(slf: &Bound<Self>, from: i64, to: i64) -> PyResult<()> {
-        slf.try_borrow_mut()?.staging.relate(from, to)
+        Self::contents(slf).staging.relate(from, to)
     }
 
     /// Gives one of `objects()` a track.
     fn track_upstream(slf: &Bound<Self>, object: usize, object_id: u64) -> PyResult<()> {
-        let mut this = slf.try_borrow_mut()?;
+        let mut this = Self::contents(slf);
         let count = this.detections().len();
         if object >= count {
             return Err(PyIndexError::new_err(format!(
@@ -174,7 +190,7 @@ impl MetaSink {
     /// Adds named bytes that travel beside the frame.
     fn add_blob(slf: &Bound<Self>, header: &str, payload: &Bound<PyAny>) -> PyResult<()> {
         let blob = (checked_label(header)?, blob_bytes(header, payload)?);
-        slf.try_borrow_mut()?.staging.blobs.push(blob);
+        Self::contents(slf).staging.blobs.push(blob);
         Ok(())
     }
 
@@ -187,7 +203,7 @@ impl MetaSink {
         pts_ns: Option<u64>,
         output: Option<&str>,
     ) -> PyResult<()> {
-        let (pad, target) = (pad_named(output)?, slf.try_borrow()?.target.clone());
+        let (pad, target) = (pad_named(output)?, &slf.get().target);
         if pad == Pad::TextSrc && !target.has_text_src {
             return Err(PyValueError::new_err(
                 "nothing is linked to text_src; check meta.text_output first",
@@ -205,7 +221,7 @@ impl MetaSink {
             duration: duration_ns,
             ..target.emission(payload, pad)?
         };
-        slf.try_borrow_mut()?.emitted.push_back(emission);
+        Self::contents(slf).emitted.push_back(emission);
         Ok(())
     }
 }

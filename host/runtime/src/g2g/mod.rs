@@ -138,7 +138,7 @@ impl G2gHooks {
         returned: Option<Emission>,
         in_place: bool,
     ) -> PyResult<Option<Arc<Analytics>>> {
-        let mut sink = meta.try_borrow_mut()?;
+        let mut sink = MetaSink::contents(meta);
         let mut emitted = sink.close(meta.py(), &mut self.tracks)?;
         emitted.extend(returned);
         let analytics = sink.take_analytics(0);
@@ -231,14 +231,14 @@ fn produce(route: &Route, meta: &Bound<MetaSink>, target: &Target) -> PyResult<O
     let pixel = target
         .pixel()
         .ok_or_else(|| PyTypeError::new_err("it fills raw video, which the output is not"))?;
-    let memory = Memory::own(Block::new(pixel.shapes(route.size)));
+    let mut memory = Memory::own(Block::new(pixel.shapes(route.size)));
     let returned = route.fill(Some(memory.clone()), meta)?;
     let not_a_bool = |_| {
         PyTypeError::new_err(format!(
             "expected True for a frame or False for the end, but got {returned:?}"
         ))
     };
-    let exclusive = Arc::strong_count(&memory.lease) == 1;
+    let exclusive = Arc::get_mut(&mut memory.lease).is_some();
     let data = Data { view: memory.view, owner: Box::new(memory.lease), exclusive };
     let emission = Emission {
         frame: 0,
@@ -290,8 +290,7 @@ impl Hooks for G2gHooks {
             let places: Vec<_> = waiting.extract_if(.., is_alike).collect();
             let meta = self.call(py, loan, places.iter().copied(), true, targets[first].clone())?;
             self.batch[first] = std::mem::take(&mut self.results);
-            let mut meta =
-                meta.try_borrow_mut().map_err(|cause| Raised(Hook::Batch.name(), cause.into()))?;
+            let mut meta = MetaSink::contents(&meta);
             for (index, &place) in places.iter().enumerate().skip(1) {
                 let frame = &mut loan.frames[place];
                 frame.analytics = meta.take_analytics(index);

@@ -1,6 +1,6 @@
 //! `pyml.Frame`.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyml_host::runtime::Emission;
 use pyml_host::{Analytics, Data, Format, Pad, Timing};
@@ -14,10 +14,11 @@ use super::records::Records;
 use crate::arrays::{self, FrameBuffer, Grid};
 use crate::data::Target;
 use crate::findings::{checked_label, checked_rect, checked_score, coordinate};
+use crate::gil;
 use crate::loan::{Loan, Memory};
 
 /// One buffer of a stream, with its times and what has been found in it.
-#[pyclass(module = "pyml")]
+#[pyclass(frozen, module = "pyml")]
 pub(crate) struct Frame {
     memory: Option<Memory>,
     format: Arc<Format>,
@@ -27,7 +28,8 @@ pub(crate) struct Frame {
     /// The index of the input that the frame came from.
     #[pyo3(get)]
     stream: usize,
-    records: Records,
+    /// A hook may share the frame among threads of its own.
+    records: Mutex<Records>,
 }
 
 impl Frame {
@@ -44,8 +46,13 @@ impl Frame {
                 .flatten()
                 .map(|device| device.ordinal),
             stream: frame.stream,
-            records: Records::new(frame.analytics.clone(), frame.format.geometry()),
+            records: Records::new(frame.analytics.clone(), frame.format.geometry()).into(),
         }
+    }
+
+    #[inline]
+    fn records(&self, py: Python) -> MutexGuard<'_, Records> {
+        gil::lock(py, &self.records)
     }
 
     pub(super) fn has_memory(&self) -> bool {
@@ -54,13 +61,13 @@ impl Frame {
 
     /// The frame's analytics as they stand.
     pub(super) fn analytics(frame: &Bound<Self>) -> PyResult<Option<Arc<Analytics>>> {
-        frame.try_borrow_mut()?.records.snapshot(frame.py())
+        frame.get().records(frame.py()).snapshot(frame.py())
     }
 
     /// The frame as an output, with its own times and analytics.
     pub(super) fn emission(frame: &Bound<Self>, target: &Target) -> PyResult<Emission> {
         let analytics = Self::analytics(frame)?;
-        let frame = frame.try_borrow()?;
+        let frame = frame.get();
         let (memory, wanted) = (frame.memory()?, target.format()?);
         if wanted.name != frame.format.name
             || wanted.video().is_some() != frame.format.video().is_some()
@@ -120,7 +127,7 @@ impl Frame {
 
     #[setter]
     fn set_array(slf: &Bound<Self>, value: &Bound<PyAny>) -> PyResult<()> {
-        let array = slf.try_borrow()?.array(slf.py())?;
+        let array = slf.get().array(slf.py())?;
         let options = PyDict::new(slf.py());
         options.set_item("casting", "same_kind")?;
         arrays::numpy(slf.py())?.call_method("copyto", (array, value), Some(&options)).map(drop)
@@ -191,31 +198,31 @@ impl Frame {
     }
 
     #[getter]
-    fn detections<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        self.records.detections(py)
+    fn detections<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        self.records(py).detections(py)
     }
 
     #[setter]
     fn set_detections(slf: &Bound<Self>, items: &Bound<PyAny>) -> PyResult<()> {
-        let list = slf.try_borrow_mut()?.records.detections(slf.py())?;
+        let list = slf.get().records(slf.py()).detections(slf.py())?;
         list.set_slice(0, list.len(), items)
     }
 
     #[getter]
-    fn classifications<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        self.records.classifications(py)
+    fn classifications<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        self.records(py).classifications(py)
     }
 
     #[setter]
     fn set_classifications(slf: &Bound<Self>, items: &Bound<PyAny>) -> PyResult<()> {
-        let list = slf.try_borrow_mut()?.records.classifications(slf.py())?;
+        let list = slf.get().records(slf.py()).classifications(slf.py())?;
         list.set_slice(0, list.len(), items)
     }
 
     /// Named bytes that travel beside the frame.
     #[getter]
-    fn blobs<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        self.records.blobs(py)
+    fn blobs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.records(py).blobs(py)
     }
 
     /// Adds a box, in pixels. The part of it outside the frame is cut off.
@@ -241,7 +248,7 @@ impl Frame {
             keypoints: keypoints.map(detection::keypoints).transpose()?,
             mask: mask.map(detection::mask).transpose()?,
         };
-        slf.try_borrow_mut()?.records.add_detection(slf.py(), found)
+        slf.get().records(slf.py()).add_detection(slf.py(), found)
     }
 
     /// Adds many boxes: N labels or one for all, N × 4 of x, y, w and h, and N scores.
@@ -280,7 +287,7 @@ impl Frame {
                 found.push(pyml_host::Detection::new(label.clone(), rect, score));
             }
         }
-        slf.try_borrow_mut()?.records.add_detections(slf.py(), found)
+        slf.get().records(slf.py()).add_detections(slf.py(), found)
     }
 
     /// Adds a result for the whole frame.
@@ -290,7 +297,7 @@ impl Frame {
             label: checked_label(label)?,
             score: checked_score(score)?,
         };
-        slf.try_borrow_mut()?.records.add_classification(slf.py(), found)
+        slf.get().records(slf.py()).add_classification(slf.py(), found)
     }
 
     fn __repr__(&self) -> String {
