@@ -14,6 +14,7 @@ pub enum Sample {
     U16Be,
     I16,
     I32,
+    F16,
     F32,
     F64,
 }
@@ -22,7 +23,7 @@ impl Sample {
     pub const fn bytes(self) -> usize {
         match self {
             Self::U8 | Self::I8 => 1,
-            Self::U16 | Self::U16Be | Self::I16 => 2,
+            Self::U16 | Self::U16Be | Self::I16 | Self::F16 => 2,
             Self::I32 | Self::F32 => 4,
             Self::F64 => 8,
         }
@@ -37,6 +38,7 @@ impl Sample {
             Self::U16Be => ">u2",
             Self::I16 => "<i2",
             Self::I32 => "<i4",
+            Self::F16 => "<f2",
             Self::F32 => "<f4",
             Self::F64 => "<f8",
         }
@@ -93,6 +95,11 @@ impl YuvConversion {
         };
         let full_range = parts[0] == "1";
         Self { kr, kb, full_range }
+    }
+
+    /// The code of black, and the codes for each level of luma and of chroma.
+    pub(crate) fn coding(self) -> (f32, f32, f32) {
+        if self.full_range { (0.0, 1.0, 1.0) } else { (16.0, 219.0 / 255.0, 224.0 / 255.0) }
     }
 }
 

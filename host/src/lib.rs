@@ -23,6 +23,7 @@ mod property;
 pub mod records;
 pub mod runtime;
 mod settings;
+pub mod tensor;
 mod timeline;
 mod values;
 mod view;

@@ -7,7 +7,7 @@ use crate::{Sample, Shape, Size};
 pub struct PlaneFormat {
     pub channels: usize,
     /// How many of the picture's columns and rows share one of the plane's.
-    step: (usize, usize),
+    pub(crate) step: (usize, usize),
 }
 
 #[derive(Debug, PartialEq, Eq)]

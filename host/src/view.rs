@@ -35,7 +35,7 @@ impl Plane {
         self.stride == self.shape.row_bytes as isize || self.shape.rows <= 1
     }
 
-    fn row(&self, index: usize) -> *mut u8 {
+    pub(crate) fn row(&self, index: usize) -> *mut u8 {
         self.address.wrapping_add_signed(index as isize * self.stride) as *mut u8
     }
 }

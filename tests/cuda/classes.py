@@ -83,3 +83,66 @@ def check_painted(folder, picture, painted, format):
     np.testing.assert_allclose(painted[:4, :6, colours] - np.array([255, 0, 0]), 0, atol=1)
     picture[:4, :6, colours] = painted[:4, :6, colours]
     np.testing.assert_array_equal(painted, picture)
+
+
+TENSOR_RECIPES = [
+    {"size": (40, 30)},
+    {"size": (97, 61), "layout": "HWC", "dtype": "uint8"},
+    {"size": (48, 48), "dtype": "float16", "letterbox": True, "mean": 0.5, "std": (1, 2, 4)},
+    {"size": (90, 20), "layout": "HWC", "letterbox": True, "fill": 7},
+    {"dtype": "uint8"},
+]
+
+# One element fills a frame with noise and makes tensors in system memory, the other on the device.
+TENSOR_PAIR = """
+expected = {}
+
+class Noise(pyml.Transform):
+    INPUT_CAPS = "video/x-raw"
+    case = pyml.Property(0)
+    def process(self, frame):
+        # The processor takes luma below black for black only in whole vectors.
+        low = 0 if frame.width == 64 else 16
+        for index, plane in enumerate(frame.planes):
+            noise = np.random.default_rng(index).integers(low, 256, plane.shape, plane.dtype)
+            plane[...] = noise << 8 * (plane.itemsize - 1)
+        expected[self.case] = [frame.tensor(**recipe) for recipe in RECIPES]
+
+class Compare(pyml.Sink):
+    INPUT_CAPS = "video/x-raw"
+    ACCEPTS_DEVICE_FRAMES = True
+    case = pyml.Property(0)
+    def process(self, frame):
+        assert frame.device == "cuda:0"
+        for recipe, wanted in zip(RECIPES, expected[self.case]):
+            for export in EXPORTS:
+                made = export(frame.tensor(**recipe))
+                assert (made.shape, made.dtype) == (wanted.shape, wanted.dtype)
+                level = 1 if made.dtype == "uint8" else 1 / 255
+                errors = abs(made.astype(float) - wanted) / level
+                assert errors.max() <= 2.5 and errors.mean() < 0.6, (
+                    frame.caps, recipe, errors.max(), errors.mean()
+                )
+        say(self.case)
+"""
+
+
+def check_tensors_match_the_processor_s(runner, formats, top):
+    """`top` defines `EXPORTS`, functions that bring a device array to numpy."""
+    cases = [f"format={format},width=66,height=38" for format in formats]
+    cases += ["format=NV12,width=67,height=35", "format=RGBA,width=1,height=1"]
+    cases += [f"format=NV12,width=64,height=48,colorimetry={name}" for name in ("bt709", "1:4:0:0")]
+    runner.write("pair.py", f"from kit import *\n{top}\nRECIPES = {TENSOR_RECIPES}\n{TENSOR_PAIR}")
+    line = " ".join(
+        f"videotestsrc num-buffers=1 ! video/x-raw,{caps} "
+        f"! pyelement module=pair.py class=Noise py::case={case} ! cudaupload "
+        f"! 'video/x-raw(memory:CUDAMemory)' ! pysink module=pair.py class=Compare py::case={case}"
+        for case, caps in enumerate(cases)
+    )
+    assert sorted(runner.run(line).said) == list(range(len(cases)))
+
+
+# What has the tensor methods, in the body of a `device_subject`.
+TENSOR_MAKER = {"pyml": "frame", "g2g": "__import__('g2g').Picture(luma)"}
+TENSOR_FORMATS = ["NV12", "NV21", "I420", "YV12", "Y42B", "Y444", "P010_10LE"]
+TENSOR_FORMATS += ["RGB", "BGR", "RGBA", "BGRx", "ARGB", "ABGR", "RGBP"]

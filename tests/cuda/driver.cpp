@@ -18,6 +18,7 @@
 static thread_local int thread_x, thread_y;
 #define KERNEL static
 #define DEVICE static
+#define HALF _Float16
 #define THREAD_X thread_x
 #define THREAD_Y thread_y
 #include "kernels.cu"
@@ -162,22 +163,30 @@ int cuMemcpy2D_v2(const Copy *copy) {
 int cuMemcpy2DAsync_v2(const Copy *copy, void *) { return cuMemcpy2D_v2(copy); }
 
 int cuModuleLoadData(void **module, const char *text) { NEEDS_CONTEXT; return *module = (void *)text, OK; }
-int cuModuleGetFunction(void (**function)(Job), const char *module, const char *name) {
+int cuModuleGetFunction(const char **function, const char *module, const char *name) {
   if (!strstr(module, (std::string(".entry ") + name + "(").c_str())) return NOT_FOUND;
-  return *function = strcmp(name, "rgb_to_nv12") ? nv12_edits_to_rgb : rgb_to_nv12, OK;
+  return *function = name, OK;
 }
-int cuLaunchKernel(void (*function)(Job), unsigned grid_x, unsigned grid_y, unsigned, unsigned block_x,
+int cuLaunchKernel(const char *name, unsigned grid_x, unsigned grid_y, unsigned, unsigned block_x,
                    unsigned block_y, unsigned, unsigned, void *, void **arguments, void **) {
   NEEDS_CONTEXT;
-  Job job = *(Job *)arguments[0];
-  for (unsigned char **plane : {&job.rgb, &job.luma, &job.chroma}) {
-    Allocation *allocation = holder((uintptr_t)*plane);
-    if (!allocation || allocation->owner != stack.back()) return INVALID_VALUE;
-    *plane = (unsigned char *)backing((uintptr_t)*plane, 1);
+  auto run = [&](auto function, auto &job, std::initializer_list<unsigned char **> pointers) {
+    for (unsigned char **pointer : pointers) {
+      Allocation *allocation = holder((uintptr_t)*pointer);
+      if (!allocation || allocation->owner != stack.back()) return INVALID_VALUE;
+      *pointer = (unsigned char *)backing((uintptr_t)*pointer, 1);
+    }
+    for (thread_y = 0; thread_y < int(grid_y * block_y); thread_y++)
+      for (thread_x = 0; thread_x < int(grid_x * block_x); thread_x++) function(job);
+    return count("kernels"), OK;
+  };
+  if (!strcmp(name, "picture_to_tensor")) {
+    TensorJob job = *(TensorJob *)arguments[0];
+    auto &[first, second, third] = job.components;
+    return run(picture_to_tensor, job, {&first.start, &second.start, &third.start, &job.tensor});
   }
-  for (thread_y = 0; thread_y < int(grid_y * block_y); thread_y++)
-    for (thread_x = 0; thread_x < int(grid_x * block_x); thread_x++) function(job);
-  return OK;
+  Job job = *(Job *)arguments[0];
+  return run(strcmp(name, "rgb_to_nv12") ? nv12_edits_to_rgb : rgb_to_nv12, job, {&job.rgb, &job.luma, &job.chroma});
 }
 }
 

@@ -39,6 +39,14 @@ class Idle(InPlace):
     def process(self, frame):
         self.times.append(time.perf_counter())
 
+class Prepared(InPlace):
+    def process(self, frame):
+        started = time.perf_counter()
+        self.total = torch.from_dlpack(frame.tensor((640, 640), letterbox=True))
+        self.times.append(time.perf_counter() - started)
+    def drain(self):
+        say(statistics.median(self.times) * 1e6)
+
 class Uploaded(Consumer):
     tensor = staticmethod(lambda plane: torch.from_numpy(plane).cuda())
 
@@ -75,6 +83,8 @@ def main():
                 timed = f"pyelement module=classes.py class=Timed py::export={export} ! "
                 cost = runner.run(f"{DECODE} ! {timed * 2} fakesink").said[0]
                 print(f"{size}: the host takes {cost:.1f} µs a frame with {label}")
+            [cost] = runner.run(f"{DECODE} ! pysink module=classes.py class=Prepared").said
+            print(f"{size}: a tensor of 640 by 640 reaches torch in {cost:.1f} µs")
             for streams in (1, 6):
                 ceiling = rates(runner, streams, "pysink module=classes.py class=Idle")
                 direct = rates(runner, streams, "pysink module=classes.py class=InPlace")

@@ -1,5 +1,5 @@
 """What a class with `g2g_*` hooks may import."""
 
-from pyml._native import PTS_NONE, CudaPlane, MetaSink
+from pyml._native import PTS_NONE, CudaPlane, MetaSink, Picture
 
-__all__ = ["PTS_NONE", "CudaPlane", "MetaSink"]
+__all__ = ["PTS_NONE", "CudaPlane", "MetaSink", "Picture"]

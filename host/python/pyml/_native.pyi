@@ -1,8 +1,8 @@
 from collections.abc import Iterable
-from typing import Any, Final, Literal, TypeAlias, final
+from typing import Any, Final, Literal, TypeAlias, final, type_check_only
 
 import numpy
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 _Data: TypeAlias = ArrayLike | Frame
 _Result: TypeAlias = _Data | Output | _Drop | None
@@ -49,8 +49,36 @@ class Classification:
     label: str
     score: float
 
+@type_check_only
+class _MakesTensors:
+    def tensor(
+        self,
+        size: tuple[int, int] | None = None,
+        layout: Literal["CHW", "HWC"] = "CHW",
+        dtype: DTypeLike = "float32",
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+        letterbox: bool = False,
+        *,
+        fill: int = 114,
+    ) -> NDArray[Any]: ...
+    def boxes_from_tensor(
+        self,
+        boxes: ArrayLike,
+        format: Literal["xywh", "xyxy", "cxcywh"] = "xywh",
+        *,
+        size: tuple[int, int] | None = None,
+    ) -> NDArray[numpy.float32]: ...
+    def points_from_tensor(
+        self, points: ArrayLike, *, size: tuple[int, int] | None = None
+    ) -> NDArray[numpy.float32]: ...
+
 @final
-class Frame:
+class Picture(_MakesTensors):
+    def __new__(cls, buffer: object) -> Picture: ...
+
+@final
+class Frame(_MakesTensors):
     array: NDArray[Any]
     detections: list[Detection]
     classifications: list[Classification]

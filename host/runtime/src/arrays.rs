@@ -113,7 +113,7 @@ pub(crate) fn numpy(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
 }
 
 pub(crate) fn dtype(py: Python<'_>, sample: Sample) -> PyResult<&Bound<'_, PyArrayDescr>> {
-    static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; 8] = [const { PyOnceLock::new() }; 8];
+    static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; 9] = [const { PyOnceLock::new() }; 9];
     let make = || {
         numpy(py)?;
         PyArrayDescr::new(py, sample.typestr()).map(Bound::unbind)

@@ -6,15 +6,17 @@
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use pyml_host::cuda::{Device, RgbLayout, Stream, Work};
+use pyml_host::cuda::{Device, Pool, RgbLayout, Stream, Work};
 use pyml_host::runtime::Fate;
-use pyml_host::{Access, Block, Frame, Owner, PixelFormat, Result, View, YuvConversion};
+use pyml_host::{Access, Block, Format, Frame, Owner, PixelFormat, Result, View, YuvConversion};
 use pyo3::{Py, PyAny};
 
 #[derive(Default)]
 pub(crate) struct Lease {
     owner: OnceLock<Owner>,
     begun: Mutex<Option<Begun>>,
+    /// It serves an input's frames in turn, as the lease does.
+    tensor_pool: OnceLock<Arc<Pool>>,
 }
 
 /// What Python has under way on device memory.
@@ -42,6 +44,16 @@ impl Lease {
         begun.work.begin(device, stream)
     }
 
+    /// Waits for the work that Python has under way on the memory.
+    pub(crate) fn await_work(&self) -> Result<()> {
+        let begun = self.begun.lock().as_ref().map(|begun| (begun.work.clone(), begun.device));
+        begun.map_or(Ok(()), |(work, device)| work.wait(&device))
+    }
+
+    pub(crate) fn tensor_pool(&self) -> &Arc<Pool> {
+        self.tensor_pool.get_or_init(Arc::default)
+    }
+
     /// Puts whatever uses the memory next behind Python's work on it.
     pub(crate) fn end_work(&self) -> Result<()> {
         let begun = self.begun.lock().take();
@@ -62,14 +74,21 @@ pub(crate) struct Memory {
     pub(crate) view: View,
     pub(crate) writable: bool,
     pub(crate) lease: Arc<Lease>,
+    /// That of the stream, if the memory is an input's.
+    pub(crate) format: Option<Arc<Format>>,
 }
 
 impl Memory {
     /// Writable memory that belongs to no pipeline.
     pub(crate) fn own(block: Block) -> Self {
-        let (view, lease) = (*block.view(), Arc::<Lease>::default());
-        lease.owner.get_or_init(|| Box::new(block));
-        Self { view, writable: true, lease }
+        Self::held(*block.view(), Box::new(block))
+    }
+
+    /// The same, for a view that holds as long as `owner`.
+    pub(crate) fn held(view: View, owner: Owner) -> Self {
+        let lease = Arc::<Lease>::default();
+        lease.owner.get_or_init(|| owner);
+        Self { view, writable: true, lease, format: None }
     }
 }
 
@@ -191,7 +210,8 @@ impl Loan<'_, '_> {
     /// `None` for a class that does not read pixels.
     pub(crate) fn memory(&self, index: usize) -> Option<Memory> {
         let slot = &self.lender.slots[index];
-        Some(Memory { view: *slot.shown()?, writable: slot.writable, lease: slot.lease.clone() })
+        let (view, format) = (*slot.shown()?, Some(self.frames[index].format.clone()));
+        Some(Memory { view, writable: slot.writable, lease: slot.lease.clone(), format })
     }
 
     /// Ends Python's turn. The frames that go on get their edits.

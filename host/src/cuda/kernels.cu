@@ -1,5 +1,4 @@
-// Converts between packed RGB and NV12, for hooks that take only NV12.
-// Each thread handles a block of 2 by 2 pixels.
+// Converts between packed RGB and NV12, for hooks that take only NV12, and makes tensors.
 //
 // After a change, make kernels.ptx again in this folder, with:
 //
@@ -9,11 +8,12 @@
 #ifndef KERNEL
 #define KERNEL extern "C" __attribute__((global))
 #define DEVICE static __attribute__((device))
+#define HALF __fp16
 #define THREAD_X (__nvvm_read_ptx_sreg_ctaid_x() * __nvvm_read_ptx_sreg_ntid_x() + __nvvm_read_ptx_sreg_tid_x())
 #define THREAD_Y (__nvvm_read_ptx_sreg_ctaid_y() * __nvvm_read_ptx_sreg_ntid_y() + __nvvm_read_ptx_sreg_tid_y())
 #endif
 
-// Laid out as `Job` in convert.rs.
+// Laid out as `Job` in convert.rs. Each thread handles a block of 2 by 2 pixels.
 struct Job {
   unsigned char *rgb, *luma, *chroma;
   long long rgb_pitch, luma_pitch, chroma_pitch;
@@ -91,5 +91,69 @@ KERNEL void nv12_edits_to_rgb(Job job) {
     to[job.red] = level(luma + red);
     to[job.green] = level(luma - (job.kr * red + job.kb * blue) / (1.0f - job.kr - job.kb));
     to[job.blue] = level(luma + blue);
+  }
+}
+
+// Laid out as in tensor.rs.
+struct Component {
+  unsigned char *start;
+  long long pitch;
+  int step, last_column, shift_x, shift_y;
+};
+
+struct TensorJob {
+  Component components[3];
+  unsigned char *tensor;
+  int colour_stride, row_stride, column_stride, item_bytes;
+  int frame_width, frame_height, width, height, inner_width, inner_height, left, top;
+  float scale_x, scale_y;
+  int high_byte, low_byte;
+  float floor, matrix[3][4], gain[3], offset[3], margin;
+};
+
+DEVICE float clamp(float value, float highest) {
+  return value < 0.0f ? 0.0f : value > highest ? highest : value;
+}
+
+DEVICE float sample(const TensorJob &job, const Component &component, int x, int y) {
+  int column = x >> component.shift_x;
+  column = column < component.last_column ? column : component.last_column;
+  const unsigned char *at = component.start + (y >> component.shift_y) * component.pitch + column * component.step;
+  return at[job.high_byte] << 8 | at[job.low_byte];
+}
+
+// Each thread makes one pixel of the tensor, from four of the frame.
+KERNEL void picture_to_tensor(TensorJob job) {
+  int x = THREAD_X, y = THREAD_Y;
+  if (x >= job.width || y >= job.height) return;
+  float rgb[3] = {job.margin, job.margin, job.margin};
+  int inner_x = x - job.left, inner_y = y - job.top;
+  if (inner_x >= 0 && inner_x < job.inner_width && inner_y >= 0 && inner_y < job.inner_height) {
+    float across = clamp((inner_x + 0.5f) * job.scale_x - 0.5f, job.frame_width - 1);
+    float down = clamp((inner_y + 0.5f) * job.scale_y - 0.5f, job.frame_height - 1);
+    int first_x = across, first_y = down;
+    float right = across - first_x, lower = down - first_y;
+    rgb[0] = rgb[1] = rgb[2] = 0.0f;
+    for (int corner = 0; corner < 4; corner++) {
+      float weight = (corner & 1 ? right : 1.0f - right) * (corner & 2 ? lower : 1.0f - lower);
+      // So no neighbour past an edge is read.
+      if (weight == 0.0f) continue;
+      int from_x = first_x + (corner & 1), from_y = first_y + (corner >> 1);
+      float a = sample(job, job.components[0], from_x, from_y);
+      a = a < job.floor ? job.floor : a;
+      float b = sample(job, job.components[1], from_x, from_y);
+      float c = sample(job, job.components[2], from_x, from_y);
+      for (int colour = 0; colour < 3; colour++) {
+        const float *terms = job.matrix[colour];
+        rgb[colour] += weight * clamp(terms[0] * a + terms[1] * b + terms[2] * c + terms[3], 255.0f);
+      }
+    }
+  }
+  for (int colour = 0; colour < 3; colour++) {
+    int index = colour * job.colour_stride + y * job.row_stride + x * job.column_stride;
+    float value = rgb[colour] * job.gain[colour] + job.offset[colour];
+    if (job.item_bytes == 4) ((float *)job.tensor)[index] = value;
+    else if (job.item_bytes == 2) ((HALF *)job.tensor)[index] = value;
+    else job.tensor[index] = level(value);
   }
 }

@@ -3,13 +3,18 @@
 
 mod convert;
 mod driver;
+mod launch;
 mod memory;
 mod order;
+mod pool;
+mod tensor;
 
 pub use convert::RgbLayout;
 pub use driver::{check_driver, ordinal_of, primary_context};
 pub(crate) use memory::{Allocation, copy};
 pub use order::{Stream, Work};
+pub use pool::Pool;
+pub(crate) use tensor::write_tensor;
 
 /// Where device memory is, and what writes it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

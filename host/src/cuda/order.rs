@@ -62,7 +62,7 @@ fn chain(earlier: (Stream, usize), later: (Stream, usize), primary: usize) -> Re
 }
 
 /// What Python may have under way on some memory, in the primary context.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Work {
     streams: Vec<Stream>,
     /// Whether the memory went to a library that does not tell its stream.
@@ -87,7 +87,7 @@ impl Work {
                     Some(own)
                         if stream == Stream::LEGACY
                             && device.context == primary
-                            && own.is_blocking()? =>
+                            && in_context(primary, || own.is_blocking())? =>
                     {
                         Ok(())
                     }
@@ -102,19 +102,21 @@ impl Work {
         }
     }
 
-    /// Gives the memory back to the pipeline. If it has a stream, that waits in the host's place.
-    pub fn end(self, device: &Device) -> Result<()> {
-        if self.streams.is_empty() && !self.untraced {
-            return Ok(());
-        }
+    /// Waits for what is under way now. The work may go on afterwards.
+    pub fn wait(&self, device: &Device) -> Result<()> {
         let primary = primary_context(device.ordinal)?;
         if self.untraced {
             // SAFETY: a context is current.
             return in_context(primary, || unsafe { call!(cuCtxSynchronize()) });
         }
-        self.streams.into_iter().try_for_each(|stream| match device.stream {
-            Some(own) => chain((stream, primary), (own, device.context), primary),
-            None => stream.finish(primary),
-        })
+        self.streams.iter().try_for_each(|stream| stream.finish(primary))
+    }
+
+    /// Gives the memory back to the pipeline. If it has a stream, that waits in the host's place.
+    pub fn end(self, device: &Device) -> Result<()> {
+        let Some(own) = device.stream.filter(|_| !self.untraced) else { return self.wait(device) };
+        let primary = primary_context(device.ordinal)?;
+        let hand_over = |stream| chain((stream, primary), (own, device.context), primary);
+        self.streams.into_iter().try_for_each(hand_over)
     }
 }

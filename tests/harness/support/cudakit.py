@@ -62,11 +62,11 @@ def from_dlpack(plane):
     pointer = api.PyCapsule_GetPointer(capsule, b"dltensor")
     api.PyCapsule_SetName(capsule, CLAIMED)
     tensor = Managed.from_address(pointer)
-    assert (tuple(tensor.device), tensor.code, tensor.lanes) == (plane.__dlpack_device__(), 1, 1)
-    item = tensor.bits // 8
+    assert (tuple(tensor.device), tensor.lanes) == (plane.__dlpack_device__(), 1)
+    kind, item = "iuf"[tensor.code], tensor.bits // 8
     strides = [step * item for step in tensor.strides[: tensor.rank]]
     start, shape = tensor.data + tensor.offset, tensor.shape[: tensor.rank]
-    return view(start, shape, strides, f"<u{item}", lambda: tensor.deleter(pointer))
+    return view(start, shape, strides, f"<{kind}{item}", lambda: tensor.deleter(pointer))
 
 
 def primary_context(ordinal=0):

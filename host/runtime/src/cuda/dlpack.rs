@@ -15,6 +15,8 @@ use crate::loan::Lease;
 pub(super) const CUDA: i32 = 2;
 /// `kDLUInt`.
 const UNSIGNED: u8 = 1;
+/// `kDLFloat`.
+const FLOAT: u8 = 2;
 /// A consumer renames the capsule when it takes the tensor over.
 const UNCLAIMED: &CStr = c"dltensor";
 
@@ -65,7 +67,7 @@ pub(super) fn capsule<'py>(py: Python<'py>, plane: &CudaPlane) -> PyResult<Bound
         data: grid.address,
         device: [CUDA, plane.device.ordinal],
         rank: grid.rank as i32,
-        type_code: UNSIGNED,
+        type_code: if matches!(grid.sample, Sample::F16 | Sample::F32) { FLOAT } else { UNSIGNED },
         bits: 8 * item as u8,
         lanes: 1,
         shape: std::ptr::null_mut(),

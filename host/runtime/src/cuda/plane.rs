@@ -10,7 +10,7 @@ use super::{dlpack, raise};
 use crate::arrays::{self, Grid};
 use crate::loan::Memory;
 
-/// One plane in CUDA memory. `torch.from_dlpack` and `cupy.from_dlpack` take it with no copy.
+/// A plane or a tensor in CUDA memory. `torch.from_dlpack` and `cupy.from_dlpack` take it with no copy.
 #[pyclass(frozen, module = "pyml")]
 pub(crate) struct CudaPlane {
     pub(crate) memory: Memory,

@@ -11,6 +11,7 @@ use smol_str::SmolStr;
 
 use super::detection;
 use super::records::Records;
+use super::tensor::{FILL, Request, Tensors};
 use crate::arrays::{self, FrameBuffer, Grid};
 use crate::data::Target;
 use crate::findings::{checked_label, checked_rect, checked_score, coordinate};
@@ -30,6 +31,7 @@ pub(crate) struct Frame {
     stream: usize,
     /// A hook may share the frame among threads of its own.
     records: Mutex<Records>,
+    tensors: Tensors,
 }
 
 impl Frame {
@@ -47,6 +49,7 @@ impl Frame {
                 .map(|device| device.ordinal),
             stream: frame.stream,
             records: Records::new(frame.analytics.clone(), frame.format.geometry()).into(),
+            tensors: Tensors::default(),
         }
     }
 
@@ -94,11 +97,6 @@ impl Frame {
     }
 
     fn memory(&self) -> PyResult<&Memory> {
-        let unread = || {
-            PyRuntimeError::new_err(
-                "the class sets READS_PIXELS = False, so its frames have no pixels",
-            )
-        };
         self.memory.as_ref().ok_or_else(unread)
     }
 
@@ -106,6 +104,10 @@ impl Frame {
         let memory = self.memory()?;
         arrays::array(py, memory, Grid::of(&self.format, index, &memory.view))
     }
+}
+
+pub(super) fn unread() -> PyErr {
+    PyRuntimeError::new_err("the class sets READS_PIXELS = False, so its frames have no pixels")
 }
 
 #[pymethods]
@@ -141,6 +143,48 @@ impl Frame {
             py,
             (0..count).map(|index| self.plane(py, index)).collect::<PyResult<Vec<_>>>()?,
         )
+    }
+
+    /// A model's input: the picture in RGB at `size`, on the frame's own device.
+    ///
+    /// Floats run from 0 to 1 before `mean` and `std`. A `letterbox` keeps the
+    /// picture's shape, between margins of the level `fill`.
+    #[pyo3(signature = (size = None, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL))]
+    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
+    fn tensor<'py>(
+        &self,
+        py: Python<'py>,
+        size: Option<&Bound<'py, PyAny>>,
+        layout: &str,
+        dtype: Option<&Bound<'py, PyAny>>,
+        mean: Option<&Bound<'py, PyAny>>,
+        std: Option<&Bound<'py, PyAny>>,
+        letterbox: bool,
+        fill: i64,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let request = Request { size, layout, dtype, mean, std, letterbox, fill };
+        self.tensors.make(py, self.memory()?, &request)
+    }
+
+    /// Takes boxes in pixels of this frame's tensor to x, y, w and h in the frame's.
+    #[pyo3(signature = (boxes, format = "xywh", *, size = None))]
+    fn boxes_from_tensor<'py>(
+        &self,
+        boxes: &Bound<'py, PyAny>,
+        format: &str,
+        size: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.tensors.boxes(boxes, format, size)
+    }
+
+    /// Takes points in pixels of this frame's tensor to the frame's. A score after x and y stays.
+    #[pyo3(signature = (points, *, size = None))]
+    fn points_from_tensor<'py>(
+        &self,
+        points: &Bound<'py, PyAny>,
+        size: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.tensors.points(points, size)
     }
 
     /// The payload as text.

@@ -4,6 +4,7 @@ mod detection;
 mod frame;
 mod records;
 mod results;
+mod tensor;
 
 use std::collections::VecDeque;
 use std::iter;
@@ -32,6 +33,7 @@ pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<detection::Detection>()?;
     module.add_class::<detection::Classification>()?;
     module.add_class::<results::Output>()?;
+    module.add_class::<tensor::Picture>()?;
     module.add("DROP", DropMarker)
 }
 

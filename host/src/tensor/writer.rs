@@ -1,0 +1,214 @@
+//! Writes rows into a tensor in system memory, in its layout and type.
+
+use std::ops::Range;
+use std::slice;
+
+use fearless_simd::prelude::*;
+use fearless_simd::u8x16;
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+use super::across::{Line, UNIT};
+use super::rows::SLACK;
+use super::{Layout, Placement, Recipe};
+use crate::Sample;
+use crate::cuda::RgbLayout;
+
+enum Numbers<'a> {
+    F32(&'a mut [f32]),
+    /// With room for a row before it is narrowed.
+    F16(&'a mut [f16], Vec<f32>),
+    /// With room for a row of RGBA.
+    U8(&'a mut [u8], Vec<u8>),
+}
+
+pub(super) struct Writer<'a> {
+    numbers: Numbers<'a>,
+    recipe: &'a Recipe,
+    placement: Placement,
+}
+
+/// One colour of a row of the tensor, as the two lines that it lies between.
+#[derive(Clone, Copy)]
+struct Blend<'a> {
+    lines: [&'a [f32]; 2],
+    gains: [f32; 2],
+    offset: f32,
+}
+
+impl Blend<'_> {
+    #[inline(always)]
+    fn values(self) -> impl Iterator<Item = f32> {
+        let Self { lines: [above, below], gains: [upper, lower], offset } = self;
+        above.iter().zip(below).map(move |(above, below)| above * upper + below * lower + offset)
+    }
+
+    /// Each value of 0 to 255, rounded, in the low byte of a word whose next is 0.
+    #[inline(always)]
+    fn levels(self) -> impl Iterator<Item = u32> {
+        // From here on floats are whole numbers. A cast would also check the range.
+        const WHOLE: f32 = (1 << 23) as f32;
+        Self { offset: WHOLE, ..self }.values().map(f32::to_bits)
+    }
+}
+
+impl<'a> Writer<'a> {
+    /// # Safety
+    ///
+    /// `address` must have [`Recipe::bytes`] aligned bytes that nothing else uses during `'a`.
+    pub(super) unsafe fn new(address: usize, recipe: &'a Recipe, placement: Placement) -> Self {
+        let (len, width) = (recipe.shape().iter().product(), placement.inner.width as usize);
+        // SAFETY: the caller vouches for the memory.
+        let numbers = unsafe {
+            match recipe.sample {
+                Sample::F32 => Numbers::F32(slice::from_raw_parts_mut(address as _, len)),
+                Sample::F16 => {
+                    Numbers::F16(slice::from_raw_parts_mut(address as _, len), vec![0.0; 3 * width])
+                }
+                _ => Numbers::U8(
+                    slice::from_raw_parts_mut(address as _, len),
+                    vec![0; 4 * width + SLACK],
+                ),
+            }
+        };
+        Self { numbers, recipe, placement }
+    }
+
+    pub(super) fn is_packed_rgb(&self) -> bool {
+        (self.recipe.sample, self.recipe.layout) == (Sample::U8, Layout::Hwc)
+    }
+
+    /// Where a colour of the picture's row is. With HWC, that of red has all three.
+    #[inline(always)]
+    fn span(&self, colour: usize, y: usize) -> Range<usize> {
+        let (Placement { left, top, inner, .. }, strides) = (self.placement, self.recipe.strides());
+        let start =
+            colour * strides[0] + (top as usize + y) * strides[1] + left as usize * strides[2];
+        start..start + inner.width as usize * strides[2]
+    }
+
+    pub(super) fn fill_margins(&mut self) {
+        let Recipe { margin: Some(level), gain, offset, layout, .. } = *self.recipe else { return };
+        let values: [f32; 3] = std::array::from_fn(|at| f32::from(level) * gain[at] + offset[at]);
+        let runs = if layout == Layout::Chw { 3 } else { 1 };
+        let run_len = self.recipe.shape().iter().product::<usize>() / runs;
+        for run in 0..runs {
+            let pixel = if layout == Layout::Chw { [values[run]; 3] } else { values };
+            let (rows, end) = (self.placement.inner.height as usize, (run + 1) * run_len);
+            let mut start = run * run_len;
+            for y in 0..=rows {
+                let shown = if y < rows { self.span(run, y) } else { end..end };
+                let gap = start..shown.start;
+                start = shown.end;
+                match &mut self.numbers {
+                    _ if gap.is_empty() => {}
+                    Numbers::F32(all) => repeat(&mut all[gap], pixel),
+                    Numbers::F16(all, _) => repeat(&mut all[gap], pixel.map(f16::from_f32)),
+                    Numbers::U8(all, _) => all[gap].fill(level),
+                }
+            }
+        }
+    }
+
+    /// Writes the picture's row `y`, which lies `weight` of the way between two lines.
+    #[inline(always)]
+    pub(super) fn blend<S: Simd>(&mut self, simd: S, y: usize, lines: [&Line; 2], weight: f32) {
+        let Recipe { gain, offset, layout, .. } = self.recipe;
+        let blend = |colour: usize| {
+            let gain = gain[colour] / f32::from(UNIT);
+            Blend {
+                lines: [lines[0].colour(colour), lines[1].colour(colour)],
+                gains: [gain * (1.0 - weight), gain * weight],
+                offset: offset[colour],
+            }
+        };
+        match layout {
+            Layout::Chw => {
+                for colour in 0..3 {
+                    self.write_colour(self.span(colour, y), blend(colour));
+                }
+            }
+            Layout::Hwc => self.write_pixels(simd, self.span(0, y), [blend(0), blend(1), blend(2)]),
+        }
+    }
+
+    #[inline(always)]
+    fn write_colour(&mut self, span: Range<usize>, blend: Blend) {
+        match &mut self.numbers {
+            Numbers::F32(all) => store(&mut all[span], blend.values()),
+            Numbers::F16(all, wide) => {
+                let wide = &mut wide[..span.len()];
+                store(wide, blend.values());
+                all[span].convert_from_f32_slice(wide);
+            }
+            Numbers::U8(all, _) => store(&mut all[span], blend.levels().map(|level| level as u8)),
+        }
+    }
+
+    #[inline(always)]
+    fn write_pixels<S: Simd>(&mut self, simd: S, span: Range<usize>, [r, g, b]: [Blend; 3]) {
+        let pixels = r.values().zip(g.values()).zip(b.values()).map(|((r, g), b)| [r, g, b]);
+        match &mut self.numbers {
+            Numbers::F32(all) => store(all[span].as_chunks_mut().0, pixels),
+            Numbers::F16(all, wide) => {
+                store(wide.as_chunks_mut().0, pixels);
+                all[span].convert_from_f32_slice(wide);
+            }
+            Numbers::U8(all, rgba) => {
+                let levels = r.levels().zip(g.levels()).zip(b.levels());
+                let words = levels.map(|((r, g), b)| (r | g << 8 | b << 16).to_le_bytes());
+                store(rgba.as_chunks_mut().0, words);
+                repack(simd, rgba, RgbLayout::RGBA, &mut all[span]);
+            }
+        }
+    }
+
+    /// Writes a row that has slack and the right width, if the tensor [is packed RGB](Self::is_packed_rgb).
+    #[inline(always)]
+    pub(super) fn repack<S: Simd>(&mut self, simd: S, y: usize, row: &[u8], order: RgbLayout) {
+        let span = self.span(0, y);
+        if let Numbers::U8(all, _) = &mut self.numbers {
+            repack(simd, row, order, &mut all[span]);
+        }
+    }
+}
+
+#[inline(always)]
+fn store<T>(places: &mut [T], values: impl Iterator<Item = T>) {
+    for (place, value) in places.iter_mut().zip(values) {
+        *place = value;
+    }
+}
+
+/// Fills `gap` with a pixel, or with as much of it as fits at the end.
+fn repeat<T: Copy>(gap: &mut [T], pixel: [T; 3]) {
+    let many: [T; 48] = std::array::from_fn(|index| pixel[index % 3]);
+    let (whole, rest) = gap.as_chunks_mut();
+    whole.fill(many);
+    rest.copy_from_slice(&many[..rest.len()]);
+}
+
+/// Brings a row that has slack into the order of RGB.
+#[inline(always)]
+fn repack<S: Simd>(simd: S, row: &[u8], order: RgbLayout, rgb: &mut [u8]) {
+    let step = order.step as usize;
+    let source = |index: usize| index / 3 * step + order.offsets[index % 3] as usize;
+    if step == 3 && order.offsets == [0, 1, 2] {
+        return rgb.copy_from_slice(&row[..rgb.len()]);
+    }
+    let swizzle = u8x16::from_fn(simd, |index| source(index % 12) as u8);
+    // Each store has four pixels, and four bytes that the next one replaces.
+    let stores = rgb.len().saturating_sub(4) / 12;
+    assert!(row.len() >= stores * 4 * step + SLACK);
+    for index in 0..stores {
+        // SAFETY: both have sixteen bytes there, by the count of stores and the assertion.
+        unsafe {
+            let pixels = row.as_ptr().add(index * 4 * step).cast::<[u8; 16]>().read();
+            let pixels = u8x16::load_array(simd, pixels).swizzle_dyn_within_blocks(swizzle);
+            rgb.as_mut_ptr().add(index * 12).cast::<[u8; 16]>().write(pixels.to_array());
+        }
+    }
+    for (index, level) in rgb.iter_mut().enumerate().skip(stores * 12) {
+        *level = row[source(index)];
+    }
+}
