@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smol_str::SmolStr;
 
-use crate::{Geometry, Size};
+use crate::{Geometry, Placement, Size};
 
 /// The `only-on` value that asks for any detection rather than for a blob.
 const ANY_DETECTION: &str = "detections";
@@ -41,19 +41,29 @@ impl Rect {
         )
     }
 
+    #[inline]
+    pub fn whole(frame: Size) -> Self {
+        Self { x: 0.0, y: 0.0, w: frame.width as f32, h: frame.height as f32 }
+    }
+
     /// The part inside a frame, if there is one.
     #[inline]
     pub fn clipped(self, frame: Size) -> Option<Self> {
-        let clip = |start: f32, len: f32, limit: u32| {
-            let (end, limit) = (start + len, limit as f32);
-            if start >= 0.0 && end <= limit {
+        self.inside(Self::whole(frame))
+    }
+
+    #[inline]
+    fn inside(self, bounds: Self) -> Option<Self> {
+        let clip = |start: f32, len: f32, first: f32, room: f32| {
+            let (end, limit) = (start + len, first + room);
+            if start >= first && end <= limit {
                 return Some((start, len));
             }
-            let (start, end) = (start.max(0.0), end.min(limit));
+            let (start, end) = (start.max(first), end.min(limit));
             (end > start).then_some((start, end - start))
         };
-        let (x, w) = clip(self.x, self.w, frame.width)?;
-        let (y, h) = clip(self.y, self.h, frame.height)?;
+        let (x, w) = clip(self.x, self.w, bounds.x, bounds.w)?;
+        let (y, h) = clip(self.y, self.h, bounds.y, bounds.h)?;
         Some(Self { x, y, w, h })
     }
 
@@ -121,8 +131,13 @@ impl Detection {
 
     /// The part inside a frame, if there is one. A mask is cut with its box.
     #[inline]
-    pub fn clipped(mut self, frame: Size) -> Option<Self> {
-        let inside = self.rect.clipped(frame)?;
+    pub fn clipped(self, frame: Size) -> Option<Self> {
+        self.inside(Rect::whole(frame))
+    }
+
+    #[inline]
+    pub(crate) fn inside(mut self, bounds: Rect) -> Option<Self> {
+        let inside = self.rect.inside(bounds)?;
         if let Some(mask) = self.mask.as_mut().filter(|_| inside != self.rect) {
             *mask = Arc::new(mask.cut(self.rect, inside));
         }
@@ -190,15 +205,36 @@ impl Analytics {
     /// scale too. Any other was cropped, turned or given borders in a way that
     /// nobody reported, so its boxes are dropped. Returns how many were.
     pub fn arrive(self: &mut Arc<Self>, target: Option<Geometry>) -> usize {
-        let mut stale = 0;
         if let (Some(from), Some(to)) = (self.geometry, target)
             && from.size != to.size
             && !same_shape(from, to)
         {
-            stale = std::mem::take(&mut Arc::make_mut(self).detections).len();
+            return self.drop_boxes(target);
         }
         self.stretch(target);
-        stale
+        0
+    }
+
+    /// Goes on to a picture on which the boxes cannot be placed. Returns how many there were.
+    pub fn drop_boxes(self: &mut Arc<Self>, target: Option<Geometry>) -> usize {
+        let this = Arc::make_mut(self);
+        this.geometry = target;
+        std::mem::take(&mut this.detections).len()
+    }
+
+    /// Follows a change that the element which made it has reported.
+    pub fn follow(self: &mut Arc<Self>, placement: &Placement, target: Geometry) {
+        let this = Arc::make_mut(self);
+        this.geometry = Some(target);
+        let before = std::mem::take(&mut this.detections).into_iter();
+        this.detections = before.filter_map(|found| placement.apply(found, target.size)).collect();
+    }
+
+    /// Adds what was found in another part of the same picture.
+    pub fn extend(&mut self, other: &Self) {
+        self.detections.extend_from_slice(&other.detections);
+        self.classifications.extend_from_slice(&other.classifications);
+        self.blobs.extend(other.blobs.clone());
     }
 }
 

@@ -1,5 +1,6 @@
 """Which interpreter runs, and what happens when there is none."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -36,7 +37,7 @@ def test_a_venv_of_another_version_is_used(gst, venv, way):
     value = {
         "VIRTUAL_ENV": venv,
         "PYML_PYTHON": venv / "bin/python",
-        "PATH": f"{venv}/bin:/usr/bin",
+        "PATH": f"{venv}/bin:{os.environ['PATH']}",
     }
     variables = {"VIRTUAL_ENV": None, "CONDA_PREFIX": None, way: value[way]}
     [[prefix, minor, answer]] = gst.run(LINE, **variables).said

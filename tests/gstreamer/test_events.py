@@ -86,7 +86,8 @@ def test_a_muxer_takes_sparse_text_beside_the_video(gst):
     )
     line = "filesrc location=out.mkv ! matroskademux name=d d.subtitle_0 ! pysink module=kit class=Text"
     said = gst.run(f"{line} input-caps=text/x-raw").said
-    assert said == [["late", 89 * 40_000_000, 40_000_000]]
+    # The muxer of 1.28 writes an empty block for each gap.
+    assert [text for text in said if text[0]] == [["late", 89 * 40_000_000, 40_000_000]]
 
 
 SLOW = "import time; time.sleep(0.05); add_blob('seen', b'')"

@@ -2,50 +2,172 @@
 //!
 //! 1. [`publish`], once, on each source pad that it makes;
 //! 2. [`read`], on a buffer that arrives;
-//! 3. [`write`] or [`update`], on a buffer that leaves, even with what `read` gave.
+//! 3. [`write`] or [`update`], on a buffer that leaves with other analytics than it came with.
+//!
+//! Our own meta holds everything. The standard metas mirror it for other people's
+//! elements, so where they differ from it, somebody has made a change.
 
+mod labels;
+mod library;
+mod masks;
+mod movers;
 mod own;
+mod records;
+mod regions;
+mod relations;
+mod survey;
+mod witness;
 
 use std::sync::Arc;
 
+use gst::glib;
 use gst::prelude::*;
 use pyml_host::{Analytics, Geometry};
 
-pub(crate) use own::get;
+use own::{Kept, Mirror};
+use survey::Survey;
 
 /// All that is known of a buffer that came in on `pad`, from our meta and the standard ones,
 /// each thing once. Boxes are in pixels of `geometry`, which is that of the buffer's caps
-/// (`stream.format.geometry()`, and `None` unless they are video). Stale ones are left out.
-#[allow(dead_code)]
+/// (`stream.format.geometry()`, and `None` unless they are video). Stale ones are left
+/// out, and the pad's element warns of that once.
 pub(crate) fn read(
-    _pad: &gst::Pad,
+    pad: &gst::Pad,
     buffer: &gst::BufferRef,
     geometry: Option<Geometry>,
 ) -> Option<Arc<Analytics>> {
-    let mut analytics = get(buffer)?;
-    analytics.arrive(geometry);
-    Some(analytics)
+    let survey = Survey::of(buffer);
+    let is_stale = survey.kept.is_some_and(|kept| {
+        survey.lost_its_witness()
+            && !kept.analytics.detections.is_empty()
+            && movers::before(pad) > kept.moves
+    });
+    let kept = survey.merge(geometry, is_stale)?;
+    if kept.lost_boxes {
+        warn_once(pad);
+    }
+    Some(kept.analytics)
+}
+
+/// [`read`] and [`update`] at once, so that [`get`] has the answer wherever the buffer is taken.
+pub(crate) fn receive(pad: &gst::Pad, buffer: &mut gst::Buffer, geometry: Option<Geometry>) {
+    if let Some(analytics) = read(pad, buffer, geometry) {
+        update(buffer, Some(analytics));
+    }
+}
+
+/// The analytics of a buffer that has been written or [`receive`]d, and has not left since.
+pub(crate) fn get(buffer: &gst::BufferRef) -> Option<Arc<Analytics>> {
+    own::get(buffer).map(|kept| kept.analytics.clone())
 }
 
 /// Makes `analytics` all that the buffer carries: a box that is not among them leaves the
 /// standard metas too. So to add to what is there, start from [`read`]. New analytics
 /// need their `geometry` set.
 pub(crate) fn write(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics>>) {
-    own::set(buffer, analytics);
+    let survey = Survey::of(buffer);
+    if survey.has_standard_metas() {
+        let geometry = survey.kept.map_or(Some(NO_PIXELS), |kept| kept.analytics.geometry);
+        let nothing = || Arc::new(Analytics { geometry, ..Analytics::default() });
+        mirror(buffer, Kept::new(analytics.unwrap_or_else(nothing), buffer));
+    } else {
+        witness::remove(buffer);
+        own::set(buffer, analytics.map(|analytics| Kept::new(analytics, buffer)));
+    }
 }
+
+/// Stands in for a picture that has no boxes left.
+const NO_PIXELS: Geometry =
+    Geometry { size: pyml_host::Size { width: 0, height: 0 }, pixel_aspect: 1.0 };
 
 /// [`write`] for a buffer that may be shared. It is left alone if it has these analytics
 /// already, and otherwise made writable, which copies no pixels.
 pub(crate) fn update(buffer: &mut gst::Buffer, analytics: Option<Arc<Analytics>>) {
-    if get(buffer).as_ref().map(Arc::as_ptr) != analytics.as_ref().map(Arc::as_ptr) {
-        write(buffer.make_mut(), analytics);
+    let survey = Survey::of(buffer);
+    let is_current = match (survey.kept, &analytics) {
+        (Some(kept), Some(analytics)) => {
+            Arc::ptr_eq(&kept.analytics, analytics) && survey.is_settled()
+        }
+        (None, None) => !survey.has_standard_metas(),
+        _ => false,
+    };
+    if !is_current {
+        write(make_writable(buffer), analytics);
     }
 }
 
 /// Has every buffer that leaves `src` carry the standard metas, unless the next element is
 /// one of ours. An element that only passes buffers on needs this too, since one of ours
 /// before it has left the work to it. It suits a base class's pad, in passthrough as well.
-#[allow(dead_code)]
 pub(crate) fn publish(src: &gst::Pad) {
-    src.add_probe(gst::PadProbeType::BUFFER, |_, _| gst::PadProbeReturn::Ok);
+    src.add_probe(gst::PadProbeType::BUFFER, |src, info| {
+        if let Some(buffer) = info.buffer_mut() {
+            send(src, buffer);
+        }
+        gst::PadProbeReturn::Ok
+    });
+}
+
+/// What [`publish`] does to each buffer, without the cost of a probe.
+pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
+    if own::get(buffer).is_none() {
+        return;
+    }
+    // The next reader will look no further upstream than this element.
+    if !Survey::of(buffer).is_settled() {
+        let caps = src.current_caps();
+        let info = caps.and_then(|caps| gst_video::VideoInfo::from_caps(&caps).ok());
+        receive(src, buffer, info.map(|info| witness::geometry(&info)));
+    }
+    let survey = Survey::of(buffer);
+    let is_due = |kept: &&Kept| {
+        let Analytics { detections, classifications, .. } = &*kept.analytics;
+        kept.mirror == Mirror::None
+            && !(detections.is_empty() && classifications.is_empty())
+            && !src.peer().and_then(|peer| peer.parent_element()).is_some_and(|next| is_ours(&next))
+    };
+    let due = survey.kept.filter(is_due);
+    if let Some(kept) = due.and_then(|kept| survey.merge(kept.analytics.geometry, false)) {
+        mirror(make_writable(buffer), kept);
+    }
+}
+
+/// Writes our meta, and brings the standard ones into line with it.
+fn mirror(buffer: &mut gst::BufferRef, mut kept: Kept) {
+    let keys = records::keys(&kept.analytics);
+    regions::write(buffer, &kept.analytics, &keys);
+    let has_relations = relations::write(buffer, &kept.analytics, &keys);
+    kept.mirror = if has_relations { Mirror::Both } else { Mirror::Regions };
+    own::set(buffer, Some(kept));
+    witness::renew(buffer);
+}
+
+fn make_writable(buffer: &mut gst::Buffer) -> &mut gst::BufferRef {
+    let original = (!buffer.is_writable()).then(|| buffer.clone());
+    let copy = buffer.make_mut();
+    if let Some(original) = original {
+        relations::mend_copy(&original, copy);
+    }
+    copy
+}
+
+fn is_ours(element: &gst::Element) -> bool {
+    element.factory().and_then(|factory| factory.plugin_name()).is_some_and(|name| name == "pyml")
+}
+
+fn warn_once(pad: &gst::Pad) {
+    let Some(element) = pad.parent_element() else { return };
+    let key = glib::Quark::from_static_str(glib::gstr!("pyml-warned-of-stale-boxes"));
+    // SAFETY: this key only ever holds this type, which is never read.
+    unsafe {
+        if element.qdata::<bool>(key).is_some() {
+            return;
+        }
+        element.set_qdata(key, true);
+    }
+    gst::element_warning!(
+        element,
+        gst::StreamError::Failed,
+        ("dropping detections that were made before the picture was cropped, turned or given borders")
+    );
 }

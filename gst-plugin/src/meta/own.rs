@@ -1,114 +1,141 @@
 //! Our own meta, which holds all of a buffer's analytics.
 //!
-//! The meta has no tags, so converters, scalers and uploaders all copy it as it
-//! is. It knows the size that its boxes were made for, and the next host rescales them.
+//! It has no tags, so converters, scalers and uploaders all copy it as it is.
 
 use std::ffi::c_void;
-use std::ptr;
 use std::sync::{Arc, LazyLock};
+use std::{iter, ptr};
 
-use gst::ffi::{GstBuffer, GstMeta, GstMetaInfo};
-use gst::glib::{self, translate::*};
-use gst::prelude::*;
+use gst::ffi::{GstBuffer, GstMeta, GstMetaInfo, GstMetaTransformFunction};
+use gst::glib::{self, ffi::gboolean};
 use pyml_host::Analytics;
+
+use super::witness;
+
+/// The standard metas that were written with exactly what ours holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mirror {
+    /// No other element has had the buffer yet.
+    None,
+    Regions,
+    Both,
+    /// A mixer gathered them from its inputs, and may have left some out.
+    Mixed,
+}
+
+#[derive(Clone)]
+pub(super) struct Kept {
+    pub(super) analytics: Arc<Analytics>,
+    pub(super) mirror: Mirror,
+    /// Where the picture began within the buffer, by its crop meta.
+    pub(super) origin: [u32; 2],
+    /// How many crops and turns the boxes have followed since they were written.
+    pub(super) moves: usize,
+    /// Whether stale boxes were dropped, and no element has said so yet.
+    pub(super) lost_boxes: bool,
+}
+
+impl Kept {
+    pub(super) fn new(analytics: Arc<Analytics>, buffer: &gst::BufferRef) -> Self {
+        let crop = buffer.meta::<gst_video::VideoCropMeta>().map(|crop| crop.rect());
+        let origin = crop.map_or([0, 0], |(x, y, ..)| [x, y]);
+        Self { analytics, mirror: Mirror::None, origin, moves: 0, lost_boxes: false }
+    }
+}
 
 #[repr(C)]
 struct Raw {
     parent: GstMeta,
-    analytics: Arc<Analytics>,
+    kept: Option<Kept>,
 }
 
-#[repr(transparent)]
-struct AnalyticsMeta(Raw);
+/// A registered kind of meta.
+#[derive(Clone, Copy)]
+pub(super) struct Kind(pub(super) *const GstMetaInfo);
 
-// SAFETY: the header is never changed, and the analytics are `Send`.
-unsafe impl Send for AnalyticsMeta {}
-// SAFETY: the header is never changed, and the analytics are `Sync`.
-unsafe impl Sync for AnalyticsMeta {}
+// SAFETY: GStreamer never changes or frees a meta's info.
+unsafe impl Send for Kind {}
+// SAFETY: as above.
+unsafe impl Sync for Kind {}
 
-// SAFETY: `Raw` starts with a `GstMeta`, and is what `INFO` registers for this API.
-unsafe impl MetaAPI for AnalyticsMeta {
-    type GstType = Raw;
+impl Kind {
+    /// Metas of the kind are each a `Raw`.
+    pub(super) fn register(
+        name: &str,
+        tags: &[&'static glib::GStr],
+        transform: GstMetaTransformFunction,
+    ) -> Self {
+        unsafe extern "C" fn init(
+            meta: *mut GstMeta,
+            _: *mut c_void,
+            _: *mut GstBuffer,
+        ) -> gboolean {
+            // SAFETY: the meta has the size of a `Raw`.
+            unsafe { (&raw mut (*meta.cast::<Raw>()).kept).write(None) };
+            glib::ffi::GTRUE
+        }
+        unsafe extern "C" fn free(meta: *mut GstMeta, _: *mut GstBuffer) {
+            // SAFETY: `init` wrote the field, and a meta is freed once.
+            unsafe { (&raw mut (*meta.cast::<Raw>()).kept).drop_in_place() };
+        }
+        let [name, api] = [name.into(), format!("{name}API")].map(glib::GString::from);
+        let mut tags: Vec<_> =
+            tags.iter().map(|tag| tag.as_ptr()).chain(iter::once(ptr::null())).collect();
+        // SAFETY: GStreamer copies the names and tags, and the functions suit the size given.
+        Self(unsafe {
+            let api = gst::ffi::gst_meta_api_type_register(api.as_ptr(), tags.as_mut_ptr());
+            let size = size_of::<Raw>();
+            gst::ffi::gst_meta_register(api, name.as_ptr(), size, Some(init), Some(free), transform)
+        })
+    }
 
-    fn meta_api() -> glib::Type {
-        static API: LazyLock<glib::Type> = LazyLock::new(|| {
-            // SAFETY: the name is a C string, and the list of tags is empty.
-            unsafe {
-                from_glib(gst::ffi::gst_meta_api_type_register(
-                    c"GstPymlAnalyticsMetaAPI".as_ptr(),
-                    [ptr::null()].as_mut_ptr(),
-                ))
-            }
-        });
-        *API
+    /// The buffer's meta of this kind, or null.
+    pub(super) fn find(self, buffer: &gst::BufferRef) -> *mut GstMeta {
+        // SAFETY: the info is registered, and the buffer is only read.
+        unsafe { gst::ffi::gst_buffer_get_meta(buffer.as_ptr().cast_mut(), (*self.0).api) }
+    }
+
+    pub(super) fn add(self, buffer: &mut gst::BufferRef) -> *mut GstMeta {
+        // SAFETY: the buffer is writable, and `init` takes no argument.
+        unsafe { gst::ffi::gst_buffer_add_meta(buffer.as_mut_ptr(), self.0, ptr::null_mut()) }
+    }
+
+    pub(super) fn remove(self, buffer: &mut gst::BufferRef) {
+        let meta = self.find(buffer);
+        if !meta.is_null() {
+            // SAFETY: the buffer is writable, and has this meta.
+            unsafe { gst::ffi::gst_buffer_remove_meta(buffer.as_mut_ptr(), meta) };
+        }
     }
 }
 
-fn info() -> *const GstMetaInfo {
-    unsafe extern "C" fn init(
-        meta: *mut GstMeta,
-        analytics: *mut c_void,
-        _: *mut GstBuffer,
-    ) -> glib::ffi::gboolean {
-        // SAFETY: `set` passes a pointer to an `Arc`, and the meta has room for one.
-        unsafe {
-            (&raw mut (*meta.cast::<Raw>()).analytics)
-                .write((*analytics.cast::<Arc<Analytics>>()).clone())
-        };
-        glib::ffi::GTRUE
-    }
-    unsafe extern "C" fn free(meta: *mut GstMeta, _: *mut GstBuffer) {
-        // SAFETY: `init` wrote the field, and a meta is freed once.
-        unsafe { (&raw mut (*meta.cast::<Raw>()).analytics).drop_in_place() };
-    }
-    unsafe extern "C" fn copy(
+static KIND: LazyLock<Kind> = LazyLock::new(|| {
+    unsafe extern "C" fn transform(
         target: *mut GstBuffer,
-        meta: *mut GstMeta,
-        _: *mut GstBuffer,
-        _: u32,
-        _: *mut c_void,
-    ) -> glib::ffi::gboolean {
-        // SAFETY: GStreamer passes a writable target and one of our metas.
-        unsafe {
-            set(gst::BufferRef::from_mut_ptr(target), Some((*meta.cast::<Raw>()).analytics.clone()))
-        };
-        glib::ffi::GTRUE
+        _: *mut GstMeta,
+        source: *mut GstBuffer,
+        kind: u32,
+        data: *mut c_void,
+    ) -> gboolean {
+        // SAFETY: GStreamer passes these, with a writable target.
+        unsafe { witness::on_transform(target, source, kind, data, witness::carry) }
     }
-    static INFO: LazyLock<usize> = LazyLock::new(|| {
-        let (api, name) = (AnalyticsMeta::meta_api().into_glib(), c"GstPymlAnalyticsMeta".as_ptr());
-        // SAFETY: the functions treat the meta as a `Raw`, which is the size given.
-        unsafe {
-            gst::ffi::gst_meta_register(
-                api,
-                name,
-                size_of::<Raw>(),
-                Some(init),
-                Some(free),
-                Some(copy),
-            ) as usize
-        }
-    });
-    *INFO as _
+    Kind::register("GstPymlAnalyticsMeta", &[], Some(transform))
+});
+
+pub(super) fn get(buffer: &gst::BufferRef) -> Option<&Kept> {
+    // SAFETY: a meta of this kind is a `Raw`, and lives until the buffer is changed.
+    unsafe { KIND.find(buffer).cast::<Raw>().as_ref() }?.kept.as_ref()
 }
 
-pub(crate) fn get(buffer: &gst::BufferRef) -> Option<Arc<Analytics>> {
-    buffer.meta::<AnalyticsMeta>().map(|meta| meta.0.analytics.clone())
-}
-
-pub(super) fn set(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics>>) {
-    match (buffer.meta_mut::<AnalyticsMeta>(), analytics) {
-        (Some(mut meta), Some(analytics)) => meta.0.analytics = analytics,
-        (Some(meta), None) => meta.remove().expect("ours is never locked"),
-        (None, Some(mut analytics)) => {
-            // SAFETY: the buffer is writable, and `init` expects this argument.
-            unsafe {
-                gst::ffi::gst_buffer_add_meta(
-                    buffer.as_mut_ptr(),
-                    info(),
-                    (&raw mut analytics).cast(),
-                )
-            };
-        }
-        (None, None) => {}
+pub(super) fn set(buffer: &mut gst::BufferRef, kept: Option<Kept>) {
+    if kept.is_none() {
+        return KIND.remove(buffer);
+    }
+    let found = KIND.find(buffer);
+    let meta = if found.is_null() { KIND.add(buffer) } else { found };
+    // SAFETY: a meta of this kind is a `Raw`, and its buffer is writable.
+    if let Some(meta) = unsafe { meta.cast::<Raw>().as_mut() } {
+        meta.kept = kept;
     }
 }

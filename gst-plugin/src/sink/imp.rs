@@ -113,9 +113,10 @@ impl BaseSinkImpl for Sink {
 
     fn render(&self, buffer: &gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
         let (hosting, stream) = (self.hosting(), self.stream()?);
-        let Some(buffer) = self.characters.complete(&stream, buffer.clone()) else {
+        let Some(mut buffer) = self.characters.complete(&stream, buffer.clone()) else {
             return Ok(gst::FlowSuccess::Ok);
         };
+        crate::meta::receive(self.obj().sink_pad(), &mut buffer, stream.format.geometry());
         let lent = Lent::new(buffer, &stream, false);
         hosting.note(
             hosting.call(|host| host.process(&mut [lent::frame(&mut &lent, 0)], &mut Nowhere))?,

@@ -228,6 +228,7 @@ impl PushSrcImpl for Source {
                     self.announce(&stream)?;
                     let pts = self.running_time(buffer.pts(), buffer.duration().is_some());
                     buffer.make_mut().set_pts(pts);
+                    crate::meta::send(self.obj().src_pad(), &mut buffer);
                     return Ok(CreateSuccess::NewBuffer(buffer));
                 }
                 Item::Gap(timing) => {

@@ -200,6 +200,7 @@ impl Downstream {
         if is_discontinuous {
             buffer.make_mut().set_flags(gst::BufferFlags::DISCONT);
         }
+        crate::meta::send(&self.src, &mut buffer);
         match self.src.push(buffer) {
             Err(gst::FlowError::NotLinked) if self.text.is_linked() => Ok(gst::FlowSuccess::Ok),
             Err(gst::FlowError::NotNegotiated) => match hosting.terms() {

@@ -59,10 +59,13 @@ impl Transform {
         pad: &gst::Pad,
         pts: Option<gst::ClockTime>,
         duration: Option<gst::ClockTime>,
-        buffer: Option<gst::Buffer>,
+        mut buffer: Option<gst::Buffer>,
     ) -> Flow {
         let known = self.fan_in.state.lock().lane(pad)?.input.stream.clone();
         let stream = known.map_or_else(|| self.admit(None), Ok)?;
+        if let Some(buffer) = &mut buffer {
+            crate::meta::receive(pad, buffer, stream.format.geometry());
+        }
         let mut state = self.fan_in.vacancy(pad)?;
         let lane = state.lane(pad)?;
         let segment = lane

@@ -64,9 +64,10 @@ impl Transform {
             }
         }
 
-        let Some(buffer) = self.characters.complete(&stream, buffer) else {
+        let Some(mut buffer) = self.characters.complete(&stream, buffer) else {
             return Ok(gst::FlowSuccess::Ok);
         };
+        meta::receive(pad, &mut buffer, stream.format.geometry());
         let lent = Lent::new(buffer, &stream, true);
         self.run(&lent, &stream, true, |outlet| {
             let mut buffer = &lent;

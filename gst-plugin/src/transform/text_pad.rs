@@ -79,7 +79,10 @@ impl TextPad {
         hosting: &Hosting,
         output: Output,
     ) -> pyml_host::Result<Result<gst::FlowSuccess, gst::FlowError>> {
-        let buffer = buffers::from_output(hosting, output, &TEXT)?;
-        Ok(self.ready().map_or(Err(gst::FlowError::NotLinked), |pad| pad.push(buffer)))
+        let mut buffer = buffers::from_output(hosting, output, &TEXT)?;
+        Ok(self.ready().map_or(Err(gst::FlowError::NotLinked), |pad| {
+            crate::meta::send(&pad, &mut buffer);
+            pad.push(buffer)
+        }))
     }
 }
