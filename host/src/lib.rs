@@ -4,6 +4,7 @@
 //! back through an [`Outlet`]. This crate has no Python symbols: it opens
 //! libpython and the library that calls it when a class is first needed.
 
+pub mod alerts;
 pub mod alignment;
 mod analytics;
 pub mod caps;
@@ -16,6 +17,7 @@ mod format;
 mod frame;
 mod host;
 mod interpreter;
+pub mod limits;
 pub mod loader;
 mod nearest;
 mod pixel;

@@ -6,6 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process;
 
+use pyml_host::alerts::{ADDRESS_PROPERTIES, without_secrets};
+
 use crate::failure::{Failure, refuse};
 use crate::words::quote;
 
@@ -50,11 +52,37 @@ impl Command {
 
     /// A line for a POSIX shell that does the same.
     pub(crate) fn to_shell(&self) -> Vec<u8> {
+        self.spell(&self.arguments)
+    }
+
+    /// The same for a log, where a webhook's token or a broker's password must not go.
+    pub(crate) fn announcement(&self) -> Vec<u8> {
+        let mut awaits_address = false;
+        let hide = |argument: &OsString| {
+            let text = argument.to_string_lossy();
+            let (name, value) = text.split_once('=').unwrap_or((&text, ""));
+            let is_named = ADDRESS_PROPERTIES.contains(&&*name.trim().replace('_', "-"));
+            // The `=` and the value may be arguments of their own.
+            let is_assigned = is_named || (awaits_address && name.is_empty());
+            let is_address =
+                std::mem::replace(&mut awaits_address, is_assigned && value.is_empty());
+            match (is_assigned, is_address) {
+                (true, _) if !value.is_empty() => {
+                    format!("{name}={}", without_secrets(value.trim_matches('"'))).into()
+                }
+                (false, true) => without_secrets(text.trim_matches('"')).into(),
+                _ => argument.clone(),
+            }
+        };
+        self.spell(&self.arguments.iter().map(hide).collect::<Vec<_>>())
+    }
+
+    fn spell(&self, arguments: &[OsString]) -> Vec<u8> {
         let variables = self
             .variables
             .iter()
             .map(|(name, value)| [name.as_bytes(), b"=", &quote(value)].concat());
-        let words = [&self.program].into_iter().chain(&self.arguments).map(|word| quote(word));
+        let words = [&self.program].into_iter().chain(arguments).map(|word| quote(word));
         variables.chain(words).collect::<Vec<_>>().join(&b' ')
     }
 

@@ -40,7 +40,7 @@ fn serve(request: Request) -> Result<(), Failure> {
                 return print(command.to_shell());
             }
             // The run is worth more than its announcement.
-            let _ = write_line(io::stderr(), command.to_shell());
+            let _ = write_line(io::stderr(), command.announcement());
             Err(command.replace_this_process())
         }
     }

@@ -4,6 +4,7 @@ mod arguments;
 mod errors;
 mod gaps;
 mod interrupt;
+mod log;
 #[cfg(feature = "desktop")]
 mod pipewire;
 mod run;
@@ -16,7 +17,7 @@ use g2g_core::runtime::{GraphNode, ParseError, Registry, parse_launch};
 use crate::arguments::{Command, USAGE};
 
 fn main() -> ExitCode {
-    g2g_core::log::init_from_env();
+    log::start();
     let command = match Command::parse(std::env::args_os().skip(1)) {
         Ok(command) => command,
         Err(mistake) => {

@@ -4,6 +4,8 @@
 
 #![allow(unreachable_pub, reason = "glib::Properties derives public accessors")]
 
+mod alert;
+mod alertrecorder;
 mod digest;
 mod embeddingsink;
 mod metareplay;
@@ -26,6 +28,8 @@ const TABLE: &[Row] = &[
     ("digest", digest::Digest::static_type),
     ("embeddingsink", embeddingsink::EmbeddingSink::static_type),
     ("metareplay", metareplay::MetaReplay::static_type),
+    ("alert", alert::Alert::static_type),
+    ("alertrecorder", alertrecorder::AlertRecorder::static_type),
     ("metasink", metasink::MetaSink::static_type),
     ("overlay", overlay::Overlay::static_type),
 ];

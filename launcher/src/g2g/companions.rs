@@ -1,5 +1,6 @@
 //! ModelPipe's raw GStreamer elements, for which g2g has elements of its own.
 
+use pyml_host::alerts::Rules;
 use pyml_host::catalogue::MODELPIPE_PREFIXES;
 use pyml_host::suggestion;
 
@@ -80,6 +81,12 @@ impl Companion {
                     suggestion(property, &known),
                     known.join(", ")
                 );
+            }
+            // g2g passes over what it does not understand in a rule, which then matches too much.
+            if property == "rules"
+                && let Err(cause) = value.parse::<Rules>()
+            {
+                refuse!("{}: {cause}", element.factory);
             }
             if let Some((_, on_g2g)) = SWITCHES.iter().find(|(name, _)| name == property) {
                 *property = (*on_g2g).into();

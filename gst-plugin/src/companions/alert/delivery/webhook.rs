@@ -1,0 +1,105 @@
+//! Posts alerts over HTTP. Any part of the address after the port may be a secret.
+
+use std::time::Duration;
+use std::{env, fmt};
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Client, StatusCode, Url, redirect};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::parcel::{Fault, Parcel};
+use super::{PATIENCE, root_cause};
+
+/// How long a request has before the next starts beside it. So a quick server
+/// gets alerts in order, and a slow one still gets them all.
+const HEAD_START: Duration = Duration::from_millis(30);
+const MOST_AT_ONCE: usize = 64;
+
+const TOKEN_PROPERTY: &str = "webhook-token-environment-variable";
+
+#[derive(Clone)]
+pub(crate) struct Webhook {
+    url: Url,
+    headers: HeaderMap,
+}
+
+impl fmt::Display for Webhook {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the webhook at {}", self.url.origin().ascii_serialization())
+    }
+}
+
+impl Webhook {
+    pub(crate) fn new(url: &str, token_variable: Option<&str>) -> Result<Self, String> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url =
+            url.ok_or("webhook-url is not an address that starts with http:// or https://")?;
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if let Some(variable) = token_variable {
+            headers.insert(AUTHORIZATION, bearer(variable)?);
+        }
+        Ok(Self { url, headers })
+    }
+
+    pub(super) async fn serve(self, mut parcels: UnboundedReceiver<Parcel>) {
+        // A redirect would take the token, or the address as a referrer, to another place.
+        let client = Client::builder().timeout(PATIENCE).redirect(redirect::Policy::none());
+        let client = client.user_agent(concat!("pyml/", env!("CARGO_PKG_VERSION"))).build();
+        let client = client.map_err(|cause| root_cause(&cause));
+        let mut requests = JoinSet::new();
+        while let Some(parcel) = parcels.recv().await {
+            let (webhook, client) = (self.clone(), client.clone());
+            requests.spawn_local(parcel.deliver(async move |json| {
+                webhook.post(&client.clone().map_err(Fault::Final)?, json).await
+            }));
+            let _ =
+                timeout(HEAD_START, async { while requests.join_next().await.is_some() {} }).await;
+            if requests.len() >= MOST_AT_ONCE {
+                requests.join_next().await;
+            }
+        }
+        requests.join_all().await;
+    }
+
+    /// Only a request that the server surely did not act on is worth another attempt.
+    async fn post(&self, client: &Client, json: &str) -> Result<(), Fault> {
+        let request = client.post(self.url.clone()).headers(self.headers.clone());
+        let answer = request.body(json.to_owned()).send().await;
+        let status = match answer.map_err(reqwest::Error::without_url) {
+            Ok(answer) => answer.status(),
+            Err(cause) if cause.is_connect() => return Err(Fault::Passing(root_cause(&cause))),
+            Err(cause) if cause.is_timeout() => {
+                return Err(Fault::Final(format!("no answer within {PATIENCE:?}")));
+            }
+            Err(cause) => return Err(Fault::Final(root_cause(&cause))),
+        };
+        let said = format!("it answered {status}");
+        match status {
+            _ if status.is_success() => Ok(()),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Err(Fault::Passing(said))
+            }
+            _ if status.is_redirection() => {
+                Err(Fault::Final(format!("{said}, and redirects are not followed")))
+            }
+            _ => Err(Fault::Final(said)),
+        }
+    }
+}
+
+fn bearer(variable: &str) -> Result<HeaderValue, String> {
+    let Some(token) = env::var(variable).ok().filter(|token| !token.trim().is_empty()) else {
+        // What does not look like a name may be the token itself.
+        let is_name = variable.chars().all(|c| matches!(c, 'A'..='Z' | '0'..='9' | '_'));
+        let name = if is_name { variable } else { "the variable" };
+        return Err(format!("{name}, which {TOKEN_PROPERTY} names, is not set or is empty"));
+    };
+    let mut header = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| {
+        format!("the token in {variable} has a character that a header cannot hold")
+    })?;
+    header.set_sensitive(true);
+    Ok(header)
+}

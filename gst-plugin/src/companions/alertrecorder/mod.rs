@@ -1,0 +1,18 @@
+//! `alertrecorder`: writes a clip around each alert, and passes every frame on as it is.
+//!
+//! `history` holds the seconds before an alert. Each `clip` is encoded on a thread of its
+//! own (`encoder`), into a file that did not exist before (`location`).
+
+use gst::glib;
+
+mod clip;
+mod encoder;
+mod history;
+mod imp;
+mod location;
+mod recording;
+
+glib::wrapper! {
+    pub(crate) struct AlertRecorder(ObjectSubclass<imp::AlertRecorder>)
+        @extends gst_base::BaseTransform, gst::Element, gst::Object;
+}

@@ -1,0 +1,133 @@
+//! Decides when clips start and end.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use gst::ClockTime;
+
+use super::clip::Clip;
+use super::encoder::Encoder;
+use super::history::{Frame, History};
+use super::location;
+
+/// How many clips may still be encoding when another starts. It bounds memory.
+const MOST_ENDING: usize = 1;
+
+#[derive(Clone)]
+pub(super) struct Plan {
+    pub(super) location: String,
+    pub(super) encoder: String,
+    pub(super) before: ClockTime,
+    pub(super) after: ClockTime,
+    pub(super) most_bytes: u64,
+}
+
+/// What the application is to be told.
+pub(super) enum News {
+    Written(PathBuf),
+    /// The frames before an alert no longer fit in memory.
+    Shortened,
+}
+
+pub(super) struct Recording {
+    plan: Plan,
+    history: History,
+    /// When the latest alert stops being recorded.
+    until: Option<ClockTime>,
+    open: Option<Clip>,
+    ending: VecDeque<Clip>,
+    was_shortened: bool,
+    pub(super) news: Vec<News>,
+}
+
+impl Recording {
+    pub(super) fn new(plan: Plan) -> Result<Self, String> {
+        location::check(&plan.location)?;
+        Encoder::new(&plan.encoder)?;
+        let (history, until, open, ending, was_shortened, news) = Default::default();
+        Ok(Self { plan, history, until, open, ending, was_shortened, news })
+    }
+
+    pub(super) fn add(
+        &mut self,
+        frame: Frame,
+        caps: &gst::Caps,
+        has_alert: bool,
+    ) -> Result<(), String> {
+        let time = frame.time;
+        if self.history.frames.back().is_some_and(|latest| time < latest.time) {
+            self.interrupt()?;
+        }
+        // A frame that comes long after the end is no part of the clip.
+        self.pass(time.saturating_sub(frame.buffer.duration().unwrap_or(ClockTime::SECOND)))?;
+        if has_alert {
+            self.until = Some(time.saturating_add(self.plan.after));
+        }
+        self.open.as_ref().map(|clip| clip.add(&frame)).transpose()?;
+        if !self.history.add(frame, self.plan.before, self.plan.most_bytes)
+            && !std::mem::replace(&mut self.was_shortened, true)
+        {
+            self.news.push(News::Shortened);
+        }
+        if self.until.is_some() && self.open.is_none() {
+            self.collect(MOST_ENDING)?;
+            let encoder = Encoder::new(&self.plan.encoder)?;
+            let path = location::reserve(&self.plan.location)?;
+            self.open = Some(Clip::start(path, encoder, caps.clone(), &self.history.frames)?);
+        }
+        self.pass(time)
+    }
+
+    /// Ends the clip if the stream has reached its end.
+    pub(super) fn pass(&mut self, time: ClockTime) -> Result<(), String> {
+        if self.until.take_if(|until| time >= *until).is_some() {
+            self.end_clip()?;
+        }
+        self.collect(usize::MAX)
+    }
+
+    /// Follows a change of format, which few containers allow. An alert goes on in a new clip.
+    pub(super) fn split(&mut self) -> Result<(), String> {
+        self.history = History::default();
+        self.end_clip()
+    }
+
+    /// Follows a jump in time.
+    pub(super) fn interrupt(&mut self) -> Result<(), String> {
+        self.until = None;
+        self.split()
+    }
+
+    /// Returns when every file is complete, with the first failure.
+    pub(super) fn finish(&mut self) -> Result<(), String> {
+        let mut outcome = self.interrupt();
+        while !self.ending.is_empty() {
+            outcome = outcome.and(self.collect(0));
+        }
+        outcome
+    }
+
+    /// Lets a clip that has failed go, so that it is reported once.
+    pub(super) fn abandon(&mut self) {
+        (self.until, self.open) = (None, None);
+    }
+
+    fn end_clip(&mut self) -> Result<(), String> {
+        if let Some(clip) = self.open.take() {
+            clip.end()?;
+            self.ending.push_back(clip);
+        }
+        Ok(())
+    }
+
+    /// Notes the clips that are complete, and waits until at most `spared` are not.
+    fn collect(&mut self, spared: usize) -> Result<(), String> {
+        while (self.ending.len() > spared || self.ending.front().is_some_and(Clip::is_over))
+            && let Some(clip) = self.ending.pop_front()
+        {
+            clip.wait()?;
+            self.news.push(News::Written(clip.path));
+        }
+        Ok(())
+    }
+}
