@@ -107,9 +107,7 @@ impl CallOutlet<'_> {
 
 impl Outlet for CallOutlet<'_> {
     fn format(&self) -> Option<Arc<Format>> {
-        self.stream.map(|stream| {
-            stream.format_in(self.on_device && stream.format.video().is_some()).clone()
-        })
+        self.stream.map(|stream| stream.result_format(self.on_device))
     }
 
     fn has_text_src(&self) -> bool {

@@ -13,13 +13,12 @@ use g2g_core::runtime::{GraphSpawner, LocalArmFuture};
 use g2g_core::{G2gError, HardwareError, PipelinePacket};
 use parking_lot::{Condvar, Mutex};
 use pyml_host::Pad;
+use pyml_host::runtime::STACK_BYTES;
 
 use crate::ports::{Ports, Way};
 
 /// How many packets a worker may be ahead of the link.
 const LEAD: usize = 2;
-/// Python expects the stack of a main thread, which is four times Rust's usual one.
-const STACK_BYTES: usize = 8 << 20;
 
 thread_local! {
     static IS_OWN_THREAD: Cell<bool> = const { Cell::new(false) };
@@ -62,15 +61,25 @@ struct Worker {
 }
 
 impl Executor {
-    /// Runs `job`, and pushes what it sends as it does so.
+    /// Runs `job`, and pushes what it sends as it does so. One that `is_inline` never
+    /// leaves this thread, and so its packets may have to wait until it has ended.
     pub(crate) async fn run<T: Send + 'static>(
         &mut self,
         mut ports: Ports<'_, '_>,
+        is_inline: bool,
         job: impl FnOnce(&mut dyn Way) -> Result<T, G2gError> + Send + 'static,
     ) -> Result<T, G2gError> {
         let worker = match &mut self.0 {
             Some(worker) => worker,
             None if IS_OWN_THREAD.get() => return job(&mut ports),
+            None if is_inline => {
+                let mut packets = Vec::new();
+                let outcome = job(&mut packets);
+                for (pad, packet) in packets {
+                    ports.push(pad, packet).await?;
+                }
+                return outcome;
+            }
             unset => unset.insert(Worker::spawn()?),
         };
         let mailbox = Arc::new(Mailbox::default());

@@ -11,11 +11,12 @@ use g2g_core::{BusHandle, Caps, G2gError, PropError, PropValue, g2g_error, g2g_w
 use parking_lot::Mutex;
 use pyml_host::caps::{RAW_VIDEO, Structure};
 use pyml_host::{
-    ClassSpec, Contract, Convention, Error, ErrorKind, Host, Kind, Result, Setting, Value, error,
+    Bus, ClassSpec, Contract, Convention, Error, ErrorKind, Host, Kind, Result, Setting, Value, error,
 };
 
 use crate::blueprint::Blueprint;
 use crate::failure::{self, Failure, Report};
+use crate::lookout::{self, Signal};
 use crate::message;
 use crate::properties::{self, Extra, Owner};
 use crate::terms::Terms;
@@ -63,6 +64,12 @@ impl LogSource for Identity {
     }
 }
 
+fn report(identity: &Mutex<Identity>, cause: &Error) {
+    let identity = identity.lock().clone();
+    g2g_error!(identity, "{}", Report(cause));
+    failure::record(Failure { element: identity.name(), error: cause.clone() });
+}
+
 #[derive(Default)]
 struct Setup {
     /// Properties whose owner only the class can tell. `None` once it has.
@@ -76,7 +83,8 @@ struct Setup {
 }
 
 pub(crate) struct Hosting {
-    pub(crate) host: Host,
+    pub(crate) host: Arc<Host>,
+    pub(crate) signal: Arc<Signal>,
     pub(crate) blueprint: &'static Blueprint,
     pub(crate) identity: Arc<Mutex<Identity>>,
     /// Whether to negotiate for a presumed class, and import the real one only to run it.
@@ -98,8 +106,15 @@ impl Hosting {
                 g2g_warn!(identity, "dropping a message, since the bus is full or closed");
             }
         };
+        let (warner, failer) = (identity.clone(), identity.clone());
+        let bus = Bus {
+            post: Arc::new(post),
+            warn: Arc::new(move |cause| g2g_warn!(warner.lock().clone(), "{}", Report(cause))),
+            fail: Arc::new(move |cause| report(&failer, cause)),
+        };
         Arc::new(Self {
-            host: Host::new(blueprint.role, blueprint.entry.clone(), Arc::new(post)),
+            host: Host::new(blueprint.role, blueprint.entry.clone(), bus),
+            signal: Arc::default(),
             blueprint,
             identity,
             presumes,
@@ -177,13 +192,18 @@ impl Hosting {
     }
 
     pub(crate) fn get_property(&self, name: &str) -> Option<PropValue> {
+        if name == lookout::PROPERTY {
+            self.has_crew().then(|| self.signal.offer());
+            return None;
+        }
         let plain = |value| properties::to_g2g(value, &Kind::Str);
         match self.owner(name) {
             Some(Owner::Class(name)) => Some(properties::to_g2g(
                 self.host.property(name).ok()?,
                 &self.class_property(name)?.kind,
             )),
-            Some(Owner::Host(setting)) => Some(plain(self.host.setting(setting))),
+            Some(Owner::Host(Setting::HookStats)) => Some(PropValue::Str(message::fields(self.host.stats().report()).to_string())),
+            Some(Owner::Host(setting)) => Some(properties::to_g2g(self.host.setting(setting), &setting.spec().kind)),
             Some(Owner::Bridge(extra)) => Some(plain(self.extra(extra))),
             None => {
                 let setup = self.setup.lock();
@@ -235,6 +255,11 @@ impl Hosting {
         self.setup.lock().terms.insert(terms).clone().ok()
     }
 
+    /// Whether the element is going to have workers.
+    pub(crate) fn has_crew(&self) -> bool {
+        self.terms().is_some_and(|terms| terms.contract.plan.has_crew())
+    }
+
     /// Whether the solver was told of output caps. A presumed class has only those of a setting.
     pub(crate) fn negotiated_a_conversion(&self) -> bool {
         !self.presumes || self.host.setting(Setting::OutputCaps) != Value::None
@@ -251,7 +276,7 @@ impl Hosting {
             reads_pixels: true,
             writes_pixels: true,
             device_frames: false,
-            batches: false,
+            batches: true,
         }
     }
 
@@ -282,9 +307,7 @@ impl Hosting {
     /// Reports an error, and returns g2g's for it.
     pub(crate) fn fail(&self, cause: &Error) -> G2gError {
         if cause.kind() != ErrorKind::Exiting {
-            let identity = self.identity.lock().clone();
-            g2g_error!(identity, "{}", Report(cause));
-            failure::record(Failure { element: identity.name(), error: cause.clone() });
+            report(&self.identity, cause);
         }
         failure::code(cause)
     }

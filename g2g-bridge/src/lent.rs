@@ -1,9 +1,11 @@
 //! Lends a g2g frame's memory to the core, and wraps the memory that it gives back.
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
 use g2g_core::meta::PlaneLayout;
 use g2g_core::{FrameMetaSet, FrameTiming, MemoryDomain, SystemSlice};
+use parking_lot::Mutex;
 use pyml_host::cuda::Device;
 use pyml_host::{Data, Error, Format, Owner, Plane, Result, Timing, View, error};
 
@@ -100,10 +102,70 @@ unsafe impl pyml_host::Buffer for Lent<'_> {
         }
     }
 
+    fn is_shared(&self) -> bool {
+        match &*self.memory {
+            MemoryDomain::System(slice) => !slice.is_uniquely_held(),
+            MemoryDomain::Cuda(buffer) => device::is_shared(buffer),
+            _ => true,
+        }
+    }
+
     fn surrender(&mut self) -> Owner {
         let copy = self.goes_on.then(|| self.copy().map_err(|cause| self.lost = Some(cause)).ok());
         let copy = copy.flatten().unwrap_or_else(|| system(Box::default()));
         Box::new(std::mem::replace(self.memory, copy))
+    }
+}
+
+/// A frame's memory, while a worker has it.
+#[derive(Clone)]
+pub(crate) struct Shared(Arc<Mutex<Held>>);
+
+struct Held {
+    memory: MemoryDomain,
+    meta: FrameMetaSet,
+    format: Arc<Format>,
+    goes_on: bool,
+    lost: Option<Error>,
+}
+
+impl Shared {
+    pub(crate) fn new(lent: Lent, format: Arc<Format>) -> Self {
+        let memory = std::mem::replace(lent.memory, system(Box::default()));
+        let (meta, goes_on) = (lent.meta.clone(), lent.goes_on);
+        Self(Arc::new(Mutex::new(Held { memory, meta, format, goes_on, lost: None })))
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Lent) -> T) -> T {
+        let Held { memory, meta, format, goes_on, lost } = &mut *self.0.lock();
+        let mut lent = Lent { memory, meta, format, goes_on: *goes_on, lost: lost.take() };
+        let outcome = work(&mut lent);
+        *lost = lent.lost;
+        outcome
+    }
+
+    /// The memory that goes on.
+    pub(crate) fn take(self) -> Result<MemoryDomain> {
+        self.with(|lent| lent.lost.take().map_or(Ok(std::mem::replace(lent.memory, system(Box::default()))), Err))
+    }
+}
+
+// SAFETY: as for `Lent`. The memory is taken back only when the worker has finished with it.
+unsafe impl pyml_host::Buffer for Shared {
+    fn map(&mut self, writable: bool) -> Result<View> {
+        self.with(|lent| lent.map(writable))
+    }
+
+    fn device(&self) -> Option<Device> {
+        self.with(|lent| lent.device())
+    }
+
+    fn is_shared(&self) -> bool {
+        self.with(|lent| lent.is_shared())
+    }
+
+    fn surrender(&mut self) -> Owner {
+        self.with(|lent| lent.surrender())
     }
 }
 

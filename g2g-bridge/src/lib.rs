@@ -15,7 +15,8 @@
 //! to g2g's log and to [`take_failures`].
 //!
 //! Each element calls its class on a worker thread of its own, unless the
-//! threaded runner is given an [`InlineSpawner`].
+//! threaded runner is given an [`InlineSpawner`]. A graph that uses `workers` or
+//! `max-batch` should go through [`post_lookouts`].
 //!
 //! # Features
 //!
@@ -35,6 +36,7 @@ mod failure;
 mod gap;
 mod hosting;
 mod lent;
+mod lookout;
 mod message;
 mod meta;
 mod ports;
@@ -50,6 +52,7 @@ pub use executor::InlineSpawner;
 pub use failure::{Failure, take_failures};
 pub use gap::GAPS_PROPERTY;
 pub use hosting::without_python;
+pub use lookout::post_lookouts;
 pub use message::set_fallback_bus;
 pub use pyml_host::{Error, ErrorKind};
 pub use registry::{inspect_class, register};

@@ -21,9 +21,13 @@ pub fn set_fallback_bus(bus: Option<BusHandle>) {
 /// Returns `false` if there is a bus, and it did not take the message.
 pub(crate) fn post(bus: Option<BusHandle>, element: String, message: Message) -> bool {
     bus.or_else(|| FALLBACK_BUS.lock().clone()).is_none_or(|bus| {
-        let record = json!({"name": message.name, "fields": json(Field::Map(message.fields))});
+        let record = json!({"name": message.name, "fields": fields(message)});
         bus.try_post(BusMessage::MetadataRecord { element, record: record.to_string() })
     })
+}
+
+pub(crate) fn fields(message: Message) -> Json {
+    json(Field::Map(message.fields))
 }
 
 fn json(field: Field) -> Json {

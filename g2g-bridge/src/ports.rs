@@ -19,6 +19,23 @@ pub(crate) enum Links<'a> {
     Two { sink: &'a mut dyn MultiOutputSink, src: usize, text_src: usize },
 }
 
+impl Links<'_> {
+    pub(crate) fn reborrow(&mut self) -> Links<'_> {
+        match self {
+            Self::One(sink) => Links::One(&mut **sink),
+            Self::Two { sink, src, text_src } => Links::Two { sink: &mut **sink, src: *src, text_src: *text_src },
+        }
+    }
+}
+
+/// Holds the packets of a job that must not wait for a link.
+impl Way for Vec<(Pad, PipelinePacket)> {
+    fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
+        self.push((pad, packet));
+        Ok(())
+    }
+}
+
 /// What an element has learnt from its pushes.
 #[derive(Debug, Default)]
 pub(crate) struct Tally {

@@ -1,10 +1,13 @@
 //! Takes frames to the host, and what comes of them downstream. It runs where the hooks do.
 
+mod queued;
+
 use std::sync::Arc;
 
 use g2g_core::{BatchMeta, Caps, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket};
 use pyml_host::{Analytics, Host, Pad, Role};
 
+pub(crate) use self::queued::Pending;
 use crate::batch::{Alone, Batch, Caught};
 use crate::downstream::{CallOutlet, Downstream};
 use crate::hosting::Hosting;
@@ -109,7 +112,8 @@ impl Station {
 
     pub(crate) fn drain(&mut self, way: &mut dyn Way) -> Flow {
         let Some(mut batch) = self.batch.take() else {
-            return self.call(way, None, self.was_on_device, |host, outlet| host.drain(outlet));
+            let output = self.output()?;
+ return self.call(way, output, None, self.was_on_device, |host, outlet| host.drain(outlet));
         };
         let stream = self.batched_stream(batch.latest_input().ok_or(G2gError::CapsMismatch)?)?;
         self.set_input(&stream);
@@ -120,23 +124,25 @@ impl Station {
 
     /// Takes a source's next step. Returns `false` at the end of the stream.
     pub(crate) fn produce(&mut self, way: &mut dyn Way) -> Result<bool, G2gError> {
-        self.call(way, None, false, |host, outlet| host.produce(outlet))
+        let output = self.output()?;
+ self.call(way, output, None, false, |host, outlet| host.produce(outlet))
+    }
+
+    /// Results leave in the memory that g2g was told of.
+    fn gives_on_device(&self, input_on_device: bool) -> bool {
+        if self.terms.converts() { self.terms.contract.wants_cuda } else { input_on_device }
     }
 
     fn call<T>(
         &mut self,
         way: &mut dyn Way,
+        output: Option<Arc<Stream>>,
         input: Option<(FrameTiming, &FrameMetaSet)>,
         on_device: bool,
         hook: impl FnOnce(&Host, &mut CallOutlet) -> pyml_host::Result<T>,
     ) -> Result<T, G2gError> {
-        let output = self.output()?;
         self.was_on_device = on_device;
-        // Results leave in the memory that g2g was told of.
-        let on_device = match self.terms.converts() {
-            true => self.terms.contract.wants_cuda,
-            false => on_device,
-        };
+        let on_device = self.gives_on_device(on_device);
         let Self { hosting, downstream, .. } = self;
         let stream = output.as_deref();
         let mut outlet =
@@ -166,8 +172,9 @@ impl Station {
             .check_memory(&lead_stream, on_device)
             .map_err(|cause| self.hosting.fail(&cause))?;
         let mut others: Vec<_> = others.iter_mut().map(|other| self.lend(other, false)).collect();
+        let output = self.output()?;
         let (forward, after) =
-            self.call(way, Some((timing, meta)), on_device, |host, outlet| {
+            self.call(way, output, Some((timing, meta)), on_device, |host, outlet| {
                 let mut process = |frames: &mut [pyml_host::Frame]| {
                     Ok((host.process(frames, outlet)?.forward, frames[0].analytics.take()))
                 };
@@ -184,11 +191,24 @@ impl Station {
         if let Some(cause) = lent.lost {
             return Err(self.hosting.fail(&cause));
         }
-        if stale > 0 || before.as_ref().map(Arc::as_ptr) != after.as_ref().map(Arc::as_ptr) {
-            self.downstream.labels.write(&mut lead.frame.meta, after);
+        self.forward(lead.frame, &lead.stream, (stale == 0).then_some(before), after, way)
+    }
+
+    /// Sends an input on. Its metas are written unless they are known to have `carried` these analytics.
+    fn forward(
+        &mut self,
+        mut frame: Frame,
+        stream: &Stream,
+        carried: Option<Option<Arc<Analytics>>>,
+        analytics: Option<Arc<Analytics>>,
+        way: &mut dyn Way,
+    ) -> Flow {
+        let address = |analytics: &Option<Arc<Analytics>>| analytics.as_ref().map(Arc::as_ptr);
+        if carried.as_ref().map(address) != Some(address(&analytics)) {
+            self.downstream.labels.write(&mut frame.meta, analytics);
         }
         way.expect_end();
-        self.downstream.push(lead.frame, &lead.stream.caps, way)
+        self.downstream.push(frame, &stream.caps, way)
     }
 
     fn lend<'a>(&self, arrival: &'a mut Arrival, goes_on: bool) -> (Lent<'a>, Facts<'a>) {

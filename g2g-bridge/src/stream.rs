@@ -27,6 +27,11 @@ impl Stream {
         }))
     }
 
+    /// What a class's results must be. Only pictures are ever in CUDA memory.
+    pub(crate) fn result_format(&self, cuda_memory: bool) -> Arc<Format> {
+        self.format_in(cuda_memory && self.format.video().is_some()).clone()
+    }
+
     pub(crate) fn format_in(&self, cuda_memory: bool) -> &Arc<Format> {
         if cuda_memory { &self.on_device } else { &self.format }
     }

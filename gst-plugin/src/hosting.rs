@@ -1,15 +1,16 @@
 //! What every element of this plugin has: a host, and a way to report its failures.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Weak};
 
 use gst::glib;
 use gst::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Error, ErrorKind, Host, Processed, Result};
+use pyml_host::{Bus, Error, ErrorKind, Host, Processed, Result, Role, error};
 
 use crate::blueprint::Blueprint;
 use crate::negotiation::Terms;
+use crate::turns::Turns;
 use crate::{gst_launch, gst_python, message};
 
 const KEY: &str = "pyml-hosting";
@@ -23,7 +24,9 @@ pub(crate) static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
 });
 
 pub(crate) struct Hosting {
-    pub(crate) host: Host,
+    pub(crate) host: Arc<Host>,
+    /// Runs while the element does, if it has workers and an input.
+    pub(crate) turns: Turns,
     element: glib::WeakRef<gst::Element>,
     /// Present from READY to PAUSED, until the way back.
     terms: Mutex<Option<Arc<Terms>>>,
@@ -35,6 +38,7 @@ pub(crate) struct Hosting {
 impl Hosting {
     pub(crate) fn new(element: &gst::Element) -> Arc<Self> {
         gst_python::give_way();
+        gst_launch::let_crashes_end_the_process();
         let blueprint = Blueprint::of(element.type_());
         let poster = element.downgrade();
         let post = move |posted| {
@@ -47,8 +51,16 @@ impl Hosting {
                 );
             }
         };
-        let hosting = Arc::new(Self {
-            host: Host::new(blueprint.role, blueprint.entry.clone(), Arc::new(post)),
+        let bus = |me: &Weak<Self>| {
+            let tell = |how: fn(&Self, &Error)| {
+                let me = me.clone();
+                Arc::new(move |cause: &Error| me.upgrade().iter().for_each(|me| how(me, cause)))
+            };
+            Bus { post: Arc::new(post), warn: tell(Self::warn_of), fail: tell(|me, cause| _ = me.fail(cause)) }
+        };
+        let hosting = Arc::new_cyclic(|me| Self {
+            host: Host::new(blueprint.role, blueprint.entry.clone(), bus(me)),
+            turns: Turns::default(),
             element: element.downgrade(),
             terms: Mutex::default(),
             failed: AtomicBool::new(false),
@@ -86,13 +98,16 @@ impl Hosting {
         transition: gst::StateChange,
         own: impl FnOnce() -> Result<gst::StateChangeSuccess, gst::StateChangeError>,
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+        if transition.next() < transition.current() {
+            self.element().iter().for_each(gst_launch::notice_end);
+        }
         let before = match transition {
             gst::StateChange::NullToReady => self.host.check().and_then(Terms::new).map(drop),
-            gst::StateChange::ReadyToPaused => self
-                .host
-                .prepare()
-                .and_then(Terms::new)
-                .map(|terms| *self.terms.lock() = Some(terms.into())),
+            gst::StateChange::ReadyToPaused => self.start(),
+            gst::StateChange::PausedToReady => {
+                self.interrupt();
+                Ok(())
+            }
             _ => Ok(()),
         };
         let outcome = before
@@ -107,8 +122,58 @@ impl Hosting {
         outcome
     }
 
+    fn start(&self) -> Result<()> {
+        let terms = Terms::new(self.host.prepare()?)?;
+        let plan = terms.contract.plan;
+        *self.terms.lock() = Some(terms.into());
+        let is_fed = self.element().is_some_and(|one| Blueprint::of(one.type_()).role != Role::Source);
+        if plan.has_crew() && is_fed {
+            let started = self.turns.start(plan.depth());
+            started.map_err(|cause| error!(Memory, "cannot start a thread: {cause}"))?;
+        }
+        Ok(())
+    }
+
+    /// Waits until all that workers have been given has left.
+    pub(crate) fn settle(&self) {
+        if self.turns.is_running() {
+            self.host.hurry();
+            self.turns.settle();
+        }
+    }
+
+    fn interrupt(&self) {
+        self.turns.interrupt();
+        self.host.hurry();
+    }
+
+    /// Keeps an event from overtaking frames that workers have, or has it flush them.
+    pub(crate) fn make_way(&self, event: &gst::Event) {
+        match event.type_() {
+            gst::EventType::FlushStart => self.interrupt(),
+            _ if event.is_serialized() => self.settle(),
+            _ => {}
+        }
+    }
+
+    /// Has upstream's pool allow for the buffers that workers hold.
+    pub(crate) fn ask_for_spare_buffers(&self, query: &mut gst::query::Allocation) {
+        let held = self.terms().map_or(0, |terms| terms.contract.plan.depth() as u32);
+        let info = query.get().0.and_then(|caps| gst_video::VideoInfo::from_caps(caps).ok());
+        let Some(info) = info.filter(|_| held > 0) else { return };
+        let pools: Vec<_> = query.allocation_pools().collect();
+        if pools.is_empty() {
+            query.add_allocation_pool(None::<&gst::BufferPool>, info.size() as u32, held, 0);
+        }
+        for ((pool, size, min, max), index) in pools.into_iter().zip(0..) {
+            let min = if max == 0 { min + held } else { max.min(min + held) };
+            query.set_nth_allocation_pool(index, pool.as_ref(), size, min, max);
+        }
+    }
+
     /// A failure here does not fail the state change, which would leave the rest of the pipeline running.
     fn stop(&self) {
+        self.turns.stop();
         *self.terms.lock() = None;
         self.failed.store(false, Ordering::Relaxed);
         if let Err(cause) = self.host.stop()
@@ -145,6 +210,9 @@ impl Hosting {
     }
 
     pub(crate) fn flush(&self) {
+        self.interrupt();
+        self.settle();
+        self.turns.resume();
         self.failed.store(false, Ordering::Relaxed);
         // `call` has posted any error.
         let _ = self.call(Host::flush);
@@ -164,6 +232,17 @@ impl Hosting {
         if self.terms.lock().is_some() {
             self.warn(&cause.to_string());
         }
+    }
+
+    fn warn_of(&self, cause: &Error) {
+        let Some(element) = self.element() else { return };
+        let text = cause.to_string().replace('\0', "");
+        let debug = cause.traceback().map(|traceback| traceback.replace('\0', ""));
+        gst::warning!(CAT, obj = element, "{text}");
+        gst_launch::warn_if_quiet(&element, &text);
+        let message = gst::message::Warning::builder(gst::StreamError::Failed, &text);
+        // There is nobody to tell when the element has no bus.
+        let _ = element.post_message(message.debug_if_some(debug.as_deref()).src(&element).build());
     }
 
     fn warn(&self, text: &str) {

@@ -1,13 +1,14 @@
 //! Lends a GStreamer buffer to the core.
 
-use std::cell::RefCell;
 use std::mem::MaybeUninit;
+use std::sync::Arc;
 
 use gst::ffi::{GST_MAP_READ, GST_MAP_READWRITE, GstMapInfo};
 use gst::glib::translate::*;
 use gst_video::ffi::{GST_VIDEO_FRAME_MAP_FLAG_NO_REF, GstVideoFrame};
+use parking_lot::Mutex;
 use pyml_host::cuda::Device;
-use pyml_host::{Frame, Owner, Plane, Result, View, error};
+use pyml_host::{Frame, Owner, Parcel, Plane, Result, View, error};
 
 use crate::stream::Stream;
 use crate::{buffers, cuda, meta};
@@ -120,25 +121,25 @@ impl Drop for Mapped {
 }
 
 /// An input of one call. Outputs take flags and metas from it while it is lent.
-pub(crate) struct Lent<'a> {
-    held: RefCell<Mapped>,
-    pub(crate) stream: &'a Stream,
+pub(crate) struct Lent {
+    held: Mutex<Mapped>,
+    pub(crate) stream: Arc<Stream>,
     goes_on: bool,
 }
 
-impl<'a> Lent<'a> {
-    pub(crate) fn new(buffer: gst::Buffer, stream: &'a Stream, goes_on: bool) -> Self {
-        Self { held: RefCell::new(Mapped::new(buffer)), stream, goes_on }
+impl Lent {
+    pub(crate) fn new(buffer: gst::Buffer, stream: &Arc<Stream>, goes_on: bool) -> Self {
+        Self { held: Mutex::new(Mapped::new(buffer)), stream: stream.clone(), goes_on }
     }
 
     pub(crate) fn inspect<T>(&self, look: impl FnOnce(&gst::BufferRef) -> T) -> Option<T> {
-        self.held.borrow().buffer.as_deref().map(look)
+        self.held.lock().buffer.as_deref().map(look)
     }
 
     /// The buffer that goes on, which is a copy if Python kept the original.
     pub(crate) fn take_buffer(&self) -> Result<gst::Buffer> {
         self.held
-            .borrow_mut()
+            .lock()
             .take_buffer()
             .ok_or_else(|| error!(Memory, "cannot copy a frame that the class kept"))
     }
@@ -160,13 +161,18 @@ pub(crate) fn frame<'f>(lent: &'f mut &Lent, stream: usize) -> Frame<'f> {
 
 // SAFETY: `Mapped` keeps the memory mapped, and `surrender` hands that very
 // mapping over. GStreamer copies shared memory when it is mapped for writing.
-unsafe impl pyml_host::Buffer for &Lent<'_> {
+unsafe impl pyml_host::Buffer for &Lent {
     fn map(&mut self, writable: bool) -> Result<View> {
-        self.held.borrow_mut().map(self.stream, writable)
+        self.held.lock().map(&self.stream, writable)
     }
 
     fn device(&self) -> Option<Device> {
         self.inspect(cuda::device_of).flatten()
+    }
+
+    fn is_shared(&self) -> bool {
+        let held = self.held.lock();
+        held.buffer.as_ref().is_some_and(|one| !one.is_writable() || !one.is_all_memory_writable())
     }
 
     fn surrender(&mut self) -> Owner {
@@ -174,6 +180,36 @@ unsafe impl pyml_host::Buffer for &Lent<'_> {
             .inspect(|buffer| self.goes_on.then(|| buffer.copy_deep().ok()))
             .flatten()
             .flatten();
-        Box::new(self.held.replace(Mapped { buffer: copy, map: None }))
+        Box::new(std::mem::replace(&mut *self.held.lock(), Mapped { buffer: copy, map: None }))
+    }
+}
+
+/// A worker's hold on an input.
+struct Shared(Arc<Lent>);
+
+/// [`frame`], for a worker.
+pub(crate) fn parcel(lent: &Arc<Lent>, stream: usize) -> Parcel {
+    let mut borrowed = &**lent;
+    let Frame { format, timing, discont, analytics, .. } = frame(&mut borrowed, stream);
+    let (buffer, format) = (Box::new(Shared(lent.clone())), format.clone());
+    Parcel { buffer, format, timing, discont, stream, analytics }
+}
+
+// SAFETY: as for `&Lent`, which this keeps alive.
+unsafe impl pyml_host::Buffer for Shared {
+    fn map(&mut self, writable: bool) -> Result<View> {
+        (&*self.0).map(writable)
+    }
+
+    fn device(&self) -> Option<Device> {
+        (&*self.0).device()
+    }
+
+    fn is_shared(&self) -> bool {
+        (&*self.0).is_shared()
+    }
+
+    fn surrender(&mut self) -> Owner {
+        (&*self.0).surrender()
     }
 }

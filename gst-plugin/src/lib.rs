@@ -21,6 +21,7 @@ mod sink;
 mod source;
 mod stream;
 mod transform;
+mod turns;
 
 use gst::glib;
 use pyml_host::Role;

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use pyml_host::{Choice, Kind, PropertySpec, Setting, Value};
 
 use crate::hosting::Hosting;
+use crate::message;
 
 const SLOT_KEY: &str = "pyml-slot";
 
@@ -128,6 +129,9 @@ unsafe extern "C" fn get_property(
     let ((hosting, slot), target) =
         unsafe { (resolve(object, param), &mut *target.cast::<glib::Value>()) };
     let (value, property) = match slot {
+        Slot::Host(Setting::HookStats, _) => {
+            return *target = message::structure(hosting.host.stats().report()).to_value();
+        }
         Slot::Host(setting, _) => (Ok(hosting.host.setting(*setting)), setting.spec()),
         Slot::Class(property) => (hosting.host.property(&property.attribute), property),
     };
@@ -214,6 +218,9 @@ fn param_spec(slot: &Slot) -> Option<glib::ParamSpec> {
         }
         let (name, blurb, flags) = (name_text.as_ptr(), blurb.as_ptr(), flags.into_glib());
         Some(from_glib_none(match &property.kind {
+            _ if matches!(slot, Slot::Host(Setting::HookStats, _)) => {
+                gobject::g_param_spec_boxed(name, name, blurb, gst::Structure::static_type().into_glib(), flags)
+            }
             Kind::Bool => gobject::g_param_spec_boolean(
                 name,
                 name,

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{Geometry, Placement, Size};
@@ -15,7 +16,7 @@ const ANY_DETECTION: &str = "detections";
 const SCALING_SLACK: f32 = 2.0;
 
 /// A box in pixels. Fractions are kept, so that scaling twice does not drift.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Rect {
     pub x: f32,
     pub y: f32,
@@ -88,7 +89,7 @@ impl Rect {
 }
 
 /// A grid of coverage from 0 to 255, stretched over a detection's box.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mask {
     pub size: Size,
     pub coverage: Vec<u8>,
@@ -112,7 +113,7 @@ impl Mask {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Detection {
     pub label: SmolStr,
     pub rect: Rect,
@@ -154,14 +155,14 @@ impl Detection {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Classification {
     pub label: SmolStr,
     pub score: f32,
 }
 
 /// Shared through an [`Arc`], and copied by the first element that changes it.
-#[derive(Debug, Clone, PartialEq, Default)]
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Analytics {
     /// The picture whose pixels the detections are counted in.
     pub geometry: Option<Geometry>,

@@ -5,14 +5,14 @@ use crate::caps::{self, CUDA_MEMORY, RAW_AUDIO, RAW_VIDEO, Structure};
 use crate::cuda::RgbLayout;
 use crate::settings::Settings;
 use crate::{
-    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, PixelFormat, Result, Role,
+    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, PixelFormat, Plan, Result, Role,
     Setting, error,
 };
 
 /// The caps of a `text_src` pad.
 pub const TEXT_CAPS: &str = "text/x-raw,format=utf8";
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Contract {
     /// The class's name, for messages.
     pub class: String,
@@ -25,6 +25,7 @@ pub struct Contract {
     pub resizes: bool,
     /// Whether frames in CUDA memory are asked for outright, by `cuda-frames`.
     pub wants_cuda: bool,
+    pub plan: Plan,
 }
 
 impl Contract {
@@ -46,7 +47,8 @@ impl Contract {
             Convention::G2g => "video/x-raw,format=RGBA",
         };
         let wants_cuda = settings.flag(Setting::CudaFrames);
-        let on_device = class.device_frames || wants_cuda;
+        let plan = Plan::new(class, settings)?;
+        let on_device = (class.device_frames || wants_cuda) && !plan.is_remote();
         let forced = settings.text(Setting::Format);
         let side = |text: &str, is_own: bool, access: Access| {
             let mut structures = caps::parse(text)?;
@@ -85,6 +87,7 @@ impl Contract {
             access,
             resizes: class.convention == Convention::Pyml && access != Access::None,
             wants_cuda,
+            plan,
         })
     }
 

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// Which part of hosting failed. Backends map this to their own error codes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     /// No usable Python, or no runtime library to go with it.
     Interpreter,
@@ -22,10 +24,10 @@ pub enum ErrorKind {
 }
 
 /// A failure, worded for the person who runs the pipeline.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -43,6 +45,14 @@ impl Error {
     pub fn with_traceback(mut self, traceback: String) -> Self {
         self.0.traceback = Some(traceback);
         self
+    }
+
+    /// The same error, with its consequence put first.
+    #[must_use]
+    pub(crate) fn after(&self, consequence: impl fmt::Display) -> Self {
+        let mut error = self.clone();
+        error.0.message = format!("{consequence}: {self}");
+        error
     }
 
     pub fn kind(&self) -> ErrorKind {

@@ -1,5 +1,7 @@
 //! A negotiated stream, described once for every frame that follows.
 
+use serde::{Deserialize, Serialize};
+
 use crate::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
 use crate::{PixelFormat, Result, error};
 
@@ -56,14 +58,14 @@ pub static AUDIO_FORMATS: &[(&str, Sample)] = &[
     ("S8", Sample::I8),
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Size {
     pub width: u32,
     pub height: u32,
 }
 
 /// A picture's size, and the shape of its pixels.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Geometry {
     pub size: Size,
     /// A pixel's width over its height.

@@ -4,6 +4,8 @@ use std::any::Any;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::cuda::Device;
 use crate::{Analytics, Format, Result, Size, View};
 
@@ -11,11 +13,18 @@ use crate::{Analytics, Format, Result, Size, View};
 pub type Owner = Box<dyn Any + Send + Sync>;
 
 /// What a class does with a frame's memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Access {
     None,
     Read,
     Write,
+}
+
+impl Access {
+    /// Whether the class is shown the memory of a frame in this format.
+    pub fn shows(self, format: &Format) -> bool {
+        self != Self::None || format.video().is_none()
+    }
 }
 
 /// A backend's hold on one frame's memory.
@@ -32,13 +41,18 @@ pub unsafe trait Buffer {
     /// Where the memory is, found without mapping it. `None` for system memory.
     fn device(&self) -> Option<Device>;
 
+    /// Whether mapping it for writing would copy it.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
     /// Gives the mapped memory up for good, because Python kept it. A frame
     /// that can still go on does so as a copy.
     fn surrender(&mut self) -> Owner;
 }
 
 /// Times in nanoseconds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Timing {
     pub pts: Option<u64>,
     pub duration: Option<u64>,
@@ -63,7 +77,7 @@ pub struct Frame<'a> {
     pub analytics: Option<Arc<Analytics>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Pad {
     Src,
     TextSrc,

@@ -6,6 +6,9 @@
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Access, Analytics, ClassSpec, Data, Embedding, Format, Frame, Pad, PropertySpec, Result, Role,
@@ -14,6 +17,9 @@ use crate::{
 
 /// Equal in a backend and a runtime library that were built together.
 pub const BUILD: &str = concat!(env!("PYML_BUILD"), "\0");
+
+/// For a thread that runs hooks. Python expects the stack of a main thread, which is four times Rust's usual one.
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// Starts Python as described, or joins the one that the process has.
 pub type Entry = fn(Option<&Embedding>) -> Result<&'static dyn Runtime>;
@@ -27,6 +33,37 @@ pub trait Runtime: Send + Sync {
         class: Option<&str>,
         folders: &[PathBuf],
     ) -> Result<Arc<dyn Class>>;
+
+    /// From now on, a thread that gets the [`stack_signal`] prints its Python stack.
+    fn alarm(&self) -> Result<Arc<dyn Alarm>>;
+}
+
+pub fn stack_signal() -> libc::c_int {
+    libc::SIGRTMIN() + 7
+}
+
+/// Reaches a hook that is stuck, from another thread. `thread` is the one that called it.
+pub trait Alarm: Send + Sync {
+    /// Has the hook's Python stack printed on stderr. Never waits for Python.
+    fn print_stack(&self, thread: libc::pthread_t);
+
+    /// Tries to end the call, if it `is_stuck` still. May wait for Python.
+    fn interrupt(&self, thread: libc::pthread_t, is_stuck: &dyn Fn() -> bool);
+
+    /// Called by `thread` afterwards, to withdraw an interruption that came too late.
+    fn calm(&self, _thread: libc::pthread_t) {}
+}
+
+/// How another process finds a class.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    pub module: String,
+    pub class: Option<String>,
+    pub folders: Vec<PathBuf>,
+    /// The module's file.
+    pub file: Option<PathBuf>,
+    /// `sys.path`.
+    pub path: Vec<PathBuf>,
 }
 
 pub trait Class: Send + Sync {
@@ -37,6 +74,14 @@ pub trait Class: Send + Sync {
 
     /// Fails, saying what it lacks, if the class cannot work on frames in CUDA memory.
     fn check_cuda_hooks(&self) -> Result<()>;
+
+    /// Whether, with these properties, a call depends on earlier frames, if that is known.
+    fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool>;
+
+    fn recipe(&self) -> &Recipe;
+
+    /// The class as its file has it now. If that fails, nothing has changed.
+    fn reload(&self) -> Result<Arc<dyn Class>>;
 
     /// Runs `__init__` on this thread.
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>>;
@@ -51,18 +96,20 @@ pub struct Setup {
     /// Whether the output has caps of its own, so that no input goes on.
     pub converts: bool,
     pub post: Poster,
+    /// Counts the frames that are copied on their way to the class or back.
+    pub copies: Arc<AtomicU64>,
 }
 
 /// Puts a message on the pipeline's bus. Called without the GIL.
 pub type Poster = Arc<dyn Fn(Message) + Send + Sync>;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub name: String,
     pub fields: Vec<(String, Field)>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Field {
     Value(Value),
     Bytes(Vec<u8>),
@@ -70,7 +117,7 @@ pub enum Field {
     Map(Vec<(String, Field)>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Lifecycle {
     Start,
     Flush,
@@ -78,7 +125,7 @@ pub enum Lifecycle {
 }
 
 /// What a hook decided about an input.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fate {
     /// It goes on, after anything that was emitted.
     Forward,
@@ -115,6 +162,16 @@ pub trait Emitter {
 /// One object of a class. Taking `&mut self` keeps its hooks from overlapping.
 pub trait Instance: Send {
     fn attributes(&self) -> Arc<dyn Attributes>;
+
+    /// [`Class::properties`], with no need for another instance. Only one in this process knows them.
+    fn properties(&self) -> Result<Vec<PropertySpec>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether its process has gone, so that no call can succeed again.
+    fn is_lost(&self) -> bool {
+        false
+    }
 
     fn notify(&mut self, event: Lifecycle) -> Result<()>;
 

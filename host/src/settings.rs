@@ -1,10 +1,11 @@
 //! The properties of a host, as opposed to those of its class.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use crate::{Kind, PropertySpec, Role, Value};
+use crate::{Error, Kind, PropertySpec, Result, Role, Value};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Setting {
     Module,
     Class,
@@ -16,7 +17,22 @@ pub enum Setting {
     OnlyOn,
     Qos,
     IsLive,
+    Executor,
+    Workers,
+    WorkerCpus,
+    WorkerGpus,
+    MaxBatch,
+    MaxBatchWait,
+    OnError,
+    HookTimeout,
+    Reload,
+    HookStats,
 }
+
+const COUNT: usize = Setting::HookStats as usize + 1;
+const MOST_WORKERS: i64 = 256;
+const LARGEST_BATCH: i64 = 1024;
+const DAY_SECONDS: f64 = 86_400.0;
 
 struct Row {
     setting: Setting,
@@ -25,19 +41,30 @@ struct Row {
 }
 
 /// In the order of [`Setting`].
-static ROWS: LazyLock<[Row; 10]> = LazyLock::new(|| {
+static ROWS: LazyLock<[Row; COUNT]> = LazyLock::new(|| {
     use Role::{Aggregator, Sink, Source, Transform};
     const ALL: &[Role] = &[Transform, Sink, Source, Aggregator];
-    let row = |setting, attribute: &str, default: Value, roles, blurb: &str| Row {
+    const FED: &[Role] = &[Transform, Sink, Aggregator];
+    let typed = |setting, attribute: &str, (kind, default), roles, blurb: &str| Row {
         setting,
         roles,
         spec: PropertySpec {
             attribute: attribute.into(),
-            kind: if default == Value::None { Kind::Str } else { Kind::Bool },
+            kind,
             default,
             blurb: blurb.into(),
-            writable: true,
+            writable: setting != Setting::HookStats,
         },
+    };
+    let row = |setting, attribute, default: Value, roles, blurb| {
+        let kind = if default == Value::None { Kind::Str } else { Kind::Bool };
+        typed(setting, attribute, (kind, default), roles, blurb)
+    };
+    let count = |default, min, max| (Kind::Int { min, max }, Value::Int(default));
+    let amount = |default, max| (Kind::Float { min: 0.0, max }, Value::Float(default));
+    let choice = |members: &[&str]| {
+        let kind = Kind::enumeration(members.iter().map(|name| ((*name).into(), None)).collect());
+        (kind, Value::Str(members[0].into()))
     };
     let (unset, off, on) = (|| Value::None, || Value::Bool(false), || Value::Bool(true));
     [
@@ -99,6 +126,22 @@ static ROWS: LazyLock<[Row; 10]> = LazyLock::new(|| {
             "Drop video frames that would reach the sink too late",
         ),
         row(Setting::IsLive, "is_live", off(), &[Source], "Act as a live source, such as a camera"),
+        typed(Setting::Executor, "executor", choice(&["AUTO", "INLINE", "THREAD", "PROCESS", "RAY"]), ALL,
+            "Where the hooks run. Auto is inline, or on threads if there are workers or batches"),
+        typed(Setting::Workers, "workers", count(1, 1, MOST_WORKERS), FED,
+            "How many instances of the class share the frames"),
+        typed(Setting::WorkerCpus, "worker_cpus", amount(1.0, 1024.0), ALL, "Processors that Ray sets aside for each worker"),
+        typed(Setting::WorkerGpus, "worker_gpus", amount(0.0, 64.0), ALL, "GPUs that Ray sets aside for each worker"),
+        typed(Setting::MaxBatch, "max_batch", count(1, 1, LARGEST_BATCH), &[Transform, Sink],
+            "The most frames of one stream in a call of the batch hook"),
+        typed(Setting::MaxBatchWait, "max_batch_wait", count(50, 0, DAY_SECONDS as i64 * 1000), &[Transform, Sink],
+            "The longest that a frame waits for its batch to fill, in milliseconds"),
+        typed(Setting::OnError, "on_error", choice(&["STOP", "DROP"]), FED,
+            "Whether a frame whose hook fails stops the pipeline, or is dropped with a warning"),
+        typed(Setting::HookTimeout, "hook_timeout", amount(0.0, DAY_SECONDS), ALL,
+            "Seconds after which a hook counts as stuck, and fails with its stack printed. 0 is never"),
+        row(Setting::Reload, "reload", off(), ALL, "Swap in the class again whenever its file changes"),
+        row(Setting::HookStats, "hook_stats", unset(), ALL, "Calls, drops, copies and the hook's latency, for this run"),
     ]
 });
 
@@ -133,15 +176,37 @@ impl Setting {
 
 /// The values that were given.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Settings([Option<Value>; 10]);
+pub(crate) struct Settings {
+    given: [Option<Value>; COUNT],
+    /// Bad values that no good one has replaced. They stop the next start.
+    refused: BTreeMap<Setting, Error>,
+}
 
 impl Settings {
     pub(crate) fn set(&mut self, setting: Setting, value: Value) {
-        self.0[setting as usize] = Some(value);
+        self.given[setting as usize] = Some(value);
+    }
+
+    /// Notes how the latest value for a stopped element fared.
+    pub(crate) fn judge(&mut self, setting: Setting, refusal: Option<&Error>) {
+        self.refused.remove(&setting);
+        self.refused.extend(refusal.map(|cause| (setting, cause.clone())));
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.refused.values().next().cloned().map_or(Ok(()), Err)
     }
 
     pub(crate) fn given(&self, setting: Setting) -> Option<&Value> {
-        self.0[setting as usize].as_ref()
+        self.given[setting as usize].as_ref()
+    }
+
+    pub(crate) fn number(&self, setting: Setting) -> f64 {
+        match self.get(setting) {
+            Value::Int(number) => *number as f64,
+            Value::Float(number) => *number,
+            _ => 0.0,
+        }
     }
 
     pub(crate) fn get(&self, setting: Setting) -> &Value {

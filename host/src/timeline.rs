@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use crate::runtime::{Emission, Emitter, Fate};
-use crate::{Audio, Format, Frame, Geometry, Media, Outlet, Output, Pad, Timing};
+use crate::{Audio, Format, Geometry, Media, Outlet, Output, Pad, Timing};
 
 /// Input timestamps may wander this far, in nanoseconds, and still be continuous.
 const JITTER: u64 = 40_000_000;
@@ -22,20 +22,21 @@ pub(crate) struct Timeline {
 }
 
 impl Timeline {
-    /// Stamps the outputs of a hook that is called with `frame`.
+    /// Stamps the outputs of a hook that is called with a frame of this timing.
     pub(crate) fn during<'a>(
         &'a mut self,
-        frame: &Frame,
+        timing: Timing,
+        discont: bool,
         outlet: &'a mut dyn Outlet,
     ) -> Stamper<'a> {
         let expected = self.last_input.and_then(Timing::end);
         let jumped =
-            matches!((expected, frame.timing.pts), (Some(a), Some(b)) if a.abs_diff(b) > JITTER);
-        let resumed = self.run.is_none() || frame.discont || jumped;
-        self.last_input = Some(frame.timing);
-        let mut stamper = self.stamper(Some(frame.timing), outlet);
+            matches!((expected, timing.pts), (Some(a), Some(b)) if a.abs_diff(b) > JITTER);
+        let resumed = self.run.is_none() || discont || jumped;
+        self.last_input = Some(timing);
+        let mut stamper = self.stamper(Some(timing), outlet);
         if resumed {
-            stamper.restart_run(frame.timing.pts.unwrap_or(0));
+            stamper.restart_run(timing.pts.unwrap_or(0));
         }
         stamper
     }

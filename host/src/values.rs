@@ -9,7 +9,8 @@ use crate::{Error, PropertySpec, Result, Value};
 struct Given {
     property: PropertySpec,
     value: Value,
-    delivered: bool,
+    /// The number of the change that gave it.
+    change: u64,
 }
 
 #[derive(Default)]
@@ -19,6 +20,9 @@ pub(crate) struct Values {
     given: BTreeMap<usize, Given>,
     /// Bad values that no good one has replaced. They stop the next start.
     refused: BTreeMap<String, Error>,
+    changes: u64,
+    /// How many of them `instance` has heard of.
+    pub(crate) heard: u64,
     /// The latest instance. It outlasts its run, so results can be read afterwards.
     pub(crate) instance: Option<Arc<dyn Attributes>>,
 }
@@ -27,7 +31,8 @@ impl Values {
     pub(crate) fn accept(&mut self, place: usize, property: &PropertySpec, value: Value) {
         self.refused.remove(&property.attribute);
         let property = property.clone();
-        self.given.insert(place, Given { property, value, delivered: false });
+        self.changes += 1;
+        self.given.insert(place, Given { property, value, change: self.changes });
     }
 
     pub(crate) fn refuse(&mut self, name: &str, cause: Error) {
@@ -41,22 +46,12 @@ impl Values {
     /// The value that was given, unless an instance knows better.
     pub(crate) fn waiting(&self, place: usize) -> Option<Value> {
         let given = self.given.get(&place)?;
-        (!given.delivered || self.instance.is_none()).then(|| given.value.clone())
+        (given.change > self.heard).then(|| given.value.clone())
     }
 
-    /// What an instance has yet to hear: everything, if it is `new`.
-    pub(crate) fn outstanding(&self, new: bool) -> Vec<(usize, PropertySpec, Value)> {
-        self.given
-            .iter()
-            .filter(|(_, given)| new || !given.delivered)
-            .map(|(place, given)| (*place, given.property.clone(), given.value.clone()))
-            .collect()
-    }
-
-    /// Notes that an instance has heard `value`, which may have been replaced since.
-    pub(crate) fn delivered(&mut self, place: usize, value: &Value) {
-        if let Some(given) = self.given.get_mut(&place) {
-            given.delivered = given.value == *value;
-        }
+    /// What is new to an instance that has `heard` of so many changes, and how many there are now.
+    pub(crate) fn since(&self, heard: u64) -> (Vec<(PropertySpec, Value)>, u64) {
+        let new = self.given.values().filter(|given| given.change > heard);
+        (new.map(|given| (given.property.clone(), given.value.clone())).collect(), self.changes)
     }
 }

@@ -2,13 +2,15 @@
 
 use std::ptr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Result;
 use crate::cuda::{self, Allocation, Device};
 
 const MAX_PLANES: usize = 3;
 
 /// The extent of a plane, without its padding.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Shape {
     pub rows: usize,
     pub row_bytes: usize,

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::task::{Context, Poll};
+use std::thread;
 use std::time::Duration;
 
 use g2g_core::element::BoxFuture;
@@ -45,6 +46,15 @@ pub(crate) fn end_run_on_signal(graph: &mut Graph<GraphNode>, ends_stream: bool)
             let inner = std::mem::replace(source, stand_in);
             *source = Box::new(Interruptible { inner, ends_stream });
         }
+    }
+    if !ends_stream {
+        // No element can do this, since a stuck hook may have any of their threads.
+        thread::spawn(|| {
+            while received().is_none() {
+                thread::sleep(POLL);
+            }
+            pyml_host::stuck::end_soon();
+        });
     }
     handle_with(note as *const () as libc::sighandler_t);
 }

@@ -14,7 +14,8 @@ use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph, NodeId, PropValue};
 use g2g_plugins::TokioThreadSpawner;
 use g2g_plugins::clock::WallClock;
 use g2g_plugins::perfetto_trace::PerfettoTrace;
-use pyml_g2g_bridge::{InlineSpawner, LIVE_INPUTS_PROPERTY, set_fallback_bus, take_failures};
+use pyml_g2g_bridge::{InlineSpawner, LIVE_INPUTS_PROPERTY, post_lookouts, set_fallback_bus, take_failures};
+use pyml_host::stuck;
 
 use crate::arguments::Options;
 use crate::{errors, gaps, interrupt};
@@ -64,6 +65,7 @@ pub(crate) fn hosted_failure() -> Option<String> {
 pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), String> {
     mark_live_inputs(&mut graph);
     gaps::ask_for(&mut graph);
+    post_lookouts(&mut graph);
     if options.threads {
         keep_threads_from_spinning();
     }
@@ -140,6 +142,9 @@ async fn watch(
             eprint!("  at {:.1} s\r", position as f64 / 1e9);
         }
     };
+    if outcome.is_err() {
+        stuck::end_soon();
+    }
     // This drops the elements, whose `stop` hooks can still fail.
     drop(running);
     match (failure.or_else(hosted_failure), outcome) {

@@ -63,11 +63,12 @@ impl Aggregator {
             PipelinePacket::Eos => lane.ended = true,
             PipelinePacket::Flush if self.rounds.flush(index) => {
                 self.has_sent_segment = false;
-                self.shell.run(Links::One(out), |station, way| station.flush(way)).await?;
+                self.shell.flush(Links::One(out)).await?;
             }
             _ => {}
         }
         let has_run = self.run_rounds(out).await?;
+        self.shell.collect(Links::One(out)).await?;
         if is_end && self.rounds.lanes.iter().all(|lane| lane.ended) {
             return self.shell.run(Links::One(out), |station, way| station.drain(way)).await;
         }
@@ -91,14 +92,11 @@ impl Aggregator {
             }
             has_run = true;
             let goes_on = self.rounds.admits(&round[0]);
-            let is_first = !std::mem::replace(&mut self.has_sent_segment, true);
-            let job = self.shell.run(Links::One(out), move |station, way| {
-                if is_first {
-                    way.send(Pad::Src, PipelinePacket::Segment(Segment::default()))?;
-                }
-                station.process(round.remove(0), &mut round, goes_on, way)
-            });
-            job.await?;
+            if !std::mem::replace(&mut self.has_sent_segment, true) {
+                let segment = PipelinePacket::Segment(Segment::default());
+                self.shell.run(Links::One(out), |_, way| way.send(Pad::Src, segment)).await?;
+            }
+            self.shell.feed(Links::One(out), round.remove(0), round, goes_on).await?;
         }
     }
 }
@@ -167,13 +165,14 @@ impl MultiInputElement for Aggregator {
     }
 
     fn tick_interval_ns(&self) -> Option<u64> {
-        self.is_live().then_some(PATIENCE.as_nanos() as u64 / 5)
+        (self.is_live() || self.shell.hosting.has_crew()).then_some(PATIENCE.as_nanos() as u64 / 5)
     }
 
     fn latency(&self) -> LatencyReport {
+        let held = self.shell.latency(self.rounds.lanes.first().and_then(|lane| lane.stream.as_deref()));
         match self.is_live() {
-            true => LatencyReport::buffered(PATIENCE.as_nanos() as u64, None),
-            false => LatencyReport::ZERO,
+            true => LatencyReport::buffered(held.min_ns + PATIENCE.as_nanos() as u64, None),
+            false => held,
         }
     }
 

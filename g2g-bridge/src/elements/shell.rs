@@ -1,16 +1,19 @@
 //! The part of an element that is the same in every shape.
 
+use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 
-use g2g_core::{AllocationParams, Caps, DomainSet, G2gError, MemoryDomainKind};
+use g2g_core::{AllocationParams, Caps, DomainSet, G2gError, LatencyReport, MemoryDomainKind};
 use parking_lot::{Mutex, MutexGuard};
-use pyml_host::{Role, error};
+use pyml_host::{Plan, Role, error};
 
 use crate::caps;
 use crate::executor::Executor;
 use crate::hosting::Hosting;
 use crate::ports::{Links, Ports, Tally, Way};
-use crate::station::Station;
+use crate::station::{Arrival, Pending, Station};
 use crate::stream::Stream;
 
 pub(super) struct Shell {
@@ -18,12 +21,16 @@ pub(super) struct Shell {
     /// Present once the element is configured. A job has it locked while it runs.
     station: Option<Arc<Mutex<Station>>>,
     executor: Executor,
+    /// Known once there is a station.
+    plan: Option<Plan>,
+    /// The calls that workers have been given, oldest first.
+    pending: VecDeque<Pending>,
     pub(super) tally: Tally,
 }
 
 impl Shell {
     pub(super) fn new(hosting: Arc<Hosting>) -> Self {
-        Self { hosting, station: None, executor: Executor::default(), tally: Tally::default() }
+        Self { hosting, station: None, executor: Executor::default(), plan: None, pending: VecDeque::new(), tally: Tally::default() }
     }
 
     /// The first call imports the class, and makes every check that needs no instance.
@@ -31,7 +38,9 @@ impl Shell {
         let station = match &mut self.station {
             Some(station) => station,
             unset => {
-                let station = Station::new(self.hosting.clone(), self.hosting.start()?);
+                let terms = self.hosting.start()?;
+                self.plan = Some(terms.contract.plan);
+                let station = Station::new(self.hosting.clone(), terms);
                 unset.insert(Arc::new(Mutex::new(station)))
             }
         };
@@ -92,21 +101,97 @@ impl Shell {
         takes_one_kind.then(|| AllocationParams::system(bytes, 1))
     }
 
-    /// Runs `job` where the hooks run.
+    pub(super) fn has_crew(&self) -> bool {
+        self.plan.is_some_and(|plan| plan.has_crew())
+    }
+
+    /// How long workers hold the frames of `input`.
+    pub(super) fn latency(&self, input: Option<&Stream>) -> LatencyReport {
+        let held = |plan: Plan| plan.latency(input.map(|input| &*input.format)).as_nanos() as u64;
+        let held = self.plan.filter(Plan::has_crew).map(held);
+        held.map_or(LatencyReport::ZERO, |held| LatencyReport::buffered(held, None))
+    }
+
+    /// Makes one call with `lead` and the frames of any `others`, or has a worker make it.
+    pub(super) async fn feed(
+        &mut self,
+        links: Links<'_>,
+        lead: Arrival,
+        mut others: Vec<Arrival>,
+        may_go_on: bool,
+    ) -> Result<(), G2gError> {
+        if !self.has_crew() || matches!(lead.stream.caps, Caps::Batch { .. }) {
+            return self.run(links, move |station, way| station.process(lead, &mut others, may_go_on, way)).await;
+        }
+        let pending = self.station()?.submit(lead, others, may_go_on)?;
+        self.pending.push_back(pending);
+        self.collect(links).await
+    }
+
+    /// Sends on the workers' results, until there are none to wait for or it is time for the next packet.
+    pub(super) async fn collect(&mut self, mut links: Links<'_>) -> Result<(), G2gError> {
+        let depth = self.plan.map_or(0, |plan| plan.depth());
+        while let Some(Pending { ticket, .. }) = self.pending.front() {
+            let (signal, has_room) = (&self.hosting.signal, self.pending.len() < depth);
+            // A lone worker gains little from the next frame, so with no lookout its result comes first.
+            let is_ready = poll_fn(|context| match ticket.poll(context) {
+                Poll::Pending if has_room && signal.has_more(context).unwrap_or(depth > 2) => Poll::Ready(false),
+                polled => polled.map(|()| true),
+            });
+            if !is_ready.await {
+                break;
+            }
+            self.collect_first(links.reborrow()).await?;
+        }
+        Ok(())
+    }
+
+    async fn collect_first(&mut self, links: Links<'_>) -> Result<(), G2gError> {
+        let Some(pending) = self.pending.pop_front() else { return Ok(()) };
+        self.dispatch(links, |station, way| station.collect(pending, way)).await
+    }
+
+    /// Waits until all that workers have been given has left.
+    pub(super) async fn settle(&mut self, mut links: Links<'_>) -> Result<(), G2gError> {
+        while !self.pending.is_empty() {
+            self.hosting.host.hurry();
+            self.collect_first(links.reborrow()).await?;
+        }
+        Ok(())
+    }
+
+    /// A seek has thrown away what workers have, and what the class holds.
+    pub(super) async fn flush(&mut self, links: Links<'_>) -> Result<(), G2gError> {
+        self.pending.clear();
+        self.dispatch(links, |station, way| station.flush(way)).await
+    }
+
+    /// Runs `job` where the hooks run, after every earlier call.
     pub(super) async fn run<T: Send + 'static>(
+        &mut self,
+        mut links: Links<'_>,
+        job: impl FnOnce(&mut Station, &mut dyn Way) -> Result<T, G2gError> + Send + 'static,
+    ) -> Result<T, G2gError> {
+        self.settle(links.reborrow()).await?;
+        self.dispatch(links, job).await
+    }
+
+    async fn dispatch<T: Send + 'static>(
         &mut self,
         links: Links<'_>,
         job: impl FnOnce(&mut Station, &mut dyn Way) -> Result<T, G2gError> + Send + 'static,
     ) -> Result<T, G2gError> {
         let station = self.station.clone().ok_or(G2gError::NotConfigured)?;
         let ports = Ports { links, tally: &mut self.tally };
-        self.executor.run(ports, move |way| job(&mut station.lock(), way)).await
+        let is_inline = self.plan.is_some_and(|plan| plan.executor == pyml_host::Executor::Inline);
+ self.executor.run(ports, is_inline, move |way| job(&mut station.lock(), way)).await
     }
 }
 
 /// g2g has no call that ends an element: a seek can follow the end of the stream.
 impl Drop for Shell {
     fn drop(&mut self) {
+        self.pending.clear();
         let hosting = self.hosting.clone();
         self.executor.finish(move || hosting.stop());
     }

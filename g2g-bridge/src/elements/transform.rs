@@ -6,7 +6,7 @@ use std::sync::Arc;
 use g2g_core::element::BoxFuture;
 use g2g_core::{
     AllocationParams, AsyncElement, BusHandle, Caps, CapsConstraint, CapsSet, ConfigureOutcome,
-    DomainSet, Frame, G2gError, MemoryDomainKind, OutputSink, PadTemplate, PadTemplates,
+    DomainSet, Frame, G2gError, LatencyReport, MemoryDomainKind, OutputSink, PadTemplate, PadTemplates,
     PipelinePacket, Segment,
 };
 use pyml_host::{Access, Media, Pad, Role, Setting, Value};
@@ -136,26 +136,28 @@ impl PyTransform {
     pub(super) async fn handle(
         &mut self,
         packet: PipelinePacket,
-        links: Links<'_>,
+        mut links: Links<'_>,
     ) -> Result<(), G2gError> {
+        if self.shell.has_crew() {
+            self.shell.hosting.signal.receive(&packet);
+        }
         let stream = self.input.clone().ok_or(G2gError::NotConfigured)?;
         match packet {
             PipelinePacket::DataFrame(frame) if self.is_late(&frame, &stream) => {
                 self.late_dropped += 1;
                 self.discont = true;
-                Ok(())
+                self.shell.hosting.host.stats().count_drop();
+                self.shell.collect(links).await
             }
             PipelinePacket::DataFrame(frame) => {
                 let frame = match stream.format.media {
                     Media::Text => self.characters.complete(frame),
                     _ => Some(frame),
                 };
-                let Some(frame) = frame else { return Ok(()) };
+                let Some(frame) = frame else { return self.shell.collect(links).await };
                 let discont = std::mem::take(&mut self.discont);
                 let arrival = Arrival { frame, stream, index: 0, discont };
-                self.shell
-                    .run(links, |station, way| station.process(arrival, &mut [], true, way))
-                    .await
+                self.shell.feed(links, arrival, Vec::new(), true).await
             }
             PipelinePacket::CapsChanged(caps) => {
                 // The graph runner has configured the element by now, but a simpler one has not.
@@ -166,6 +168,7 @@ impl PyTransform {
                 self.shell.run(links, |station, way| station.announce(way)).await
             }
             PipelinePacket::Segment(segment) => {
+                self.shell.settle(links.reborrow()).await?;
                 if !gap::is_report(segment, self.segment.unwrap_or_default()) {
                     self.shell.hosting.host.new_segment();
                 }
@@ -177,18 +180,14 @@ impl PyTransform {
             PipelinePacket::Flush => {
                 self.shell.tally.earliest = None;
                 self.characters = Characters::default();
-                self.shell.run(links, |station, way| station.flush(way)).await
+                self.shell.flush(links).await
             }
             PipelinePacket::Eos => {
-                let rest = self.characters.end();
-                let end = self.shell.run(links, move |station, way| {
-                    if let Some(frame) = rest {
-                        let arrival = Arrival { frame, stream, index: 0, discont: false };
-                        station.process(arrival, &mut [], true, way)?;
-                    }
-                    station.drain(way)
-                });
-                end.await
+                if let Some(frame) = self.characters.end() {
+                    let arrival = Arrival { frame, stream, index: 0, discont: false };
+                    self.shell.feed(links.reborrow(), arrival, Vec::new(), true).await?;
+                }
+                self.shell.run(links, |station, way| station.drain(way)).await
             }
             other => self.shell.run(links, |_, way| way.send(Pad::Src, other)).await,
         }
@@ -255,6 +254,10 @@ impl AsyncElement for PyTransform {
         out: &'a mut dyn OutputSink,
     ) -> Self::ProcessFuture<'a> {
         Box::pin(self.handle(packet, Links::One(out)))
+    }
+
+    fn latency(&self) -> LatencyReport {
+        self.shell.latency(self.input.as_deref())
     }
 
     fn input_domains(&self) -> DomainSet {

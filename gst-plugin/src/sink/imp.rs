@@ -4,7 +4,7 @@ use gst::glib;
 use gst_base::prelude::*;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::Nowhere;
+use pyml_host::{Nowhere, Target};
 
 use crate::characters::Characters;
 use crate::hosting::{CAT, Hosting};
@@ -108,6 +108,7 @@ impl BaseSinkImpl for Sink {
     ) -> Result<(), gst::LoggableError> {
         query.add_allocation_meta::<gst_video::VideoMeta>(None);
         cuda::propose_pool(self.obj().upcast_ref(), query);
+        self.hosting().ask_for_spare_buffers(query);
         Ok(())
     }
 
@@ -118,6 +119,18 @@ impl BaseSinkImpl for Sink {
         };
         crate::meta::receive(self.obj().sink_pad(), &mut buffer, stream.format.geometry());
         let lent = Lent::new(buffer, &stream, false);
+        if hosting.turns.is_running() {
+            hosting.turns.flow()?;
+            return hosting.turns.take(|| {
+                let parcels = vec![lent::parcel(&Arc::new(lent), 0)];
+                let ticket = hosting.call(|host| host.submit(parcels, Target::default()))?;
+                let hosting = hosting.clone();
+                Ok(move || {
+                    hosting.note(hosting.call(|host| host.collect(ticket, &mut Nowhere))?.0);
+                    Ok(gst::FlowSuccess::Ok)
+                })
+            });
+        }
         hosting.note(
             hosting.call(|host| host.process(&mut [lent::frame(&mut &lent, 0)], &mut Nowhere))?,
         );
@@ -125,12 +138,16 @@ impl BaseSinkImpl for Sink {
     }
 
     fn event(&self, event: gst::Event) -> bool {
+        if event.is_sticky() || !event.is_serialized() {
+            self.hosting().make_way(&event);
+        }
         match event.view() {
             gst::EventView::Segment(segment) => self.characters.begin(segment.segment()),
             gst::EventView::FlushStop(_) => self.hosting().flush(),
             gst::EventView::Eos(_) => {
                 // Both post any error, ahead of the end of the stream.
                 self.characters.end().map(|rest| self.render(&rest));
+                self.hosting().settle();
                 let _ = self.hosting().call(|host| host.drain(&mut Nowhere));
             }
             _ => {}

@@ -62,6 +62,16 @@ impl Downstream {
         self.state.lock().output.clone()
     }
 
+    pub(super) fn input(&self) -> Option<Arc<Stream>> {
+        self.state.lock().input.clone()
+    }
+
+    /// The output, if it was chosen for `input`.
+    pub(super) fn known_output(&self, input: &Arc<Stream>) -> Option<Arc<Stream>> {
+        let state = self.state.lock();
+        state.input.as_ref().filter(|known| Arc::ptr_eq(known, input)).and(state.output.clone())
+    }
+
     /// The output for `input`. Caps go out at once if they can, so that buffers
     /// are allocated to suit downstream. Otherwise they wait for the first result.
     pub(super) fn configure(
@@ -69,14 +79,10 @@ impl Downstream {
         hosting: &Hosting,
         input: Option<&Arc<Stream>>,
     ) -> Result<Arc<Stream>, gst::FlowError> {
-        let sent = match &*self.state.lock() {
-            State { input: Some(known), output: Some(output), .. }
-                if input.is_some_and(|input| Arc::ptr_eq(known, input)) =>
-            {
-                return Ok(output.clone());
-            }
-            state => state.sent.clone(),
-        };
+        if let Some(output) = input.and_then(|input| self.known_output(input)) {
+            return Ok(output);
+        }
+        let sent = self.state.lock().sent.clone();
         let terms = hosting.terms().ok_or(gst::FlowError::Flushing)?;
         let output = hosting.call(|_| terms.choose_output(&self.src, input))?;
         {
@@ -245,7 +251,7 @@ impl Downstream {
         &'a self,
         hosting: &'a Hosting,
         output: Option<Arc<Stream>>,
-        input: Option<&'a Lent<'a>>,
+        input: Option<&'a Lent>,
     ) -> CallOutlet<'a> {
         CallOutlet {
             downstream: self,
@@ -262,7 +268,7 @@ pub(super) struct CallOutlet<'a> {
     downstream: &'a Downstream,
     hosting: &'a Hosting,
     output: Option<Arc<Stream>>,
-    input: Option<&'a Lent<'a>>,
+    input: Option<&'a Lent>,
     is_first: bool,
     /// How the last push went.
     pub(super) flow: Flow,

@@ -45,7 +45,7 @@ impl Transform {
             let _ = this.downstream.src.pause_task();
             if cause != gst::FlowError::Flushing {
                 this.report_flow(cause);
-                this.downstream.event(gst::event::Eos::new());
+                this.send(gst::event::Eos::new());
             }
         })
     }
@@ -118,7 +118,7 @@ impl Transform {
             }
             // The inputs' tags and the like describe no single output.
             _ if event.is_sticky() => true,
-            _ => self.downstream.event(event),
+            _ => self.send(event),
         }
     }
 
@@ -151,7 +151,7 @@ impl Transform {
             state.flow = Err(gst::FlowError::Flushing);
             std::mem::replace(&mut state.output_flushing, true)
         });
-        was_flushing || (self.downstream.event(event) & self.downstream.src.pause_task().is_ok())
+        was_flushing || (self.send(event) & self.downstream.src.pause_task().is_ok())
     }
 
     /// Starts afresh, once no input is left to flush.
@@ -169,7 +169,7 @@ impl Transform {
             return true;
         }
         self.flush();
-        self.downstream.event(event) & self.start_task().is_ok()
+        self.send(event) & self.start_task().is_ok()
     }
 
     pub(super) fn answer_latency(&self, query: &mut gst::query::Latency) -> bool {
@@ -258,7 +258,7 @@ impl Transform {
             self.drain();
             return Err(gst::FlowError::Eos);
         };
-        self.downstream.event(event);
+        self.send(event);
         Ok(gst::FlowSuccess::Ok)
     }
 
@@ -267,7 +267,7 @@ impl Transform {
         let mut items = self.next_items()?;
         if src.sticky_event::<gst::event::StreamStart>(0).is_none() {
             let id = gst::glib::uuid_string_random();
-            self.downstream.event(
+            self.send(
                 gst::event::StreamStart::builder(&id).group_id(gst::GroupId::next()).build(),
             );
         }
@@ -281,14 +281,14 @@ impl Transform {
             (state.segment.get_or_insert_with(|| output_segment(&first.segment)).clone(), is_new)
         };
         if is_new {
-            self.downstream.event(gst::event::Segment::new(&segment));
+            self.send(gst::event::Segment::new(&segment));
         }
         let pts =
             |item: &Item| segment.position_from_running_time(buffers::clock_time(item.timing.pts));
         if items.iter().all(|(_, item)| item.buffer.is_none()) {
-            self.downstream.configure(self.hosting(), Some(&first.stream))?;
+            self.configure(&first.stream)?;
             buffers::gap_event(Timing { pts: pts(first).map(u64::from), ..first.timing })
-                .map(|gap| self.downstream.event(gap));
+                .map(|gap| self.send(gap));
             return Ok(gst::FlowSuccess::Ok);
         }
 
@@ -303,14 +303,17 @@ impl Transform {
                 buffer.make_mut().set_pts(pts(item));
                 buffer.make_mut().set_dts(None);
             }
-            frames.push((*index, Lent::new(buffer, &item.stream, frames.is_empty()), &item.stream));
+            frames.push((*index, Lent::new(buffer, &item.stream, frames.is_empty())));
         }
-        let (_, lead, stream) = &frames[0];
-        self.run(lead, stream, goes_on, |outlet| {
-            let mut lents: Vec<_> = frames.iter().map(|(index, lent, _)| (*index, lent)).collect();
+        if self.hosting().turns.is_running() {
+            return self.submit(frames, goes_on);
+        }
+        let (_, lead) = &frames[0];
+        self.deliver(lead, self.output_for(&lead.stream, goes_on)?, goes_on, |host, outlet| {
+            let mut lents: Vec<_> = frames.iter().map(|(index, lent)| (*index, lent)).collect();
             let mut frames: Vec<_> =
                 lents.iter_mut().map(|(index, lent)| lent::frame(lent, *index)).collect();
-            Ok((self.hosting().host.process(&mut frames, outlet)?, frames[0].analytics.take()))
+            Ok((host.process(&mut frames, outlet)?, frames[0].analytics.take()))
         })
     }
 }

@@ -4,9 +4,9 @@ use gst::glib;
 use gst::prelude::*;
 use gst::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Access, Analytics, Pad, Processed, Setting};
+use pyml_host::{Access, Analytics, Host, Outlet, Pad, Processed, Setting};
 
-use super::Flow;
+use super::{Flow, queued};
 use super::downstream::Downstream;
 use super::lanes::FanIn;
 use super::qos::Qos;
@@ -60,6 +60,7 @@ impl Transform {
                 .is_some_and(|segment| self.qos.sheds(self.obj().upcast_ref(), &buffer, &segment))
             {
                 self.downstream.skip();
+                self.hosting().host.stats().count_drop();
                 return Ok(gst::FlowSuccess::Ok);
             }
         }
@@ -69,42 +70,41 @@ impl Transform {
         };
         meta::receive(pad, &mut buffer, stream.format.geometry());
         let lent = Lent::new(buffer, &stream, true);
-        self.run(&lent, &stream, true, |outlet| {
+        if self.hosting().turns.is_running() {
+            return self.submit(vec![(0, lent)], true);
+        }
+        self.deliver(&lent, self.configure(&stream)?, true, |host, outlet| {
             let mut buffer = &lent;
             let mut frames = [lent::frame(&mut buffer, 0)];
-            Ok((self.hosting().host.process(&mut frames, outlet)?, frames[0].analytics.take()))
+            Ok((host.process(&mut frames, outlet)?, frames[0].analytics.take()))
         })
     }
 
-    /// Makes one call, whose first frame is `lead`, and sends on what comes of it.
+    /// The stream of the results of a call whose first frame is of `input`.
+    pub(super) fn output_for(&self, input: &Arc<Stream>, may_go_on: bool) -> Result<Arc<Stream>, gst::FlowError> {
+        let unchanged = self.downstream.output().filter(|output| !may_go_on && output.format.name == input.format.name);
+        unchanged.map_or_else(|| self.configure(input), Ok)
+    }
+
+    /// Sends on what comes of one call, whose first frame is `lead`.
     /// Unless it `may_go_on`, only what the class makes of it does.
-    pub(super) fn run(
+    pub(super) fn deliver(
         &self,
         lead: &Lent,
-        stream: &Arc<Stream>,
+        output: Arc<Stream>,
         may_go_on: bool,
-        call: impl FnOnce(
-            &mut dyn pyml_host::Outlet,
-        ) -> pyml_host::Result<(Processed, Option<Arc<Analytics>>)>,
+        call: impl FnOnce(&Host, &mut dyn Outlet) -> pyml_host::Result<(Processed, Option<Arc<Analytics>>)>,
     ) -> Flow {
         let hosting = self.hosting();
-        let output = match self
-            .downstream
-            .output()
-            .filter(|output| !may_go_on && output.format.name == stream.format.name)
-        {
-            Some(unchanged) => unchanged,
-            None => self.downstream.configure(hosting, Some(stream))?,
-        };
         let mut outlet = self.downstream.outlet(hosting, Some(output), Some(lead));
-        let (processed, analytics) = hosting.call(|_| call(&mut outlet))?;
+        let (processed, analytics) = hosting.call(|host| call(host, &mut outlet))?;
         hosting.note(processed);
         if !(processed.forward && may_go_on) || outlet.flow.is_err() {
             return outlet.flow;
         }
         let mut buffer = hosting.call(|_| lead.take_buffer())?;
         meta::update(&mut buffer, analytics);
-        self.downstream.forward(hosting, buffer, stream)
+        self.downstream.forward(hosting, buffer, &lead.stream)
     }
 
     /// The stream for an input's caps, or for buffers that come with none.
@@ -116,6 +116,10 @@ impl Transform {
     /// Lets the class give up what it holds. `call` posts any error, ahead of the end of the stream.
     pub(super) fn drain(&self) {
         let hosting = self.hosting();
+        hosting.settle();
+        if let Err(cause) = hosting.turns.flow() {
+            self.report_flow(cause);
+        }
         // An empty stream may have brought neither caps nor a segment.
         let output = self.downstream.output().or_else(|| {
             let terms = hosting.terms()?;
@@ -147,6 +151,10 @@ impl Transform {
         if self.fan_in.is_running() {
             return self.gather_event(pad, event);
         }
+        if queued::can_queue(&event) {
+            return self.send(event);
+        }
+        self.hosting().make_way(&event);
         match event.view() {
             gst::EventView::Caps(caps) => {
                 let Ok(stream) = self.admit(Some(caps.caps())) else { return false };
@@ -180,6 +188,9 @@ impl Transform {
     fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
         if cuda::answer_query(self.hosting(), pad, query) {
             return true;
+        }
+        if query.is_serialized() && !self.fan_in.is_running() {
+            self.hosting().settle();
         }
         match query.view_mut() {
             gst::QueryViewMut::Caps(query) => {
@@ -218,6 +229,7 @@ impl Transform {
             && !self.fan_in.is_running()
             && query.get().0.is_some_and(|caps| self.downstream.passes(caps));
         let answered = passes && self.downstream.src.peer_query(query);
+        self.hosting().ask_for_spare_buffers(query);
         if terms.contract.access == Access::None {
             return answered;
         }
@@ -250,8 +262,13 @@ impl Transform {
     fn src_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
         match query.view_mut() {
             gst::QueryViewMut::Caps(query) => self.answer_caps(pad, self.sink.as_ref(), query),
-            gst::QueryViewMut::Latency(query) if self.fan_in.is_running() => {
-                self.answer_latency(query)
+            gst::QueryViewMut::Latency(query) => {
+                let answered = match self.fan_in.is_running() {
+                    true => self.answer_latency(query),
+                    false => gst::Pad::query_default(pad, Some(&*self.obj()), query),
+                };
+                self.add_crew_latency(query);
+                answered
             }
             // Pulling would bypass the class.
             gst::QueryViewMut::Scheduling(query) => {

@@ -10,6 +10,7 @@ mod fan_in;
 mod imp;
 mod lanes;
 mod qos;
+mod queued;
 mod text_pad;
 
 type Flow = Result<gst::FlowSuccess, gst::FlowError>;

@@ -61,6 +61,9 @@ class Element:
     """False makes the frame read-only, which saves a copy after a `tee`."""
     ACCEPTS_DEVICE_FRAMES: ClassVar[bool] = False
     """True also takes frames in CUDA memory."""
+    KEEPS_STATE: ClassVar[bool | None] = None
+    """True refuses more than one worker, as results depend on earlier frames.
+    A class that takes audio counts as such, unless this is False."""
 
     _post: Callable[[str, dict[str, Any]], None] | None = None
 

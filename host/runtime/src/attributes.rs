@@ -16,6 +16,10 @@ pub(crate) struct PyAttributes {
 }
 
 impl PyAttributes {
+    pub(crate) fn object<'py>(&self, py: Python<'py>) -> &Bound<'py, PyAny> {
+        self.object.as_ref().expect("taken only on drop").bind(py)
+    }
+
     fn with<T>(
         &self,
         verb: &str,
@@ -23,7 +27,7 @@ impl PyAttributes {
         work: impl FnOnce(&Bound<PyAny>) -> PyResult<T>,
     ) -> Result<T> {
         gil::attach(|py| {
-            work(self.object.as_ref().expect("taken only on drop").bind(py)).map_err(|cause| {
+            work(self.object(py)).map_err(|cause| {
                 let action =
                     format!("{verb} property \"{}\" of {}", property.name(), self.origin.class);
                 self.origin.blame_action(py, ErrorKind::Property, &action, &cause)

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pyml_host::runtime::{Class, Instance, Setup};
-use pyml_host::{ClassSpec, Convention, Error, ErrorKind, PropertySpec, Result, Role, error};
+use pyml_host::runtime::{Class, Instance, Recipe, Setup};
+use pyml_host::{ClassSpec, Convention, Error, ErrorKind, PropertySpec, Result, Role, Value, error};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -26,6 +26,14 @@ impl Origin {
         self.blame_action(py, ErrorKind::Hook, &format!("{}.{member}", self.class), cause)
     }
 
+    pub(crate) fn properties(
+        &self,
+        read: impl FnOnce(Python) -> PyResult<Vec<PropertySpec>>,
+    ) -> Result<Vec<PropertySpec>> {
+        let action = format!("reading the properties of {}", self.class);
+        gil::attach(|py| read(py).map_err(|cause| self.blame_action(py, ErrorKind::Load, &action, &cause)))
+    }
+
     pub(crate) fn blame_action(
         &self,
         py: Python,
@@ -38,6 +46,9 @@ impl Origin {
 }
 
 pub(crate) struct PyClass {
+    module: Py<PyAny>,
+    recipe: Recipe,
+    keeps_state: Option<bool>,
     class: Py<PyType>,
     spec: ClassSpec,
     origin: Arc<Origin>,
@@ -53,16 +64,30 @@ impl PyClass {
         let imported = import::import(py, module, folders);
         lifetime::outlast_imports(py);
         let imported = imported?;
-        let class = choose(&imported, module, name)?;
+        let path = py.import("sys").and_then(|sys| sys.getattr("path")?.extract());
+        let recipe = Recipe {
+            module: import::file_named(module).map_or(module.into(), |file| file.display().to_string()),
+            class: name.map(String::from),
+            folders: folders.into(),
+            file: imported.getattr("__file__").and_then(|file| file.extract()).ok(),
+            path: path.unwrap_or_default(),
+        };
+        Self::find(imported, module, recipe)
+    }
+
+    fn find(module: Bound<PyAny>, module_name: &str, recipe: Recipe) -> Result<Self> {
+        let py = module.py();
+        let class = choose(&module, module_name, recipe.class.as_deref())?;
         let origin = Origin {
             class: class.name().map(|name| name.to_string()).unwrap_or_default(),
-            file: imported.getattr("__file__").and_then(|file| file.extract()).ok(),
+            file: recipe.file.clone(),
         };
         let reading = format!("reading {}", origin.class);
-        let spec = read_spec(&class)
-            .map_err(|cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause))?
-            .ok_or_else(|| not_an_element(&class, &origin.class))?;
-        Ok(Self { class: class.unbind(), spec, origin: Arc::new(origin) })
+        let blame = |cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause);
+        let spec = read_spec(&class).map_err(blame)?.ok_or_else(|| not_an_element(&class, &origin.class))?;
+        let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(blame)?;
+        let (module, class) = (module.unbind(), class.unbind());
+        Ok(Self { module, recipe, keeps_state, class, spec, origin: Arc::new(origin) })
     }
 
     fn construct<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
@@ -86,13 +111,30 @@ impl Class for PyClass {
     }
 
     fn properties(&self) -> Result<Vec<PropertySpec>> {
+        match self.spec.convention {
+            Convention::Pyml => self.origin.properties(|py| properties::declared(self.class.bind(py))),
+            Convention::G2g => gil::attach(|py| {
+                let object = self.construct(py)?;
+                self.origin.properties(|_| properties::inferred(&object))
+            }),
+        }
+    }
+
+    fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool> {
+        let is_known_to = || gil::attach(|py| Ok(g2g::keeps_state(self.class.bind(py), values)));
+        self.keeps_state.or_else(|| is_known_to().ok().filter(|keeps| *keeps))
+    }
+
+    fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    fn reload(&self) -> Result<Arc<dyn Class>> {
         gil::attach(|py| {
-            let found = match self.spec.convention {
-                Convention::Pyml => properties::declared(self.class.bind(py)),
-                Convention::G2g => properties::inferred(&self.construct(py)?),
-            };
-            let action = format!("reading the properties of {}", self.spec.name);
-            found.map_err(|cause| self.origin.blame_action(py, ErrorKind::Load, &action, &cause))
+            let find = |module| Self::find(module, &self.recipe.module, self.recipe.clone());
+            let class = import::again(self.module.bind(py), find);
+            lifetime::outlast_imports(py);
+            Ok(Arc::new(class?) as _)
         })
     }
 

@@ -13,14 +13,43 @@ use pyo3::types::{PyDict, PyList};
 use crate::exception::Blame;
 use crate::{gil, package};
 
+/// The file, if `module` looks like a path.
+pub(crate) fn file_named(module: &str) -> Option<PathBuf> {
+    let is_path = module.contains('/') || module.to_ascii_lowercase().ends_with(".py");
+    is_path.then(|| std::path::absolute(module).unwrap_or_else(|_| module.into()))
+}
+
+/// Runs the file of `old` again, as a new module. It takes the old one's place if `accept` succeeds.
+pub(crate) fn again<'py, T>(
+    old: &Bound<'py, PyAny>,
+    accept: impl FnOnce(Bound<'py, PyAny>) -> Result<T>,
+) -> Result<T> {
+    let py = old.py();
+    let file = old.getattr("__file__").and_then(|file| file.extract::<PathBuf>()).ok();
+    let register = |module: &Bound<PyAny>| package::modules(py)?.set_item(old.getattr("__name__")?, module);
+    let run = || {
+        let spec = old.getattr("__spec__")?;
+        // Compiled code is dated to the second, so it could pass for the edit's, here and in a worker.
+        if let Some(cached) = spec.getattr("cached")?.extract::<Option<PathBuf>>()? {
+            let _ = std::fs::remove_file(cached);
+        }
+        let new = py.import("importlib.util")?.call_method1("module_from_spec", (&spec,))?;
+        register(&new)?;
+        spec.getattr("loader")?.call_method1("exec_module", (&new,))?;
+        Ok(new)
+    };
+    let blame = Blame::new(ErrorKind::Load, "importing the edit").in_file(file.as_deref());
+    let new = in_g2g_mode(py, run).map_err(|cause| blame.error(py, &cause));
+    new.and_then(accept).inspect_err(|_| _ = register(old))
+}
+
 /// Imports a dotted name, or a file if `module` looks like a path.
 pub(crate) fn import<'py>(
     py: Python<'py>,
     module: &str,
     folders: &[PathBuf],
 ) -> Result<Bound<'py, PyAny>> {
-    let is_path = module.contains('/') || module.to_ascii_lowercase().ends_with(".py");
-    let file = is_path.then(|| std::path::absolute(module).unwrap_or_else(|_| module.into()));
+    let file = file_named(module);
     if let Some(file) = file.as_ref().filter(|file| !file.is_file()) {
         return Err(error!(Load, "there is no file {}", file.display()));
     }

@@ -5,14 +5,14 @@ use std::slice;
 use std::sync::Arc;
 
 use pyml_host::runtime::{Attributes, Emission, Emitter, Fate, Instance, Lifecycle, Setup};
-use pyml_host::{Access, ClassSpec, Convention, Format, Frame, Result};
+use pyml_host::{Access, ClassSpec, Convention, Format, Frame, PropertySpec, Result};
 use pyo3::prelude::*;
 
 use crate::attributes::PyAttributes;
 use crate::class::Origin;
 use crate::data::Target;
 use crate::loan::{Lender, Loan, Terms};
-use crate::{g2g, gil, lifetime, native};
+use crate::{g2g, gil, lifetime, native, properties};
 
 /// An exception, and the hook that it came from.
 pub(crate) struct Raised(pub(crate) &'static str, pub(crate) PyErr);
@@ -62,6 +62,7 @@ pub(crate) struct PyInstance {
     caller: Caller,
     lender: Lender,
     access: Access,
+    convention: Convention,
     attributes: Arc<PyAttributes>,
 }
 
@@ -134,7 +135,8 @@ impl PyInstance {
         };
         Ok(Self {
             caller: Caller { hooks, origin: origin.clone() },
-            lender: Lender::default(),
+            lender: Lender::new(setup.copies),
+ convention: spec.convention,
             access: setup.access,
             attributes: Arc::new(PyAttributes { object: Some(object.unbind()), origin }),
         })
@@ -148,6 +150,16 @@ impl PyInstance {
 impl Instance for PyInstance {
     fn attributes(&self) -> Arc<dyn Attributes> {
         self.attributes.clone()
+    }
+
+    fn properties(&self) -> Result<Vec<PropertySpec>> {
+        self.caller.origin.properties(|py| {
+            let object = self.attributes.object(py);
+            match self.convention {
+                Convention::Pyml => properties::declared(&object.get_type()),
+                Convention::G2g => properties::inferred(object),
+            }
+        })
     }
 
     fn notify(&mut self, event: Lifecycle) -> Result<()> {

@@ -3,6 +3,7 @@
 //! As a shared library it is both what a backend opens and the extension module
 //! `pyml._native`, so a process has one `Frame` type however it was entered.
 
+mod alarm;
 mod arrays;
 mod attributes;
 mod class;
@@ -21,12 +22,13 @@ mod native;
 mod package;
 mod properties;
 mod source;
+mod worker;
 
 use std::ffi::c_char;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pyml_host::runtime::{BUILD, Class, Entry, Runtime};
+use pyml_host::runtime::{Alarm, BUILD, Class, Entry, Runtime};
 use pyml_host::{Embedding, Result};
 
 struct PythonRuntime;
@@ -39,6 +41,10 @@ impl Runtime for PythonRuntime {
         folders: &[PathBuf],
     ) -> Result<Arc<dyn Class>> {
         gil::attach(|py| Ok(Arc::new(class::PyClass::load(py, module, class, folders)?) as _))
+    }
+
+    fn alarm(&self) -> Result<Arc<dyn Alarm>> {
+        alarm::arm()
     }
 }
 

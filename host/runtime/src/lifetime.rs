@@ -11,7 +11,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 use crate::exception::Blame;
-use crate::{gil, package};
+use crate::{alarm, gil, package};
 
 /// Whether we started Python, and have yet to end it.
 static OWNED: AtomicBool = AtomicBool::new(false);
@@ -31,6 +31,9 @@ pub(crate) fn start(embedding: Option<&Embedding>) -> Result<()> {
         let _alone = gil::lock(py, &JOINING);
         let join = || {
             package::install(py)?;
+            if OWNED.load(Ordering::SeqCst) {
+                alarm::print_stack_on_crash(py)?;
+            }
             py.import("atexit")?.call_method1("register", (wrap_pyfunction!(wait_for_hooks, py)?,))
         };
         join()

@@ -3,6 +3,7 @@
 //! Every Python object that can reach a frame's memory holds its [`Lease`]. If
 //! one still does when the hook is over, the lease takes the memory over.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -161,8 +162,8 @@ impl Slot {
     }
 }
 
-#[derive(Default)]
 pub(crate) struct Lender {
+    copies: Arc<AtomicU64>,
     slots: Vec<Slot>,
     /// Set once a frame was kept. A class that keeps frames would otherwise
     /// drain the pool of a camera or a decoder.
@@ -180,6 +181,10 @@ pub(crate) struct Terms {
 }
 
 impl Lender {
+    pub(crate) fn new(copies: Arc<AtomicU64>) -> Self {
+        Self { copies, slots: Vec::new(), keeps: false }
+    }
+
     pub(crate) fn lend<'a, 'f>(
         &'a mut self,
         frames: &'a mut [Frame<'f>],
@@ -191,9 +196,10 @@ impl Lender {
         let loan = Loan { lender: self, frames };
         for (index, (frame, slot)) in loan.frames.iter_mut().zip(&mut loan.lender.slots).enumerate()
         {
-            if terms.access != Access::None || frame.format.video().is_none() {
+            if terms.access.shows(frame.format) {
                 slot.writable = terms.access == Access::Write && (terms.each || index == 0);
                 slot.fill(frame, terms, loan.lender.keeps)?;
+ if slot.private.is_some() { loan.lender.copies.fetch_add(1 + u64::from(slot.writable), Ordering::Relaxed); }
             }
         }
         Ok(loan)
@@ -244,7 +250,7 @@ impl Drop for Loan<'_, '_> {
                 slot.converted.take().map(|(block, ..)| block).or_else(|| slot.private.take());
             std::mem::take(&mut slot.lease).owner.get_or_init(|| match stand_in {
                 Some(block) => Box::new(block),
-                None => frame.buffer.surrender(),
+                None => { self.lender.copies.fetch_add(1, Ordering::Relaxed); frame.buffer.surrender() }
             });
         }
     }

@@ -13,7 +13,7 @@ mod scan;
 mod search;
 mod site;
 mod source;
-mod stamp;
+pub(crate) mod stamp;
 mod watch;
 
 use std::fmt;

@@ -16,11 +16,11 @@ type Stamp = (u64, [i64; 4]);
 
 /// The state of some files and folders, each of which may be absent.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Stamps(BTreeMap<PathBuf, Option<Stamp>>);
+pub(crate) struct Stamps(BTreeMap<PathBuf, Option<Stamp>>);
 
 impl Stamps {
     /// Notes the state of `path`. Call it before reading the file.
-    pub(super) fn add(&mut self, path: &Path) {
+    pub(crate) fn add(&mut self, path: &Path) {
         if self.has(path) || path.to_str().is_none() {
             return;
         }
@@ -43,7 +43,7 @@ impl Stamps {
         self.0.contains_key(path)
     }
 
-    pub(super) fn are_current(&self) -> bool {
+    pub(crate) fn are_current(&self) -> bool {
         self.0.iter().all(|(path, noted)| stamp(path) == *noted)
     }
 

@@ -1,6 +1,6 @@
 //! What ModelPipe's classes cannot say about themselves.
 
-use pyml_host::Frame;
+use pyml_host::{Frame, PropertySpec, Value};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -8,6 +8,25 @@ pub(super) fn descends_from(class: &Bound<PyType>, name: &str) -> bool {
     class.mro().iter().any(|ancestor| {
         ancestor.getattr("__name__").is_ok_and(|found| found.eq(name).unwrap_or(false))
     })
+}
+
+/// Whether it is one of ModelPipe's classes whose result depends on earlier frames or messages.
+pub(crate) fn keeps_state(class: &Bound<PyType>, values: &[(PropertySpec, Value)]) -> bool {
+    const STATEFUL: [&str; 8] = [
+        "ActionTransform",
+        "BaseballOverlay",
+        "CLIPTransform",
+        "CoalesceHistory",
+        "FootballOverlay",
+        "OpticalFlowTransform",
+        "OverlayCounter",
+        "TrackerTransform",
+    ];
+    let has_history = |(property, value): &(PropertySpec, Value)| {
+        matches!((property.attribute.as_str(), value), ("track", Value::Bool(true)) | ("interval", Value::Int(2..)))
+    };
+    STATEFUL.iter().any(|name| descends_from(class, name))
+        || (descends_from(class, "BaseObjectDetector") && values.iter().any(has_history))
 }
 
 /// How far a class's hook for batches can be trusted with each frame's results.

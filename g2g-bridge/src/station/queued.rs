@@ -1,0 +1,80 @@
+//! A station's calls in two halves, for an element with workers.
+
+use std::sync::Arc;
+
+use g2g_core::{Frame, G2gError};
+use pyml_host::{Analytics, Parcel, Role, Target, Ticket};
+
+use super::{Arrival, Flow, Station};
+use crate::lent::{self, Shared};
+use crate::ports::Way;
+use crate::stream::{Stream, is_on_device};
+
+/// A call that the crew has been given.
+pub(crate) struct Pending {
+    pub(crate) ticket: Ticket,
+    /// The first frame, whose memory is out on loan.
+    frame: Frame,
+    memory: Shared,
+    input: Arc<Stream>,
+    output: Option<Arc<Stream>>,
+    on_device: bool,
+    goes_on: bool,
+    /// The analytics that the frame's metas stand for. The outer `None` if some were stale.
+    carried: Option<Option<Arc<Analytics>>>,
+}
+
+impl Station {
+    /// The first half of [`process`](Self::process).
+    pub(crate) fn submit(
+        &mut self,
+        mut lead: Arrival,
+        others: Vec<Arrival>,
+        may_go_on: bool,
+    ) -> Result<Pending, G2gError> {
+        self.set_input(&lead.stream);
+        let output = self.output()?;
+        let goes_on = may_go_on && self.hosting.blueprint.role != Role::Sink;
+        let on_device = is_on_device(&lead.frame.domain);
+        let fail = |cause| self.hosting.fail(&cause);
+        self.terms.check_memory(&lead.stream, on_device).map_err(fail)?;
+
+        let (first, memory, stale) = self.parcel(&mut lead, goes_on);
+        let carried = (stale == 0).then(|| first.analytics.clone());
+        let rest = others.into_iter().map(|mut other| self.parcel(&mut other, false).0);
+        let format = output.as_ref().map(|output| output.result_format(self.gives_on_device(on_device)));
+        let target = Target { format, has_text_src: self.downstream.has_text_src };
+        let parcels = [first].into_iter().chain(rest).collect();
+        let ticket = self.hosting.host.submit(parcels, target).map_err(fail)?;
+        let Arrival { frame, stream: input, .. } = lead;
+        Ok(Pending { ticket, frame, memory, input, output, on_device, goes_on, carried })
+    }
+
+    /// Takes the memory out of a frame. Also returns how many of its detections were stale.
+    fn parcel(&self, arrival: &mut Arrival, goes_on: bool) -> (Parcel, Shared, usize) {
+        let (lent, facts) = self.lend(arrival, goes_on);
+        let memory = Shared::new(lent, facts.format.clone());
+        let parcel = Parcel {
+            buffer: Box::new(memory.clone()),
+            format: facts.format.clone(),
+            timing: lent::timing(&facts.timing),
+            discont: facts.discont,
+            stream: facts.index,
+            analytics: facts.analytics,
+        };
+        (parcel, memory, facts.stale)
+    }
+
+    /// The second half: waits for the call, and sends on what comes of it.
+    pub(crate) fn collect(&mut self, pending: Pending, way: &mut dyn Way) -> Flow {
+        let Pending { ticket, mut frame, memory, input, output, on_device, goes_on, carried } = pending;
+        let replaced = Some((frame.timing, &frame.meta));
+        let (processed, analytics) =
+            self.call(way, output, replaced, on_device, |host, outlet| host.collect(ticket, outlet))?;
+        if !(processed.forward && goes_on) {
+            return Ok(());
+        }
+        frame.domain = memory.take().map_err(|cause| self.hosting.fail(&cause))?;
+        self.forward(frame, &input, carried, analytics, way)
+    }
+}

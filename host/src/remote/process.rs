@@ -1,0 +1,136 @@
+//! A worker on this machine: a Python process that shares two files of memory with this one.
+//!
+//! The files have no name, and the kernel kills the process when the thread
+//! that started it ends. So nothing is left behind, however the pipeline ends.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::process::{self as os, Pid, Signal, WaitId, WaitIdOptions};
+
+use super::area::Area;
+use super::channel::Channel;
+use super::{Peer, Worker};
+use crate::runtime::{Alarm, stack_signal};
+use crate::{Result, error, loader};
+
+/// Its arguments are the folder that holds the `pyml` package, and three descriptors.
+const PROGRAM: &str = "\
+import sys
+sys.path.insert(0, sys.argv.pop(1))
+from pyml import _native
+sys.path.append(sys.path.pop(0))
+socket, frames, results = map(int, sys.argv[1:])
+del sys.argv[1:]
+_native.serve(socket, (frames, results))";
+
+/// How long a worker may take over its threads and exit handlers.
+const PATIENCE: Duration = Duration::from_secs(10);
+const STEP: Duration = Duration::from_millis(2);
+
+/// The child is reaped only when this is dropped, so its number cannot come to mean another process.
+struct Process {
+    child: Child,
+    pid: Pid,
+}
+
+pub(super) fn launch() -> Result<Worker> {
+    let python = loader::interpreter()?.executable;
+    let mut command = Command::new(&python);
+    command.args(["-P", "-c", PROGRAM]).arg(loader::package().parent().unwrap_or(loader::package()));
+    spawn(command).map_err(|cause| error!(Interpreter, "cannot start {} as a worker: {cause}", python.display()))
+}
+
+fn spawn(mut command: Command) -> io::Result<Worker> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let memory = |name| memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
+    let (frames, results) = (memory("pyml-frames")?, memory("pyml-results")?);
+    let inherited = [theirs.as_raw_fd(), frames.as_raw_fd(), results.as_raw_fd()];
+    // In a group of its own, it does not get the terminal's Ctrl-C.
+    command.args(inherited.map(|descriptor| descriptor.to_string())).stdin(Stdio::null()).process_group(0);
+    // SAFETY: the closure only makes system calls, on descriptors that are open until after the spawn.
+    unsafe {
+        command.pre_exec(move || {
+            os::set_parent_process_death_signal(Some(Signal::KILL))?;
+            let inherit = |descriptor| fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty());
+            Ok(inherited.into_iter().try_for_each(inherit)?)
+        })
+    };
+    let child = command.spawn()?;
+    let peer = Arc::new(Process { pid: Pid::from_child(&child), child });
+    let mut channel = Channel::new(ours, Area::new(Some(frames)), Area::new(Some(results)))?;
+    let watched = peer.clone();
+    channel.watch(move || watched.is_alive())?;
+    Ok(Worker { channel, peer })
+}
+
+impl Process {
+    /// How it ended, or `None` if it has not within `patience`.
+    fn wait(&self, patience: Duration) -> Option<String> {
+        let deadline = Instant::now() + patience;
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        loop {
+            match os::waitid(WaitId::Pid(self.pid), options) {
+                Ok(None) if Instant::now() >= deadline => return None,
+                Ok(None) => thread::sleep(STEP),
+                Ok(Some(status)) => {
+                    let raw = status.terminating_signal().or(status.exit_status().map(|code| code << 8));
+                    return Some(format!("ended with {}", std::process::ExitStatus::from_raw(raw?)));
+                }
+                // The application reaps children itself.
+                Err(_) => return Some("ended".into()),
+            }
+        }
+    }
+
+    /// With any processes that it started.
+    fn kill(&self) {
+        // It fails only if none of them is left.
+        let _ = os::kill_process_group(self.pid, Signal::KILL);
+    }
+}
+
+impl Alarm for Process {
+    fn print_stack(&self, _: libc::pthread_t) {
+        let pid = self.pid.as_raw_pid();
+        // SAFETY: the call touches no memory. The hooks run on the process's first thread.
+        unsafe { libc::syscall(libc::SYS_tgkill, pid, pid, stack_signal()) };
+    }
+
+    fn interrupt(&self, _: libc::pthread_t, is_stuck: &dyn Fn() -> bool) {
+        if is_stuck() {
+            self.kill();
+        }
+    }
+}
+
+impl Peer for Process {
+    fn is_alive(&self) -> bool {
+        self.wait(Duration::ZERO).is_none()
+    }
+
+    fn ending(&self) -> String {
+        self.wait(PATIENCE).unwrap_or_else(|| "closed its socket".into())
+    }
+
+    fn dismiss(&self) {
+        self.wait(PATIENCE);
+        self.kill();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Both fail only if it is gone already.
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
