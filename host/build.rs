@@ -11,7 +11,8 @@ fn main() -> io::Result<()> {
     Command::new(rustc).arg("-V").output()?.stdout.hash(&mut hasher);
 
     // The other folders' types stay on one side.
-    let entries = fs::read_dir("src")?.chain(fs::read_dir("src/cuda")?).chain(fs::read_dir("src/remote")?);
+    let entries =
+        fs::read_dir("src")?.chain(fs::read_dir("src/cuda")?).chain(fs::read_dir("src/remote")?);
     let mut sources = entries.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     sources.retain(|path| path.is_file());
     sources.sort();

@@ -11,7 +11,8 @@ use g2g_core::{BusHandle, Caps, G2gError, PropError, PropValue, g2g_error, g2g_w
 use parking_lot::Mutex;
 use pyml_host::caps::{RAW_VIDEO, Structure};
 use pyml_host::{
-    Bus, ClassSpec, Contract, Convention, Error, ErrorKind, Host, Kind, Result, Setting, Value, error,
+    Bus, ClassSpec, Contract, Convention, Error, ErrorKind, Host, Kind, Result, Setting, Value,
+    error,
 };
 
 use crate::blueprint::Blueprint;
@@ -202,8 +203,12 @@ impl Hosting {
                 self.host.property(name).ok()?,
                 &self.class_property(name)?.kind,
             )),
-            Some(Owner::Host(Setting::HookStats)) => Some(PropValue::Str(message::fields(self.host.stats().report()).to_string())),
-            Some(Owner::Host(setting)) => Some(properties::to_g2g(self.host.setting(setting), &setting.spec().kind)),
+            Some(Owner::Host(Setting::HookStats)) => {
+                Some(PropValue::Str(message::fields(self.host.stats().report()).to_string()))
+            }
+            Some(Owner::Host(setting)) => {
+                Some(properties::to_g2g(self.host.setting(setting), &setting.spec().kind))
+            }
             Some(Owner::Bridge(extra)) => Some(plain(self.extra(extra))),
             None => {
                 let setup = self.setup.lock();

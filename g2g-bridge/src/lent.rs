@@ -146,7 +146,9 @@ impl Shared {
 
     /// The memory that goes on.
     pub(crate) fn take(self) -> Result<MemoryDomain> {
-        self.with(|lent| lent.lost.take().map_or(Ok(std::mem::replace(lent.memory, system(Box::default()))), Err))
+        self.with(|lent| {
+            lent.lost.take().map_or(Ok(std::mem::replace(lent.memory, system(Box::default()))), Err)
+        })
     }
 }
 

@@ -23,7 +23,9 @@ impl Links<'_> {
     pub(crate) fn reborrow(&mut self) -> Links<'_> {
         match self {
             Self::One(sink) => Links::One(&mut **sink),
-            Self::Two { sink, src, text_src } => Links::Two { sink: &mut **sink, src: *src, text_src: *text_src },
+            Self::Two { sink, src, text_src } => {
+                Links::Two { sink: &mut **sink, src: *src, text_src: *text_src }
+            }
         }
     }
 }

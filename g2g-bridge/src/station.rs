@@ -113,7 +113,8 @@ impl Station {
     pub(crate) fn drain(&mut self, way: &mut dyn Way) -> Flow {
         let Some(mut batch) = self.batch.take() else {
             let output = self.output()?;
- return self.call(way, output, None, self.was_on_device, |host, outlet| host.drain(outlet));
+            return self
+                .call(way, output, None, self.was_on_device, |host, outlet| host.drain(outlet));
         };
         let stream = self.batched_stream(batch.latest_input().ok_or(G2gError::CapsMismatch)?)?;
         self.set_input(&stream);
@@ -125,7 +126,7 @@ impl Station {
     /// Takes a source's next step. Returns `false` at the end of the stream.
     pub(crate) fn produce(&mut self, way: &mut dyn Way) -> Result<bool, G2gError> {
         let output = self.output()?;
- self.call(way, output, None, false, |host, outlet| host.produce(outlet))
+        self.call(way, output, None, false, |host, outlet| host.produce(outlet))
     }
 
     /// Results leave in the memory that g2g was told of.

@@ -37,7 +37,8 @@ pub(crate) fn let_crashes_end_the_process() {
 pub(crate) fn notice_end(element: &gst::Element) {
     let parent = |child: &gst::Element| child.parent().and_downcast();
     let pipeline = std::iter::successors(Some(element.clone()), parent).last();
-    let is_stopping = |top: gst::Element| matches!(top.pending_state(), gst::State::Null | gst::State::Ready);
+    let is_stopping =
+        |top: gst::Element| matches!(top.pending_state(), gst::State::Null | gst::State::Ready);
     if is_gst_launch() && pipeline.is_some_and(is_stopping) {
         pyml_host::stuck::end_soon();
     }
@@ -47,6 +48,7 @@ pub(crate) fn notice_end(element: &gst::Element) {
 pub(crate) fn warn_if_quiet(element: &gst::Element, text: &str) {
     if is_gst_launch() && std::env::args_os().any(|word| word == "-q" || word == "--quiet") {
         // There is nowhere else to say it.
-        let _ = std::io::stderr().write_all(format!("WARNING: {}: {text}\n", element.name()).as_bytes());
+        let _ = std::io::stderr()
+            .write_all(format!("WARNING: {}: {text}\n", element.name()).as_bytes());
     }
 }

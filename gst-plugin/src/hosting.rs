@@ -56,7 +56,11 @@ impl Hosting {
                 let me = me.clone();
                 Arc::new(move |cause: &Error| me.upgrade().iter().for_each(|me| how(me, cause)))
             };
-            Bus { post: Arc::new(post), warn: tell(Self::warn_of), fail: tell(|me, cause| _ = me.fail(cause)) }
+            Bus {
+                post: Arc::new(post),
+                warn: tell(Self::warn_of),
+                fail: tell(|me, cause| _ = me.fail(cause)),
+            }
         };
         let hosting = Arc::new_cyclic(|me| Self {
             host: Host::new(blueprint.role, blueprint.entry.clone(), bus(me)),
@@ -126,7 +130,8 @@ impl Hosting {
         let terms = Terms::new(self.host.prepare()?)?;
         let plan = terms.contract.plan;
         *self.terms.lock() = Some(terms.into());
-        let is_fed = self.element().is_some_and(|one| Blueprint::of(one.type_()).role != Role::Source);
+        let is_fed =
+            self.element().is_some_and(|one| Blueprint::of(one.type_()).role != Role::Source);
         if plan.has_crew() && is_fed {
             let started = self.turns.start(plan.depth());
             started.map_err(|cause| error!(Memory, "cannot start a thread: {cause}"))?;

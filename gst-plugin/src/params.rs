@@ -218,9 +218,13 @@ fn param_spec(slot: &Slot) -> Option<glib::ParamSpec> {
         }
         let (name, blurb, flags) = (name_text.as_ptr(), blurb.as_ptr(), flags.into_glib());
         Some(from_glib_none(match &property.kind {
-            _ if matches!(slot, Slot::Host(Setting::HookStats, _)) => {
-                gobject::g_param_spec_boxed(name, name, blurb, gst::Structure::static_type().into_glib(), flags)
-            }
+            _ if matches!(slot, Slot::Host(Setting::HookStats, _)) => gobject::g_param_spec_boxed(
+                name,
+                name,
+                blurb,
+                gst::Structure::static_type().into_glib(),
+                flags,
+            ),
             Kind::Bool => gobject::g_param_spec_boolean(
                 name,
                 name,

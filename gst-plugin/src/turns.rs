@@ -38,12 +38,15 @@ impl Line {
     fn serve(&self) {
         loop {
             let mut state = self.state.lock();
-            self.changed.wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closed);
+            self.changed
+                .wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closed);
             let Some(turn) = state.waiting.pop_front() else { return };
             state.is_busy = true;
             drop(state);
             let flow = turn();
-            self.update(|state| (state.is_busy, state.failure) = (false, state.failure.or(flow.err())));
+            self.update(|state| {
+                (state.is_busy, state.failure) = (false, state.failure.or(flow.err()))
+            });
         }
     }
 }
@@ -103,7 +106,9 @@ impl Turns {
     /// Waits until every turn has been taken or thrown away.
     pub(crate) fn settle(&self) {
         let mut state = self.line.state.lock();
-        self.line.changed.wait_while(&mut state, |state| state.is_busy || !state.waiting.is_empty());
+        self.line
+            .changed
+            .wait_while(&mut state, |state| state.is_busy || !state.waiting.is_empty());
     }
 
     /// Throws away what waits, and takes no more until it resumes.

@@ -5,8 +5,8 @@ use crate::caps::{self, CUDA_MEMORY, RAW_AUDIO, RAW_VIDEO, Structure};
 use crate::cuda::RgbLayout;
 use crate::settings::Settings;
 use crate::{
-    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, PixelFormat, Plan, Result, Role,
-    Setting, error,
+    AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, PixelFormat, Plan, Result,
+    Role, Setting, error,
 };
 
 /// The caps of a `text_src` pad.

@@ -75,7 +75,12 @@ impl Plan {
     }
 
     /// Refuses what would give this class's results wrongly, or not at all.
-    pub(crate) fn check(&self, class: &dyn Class, contract: &Contract, values: &[(PropertySpec, Value)]) -> Result<()> {
+    pub(crate) fn check(
+        &self,
+        class: &dyn Class,
+        contract: &Contract,
+        values: &[(PropertySpec, Value)],
+    ) -> Result<()> {
         let name = &contract.class;
         let takes_sound = contract.input.iter().all(|structure| structure.name == RAW_AUDIO);
         let reason = match class.keeps_state(values) {

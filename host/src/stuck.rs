@@ -179,7 +179,9 @@ pub fn end_soon() {
             let since = watch.since.load(Acquire);
             let insist = move || {
                 let cause = error!(Hook, "{} is stuck, and the pipeline has stopped", watch.class);
-                if watch.outlasts(since, GRACE) && (watch.has_expired() || watch.expire(since, &cause)) {
+                if watch.outlasts(since, GRACE)
+                    && (watch.has_expired() || watch.expire(since, &cause))
+                {
                     say(format_args!("{} cannot be interrupted, so the process ends", watch.class));
                     // SAFETY: nothing runs after this. Exit handlers would wait for the hook.
                     unsafe { libc::_exit(libc::EXIT_FAILURE) };

@@ -30,8 +30,7 @@ impl Timeline {
         outlet: &'a mut dyn Outlet,
     ) -> Stamper<'a> {
         let expected = self.last_input.and_then(Timing::end);
-        let jumped =
-            matches!((expected, timing.pts), (Some(a), Some(b)) if a.abs_diff(b) > JITTER);
+        let jumped = matches!((expected, timing.pts), (Some(a), Some(b)) if a.abs_diff(b) > JITTER);
         let resumed = self.run.is_none() || discont || jumped;
         self.last_input = Some(timing);
         let mut stamper = self.stamper(Some(timing), outlet);

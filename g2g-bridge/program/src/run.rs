@@ -14,7 +14,9 @@ use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph, NodeId, PropValue};
 use g2g_plugins::TokioThreadSpawner;
 use g2g_plugins::clock::WallClock;
 use g2g_plugins::perfetto_trace::PerfettoTrace;
-use pyml_g2g_bridge::{InlineSpawner, LIVE_INPUTS_PROPERTY, post_lookouts, set_fallback_bus, take_failures};
+use pyml_g2g_bridge::{
+    InlineSpawner, LIVE_INPUTS_PROPERTY, post_lookouts, set_fallback_bus, take_failures,
+};
 use pyml_host::stuck;
 
 use crate::arguments::Options;

@@ -169,7 +169,8 @@ impl MultiInputElement for Aggregator {
     }
 
     fn latency(&self) -> LatencyReport {
-        let held = self.shell.latency(self.rounds.lanes.first().and_then(|lane| lane.stream.as_deref()));
+        let held =
+            self.shell.latency(self.rounds.lanes.first().and_then(|lane| lane.stream.as_deref()));
         match self.is_live() {
             true => LatencyReport::buffered(held.min_ns + PATIENCE.as_nanos() as u64, None),
             false => held,

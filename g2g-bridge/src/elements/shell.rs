@@ -30,7 +30,14 @@ pub(super) struct Shell {
 
 impl Shell {
     pub(super) fn new(hosting: Arc<Hosting>) -> Self {
-        Self { hosting, station: None, executor: Executor::default(), plan: None, pending: VecDeque::new(), tally: Tally::default() }
+        Self {
+            hosting,
+            station: None,
+            executor: Executor::default(),
+            plan: None,
+            pending: VecDeque::new(),
+            tally: Tally::default(),
+        }
     }
 
     /// The first call imports the class, and makes every check that needs no instance.
@@ -121,7 +128,9 @@ impl Shell {
         may_go_on: bool,
     ) -> Result<(), G2gError> {
         if !self.has_crew() || matches!(lead.stream.caps, Caps::Batch { .. }) {
-            return self.run(links, move |station, way| station.process(lead, &mut others, may_go_on, way)).await;
+            return self
+                .run(links, move |station, way| station.process(lead, &mut others, may_go_on, way))
+                .await;
         }
         let pending = self.station()?.submit(lead, others, may_go_on)?;
         self.pending.push_back(pending);
@@ -135,7 +144,9 @@ impl Shell {
             let (signal, has_room) = (&self.hosting.signal, self.pending.len() < depth);
             // A lone worker gains little from the next frame, so with no lookout its result comes first.
             let is_ready = poll_fn(|context| match ticket.poll(context) {
-                Poll::Pending if has_room && signal.has_more(context).unwrap_or(depth > 2) => Poll::Ready(false),
+                Poll::Pending if has_room && signal.has_more(context).unwrap_or(depth > 2) => {
+                    Poll::Ready(false)
+                }
                 polled => polled.map(|()| true),
             });
             if !is_ready.await {
@@ -184,7 +195,7 @@ impl Shell {
         let station = self.station.clone().ok_or(G2gError::NotConfigured)?;
         let ports = Ports { links, tally: &mut self.tally };
         let is_inline = self.plan.is_some_and(|plan| plan.executor == pyml_host::Executor::Inline);
- self.executor.run(ports, is_inline, move |way| job(&mut station.lock(), way)).await
+        self.executor.run(ports, is_inline, move |way| job(&mut station.lock(), way)).await
     }
 }
 

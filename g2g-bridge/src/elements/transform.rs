@@ -6,8 +6,8 @@ use std::sync::Arc;
 use g2g_core::element::BoxFuture;
 use g2g_core::{
     AllocationParams, AsyncElement, BusHandle, Caps, CapsConstraint, CapsSet, ConfigureOutcome,
-    DomainSet, Frame, G2gError, LatencyReport, MemoryDomainKind, OutputSink, PadTemplate, PadTemplates,
-    PipelinePacket, Segment,
+    DomainSet, Frame, G2gError, LatencyReport, MemoryDomainKind, OutputSink, PadTemplate,
+    PadTemplates, PipelinePacket, Segment,
 };
 use pyml_host::{Access, Media, Pad, Role, Setting, Value};
 

@@ -42,7 +42,8 @@ impl Station {
         let (first, memory, stale) = self.parcel(&mut lead, goes_on);
         let carried = (stale == 0).then(|| first.analytics.clone());
         let rest = others.into_iter().map(|mut other| self.parcel(&mut other, false).0);
-        let format = output.as_ref().map(|output| output.result_format(self.gives_on_device(on_device)));
+        let format =
+            output.as_ref().map(|output| output.result_format(self.gives_on_device(on_device)));
         let target = Target { format, has_text_src: self.downstream.has_text_src };
         let parcels = [first].into_iter().chain(rest).collect();
         let ticket = self.hosting.host.submit(parcels, target).map_err(fail)?;
@@ -67,10 +68,13 @@ impl Station {
 
     /// The second half: waits for the call, and sends on what comes of it.
     pub(crate) fn collect(&mut self, pending: Pending, way: &mut dyn Way) -> Flow {
-        let Pending { ticket, mut frame, memory, input, output, on_device, goes_on, carried } = pending;
+        let Pending { ticket, mut frame, memory, input, output, on_device, goes_on, carried } =
+            pending;
         let replaced = Some((frame.timing, &frame.meta));
         let (processed, analytics) =
-            self.call(way, output, replaced, on_device, |host, outlet| host.collect(ticket, outlet))?;
+            self.call(way, output, replaced, on_device, |host, outlet| {
+                host.collect(ticket, outlet)
+            })?;
         if !(processed.forward && goes_on) {
             return Ok(());
         }

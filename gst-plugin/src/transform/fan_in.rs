@@ -267,9 +267,7 @@ impl Transform {
         let mut items = self.next_items()?;
         if src.sticky_event::<gst::event::StreamStart>(0).is_none() {
             let id = gst::glib::uuid_string_random();
-            self.send(
-                gst::event::StreamStart::builder(&id).group_id(gst::GroupId::next()).build(),
-            );
+            self.send(gst::event::StreamStart::builder(&id).group_id(gst::GroupId::next()).build());
         }
         let Some((_, first)) = items.first() else {
             return self.end_round();

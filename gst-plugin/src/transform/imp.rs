@@ -6,10 +6,10 @@ use gst::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_host::{Access, Analytics, Host, Outlet, Pad, Processed, Setting};
 
-use super::{Flow, queued};
 use super::downstream::Downstream;
 use super::lanes::FanIn;
 use super::qos::Qos;
+use super::{Flow, queued};
 use crate::characters::Characters;
 use crate::hosting::Hosting;
 use crate::lent::{self, Lent};
@@ -81,8 +81,15 @@ impl Transform {
     }
 
     /// The stream of the results of a call whose first frame is of `input`.
-    pub(super) fn output_for(&self, input: &Arc<Stream>, may_go_on: bool) -> Result<Arc<Stream>, gst::FlowError> {
-        let unchanged = self.downstream.output().filter(|output| !may_go_on && output.format.name == input.format.name);
+    pub(super) fn output_for(
+        &self,
+        input: &Arc<Stream>,
+        may_go_on: bool,
+    ) -> Result<Arc<Stream>, gst::FlowError> {
+        let unchanged = self
+            .downstream
+            .output()
+            .filter(|output| !may_go_on && output.format.name == input.format.name);
         unchanged.map_or_else(|| self.configure(input), Ok)
     }
 
@@ -93,7 +100,10 @@ impl Transform {
         lead: &Lent,
         output: Arc<Stream>,
         may_go_on: bool,
-        call: impl FnOnce(&Host, &mut dyn Outlet) -> pyml_host::Result<(Processed, Option<Arc<Analytics>>)>,
+        call: impl FnOnce(
+            &Host,
+            &mut dyn Outlet,
+        ) -> pyml_host::Result<(Processed, Option<Arc<Analytics>>)>,
     ) -> Flow {
         let hosting = self.hosting();
         let mut outlet = self.downstream.outlet(hosting, Some(output), Some(lead));

@@ -15,7 +15,8 @@ impl Transform {
     pub(super) fn submit(&self, frames: Vec<(usize, Lent)>, may_go_on: bool) -> Flow {
         let hosting = self.hosting();
         hosting.turns.flow()?;
-        let frames: Vec<_> = frames.into_iter().map(|(index, one)| (index, Arc::new(one))).collect();
+        let frames: Vec<_> =
+            frames.into_iter().map(|(index, one)| (index, Arc::new(one))).collect();
         let lead = frames[0].1.clone();
         let output = self.output_for(&lead.stream, may_go_on)?;
         let target = Target {
@@ -26,7 +27,9 @@ impl Transform {
             let parcels = frames.iter().map(|(index, one)| lent::parcel(one, *index)).collect();
             let ticket = hosting.call(|host| host.submit(parcels, target))?;
             let this = self.ref_counted();
-            Ok(move || this.deliver(&lead, output, may_go_on, |host, outlet| host.collect(ticket, outlet)))
+            Ok(move || {
+                this.deliver(&lead, output, may_go_on, |host, outlet| host.collect(ticket, outlet))
+            })
         })
     }
 
@@ -65,5 +68,8 @@ impl Transform {
 
 /// These can come with every frame, so the workers must not wait for them.
 pub(super) fn can_queue(event: &gst::Event) -> bool {
-    matches!(event.type_(), gst::EventType::Gap | gst::EventType::CustomDownstream | gst::EventType::CustomBoth)
+    matches!(
+        event.type_(),
+        gst::EventType::Gap | gst::EventType::CustomDownstream | gst::EventType::CustomBoth
+    )
 }

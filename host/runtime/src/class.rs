@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyml_host::runtime::{Class, Instance, Recipe, Setup};
-use pyml_host::{ClassSpec, Convention, Error, ErrorKind, PropertySpec, Result, Role, Value, error};
+use pyml_host::{
+    ClassSpec, Convention, Error, ErrorKind, PropertySpec, Result, Role, Value, error,
+};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -31,7 +33,9 @@ impl Origin {
         read: impl FnOnce(Python) -> PyResult<Vec<PropertySpec>>,
     ) -> Result<Vec<PropertySpec>> {
         let action = format!("reading the properties of {}", self.class);
-        gil::attach(|py| read(py).map_err(|cause| self.blame_action(py, ErrorKind::Load, &action, &cause)))
+        gil::attach(|py| {
+            read(py).map_err(|cause| self.blame_action(py, ErrorKind::Load, &action, &cause))
+        })
     }
 
     pub(crate) fn blame_action(
@@ -66,7 +70,8 @@ impl PyClass {
         let imported = imported?;
         let path = py.import("sys").and_then(|sys| sys.getattr("path")?.extract());
         let recipe = Recipe {
-            module: import::file_named(module).map_or(module.into(), |file| file.display().to_string()),
+            module: import::file_named(module)
+                .map_or(module.into(), |file| file.display().to_string()),
             class: name.map(String::from),
             folders: folders.into(),
             file: imported.getattr("__file__").and_then(|file| file.extract()).ok(),
@@ -84,7 +89,9 @@ impl PyClass {
         };
         let reading = format!("reading {}", origin.class);
         let blame = |cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause);
-        let spec = read_spec(&class).map_err(blame)?.ok_or_else(|| not_an_element(&class, &origin.class))?;
+        let spec = read_spec(&class)
+            .map_err(blame)?
+            .ok_or_else(|| not_an_element(&class, &origin.class))?;
         let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(blame)?;
         let (module, class) = (module.unbind(), class.unbind());
         Ok(Self { module, recipe, keeps_state, class, spec, origin: Arc::new(origin) })
@@ -112,7 +119,9 @@ impl Class for PyClass {
 
     fn properties(&self) -> Result<Vec<PropertySpec>> {
         match self.spec.convention {
-            Convention::Pyml => self.origin.properties(|py| properties::declared(self.class.bind(py))),
+            Convention::Pyml => {
+                self.origin.properties(|py| properties::declared(self.class.bind(py)))
+            }
             Convention::G2g => gil::attach(|py| {
                 let object = self.construct(py)?;
                 self.origin.properties(|_| properties::inferred(&object))

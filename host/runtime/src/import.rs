@@ -26,7 +26,8 @@ pub(crate) fn again<'py, T>(
 ) -> Result<T> {
     let py = old.py();
     let file = old.getattr("__file__").and_then(|file| file.extract::<PathBuf>()).ok();
-    let register = |module: &Bound<PyAny>| package::modules(py)?.set_item(old.getattr("__name__")?, module);
+    let register =
+        |module: &Bound<PyAny>| package::modules(py)?.set_item(old.getattr("__name__")?, module);
     let run = || {
         let spec = old.getattr("__spec__")?;
         // Compiled code is dated to the second, so it could pass for the edit's, here and in a worker.

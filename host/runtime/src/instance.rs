@@ -136,7 +136,7 @@ impl PyInstance {
         Ok(Self {
             caller: Caller { hooks, origin: origin.clone() },
             lender: Lender::new(setup.copies),
- convention: spec.convention,
+            convention: spec.convention,
             access: setup.access,
             attributes: Arc::new(PyAttributes { object: Some(object.unbind()), origin }),
         })

@@ -199,7 +199,9 @@ impl Lender {
             if terms.access.shows(frame.format) {
                 slot.writable = terms.access == Access::Write && (terms.each || index == 0);
                 slot.fill(frame, terms, loan.lender.keeps)?;
- if slot.private.is_some() { loan.lender.copies.fetch_add(1 + u64::from(slot.writable), Ordering::Relaxed); }
+                if slot.private.is_some() {
+                    loan.lender.copies.fetch_add(1 + u64::from(slot.writable), Ordering::Relaxed);
+                }
             }
         }
         Ok(loan)
@@ -250,7 +252,10 @@ impl Drop for Loan<'_, '_> {
                 slot.converted.take().map(|(block, ..)| block).or_else(|| slot.private.take());
             std::mem::take(&mut slot.lease).owner.get_or_init(|| match stand_in {
                 Some(block) => Box::new(block),
-                None => { self.lender.copies.fetch_add(1, Ordering::Relaxed); frame.buffer.surrender() }
+                None => {
+                    self.lender.copies.fetch_add(1, Ordering::Relaxed);
+                    frame.buffer.surrender()
+                }
             });
         }
     }

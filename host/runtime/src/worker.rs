@@ -32,7 +32,8 @@ pub(crate) fn serve(py: Python, socket: RawFd, shared: Option<(RawFd, RawFd)>) -
         reconfigure.call((), Some(&[("line_buffering", true)].into_py_dict(py)?))?;
     }
     py.detach(|| {
-        let runtime = crate::pyml_entry(None).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
+        let runtime =
+            crate::pyml_entry(None).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
         // It ends when the socket fails, and then there is nobody to tell.
         let _ = remote::serve(runtime, socket, shared, |recipe: &Recipe| {
             gil::attach(|py| {

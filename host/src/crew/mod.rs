@@ -34,7 +34,14 @@ impl Parcel {
     pub(crate) fn frame(&mut self) -> Frame<'_> {
         let Self { buffer, format, timing, discont, stream, analytics } = self;
         let (timing, discont, stream) = (*timing, *discont, *stream);
-        Frame { buffer: &mut **buffer, format, timing, discont, stream, analytics: analytics.take() }
+        Frame {
+            buffer: &mut **buffer,
+            format,
+            timing,
+            discont,
+            stream,
+            analytics: analytics.take(),
+        }
     }
 }
 
@@ -71,7 +78,9 @@ impl Crew {
         let spawn = |index| {
             let (host, contract, queue) = (host.clone(), contract.clone(), queue.clone());
             let builder = thread::Builder::new().name(format!("pyml-worker-{index}"));
-            builder.stack_size(STACK_BYTES).spawn(move || worker::run(&host, contract, &queue, index))
+            builder
+                .stack_size(STACK_BYTES)
+                .spawn(move || worker::run(&host, contract, &queue, index))
         };
         let threads = (0..contract.plan.workers).map(spawn).collect::<Result<_, _>>();
         let threads = threads.map_err(|cause| {
@@ -135,7 +144,9 @@ impl Crew {
     pub(crate) fn stop(&self) -> Result<()> {
         self.queue.close();
         let threads = std::mem::take(&mut *self.threads.lock());
-        let join = |thread: JoinHandle<_>| thread.join().unwrap_or_else(|_| Err(error!(Hook, "a worker panicked")));
+        let join = |thread: JoinHandle<_>| {
+            thread.join().unwrap_or_else(|_| Err(error!(Hook, "a worker panicked")))
+        };
         threads.into_iter().map(join).fold(Ok(()), Result::and)
     }
 }

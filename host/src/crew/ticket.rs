@@ -81,7 +81,9 @@ impl Ticket {
             let Some(emission) = state.emissions.pop_front() else {
                 let outcome;
                 (outcome, self.analytics) = state.end.take().expect("waited for");
-                let cut_short = |fate: Option<Fate>| fate.map(|fate| if was_refused { Fate::Consumed } else { fate });
+                let cut_short = |fate: Option<Fate>| {
+                    fate.map(|fate| if was_refused { Fate::Consumed } else { fate })
+                };
                 return outcome.map(|attempt| attempt.map(cut_short));
             };
             self.slip.announce(state);

@@ -27,7 +27,9 @@ pub(super) fn run(host: &Host, contract: Arc<Contract>, queue: &Queue, index: us
             Task::Jobs(mut jobs) => {
                 jobs.retain(|job| !job.stub.is_abandoned());
                 match ready {
-                    Err(cause) => jobs.iter_mut().for_each(|job| job.stub.finish(Err(cause.clone()), None)),
+                    Err(cause) => {
+                        jobs.iter_mut().for_each(|job| job.stub.finish(Err(cause.clone()), None))
+                    }
                     Ok(()) if jobs.is_empty() => {}
                     Ok(()) => call(host, &mut seat, jobs, plan.batch > 1),
                 }
@@ -50,11 +52,15 @@ fn call(host: &Host, seat: &mut Seat, mut jobs: Vec<Job>, batches: bool) {
     let mut recorder = Recorder::new(ways);
     let outcome = match is_batch {
         true => seat.process_each(host, &mut frames, &mut recorder),
-        false => seat.process(host, &mut frames, &mut recorder).map(|one| one.map(|fate| vec![fate])),
+        false => {
+            seat.process(host, &mut frames, &mut recorder).map(|one| one.map(|fate| vec![fate]))
+        }
     };
     let outcome = recorder.check(outcome);
     let analytics: Vec<_> = frames.into_iter().map(|frame| frame.analytics).collect();
-    for (place, (Job { parcels, mut stub, .. }, analytics)) in jobs.into_iter().zip(analytics).enumerate() {
+    for (place, (Job { parcels, mut stub, .. }, analytics)) in
+        jobs.into_iter().zip(analytics).enumerate()
+    {
         drop(parcels);
         let own = outcome.clone().map(|attempt| attempt.map(|fates| fates.get(place).copied()));
         stub.finish(own, analytics);

@@ -99,7 +99,9 @@ impl Seat {
     /// Puts an instance of the edited class in the seat. The old one first gives up what it holds.
     fn swap(&mut self, host: &Host, emitter: &mut dyn Emitter) -> Result<()> {
         let new = self.start(host);
-        let (Ok(new), Some(old)) = (new.inspect_err(|cause| host.reject_edit(cause)), &mut self.occupant) else {
+        let (Ok(new), Some(old)) =
+            (new.inspect_err(|cause| host.reject_edit(cause)), &mut self.occupant)
+        else {
             return self.reinstate(host);
         };
         let drained = old.call(emitter, |instance, emitter| instance.drain(emitter));

@@ -24,7 +24,11 @@ const NUMBER: usize = size_of::<u64>();
 pub(super) struct Sender(Arc<Mutex<UnixStream>>);
 
 impl Sender {
-    pub(super) fn send(&self, head: &impl Serialize, cargo: Option<(&Area, Extent)>) -> io::Result<()> {
+    pub(super) fn send(
+        &self,
+        head: &impl Serialize,
+        cargo: Option<(&Area, Extent)>,
+    ) -> io::Result<()> {
         let bulk = match cargo.filter(|(area, _)| !area.is_shared()) {
             // SAFETY: the extent is open, and only this thread uses it now.
             Some((area, extent)) => unsafe {
@@ -34,7 +38,8 @@ impl Sender {
         };
         let mut bytes = postcard::to_extend(head, vec![0; 2 * NUMBER]).map_err(invalid)?;
         let lengths = [bytes.len() - NUMBER + bulk.len(), bytes.len() - 2 * NUMBER];
-        bytes[..2 * NUMBER].copy_from_slice(lengths.map(|len| (len as u64).to_le_bytes()).as_flattened());
+        bytes[..2 * NUMBER]
+            .copy_from_slice(lengths.map(|len| (len as u64).to_le_bytes()).as_flattened());
         let mut socket = self.0.lock();
         socket.write_all(&bytes)?;
         socket.write_all(bulk)

@@ -46,8 +46,12 @@ struct Process {
 pub(super) fn launch() -> Result<Worker> {
     let python = loader::interpreter()?.executable;
     let mut command = Command::new(&python);
-    command.args(["-P", "-c", PROGRAM]).arg(loader::package().parent().unwrap_or(loader::package()));
-    spawn(command).map_err(|cause| error!(Interpreter, "cannot start {} as a worker: {cause}", python.display()))
+    command
+        .args(["-P", "-c", PROGRAM])
+        .arg(loader::package().parent().unwrap_or(loader::package()));
+    spawn(command).map_err(|cause| {
+        error!(Interpreter, "cannot start {} as a worker: {cause}", python.display())
+    })
 }
 
 fn spawn(mut command: Command) -> io::Result<Worker> {
@@ -56,12 +60,16 @@ fn spawn(mut command: Command) -> io::Result<Worker> {
     let (frames, results) = (memory("pyml-frames")?, memory("pyml-results")?);
     let inherited = [theirs.as_raw_fd(), frames.as_raw_fd(), results.as_raw_fd()];
     // In a group of its own, it does not get the terminal's Ctrl-C.
-    command.args(inherited.map(|descriptor| descriptor.to_string())).stdin(Stdio::null()).process_group(0);
+    command
+        .args(inherited.map(|descriptor| descriptor.to_string()))
+        .stdin(Stdio::null())
+        .process_group(0);
     // SAFETY: the closure only makes system calls, on descriptors that are open until after the spawn.
     unsafe {
         command.pre_exec(move || {
             os::set_parent_process_death_signal(Some(Signal::KILL))?;
-            let inherit = |descriptor| fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty());
+            let inherit =
+                |descriptor| fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty());
             Ok(inherited.into_iter().try_for_each(inherit)?)
         })
     };
@@ -83,8 +91,12 @@ impl Process {
                 Ok(None) if Instant::now() >= deadline => return None,
                 Ok(None) => thread::sleep(STEP),
                 Ok(Some(status)) => {
-                    let raw = status.terminating_signal().or(status.exit_status().map(|code| code << 8));
-                    return Some(format!("ended with {}", std::process::ExitStatus::from_raw(raw?)));
+                    let raw =
+                        status.terminating_signal().or(status.exit_status().map(|code| code << 8));
+                    return Some(format!(
+                        "ended with {}",
+                        std::process::ExitStatus::from_raw(raw?)
+                    ));
                 }
                 // The application reaps children itself.
                 Err(_) => return Some("ended".into()),

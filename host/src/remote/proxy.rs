@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 
 use super::Worker;
 use super::wire::{Call, Emitted, Hello, Input, Leftovers, Reply, Request};
-use crate::runtime::{Attributes, BUILD, Class, Emission, Emitter, Fate, Instance, Lifecycle, Setup};
+use crate::runtime::{
+    Attributes, BUILD, Class, Emission, Emitter, Fate, Instance, Lifecycle, Setup,
+};
 use crate::{Access, Data, Error, Frame, PropertySpec, Result, Value, View, error};
 
 /// Each frame starts on a cache line.
@@ -99,7 +101,8 @@ impl Proxy {
                 Reply::Post(message) => (self.setup.post)(message),
                 Reply::Values(values) => self.mirror.values.lock().extend(values),
                 Reply::Emit(emitted) => {
-                    let Emitted { frame, pad, extent, shapes, size, pts, duration, analytics } = emitted;
+                    let Emitted { frame, pad, extent, shapes, size, pts, duration, analytics } =
+                        emitted;
                     channel.fetch_result(extent)?;
                     let view = View::tight(channel.results.address(), shapes);
                     let owner = Box::new(channel.results.map().clone());
@@ -187,7 +190,11 @@ impl Instance for Proxy {
         Ok(self.lend(frames, false, emitter)?[0])
     }
 
-    fn process_each(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Vec<Fate>> {
+    fn process_each(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Vec<Fate>> {
         self.lend(frames, true, emitter)
     }
 

@@ -14,7 +14,9 @@ use super::channel::Channel;
 use super::wire::{Call, Emitted, Hello, Input, Leftovers, Reply, Request};
 use crate::cuda::Device;
 use crate::runtime::{BUILD, Emission, Emitter, Fate, Instance, Recipe, Runtime, Setup};
-use crate::{Access, Buffer, Error, Format, Frame, Owner, Parcel, PropertySpec, Result, Value, View, error};
+use crate::{
+    Access, Buffer, Error, Format, Frame, Owner, Parcel, PropertySpec, Result, Value, View, error,
+};
 
 /// Serves one instance, until the socket closes. `shared` are the files of the
 /// two areas, if the proxy is on this machine. `prepare` runs before the class is imported.
@@ -31,11 +33,16 @@ pub fn serve(
             let hello: Hello = channel.receive()?;
             prepare(&hello.recipe).and_then(|module| Server::new(runtime, &module, hello, &channel))
         }
-        false => Err(error!(Interpreter, "a worker has another build of pyml; install the same one for it")),
+        false => Err(error!(
+            Interpreter,
+            "a worker has another build of pyml; install the same one for it"
+        )),
     };
     let mut server = match started {
         Ok(server) => server,
-        Err(cause) => return channel.sender.send(&Reply::Done(Err(cause), Leftovers::default()), None),
+        Err(cause) => {
+            return channel.sender.send(&Reply::Done(Err(cause), Leftovers::default()), None);
+        }
     };
     let mut answer = (Ok(Vec::new()), Leftovers::default());
     loop {
@@ -67,7 +74,8 @@ impl Server {
         let sender = channel.sender.clone();
         // A pipeline that has gone is noticed at the next request.
         let post = Arc::new(move |message| _ = sender.send(&Reply::Post(message), None));
-        let instance = class.instantiate(Setup { role, access, converts, post, copies: Arc::default() })?;
+        let instance =
+            class.instantiate(Setup { role, access, converts, post, copies: Arc::default() })?;
         let properties = instance.properties()?.into_iter().map(|one| (one, None)).collect();
         let edits = access == Access::Write && !converts;
         Ok(Self { instance, edits, properties, formats: Formats::default() })
@@ -76,7 +84,8 @@ impl Server {
     fn tell_values(&mut self, channel: &Channel) -> io::Result<()> {
         let attributes = self.instance.attributes();
         let changed = self.properties.iter_mut().filter_map(|(property, told)| {
-            let value = attributes.get(property).ok().filter(|value| Some(value) != told.as_ref())?;
+            let value =
+                attributes.get(property).ok().filter(|value| Some(value) != told.as_ref())?;
             Some((property.attribute.clone(), told.insert(value).clone()))
         });
         let changed: Vec<_> = changed.collect();
@@ -97,10 +106,16 @@ impl Server {
         Ok((outcome, leftovers))
     }
 
-    fn call(&mut self, request: Request, channel: &mut Channel, leftovers: &mut Leftovers) -> Result<Vec<Fate>> {
+    fn call(
+        &mut self,
+        request: Request,
+        channel: &mut Channel,
+        leftovers: &mut Leftovers,
+    ) -> Result<Vec<Fate>> {
         let Request { values, targets, has_text_src, call } = request;
         for (property, value) in values {
-            let known = self.properties.iter_mut().find(|(known, _)| known.attribute == property.attribute);
+            let known =
+                self.properties.iter_mut().find(|(known, _)| known.attribute == property.attribute);
             known.into_iter().for_each(|(_, told)| *told = None);
             self.instance.attributes().set(&property, &value)?;
         }
@@ -132,7 +147,14 @@ impl Server {
             let Input { caps, timing, discont, stream, analytics, offset, shapes } = input;
             let view = View::tight(area.address() + offset, shapes);
             let buffer = Box::new(Shared { view, map: area.map().clone() });
-            Ok(Parcel { buffer, format: self.formats.get(caps)?, timing, discont, stream, analytics })
+            Ok(Parcel {
+                buffer,
+                format: self.formats.get(caps)?,
+                timing,
+                discont,
+                stream,
+                analytics,
+            })
         };
         let mut parcels = inputs.into_iter().map(parcel).collect::<Result<Vec<_>>>()?;
         let mut frames: Vec<Frame> = parcels.iter_mut().map(Parcel::frame).collect();

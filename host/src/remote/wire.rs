@@ -34,7 +34,11 @@ pub(super) struct Request {
 pub(super) enum Call {
     Notify(Lifecycle),
     /// With `each`, every frame has results.
-    Process { frames: Vec<Input>, each: bool, extent: Extent },
+    Process {
+        frames: Vec<Input>,
+        each: bool,
+        extent: Extent,
+    },
     Drain,
     Produce,
 }

@@ -1,14 +1,28 @@
 """What the classes in the tests share."""
 
+import glob
 import json
+import os
 import sys
+import time
 import zlib
 
 import numpy as np
 
 import pyml
 
-__all__ = ["box_adder", "checksum", "np", "pyml", "say", "tight_planes"]
+__all__ = [
+    "box_adder",
+    "checksum",
+    "np",
+    "os",
+    "pyml",
+    "say",
+    "tight_planes",
+    "time",
+    "touch",
+    "wait_for",
+]
 
 
 def say(*values):
@@ -81,3 +95,29 @@ class Sound(pyml.Sink):
 
     def process(self, frame):
         say(len(frame.array), frame.pts, frame.duration)
+
+
+def wait_for(pattern, count=1):
+    """Returns once so many files match, which is how classes in several processes meet."""
+    deadline = time.monotonic() + 40
+    while len(glob.glob(pattern)) < count:
+        assert time.monotonic() < deadline, f"{pattern} never came"
+        time.sleep(0.005)
+
+
+def touch(name):
+    open(name, "w").close()
+
+
+class Paused(pyml.Source):
+    """Gives `first` numbered frames, waits for a file called resume, and gives `then` more."""
+
+    OUTPUT_CAPS = "video/x-raw,format=RGB,width=4,height=2,framerate=25/1"
+    first = pyml.Property(3)
+    then = pyml.Property(1)
+
+    def frames(self):
+        for number in range(self.first + self.then):
+            if number == self.first:
+                wait_for("resume")
+            yield np.full((2, 4, 3), number, "u1")

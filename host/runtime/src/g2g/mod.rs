@@ -16,8 +16,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyType;
 
 use self::meta_sink::MetaSink;
-pub(crate) use self::modelpipe::keeps_state;
 use self::modelpipe::Batching;
+pub(crate) use self::modelpipe::keeps_state;
 use self::route::{Hook, Route, Situation};
 use self::staging::Subject;
 use self::tracks::Tracks;

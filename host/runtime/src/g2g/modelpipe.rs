@@ -23,7 +23,10 @@ pub(crate) fn keeps_state(class: &Bound<PyType>, values: &[(PropertySpec, Value)
         "TrackerTransform",
     ];
     let has_history = |(property, value): &(PropertySpec, Value)| {
-        matches!((property.attribute.as_str(), value), ("track", Value::Bool(true)) | ("interval", Value::Int(2..)))
+        matches!(
+            (property.attribute.as_str(), value),
+            ("track", Value::Bool(true)) | ("interval", Value::Int(2..))
+        )
     };
     STATEFUL.iter().any(|name| descends_from(class, name))
         || (descends_from(class, "BaseObjectDetector") && values.iter().any(has_history))

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(params=["thread", "process"])
+def executor(request):
+    return request.param
