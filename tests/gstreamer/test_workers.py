@@ -44,8 +44,10 @@ def test_events_and_caps_keep_their_place(gst, executor):
         """
     ).said
     assert said == [
-        ["stream-start", "caps", "segment", 1, 2, "custom-downstream", 3, "gap", 5]
-        + ["caps", 6, 8, "gap", 11, "eos"]
+        [
+            *["stream-start", "caps", "segment", 1, 2, "custom-downstream", 3, "gap", 5],
+            *["caps", 6, 8, "gap", 11, "eos"],
+        ]
     ]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -183,7 +184,8 @@ def test_sigkill_leaves_no_process_and_no_shared_memory(backend):
     process = backend.start(backend.command(line))
     workers = {hear(process), hear(process)}
     assert len(workers) == 2 and all(map(is_running, workers))
-    shared = [line for pid in workers for line in open(f"/proc/{pid}/maps") if " rw-s " in line]
+    maps = "".join(Path(f"/proc/{pid}/maps").read_text() for pid in workers)
+    shared = [line for line in maps.splitlines() if " rw-s " in line]
     assert shared and all("/memfd:pyml-" in line for line in shared)
     process.send_signal(signal.SIGKILL)
     backend.finish(process)
