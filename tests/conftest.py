@@ -1,11 +1,12 @@
 import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner, installation
+from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner, installation, modelpipe
 
 LOADER = "libgstpython.so"
 
@@ -75,6 +76,30 @@ def backend(request, tmp_path, environment):
 @pytest.fixture
 def gst(tmp_path, environment):
     return Runner("gst", tmp_path, environment)
+
+
+@pytest.fixture
+def peer(tmp_path, environment, system_plugins):
+    """Runs a line with ModelPipe's own elements under gst-python, and without pyml."""
+
+    def run(line):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        modelpipe.offer(folder, *set(re.findall(r"\bmp_(\w+)", line)))
+        for name in (LOADER, *modelpipe.PLUGINS):
+            (folder / name).symlink_to(system_plugins / name)
+        runner = Runner("gst", tmp_path, environment)
+        runner.environment |= {
+            "GST_PLUGIN_SYSTEM_PATH": "",
+            "GST_PLUGIN_PATH": folder,
+            "GST_REGISTRY": folder / "registry.bin",
+            "PYTHONPATH": modelpipe.MODULES,
+        }
+        # Its elements make GLib complain, so `Runner.run` would refuse this.
+        result = runner.finish(runner.start(runner.command(line)))
+        assert result.status == 0, result
+        return result
+
+    return run
 
 
 @pytest.fixture(params=CONVENTIONS)

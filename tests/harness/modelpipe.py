@@ -4,6 +4,8 @@ from importlib import util
 from pathlib import Path
 
 MODULES = Path(util.find_spec("modelpipe").origin).parent / "plugins/python"
+# What the lines that are given to them use besides.
+PLUGINS = ["libgstcoreelements.so", "libgstvideotestsrc.so", "libgstsubparse.so"]
 
 
 def offer(folder, *names):

@@ -43,7 +43,7 @@ pub(super) fn of_blob(blob: &[u8]) -> Option<Cow<'_, str>> {
 
 /// Whether a file's last line, which has no end, is a record that was being written.
 pub(super) fn is_cut_short(line: &[u8]) -> bool {
-    line.starts_with(b"{\"")
+    (line == b"{" || line.starts_with(b"{\""))
         && check(&standard(&String::from_utf8_lossy(line))).is_err_and(|cause| {
             // A number that ends too early is called invalid.
             cause.is_eof() || (cause.column() >= line.len() && !line.ends_with(b"}"))
