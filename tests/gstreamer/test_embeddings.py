@@ -31,6 +31,7 @@ def rows(path):
         return index.execute("SELECT source_id, pts, model_name, vector FROM embeddings").fetchall()
 
 
+@pytest.mark.models
 def test_modelpipe_finds_the_frame_that_a_real_model_saw(gst):
     pictures = [picture()[:224, :224] for picture in (data.coffee, data.astronaut, data.chelsea)]
     model = "model-name=facebook/dinov2-small"
@@ -55,6 +56,8 @@ def test_all_three_writers_share_an_index(gst, environment):
     _, *written = rows(gst.folder / "index")
     expected = [("cam", n / 25, "m", np.eye(8, dtype="f4")[n].tobytes()) for n in range(3)]
     assert written == expected * 2
+    with contextlib.closing(EmbeddingIndex.open(gst.folder / "index")) as index:
+        assert index.search(np.eye(8)[1], 2) == [{"pts": 0.04, "source_id": "cam", "score": 1}] * 2
 
 
 @pytest.mark.parametrize(

@@ -104,7 +104,7 @@ def test_the_list_shows_elements_and_what_is_broken(on_gst, elements):
     listed = on_gst.attempt("--list", PYML_PATH=f"{elements}:{broken.parent}").stdout
     names, problems = listed.split("Problems:")
     assert "Has a property of each kind." in names and "pyml_yolo " in names
-    assert str(broken) in problems
+    assert "pyml_NAME: overlay, metasink" in names and str(broken) in problems
 
 
 def test_with_no_catalogue_the_message_says_where_to_look(on_g2g):

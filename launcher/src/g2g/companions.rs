@@ -48,6 +48,11 @@ pub(super) fn names() -> impl Iterator<Item = String> {
     spellings().map(|(name, _)| name)
 }
 
+/// What follows the prefix in those names.
+pub(crate) fn stems() -> impl Iterator<Item = &'static str> {
+    COMPANIONS.iter().map(|companion| companion.name)
+}
+
 /// Whether `factory` is a companion's name on g2g.
 pub(super) fn is_on_g2g(factory: &str) -> bool {
     COMPANIONS.iter().any(|companion| companion.on_g2g == factory)

@@ -2,7 +2,7 @@
 //! [`RULES`], and written as g2g spells it.
 
 mod classes;
-mod companions;
+pub(crate) mod companions;
 mod cuda;
 mod enums;
 mod files;

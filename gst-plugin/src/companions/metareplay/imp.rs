@@ -3,6 +3,7 @@ use std::sync::{Arc, LazyLock};
 use gst::{PadDirection, glib};
 use gst_base::prelude::*;
 use gst_base::subclass::BaseTransformMode;
+use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_host::Geometry;
@@ -84,25 +85,25 @@ impl BaseTransformImpl for MetaReplay {
         Ok(())
     }
 
-    fn transform_ip(
-        &self,
-        buffer: &mut gst::BufferRef,
-    ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let timing = buffers::timing(buffer);
+    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
+        let Some(mut buffer) = self.take_queued_buffer() else {
+            return Ok(GenerateOutputSuccess::NoOutput);
+        };
+        let timing = buffers::timing(&buffer);
         let recorded = self.replay.lock().as_mut().ok_or(gst::FlowError::Flushing)?.at(timing);
         let recorded = recorded
             .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Read, cause))?;
         if let Some(recorded) = recorded.filter(|recorded| !recorded.is_empty()) {
             let geometry = *self.geometry.lock();
             let mut carried =
-                meta::read(self.obj().sink_pad(), buffer, geometry).unwrap_or_default();
+                meta::read(self.obj().sink_pad(), &buffer, geometry).unwrap_or_default();
             let all = Arc::make_mut(&mut carried);
             all.geometry = geometry;
             all.detections.extend(recorded.detections);
             all.classifications.extend(recorded.classifications);
             all.blobs.extend(recorded.blobs);
-            meta::write(buffer, Some(carried));
+            meta::update(&mut buffer, Some(carried));
         }
-        Ok(gst::FlowSuccess::Ok)
+        Ok(GenerateOutputSuccess::Buffer(buffer))
     }
 }
