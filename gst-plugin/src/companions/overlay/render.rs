@@ -46,7 +46,7 @@ const SKELETON: [[usize; 2]; 19] = [
 /// In layers, so that no line crosses a label.
 pub(super) fn frame(canvas: &mut Canvas, scene: &Scene, trails: &Trails) {
     let (bounds, stroke) = (canvas.bounds(), canvas.stroke());
-    let line = 1.0 + stroke as f32 / 2.0;
+    let line = (bounds.w.min(bounds.h) as f32 / 360.0).max(2.0);
     for object in &scene.objects {
         if let Some(mask) = &object.found.mask {
             canvas.tint(inside(object.found.rect, bounds), mask, color(object), MASK_OPACITY);
