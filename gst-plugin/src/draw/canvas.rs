@@ -57,8 +57,7 @@ impl<'a> Canvas<'a> {
             let (Area { x, y, w, h }, edge) =
                 (shrink(area, surface.shift), thickness >> surface.shift);
             surface.fill(Area { x, y, w, h: edge }, pixel);
-            surface.fill(Area { x, y: y + edge, w: edge, h: h - 2 * edge }, pixel);
-            surface.fill(Area { x: x + w - edge, y: y + edge, w: edge, h: h - 2 * edge }, pixel);
+            surface.fill_twice(Area { x, y: y + edge, w: edge, h: h - 2 * edge }, w - edge, pixel);
             surface.fill(Area { x, y: y + h - edge, w, h: edge }, pixel);
         });
     }

@@ -48,17 +48,42 @@ impl Surface<'_> {
     }
 
     pub(super) fn fill(&mut self, area: Area, pixel: Pixel) {
-        let Some((columns, rows)) = self.clip(area) else { return };
-        let run = by_depth!(self.repeat(pixel));
+        if let Some((columns, rows)) = self.clip(area) {
+            self.fill_columns([columns.start], columns.len(), rows, pixel);
+        }
+    }
+
+    /// Fills `area`, and its like `distance` to the right. Each row of a large picture is on
+    /// a page of its own, and this visits it once.
+    pub(super) fn fill_twice(&mut self, area: Area, distance: i32, pixel: Pixel) {
+        let other = Area { x: area.x + distance, ..area };
+        match (self.clip(area), self.clip(other)) {
+            (Some((left, rows)), Some((right, _))) if left.len() == right.len() => {
+                self.fill_columns([left.start, right.start], left.len(), rows, pixel);
+            }
+            _ => [area, other].into_iter().for_each(|area| self.fill(area, pixel)),
+        }
+    }
+
+    fn fill_columns<const COUNT: usize>(
+        &mut self,
+        lefts: [usize; COUNT],
+        width: usize,
+        rows: Range<usize>,
+        pixel: Pixel,
+    ) {
+        let (run, len) = (by_depth!(self.repeat(pixel)), width * self.depth);
+        let (lefts, stride) = (lefts.map(|left| left * self.depth), self.stride);
+        let starts = rows.map(|row| lefts.map(|left| row * stride + left));
         // A box's sides are many short rows, where a call to `memcpy` would cost the most.
-        match columns.len() * self.depth {
-            1 => self.fill_narrow::<1>(columns, rows, &run),
-            2..4 => self.fill_narrow::<2>(columns, rows, &run),
-            4..8 => self.fill_narrow::<4>(columns, rows, &run),
-            8..16 => self.fill_narrow::<8>(columns, rows, &run),
-            16..32 => self.fill_narrow::<16>(columns, rows, &run),
-            _ => rows.for_each(|row| {
-                let (runs, rest) = self.row(row, &columns).as_chunks_mut();
+        match len {
+            1 => fill_short::<1, _>(self.data, starts, &run[..len]),
+            2..4 => fill_short::<2, _>(self.data, starts, &run[..len]),
+            4..8 => fill_short::<4, _>(self.data, starts, &run[..len]),
+            8..16 => fill_short::<8, _>(self.data, starts, &run[..len]),
+            16..32 => fill_short::<16, _>(self.data, starts, &run[..len]),
+            _ => starts.flatten().for_each(|start| {
+                let (runs, rest) = self.data[start..][..len].as_chunks_mut();
                 runs.fill(run);
                 rest.copy_from_slice(&run[..rest.len()]);
             }),
@@ -66,24 +91,9 @@ impl Surface<'_> {
     }
 
     fn repeat<const DEPTH: usize>(&self, pixel: Pixel) -> [u8; RUN] {
-        std::array::from_fn(|index| pixel[index % DEPTH])
-    }
-
-    /// For rows of `LEN` bytes to twice that, which two stores cover.
-    fn fill_narrow<const LEN: usize>(
-        &mut self,
-        columns: Range<usize>,
-        rows: Range<usize>,
-        run: &[u8; RUN],
-    ) {
-        let (left, len) = (columns.start * self.depth, columns.len() * self.depth);
-        let part = |start: usize| -> [u8; LEN] { std::array::from_fn(|index| run[start + index]) };
-        let (head, tail, stride) = (part(0), part(len - LEN), self.stride);
-        for row in rows {
-            let row = &mut self.data[row * stride + left..][..len];
-            row[..LEN].copy_from_slice(&head);
-            row[len - LEN..].copy_from_slice(&tail);
-        }
+        let mut run = [0; RUN];
+        run.chunks_exact_mut(DEPTH).for_each(|part| part.copy_from_slice(&pixel[..DEPTH]));
+        run
     }
 
     /// Copies a picture with tight rows, of the size of `area`.
@@ -135,19 +145,48 @@ impl Surface<'_> {
         let (from, to) = if from[along] <= to[along] { (from, to) } else { (to, from) };
         let (limits, steps) = ([self.width, self.height], [DEPTH, self.stride]);
         let slope = (to[across] - from[across]) / (to[along] - from[along]);
-        let half = width / 2.0 * (1.0 + slope * slope).sqrt();
         let nearest = |position: f32| ((position + 0.5) as i32).clamp(0, limits[along]);
-        // Edges are in 256ths of a pixel.
-        let edge = |position: f32| ((position * 256.0) as i32).clamp(0, limits[across] << 8) as u32;
-        for step in nearest(from[along])..nearest(to[along]) {
-            let middle = from[across] + (step as f32 + 0.5 - from[along]) * slope;
-            let (mut low, high) = (edge(middle - half), edge(middle + half));
-            let mut start = step as usize * steps[along] + (low >> 8) as usize * steps[across];
-            while low < high {
-                let next = (low | 255) + 1;
-                let target = self.data[start..].first_chunk_mut::<DEPTH>().expect("it is clipped");
-                mix(target, pixel, ((next.min(high) - low) * opacity) >> 8);
-                (low, start) = (next, start + steps[across]);
+        let (first, last) = (nearest(from[along]), nearest(to[along]));
+        // With a whole number of pixels across, what one edge lacks the other has.
+        let span = ((width * (1.0 + slope * slope).sqrt() + 0.5) as i64).max(1);
+        let middle = from[across] + (first as f32 + 0.5 - from[along]) * slope;
+        // In 65536ths of a pixel.
+        let fixed = |pixels: f32| (pixels.clamp(-1e9, 1e9) * 65536.0) as i64;
+        let (mut edge, slope) = (fixed(middle) - (span << 15), fixed(slope));
+        let (data, limit, pitch) = (&mut *self.data, limits[across] as usize, steps[across]);
+        for step in first..last {
+            let (line, cell) = (step as usize * steps[along], edge >> 16);
+            let mut touch = |cell: i64, share: u32| {
+                // One that is negative wraps around, and is left out too.
+                if (cell as usize) < limit {
+                    let start = line + cell as usize * pitch;
+                    let target = (&mut data[start..start + DEPTH]).try_into().expect("a pixel");
+                    mix::<DEPTH>(target, pixel, share);
+                }
+            };
+            let spilt = (u32::from(edge as u16) * opacity) >> 16;
+            touch(cell, opacity - spilt);
+            (cell + 1..cell + span).for_each(|cell| touch(cell, opacity));
+            touch(cell + span, spilt);
+            edge += slope;
+        }
+    }
+}
+
+/// Writes from `LEN` bytes to twice as many, which two stores cover, at each of `starts`.
+fn fill_short<const LEN: usize, const COUNT: usize>(
+    data: &mut [u8],
+    starts: impl Iterator<Item = [usize; COUNT]>,
+    bytes: &[u8],
+) {
+    let ends = bytes.first_chunk::<LEN>().copied().zip(bytes.last_chunk::<LEN>().copied());
+    let (head, tail) = ends.expect("there are LEN or more");
+    for starts in starts {
+        for start in starts {
+            let target = &mut data[start..][..bytes.len()];
+            target[..LEN].copy_from_slice(&head);
+            if bytes.len() > LEN {
+                target[bytes.len() - LEN..].copy_from_slice(&tail);
             }
         }
     }
@@ -156,14 +195,20 @@ impl Surface<'_> {
 /// Moves `target` towards `pixel` by `share` 256ths.
 #[inline(always)]
 fn mix<const DEPTH: usize>(target: &mut [u8; DEPTH], pixel: Pixel, share: u32) {
-    const ALTERNATE: u32 = 0x00ff_00ff;
-    let mut old = [0; 4];
-    old[..DEPTH].copy_from_slice(target);
-    let (old, new) = (u32::from_le_bytes(old), u32::from_le_bytes(pixel));
-    // Two bytes at a time, each with a spare byte to overflow into.
-    let pair = |shift: u32| {
-        let (old, new) = ((old >> shift) & ALTERNATE, (new >> shift) & ALTERNATE);
-        (((old * (256 - share) + new * share + 0x0080_0080) >> 8) & ALTERNATE) << shift
-    };
-    target.copy_from_slice(&(pair(0) | pair(8)).to_le_bytes()[..DEPTH]);
+    if let Ok(target) = <&mut Pixel>::try_from(&mut target[..]) {
+        // All four bytes at once, each with a spare byte to overflow into.
+        const ALTERNATE: u64 = 0x00ff_00ff_00ff_00ff;
+        let spread = |pixel| {
+            let bytes = u64::from(u32::from_le_bytes(pixel));
+            (bytes & 0x00ff_00ff) | (bytes & 0xff00_ff00) << 24
+        };
+        let sum = spread(*target) * u64::from(256 - share) + spread(pixel) * u64::from(share);
+        let mixed = ((sum + 0x0080_0080_0080_0080) >> 8) & ALTERNATE;
+        *target = ((mixed | mixed >> 24) as u32).to_le_bytes();
+        return;
+    }
+    for (old, new) in target.iter_mut().zip(pixel) {
+        let change = (i32::from(new) - i32::from(*old)) * share as i32;
+        *old = old.wrapping_add(((change + 128) >> 8) as u8);
+    }
 }
