@@ -295,6 +295,31 @@ def test_a_seek_clears_the_trails(gst):
     assert result.said == [[20, 101], [170, 189], [10, 29]]
 
 
+def test_memory_is_bounded_when_every_label_and_track_is_new(gst):
+    gst.write(
+        "novel.py",
+        """
+        import resource
+        from kit import pyml, say
+
+        class Novel(pyml.Transform):
+            READS_PIXELS = False
+            count = 0
+
+            def process(self, frame):
+                self.count += 1
+                frame.add_detection(f"{self.count:>99}", 9, 9, 9, 9, track_id=self.count)
+                if self.count % 60 == 0:
+                    say(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)
+        """,
+    )
+    # Each label takes a third of a megabyte.
+    source = f"fakesrc num-buffers=120 format=time sizetype=fixed sizemax={3840 * 2160 * 4}"
+    source += " ! video/x-raw,format=RGBA,width=3840,height=2160,framerate=25/1"
+    early, late = gst.run(f"{source} ! pyelement module=novel.py ! pyml_overlay ! fakesink").said
+    assert late - early < 10
+
+
 def test_a_mask_tints_what_it_covers(gst):
     mask = np.zeros((10, 30), int)
     mask[:, 15:] = 255
