@@ -369,6 +369,16 @@ def test_meta_path_gives_objects_to_frames_that_have_none(gst, encoding, newline
     np.testing.assert_array_equal(from_file, drawn(gst, script))
 
 
+def test_meta_path_takes_numbers_as_python_writes_them(gst):
+    objects = [
+        annotation("cat", *BOX, track_id=1.0, confidence=float("nan")),
+        annotation("dog", 9, 30, 20, 20, track_id=-1),
+    ]
+    gst.write("found.json", json.dumps({"frames": [{"frame_index": 0.0, "objects": objects}]}))
+    expected = drawn(gst, [[box(track_id=1), box("dog", (9, 30, 20, 20))]])
+    np.testing.assert_array_equal(drawn(gst, [[]], "mp_overlay meta-path=found.json"), expected)
+
+
 def test_meta_path_follows_a_seek(gst):
     objects = ([annotation("", 10 + 8 * n, 100, 20, 40)] for n in range(30))
     frames = [{"frame_index": n, "objects": found} for n, found in enumerate(objects)]
@@ -383,6 +393,7 @@ def test_meta_path_follows_a_seek(gst):
         ('{"label": "cat"}', 'no "box"'),
         ('{"box": {"x1": 1, "y1": 1, "x2": 5}}', "y2"),
         ('{"box": {"x1": 9, "y1": 1, "x2": 5, "y2": 5}}', "not negative"),
+        ('{"box": {"x1": 1, "y1": 1, "x2": 5, "y2": 5}, "track_id": 1.5}', "1.5 is not a whole"),
         ('{"box": ', "expected value"),
     ],
 )

@@ -11,8 +11,8 @@ pub(super) fn check(text: &str) -> serde_json::Result<()> {
     serde_json::from_str(text).map(|IgnoredAny| ())
 }
 
-/// `text` with `null` in place of those words.
-pub(super) fn standard(text: &str) -> Cow<'_, str> {
+/// `text` with `null` in place of Python's `NaN` and `Infinity`.
+pub fn standard(text: &str) -> Cow<'_, str> {
     if !text.contains("NaN") && !text.contains("Infinity") {
         return text.into();
     }

@@ -7,6 +7,7 @@ mod replay;
 mod writer;
 
 pub use self::format::{of_analytics, of_detection, of_text};
+pub use self::json::standard as standard_json;
 pub use self::replay::Replay;
 pub use self::writer::Writer;
 

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use pyml_host::records::standard_json;
 use pyml_host::{Analytics, Classification, Detection, Rect};
 use serde::Deserialize;
 
@@ -16,11 +17,12 @@ impl Annotations {
     pub(super) fn read(path: &Path) -> Result<Self, String> {
         let failed = |cause: String| format!("cannot read meta-path {}: {cause}", path.display());
         let text = text_of(path).map_err(|cause| failed(cause.to_string()))?;
-        let document: Document = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|cause| failed(cause.to_string()))?;
+        let document: Document =
+            serde_json::from_str(&standard_json(text.trim_start_matches('\u{feff}')))
+                .map_err(|cause| failed(cause.to_string()))?;
         let mut frames = HashMap::<_, Analytics>::new();
         for Frame { frame_index, objects } in document.frames {
-            let analytics = frames.entry(frame_index).or_default();
+            let analytics = frames.entry(frame_index.0).or_default();
             for object in objects.into_iter().flatten() {
                 match object {
                     Finding::Box(found) => analytics.detections.push(found),
@@ -57,8 +59,24 @@ struct Document {
 #[derive(Deserialize)]
 #[serde(expecting = "a frame, with \"frame_index\" and \"objects\"")]
 struct Frame {
-    frame_index: u64,
+    frame_index: Index,
     objects: Option<Vec<Finding>>,
+}
+
+/// It may have a point, as numbers from an array do.
+#[derive(Deserialize)]
+#[serde(try_from = "f64")]
+struct Index(u64);
+
+impl TryFrom<f64> for Index {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        let is_whole = number >= 0.0 && number.fract() == 0.0;
+        is_whole
+            .then_some(Self(number as u64))
+            .ok_or_else(|| format!("{number} is not a whole number"))
+    }
 }
 
 #[derive(Deserialize)]
@@ -73,7 +91,7 @@ struct Object {
     r#type: Option<String>,
     label: Option<String>,
     confidence: Option<f32>,
-    track_id: Option<u64>,
+    track_id: Option<f64>,
     r#box: Option<Corners>,
 }
 
@@ -97,6 +115,12 @@ impl TryFrom<Object> for Finding {
         }
         let Corners { x1, y1, x2, y2 } = object.r#box.ok_or("an object has no \"box\"")?;
         let rect = Rect::new(x1, y1, x2 - x1, y2 - y1)?;
-        Ok(Self::Box(Detection { track_id: object.track_id, ..Detection::new(label, rect, score) }))
+        // Trackers give -1 to what they do not follow.
+        let track =
+            object.track_id.filter(|track| *track >= 0.0).map(Index::try_from).transpose()?;
+        Ok(Self::Box(Detection {
+            track_id: track.map(|track| track.0),
+            ..Detection::new(label, rect, score)
+        }))
     }
 }
