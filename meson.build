@@ -1,43 +1,80 @@
 project('gst-pyml', version: '0.1.0', license: 'MPL-2.0', meson_version: '>= 1.0',
   default_options: ['buildtype=release'])
 
-foreach library : ['gstreamer-1.0', 'gstreamer-base-1.0', 'gstreamer-video-1.0']
+foreach library : ['gstreamer-base-1.0', 'gstreamer-video-1.0']
   dependency(library, version: '>= 1.22', method: 'pkg-config')
 endforeach
+gstreamer = dependency('gstreamer-1.0', version: '>= 1.22', method: 'pkg-config')
 cargo = find_program('cargo', version: '>= 1.92')
-python = import('python').find_installation(pure: false)
+python = import('python').find_installation(get_option('python'), pure: false)
 
-package_dir = python.get_install_dir() / 'pyml'
+prefix = get_option('prefix')
+package_dir = prefix / python.get_install_dir() / 'pyml'
+
+# The stable ABI covers every Python but a free-threaded one.
+cargo_env = {}
+runtime = '_native.abi3.so'
+if python.get_variable('ABIFLAGS', '').contains('t')
+  cargo_env = {'PYO3_CROSS_PYTHON_VERSION': python.language_version() + 't'}
+  runtime = '_native' + python.get_variable('EXT_SUFFIX')
+endif
+
+# What pyml-g2g is built with, and Debian's package for each.
+g2g_needs = {
+  'libavcodec': 'libavcodec-dev',
+  'libavformat': 'libavformat-dev',
+  'libswscale': 'libswscale-dev',
+  'libpipewire-0.3': 'libpipewire-0.3-dev',
+  'libpulse-simple': 'libpulse-dev',
+  'xkbcommon': 'libxkbcommon-dev',
+}
+g2g = get_option('g2g')
+lacking = []
+if g2g.allowed()
+  foreach library, package : g2g_needs
+    if not dependency(library, required: false, method: 'pkg-config').found()
+      lacking += package
+    endif
+  endforeach
+  # libclang has no pkg-config file.
+  find_libclang = '[ -n "$LIBCLANG_PATH" ] || /sbin/ldconfig -p | grep -q "libclang[-.0-9]*[.]so"'
+  if run_command('sh', '-c', find_libclang, check: false).returncode() != 0
+    lacking += 'libclang-dev'
+  endif
+endif
+why_not = g2g.disabled() ? 'the build had -Dg2g=disabled' : 'the build lacked ' + ', '.join(lacking)
+g2g = g2g.require(lacking.length() == 0, error_message: why_not)
+
+commands = ['pyml-launch']
+if g2g.allowed()
+  commands += 'pyml-g2g'
+else
+  left_out = 'pyml-g2g, and so the g2g backend, was left out, since ' + why_not
+  message(left_out)
+  # pip hides a build's output, so pyml-launch shows this file when it misses pyml-g2g.
+  configure_file(output: 'left-out.txt', command: ['echo', left_out], capture: true,
+    install_dir: package_dir, install_tag: 'runtime')
+endif
 
 # Each is what cargo calls a file, its installed name, and its folder.
 products = [
-  ['libpyml_runtime.so', '_native.abi3.so', package_dir],
+  ['libpyml_runtime.so', runtime, package_dir],
   ['libgstpyml.so', 'libgstpyml.so', package_dir / 'gstreamer-1.0'],
 ]
-cargo_options = []
-commands = ['pyml-launch']
-
-g2g = get_option('g2g')
-foreach library : ['libavcodec', 'libavformat', 'libswscale', 'libpipewire-0.3', 'libpulse-simple',
-   'xkbcommon']
-  g2g = g2g.require(dependency(library, required: g2g, method: 'pkg-config').found())
-endforeach
-if g2g.allowed()
-  # The bridge is left out as a target, since its default feature links libpython.
-  cargo_options += ['--workspace', '--exclude', 'pyml-g2g-bridge']
-  commands += 'pyml-g2g'
-endif
+# As in ./dev, so that the two share what they have compiled under one CARGO_TARGET_DIR.
+cargo_options = ['--release', '--locked', '--workspace', '--exclude', 'pyml-g2g-bridge', '--lib']
 foreach command : commands
   products += [[command, command, package_dir / 'bin']]
+  cargo_options += ['--bin', command]
 endforeach
 
 # Arguments: cargo, the source folder and the build folder.
-cargo_build = ['set -e', 'cd "$2"',
-  ' '.join(['"$1" build --release --locked --target-dir "$3/target"'] + cargo_options)]
+cargo_build = ['set -e', 'cd "$2"', 'target=${CARGO_TARGET_DIR:-$3/target}',
+  ' '.join(['"$1" build --target-dir "$target"'] + cargo_options)]
 outputs = []
 folders = []
 foreach product : products
-  cargo_build += 'cp "$3/target/release/@0@" "$3/@1@"'.format(product[0], product[1])
+  cargo_build += 'cp "$target/release/@0@" "$3/@1@"'.format(product[0], product[1])
   outputs += product[1]
   folders += product[2]
 endforeach
@@ -46,6 +83,7 @@ custom_target('libraries',
   output: outputs,
   command: ['sh', '-c', '; '.join(cargo_build), 'sh', cargo, meson.project_source_root(),
     meson.project_build_root()],
+  env: cargo_env,
   build_always_stale: true,
   console: true,
   install: true,
@@ -55,22 +93,34 @@ custom_target('libraries',
 foreach package : ['pyml', 'g2g']
   install_subdir('host/python' / package, install_dir: python.get_install_dir(),
     exclude_directories: '__pycache__', install_tag: 'python-runtime')
+  install_data('host/python/stand_in.py', rename: package + '.py',
+    install_dir: package_dir / '_stand_ins', install_tag: 'python-runtime')
 endforeach
 
-# The plugin finds the package through its own real path, so this is a link.
+# The plugin and the commands find the package through their own real paths, so they are linked
+# to. Relative links also hold under DESTDIR. A wheel cannot hold a link, so it gets scripts.
 if get_option('link-plugin')
-  install_symlink('libgstpyml.so',
-    pointing_to: get_option('prefix') / package_dir / 'gstreamer-1.0' / 'libgstpyml.so',
-    install_dir: get_option('libdir') / 'gstreamer-1.0')
-endif
-
-# A command finds the package in the same way. A wheel cannot hold a link, so it gets a script.
-foreach command : commands
-  if get_option('link-plugin')
-    install_symlink(command, pointing_to: get_option('prefix') / package_dir / 'bin' / command,
-      install_dir: get_option('bindir'))
-  else
+  plugin_dir = prefix / get_option('libdir') / 'gstreamer-1.0'
+  links = {'gstreamer-1.0/libgstpyml.so': plugin_dir}
+  foreach command : commands
+    links += {'bin' / command: prefix / get_option('bindir')}
+  endforeach
+  foreach file, folder : links
+    relative = run_command(python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
+      package_dir / file, folder, check: true).stdout().strip()
+    install_symlink(file.split('/')[-1], pointing_to: relative, install_dir: folder)
+  endforeach
+  if plugin_dir != gstreamer.get_variable('pluginsdir')
+    summary('For plain gst-launch-1.0', 'export GST_PLUGIN_PATH=' + plugin_dir)
+  endif
+else
+  foreach command : commands
     install_data('launcher/forward.sh', rename: command, install_dir: get_option('bindir'),
       install_mode: 'rwxr-xr-x', install_tag: 'runtime')
-  endif
-endforeach
+  endforeach
+endif
+
+summary({
+  'Python package': package_dir,
+  'pyml-g2g': g2g.allowed() ? 'yes' : 'left out, since ' + why_not,
+})

@@ -21,8 +21,8 @@ def pytest_collection_modifyitems(config, items):
             return False
         if not installation.IS_NEW:
             return not item.get_closest_marker("new_gstreamer")
-        # Another GStreamer makes no difference to g2g.
-        return not re.search(r"^tests/g2g/|test_g2g\.py|\[g2g[]-]", item.nodeid)
+        # Another GStreamer makes no difference to g2g, and the installs are for the system's.
+        return not re.search(r"^tests/(g2g|install)/|test_g2g\.py|\[g2g[]-]", item.nodeid)
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)

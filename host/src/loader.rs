@@ -24,16 +24,22 @@ pub fn use_linked_runtime(entry: Entry) {
     LINKED.get_or_init(|| entry);
 }
 
-/// The folder of the installed `pyml` package. The plugin and the commands
-/// each live one folder below it, and may be linked to from elsewhere.
+/// The folder of the installed `pyml` package. The runtime library is in it. The
+/// plugin and the commands each live one folder below, and may be linked to from elsewhere.
 pub fn package() -> &'static Path {
     static PACKAGE: OnceLock<PathBuf> = OnceLock::new();
     PACKAGE.get_or_init(|| {
         let file = file_of(package as *const ())
             .and_then(|file| file.canonicalize().ok())
             .unwrap_or_default();
-        file.ancestors().nth(2).unwrap_or(&file).into()
+        let depth = if runtime_abi(&file).is_some() { 1 } else { 2 };
+        file.ancestors().nth(depth).unwrap_or(&file).into()
     })
+}
+
+/// The folder that lets any Python import `pyml` and `g2g`, and nothing else, from a package.
+pub fn stand_ins(package: &Path) -> PathBuf {
+    package.join("_stand_ins")
 }
 
 /// The shared library or program that a function is part of.

@@ -10,13 +10,14 @@ use crate::words;
 
 pub(crate) const USAGE: &str = "\
 usage: pyml-launch [--backend gst|g2g] [--dry-run] [FLAG...] PIPELINE...
-       pyml-launch --list | --plugin-path
+       pyml-launch --list | --doctor | --plugin-path
 
 Runs a pipeline, in gst-launch spelling, as arguments or as one string.
 
   --backend NAME  gst or g2g; else PYML_BACKEND, else MP_BACKEND, else gst
   --dry-run       print the command on stdout, and do not run it
   --list          show the named elements, and what is broken among them
+  --doctor        check the installation, and say how to mend each fault
   --plugin-path   print the folder to add to GST_PLUGIN_PATH
 
 Any other flag goes to the program that runs the pipeline.";
@@ -35,7 +36,7 @@ const VALUED_FLAGS: [&str; 10] = [
     "--trace",
 ];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Backend {
     Gst,
     G2g,
@@ -58,6 +59,8 @@ pub(crate) struct Launch {
 pub(crate) enum Request {
     Help,
     List,
+    /// With the backend that decides the exit status.
+    Doctor(Backend),
     PluginPath,
     Launch(Launch),
 }
@@ -65,12 +68,14 @@ pub(crate) enum Request {
 impl Request {
     pub(crate) fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Self, Failure> {
         let (mut backend, mut dry_run, mut rest) = (None, false, Vec::new());
+        let mut doctor = false;
         while let Some(argument) = arguments.next() {
             let text = argument.to_str().unwrap_or_default();
             match (text, text.strip_prefix("--backend=")) {
                 ("-h" | "--help", _) => return Ok(Self::Help),
                 ("--list", _) => return Ok(Self::List),
                 ("--plugin-path", _) => return Ok(Self::PluginPath),
+                ("--doctor", _) => doctor = true,
                 ("--dry-run", _) => dry_run = true,
                 ("--backend", _) => backend = Some(arguments.next().unwrap_or_default()),
                 (_, Some(name)) => backend = Some(name.into()),
@@ -78,6 +83,9 @@ impl Request {
             }
         }
         let backend = Backend::choose(backend)?;
+        if doctor {
+            return Ok(Self::Doctor(backend));
+        }
         let words = split_if_one(classify(rest))?;
         if !words.iter().any(|word| matches!(word, Word::Pipeline(_))) {
             return Err(Failure::Usage("there is no pipeline to run".into()));
@@ -87,6 +95,13 @@ impl Request {
 }
 
 impl Backend {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Gst => "gst",
+            Self::G2g => "g2g",
+        }
+    }
+
     fn choose(given: Option<OsString>) -> Result<Self, Failure> {
         let from_variable = |name| Some((name, variable(name)?));
         let chosen = given

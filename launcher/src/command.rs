@@ -88,9 +88,17 @@ impl Command {
 
     /// So signals reach the program, and the exit status is its own. Returns only on failure.
     pub(crate) fn replace_this_process(self) -> Failure {
-        let cause =
-            process::Command::new(&self.program).args(self.arguments).envs(self.variables).exec();
-        Failure::Refusal(format!("cannot run {}: {cause}", self.program.display()))
+        let mut process = process::Command::from(self);
+        let cause = process.exec();
+        Failure::Refusal(format!("cannot run {}: {cause}", process.get_program().display()))
+    }
+}
+
+impl From<Command> for process::Command {
+    fn from(command: Command) -> Self {
+        let mut process = Self::new(command.program);
+        process.args(command.arguments).envs(command.variables);
+        process
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the launcher tells the user, when it stops and when it goes on.
 
+use std::fmt;
 use std::process::ExitCode;
 
 use crate::arguments::USAGE;
@@ -20,6 +21,13 @@ impl Failure {
         };
         say(&message);
         ExitCode::from(status)
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (Self::Usage(message) | Self::Refusal(message)) = self;
+        f.write_str(message)
     }
 }
 

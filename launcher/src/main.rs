@@ -2,6 +2,7 @@
 
 mod arguments;
 mod command;
+mod doctor;
 mod failure;
 mod g2g;
 mod gst;
@@ -17,7 +18,7 @@ use pyml_host::catalogue::Catalogue;
 use pyml_host::{Interpreter, loader};
 
 use crate::arguments::{Backend, Launch, Request, USAGE};
-use crate::failure::Failure;
+use crate::failure::{Failure, refuse};
 
 fn main() -> ExitCode {
     match Request::parse(env::args_os().skip(1)).and_then(serve) {
@@ -30,6 +31,15 @@ fn serve(request: Request) -> Result<(), Failure> {
     match request {
         Request::Help => print(USAGE),
         Request::List => print(list::describe(&catalogue())),
+        Request::Doctor(backend) => {
+            let report = doctor::examine()
+                .map_err(|cause| Failure::Refusal(format!("cannot make the checks: {cause}")))?;
+            print(report.to_string())?;
+            if !report.can_run(backend) {
+                refuse!("the backend {} cannot run pipelines", backend.name());
+            }
+            Ok(())
+        }
         Request::PluginPath => print(gst::plugin_folder().into_os_string().into_vec()),
         Request::Launch(Launch { backend, dry_run, words }) => {
             let command = match backend {

@@ -1,11 +1,55 @@
 """The bridge's Rust example, which links libpython as an application does."""
 
+import os
+import shutil
 import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
 
 from tests.harness import ROOT
+from tests.harness.place import Place, publish
+
+FOUND = [f"frame {number}: spot at {number * 8}, 4" for number in range(3)]
 
 
 def test_the_example_finds_the_square():
     command = ["cargo", "run", "--quiet", "--locked", "-p", "pyml-g2g-bridge", "--example", "spot"]
-    lines = subprocess.check_output(command, cwd=ROOT, text=True).splitlines()
-    assert lines == [f"frame {number}: spot at {number * 8}, 4" for number in range(3)]
+    assert subprocess.check_output(command, cwd=ROOT, text=True).splitlines() == FOUND
+
+
+def test_an_outside_project_takes_the_bridge_from_git_with_no_gstreamer(tmp_path):
+    place, source = Place(tmp_path, tmp_path), publish(tmp_path / "source")
+    manifest = f"""
+        [package]
+        name = "outside"
+        edition = "2024"
+
+        [dependencies]
+        g2g-core = "0.12"
+        pyml-g2g-bridge = {{ git = "{source.as_uri()}" }}
+    """
+    place.write("outside/Cargo.toml", manifest)
+    place.write("outside/src/main.rs", (source / "g2g-bridge/examples/spot.rs").read_text())
+    place.write("outside/examples/spot.py", (source / "g2g-bridge/examples/spot.py").read_text())
+    # The same versions, which the test above has compiled.
+    shutil.copy(source / "Cargo.lock", tmp_path / "outside")
+
+    query = ["pkg-config", "--variable=libdir", "gstreamer-1.0"]
+    libraries = Path(subprocess.check_output(query, text=True).strip())
+    patterns = ["libgstreamer-1.0.so", "pkgconfig/gstreamer-*.pc", "gstreamer-1.0"]
+    for path in [path for pattern in patterns for path in libraries.glob(pattern)]:
+        place.hide(path.resolve())
+    assert place.finish(place.start(query)).status != 0
+    clones = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")) / "git"
+    clones.mkdir(exist_ok=True)
+    place.hide(clones)
+
+    packages = Path(np.__file__).parents[1]
+    if packages.is_relative_to(ROOT):
+        place.keep(packages)
+    run = ["cargo", "run", "--quiet", "--manifest-path", "outside/Cargo.toml"]
+    python = Path(sys.executable).resolve()
+    result = place.build(*run, PYO3_PYTHON=python, PYML_PYTHON=python, PYTHONPATH=packages)
+    assert result.stdout.splitlines() == FOUND

@@ -63,6 +63,17 @@ def test_a_kept_frame_stays_as_it_was(free, convention):
     assert free.run(f"{SOURCE} ! pyelement module=subject.py ! fakesink").said == [[[1], [2], [3]]]
 
 
+def test_a_spawned_process_imports_pyml(free):
+    top = "import concurrent.futures as futures, multiprocessing, sys, g2g"
+    start = """
+        with futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            say(pool.submit(has_gil).result())
+    """
+    top += "\ndef has_gil(): return sys._is_gil_enabled()"
+    free.write("subject.py", subject("pyml", top=top, start=start))
+    assert free.run(f"{SOURCE} ! pyelement module=subject.py ! fakesink").said == [False]
+
+
 def test_importing_pyml_leaves_the_gil_off(gst, free_threaded_python):
     program = "import sys, pyml, g2g; print(sys._is_gil_enabled())"
     command = [free_threaded_python, "-W", "error", "-c", program]

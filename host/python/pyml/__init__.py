@@ -7,6 +7,7 @@ class Invert(pyml.Transform):
         frame.array[...] = 255 - frame.array
 """
 
+from pyml._application import register
 from pyml._element import Aggregator, Property, Sink, Source, Transform
 from pyml._native import DROP, Classification, Detection, Frame, Output
 
@@ -21,4 +22,5 @@ __all__ = [
     "Sink",
     "Source",
     "Transform",
+    "register",
 ]

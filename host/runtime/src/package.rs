@@ -17,7 +17,12 @@ use crate::{g2g, native};
 const NATIVE: &str = "pyml._native";
 
 /// In the order in which they import one another.
-const SOURCES: [(&CStr, &str, &CStr); 3] = [
+const SOURCES: [(&CStr, &str, &CStr); 4] = [
+    (
+        c"pyml._application",
+        "pyml/_application.py",
+        c_str!(include_str!("../../python/pyml/_application.py")),
+    ),
     (c"pyml._element", "pyml/_element.py", c_str!(include_str!("../../python/pyml/_element.py"))),
     (c"pyml", "pyml/__init__.py", c_str!(include_str!("../../python/pyml/__init__.py"))),
     (c"g2g", "g2g/__init__.py", c_str!(include_str!("../../python/g2g/__init__.py"))),
@@ -76,8 +81,9 @@ pub(crate) fn install(py: Python) -> PyResult<()> {
     }
     // Processes that a class spawns import pyml from its files.
     let path = py.import("sys")?.getattr("path")?;
-    if site.join("pyml/__init__.py").exists() && !path.contains(site.as_os_str())? {
-        path.call_method1("append", (site.as_os_str(),))?;
+    let stand_ins = loader::stand_ins(loader::package());
+    if stand_ins.is_dir() && !path.contains(stand_ins.as_os_str())? {
+        path.call_method1("append", (stand_ins.as_os_str(),))?;
     }
     Ok(())
 }

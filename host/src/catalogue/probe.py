@@ -100,8 +100,8 @@ def completed(text: str, file: str, name: str) -> str:
 
 
 def main(send: Callable[[object], None], requests: Iterator[Any]) -> None:
-    site, folders = next(requests)
-    sys.path.append(site)
+    stand_ins, folders = next(requests)
+    sys.path.append(stand_ins)
     from pyml._native import describe
 
     observer = Observer(send)

@@ -187,7 +187,7 @@ impl<'a> Prober<'a> {
 
     fn start(&self) -> Result<Child, Silence> {
         let mut child = Child::start(self.environment, &self.site.executable, SCRIPT)?;
-        child.send(&(self.package.parent().unwrap_or(self.package), &self.folders))?;
+        child.send(&(crate::loader::stand_ins(self.package), &self.folders))?;
         child.receive::<Message>()?;
         Ok(child)
     }

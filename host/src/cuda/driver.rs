@@ -44,6 +44,18 @@ pub fn check_driver() -> Result<()> {
     DRIVER.clone()
 }
 
+/// The driver's version of CUDA, and how many devices it has.
+pub fn describe_driver() -> Result<String> {
+    check_driver()?;
+    let (mut version, mut devices) = (0, 0);
+    // SAFETY: both calls only write through the pointers that they are given.
+    unsafe {
+        call!(cuDriverGetVersion(&mut version))?;
+        call!(cuDeviceGetCount(&mut devices))?;
+    }
+    Ok(format!("driver for {}.{}, devices: {devices}", version / 1000, version % 1000 / 10))
+}
+
 /// A device's primary context, which is kept for the rest of the process's life.
 pub fn primary_context(ordinal: i32) -> Result<usize> {
     static CONTEXTS: Mutex<BTreeMap<i32, usize>> = Mutex::new(BTreeMap::new());

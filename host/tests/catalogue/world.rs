@@ -32,8 +32,13 @@ impl World {
         world.set("PYML_PATH", "mine");
         std::os::unix::fs::symlink(world.make_venv("venv"), world.path("site")).unwrap();
         world.write("runtime/pyml/__init__.py", include_str!("../../python/pyml/__init__.py"));
+        world.write(
+            "runtime/pyml/_application.py",
+            include_str!("../../python/pyml/_application.py"),
+        );
         world.write("runtime/pyml/_element.py", include_str!("../../python/pyml/_element.py"));
         world.write("runtime/pyml/_native.py", include_str!("native.py"));
+        world.write("runtime/pyml/_stand_ins/pyml.py", include_str!("../../python/stand_in.py"));
         world
     }
 

@@ -22,7 +22,7 @@ mod stock;
 use std::ffi::OsString;
 
 use self::line::Line;
-use self::runner::Runner;
+pub(crate) use self::runner::Runner;
 use crate::arguments::Word;
 use crate::command::Command;
 use crate::failure::{Failure, refuse};

@@ -1,6 +1,7 @@
 //! The program that runs a g2g line.
 
 use std::ffi::OsString;
+use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
@@ -14,19 +15,21 @@ use crate::failure::{Failure, refuse};
 
 const OURS: &str = "pyml-g2g";
 const STOCK: &str = "g2g-launch-py";
+/// In a package that was built without ours, this file says why.
+const LEFT_OUT: &str = "left-out.txt";
 const THREADS: &str = "--threads";
 
 const BUILD_ONE: &str = "To build one, run in a glass2glass checkout: \
     cargo build --release -p g2g-python --features launch --bin g2g-launch-py";
 
-pub(super) struct Runner {
-    pub(super) program: PathBuf,
+pub(crate) struct Runner {
+    pub(crate) program: PathBuf,
     /// Whether it is g2g's own, which knows no named elements.
     pub(super) is_stock: bool,
 }
 
 impl Runner {
-    pub(super) fn find() -> Result<Self, Failure> {
+    pub(crate) fn find() -> Result<Self, Failure> {
         let in_checkout = |folder| Path::new(&folder).join("target/release").join(STOCK);
         let chosen = variable("G2G_LAUNCH")
             .map(|program| ("G2G_LAUNCH", program.into()))
@@ -43,10 +46,16 @@ impl Runner {
                 let usual = [loader::package().join("bin").join(OURS), OURS.into(), STOCK.into()];
                 match usual.iter().find_map(|program| runnable(program)) {
                     Some(program) => program,
-                    None => refuse!(
-                        "neither {OURS} nor {STOCK} is installed or on PATH; \
-                         set G2G_LAUNCH to a runner. {BUILD_ONE}"
-                    ),
+                    None => match fs::read_to_string(loader::package().join(LEFT_OUT)) {
+                        Ok(why) => refuse!(
+                            "{}; install pyml again with it, or set G2G_LAUNCH to a runner",
+                            why.trim()
+                        ),
+                        Err(_) => refuse!(
+                            "neither {OURS} nor {STOCK} is installed or on PATH; \
+                             set G2G_LAUNCH to a runner. {BUILD_ONE}"
+                        ),
+                    },
                 }
             }
         };

@@ -1,0 +1,59 @@
+//! What the doctor found, in the order and the layout in which it is shown.
+
+use std::fmt;
+
+use crate::arguments::Backend;
+
+const MARGIN: usize = 11;
+
+/// The pipelines that a fault stops.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Scope {
+    All,
+    Backend(Backend),
+    /// Only those with a certain element, or started in a certain way.
+    Few,
+}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    /// Each is a subject, which may be empty, and a text.
+    rows: Vec<(&'static str, String)>,
+    faults: Vec<Scope>,
+}
+
+impl Report {
+    pub(super) fn found(&mut self, subject: &'static str, text: impl Into<String>) {
+        self.rows.push((subject, text.into()));
+    }
+
+    /// More about the latest subject.
+    pub(super) fn note(&mut self, text: impl Into<String>) {
+        self.found("", text);
+    }
+
+    /// A fault of the latest subject, and the shell command that mends it.
+    pub(super) fn fault(&mut self, scope: Scope, what: impl fmt::Display, mend: impl fmt::Display) {
+        self.note(format!("fault: {what}\nmend:  {mend}"));
+        self.faults.push(scope);
+    }
+
+    pub(crate) fn can_run(&self, backend: Backend) -> bool {
+        !self.faults.iter().any(|scope| [Scope::All, Scope::Backend(backend)].contains(scope))
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for (subject, text) in &self.rows {
+            let indented = text.replace('\n', &format!("\n{:MARGIN$}", ""));
+            writeln!(f, "{subject:MARGIN$}{indented}")?;
+        }
+        f.write_str(match (self.can_run(Backend::Gst), self.can_run(Backend::G2g)) {
+            (true, true) => "\nPipelines run on GStreamer and on g2g.",
+            (true, false) => "\nPipelines run on GStreamer, but not on g2g.",
+            (false, true) => "\nPipelines run on g2g, but not on GStreamer.",
+            (false, false) => "\nPipelines cannot run.",
+        })
+    }
+}
