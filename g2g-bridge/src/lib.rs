@@ -24,7 +24,6 @@
 //! Without it, the program must live one folder below an installed `pyml`
 //! package, and opens the chosen interpreter's libpython at run time.
 
-mod batch;
 mod blueprint;
 mod caps;
 mod characters;

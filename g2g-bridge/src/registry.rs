@@ -121,14 +121,14 @@ fn add(registry: &mut Registry, blueprint: &'static Blueprint, makers: &Makers) 
                 makers.source,
             ));
         }
-        Role::Transform | Role::Sink => {
+        // An aggregator with one input, which may be batches, needs no rounds.
+        Role::Transform | Role::Sink | Role::Aggregator => {
             registry.register_launch(LaunchFactory::new(
                 name,
                 blueprint.templates(),
                 makers.filter,
             ));
         }
-        Role::Aggregator => {}
     }
     // The parser picks among an element's factories by how many links it has.
     if blueprint.role == Role::Transform {

@@ -1,14 +1,15 @@
 //! Takes frames to the host, and what comes of them downstream. It runs where the hooks do.
 
+mod batched;
 mod queued;
 
 use std::sync::Arc;
 
-use g2g_core::{BatchMeta, Caps, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket};
+use g2g_core::{Caps, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket};
 use pyml_host::{Analytics, Host, Pad, Role};
 
+use self::batched::Batch;
 pub(crate) use self::queued::Pending;
-use crate::batch::{Alone, Batch, Caught};
 use crate::downstream::{CallOutlet, Downstream};
 use crate::hosting::Hosting;
 use crate::lent::{self, Lent};
@@ -111,16 +112,15 @@ impl Station {
     }
 
     pub(crate) fn drain(&mut self, way: &mut dyn Way) -> Flow {
-        let Some(mut batch) = self.batch.take() else {
-            let output = self.output()?;
-            return self
-                .call(way, output, None, self.was_on_device, |host, outlet| host.drain(outlet));
-        };
-        let stream = self.batched_stream(batch.latest_input().ok_or(G2gError::CapsMismatch)?)?;
-        self.set_input(&stream);
-        let flow = self.drain(&mut Alone { batch: &mut batch, way });
-        self.batch = Some(batch);
-        flow
+        if self.batch.is_some() {
+            return self.drain_batches(way);
+        }
+        self.drain_stream(way)
+    }
+
+    fn drain_stream(&mut self, way: &mut dyn Way) -> Flow {
+        let output = self.output()?;
+        self.call(way, output, None, self.was_on_device, |host, outlet| host.drain(outlet))
     }
 
     /// Takes a source's next step. Returns `false` at the end of the stream.
@@ -161,7 +161,8 @@ impl Station {
         way: &mut dyn Way,
     ) -> Flow {
         if matches!(lead.stream.caps, Caps::Batch { .. }) {
-            return self.process_batch(lead, way);
+            let pending = self.submit_batch(lead)?;
+            return self.collect(pending, way);
         }
         self.set_input(&lead.stream);
         let goes_on = may_go_on && self.hosting.blueprint.role != Role::Sink;
@@ -220,35 +221,6 @@ impl Station {
         let facts =
             Facts { format, timing: *timing, index: *index, discont: *discont, analytics, stale };
         (Lent { memory: domain, meta, format, goes_on, lost: None }, facts)
-    }
-
-    /// Calls the class on each frame that `streammux` put in a batch, and puts the results back.
-    fn process_batch(&mut self, mut carrier: Arrival, way: &mut dyn Way) -> Flow {
-        let batch = carrier.frame.meta.get_mut::<BatchMeta>().ok_or(G2gError::CapsMismatch)?;
-        let sent = self.downstream.sent.take();
-        for slot in &mut batch.streams {
-            let Some(frame) = slot.frame.take() else { continue };
-            let stream = self.batched_stream(&slot.caps)?;
-            let mut caught = Caught { slot, text: way };
-            self.downstream.sent = Some(stream.caps.clone());
-            let arrival =
-                Arrival { frame, stream, index: caught.slot.index, discont: carrier.discont };
-            self.process(arrival, &mut [], true, &mut caught)?;
-            self.batch.iter_mut().for_each(|batch| batch.note(slot));
-        }
-        batch.streams.retain(|slot| slot.frame.is_some());
-        self.downstream.sent = sent;
-        let caps = self.batch.as_ref().ok_or(G2gError::NotConfigured)?.caps();
-        self.downstream.push(carrier.frame, &caps, way)
-    }
-
-    fn batched_stream(&mut self, caps: &Caps) -> Result<Arc<Stream>, G2gError> {
-        if let Some(known) = self.batched.iter().find(|known| known.caps == *caps) {
-            return Ok(known.clone());
-        }
-        let stream = self.terms.admit(caps).map_err(|cause| self.hosting.fail(&cause))?;
-        self.batched.push(stream.clone());
-        Ok(stream)
     }
 }
 

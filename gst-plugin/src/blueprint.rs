@@ -12,7 +12,7 @@ use pyml_host::catalogue::Entry;
 use pyml_host::{Contract, Pad, Role, Setting, TEXT_CAPS};
 
 use crate::params::{self, Slot};
-use crate::{negotiation, sink, source, transform};
+use crate::{batch, negotiation, sink, source, transform};
 
 const QUARK: &str = "pyml-blueprint";
 
@@ -47,8 +47,12 @@ impl Blueprint {
         if let Ok(terms) = Contract::of(&entry.description.class)
             .and_then(|contract| negotiation::Terms::new(contract.into()))
         {
-            blueprint.output = terms.output.unwrap_or_else(|| terms.input.clone());
-            blueprint.input = terms.input;
+            let is_filter = matches!(blueprint.role, Role::Transform | Role::Aggregator);
+            blueprint.input = terms.input.clone();
+            if is_filter && terms.suits_batches() {
+                blueprint.input.merge(batch::CAPS.clone());
+            }
+            blueprint.output = terms.output.unwrap_or_else(|| blueprint.input.clone());
         }
         Self { name: entry.name.clone(), entry: Some(entry), ..blueprint }
     }

@@ -1,5 +1,6 @@
 //! The GStreamer plugin `pyml`: Python classes as elements.
 
+mod batch;
 mod blueprint;
 mod buffers;
 mod characters;
@@ -8,6 +9,7 @@ mod claim;
 mod companions;
 mod cuda;
 mod draw;
+mod gather;
 mod gst_launch;
 mod gst_python;
 mod hosting;

@@ -7,9 +7,9 @@ use gst::prelude::*;
 use pyml_host::caps::{self, RAW_VIDEO, Structure};
 use pyml_host::{Contract, Error, Result, error};
 
-use crate::cuda;
 use crate::hosting::Hosting;
 use crate::stream::Stream;
+use crate::{batch, cuda};
 
 const SIZE_FIELDS: [&str; 2] = ["width", "height"];
 
@@ -39,25 +39,25 @@ impl Terms {
         })
     }
 
-    /// What one `side` of a filter can have, given what the peer of the `other` side can.
+    /// What one `side` of a filter can have, given what the peer of the `other` side
+    /// can. That is asked with a filter.
     pub(crate) fn through(
         &self,
         side: gst::PadDirection,
-        other: Option<&gst::Pad>,
+        other: Option<impl Fn(&gst::Caps) -> gst::Caps>,
         filter: Option<&gst::CapsRef>,
     ) -> gst::Caps {
         let ours = match (&self.output, other) {
             (Some(output), _) if side == gst::PadDirection::Src => output.clone(),
             (Some(output), Some(other)) => {
-                let mut suited =
-                    suited_to(&self.input, &other.peer_query_caps(Some(output)), output);
+                let mut suited = suited_to(&self.input, &other(output), output);
                 suited.merge(self.input.clone());
                 suited
             }
             (_, None) => self.input.clone(),
             (None, Some(other)) => {
                 let wanted = narrowed(self.input.clone(), filter.map(without_size).as_deref());
-                let mut same = other.peer_query_caps(Some(&wanted));
+                let mut same = other(&wanted);
                 // The same size comes first, since most classes keep it.
                 if self.contract.resizes {
                     let any_size = without_size(&same).intersect_with_mode(&self.input, First);
@@ -67,6 +67,11 @@ impl Terms {
             }
         };
         narrowed(ours, filter)
+    }
+
+    /// Whether the class can stand between `streammux` and `streamdemux`.
+    pub(crate) fn suits_batches(&self) -> bool {
+        self.output.is_none() && self.input.can_intersect(&batch::STREAM_CAPS)
     }
 
     pub(crate) fn admit(&self, caps: &gst::CapsRef) -> Result<Arc<Stream>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyml_host::{Format, Result, Size, error};
 
-use crate::cuda;
+use crate::{batch, cuda};
 
 pub(crate) struct Stream {
     pub(crate) caps: gst::Caps,
@@ -13,6 +13,8 @@ pub(crate) struct Stream {
     pub(crate) video: Option<gst_video::VideoInfo>,
     /// For a class's own pictures, if the stream is in CUDA memory.
     pub(crate) pool: Option<cuda::Pool>,
+    /// Whether its buffers are [batches](crate::batch) of other streams' frames.
+    pub(crate) is_batch: bool,
     original: Option<Arc<Self>>,
 }
 
@@ -29,7 +31,8 @@ impl Stream {
         let video = is_shown.then(|| gst_video::VideoInfo::from_caps(&caps)).transpose();
         let video = video.map_err(|_| error!(Caps, "{caps} is not a complete video format"))?;
         let pool = format.in_cuda_memory().then(cuda::Pool::default);
-        Ok(Arc::new(Self { caps, format, video, pool, original }))
+        let is_batch = batch::is_named_by(&caps);
+        Ok(Arc::new(Self { caps, format, video, pool, is_batch, original }))
     }
 
     /// A picture's size, which is zero while an output leaves it to the class.

@@ -15,7 +15,7 @@ use self::reload::Edits;
 pub(crate) use self::seat::{Attempt, Seat};
 use self::tolerance::Tolerance;
 use crate::catalogue::Entry;
-use crate::crew::{Crew, Order};
+use crate::crew::{Batch, Crew, Order};
 use crate::runtime::{Emitter, Fate, Poster};
 use crate::timeline::Timeline;
 use crate::{
@@ -187,6 +187,26 @@ impl Host {
         let stale = parcels.iter_mut().map(|one| arrive(&mut one.analytics, &one.format)).sum();
         let bypass = self.bypass(&crew.contract, parcels.iter().flat_map(|one| &one.analytics));
         Ok(crew.submit(parcels, target, stale, bypass))
+    }
+
+    /// Has one call work on a frame of each of several streams, and returns a ticket for
+    /// each frame. With no crew, the call is made here and now.
+    pub fn submit_each(&self, frames: Vec<(Parcel, Target)>) -> Result<Vec<Ticket>> {
+        let (contract, mut batch) = (self.contract()?, Batch::default());
+        let add = |(mut parcel, target): (Parcel, Target)| {
+            let stale = arrive(&mut parcel.analytics, &parcel.format);
+            let bypass = self.bypass(&contract, parcel.analytics.iter());
+            batch.add(parcel, target, stale, bypass)
+        };
+        let tickets = frames.into_iter().map(add).collect();
+        if contract.plan.has_crew() {
+            batch.submit(&*self.crew()?);
+            return Ok(tickets);
+        }
+        self.with_run(|run| {
+            batch.run(self, &mut run.seat);
+            Ok(tickets)
+        })
     }
 
     /// No more frames are coming for now, so a batch that is not full should not wait.

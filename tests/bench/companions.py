@@ -53,6 +53,11 @@ class Case:
 OVERLAY = "mp_metareplay location={records} ! mp_overlay ! fakesink"
 TRACKED = OVERLAY.replace("mp_overlay", "mp_tracker ! mp_overlay")
 INDEX = "mp_embeddingsink location={scratch}/index.sqlite model-name=model"
+# The other three sources count towards the cost, on both sides.
+BATCHES = "mp_streammux name=mux ! mp_streamdemux name=demux" + "".join(
+    f" demux.src_{index} ! fakesink async=false" + f" {FULL_HD} ! mux.sink_{index}" * (index > 0)
+    for index in range(4)
+)
 
 CASES = [
     Case("replay and overlay", FULL_HD, OVERLAY, (2000, 200)),
@@ -61,6 +66,7 @@ CASES = [
     Case("replay, mp_tracker and overlay, on 1.28", FULL_HD, TRACKED, (400, 150), "1.28"),
     Case("metareplay", FULL_HD, "mp_metareplay location={records} ! fakesink", (10000, 300)),
     Case("metasink", REPLAY, "mp_metasink location={scratch}/out.jsonl", (10000, 600)),
+    Case("streammux and streamdemux, a batch of 4", FULL_HD, BATCHES, (10000, 1000)),
     Case("digest, of 64 bytes a buffer", TEXT, "mp_digest ! fakesink", (200000, 20000)),
     Case("embeddingsink, of 512 numbers", VECTORS, INDEX, (20000, 1000)),
 ]

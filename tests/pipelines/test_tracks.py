@@ -47,3 +47,11 @@ def test_a_track_that_coasts_keeps_its_latest_score(backend):
     said = play(backend, found, "mp_tracker min-hits=1", PROBE)
     scores = [0.5, 0.06, 0.06, 0.06, 0.75]
     assert [tracks(frame) for frame in said] == [[("cat_id_0", score, 0)] for score in scores]
+
+
+def test_a_weak_detection_raises_no_alert_by_way_of_the_tracker(backend):
+    tracker = "mp_tracker min-hits=1 new-track-confidence=0.01"
+    alert = """mp_alert cooldown=0 rules='[{"class":"cat","min_score":0.5}]'"""
+    said = play(backend, [cat(0.06), cat(0.06), [], cat(0.75)], tracker, alert, PROBE)
+    assert all(tracks(frame) for frame in said)
+    assert ["alert" in frame["blobs"] for frame in said] == [False, False, False, True]

@@ -127,7 +127,7 @@ impl Shell {
         mut others: Vec<Arrival>,
         may_go_on: bool,
     ) -> Result<(), G2gError> {
-        if !self.has_crew() || matches!(lead.stream.caps, Caps::Batch { .. }) {
+        if !self.has_crew() {
             return self
                 .run(links, move |station, way| station.process(lead, &mut others, may_go_on, way))
                 .await;
@@ -140,10 +140,10 @@ impl Shell {
     /// Sends on the workers' results, until there are none to wait for or it is time for the next packet.
     pub(super) async fn collect(&mut self, mut links: Links<'_>) -> Result<(), G2gError> {
         let depth = self.plan.map_or(0, |plan| plan.depth());
-        while let Some(Pending { ticket, .. }) = self.pending.front() {
+        while let Some(first) = self.pending.front() {
             let (signal, has_room) = (&self.hosting.signal, self.pending.len() < depth);
             // A lone worker gains little from the next frame, so with no lookout its result comes first.
-            let is_ready = poll_fn(|context| match ticket.poll(context) {
+            let is_ready = poll_fn(|context| match first.poll(context) {
                 Poll::Pending if has_room && signal.has_more(context).unwrap_or(depth > 2) => {
                     Poll::Ready(false)
                 }

@@ -1,8 +1,9 @@
 //! A station's calls in two halves, for an element with workers.
 
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
-use g2g_core::{Frame, G2gError};
+use g2g_core::{Caps, Frame, FrameTiming, G2gError};
 use pyml_host::{Analytics, Parcel, Role, Target, Ticket};
 
 use super::{Arrival, Flow, Station};
@@ -11,12 +12,28 @@ use crate::ports::Way;
 use crate::stream::{Stream, is_on_device};
 
 /// A call that the crew has been given.
-pub(crate) struct Pending {
-    pub(crate) ticket: Ticket,
-    /// The first frame, whose memory is out on loan.
+pub(crate) enum Pending {
+    One(Box<Loan>, Ticket),
+    /// The times of a batch, and its frames with the indices of their streams.
+    Batch(FrameTiming, Vec<(usize, Loan, Ticket)>),
+}
+
+impl Pending {
+    /// Ready once collecting it would give something at once.
+    pub(crate) fn poll(&self, context: &mut Context) -> Poll<()> {
+        let is_ready = match self {
+            Self::One(_, ticket) => ticket.poll(context).is_ready(),
+            Self::Batch(_, loans) => loans.iter().all(|(.., it)| it.poll(context).is_ready()),
+        };
+        if is_ready { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+
+/// A frame that can go on, whose memory is out on loan.
+pub(crate) struct Loan {
     frame: Frame,
     memory: Shared,
-    input: Arc<Stream>,
+    pub(super) input: Arc<Stream>,
     output: Option<Arc<Stream>>,
     on_device: bool,
     goes_on: bool,
@@ -28,10 +45,24 @@ impl Station {
     /// The first half of [`process`](Self::process).
     pub(crate) fn submit(
         &mut self,
-        mut lead: Arrival,
+        lead: Arrival,
         others: Vec<Arrival>,
         may_go_on: bool,
     ) -> Result<Pending, G2gError> {
+        if matches!(lead.stream.caps, Caps::Batch { .. }) {
+            return self.submit_batch(lead);
+        }
+        let (loan, first, target) = self.loan(lead, may_go_on)?;
+        let rest = others.into_iter().map(|mut other| self.parcel(&mut other, false).0);
+        let ticket = self.hosting.host.submit([first].into_iter().chain(rest).collect(), target);
+        Ok(Pending::One(loan.into(), ticket.map_err(|cause| self.hosting.fail(&cause))?))
+    }
+
+    pub(super) fn loan(
+        &mut self,
+        mut lead: Arrival,
+        may_go_on: bool,
+    ) -> Result<(Loan, Parcel, Target), G2gError> {
         self.set_input(&lead.stream);
         let output = self.output()?;
         let goes_on = may_go_on && self.hosting.blueprint.role != Role::Sink;
@@ -41,14 +72,11 @@ impl Station {
 
         let (first, memory, stale) = self.parcel(&mut lead, goes_on);
         let carried = (stale == 0).then(|| first.analytics.clone());
-        let rest = others.into_iter().map(|mut other| self.parcel(&mut other, false).0);
         let format =
             output.as_ref().map(|output| output.result_format(self.gives_on_device(on_device)));
         let target = Target { format, has_text_src: self.downstream.has_text_src };
-        let parcels = [first].into_iter().chain(rest).collect();
-        let ticket = self.hosting.host.submit(parcels, target).map_err(fail)?;
         let Arrival { frame, stream: input, .. } = lead;
-        Ok(Pending { ticket, frame, memory, input, output, on_device, goes_on, carried })
+        Ok((Loan { frame, memory, input, output, on_device, goes_on, carried }, first, target))
     }
 
     /// Takes the memory out of a frame. Also returns how many of its detections were stale.
@@ -68,8 +96,14 @@ impl Station {
 
     /// The second half: waits for the call, and sends on what comes of it.
     pub(crate) fn collect(&mut self, pending: Pending, way: &mut dyn Way) -> Flow {
-        let Pending { ticket, mut frame, memory, input, output, on_device, goes_on, carried } =
-            pending;
+        match pending {
+            Pending::One(loan, ticket) => self.redeem(*loan, ticket, way),
+            Pending::Batch(timing, loans) => self.collect_batch(timing, loans, way),
+        }
+    }
+
+    pub(super) fn redeem(&mut self, loan: Loan, ticket: Ticket, way: &mut dyn Way) -> Flow {
+        let Loan { mut frame, memory, input, output, on_device, goes_on, carried } = loan;
         let replaced = Some((frame.timing, &frame.meta));
         let (processed, analytics) =
             self.call(way, output, replaced, on_device, |host, outlet| {

@@ -11,6 +11,8 @@ mod embeddingsink;
 mod metareplay;
 mod metasink;
 mod overlay;
+mod streamdemux;
+mod streammux;
 
 mod report;
 
@@ -32,6 +34,8 @@ const TABLE: &[Row] = &[
     ("alertrecorder", alertrecorder::AlertRecorder::static_type),
     ("metasink", metasink::MetaSink::static_type),
     ("overlay", overlay::Overlay::static_type),
+    ("streamdemux", streamdemux::StreamDemux::static_type),
+    ("streammux", streammux::StreamMux::static_type),
 ];
 
 /// One of the table's elements, under one prefix.
@@ -85,4 +89,11 @@ fn never_wait(sink: &impl IsA<gst_base::BaseSink>) {
     // Captions come seldom, and the pipeline should not wait for the first.
     sink.set_property("async", false);
     sink.set_property("enable-last-sample", false);
+}
+
+/// The template of request pads, called `sink_%u` or `src_%u`.
+fn numbered(direction: gst::PadDirection, caps: &gst::Caps) -> gst::PadTemplate {
+    let name = if direction == gst::PadDirection::Sink { "sink_%u" } else { "src_%u" };
+    gst::PadTemplate::new(name, direction, gst::PadPresence::Request, caps)
+        .expect("a valid template")
 }

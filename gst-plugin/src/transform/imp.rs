@@ -6,22 +6,16 @@ use gst::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_host::{Access, Analytics, Host, Outlet, Pad, Processed, Setting};
 
+use super::batched::Batches;
 use super::downstream::Downstream;
-use super::lanes::FanIn;
 use super::qos::Qos;
 use super::{Flow, queued};
 use crate::characters::Characters;
+use crate::gather::{self, FanIn, Gatherer, Input};
 use crate::hosting::Hosting;
 use crate::lent::{self, Lent};
 use crate::stream::Stream;
 use crate::{cuda, meta, negotiation};
-
-/// What a sink pad has heard of its stream.
-#[derive(Default)]
-pub(super) struct Input {
-    pub(super) stream: Option<Arc<Stream>>,
-    pub(super) segment: Option<gst::Segment>,
-}
 
 pub(crate) struct Transform {
     hosting: OnceLock<Arc<Hosting>>,
@@ -30,6 +24,7 @@ pub(crate) struct Transform {
     input: Mutex<Input>,
     pub(super) downstream: Downstream,
     pub(super) fan_in: FanIn,
+    pub(super) batches: Batches,
     qos: Qos,
     characters: Characters,
 }
@@ -51,6 +46,9 @@ impl Transform {
                 self.input.lock().stream.insert(assumed).clone()
             }
         };
+        if stream.is_batch {
+            return self.process_batch(buffer, &stream);
+        }
         if self.qos.is_behind()
             && stream.format.video().is_some()
             && self.hosting().host.flag(Setting::Qos)
@@ -120,6 +118,9 @@ impl Transform {
     /// The stream for an input's caps, or for buffers that come with none.
     pub(super) fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<Stream>, gst::FlowError> {
         let terms = self.hosting().terms().ok_or(gst::FlowError::Flushing)?;
+        if let Some(caps) = caps.filter(|caps| self.takes_batches(caps)) {
+            return self.hosting().call(|_| Stream::new(caps.to_owned()));
+        }
         self.hosting().call(|_| caps.map_or_else(|| terms.assume(), |caps| terms.admit(caps)))
     }
 
@@ -128,7 +129,10 @@ impl Transform {
         let hosting = self.hosting();
         hosting.settle();
         if let Err(cause) = hosting.turns.flow() {
-            self.report_flow(cause);
+            gather::report_flow(self.obj().upcast_ref(), cause);
+        }
+        if self.drain_batches() {
+            return;
         }
         // An empty stream may have brought neither caps nor a segment.
         let output = self.downstream.output().or_else(|| {
@@ -141,14 +145,7 @@ impl Transform {
         let _ = hosting.call(|host| host.drain(&mut outlet));
         // No upstream element is left to report this.
         if let Err(cause) = outlet.flow {
-            self.report_flow(cause);
-        }
-    }
-
-    /// Posts the error for a push that failed with none of its own.
-    pub(super) fn report_flow(&self, cause: gst::FlowError) {
-        if matches!(cause, gst::FlowError::NotLinked | gst::FlowError::NotNegotiated) {
-            gst::element_imp_error!(self, gst::StreamError::Failed, ["streaming stopped: {cause}"]);
+            gather::report_flow(self.obj().upcast_ref(), cause);
         }
     }
 
@@ -196,7 +193,7 @@ impl Transform {
     }
 
     fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
-        if cuda::answer_query(self.hosting(), pad, query) {
+        if cuda::answer_query(self.hosting(), pad, query) || self.answer_about_batches(query) {
             return true;
         }
         if query.is_serialized() && !self.fan_in.is_running() {
@@ -226,7 +223,11 @@ impl Transform {
         query: &mut gst::query::Caps,
     ) -> bool {
         let caps = match self.hosting().terms().filter(|_| pad.name() != Pad::TextSrc.name()) {
-            Some(terms) => terms.through(pad.direction(), other, query.filter()),
+            Some(terms) => self.with_batches(other, query.filter(), || {
+                let ask =
+                    other.map(|other| |wanted: &gst::Caps| other.peer_query_caps(Some(wanted)));
+                terms.through(pad.direction(), ask, query.filter())
+            }),
             None => negotiation::narrowed(pad.pad_template_caps(), query.filter()),
         };
         query.set_result(&caps);
@@ -347,6 +348,7 @@ impl ObjectSubclass for Transform {
             input: Mutex::default(),
             downstream: Downstream::new(src_pad(&src)),
             fan_in: FanIn::default(),
+            batches: Batches::default(),
             qos: Qos::default(),
             characters: Characters::default(),
         }
@@ -387,6 +389,7 @@ impl ElementImpl for Transform {
                     self.stop_gathering();
                     *self.input.lock() = Input::default();
                     self.downstream.reset();
+                    self.batches.reset();
                     self.qos.reset();
                 }
                 _ => {}
@@ -413,15 +416,8 @@ impl ElementImpl for Transform {
         if element.current_state() > gst::State::Ready && !self.fan_in.is_running() {
             return None;
         }
-        let free = || {
-            (u32::from(self.sink.is_some())..)
-                .map(|number| format!("sink_{number}"))
-                .find(|name| element.static_pad(name).is_none())
-        };
-        let pad = sink_pad(
-            template,
-            &name.filter(|name| !name.contains('%')).map(String::from).or_else(free)?,
-        );
+        let name = gather::pad_name(&*element, template, name, self.sink.is_some().into())?;
+        let pad = sink_pad(template, &name);
         element.add_pad(&pad).ok()?;
         self.fan_in.add(&pad);
         Some(pad)

@@ -5,25 +5,17 @@
 
 use gst::glib;
 
+use crate::gather::{Flow, TimeSegment, without_end};
+
+mod batched;
 mod downstream;
 mod fan_in;
 mod imp;
-mod lanes;
 mod qos;
 mod queued;
 mod text_pad;
 
-type Flow = Result<gst::FlowSuccess, gst::FlowError>;
-type TimeSegment = gst::FormattedSegment<gst::ClockTime>;
-
 glib::wrapper! {
     pub(crate) struct Transform(ObjectSubclass<imp::Transform>)
         @extends gst::Element, gst::Object, @implements gst::ChildProxy;
-}
-
-fn without_end(segment: &TimeSegment) -> TimeSegment {
-    let mut segment = segment.clone();
-    segment.set_stop(gst::ClockTime::NONE);
-    segment.set_duration(gst::ClockTime::NONE);
-    segment
 }

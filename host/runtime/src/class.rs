@@ -14,6 +14,7 @@ use pyo3::types::{PyDict, PyType};
 
 use crate::exception::Blame;
 use crate::instance::PyInstance;
+use crate::per_stream::PerStream;
 use crate::{g2g, gil, import, lifetime, native, properties};
 
 /// Names a class's code in errors.
@@ -148,11 +149,22 @@ impl Class for PyClass {
     }
 
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
-        gil::attach(|py| {
-            let instance =
-                PyInstance::new(self.construct(py)?, &self.spec, self.origin.clone(), setup);
-            Ok(Box::new(instance.map_err(|cause| self.origin.blame(py, "__init__", &cause))?) as _)
-        })
+        let class = gil::attach(|py| Ok(self.class.clone_ref(py)))?;
+        let (spec, origin) = (self.spec.clone(), self.origin.clone());
+        let make = move || {
+            gil::attach(|py| {
+                let object = class.bind(py).call0();
+                object
+                    .and_then(|object| {
+                        PyInstance::new(object, &spec, origin.clone(), setup.clone())
+                    })
+                    .map_err(|cause| origin.blame(py, "__init__", &cause))
+            })
+        };
+        if self.spec.convention == Convention::G2g && self.keeps_state(&[]) == Some(true) {
+            return Ok(Box::new(PerStream::new(Box::new(make))?));
+        }
+        Ok(Box::new(make()?))
     }
 }
 

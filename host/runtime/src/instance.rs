@@ -67,7 +67,7 @@ pub(crate) struct PyInstance {
 }
 
 /// Takes the results of one frame of several.
-struct Placed<'a>(usize, &'a mut dyn Emitter);
+pub(crate) struct Placed<'a>(pub(crate) usize, pub(crate) &'a mut dyn Emitter);
 
 impl Emitter for Placed<'_> {
     fn format(&self, _: usize) -> Option<Arc<Format>> {
@@ -142,6 +142,10 @@ impl PyInstance {
         })
     }
 
+    pub(crate) fn takes_batch(&mut self, frames: &[Frame]) -> Result<bool> {
+        self.caller.step(|hooks, py| Ok(hooks.takes_batch(py, frames)))
+    }
+
     fn terms(&self, each: bool) -> Terms {
         Terms { access: self.access, plain_layout: self.caller.hooks.needs_plain_layout(), each }
     }
@@ -185,7 +189,7 @@ impl Instance for PyInstance {
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
     ) -> Result<Vec<Fate>> {
-        if frames.is_empty() || !self.caller.step(|hooks, py| Ok(hooks.takes_batch(py, frames)))? {
+        if frames.is_empty() || !self.takes_batch(frames)? {
             let alone =
                 |(place, frame)| self.process(slice::from_mut(frame), &mut Placed(place, emitter));
             return frames.iter_mut().enumerate().map(alone).collect();

@@ -20,6 +20,7 @@ mod loan;
 mod message;
 mod native;
 mod package;
+mod per_stream;
 mod properties;
 mod source;
 mod worker;

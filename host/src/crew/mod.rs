@@ -3,6 +3,7 @@
 //! A worker records what its hook gives on a [`Ticket`]. The backend redeems
 //! the tickets in the order of their frames, through the code that an inline call takes.
 
+mod each;
 mod queue;
 mod ticket;
 mod worker;
@@ -14,6 +15,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+pub(crate) use self::each::Batch;
 use self::queue::{Job, Queue, Task};
 pub use self::ticket::Ticket;
 use crate::host::Attempt;
@@ -106,7 +108,7 @@ impl Crew {
             None => {
                 let plan = &self.contract.plan;
                 let due = (plan.batch > 1).then(|| Instant::now() + plan.batch_wait);
-                self.queue.add(Job { parcels, target, stub, due });
+                self.queue.add([Job { parcels, target, stub, due, batch: 0 }]);
             }
         }
         ticket

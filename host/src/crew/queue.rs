@@ -15,6 +15,8 @@ pub(super) struct Job {
     pub(super) stub: Stub,
     /// When it stops waiting for others. `None` is now.
     pub(super) due: Option<Instant>,
+    /// The size of the batch that it arrived in, or 0 if it came alone.
+    pub(super) batch: usize,
 }
 
 pub(super) enum Task {
@@ -43,10 +45,10 @@ impl Queue {
         Self { state: Mutex::new(state), changed: Condvar::new(), batch }
     }
 
-    pub(super) fn add(&self, job: Job) {
+    pub(super) fn add(&self, jobs: impl IntoIterator<Item = Job>) {
         let mut state = self.state.lock();
         if !state.is_closed {
-            state.jobs.push_back(job);
+            state.jobs.extend(jobs);
             drop(state);
             self.changed.notify_one();
         }
@@ -87,8 +89,15 @@ impl Queue {
                 self.changed.wait(&mut state);
                 continue;
             };
-            let may_join = |job: &&Job| job.parcels.len() == 1;
-            let count = state.jobs.iter().take(self.batch).take_while(may_join).count().max(1);
+            let may_join = |job: &&Job| job.parcels.len() == 1 && job.batch == 0;
+            let count = state
+                .jobs
+                .iter()
+                .take(self.batch)
+                .take_while(may_join)
+                .count()
+                .max(first.batch)
+                .max(1);
             let may_grow = count < self.batch && count == state.jobs.len();
             match first.due.filter(|due| may_grow && *due > Instant::now()) {
                 Some(due) => _ = self.changed.wait_until(&mut state, due),

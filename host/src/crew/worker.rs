@@ -19,7 +19,7 @@ pub(super) fn run(host: &Host, contract: Arc<Contract>, queue: &Queue, index: us
         let ready = readiness.clone();
         match task {
             Task::Order(order, target, mut stub) => {
-                let mut recorder = Recorder::new(vec![(&target, &stub)]);
+                let mut recorder = Recorder::new(vec![(&target, &stub)], true);
                 let outcome = ready.and_then(|()| seat.obey(host, order, &mut recorder));
                 let outcome = recorder.check(outcome);
                 stub.finish(outcome.map(Attempt::Done), None);
@@ -42,14 +42,16 @@ pub(super) fn run(host: &Host, contract: Arc<Contract>, queue: &Queue, index: us
     seat.stop()
 }
 
-fn call(host: &Host, seat: &mut Seat, mut jobs: Vec<Job>, batches: bool) {
-    let is_batch = batches && jobs[0].parcels.len() == 1;
+pub(super) fn call(host: &Host, seat: &mut Seat, mut jobs: Vec<Job>, batches: bool) {
+    let is_batch = (batches || jobs[0].batch > 0) && jobs[0].parcels.len() == 1;
+    // A whole batch's tickets are collected only when the call is over.
+    let may_wait = jobs.len() == 1 && jobs[0].batch == 0;
     let (mut frames, mut ways) = (Vec::new(), Vec::new());
     for Job { parcels, target, stub, .. } in &mut jobs {
         frames.extend(parcels.iter_mut().map(Parcel::frame));
         ways.push((&*target, &*stub));
     }
-    let mut recorder = Recorder::new(ways);
+    let mut recorder = Recorder::new(ways, may_wait);
     let outcome = match is_batch {
         true => seat.process_each(host, &mut frames, &mut recorder),
         false => {
@@ -70,12 +72,13 @@ fn call(host: &Host, seat: &mut Seat, mut jobs: Vec<Job>, batches: bool) {
 /// Puts each emission on the ticket of its frame.
 struct Recorder<'a> {
     ways: Vec<(&'a Target, &'a Stub)>,
+    may_wait: bool,
     failure: Option<Error>,
 }
 
 impl<'a> Recorder<'a> {
-    fn new(ways: Vec<(&'a Target, &'a Stub)>) -> Self {
-        Self { ways, failure: None }
+    fn new(ways: Vec<(&'a Target, &'a Stub)>, may_wait: bool) -> Self {
+        Self { ways, may_wait, failure: None }
     }
 
     fn check<T>(self, outcome: Result<T>) -> Result<T> {
@@ -95,7 +98,7 @@ impl Emitter for Recorder<'_> {
     fn emit(&mut self, emission: Emission) -> ControlFlow<()> {
         let stub = self.ways[emission.frame].1;
         match secure(emission.data) {
-            Ok(data) => stub.emit(Emission { data, frame: 0, ..emission }, self.ways.len() == 1),
+            Ok(data) => stub.emit(Emission { data, frame: 0, ..emission }, self.may_wait),
             Err(cause) => {
                 self.failure = Some(cause);
                 ControlFlow::Break(())

@@ -3,51 +3,69 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use gst::prelude::*;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use pyml_host::Timing;
 use pyml_host::alignment::Succession;
 
-use super::imp::Input;
 use super::{Flow, TimeSegment};
 use crate::stream::Stream;
 
+/// What a sink pad has heard of its stream.
+#[derive(Default)]
+pub(crate) struct Input {
+    pub(crate) stream: Option<Arc<Stream>>,
+    pub(crate) segment: Option<gst::Segment>,
+}
+
 /// A frame or a gap, with its running time.
-pub(super) struct Item {
-    pub(super) buffer: Option<gst::Buffer>,
-    pub(super) stream: Arc<Stream>,
-    pub(super) segment: TimeSegment,
-    pub(super) timing: Timing,
+pub(crate) struct Item {
+    pub(crate) buffer: Option<gst::Buffer>,
+    pub(crate) stream: Arc<Stream>,
+    pub(crate) preamble: Arc<[gst::Event]>,
+    pub(crate) segment: TimeSegment,
+    pub(crate) timing: Timing,
 }
 
-pub(super) struct Lane {
-    pub(super) pad: gst::Pad,
+pub(crate) struct Lane {
+    pub(crate) pad: gst::Pad,
     /// The number in the pad's name.
-    pub(super) index: usize,
-    pub(super) input: Input,
-    pub(super) item: Option<Item>,
-    pub(super) ended: bool,
+    pub(crate) index: usize,
+    pub(crate) input: Input,
+    /// Its stream-start, and its other sticky events but for caps and segment.
+    pub(crate) preamble: Arc<[gst::Event]>,
+    pub(crate) item: Option<Item>,
+    pub(crate) ended: bool,
     /// Between its own flush-start and flush-stop.
-    pub(super) flushing: bool,
+    pub(crate) flushing: bool,
     /// Whether a seek is on its way, whose flush the output must wait for.
-    pub(super) awaited: bool,
+    pub(crate) awaited: bool,
 }
 
-pub(super) struct State {
+impl Lane {
+    /// Puts a sticky event in the place of the last one of its kind.
+    pub(super) fn remember(&mut self, event: &gst::Event) {
+        let kind =
+            |event: &gst::Event| (event.type_(), event.structure().map(|it| it.name().to_owned()));
+        let others = self.preamble.iter().filter(|known| kind(known) != kind(event));
+        self.preamble = others.chain([event]).cloned().collect();
+    }
+}
+
+pub(crate) struct State {
     /// In the order of the inputs' indices.
-    pub(super) lanes: Vec<Lane>,
+    pub(crate) lanes: Vec<Lane>,
     /// What inputs are told, except during a flush. The task runs while this is `Ok`.
-    pub(super) flow: Flow,
+    pub(crate) flow: Flow,
     /// From the first input's flush-start until the last one's flush-stop.
-    pub(super) output_flushing: bool,
-    pub(super) last_seek: Option<gst::Seqnum>,
+    pub(crate) output_flushing: bool,
+    pub(crate) last_seek: Option<gst::Seqnum>,
     /// The output's segment, once it is sent.
-    pub(super) segment: Option<TimeSegment>,
-    pub(super) succession: Succession,
+    pub(crate) segment: Option<TimeSegment>,
+    pub(crate) succession: Succession,
     /// What ends the output, if the inputs end a segment and not the stream.
-    pub(super) segment_done: Option<gst::Event>,
+    pub(crate) segment_done: Option<gst::Event>,
     /// Upstream's latency if it is live. The outer `None` is not knowing yet.
-    pub(super) latency: Option<Option<gst::ClockTime>>,
+    pub(crate) latency: Option<Option<gst::ClockTime>>,
 }
 
 impl Default for State {
@@ -66,37 +84,36 @@ impl Default for State {
 }
 
 impl State {
-    pub(super) fn lane(&mut self, pad: &gst::Pad) -> Result<&mut Lane, gst::FlowError> {
+    pub(crate) fn lane(&mut self, pad: &gst::Pad) -> Result<&mut Lane, gst::FlowError> {
         self.lanes.iter_mut().find(|lane| lane.pad == *pad).ok_or(gst::FlowError::NotLinked)
     }
 }
 
 #[derive(Default)]
-pub(super) struct FanIn {
-    pub(super) running: AtomicBool,
-    pub(super) state: Mutex<State>,
-    pub(super) changed: Condvar,
+pub(crate) struct FanIn {
+    pub(crate) running: AtomicBool,
+    pub(crate) state: Mutex<State>,
+    pub(crate) changed: Condvar,
 }
 
 impl FanIn {
-    pub(super) fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         self.running.load(Ordering::Relaxed)
     }
 
-    pub(super) fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let outcome = change(&mut self.state.lock());
         self.changed.notify_all();
         outcome
     }
 
-    pub(super) fn add(&self, pad: &gst::Pad) {
-        let index =
-            pad.name().strip_prefix("sink_").and_then(|number| number.parse().ok()).unwrap_or(0);
+    pub(crate) fn add(&self, pad: &gst::Pad) {
         self.update(|state| {
             state.lanes.push(Lane {
                 pad: pad.clone(),
-                index,
+                index: super::pad_index(pad),
                 input: Input::default(),
+                preamble: Arc::default(),
                 item: None,
                 ended: false,
                 flushing: false,
@@ -106,23 +123,23 @@ impl FanIn {
         });
     }
 
-    pub(super) fn remove(&self, pad: &gst::Pad) {
+    pub(crate) fn remove(&self, pad: &gst::Pad) {
         self.update(|state| state.lanes.retain(|lane| lane.pad != *pad));
     }
 
     /// Wakes every thread that waits here, for good.
-    pub(super) fn interrupt(&self) {
+    pub(crate) fn interrupt(&self) {
         self.update(|state| {
             (state.flow, state.output_flushing) = (Err(gst::FlowError::Flushing), false)
         });
     }
 
-    pub(super) fn forget_latency(&self) {
+    pub(crate) fn forget_latency(&self) {
         self.update(|state| state.latency = None);
     }
 
     /// Waits until the last item from `pad` is taken.
-    pub(super) fn vacancy(&self, pad: &gst::Pad) -> Result<MutexGuard<'_, State>, gst::FlowError> {
+    pub(crate) fn vacancy(&self, pad: &gst::Pad) -> Result<MutexGuard<'_, State>, gst::FlowError> {
         let mut state = self.state.lock();
         loop {
             if state.lane(pad)?.flushing {
