@@ -14,6 +14,8 @@ pub const BLOBS: Limit = Limit::count(1000, "blobs on a frame");
 pub const BLOB_BYTES: Limit = Limit::bytes(256 * MIB, "of blobs on a frame");
 pub const LABEL_BYTES: Limit = Limit::bytes(64 * KIB, "in a label or a blob's name");
 pub const ALL_LABEL_BYTES: Limit = Limit::bytes(64 * MIB, "of labels on a frame");
+/// A square of float32 is then 768 MiB.
+pub const TENSOR_SIDE: Limit = Limit::count(8192, "pixels on a side of a tensor");
 
 pub const PIPELINE_BYTES: Limit = Limit::bytes(256 * KIB, "of pipeline text");
 pub const PIPELINE_LINKS: Limit = Limit::count(2000, "links in a pipeline");

@@ -9,6 +9,7 @@ mod encoding;
 mod placement;
 mod recipe;
 mod rows;
+mod shortcuts;
 mod writer;
 
 use fearless_simd::{Level, Simd, dispatch};
@@ -17,7 +18,7 @@ use self::across::{Line, Resampler};
 pub(crate) use self::encoding::Encoding;
 pub use self::placement::Placement;
 use self::placement::Tap;
-pub use self::recipe::{Layout, MAX_SIDE, Recipe};
+pub use self::recipe::{Layout, Recipe};
 use self::rows::Rows;
 use self::writer::Writer;
 use crate::{PixelFormat, Result, Size, View, YuvConversion, cuda, error};
@@ -70,11 +71,30 @@ impl Picture {
 fn paint<S: Simd>(simd: S, mut rows: Rows, mut writer: Writer, placement: Placement) -> Result<()> {
     let Placement { frame, inner, .. } = placement;
     writer.fill_margins();
-    if let Some(order) = rows.packing().filter(|_| frame == inner && writer.is_packed_rgb()) {
-        for y in 0..inner.height as usize {
-            writer.repack(simd, y, rows.packed(y)?, order);
+    if let Some(order) = rows.byte_order().filter(|_| writer.is_interleaved()) {
+        if frame == inner {
+            for y in 0..inner.height as usize {
+                let row = rows.packed(y)?;
+                writer.write_bytes(
+                    y,
+                    #[inline(always)]
+                    |rgb| shortcuts::repack(simd, row, order, rgb),
+                );
+            }
+            return Ok(());
         }
-        return Ok(());
+        if (frame.width, frame.height) == (2 * inner.width, 2 * inner.height) {
+            let mut odd_rows = rows.clone();
+            for y in 0..inner.height as usize {
+                let pair = [rows.packed(2 * y)?, odd_rows.packed(2 * y + 1)?];
+                writer.write_bytes(
+                    y,
+                    #[inline(always)]
+                    |rgb| shortcuts::halve(simd, pair, order, rgb),
+                );
+            }
+            return Ok(());
+        }
     }
 
     let resampler = Resampler::new(&rows, frame.width, inner.width);

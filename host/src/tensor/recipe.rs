@@ -1,10 +1,7 @@
 //! What kind of tensor is wanted.
 
 use super::Placement;
-use crate::{Sample, Size};
-
-/// The most pixels on either side of a tensor. A square of float32 is then 768 MiB.
-pub const MAX_SIDE: u32 = 8192;
+use crate::{Sample, Size, limits};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
@@ -27,11 +24,12 @@ pub struct Recipe {
 impl Recipe {
     /// Floats run from 0 to 1, and bytes from 0 to 255. The errors name a user's arguments.
     pub fn new([width, height]: [i64; 2], layout: Layout, sample: Sample) -> Result<Self, String> {
-        if ![width, height].iter().all(|side| (1..=MAX_SIDE.into()).contains(side)) {
-            return Err(format!(
-                "a tensor has 1 to {MAX_SIDE} pixels on each side, not {width}×{height}"
-            ));
+        if width.min(height) < 1 {
+            return Err(format!("a tensor needs at least one pixel, not {width}×{height}"));
         }
+        limits::TENSOR_SIDE
+            .check(width.max(height) as usize)
+            .map_err(|past| format!("{width}×{height} is {past}"))?;
         assert!(matches!(sample, Sample::F32 | Sample::F16 | Sample::U8));
         let size = Size { width: width as u32, height: height as u32 };
         let gain = [if sample == Sample::U8 { 1.0 } else { 1.0 / 255.0 }; 3];

@@ -9,8 +9,9 @@ use crate::cuda::RgbLayout;
 use crate::{Result, Sample, error};
 
 /// A row comes with this many bytes after it, so that a vector may be loaded at any pixel.
-pub(super) const SLACK: usize = 16;
+pub(super) const SLACK: usize = 32;
 
+#[derive(Clone)]
 pub(super) struct Rows<'a> {
     picture: &'a Picture,
     /// A converted row, or a copy of one that has no slack where it is.
@@ -37,6 +38,12 @@ impl<'a> Rows<'a> {
             Encoding::PlanarRgb | Encoding::Grey => None,
             _ => Some(RgbLayout::RGBA),
         }
+    }
+
+    /// The same, where grey bytes count as a pixel whose colours are all in one place.
+    pub(super) fn byte_order(&self) -> Option<RgbLayout> {
+        let is_grey = (self.picture.encoding, self.sample()) == (Encoding::Grey, Sample::U8);
+        self.packing().or(is_grey.then_some(RgbLayout { step: 1, offsets: [0; 3] }))
     }
 
     pub(super) fn planes(&self) -> usize {

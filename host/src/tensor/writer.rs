@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::slice;
 
 use fearless_simd::prelude::*;
-use fearless_simd::u8x16;
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::across::{Line, UNIT};
 use super::rows::SLACK;
+use super::shortcuts::repack;
 use super::{Layout, Placement, Recipe};
 use crate::Sample;
 use crate::cuda::RgbLayout;
@@ -18,12 +18,13 @@ enum Numbers<'a> {
     F32(&'a mut [f32]),
     /// With room for a row before it is narrowed.
     F16(&'a mut [f16], Vec<f32>),
-    /// With room for a row of RGBA.
-    U8(&'a mut [u8], Vec<u8>),
+    U8(&'a mut [u8]),
 }
 
 pub(super) struct Writer<'a> {
     numbers: Numbers<'a>,
+    /// Room for a row of RGBA.
+    bytes: Vec<u8>,
     recipe: &'a Recipe,
     placement: Placement,
 }
@@ -65,17 +66,33 @@ impl<'a> Writer<'a> {
                 Sample::F16 => {
                     Numbers::F16(slice::from_raw_parts_mut(address as _, len), vec![0.0; 3 * width])
                 }
-                _ => Numbers::U8(
-                    slice::from_raw_parts_mut(address as _, len),
-                    vec![0; 4 * width + SLACK],
-                ),
+                _ => Numbers::U8(slice::from_raw_parts_mut(address as _, len)),
             }
         };
-        Self { numbers, recipe, placement }
+        Self { numbers, bytes: vec![0; 4 * width + SLACK], recipe, placement }
     }
 
-    pub(super) fn is_packed_rgb(&self) -> bool {
-        (self.recipe.sample, self.recipe.layout) == (Sample::U8, Layout::Hwc)
+    pub(super) fn is_interleaved(&self) -> bool {
+        self.recipe.layout == Layout::Hwc
+    }
+
+    /// Writes the picture's row `y` of an interleaved tensor, which `make` gives as RGB bytes.
+    #[inline(always)]
+    pub(super) fn write_bytes(&mut self, y: usize, make: impl FnOnce(&mut [u8])) {
+        let (span, recipe) = (self.span(0, y), self.recipe);
+        let levels = &mut self.bytes[..span.len()];
+        make(match &mut self.numbers {
+            Numbers::U8(all) => &mut all[span.clone()],
+            _ => levels,
+        });
+        match &mut self.numbers {
+            Numbers::F32(all) => normalise(levels, recipe, &mut all[span]),
+            Numbers::F16(all, wide) => {
+                normalise(levels, recipe, wide);
+                all[span].convert_from_f32_slice(wide);
+            }
+            Numbers::U8(_) => {}
+        }
     }
 
     /// Where a colour of the picture's row is. With HWC, that of red has all three.
@@ -104,7 +121,7 @@ impl<'a> Writer<'a> {
                     _ if gap.is_empty() => {}
                     Numbers::F32(all) => repeat(&mut all[gap], pixel),
                     Numbers::F16(all, _) => repeat(&mut all[gap], pixel.map(f16::from_f32)),
-                    Numbers::U8(all, _) => all[gap].fill(level),
+                    Numbers::U8(all) => all[gap].fill(level),
                 }
             }
         }
@@ -141,7 +158,7 @@ impl<'a> Writer<'a> {
                 store(wide, blend.values());
                 all[span].convert_from_f32_slice(wide);
             }
-            Numbers::U8(all, _) => store(&mut all[span], blend.levels().map(|level| level as u8)),
+            Numbers::U8(all) => store(&mut all[span], blend.levels().map(|level| level as u8)),
         }
     }
 
@@ -154,21 +171,12 @@ impl<'a> Writer<'a> {
                 store(wide.as_chunks_mut().0, pixels);
                 all[span].convert_from_f32_slice(wide);
             }
-            Numbers::U8(all, rgba) => {
+            Numbers::U8(all) => {
                 let levels = r.levels().zip(g.levels()).zip(b.levels());
                 let words = levels.map(|((r, g), b)| (r | g << 8 | b << 16).to_le_bytes());
-                store(rgba.as_chunks_mut().0, words);
-                repack(simd, rgba, RgbLayout::RGBA, &mut all[span]);
+                store(self.bytes.as_chunks_mut().0, words);
+                repack(simd, &self.bytes, RgbLayout::RGBA, &mut all[span]);
             }
-        }
-    }
-
-    /// Writes a row that has slack and the right width, if the tensor [is packed RGB](Self::is_packed_rgb).
-    #[inline(always)]
-    pub(super) fn repack<S: Simd>(&mut self, simd: S, y: usize, row: &[u8], order: RgbLayout) {
-        let span = self.span(0, y);
-        if let Numbers::U8(all, _) = &mut self.numbers {
-            repack(simd, row, order, &mut all[span]);
         }
     }
 }
@@ -188,27 +196,20 @@ fn repeat<T: Copy>(gap: &mut [T], pixel: [T; 3]) {
     rest.copy_from_slice(&many[..rest.len()]);
 }
 
-/// Brings a row that has slack into the order of RGB.
 #[inline(always)]
-fn repack<S: Simd>(simd: S, row: &[u8], order: RgbLayout, rgb: &mut [u8]) {
-    let step = order.step as usize;
-    let source = |index: usize| index / 3 * step + order.offsets[index % 3] as usize;
-    if step == 3 && order.offsets == [0, 1, 2] {
-        return rgb.copy_from_slice(&row[..rgb.len()]);
-    }
-    let swizzle = u8x16::from_fn(simd, |index| source(index % 12) as u8);
-    // Each store has four pixels, and four bytes that the next one replaces.
-    let stores = rgb.len().saturating_sub(4) / 12;
-    assert!(row.len() >= stores * 4 * step + SLACK);
-    for index in 0..stores {
-        // SAFETY: both have sixteen bytes there, by the count of stores and the assertion.
-        unsafe {
-            let pixels = row.as_ptr().add(index * 4 * step).cast::<[u8; 16]>().read();
-            let pixels = u8x16::load_array(simd, pixels).swizzle_dyn_within_blocks(swizzle);
-            rgb.as_mut_ptr().add(index * 12).cast::<[u8; 16]>().write(pixels.to_array());
+fn normalise(rgb: &[u8], recipe: &Recipe, values: &mut [f32]) {
+    // Whole pixels, and whole vectors.
+    const RUN: usize = 48;
+    let [gains, offsets]: [[f32; RUN]; 2] =
+        [recipe.gain, recipe.offset].map(|terms| std::array::from_fn(|index| terms[index % 3]));
+    let ((runs, rest), (places, last)) = (rgb.as_chunks::<RUN>(), values.as_chunks_mut::<RUN>());
+    for (levels, places) in runs.iter().zip(places) {
+        for index in 0..RUN {
+            places[index] = f32::from(levels[index]) * gains[index] + offsets[index];
         }
     }
-    for (index, level) in rgb.iter_mut().enumerate().skip(stores * 12) {
-        *level = row[source(index)];
-    }
+    store(
+        last,
+        rest.iter().zip(gains).zip(offsets).map(|((level, a), b)| f32::from(*level) * a + b),
+    );
 }
