@@ -5,17 +5,13 @@ use std::sync::Arc;
 use gst::CapsIntersectMode::First;
 use gst::prelude::*;
 use pyml_host::caps::{self, RAW_VIDEO, Structure};
-use pyml_host::{Contract, Error, Result, error};
+use pyml_host::{Contract, Error, INHERITED_FIELDS, Result, error};
 
 use crate::hosting::Hosting;
 use crate::stream::Stream;
 use crate::{batch, cuda};
 
 const SIZE_FIELDS: [&str; 2] = ["width", "height"];
-
-/// What a converted stream takes over from its input, where the class does not say.
-const INHERITED_FIELDS: [&str; 6] =
-    ["format", "framerate", "pixel-aspect-ratio", "rate", "channels", "channel-mask"];
 
 /// A contract, with its caps in GStreamer's terms.
 pub(crate) struct Terms {

@@ -12,6 +12,10 @@ use crate::{
 /// The caps of a `text_src` pad.
 pub const TEXT_CAPS: &str = "text/x-raw,format=utf8";
 
+/// What a converted stream takes over from its input, where the class does not say.
+pub const INHERITED_FIELDS: [&str; 6] =
+    ["format", "framerate", "pixel-aspect-ratio", "rate", "channels", "channel-mask"];
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Contract {
     /// The class's name, for messages.

@@ -38,7 +38,7 @@ mod view;
 
 pub use analytics::{Analytics, Classification, Detection, Mask, Rect, blob_name, split_track};
 pub use class::{ClassSpec, Convention, Description, Role};
-pub use contract::{Contract, TEXT_CAPS};
+pub use contract::{Contract, INHERITED_FIELDS, TEXT_CAPS};
 pub use crew::{Parcel, Target, Ticket};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{

@@ -55,7 +55,7 @@ pub trait Alarm: Send + Sync {
 }
 
 /// How another process finds a class.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Default, Debug, Clone, Serialize, Deserialize)]
 pub struct Recipe {
     pub module: String,
     pub class: Option<String>,

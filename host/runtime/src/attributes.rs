@@ -45,16 +45,11 @@ impl Attributes for PyAttributes {
 
     fn set(&self, property: &PropertySpec, value: &Value) -> Result<()> {
         self.with("setting", property, |object| {
-            let py = object.py();
             let value = match value {
-                Value::None => py.None().into_bound(py),
-                Value::Bool(value) => value.into_bound_py_any(py)?,
-                Value::Int(value) => value.into_bound_py_any(py)?,
-                Value::Float(value) => value.into_bound_py_any(py)?,
                 Value::Str(member) if matches!(property.kind, Kind::Enum(_)) => {
                     object.getattr(&property.attribute)?.get_type().get_item(member)?
                 }
-                Value::Str(value) => value.into_bound_py_any(py)?,
+                _ => to_object(object.py(), value)?,
             };
             object.setattr(&property.attribute, value)
         })
@@ -65,6 +60,16 @@ impl Drop for PyAttributes {
     /// Frees the instance, and the model in it, now rather than at the next call.
     fn drop(&mut self) {
         let _ = gil::attach(|_| Ok(self.object.take().map(drop)));
+    }
+}
+
+pub(crate) fn to_object<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+    match value {
+        Value::None => Ok(py.None().into_bound(py)),
+        Value::Bool(value) => value.into_bound_py_any(py),
+        Value::Int(value) => value.into_bound_py_any(py),
+        Value::Float(value) => value.into_bound_py_any(py),
+        Value::Str(value) => value.into_bound_py_any(py),
     }
 }
 

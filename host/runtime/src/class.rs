@@ -15,12 +15,15 @@ use pyo3::types::{PyDict, PyType};
 use crate::exception::Blame;
 use crate::instance::PyInstance;
 use crate::per_stream::PerStream;
+use crate::testing::Witness;
 use crate::{g2g, gil, import, lifetime, native, properties};
 
 /// Names a class's code in errors.
 pub(crate) struct Origin {
     pub(crate) class: String,
     file: Option<PathBuf>,
+    /// Present under `pyml.testing`.
+    witness: Option<Arc<Witness>>,
 }
 
 impl Origin {
@@ -46,7 +49,9 @@ impl Origin {
         action: &str,
         cause: &PyErr,
     ) -> Error {
-        Blame::new(kind, action).in_file(self.file.as_deref()).error(py, cause)
+        let error = Blame::new(kind, action).in_file(self.file.as_deref()).error(py, cause);
+        self.witness.iter().for_each(|witness| witness.see_exception(py, &error, cause));
+        error
     }
 }
 
@@ -82,11 +87,27 @@ impl PyClass {
     }
 
     fn find(module: Bound<PyAny>, module_name: &str, recipe: Recipe) -> Result<Self> {
-        let py = module.py();
         let class = choose(&module, module_name, recipe.class.as_deref())?;
+        Self::read(module, class, recipe, None)
+    }
+
+    /// A class that a test holds, which no other process could import.
+    pub(crate) fn watched(class: &Bound<PyType>, witness: Arc<Witness>) -> Result<Self> {
+        let module = class.py().None().into_bound(class.py());
+        Self::read(module, class.clone(), Recipe::default(), Some(witness))
+    }
+
+    fn read(
+        module: Bound<PyAny>,
+        class: Bound<PyType>,
+        recipe: Recipe,
+        witness: Option<Arc<Witness>>,
+    ) -> Result<Self> {
+        let py = module.py();
         let origin = Origin {
             class: class.name().map(|name| name.to_string()).unwrap_or_default(),
             file: recipe.file.clone(),
+            witness,
         };
         let reading = format!("reading {}", origin.class);
         let blame = |cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause);
@@ -156,6 +177,7 @@ impl Class for PyClass {
                 let object = class.bind(py).call0();
                 object
                     .and_then(|object| {
+                        origin.witness.iter().for_each(|witness| witness.see_instance(&object));
                         PyInstance::new(object, &spec, origin.clone(), setup.clone())
                     })
                     .map_err(|cause| origin.blame(py, "__init__", &cause))

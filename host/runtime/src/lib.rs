@@ -23,6 +23,7 @@ mod package;
 mod per_stream;
 mod properties;
 mod source;
+mod testing;
 mod worker;
 
 use std::ffi::c_char;

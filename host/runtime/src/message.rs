@@ -38,7 +38,7 @@ fn map(fields: &Bound<PyDict>, depth: usize) -> PyResult<Vec<(String, Field)>> {
         .collect()
 }
 
-fn field(value: &Bound<PyAny>, depth: usize) -> PyResult<Field> {
+pub(crate) fn field(value: &Bound<PyAny>, depth: usize) -> PyResult<Field> {
     if depth > MAX_DEPTH {
         return Err(PyValueError::new_err(format!(
             "a message nests at most {MAX_DEPTH} levels deep"

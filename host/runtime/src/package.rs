@@ -33,6 +33,7 @@ fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     native::populate(module)?;
     g2g::populate(module)?;
     module.add_class::<crate::cuda::CudaPlane>()?;
+    module.add_class::<crate::testing::Harness>()?;
     module.add_function(wrap_pyfunction!(crate::worker::serve, module)?)?;
     module.add_function(wrap_pyfunction!(describe, module)?)
 }

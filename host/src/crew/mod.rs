@@ -33,7 +33,7 @@ pub struct Parcel {
 }
 
 impl Parcel {
-    pub(crate) fn frame(&mut self) -> Frame<'_> {
+    pub fn frame(&mut self) -> Frame<'_> {
         let Self { buffer, format, timing, discont, stream, analytics } = self;
         let (timing, discont, stream) = (*timing, *discont, *stream);
         Frame {

@@ -73,6 +73,11 @@ impl Host {
         Ok(())
     }
 
+    /// Hosts a class that is loaded already, in place of one that `module` names.
+    pub fn adopt(&self, class: Arc<dyn Class>) {
+        self.config.lock().class = Some(Ok(class));
+    }
+
     /// The class, which is imported the first time.
     pub(super) fn class(&self) -> Result<Arc<dyn Class>> {
         let (module, name) = {

@@ -53,6 +53,22 @@ impl Frame {
         }
     }
 
+    /// A frame that no pipeline has lent.
+    pub(crate) fn apart(
+        memory: Memory,
+        format: Arc<Format>,
+        timing: Timing,
+        analytics: Option<Arc<Analytics>>,
+    ) -> Self {
+        let (records, tensors) =
+            (Records::new(analytics, format.geometry()).into(), Tensors::default());
+        Self { memory: Some(memory), format, timing, ordinal: None, stream: 0, records, tensors }
+    }
+
+    pub(crate) fn contents(&self) -> PyResult<(&Memory, &Arc<Format>, Timing)> {
+        Ok((self.memory()?, &self.format, self.timing))
+    }
+
     #[inline]
     fn records(&self, py: Python) -> MutexGuard<'_, Records> {
         gil::lock(py, &self.records)
@@ -63,7 +79,7 @@ impl Frame {
     }
 
     /// The frame's analytics as they stand.
-    pub(super) fn analytics(frame: &Bound<Self>) -> PyResult<Option<Arc<Analytics>>> {
+    pub(crate) fn analytics(frame: &Bound<Self>) -> PyResult<Option<Arc<Analytics>>> {
         frame.get().records(frame.py()).snapshot(frame.py())
     }
 
