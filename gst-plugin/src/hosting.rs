@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use gst::glib;
 use gst::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Bus, Error, ErrorKind, Host, Processed, Result, Role, error};
+use pyml_host::{Bus, Error, ErrorKind, Host, Processed, Result, Role, board, error};
 
 use crate::blueprint::Blueprint;
 use crate::negotiation::Terms;
@@ -130,6 +130,7 @@ impl Hosting {
         let terms = Terms::new(self.host.prepare()?)?;
         let plan = terms.contract.plan;
         *self.terms.lock() = Some(terms.into());
+        self.element().iter().for_each(|one| board::enrol(&one.name(), self.host.stats()));
         let is_fed =
             self.element().is_some_and(|one| Blueprint::of(one.type_()).role != Role::Source);
         if plan.has_crew() && is_fed {

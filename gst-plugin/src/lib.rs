@@ -21,6 +21,7 @@ mod negotiation;
 mod params;
 mod sink;
 mod source;
+mod stats;
 mod stream;
 mod transform;
 mod turns;
@@ -34,6 +35,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     for role in [Role::Transform, Role::Sink, Role::Source, Role::Aggregator] {
         Blueprint::generic(role).register(plugin)?;
     }
+    stats::register(plugin)?;
     named::register(&mut plugin.clone())
 }
 

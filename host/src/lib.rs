@@ -7,6 +7,7 @@
 pub mod alerts;
 pub mod alignment;
 mod analytics;
+pub mod board;
 pub mod caps;
 pub mod catalogue;
 mod class;

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use crate::Value;
+use crate::board::Work;
 use crate::runtime::{Field, Message};
 
 /// Each doubling of a call's time has 2 to this power of buckets, so a percentile is within 4%.
@@ -48,7 +50,7 @@ impl Stats {
         sums.into_iter().chain(&self.calls).for_each(|count| count.store(0, Relaxed));
     }
 
-    pub fn count_call(&self, frames: usize, nanoseconds: u64) {
+    pub(crate) fn count_call(&self, frames: usize, nanoseconds: u64) {
         self.frames.fetch_add(frames as u64, Relaxed);
         self.nanoseconds.fetch_add(nanoseconds, Relaxed);
         self.calls[bucket_of(nanoseconds)].fetch_add(1, Relaxed);
@@ -63,12 +65,25 @@ impl Stats {
         self.errors.fetch_add(1, Relaxed);
     }
 
-    pub fn calls(&self) -> u64 {
+    pub(crate) fn work(&self) -> Work {
+        let time = Duration::from_nanos(self.nanoseconds.load(Relaxed));
+        Work { frames: self.frames.load(Relaxed), time }
+    }
+
+    pub(crate) fn drops(&self) -> u64 {
+        self.drops.load(Relaxed)
+    }
+
+    pub(crate) fn copies(&self) -> u64 {
+        self.copies.load(Relaxed)
+    }
+
+    fn calls(&self) -> u64 {
         self.calls.iter().map(|count| count.load(Relaxed)).sum()
     }
 
     /// The time, in nanoseconds, that this percentage of the calls kept within.
-    pub fn percentile(&self, percent: u64) -> u64 {
+    pub(crate) fn percentile(&self, percent: u64) -> u64 {
         let (wanted, mut seen) = ((self.calls() * percent).div_ceil(100), 0);
         let reached = self.calls.iter().position(|count| {
             seen += count.load(Relaxed);
@@ -84,9 +99,9 @@ impl Stats {
         let fields = [
             ("calls", count(self.calls())),
             ("frames", count(self.frames.load(Relaxed))),
-            ("drops", count(self.drops.load(Relaxed))),
+            ("drops", count(self.drops())),
             ("errors", count(self.errors.load(Relaxed))),
-            ("copies", count(self.copies.load(Relaxed))),
+            ("copies", count(self.copies())),
             ("total-ms", time(self.nanoseconds.load(Relaxed))),
             ("p50-ms", time(self.percentile(50))),
             ("p95-ms", time(self.percentile(95))),

@@ -9,13 +9,14 @@ use crate::failure::Failure;
 use crate::words;
 
 pub(crate) const USAGE: &str = "\
-usage: pyml-launch [--backend gst|g2g] [--dry-run] [FLAG...] PIPELINE...
+usage: pyml-launch [--backend gst|g2g] [--dry-run] [--stats] [FLAG...] PIPELINE...
        pyml-launch --list | --doctor | --plugin-path
 
 Runs a pipeline, in gst-launch spelling, as arguments or as one string.
 
   --backend NAME  gst or g2g; else PYML_BACKEND, else MP_BACKEND, else gst
   --dry-run       print the command on stdout, and do not run it
+  --stats         show each element's time, live and in a table at the end
   --list          show the named elements, and what is broken among them
   --doctor        check the installation, and say how to mend each fault
   --plugin-path   print the folder to add to GST_PLUGIN_PATH

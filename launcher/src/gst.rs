@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pyml_host::catalogue::{CLAIM_TRACER, has_modelpipe_prefix};
-use pyml_host::{loader, locate};
+use pyml_host::{board, loader, locate};
 
 use crate::arguments::Word;
 use crate::command::{Command, variable};
@@ -30,21 +30,26 @@ pub(crate) fn with_plugin(program: &str, words: Vec<OsString>) -> Result<Command
     Ok(command)
 }
 
-pub(crate) fn command(words: Vec<Word>) -> Result<Command, Failure> {
+pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     if locate(PROGRAM.as_ref()).is_none() {
         refuse!("{PROGRAM} is not on PATH; install GStreamer's tools, or use --backend g2g");
     }
+    let stats = words.iter_mut().filter_map(|word| match word {
+        Word::Flag(flag) if flag == "--stats" => Some(flag),
+        _ => None,
+    });
+    // Its own live line would overwrite ours.
+    let wants_stats = stats.map(|flag| *flag = "--no-position".into()).count() > 0;
     let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
     let names_modelpipe =
         words.iter().any(|word| word.to_string_lossy().split('!').any(has_modelpipe_prefix));
 
     let mut command = with_plugin(PROGRAM, words)?;
-    if names_modelpipe {
-        let mut tracers = OsString::from(CLAIM_TRACER);
-        if let Some(others) = variable("GST_TRACERS") {
-            tracers.extend([";".into(), others]);
-        }
-        command.set("GST_TRACERS", tracers);
+    let ours = [names_modelpipe.then_some(CLAIM_TRACER), wants_stats.then_some(board::TRACER)];
+    let mut tracers: Vec<_> = ours.into_iter().flatten().map(OsString::from).collect();
+    if !tracers.is_empty() {
+        tracers.extend(variable("GST_TRACERS"));
+        command.set("GST_TRACERS", tracers.join(";".as_ref()));
     }
     Ok(command)
 }

@@ -13,6 +13,7 @@ usage: pyml-g2g [OPTION...] ELEMENT [NAME=VALUE...] ! ELEMENT ...
       --threads          give each element a thread of its own
   -e, --eos-on-shutdown  on Ctrl-C or SIGTERM, end the stream and let the elements drain
   -m, --messages         print each record on the bus, such as a class's post()
+      --stats            show each element's time, live and in a table at the end
       --trace FILE       write a Perfetto trace
       --check            build the pipeline, but run nothing and start no Python";
 
@@ -22,6 +23,7 @@ pub(crate) struct Options {
     pub(crate) threads: bool,
     pub(crate) eos_on_shutdown: bool,
     pub(crate) messages: bool,
+    pub(crate) stats: bool,
     pub(crate) trace: Option<String>,
 }
 
@@ -53,6 +55,7 @@ impl Command {
                 "--threads" => options.threads = true,
                 "-e" | "--eos-on-shutdown" => options.eos_on_shutdown = true,
                 "-m" | "--messages" => options.messages = true,
+                "--stats" => options.stats = true,
                 "--trace" => options.trace = Some(words.next().ok_or("--trace needs a file")?),
                 // gst-launch has these, so a line that is pasted from there still runs.
                 "-v" | "--verbose" | "-t" | "--tags" | "-f" | "--no-fault" => {}

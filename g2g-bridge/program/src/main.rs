@@ -8,6 +8,7 @@ mod log;
 #[cfg(feature = "desktop")]
 mod pipewire;
 mod run;
+mod stats;
 
 use std::process::ExitCode;
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use g2g_core::element::BoxFuture;
 use g2g_core::runtime::{
-    GraphNode, GraphNodeRef, PipelineProgress, RunBuilder, RunStats, block_on, has_live_source,
+    GraphNode, GraphNodeRef, Observer, PipelineProgress, RunBuilder, RunStats, block_on, has_live_source,
 };
 use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph, NodeId, PropValue};
 use g2g_plugins::TokioThreadSpawner;
@@ -17,16 +17,16 @@ use g2g_plugins::perfetto_trace::PerfettoTrace;
 use pyml_g2g_bridge::{
     InlineSpawner, LIVE_INPUTS_PROPERTY, post_lookouts, set_fallback_bus, take_failures,
 };
-use pyml_host::stuck;
+use pyml_host::{board, stuck};
 
 use crate::arguments::Options;
-use crate::{errors, gaps, interrupt};
+use crate::{errors, gaps, interrupt, stats};
 
 /// How many packets wait between two elements.
 const LINK_CAPACITY: usize = 4;
 const BUS_CAPACITY: usize = 1 << 16;
 /// How often the run is looked at while it goes on.
-const BEAT: Duration = Duration::from_secs(1);
+const BEAT: Duration = Duration::from_millis(500);
 
 /// Must come before any other thread starts.
 pub(crate) fn prepare_process() {
@@ -88,6 +88,11 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
     if let Some(trace) = &trace {
         builder = builder.with_visit_recorder(trace.clone());
     }
+    let observer = options.stats.then(Observer::new);
+    if let Some(observer) = &observer {
+        board::open();
+        builder = builder.with_observer(observer);
+    }
     if let Some(printer) = &printer {
         builder = builder.with_bus(&printer.bus);
     }
@@ -99,8 +104,13 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
         true => Box::pin(builder.run_threaded(&InlineSpawner(TokioThreadSpawner))),
         false => Box::pin(builder.run()),
     };
-    let shows_progress = !options.quiet && std::io::stderr().is_terminal();
-    let outcome = block_on(watch(running, shows_progress.then_some(&progress)));
+    let shows_progress = !options.quiet && !options.stats && std::io::stderr().is_terminal();
+    let outcome = block_on(watch(running, || {
+        observer.iter().for_each(stats::post);
+        if let Some(position) = progress.position().filter(|_| shows_progress) {
+            eprint!("  at {:.1} s\r", position as f64 / 1e9);
+        }
+    }));
     printer.into_iter().for_each(Printer::finish);
     if let Some(trace) = trace {
         trace.finish().map_err(|cause| format!("cannot write the trace: {cause}"))?;
@@ -131,19 +141,20 @@ fn start_reactor() -> std::io::Result<tokio::runtime::Handle> {
 /// A run that a signal cut short has no statistics.
 async fn watch(
     mut running: BoxFuture<'_, Result<RunStats, G2gError>>,
-    progress: Option<&PipelineProgress>,
+    show: impl Fn(),
 ) -> Result<Option<RunStats>, String> {
     let mut failure = None;
+    // The first poll starts the run.
+    let mut beat = Duration::ZERO;
     let outcome = loop {
-        match tokio::time::timeout(BEAT, &mut running).await {
+        match tokio::time::timeout(std::mem::replace(&mut beat, BEAT), &mut running).await {
             Ok(outcome) => break outcome,
             Err(_) if failure.is_some() => break Err(G2gError::Shutdown),
             Err(_) => failure = hosted_failure(),
         }
-        if let Some(position) = progress.and_then(PipelineProgress::position) {
-            eprint!("  at {:.1} s\r", position as f64 / 1e9);
-        }
+        show();
     };
+    show();
     if outcome.is_err() {
         stuck::end_soon();
     }

@@ -24,6 +24,7 @@ macro_rules! common_methods {
         }
 
         fn set_instance_name(&mut self, name: String) {
+            pyml_host::board::enrol(&name, self.shell().hosting.host.stats());
             self.shell().hosting.identity.lock().names.set_instance(name);
         }
 

@@ -29,7 +29,9 @@ pub(super) fn warn(
     kind: impl MessageErrorDomain,
     cause: impl Display,
 ) {
-    gst::element_warning!(element, kind, ("{}", text(cause)));
+    let text = text(cause);
+    gst_launch::warn_if_quiet(element.upcast_ref(), &text);
+    gst::element_warning!(element, kind, ("{}", text));
 }
 
 /// GLib's strings end at a NUL.

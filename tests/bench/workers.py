@@ -1,0 +1,84 @@
+"""What workers gain on two cores, and what a frame's trip to one costs."""
+
+import os
+import subprocess
+import time
+
+import numpy as np
+
+from tests.bench.measure import ELEMENTS, environments, feed, frame_cost, heading, row
+from tests.harness import ROOT
+
+VIDEO = "video/x-raw,format=RGBA,width={},height={},framerate=30/1"
+TWO_CORES = ["taskset", "-c", "0,1"]
+FRAMES = 600
+
+
+def rate(backend, element, environment):
+    """Frames a second by the wall clock, net of start-up: the best of three runs."""
+
+    def seconds(count):
+        line = f"videotestsrc pattern=black num-buffers={count} ! {VIDEO.format(320, 240)} ! {element} ! fakesink"
+        command = [*TWO_CORES, "pyml-launch", "--backend", backend, "-q", *line.split()]
+        began = time.perf_counter()
+        subprocess.run(command, env=environment, check=True, capture_output=True)
+        return time.perf_counter() - began
+
+    short, long = (min(seconds(count) for _ in range(3)) for count in (20, 20 + FRAMES))
+    return FRAMES / (long - short)
+
+
+def gains():
+    free = subprocess.check_output([ROOT / "dev", "free-threaded"], text=True).strip()
+    kinds = [("2 processes", "process", {}), ("2 threads, no GIL", "thread", {"PYML_PYTHON": free})]
+    heading("Time a frame, for work that holds the GIL", "inline")
+    for backend in ("gst", "g2g"):
+        for name, convention in [("Pyml", "pyml"), ("G2g", "g2g_*")]:
+            element = f"pyelement module={ELEMENTS}/busy.py class={name}"
+            for label, executor, variables in kinds:
+                rates = [
+                    rate(backend, f"{element} {settings}", os.environ | variables)
+                    for settings in (f"executor={executor} workers=2", "")
+                ]
+                row(f"{label}, {backend}, {convention}", *(1e3 / one for one in rates), "ms")
+
+
+def two_copies(size):
+    """Microseconds to copy a frame to other memory and back."""
+    frame, other = np.ones(size, "u1"), np.ones(size, "u1")
+    count = max(10, 10**9 // size)
+
+    def attempt():
+        began = time.process_time()
+        for _ in range(count):
+            np.copyto(other, frame)
+            np.copyto(frame, other)
+        return (time.process_time() - began) / count * 1e6
+
+    return min(attempt() for _ in range(3))
+
+
+def trips():
+    heading("A frame's trip to a worker, with an empty hook", "allowed")
+    print("  What is allowed is two copies of the frame and 100 µs.")
+    with environments() as (ours, _, _):
+        for width, height in [(320, 240), (1920, 1080), (3840, 2160)]:
+            caps, size = VIDEO.format(width, height), width * height * 4
+            allowed = two_copies(size) + 100
+
+            def on_g2g(element, caps=caps):
+                line = f"-q --threads videotestsrc pattern=black num-buffers={{}} ! {caps} ! {element} fakesink"
+                return lambda count: ["pyml-g2g", *line.format(count).split()]
+
+            backends = {"gst": lambda element, given=(caps, size): feed(*given, element), "g2g": on_g2g}
+            for backend, command_for in backends.items():
+                element = f"pyelement module={ELEMENTS}/hosted.py class=PymlEmpty"
+                inline = frame_cost(command_for(f"{element} !"), ours)
+                for executor in ("process", "thread"):
+                    cost = frame_cost(command_for(f"{element} executor={executor} !"), ours) - inline
+                    row(f"{executor}, {backend}, {width}x{height}", cost, allowed, "µs")
+
+
+def main():
+    gains()
+    trips()

@@ -1,0 +1,1 @@
+"""A long run on each backend, with everything that can change changing."""
