@@ -64,7 +64,11 @@ impl SourceLoop for Seeker {
     type CapsFuture<'a> = Ready<Result<Caps, G2gError>>;
 
     fn intercept_caps(&mut self) -> Self::CapsFuture<'_> {
-        ready(CapsSet::from_gst_string(CAPS).and_then(|set| set.fixate()).ok_or(G2gError::CapsMismatch))
+        ready(
+            CapsSet::from_gst_string(CAPS)
+                .and_then(|set| set.fixate())
+                .ok_or(G2gError::CapsMismatch),
+        )
     }
 
     fn configure_pipeline(&mut self, _: &Caps) -> Result<ConfigureOutcome, G2gError> {
@@ -114,13 +118,22 @@ impl AsyncElement for Check {
         Ok(ConfigureOutcome::Accepted)
     }
 
-    fn process(&mut self, packet: PipelinePacket, _: &mut dyn OutputSink) -> Self::ProcessFuture<'_> {
+    fn process(
+        &mut self,
+        packet: PipelinePacket,
+        _: &mut dyn OutputSink,
+    ) -> Self::ProcessFuture<'_> {
         match packet {
             PipelinePacket::Flush => self.seeks += 1,
-            PipelinePacket::Segment(segment) => self.expected = segment.start / FRAME.as_nanos() as u64,
+            PipelinePacket::Segment(segment) => {
+                self.expected = segment.start / FRAME.as_nanos() as u64
+            }
             PipelinePacket::DataFrame(frame) => {
                 let pixels = frame.domain.as_system_slice().expect("system memory");
-                assert_eq!((&pixels[..8], pixels[8]), (&self.expected.to_le_bytes()[..], self.visits));
+                assert_eq!(
+                    (&pixels[..8], pixels[8]),
+                    (&self.expected.to_le_bytes()[..], self.visits)
+                );
                 (self.expected, self.frames) = (self.expected + 1, self.frames + 1);
             }
             PipelinePacket::Eos => println!("{} frames and {} seeks", self.frames, self.seeks),

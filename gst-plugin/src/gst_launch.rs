@@ -47,7 +47,9 @@ pub(crate) fn notice_end(element: &gst::Element) {
 /// With `-q` it prints no warning, but a lost frame or a refused edit must be seen.
 pub(crate) fn warn_if_quiet(element: &gst::Element, text: &str) {
     // Its parser has taken the flags out of `argv`.
-    let is_quiet = |line: Vec<u8>| line.split(|byte| *byte == 0).any(|word| word == b"-q" || word == b"--quiet");
+    let is_quiet = |line: Vec<u8>| {
+        line.split(|byte| *byte == 0).any(|word| word == b"-q" || word == b"--quiet")
+    };
     if is_gst_launch() && std::fs::read("/proc/self/cmdline").is_ok_and(is_quiet) {
         // There is nowhere else to say it.
         let _ = std::io::stderr()

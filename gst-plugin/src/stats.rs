@@ -34,7 +34,8 @@ fn charge(pad: Option<&gst::Pad>, frames: impl FnOnce(&gst::Element) -> usize) {
 
 /// An element's frames are those that it gives. A sink's are those that it takes.
 fn charge_receiver(pad: &gst::Pad) {
-    let is_sink = |element: &gst::Element| element.element_flags().contains(gst::ElementFlags::SINK);
+    let is_sink =
+        |element: &gst::Element| element.element_flags().contains(gst::ElementFlags::SINK);
     charge(pad.peer().as_ref(), |element| is_sink(element).into());
 }
 
@@ -57,7 +58,14 @@ impl ObjectImpl for StatsImp {
         use TracerHook::*;
         self.parent_constructed();
         board::open();
-        for hook in [PadPushPre, PadPushPost, PadPushListPre, PadPushListPost, PadPullRangePre, PadPullRangePost] {
+        for hook in [
+            PadPushPre,
+            PadPushPost,
+            PadPushListPre,
+            PadPushListPost,
+            PadPullRangePre,
+            PadPullRangePost,
+        ] {
             self.register_hook(hook);
         }
     }

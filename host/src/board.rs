@@ -86,7 +86,11 @@ impl Board {
         self.rows.sort_by_key(|row| std::cmp::Reverse(row.work().time));
         let width = self.rows.iter().map(|row| row.name.len()).fold("element".len(), usize::max);
         let mut text = format!("Where the time went, in a run of {run:.2} s:\n");
-        writeln!(text, "{:width$}    frames   seconds  of run  ms a frame    p99 ms   drops  copies", "element")?;
+        writeln!(
+            text,
+            "{:width$}    frames   seconds  of run  ms a frame    p99 ms   drops  copies",
+            "element"
+        )?;
         for row in &self.rows {
             let (work, name) = (row.work(), &row.name);
             let (frames, seconds) = (work.frames, work.time.as_secs_f64());
@@ -124,7 +128,9 @@ pub fn open() {
     unsafe { libc::atexit(close) };
     if stderr().is_terminal() {
         thread::spawn(|| {
-            while let Some(mut board) = BOARD.get().map(Mutex::lock).filter(|board| !board.is_closed) {
+            while let Some(mut board) =
+                BOARD.get().map(Mutex::lock).filter(|board| !board.is_closed)
+            {
                 // The codes keep a long line from wrapping.
                 print(&format!("{CLEAR_LINE}\x1b[?7l{}\x1b[?7h\r", board.line()));
                 drop(board);

@@ -70,12 +70,17 @@ def trips():
                 line = f"-q --threads videotestsrc pattern=black num-buffers={{}} ! {caps} ! {element} fakesink"
                 return lambda count: ["pyml-g2g", *line.format(count).split()]
 
-            backends = {"gst": lambda element, given=(caps, size): feed(*given, element), "g2g": on_g2g}
+            backends = {
+                "gst": lambda element, given=(caps, size): feed(*given, element),
+                "g2g": on_g2g,
+            }
             for backend, command_for in backends.items():
                 element = f"pyelement module={ELEMENTS}/hosted.py class=PymlEmpty"
                 inline = frame_cost(command_for(f"{element} !"), ours)
                 for executor in ("process", "thread"):
-                    cost = frame_cost(command_for(f"{element} executor={executor} !"), ours) - inline
+                    cost = (
+                        frame_cost(command_for(f"{element} executor={executor} !"), ours) - inline
+                    )
                     row(f"{executor}, {backend}, {width}x{height}", cost, allowed, "µs")
 
 

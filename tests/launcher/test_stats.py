@@ -16,7 +16,9 @@ def command(backend, line):
 
 
 def test_the_table_says_where_the_time_went(backend):
-    backend.write("slow.py", subject("pyml", "time.sleep(0.05)\nif self.count % 5 == 0: return pyml.DROP"))
+    backend.write(
+        "slow.py", subject("pyml", "time.sleep(0.05)\nif self.count % 5 == 0: return pyml.DROP")
+    )
     backend.write("quick.py", subject("g2g"))
     line = f"{SOURCE} ! pyelement name=quick module=quick.py ! pyelement name=slow module=slow.py workers=1 executor=process"
     stderr = backend.execute(command(backend, f"{line} ! fakesink name=end")).stderr
@@ -34,6 +36,13 @@ def test_a_terminal_gets_a_live_line(backend):
     backend.write("slow.py", subject("pyml", "time.sleep(0.1)"))
     ours, theirs = pty.openpty()
     line = f"{SOURCE} ! pyelement name=slow module=slow.py ! fakesink"
-    subprocess.run(command(backend, line), cwd=backend.folder, env=backend.environment, stderr=theirs, timeout=60, check=True)
+    subprocess.run(
+        command(backend, line),
+        cwd=backend.folder,
+        env=backend.environment,
+        stderr=theirs,
+        timeout=60,
+        check=True,
+    )
     shown = os.read(ours, 1 << 16).decode()
     assert re.search(r"slow [1-9]\d*/s \d{3,}\.\d\d ms", shown), shown

@@ -13,7 +13,9 @@ FRAME = 10_000_000
 
 Gst.init([])
 seconds, module, *stages = sys.argv[1:]
-hosts = " ! ".join(f"pyelement name=e{n} module={module} qos=false {one}" for n, one in enumerate(stages))
+hosts = " ! ".join(
+    f"pyelement name=e{n} module={module} qos=false {one}" for n, one in enumerate(stages)
+)
 pipeline = Gst.parse_launch(
     "videotestsrc pattern=black ! video/x-raw,format=RGBA,width=160,height=120,framerate=100/1 "
     f"! pyelement module={module.replace('churn', 'stamp')} ! {hosts} ! fakesink name=end sync=true"
@@ -40,7 +42,9 @@ assert pipeline.get_state(60 * Gst.SECOND)[0] == Gst.StateChangeReturn.SUCCESS
 chance, end, seeks = random.Random(1), time.monotonic() + float(seconds), 0
 troubles = Gst.MessageType.ERROR | Gst.MessageType.WARNING
 while time.monotonic() < end and not faults:
-    if trouble := pipeline.get_bus().timed_pop_filtered(chance.randrange(400) * Gst.MSECOND, troubles):
+    if trouble := pipeline.get_bus().timed_pop_filtered(
+        chance.randrange(400) * Gst.MSECOND, troubles
+    ):
         faults.append(trouble.get_structure().to_string())
     host = pipeline.get_by_name(f"e{chance.randrange(len(stages))}")
     host.get_child_by_name("py").set_property("level", chance.randrange(10_000))

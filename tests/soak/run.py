@@ -32,7 +32,9 @@ def holdings(process):
     """MiB, threads, descriptors and processes, workers included. `None` if one has just ended."""
     try:
         family = [process, *process.children(recursive=True)]
-        counts = [(one.memory_info().rss / 2**20, one.num_threads(), one.num_fds(), 1) for one in family]
+        counts = [
+            (one.memory_info().rss / 2**20, one.num_threads(), one.num_fds(), 1) for one in family
+        ]
     except psutil.Error:
         return None
     return [sum(column) for column in zip(*counts, strict=True)]
@@ -54,7 +56,9 @@ def soak(backend, seconds, edit_every, environment=None):
                 except subprocess.TimeoutExpired:
                     samples.append(holdings(process))
                     edits += 1
-                    Path(folder, "edit").write_text(source.replace("EDITION = 0", f"EDITION = {edits}"))
+                    Path(folder, "edit").write_text(
+                        source.replace("EDITION = 0", f"EDITION = {edits}")
+                    )
                     Path(folder, "edit").replace(module)
                 else:
                     assert process.returncode == 0, f"the soak failed on {backend}"

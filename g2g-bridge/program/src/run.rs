@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use g2g_core::element::BoxFuture;
 use g2g_core::runtime::{
-    GraphNode, GraphNodeRef, Observer, PipelineProgress, RunBuilder, RunStats, block_on, has_live_source,
+    GraphNode, GraphNodeRef, Observer, PipelineProgress, RunBuilder, RunStats, block_on,
+    has_live_source,
 };
 use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph, NodeId, PropValue};
 use g2g_plugins::TokioThreadSpawner;
