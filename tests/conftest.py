@@ -9,6 +9,10 @@ import pytest
 from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner, installation, modelpipe
 
 LOADER = "libgstpython.so"
+# Tests of g2g, Python, models and packaging, which are not run again on the second GStreamer.
+SAME_ON_ANY_GSTREAMER = re.compile(
+    r"^tests/(g2g|gpu|install)/|/test_(g2g|models|free_threaded|rewriting|runners)\w*\.py"
+)
 
 
 def pytest_addoption(parser):
@@ -21,8 +25,8 @@ def pytest_collection_modifyitems(config, items):
             return False
         if not installation.IS_NEW:
             return not item.get_closest_marker("new_gstreamer")
-        # Another GStreamer makes no difference to g2g, and the installs are for the system's.
-        return not re.search(r"^tests/(g2g|install)/|test_g2g\.py|\[g2g[]-]", item.nodeid)
+        backend = getattr(item, "callspec", None) and item.callspec.params.get("backend")
+        return backend != "g2g" and not SAME_ON_ANY_GSTREAMER.search(item.nodeid)
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)

@@ -17,6 +17,8 @@ CAT, OTHER_CAT = ["cat", 40, 40, 80, 80, 0.75, 7], ["猫", 200, 10, 120, 20, 0.5
 FIND = "pyelement module=find.py"
 EDIT = "pyelement module=edit.py"
 LOOK = "identity name=look"
+# The first branch keeps each buffer, so the second must copy it to write.
+SHARED = "tee name=t ! queue ! appsink wait-on-eos=false t. ! queue"
 
 
 @pytest.fixture
@@ -158,6 +160,22 @@ def test_a_change_after_a_tee_stays_in_its_branch(play):
     assert sorted(said) == [["edited", [OTHER_CAT]]] * 5 + [["theirs", [CAT, OTHER_CAT]]] * 5
 
 
+def test_each_frame_has_its_own_scores_and_nothing_of_the_last(gst, play):
+    gst.write(
+        "find.py",
+        subject("pyml", "for x in range(3): add_box('a', x, 0, 1, 1, self.count + x / 4)"),
+    )
+    steps = """
+        def look(buffer):
+            say([region.param("detection") for region in regions(buffer)])
+            regions(buffer)[0].add_param("note")
+            regions(buffer)[1].set_field("detection", "label_id", 3)
+    """
+    said = play(FIND, LOOK, "fakesink", steps=steps, count=4)
+    param = "detection, confidence=(double){:g};".format
+    assert said == [[param(count + x / 4) for x in range(3)] for count in range(1, 5)]
+
+
 def test_endless_new_labels_take_bounded_memory_and_still_reach_us(gst, play):
     gst.write("find.py", subject("pyml", "add_box(f'{self.count}'.ljust(2**20), 1, 1, 1, 1)"))
     steps = "def look(buffer): say(standard_boxes(buffer)[0][0].strip())"
@@ -173,7 +191,7 @@ def test_thousands_of_boxes_pass(gst, play):
 
 
 @pytest.mark.new_gstreamer
-@pytest.mark.parametrize("between", ["identity", "tee name=t ! queue ! fakesink t. ! queue"])
+@pytest.mark.parametrize("between", ["identity", SHARED])
 def test_the_stock_tracker_tracks_our_boxes(gst, between):
     body = """
         boxes = [("cat", 40 + self.count, 40, 80, 80, 0.75), ("dog", 200, 9 + self.count, 50, 50, 0.5)]
@@ -225,7 +243,7 @@ def test_we_read_the_relation_meta_of_others(play):
 
 
 @pytest.mark.new_gstreamer
-@pytest.mark.parametrize("between", ["identity", "tee name=t ! queue ! fakesink t. ! queue"])
+@pytest.mark.parametrize("between", ["identity", SHARED, f"{SHARED} ! pyml_overlay"])
 def test_what_others_related_to_a_box_stays_with_it(play, between):
     steps = f"""{THEIR_RELATIONS}
     def look(buffer):

@@ -15,6 +15,7 @@ mod own;
 mod records;
 mod regions;
 mod relations;
+mod spares;
 mod survey;
 mod witness;
 
@@ -142,7 +143,8 @@ fn mirror(buffer: &mut gst::BufferRef, mut kept: Kept) {
     witness::renew(buffer);
 }
 
-fn make_writable(buffer: &mut gst::Buffer) -> &mut gst::BufferRef {
+/// `make_mut`, which on some versions of GStreamer would lose other elements' boxes.
+pub(crate) fn make_writable(buffer: &mut gst::Buffer) -> &mut gst::BufferRef {
     let original = (!buffer.is_writable()).then(|| buffer.clone());
     let copy = buffer.make_mut();
     if let Some(original) = original {

@@ -130,8 +130,8 @@ pub(super) fn merge_boxes(
     sources: &[Source],
     frame: Size,
 ) -> Vec<Detection> {
-    let (known, keys) = (&analytics.detections, keys(analytics));
     let written = analytics.geometry.map_or(frame, |geometry| geometry.size);
+    let (known, keys) = (&analytics.detections, keys_in(&analytics.detections, written));
     let mut edited: Vec<_> = known.iter().cloned().map(Some).collect();
     let mut added: Vec<Detection> = Vec::new();
     for Source { records, is_mirror } in sources {

@@ -3,27 +3,32 @@
 //! The meta has no place for a score or a track. They go in the parameters that
 //! DL Streamer made customary: `detection, confidence=` and `object_id, id=`.
 
+use std::iter;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
-use std::{iter, ptr};
 
 use gst::buffer::BufferMetaForeachAction;
 use gst::ffi::GstStructure;
 use gst::glib::{self, gobject_ffi, translate::*};
 use gst::prelude::*;
 use gst_video::VideoRegionOfInterestMeta;
-use gst_video::ffi::{self, GstVideoRegionOfInterestMeta as Region};
+use gst_video::ffi::GstVideoRegionOfInterestMeta as Region;
 use pyml_host::Analytics;
 
 use super::records::{self, Key, Record};
+use super::spares;
 
 /// A parameter's name and its field's, as quarks.
 #[derive(Clone, Copy)]
-struct Field(u32, u32);
+pub(super) struct Field {
+    pub(super) param: u32,
+    pub(super) field: u32,
+}
 
 impl Field {
     fn new(param: &str, field: &str) -> Self {
-        Self(glib::Quark::from_str(param).into_glib(), glib::Quark::from_str(field).into_glib())
+        let [param, field] = [param, field].map(|name| glib::Quark::from_str(name).into_glib());
+        Self { param, field }
     }
 
     fn param(self, region: &Region) -> Option<*mut GstStructure> {
@@ -31,7 +36,7 @@ impl Field {
         unsafe {
             iter::successors(region.params.as_ref(), |link| link.next.as_ref())
                 .map(|link| link.data.cast::<GstStructure>())
-                .find(|param| gst::ffi::gst_structure_get_name_id(*param) == self.0)
+                .find(|param| gst::ffi::gst_structure_get_name_id(*param) == self.param)
         }
     }
 
@@ -39,7 +44,7 @@ impl Field {
     fn get<T: for<'a> glib::value::FromValue<'a> + ValueType>(self, region: &Region) -> Option<T> {
         // SAFETY: the structure is live, and a `Value` is a `GValue`.
         let value = unsafe {
-            gst::ffi::gst_structure_id_get_value(self.param(region)?, self.1)
+            gst::ffi::gst_structure_id_get_value(self.param(region)?, self.field)
                 .cast::<glib::Value>()
                 .as_ref()
         }?;
@@ -50,12 +55,12 @@ impl Field {
         // SAFETY: the region's buffer is writable. The region takes a new structure, and that the value.
         unsafe {
             let param = self.param(region).unwrap_or_else(|| {
-                let new = gst::ffi::gst_structure_new_id_empty(self.0);
+                let new = gst::ffi::gst_structure_new_id_empty(self.param);
                 region.params = glib::ffi::g_list_append(region.params, new.cast());
                 new
             });
             let mut value: gobject_ffi::GValue = value.into_raw();
-            gst::ffi::gst_structure_id_take_value(param, self.1, &raw mut value);
+            gst::ffi::gst_structure_id_take_value(param, self.field, &raw mut value);
         }
     }
 
@@ -70,7 +75,7 @@ impl Field {
     }
 }
 
-static SCORE: LazyLock<Field> = LazyLock::new(|| Field::new("detection", "confidence"));
+pub(super) static SCORE: LazyLock<Field> = LazyLock::new(|| Field::new("detection", "confidence"));
 static TRACK: LazyLock<Field> = LazyLock::new(|| Field::new("object_id", "id"));
 
 fn all(buffer: &gst::BufferRef) -> impl Iterator<Item = *mut Region> {
@@ -113,23 +118,21 @@ pub(super) fn write(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[
     }
 
     let (score, track) = (*SCORE, *TRACK);
-    // SAFETY: this only looks up a type.
-    let info = unsafe { ffi::gst_video_region_of_interest_meta_get_info() };
+    let kind = *spares::REGION;
+    let mut spares = spares::take(pairs.of_box.iter().filter(|paired| paired.is_none()).count());
     for ((found, key), paired) in analytics.detections.iter().zip(keys).zip(pairs.of_box) {
-        // SAFETY: the buffer is writable, a paired region was not removed, and a new one takes no argument.
-        let region = unsafe {
-            &mut *paired.map_or_else(
-                || gst::ffi::gst_buffer_add_meta(buffer.as_mut_ptr(), info, ptr::null_mut()).cast(),
-                |index| regions[index],
-            )
-        };
+        let region = paired.map_or_else(|| kind.add(buffer).cast(), |index| regions[index]);
+        // SAFETY: the buffer is writable, and a paired region was not removed.
+        let region = unsafe { &mut *region };
         let old = paired.map(|index| &records[index]);
         if old.is_none() {
             (region.id, region.parent_id, next_id) = (next_id, -1, next_id.wrapping_add(1));
         }
         region.roi_type = key.label;
         [region.x, region.y, region.w, region.h] = key.pixels;
-        if old.and_then(|old| old.score) != Some(found.score) {
+        if let Some(spare) = old.is_none().then(|| spares.pop()).flatten() {
+            region.params = spare.with_score(found.score.into());
+        } else if old.and_then(|old| old.score) != Some(found.score) {
             score.set(region, f64::from(found.score).to_value());
         }
         match found.track_id {

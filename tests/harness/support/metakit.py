@@ -7,7 +7,7 @@ import gi
 from appkit import Gst, GstVideo, finish
 
 gi.require_version("GstBase", "1.0")
-from gi.repository import GLib, GstBase  # noqa: E402
+from gi.repository import GLib, GObject, GstBase  # noqa: E402
 
 if Gst.version() >= (1, 24):
     gi.require_version("GstAnalytics", "1.0")
@@ -35,6 +35,12 @@ class Region(ctypes.Structure):
     def field(self, name, field):
         text = self.param(name)
         return text and Gst.Structure.new_from_string(text).get_value(field)
+
+    def set_field(self, name, field, number):
+        found = video.gst_video_region_of_interest_meta_get_param(ctypes.byref(self), name.encode())
+        core.gst_structure_set(
+            c_void_p(found), field.encode(), address(GObject.TYPE_INT), number, None
+        )
 
     def add_param(self, text):
         param = c_void_p(core.gst_structure_new_from_string(text.encode()))

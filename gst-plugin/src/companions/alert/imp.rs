@@ -135,7 +135,7 @@ impl Alert {
             state.delivery.send(&raised);
             Arc::make_mut(&mut analytics).blobs.insert(alerts::BLOB.into(), alerts::blob(&raised));
             if let Some(painter) = state.painter.as_mut().filter(|_| draws) {
-                painter.paint(buffer.make_mut(), |canvas| {
+                painter.paint(meta::make_writable(buffer), |canvas| {
                     let bounds = canvas.bounds();
                     canvas.outline(bounds, (bounds.w.min(bounds.h) / 100).max(2), RED);
                 })?;

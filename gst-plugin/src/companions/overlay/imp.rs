@@ -81,8 +81,9 @@ impl Overlay {
         if scene.is_empty() && trails.is_empty() {
             return Ok(());
         }
-        let painted =
-            video.painter.paint(buffer.make_mut(), |canvas| render::frame(canvas, &scene, trails));
+        let painted = video
+            .painter
+            .paint(meta::make_writable(buffer), |canvas| render::frame(canvas, &scene, trails));
         painted.map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Format, cause))
     }
 
