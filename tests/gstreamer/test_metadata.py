@@ -50,7 +50,17 @@ def test_a_new_picture_carries_them_too(play):
     ]
 
 
-@pytest.mark.parametrize("passer", [EDIT, "pyml_overlay"])
+@pytest.mark.parametrize(
+    "passer",
+    [
+        EDIT,
+        f"{EDIT} executor=thread",
+        "pyml_overlay",
+        "pyml_alert rules=[]",
+        "pyml_alertrecorder",
+        "pyml_metareplay location=/dev/null",
+    ],
+)
 def test_the_last_of_ours_in_a_row_writes_them(gst, play, passer):
     line = f"{SOURCE.format(1)} ! {FIND} ! {passer} name=last ! {LOOK} ! fakesink"
     gst.write("edit.py", subject("pyml"))
@@ -64,6 +74,30 @@ def test_the_last_of_ours_in_a_row_writes_them(gst, play, passer):
         run(pipeline, look=lambda buffer: say(standard_boxes(buffer)))
     """
     assert gst.application(source).said == [[], [CAT, OTHER_CAT]]
+
+
+def test_a_source_writes_them(gst):
+    gst.write(
+        "source.py",
+        """
+        class Source:
+            def g2g_produce(self, buf, width, height, fmt, meta):
+                meta.set_class_names(["cat"])
+                meta.add_object(0, 1, 2, 3, 4, 0.5)
+                return True
+        """,
+    )
+    line = f"pysrc module=source.py num-buffers=1 ! {LOOK} ! fakesink"
+    source = f"from metakit import *\nrun({line!r}, look=lambda it: say(standard_boxes(it)))"
+    assert gst.application(source).said == [[["cat", 1, 2, 3, 4, 0.5, None]]]
+
+
+def test_they_come_and_go_through_a_batch(play):
+    steps = "def detect(buffer): add_region(buffer, 'face', 1, 2, 3, 4)"
+    edit = "frame.add_detection(frame.detections[0].label + '!', 5, 6, 7, 8)"
+    line = "identity name=detect", "pyml_streammux", EDIT, "pyml_streamdemux", LOOK, "fakesink"
+    [boxes] = play(*line, steps=steps, edit=edit)
+    assert boxes == [["face", 1, 2, 3, 4, 1, None], ["face!", 5, 6, 7, 8, 1, None]]
 
 
 def test_nothing_is_counted_twice(play):
