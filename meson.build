@@ -9,7 +9,7 @@ cargo = find_program('cargo', version: '>= 1.92')
 python = import('python').find_installation(get_option('python'), pure: false)
 
 prefix = get_option('prefix')
-package_dir = prefix / python.get_install_dir() / 'pyml'
+package_dir = python.get_install_dir() / 'pyml'
 
 # The stable ABI covers every Python but a free-threaded one.
 cargo_env = {}
@@ -107,11 +107,16 @@ if get_option('link-plugin')
   endforeach
   foreach file, folder : links
     relative = run_command(python, '-c', 'import os, sys; print(os.path.relpath(*sys.argv[1:]))',
-      package_dir / file, folder, check: true).stdout().strip()
+      prefix / package_dir / file, folder, check: true).stdout().strip()
     install_symlink(file.split('/')[-1], pointing_to: relative, install_dir: folder)
   endforeach
   if plugin_dir != gstreamer.get_variable('pluginsdir')
     summary('For plain gst-launch-1.0', 'export GST_PLUGIN_PATH=' + plugin_dir)
+  endif
+  site_dir = prefix / python.get_install_dir()
+  is_sought = 'import os, site, sys; sys.exit(os.path.normpath(sys.argv[1]) not in site.getsitepackages())'
+  if run_command(python, '-c', is_sought, site_dir, check: false).returncode() != 0
+    summary('For import pyml outside a pipeline', 'export PYTHONPATH=' + site_dir)
   endif
 else
   foreach command : commands
@@ -120,7 +125,4 @@ else
   endforeach
 endif
 
-summary({
-  'Python package': package_dir,
-  'pyml-g2g': g2g.allowed() ? 'yes' : 'left out, since ' + why_not,
-})
+summary('pyml-g2g', g2g.allowed() ? 'built' : 'left out, since ' + why_not)

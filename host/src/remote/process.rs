@@ -23,7 +23,7 @@ use super::{Peer, Worker};
 use crate::runtime::{Alarm, stack_signal};
 use crate::{Result, error, loader};
 
-/// Its arguments are the folder that holds the `pyml` package, and three descriptors.
+/// Its arguments are the folder of the package's stand-ins, and three descriptors.
 const PROGRAM: &str = "\
 import sys
 sys.path.insert(0, sys.argv.pop(1))
@@ -46,9 +46,7 @@ struct Process {
 pub(super) fn launch() -> Result<Worker> {
     let python = loader::interpreter()?.executable;
     let mut command = Command::new(&python);
-    command
-        .args(["-P", "-c", PROGRAM])
-        .arg(loader::package().parent().unwrap_or(loader::package()));
+    command.args(["-P", "-c", PROGRAM]).arg(loader::stand_ins(loader::package()));
     spawn(command).map_err(|cause| {
         error!(Interpreter, "cannot start {} as a worker: {cause}", python.display())
     })
