@@ -93,7 +93,8 @@ custom_target('libraries',
 foreach package : ['pyml', 'g2g']
   install_subdir('host/python' / package, install_dir: python.get_install_dir(),
     exclude_directories: '__pycache__', install_tag: 'python-runtime')
-  install_data('host/python/stand_in.py', rename: package + '.py',
+  # A wheel takes each source file only once.
+  configure_file(input: 'host/python/stand_in.py', output: package + '.py', copy: true,
     install_dir: package_dir / '_stand_ins', install_tag: 'python-runtime')
 endforeach
 
@@ -120,7 +121,8 @@ if get_option('link-plugin')
   endif
 else
   foreach command : commands
-    install_data('launcher/forward.sh', rename: command, install_dir: get_option('bindir'),
+    script = configure_file(input: 'launcher/forward.sh', output: command + '.sh', copy: true)
+    install_data(script, rename: command, install_dir: get_option('bindir'),
       install_mode: 'rwxr-xr-x', install_tag: 'runtime')
   endforeach
 endif
