@@ -3,13 +3,17 @@
 
 use std::fmt;
 
+use crate::{Analytics, Detection};
+
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
 pub const BOXES: Limit = Limit::count(100_000, "boxes on a frame");
+pub const TRACKS: Limit = Limit::count(BOXES.most, "tracks on a frame");
 pub const CLASSIFICATIONS: Limit = Limit::count(100_000, "classifications on a frame");
 pub const KEYPOINTS: Limit = Limit::count(1_000_000, "keypoints on a frame");
-pub const MASK_BYTES: Limit = Limit::bytes(1024 * MIB, "of masks on a frame");
+pub const MASK_CELLS: Limit = Limit::count(8192 * 8192, "cells in a mask");
+pub const MASK_BYTES: Limit = Limit::bytes(512 * MIB, "of masks on a frame");
 pub const BLOBS: Limit = Limit::count(1000, "blobs on a frame");
 pub const BLOB_BYTES: Limit = Limit::bytes(256 * MIB, "of blobs on a frame");
 pub const LABEL_BYTES: Limit = Limit::bytes(64 * KIB, "in a label or a blob's name");
@@ -19,11 +23,13 @@ pub const TENSOR_SIDE: Limit = Limit::count(8192, "pixels on a side of a tensor"
 
 pub const PIPELINE_BYTES: Limit = Limit::bytes(256 * KIB, "of pipeline text");
 pub const PIPELINE_LINKS: Limit = Limit::count(2000, "links in a pipeline");
+pub const PIPELINE_ELEMENTS: Limit = Limit::count(2000, "elements in a pipeline");
 pub const RULES_BYTES: Limit = Limit::bytes(256 * KIB, "of alert rules");
 
-pub const SOURCE_BYTES: Limit = Limit::bytes(2 * MIB, "in a file that is searched for elements");
-pub const SOURCE_DEPTH: Limit =
-    Limit::count(1000, "levels of nesting in a file that is searched for elements");
+// Of a file that is searched for elements.
+pub const SOURCE_BYTES: Limit = Limit::bytes(2 * MIB, "of source");
+pub const SOURCE_DEPTH: Limit = Limit::count(1000, "levels of nesting");
+pub const SOURCE_STEPS: Limit = Limit::count(2_000_000, "steps to read a file's elements");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limit {
@@ -47,9 +53,17 @@ impl Limit {
         if amount <= self.most { Ok(()) } else { Err(self.refusal()) }
     }
 
+    /// Adds to a total, unless that would take it past the limit.
+    #[inline]
+    fn add(&self, total: &mut usize, amount: usize) -> Result<(), String> {
+        self.check(total.saturating_add(amount))?;
+        *total += amount;
+        Ok(())
+    }
+
     #[cold]
     fn refusal(&self) -> String {
-        format!("past the limit of {self}")
+        format!("the limit of {self} is exceeded")
     }
 }
 
@@ -62,4 +76,79 @@ impl fmt::Display for Limit {
             false => write!(f, "{most} {of}"),
         }
     }
+}
+
+/// The results of one frame so far. Each call refuses what would take them past a limit.
+#[derive(Default)]
+pub struct Tally {
+    boxes: usize,
+    tracks: usize,
+    classifications: usize,
+    keypoints: usize,
+    mask_bytes: usize,
+    label_bytes: usize,
+    blobs: usize,
+    blob_bytes: usize,
+}
+
+impl Tally {
+    /// Checks all that a frame carries, to which several elements may have added.
+    pub fn check(analytics: &Analytics) -> Result<(), String> {
+        let mut tally = Self::default();
+        tally.detections(&analytics.detections)?;
+        analytics
+            .classifications
+            .iter()
+            .try_for_each(|found| tally.classification(&found.label))?;
+        analytics.blobs.values().try_for_each(|blob| tally.blob(blob.len()))
+    }
+
+    #[inline]
+    pub fn detections(&mut self, found: &[Detection]) -> Result<(), String> {
+        self.boxes(found.len())?;
+        for Detection { label, keypoints, mask, .. } in found {
+            self.label(label)?;
+            if let Some(points) = keypoints {
+                KEYPOINTS.add(&mut self.keypoints, points.len())?;
+            }
+            if let Some(mask) = mask {
+                MASK_BYTES.add(&mut self.mask_bytes, mask.coverage.len())?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn boxes(&mut self, count: usize) -> Result<(), String> {
+        BOXES.add(&mut self.boxes, count)
+    }
+
+    pub fn track(&mut self) -> Result<(), String> {
+        TRACKS.add(&mut self.tracks, 1)
+    }
+
+    pub fn classification(&mut self, label: &str) -> Result<(), String> {
+        CLASSIFICATIONS.add(&mut self.classifications, 1)?;
+        self.label(label)
+    }
+
+    #[inline]
+    pub fn label(&mut self, label: &str) -> Result<(), String> {
+        ALL_LABEL_BYTES.add(&mut self.label_bytes, label.len())
+    }
+
+    pub fn blob(&mut self, len: usize) -> Result<(), String> {
+        BLOBS.add(&mut self.blobs, 1)?;
+        BLOB_BYTES.add(&mut self.blob_bytes, len)
+    }
+}
+
+/// Checks a pipeline's text, in however many pieces it comes.
+pub fn check_pipeline<'a>(pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<(), String> {
+    let (mut bytes, mut links) = (0, 0);
+    let check = |piece: &[u8]| {
+        PIPELINE_BYTES.add(&mut bytes, piece.len() + 1)?;
+        PIPELINE_LINKS.add(&mut links, piece.iter().filter(|byte| **byte == b'!').count())
+    };
+    pieces.into_iter().try_for_each(check)
 }

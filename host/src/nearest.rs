@@ -3,9 +3,10 @@
 /// ` (did you mean "NAME"?)`, or nothing if no name is near.
 pub fn suggestion(name: &str, known: &[impl AsRef<str>]) -> String {
     let allowed = (name.len() / 4).clamp(1, 3);
-    let distances = known.iter().map(|known| {
-        (strsim::osa_distance(&name.to_ascii_lowercase(), known.as_ref()), known.as_ref())
-    });
+    let (name, length) = (name.to_ascii_lowercase(), name.chars().count());
+    let known = known.iter().map(AsRef::as_ref);
+    let alike = known.filter(|known| known.chars().count().abs_diff(length) <= allowed);
+    let distances = alike.map(|known| (strsim::osa_distance(&name, known), known));
     match distances.min() {
         Some((distance, nearest)) if distance <= allowed => format!(" (did you mean {nearest:?}?)"),
         _ => String::new(),

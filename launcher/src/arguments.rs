@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use pyml_host::catalogue::BACKEND_VARIABLES;
+use pyml_host::limits;
 
 use crate::command::variable;
 use crate::failure::Failure;
@@ -87,6 +88,8 @@ impl Request {
         if doctor {
             return Ok(Self::Doctor(backend));
         }
+        limits::check_pipeline(rest.iter().map(|word| word.as_encoded_bytes()))
+            .map_err(Failure::Refusal)?;
         let words = split_if_one(classify(rest))?;
         if !words.iter().any(|word| matches!(word, Word::Pipeline(_))) {
             return Err(Failure::Usage("there is no pipeline to run".into()));

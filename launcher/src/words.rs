@@ -38,7 +38,10 @@ pub(crate) fn split(line: &OsStr) -> Result<Vec<OsString>, Failure> {
 }
 
 fn awaits_text(word: Option<&[u8]>) -> bool {
-    word.is_none_or(|word| word.iter().position(|byte| *byte == b'=') == word.len().checked_sub(1))
+    // From the end, so that a word of many quotes is not read again for each.
+    word.is_none_or(|word| {
+        word.strip_suffix(b"=").is_some_and(|name| !name.iter().rev().any(|byte| *byte == b'='))
+    })
 }
 
 /// `word` as a POSIX shell must be given it.

@@ -48,6 +48,8 @@ class Case:
     # How many frames pyml and the peer get: enough for about half a second.
     frames: tuple[int, int]
     gstreamer: str | None = None
+    # Those that it needs of GStreamer, besides the core elements.
+    plugins: tuple[str, ...] = ()
 
 
 OVERLAY = "mp_metareplay location={records} ! mp_overlay ! fakesink"
@@ -58,6 +60,12 @@ BATCHES = "mp_streammux name=mux ! mp_streamdemux name=demux" + "".join(
     f" demux.src_{index} ! fakesink async=false" + f" {FULL_HD} ! mux.sink_{index}" * (index > 0)
     for index in range(4)
 )
+# Every box is looked at on every frame, and the first rule fires once a second.
+RULES = '[{"class":"bicycle"},{"class":"person","zone":[0,0,9,9]}]'
+ALERT = f"mp_alert rules={RULES} cooldown=1 ! fakesink"
+RECORDER = "mp_alertrecorder location={scratch}/%s.webm seconds-before=1 ! fakesink"
+ENCODING = ("app", "videoconvertscale", "vpx", "matroska")
+CLIP = f"{video(640, 360).replace('nothing', 'zero')} ! mpalarm"
 
 CASES = [
     Case("replay and overlay", FULL_HD, OVERLAY, (2000, 200)),
@@ -69,6 +77,9 @@ CASES = [
     Case("streammux and streamdemux, a batch of 4", FULL_HD, BATCHES, (10000, 1000)),
     Case("digest, of 64 bytes a buffer", TEXT, "mp_digest ! fakesink", (200000, 20000)),
     Case("embeddingsink, of 512 numbers", VECTORS, INDEX, (20000, 1000)),
+    Case("alert, with two rules", REPLAY, ALERT, (10000, 400)),
+    Case("alertrecorder, between alerts", FULL_HD, RECORDER, (50000, 5000), plugins=ENCODING),
+    Case("alertrecorder, encoding at 360p", CLIP, RECORDER, (200, 200), plugins=ENCODING),
 ]
 
 
@@ -130,6 +141,11 @@ def hosts(case):
         environments(ELEMENTS / "modelpipe", gstreamer=case.gstreamer) as (ours, peer, _),
     ):
         peer["GST_PLUGIN_PATH"] += f":{modelpipe.offer(Path(folder), *names)}"
+        for environment in (ours, peer):
+            folder_of_plugins = Path(environment["GST_PLUGIN_SYSTEM_PATH"])
+            system = (folder_of_plugins / "libgstcoreelements.so").readlink().parent
+            for name in (f"libgst{plugin}.so" for plugin in case.plugins):
+                (folder_of_plugins / name).symlink_to(system / name)
         yield ours, peer | {"PYTHONPATH": str(modelpipe.MODULES)}, Path(folder)
 
 

@@ -69,6 +69,7 @@ fn registry() -> Registry {
 }
 
 fn build(line: &str) -> Result<Graph<GraphNode>, String> {
+    pyml_host::limits::check_pipeline([line.as_bytes()])?;
     let registry = registry();
     let graph = parse_launch(&registry, line).map_err(|error| {
         let hints = g2g_plugins::gst_compat::explain_parse_error(&registry, line, &error);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pyml_host::limits;
 use pyml_host::{Geometry, Rect, Size};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -30,9 +31,16 @@ pub(crate) fn checked_score(score: f32) -> PyResult<f32> {
     Ok(score)
 }
 
+/// The outcome of a check against one of the [`limits`].
+#[inline]
+pub(crate) fn within(check: Result<(), String>) -> PyResult<()> {
+    check.map_err(PyValueError::new_err)
+}
+
 /// Labels end up in C strings.
 #[inline]
 pub(crate) fn checked_label(label: &str) -> PyResult<SmolStr> {
+    within(limits::LABEL_BYTES.check(label.len()))?;
     if label.bytes().any(|byte| byte == 0) {
         return Err(PyValueError::new_err(format!("a name cannot hold a NUL: {label:?}")));
     }
@@ -48,10 +56,14 @@ pub(crate) fn picture_size(geometry: Option<Geometry>) -> PyResult<Size> {
 /// A copy of anything with the buffer protocol.
 pub(crate) fn blob_bytes(name: &str, value: &Bound<PyAny>) -> PyResult<Arc<[u8]>> {
     if let Ok(bytes) = value.cast::<PyBytes>() {
+        within(limits::BLOB_BYTES.check(bytes.as_bytes().len()))?;
         return Ok(bytes.as_bytes().into());
     }
     match PyMemoryView::from(value) {
-        Ok(view) => blob_bytes(name, &view.call_method0("tobytes")?),
+        Ok(view) => {
+            within(limits::BLOB_BYTES.check(view.getattr("nbytes")?.extract()?))?;
+            blob_bytes(name, &view.call_method0("tobytes")?)
+        }
         Err(_) => Err(PyTypeError::new_err(format!(
             "blob {name:?} must be bytes, not {}",
             value.get_type().name()?

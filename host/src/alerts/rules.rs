@@ -34,7 +34,7 @@ impl FromStr for Rules {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        limits::RULES_BYTES.check(text.len()).map_err(|cause| format!("the rules are {cause}"))?;
+        limits::RULES_BYTES.check(text.len())?;
         if text.is_empty() {
             return Ok(Self::default());
         }

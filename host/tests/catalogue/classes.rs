@@ -151,9 +151,10 @@ fn huge_and_deep_files_are_refused_quickly() {
     let catalogue = world.scan();
     assert!(start.elapsed() < Duration::from_secs(5));
     assert_eq!(names(&catalogue), ["edge", "good"]);
-    assert_problem(&catalogue, "huge.py", "larger than 2 MiB");
-    (0..deep.len())
-        .for_each(|index| assert_problem(&catalogue, &format!("deep{index}.py"), "nests"));
+    assert_problem(&catalogue, "huge.py", "limit of 2 MiB");
+    (0..deep.len()).for_each(|index| {
+        assert_problem(&catalogue, &format!("deep{index}.py"), "levels of nesting")
+    });
 }
 
 #[test]

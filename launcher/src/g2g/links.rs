@@ -1,5 +1,7 @@
 //! Which element feeds which, through `tee` and fan-in references.
 
+use std::collections::{HashMap, HashSet};
+
 use pyml_host::Role;
 
 use super::line::{Element, Line, Node, Place};
@@ -12,47 +14,48 @@ pub(super) enum Direction {
 }
 
 impl Line {
-    /// The elements that are linked to the one at `place`.
-    pub(super) fn neighbours(&self, place: Place, direction: Direction) -> Vec<Place> {
-        let links = self.chains.iter().enumerate().flat_map(|(chain, nodes)| {
-            (1..nodes.len()).filter_map(move |index| {
-                self.resolve((chain, index - 1)).zip(self.resolve((chain, index)))
-            })
-        });
+    /// The elements that are linked to each one.
+    fn links(&self, direction: Direction) -> HashMap<Place, Vec<Place>> {
+        let places = self.places().into_iter().rev();
+        let names: HashMap<_, _> =
+            places.filter_map(|place| Some((self[place].get("name")?, place))).collect();
+        let resolve = |(chain, index): Place| match &self.chains[chain][index] {
+            Node::Element(_) => Some((chain, index)),
+            Node::Reference { name, .. } => names.get(name.as_str()).copied(),
+        };
+        let mut links = HashMap::<_, Vec<_>>::new();
+        for (chain, nodes) in self.chains.iter().enumerate() {
+            let ends = |index| resolve((chain, index - 1)).zip(resolve((chain, index)));
+            for (from, to) in (1..nodes.len()).filter_map(ends) {
+                let (near, far) =
+                    if direction == Direction::Upstream { (to, from) } else { (from, to) };
+                links.entry(near).or_default().push(far);
+            }
+        }
         links
-            .map(
-                |(from, to)| if direction == Direction::Upstream { (to, from) } else { (from, to) },
-            )
-            .filter(|(near, _)| *near == place)
-            .map(|(_, far)| far)
-            .collect()
     }
 
-    /// The neighbours, and in turn those of each that the search `passes`. Nearest first.
+    /// The elements that are linked to the one at `place`, and in turn to each
+    /// that the search `passes`. Nearest first.
     pub(super) fn reach(
         &self,
         place: Place,
         direction: Direction,
         passes: impl Fn(&Element) -> bool,
     ) -> Vec<Place> {
-        let mut found = self.neighbours(place, direction);
+        let mut links = self.links(direction);
+        let mut found = links.remove(&place).unwrap_or_default();
+        let mut seen: HashSet<_> = found.iter().copied().collect();
         let mut visited = 0;
         while let Some(&next) = found.get(visited) {
             visited += 1;
             if passes(&self[next]) {
-                let mut beyond = self.neighbours(next, direction);
-                beyond.retain(|far| !found.contains(far));
-                found.extend(beyond);
+                found.extend(
+                    links.remove(&next).into_iter().flatten().filter(|far| seen.insert(*far)),
+                );
             }
         }
         found
-    }
-
-    fn resolve(&self, (chain, index): Place) -> Option<Place> {
-        match &self.chains[chain][index] {
-            Node::Element(_) => Some((chain, index)),
-            Node::Reference { name, .. } => self.named(name),
-        }
     }
 
     fn named(&self, name: &str) -> Option<Place> {
@@ -67,10 +70,12 @@ pub(super) fn is_plumbing(element: &Element) -> bool {
 
 /// g2g takes whatever ends a chain for a sink, and would throw a class's results away.
 pub(super) fn refuse_loose_ends(line: &mut Line) -> Result<(), Failure> {
+    let [inputs, outputs] =
+        [Direction::Upstream, Direction::Downstream].map(|side| line.links(side));
     for place in line.places() {
         if matches!(line[place].role(), Some(Role::Transform | Role::Aggregator))
-            && !line.neighbours(place, Direction::Upstream).is_empty()
-            && line.neighbours(place, Direction::Downstream).is_empty()
+            && inputs.contains_key(&place)
+            && !outputs.contains_key(&place)
         {
             let factory = &line[place].factory;
             refuse!(
@@ -117,8 +122,10 @@ pub(super) fn separate_false_files(line: &mut Line) -> Result<(), Failure> {
         );
         if states_no_caps && precedes_two && element.get("location").is_some() {
             let mut names = (0..).map(|number| format!("{}{number}", element.factory));
+            let taken: HashSet<_> =
+                line.places().into_iter().flat_map(|at| line[at].get("name")).collect();
             let given = element.get("name").map(String::from);
-            let name = given.or_else(|| names.find(|name| line.named(name).is_none()));
+            let name = given.or_else(|| names.find(|name| !taken.contains(name.as_str())));
             let name = name.expect("the numbers never end");
             line[place].set("name", &name);
             let mut rest = line.chains[chain].split_off(index + 1);

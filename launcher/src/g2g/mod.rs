@@ -8,6 +8,8 @@ mod enums;
 mod files;
 mod filters;
 mod formats;
+#[cfg(test)]
+mod fuzz;
 mod implied;
 mod line;
 mod links;

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use pyml_host::catalogue::Catalogue;
+use pyml_host::limits;
 
 use super::line::{Element, Line, Node};
 use crate::failure::{Failure, refuse};
@@ -12,7 +13,7 @@ const LINK: &str = "!";
 pub(super) fn parse(words: &[String], catalogue: &Catalogue) -> Result<Line, Failure> {
     let mut words: VecDeque<&str> = words.iter().map(String::as_str).collect();
     let mut line = Line::default();
-    let mut is_linked = false;
+    let (mut is_linked, mut count) = (false, 0);
     while let Some(word) = next_token(&mut words) {
         if word == LINK {
             if is_linked || line.chains.is_empty() {
@@ -27,6 +28,8 @@ pub(super) fn parse(words: &[String], catalogue: &Catalogue) -> Result<Line, Fai
                 _ => refuse!("the property {name:?} follows no element"),
             }
         } else {
+            count += 1;
+            limits::PIPELINE_ELEMENTS.check(count).map_err(Failure::Refusal)?;
             let node = node(word, &mut words, catalogue)?;
             append(&mut line, node, is_linked);
             is_linked = false;

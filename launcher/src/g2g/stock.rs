@@ -52,7 +52,7 @@ pub(super) fn command(
 fn host(line: &Line, place: Place) -> Result<Element, Failure> {
     let element = &line[place];
     let role = match element.role().expect("it hosts a class") {
-        Role::Transform if line.neighbours(place, Direction::Upstream).len() > 1 => {
+        Role::Transform if line.reach(place, Direction::Upstream, |_| false).len() > 1 => {
             Role::Aggregator
         }
         role => role,

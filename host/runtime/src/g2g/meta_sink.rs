@@ -14,7 +14,7 @@ use super::staging::{Labels, Record, Staging, Subject};
 use super::tracks::Tracks;
 use crate::data::{Target, pad_named};
 use crate::findings::{
-    blob_bytes, checked_label, checked_rect, checked_score, coordinate, picture_size,
+    blob_bytes, checked_label, checked_rect, checked_score, coordinate, picture_size, within,
 };
 use crate::gil;
 
@@ -155,18 +155,18 @@ impl MetaSink {
         let mut this = Self::contents(slf);
         this.size()?;
         let (rect, score) = (checked_rect(x, y, w, h)?, checked_score(score)?);
-        Ok(this.staging.add(Record::Object { label, rect, score, track: None }))
+        this.staging.add(Record::Object { label, rect, score, track: None })
     }
 
     /// Adds a result for the whole frame. Returns a handle.
     fn add_classification(slf: &Bound<Self>, label: u32, score: f32) -> PyResult<usize> {
         let record = Record::Classification { label, score: checked_score(score)? };
-        Ok(Self::contents(slf).staging.add(record))
+        Self::contents(slf).staging.add(record)
     }
 
     /// Adds a track. Returns a handle, to `relate` a box to.
     fn add_tracking(slf: &Bound<Self>, object_id: u64) -> PyResult<usize> {
-        Ok(Self::contents(slf).staging.add(Record::Track(object_id)))
+        Self::contents(slf).staging.add(Record::Track(object_id))
     }
 
     /// Gives a box a track, by their handles.
@@ -183,6 +183,7 @@ impl MetaSink {
                 "there is no object {object}: the frame arrived with {count}"
             )));
         }
+        within(this.staging.added.track())?;
         this.staging.upstream_tracks.push((object, object_id));
         Ok(())
     }
@@ -190,7 +191,9 @@ impl MetaSink {
     /// Adds named bytes that travel beside the frame.
     fn add_blob(slf: &Bound<Self>, header: &str, payload: &Bound<PyAny>) -> PyResult<()> {
         let blob = (checked_label(header)?, blob_bytes(header, payload)?);
-        Self::contents(slf).staging.blobs.push(blob);
+        let mut this = Self::contents(slf);
+        within(this.staging.added.blob(blob.1.len()))?;
+        this.staging.blobs.push(blob);
         Ok(())
     }
 

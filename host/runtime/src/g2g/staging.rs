@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pyml_host::limits::Tally;
 use pyml_host::{Analytics, Classification, Detection, Frame, Geometry, Rect, blob_name};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -9,7 +10,7 @@ use pyo3::types::PyString;
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::tracks::Tracks;
-use crate::findings::{checked_label, picture_size};
+use crate::findings::{checked_label, picture_size, within};
 
 pub(super) enum Record {
     Object { label: u32, rect: Rect, score: f32, track: Option<u64> },
@@ -59,12 +60,20 @@ pub(super) struct Staging {
     pub(super) labels: Option<Labels>,
     pub(super) upstream_tracks: Vec<(usize, u64)>,
     pub(super) blobs: Vec<(SmolStr, Arc<[u8]>)>,
+    /// Stops a hook that adds without end.
+    pub(super) added: Tally,
 }
 
 impl Staging {
-    pub(super) fn add(&mut self, record: Record) -> usize {
+    #[inline]
+    pub(super) fn add(&mut self, record: Record) -> PyResult<usize> {
+        within(match record {
+            Record::Object { .. } => self.added.boxes(1),
+            Record::Classification { .. } => self.added.classification(""),
+            Record::Track(_) => self.added.track(),
+        })?;
         self.records.push(record);
-        self.records.len() - 1
+        Ok(self.records.len() - 1)
     }
 
     pub(super) fn relate(&mut self, from: i64, to: i64) -> PyResult<()> {
@@ -89,7 +98,7 @@ impl Staging {
 
     /// Adds the results to what each frame arrived with. Those that name no frame are the first's.
     pub(super) fn apply(
-        self,
+        mut self,
         py: Python,
         frames: &mut [Subject],
         tracks: &mut Tracks,
@@ -127,6 +136,7 @@ impl Staging {
             };
             if last.0 != Some(id) {
                 let (place, name) = labels.resolve(py, id)?;
+                within(self.added.label(&name))?;
                 last = (Some(id), place, name);
             }
             let (_, place, label) = &last;
@@ -145,6 +155,7 @@ impl Staging {
             }
         }
         for (frame, (arrived, mut analytics)) in frames.iter_mut().zip(drafts) {
+            within(Tally::check(&analytics))?;
             let (upstream, added) = analytics.detections.split_at_mut(arrived);
             tracks.complete(upstream, added);
             frame.analytics = (!analytics.is_empty()).then(|| Arc::new(analytics));

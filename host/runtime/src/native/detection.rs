@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyml_host::limits::{KEYPOINTS, Limit, MASK_CELLS};
 use pyml_host::{Mask, Rect, Size};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays;
-use crate::findings::{checked_label, checked_rect, checked_score};
+use crate::findings::{checked_label, checked_rect, checked_score, within};
 
 /// A box in a frame. Changing it changes what goes downstream.
 #[pyclass(module = "pyml")]
@@ -190,9 +191,22 @@ pub(super) fn floats(object: &Bound<PyAny>) -> PyResult<(Vec<usize>, Vec<f32>)> 
     Ok((array.shape().to_vec(), array.to_vec()?))
 }
 
+/// [`floats`] for rows of up to `columns` numbers. An array with too many is not even copied.
+pub(super) fn rows(
+    object: &Bound<PyAny>,
+    columns: usize,
+    limit: Limit,
+) -> PyResult<(Vec<usize>, Vec<f32>)> {
+    arrays::numpy(object.py())?;
+    if let Ok(array) = object.cast::<PyUntypedArray>() {
+        within(limit.check(array.len() / columns))?;
+    }
+    floats(object)
+}
+
 /// N × 2 or N × 3 numbers. A missing score is 1.
 pub(super) fn keypoints(object: &Bound<PyAny>) -> PyResult<Arc<[[f32; 3]]>> {
-    let (shape, numbers) = floats(object)?;
+    let (shape, numbers) = rows(object, 3, KEYPOINTS)?;
     match shape[..] {
         [_, columns @ (2 | 3)] if numbers.iter().all(|number| number.is_finite()) => Ok(numbers
             .chunks(columns)
@@ -207,15 +221,18 @@ pub(super) fn keypoints(object: &Bound<PyAny>) -> PyResult<Arc<[[f32; 3]]>> {
 /// A grid of bytes, or of booleans or fractions that stand for 0 to 255.
 pub(super) fn mask(object: &Bound<PyAny>) -> PyResult<Arc<Mask>> {
     let array = arrays::numpy(object.py())?.call_method1("asarray", (object,))?;
-    let scale = if array.is_instance_of::<PyArrayDyn<u8>>() { 1.0 } else { 255.0 };
-    let (shape, numbers) = floats(&array)?;
+    within(MASK_CELLS.check(array.cast::<PyUntypedArray>()?.len()))?;
+    let (shape, coverage) = if let Ok(bytes) = array.cast::<PyArrayDyn<u8>>() {
+        let rows = array.call_method0("tobytes")?;
+        (bytes.shape().to_vec(), rows.extract::<&[u8]>()?.to_vec())
+    } else {
+        let (shape, numbers) = floats(&array)?;
+        (shape, numbers.iter().map(|number| (number * 255.0 + 0.5) as u8).collect())
+    };
     let [height @ (1..), width @ (1..)] = shape[..] else {
         return Err(PyValueError::new_err(format!(
             "a mask must have rows and columns, not the shape {shape:?}"
         )));
     };
-    Ok(Arc::new(Mask {
-        size: Size { width: width as u32, height: height as u32 },
-        coverage: numbers.iter().map(|number| (number * scale + 0.5) as u8).collect(),
-    }))
+    Ok(Arc::new(Mask { size: Size { width: width as u32, height: height as u32 }, coverage }))
 }

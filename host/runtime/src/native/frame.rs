@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use pyml_host::limits::{BOXES, Tally};
 use pyml_host::runtime::Emission;
 use pyml_host::{Analytics, Data, Format, Pad, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
@@ -14,7 +15,7 @@ use super::records::Records;
 use super::tensor::{FILL, Request, Tensors};
 use crate::arrays::{self, FrameBuffer, Grid};
 use crate::data::Target;
-use crate::findings::{checked_label, checked_rect, checked_score, coordinate};
+use crate::findings::{checked_label, checked_rect, checked_score, coordinate, within};
 use crate::gil;
 use crate::loan::{Loan, Memory};
 
@@ -319,7 +320,7 @@ impl Frame {
         boxes: &Bound<PyAny>,
         scores: Option<&Bound<PyAny>>,
     ) -> PyResult<()> {
-        let (shape, numbers) = detection::floats(boxes)?;
+        let (shape, numbers) = detection::rows(boxes, 4, BOXES)?;
         let count = match shape[..] {
             [count, 4] | [count @ 0] => count,
             _ => {
@@ -329,7 +330,7 @@ impl Frame {
             }
         };
         let scores = scores.map_or(Ok(vec![1.0; count]), |scores| {
-            detection::floats(scores).map(|(_, scores)| scores)
+            detection::rows(scores, 1, BOXES).map(|(_, scores)| scores)
         })?;
         let runs = label_runs(labels, count)?;
         let labelled: usize = runs.iter().map(|(_, len)| len).sum();
@@ -372,12 +373,17 @@ fn label_runs(labels: &Bound<PyAny>, count: usize) -> PyResult<Vec<(SmolStr, usi
         return Ok(vec![(checked_label(label.to_str()?)?, count)]);
     }
     let mut runs: Vec<(_, usize)> = Vec::new();
-    let mut last = None;
-    for label in labels.try_iter()? {
+    let (mut last, mut tally) = (None, Tally::default());
+    // They may never end.
+    for label in labels.try_iter()?.take(BOXES.most + 1) {
         let label = label?;
         match runs.last_mut() {
             Some((_, len)) if last.as_ref().is_some_and(|last| label.is(last)) => *len += 1,
-            _ => runs.push((checked_label(label.cast::<PyString>()?.to_str()?)?, 1)),
+            _ => {
+                let text = label.cast::<PyString>()?.to_str()?;
+                within(tally.label(text))?;
+                runs.push((checked_label(text)?, 1));
+            }
         }
         last = Some(label);
     }

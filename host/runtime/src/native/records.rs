@@ -5,19 +5,22 @@
 
 use std::sync::Arc;
 
+use pyml_host::limits::{BOXES, CLASSIFICATIONS, Tally};
 use pyml_host::{Analytics, Geometry};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
 use super::detection::{Classification, Detection};
-use crate::findings::{blob_bytes, checked_label, picture_size};
+use crate::findings::{blob_bytes, checked_label, picture_size, within};
 
 pub(super) struct Records {
     /// What arrived, until the first change.
     shared: Option<Arc<Analytics>>,
     changed: Option<Box<Analytics>>,
     geometry: Option<Geometry>,
+    /// Stops a hook that adds without end.
+    added: Tally,
     // Each of these, once it exists, is the truth for its part.
     detections: Option<Py<PyList>>,
     classifications: Option<Py<PyList>>,
@@ -30,6 +33,7 @@ impl Records {
             shared,
             changed: None,
             geometry,
+            added: Tally::default(),
             detections: None,
             classifications: None,
             blobs: None,
@@ -61,6 +65,7 @@ impl Records {
         py: Python,
         found: pyml_host::Detection,
     ) -> PyResult<()> {
+        within(self.added.detections(std::slice::from_ref(&found)))?;
         if !self.takes(&found) {
             return self.add_clipped(py, found);
         }
@@ -76,6 +81,7 @@ impl Records {
         if !found.iter().all(|found| self.takes(found)) {
             return found.into_iter().try_for_each(|found| self.add_detection(py, found));
         }
+        within(self.added.detections(&found))?;
         match &mut self.edit().detections {
             none if none.is_empty() => *none = found,
             earlier => earlier.append(&mut found),
@@ -98,6 +104,7 @@ impl Records {
         py: Python,
         found: pyml_host::Classification,
     ) -> PyResult<()> {
+        within(self.added.classification(&found.label))?;
         match &self.classifications {
             Some(list) => list.bind(py).append(Classification(found))?,
             None => self.edit().classifications.push(found),
@@ -148,6 +155,7 @@ impl Records {
             ))
         };
         if let Some(list) = &self.detections {
+            within(BOXES.check(list.bind(py).len()))?;
             let mut found = Vec::with_capacity(list.bind(py).len());
             for item in list.bind(py) {
                 let detection = item
@@ -161,6 +169,7 @@ impl Records {
             }
         }
         if let Some(list) = &self.classifications {
+            within(CLASSIFICATIONS.check(list.bind(py).len()))?;
             let read = |item: Bound<PyAny>| {
                 Ok(item
                     .cast::<Classification>()
@@ -173,15 +182,19 @@ impl Records {
                 list.bind(py).iter().map(read).collect::<PyResult<_>>()?;
         }
         if let Some(dict) = &self.blobs {
+            let mut tally = Tally::default();
             let read = |(name, value): (Bound<PyAny>, Bound<PyAny>)| {
                 let name = name.extract::<&str>().map_err(|_| {
                     PyTypeError::new_err(format!("a blob's name must be a str, not {name:?}"))
                 })?;
-                Ok((checked_label(name)?, blob_bytes(name, &value)?))
+                let blob = blob_bytes(name, &value)?;
+                within(tally.blob(blob.len()))?;
+                Ok((checked_label(name)?, blob))
             };
             self.edit().blobs = dict.bind(py).copy()?.iter().map(read).collect::<PyResult<_>>()?;
         }
         if let Some(changed) = self.changed.take() {
+            within(Tally::check(&changed))?;
             self.shared = (!changed.is_empty()).then(|| changed.into());
         }
         Ok(self.shared.clone())

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::budget::{Budget, DESCRIPTION, LOOKUP};
 use super::draft::{Draft, Layer, admit_default};
 use super::lineage::Lineage;
 use super::outline::REGISTER;
@@ -11,7 +12,7 @@ use super::templates::is_modelpipe_base;
 use super::term::{Class, Id, Outline, Term};
 use super::{Program, parse};
 use crate::catalogue::probe::Question;
-use crate::{Convention, Value};
+use crate::{Convention, Kind, Value};
 
 const ELEMENT: &str = "ELEMENT";
 
@@ -59,7 +60,18 @@ impl Program<'_, '_> {
             })
         });
         let claims: Vec<_> = stated.chain(registered).collect();
-        claims.iter().filter_map(|claim| self.examine(file, &outline, claim).transpose()).collect()
+        self.budget = Budget::default();
+        let mut found = Vec::new();
+        for claim in &claims {
+            found.extend(self.examine(file, &outline, claim).transpose());
+            if let Err(cause) = self.budget.check() {
+                // Some were cut short, and other files may share them.
+                self.lineages.clear();
+                self.complain(file, parse::unsearched(cause));
+                return vec![Err(Setback { file: file.into(), class: None })];
+            }
+        }
+        found
     }
 
     fn defined_class(&self, id: Id) -> Option<&Rc<Class>> {
@@ -84,6 +96,8 @@ impl Program<'_, '_> {
             return Err(setback(Some(self.terms.last_name(claim.class).unwrap_or_default())));
         };
         let lineage = self.lineage(&class);
+        self.budget.spend(DESCRIPTION);
+        self.budget.spend_on_text(class.name.len() + class.doc.len());
         let (is_pyml, lacks_a_base) = (lineage.pyml_role().is_some(), lineage.lacks_a_base());
         let from_gi = lineage.known().any(|name| name.starts_with("gi."));
         if !claim.is_registered && !is_pyml && (from_gi || !lacks_a_base) {
@@ -154,10 +168,16 @@ impl Program<'_, '_> {
         self.in_doubt |=
             !is_pyml && !lineage.has_any(&["g2g_properties"]) && self.has_public_data(lineage);
         let initialised = self.initialised(lineage);
+        self.budget.spend_on_text(initialised.iter().map(|name| name.len() + 16).sum());
         let (mut layers, mut inherited) = (Vec::new(), HashMap::new());
         for class in lineage.classes().rev() {
             let mut properties = Vec::new();
             for (name, id) in class.scope.iter() {
+                if self.budget.is_spent() {
+                    return layers;
+                }
+                self.budget.spend(1);
+                self.budget.spend_on_text(name.len());
                 let spec = self
                     .property(name, id)
                     .or_else(|| self.with_default(inherited.get(name).filter(|_| is_pyml)?, id));
@@ -165,6 +185,9 @@ impl Program<'_, '_> {
                     self.in_doubt |= inherited.contains_key(name);
                     continue;
                 };
+                let choices = if let Kind::Enum(choices) = &spec.kind { choices.len() } else { 0 };
+                self.budget.spend(DESCRIPTION + choices);
+                self.budget.spend_on_text(spec.blurb.len());
                 inherited.insert(name, spec.clone());
                 self.in_doubt |= !admit_default(&mut spec) || initialised.contains(name);
                 properties.push(spec);
@@ -175,7 +198,7 @@ impl Program<'_, '_> {
                 || (class.scope.get("g2g_properties").is_some() && !is_modelpipe_base(class))
                 || self
                     .outline(&class.file)
-                    .is_some_and(|outline| outline.patched.contains(&class.name));
+                    .is_some_and(|outline| outline.patched.contains(&Rc::as_ptr(class)));
             self.in_doubt |= is_opaque;
             let opaque = is_opaque.then(|| {
                 let own_lineage = self.lineage(class);
@@ -187,6 +210,8 @@ impl Program<'_, '_> {
     }
 
     fn question(&mut self, file: &Path, class: &Class, lineage: &Lineage) -> Question {
+        self.budget.spend(LOOKUP);
+        self.budget.spend_on_text(class.name.len());
         let files = lineage.classes().map(|class| &*class.file).chain([file]);
         Question {
             module: self.search.module_of(file),

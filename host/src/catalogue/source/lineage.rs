@@ -12,7 +12,7 @@ const MAX_GENERATIONS: usize = 100;
 pub(super) enum Ancestor {
     Class(Rc<Class>),
     /// A class of a module that is not read, such as `pyml.Sink`.
-    Known(String),
+    Known(Rc<str>),
     /// A base that cannot be found.
     Missing,
 }
@@ -46,7 +46,7 @@ impl Lineage {
 
     pub(super) fn known(&self) -> impl Iterator<Item = &str> {
         self.order.iter().filter_map(|ancestor| match ancestor {
-            Ancestor::Known(name) => Some(name.as_str()),
+            Ancestor::Known(name) => Some(&**name),
             _ => None,
         })
     }
@@ -100,6 +100,7 @@ impl Program<'_, '_> {
 
         let mut order = vec![Ancestor::Class(class.clone())];
         lines.retain(|line| !line.is_empty());
+        self.budget.spend(lines.len() * lines.iter().map(Vec::len).sum::<usize>());
         while !lines.is_empty() && order.len() <= MAX_GENERATIONS {
             let mut heads = lines.iter().map(|line| &line[0]);
             let free = heads.find(|head| !lines.iter().any(|line| line[1..].contains(head)));
@@ -118,12 +119,12 @@ impl Program<'_, '_> {
     /// A base and its ancestors. `None` for `object`, which ends every line.
     fn line_of(&mut self, base: Id) -> Option<Vec<Ancestor>> {
         Some(match self.resolve(base) {
-            Term::Class(class) => self.lineage(&class).order.clone(),
+            Term::Class(class) if !self.budget.is_spent() => self.lineage(&class).order.clone(),
             Term::Known(name) => match name.strip_prefix("builtins.") {
                 Some("object") => return None,
                 // It may come from an `import *` that cannot be followed.
                 Some(name) if name.starts_with(char::is_uppercase) => vec![Ancestor::Missing],
-                _ => vec![Ancestor::Known(name)],
+                _ => vec![Ancestor::Known(name.into())],
             },
             _ => vec![Ancestor::Missing],
         })

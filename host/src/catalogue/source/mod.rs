@@ -5,6 +5,7 @@
 //! (`resolve`, `lineage`). `elements` picks the classes, and `class`,
 //! `properties` and `templates` fill in a [`Draft`] of each.
 
+mod budget;
 mod class;
 mod draft;
 mod elements;
@@ -21,6 +22,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use self::budget::Budget;
 pub(super) use self::draft::Draft;
 pub(super) use self::elements::Setback;
 use self::lineage::Lineage;
@@ -38,6 +40,7 @@ pub(super) struct Program<'a, 'site> {
     outlines: HashMap<PathBuf, Option<Rc<Outline>>>,
     lineages: HashMap<*const Class, Rc<Lineage>>,
     trail: Trail,
+    budget: Budget,
     /// How many lineages are being worked out, one within another.
     generations: usize,
     /// Whether only an import can settle something about the class at hand.
@@ -52,6 +55,7 @@ impl<'a, 'site> Program<'a, 'site> {
             outlines: HashMap::new(),
             lineages: HashMap::new(),
             trail: Trail::default(),
+            budget: Budget::default(),
             generations: 0,
             in_doubt: false,
         }

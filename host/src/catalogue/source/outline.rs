@@ -12,6 +12,9 @@ use super::term::{Anchor, Class, Function, Getter, Id, Outline, Scope, Term, Ter
 
 pub(super) const REGISTER: &str = "register_gst_element";
 
+/// How many `import *` are followed. A name from an earlier one is left to an import.
+const MAX_STARS: usize = 64;
+
 /// Whether a statement runs when pyml imports the file, from surest to least sure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Runs {
@@ -168,7 +171,9 @@ impl Outliner<'_> {
         }
         for alias in &import.names {
             if alias.name.as_str() == "*" {
-                self.outline.stars = self.outline.stars.iter().copied().chain([module]).collect();
+                let stars = &self.outline.stars;
+                let latest = &stars[stars.len().saturating_sub(MAX_STARS - 1)..];
+                self.outline.stars = latest.iter().copied().chain([module]).collect();
             } else {
                 let term = Term::Member(module, alias.name.to_string());
                 self.bind_term(alias.asname.as_ref().unwrap_or(&alias.name), term, runs);
@@ -178,9 +183,11 @@ impl Outliner<'_> {
 
     fn assign(&mut self, targets: &[Expr], value: &Expr, runs: Runs) {
         let id = self.expression(value);
-        if let Term::Call(call) = self.terms[id].clone() {
+        if let Term::Call(call) = &self.terms[id] {
             match self.terms.last_name(call.callee) {
-                Some(REGISTER) if value.is_call_expr() => self.outline.registrations.push(call),
+                Some(REGISTER) if value.is_call_expr() => {
+                    self.outline.registrations.push(call.clone())
+                }
                 Some("setattr") => self.note_patch(call.positional.first().copied()),
                 _ => {}
             }
@@ -192,8 +199,9 @@ impl Outliner<'_> {
         match target {
             Expr::Name(name) => self.bind(&name.id, id, runs),
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
-                match self.terms[id].clone() {
+                match &self.terms[id] {
                     Term::Items(items) if items.len() == elts.len() => {
+                        let items = items.clone();
                         elts.iter()
                             .zip(&*items)
                             .for_each(|(target, id)| self.unpack(target, *id, runs));
@@ -218,7 +226,7 @@ impl Outliner<'_> {
 
     fn note_patch(&mut self, owner: Option<Id>) {
         if let Some(Term::Class(class)) = owner.map(|owner| &self.terms[owner]) {
-            self.outline.patched.insert(class.name.clone());
+            self.outline.patched.insert(Rc::as_ptr(class));
         }
     }
 
@@ -248,7 +256,7 @@ impl Outliner<'_> {
             if self.terms.is_member(callee, "GObject", "Property") {
                 return Term::Getter(Rc::new(Getter {
                     call,
-                    doc: docstring(&function.body),
+                    doc: docstring(&function.body).into(),
                     has_setter: false,
                 }));
             }

@@ -18,6 +18,7 @@ impl Program<'_, '_> {
             blurb: String::new(),
             writable: true,
         };
+        self.budget.spend_on_text(self.terms[id].text_len());
         match self.terms[id].clone() {
             Term::Call(call) if self.terms.is_member(call.callee, "GObject", "Property") => {
                 self.in_doubt |= !call.positional.is_empty();
@@ -28,7 +29,7 @@ impl Program<'_, '_> {
             }
             Term::Getter(getter) => {
                 let Getter { call, doc, has_setter } = &*getter;
-                (spec.blurb, spec.writable) = (doc.clone(), *has_setter);
+                (spec.blurb, spec.writable) = (doc.to_string(), *has_setter);
                 call.iter().for_each(|call| self.gobject_property(call, &mut spec));
                 // Its default is whatever the getter of a new instance returns.
                 self.in_doubt = true;
@@ -167,6 +168,8 @@ impl Program<'_, '_> {
 
         let (mut members, mut values, mut last) = (Vec::new(), HashSet::new(), 0_i64);
         for (name, id) in class.scope.iter().filter(|(name, _)| !name.starts_with('_')) {
+            self.budget.spend(1);
+            self.budget.spend_on_text(2 * name.len());
             let value = match &self.terms[id] {
                 Term::Function(_) => continue,
                 Term::Call(call) if self.terms.last_name(call.callee) == Some("auto") => {

@@ -5,6 +5,7 @@ use std::path::Path;
 use ruff_python_ast::Operator;
 
 use super::Program;
+use super::budget::LOOKUP;
 use super::term::{Anchor, Id, Term};
 use crate::Value;
 
@@ -42,7 +43,12 @@ impl Program<'_, '_> {
     pub(super) fn resolve(&mut self, id: Id) -> Term {
         let Trail { open, steps } = &mut self.trail;
         *steps = if open.is_empty() { 0 } else { *steps + 1 };
-        if *steps > MAX_STEPS || open.len() > MAX_DEPTH || open.contains(&id) {
+        self.budget.spend(1);
+        if self.budget.is_spent()
+            || *steps > MAX_STEPS
+            || open.len() > MAX_DEPTH
+            || open.contains(&id)
+        {
             return Term::Unknown;
         }
         open.push(id);
@@ -73,6 +79,7 @@ impl Program<'_, '_> {
             term => term,
         };
         self.trail.open.pop();
+        self.budget.spend_on_text(self.terms[id].text_len() + term.text_len());
         term
     }
 
@@ -96,6 +103,7 @@ impl Program<'_, '_> {
         match owner {
             Term::Known(module) => Some(Term::Known(format!("{module}.{name}"))),
             Term::Module(anchor, module) => {
+                self.budget.spend(LOOKUP);
                 let location = match &anchor {
                     Anchor::Package(folder) => self.search.locate_below(folder, &module),
                     Anchor::Importer(file) => self.search.locate(&module, Some(file)),
@@ -145,13 +153,15 @@ impl Program<'_, '_> {
     }
 
     fn join(&mut self, parts: &[Id]) -> Option<Value> {
-        parts.iter().try_fold(Value::Str(String::new()), |joined, part| {
-            let part = match self.value(*part)? {
-                Value::Int(number) => Value::Str(number.to_string()),
-                value => value,
-            };
-            compute(joined, Operator::Add, part)
-        })
+        let mut joined = String::new();
+        for part in parts {
+            match self.value(*part)? {
+                Value::Int(number) => joined += &number.to_string(),
+                Value::Str(text) if joined.len() + text.len() <= MAX_TEXT => joined += &text,
+                _ => return None,
+            }
+        }
+        Some(Value::Str(joined))
     }
 }
 

@@ -77,6 +77,21 @@ pub(super) enum Term {
     Unknown,
 }
 
+impl Term {
+    /// The length of the text that a clone copies.
+    pub(super) fn text_len(&self) -> usize {
+        match self {
+            Self::Literal(Value::Str(text))
+            | Self::Module(_, text)
+            | Self::Free(text, _)
+            | Self::Known(text)
+            | Self::Member(_, text)
+            | Self::Choice(_, text) => text.len(),
+            _ => 0,
+        }
+    }
+}
+
 /// Where a module's name is looked up.
 #[derive(Debug, Clone)]
 pub(super) enum Anchor {
@@ -113,7 +128,7 @@ pub(super) struct Function {
 pub(super) struct Getter {
     /// The decorator, if it has arguments.
     pub(super) call: Option<Rc<Call>>,
-    pub(super) doc: String,
+    pub(super) doc: Rc<str>,
     pub(super) has_setter: bool,
 }
 
@@ -169,8 +184,8 @@ pub(super) struct Outline {
     pub(super) stars: Rc<[Id]>,
     /// Its calls of `register_gst_element`.
     pub(super) registrations: Vec<Rc<Call>>,
-    /// The names of the classes that it changes after defining them.
-    pub(super) patched: HashSet<String>,
+    /// The classes that it changes after defining them.
+    pub(super) patched: HashSet<*const Class>,
     /// Whether it imports PyGObject even when pyml is the host.
     pub(super) imports_gi: bool,
 }
