@@ -89,12 +89,12 @@ fn parse_structure(text: &str) -> Option<Structure> {
     let mut parts = split(text, ',').into_iter();
     let head = parts.next()?;
     let (name, features) = match head.split_once('(') {
-        Some((name, rest)) => (name.trim(), Some(rest.strip_suffix(')')?.into())),
+        Some((name, rest)) => (name.trim(), Some(closed(rest.strip_suffix(')')?)?)),
         None => (head, None),
     };
     let fields = parts.map(|field| {
         let (name, value) = field.split_once('=')?;
-        Some((name.trim().into(), value.trim().into()))
+        Some((closed(name).filter(|name| !name.is_empty())?, closed(value)?))
     });
     Some(Structure {
         name: is_name(name).then(|| name.into())?,
@@ -116,20 +116,39 @@ fn bare(value: &str) -> &str {
 
 /// The non-empty pieces between separators that are outside quotes and brackets.
 fn split(text: &str, separator: char) -> Vec<&str> {
-    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
-    let is_separator = |c: char| {
+    let mut nesting = Nesting::default();
+    let is_separator = |c: char| nesting.pass(c) && c == separator;
+    text.split(is_separator).map(str::trim).filter(|piece| !piece.is_empty()).collect()
+}
+
+/// Without the space around it, unless it would swallow what is written after it.
+fn closed(text: &str) -> Option<String> {
+    let (text, mut nesting) = (text.trim(), Nesting::default());
+    text.chars().for_each(|c| _ = nesting.pass(c));
+    (nesting.pass(',') && !text.contains('\0')).then(|| text.into())
+}
+
+#[derive(Default)]
+struct Nesting {
+    depth: usize,
+    quoted: bool,
+    escaped: bool,
+}
+
+impl Nesting {
+    /// Whether `c` is plain text, outside all quotes and brackets.
+    fn pass(&mut self, c: char) -> bool {
         match c {
-            _ if escaped => escaped = false,
-            '\\' => escaped = true,
-            '"' => quoted = !quoted,
-            _ if quoted => {}
-            '(' | '[' | '{' | '<' => depth += 1,
-            ')' | ']' | '}' | '>' => depth = depth.saturating_sub(1),
-            _ => return depth == 0 && c == separator,
+            _ if self.escaped => self.escaped = false,
+            '\\' => self.escaped = true,
+            '"' => self.quoted = !self.quoted,
+            _ if self.quoted => {}
+            '(' | '[' | '{' | '<' => self.depth += 1,
+            ')' | ']' | '}' | '>' => self.depth = self.depth.saturating_sub(1),
+            _ => return self.depth == 0,
         }
         false
-    };
-    text.split(is_separator).map(str::trim).filter(|piece| !piece.is_empty()).collect()
+    }
 }
 
 #[cfg(test)]

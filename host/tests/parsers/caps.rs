@@ -24,3 +24,10 @@ fn caps_that_are_taken_mean_the_same_when_written_out() {
         }
     });
 }
+
+#[test]
+fn a_field_that_would_swallow_the_next_is_refused() {
+    for field in ["format={RGB,BGR", "note=\"a", "note=a\\", "note=a\\ ", "=RGB", "format=R\0GB"] {
+        assert!(caps::parse(&format!("video/x-raw,{field}")).is_err(), "{field:?}");
+    }
+}
