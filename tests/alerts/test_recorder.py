@@ -62,7 +62,9 @@ def test_a_clip_has_the_seconds_around_its_alerts(gst, alerts, expected):
 def test_only_the_location_names_a_file_and_none_is_overwritten(gst):
     earlier = gst.write("clips/a ! b 5%d.mp4", "earlier")
     source = film(gst, 40, [5, 30], ("../%s/../../x", *CAT[1:]))
-    encoder = "'encoder=x264enc tune=zerolatency qp-max=5 ! mp4mux'"
+    encoder = (
+        "'encoder=videoscale ! video/x-raw,width=32 ! x264enc tune=zerolatency qp-max=5 ! mp4mux'"
+    )
     line = f"{source} ! pyml_alertrecorder 'location={earlier}' {encoder} {AROUND} ! fakesink"
     messages = gst.execute(aloud(gst, line, "-m")).stdout
 
@@ -89,7 +91,7 @@ def test_memory_for_the_seconds_before_is_bounded(gst):
         ("encoder=vp8encc", 'no element "vp8encc"'),
         ("'encoder=vp8enc ! wavenc'", "cannot be used"),
         (
-            "'encoder=capsfilter caps=video/x-raw,width=8 ! vp8enc ! webmmux'",
+            "'encoder=video/x-raw,width=32 ! vp8enc ! webmmux'",
             "the encoder does not take",
         ),
         ("'encoder=identity error-after=3 ! vp8enc ! webmmux'", "cannot write the clip alert-"),
