@@ -54,7 +54,7 @@ def label(format, frame, options):
 
 
 def main():
-    measure.heading("A model's input, and the mean difference", "OpenCV")
+    measure.heading("A model's input, and the mean difference".ljust(62), "OpenCV")
     for format, (width, height), options in CASES:
         caps = f"video/x-raw,format={format},width={width},height={height}"
         caps += ",colorimetry=bt601" * (format in ("NV12", "I420", "YUY2"))
@@ -67,5 +67,5 @@ def main():
         )
         ours, theirs, difference = json.loads(said)
         measure.row(
-            f"{label(format, (width, height), options)} {difference:.4f}", ours, theirs, "µs"
+            f"{label(format, (width, height), options):53} {difference:.4f}", ours, theirs, "µs"
         )

@@ -34,3 +34,8 @@ def test_a_colour_survives_any_colorimetry(gst, convention, colorimetry):
         "! pyelement module=subject.py ! fakesink"
     ).said
     np.testing.assert_allclose(colour, [0xD0, 0x40, 0x20], atol=3)
+
+
+def test_an_element_s_file_may_hold_its_tests(backend):
+    backend.write("subject.py", subject("pyml", "say(1)", top="from pyml.testing import Harness"))
+    assert backend.run("videotestsrc num-buffers=1 ! pyelement module=subject.py ! fakesink").said
