@@ -1,0 +1,81 @@
+"""A real model on 1080p H.264 with its boxes drawn, by the clock, on the same two cores.
+
+Both sides decode the clip and end with I420 pictures, as an encoder takes them. Each is
+tried in the arrangements that a user might pick, and its fastest counts.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench.measure import ELEMENTS, environments, heading, launch
+from tests.harness import EXAMPLES, installation
+
+FOLDER = ELEMENTS / "end_to_end"
+TWO_CORES = ["taskset", "-c", "0,1"]
+FRAMES = 130
+PLUGINS = ["isomp4", "libav", "videoconvertscale", "x264"]
+I420 = "video/x-raw,format=I420"
+
+OURS = [f"pyelement module={FOLDER}/ours.py ! pyml_overlay"]
+OURS += [f"queue ! {OURS[0]}"]
+
+
+def peer(format, threads=1, queue=""):
+    convert = f"videoconvert n-threads={threads}"
+    return f"{convert} ! video/x-raw,format={format} ! {queue} peerlocate ! {queue} {convert}"
+
+
+THEIRS = [peer("RGB"), peer("BGRx"), peer("BGRx", threads=2), peer("BGRx", queue="queue !")]
+
+
+def run(line, environment):
+    command = [*TWO_CORES, *launch(line)]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def fastest(clip, arrangements, environment):
+    lines = (
+        f"filesrc location={clip} ! qtdemux ! avdec_h264 ! {middle} ! {I420} ! fakesink"
+        for middle in arrangements
+    )
+    runs = [json.loads(run(line, environment)) for line in lines]
+    return min(runs, key=lambda figures: figures["frame"])
+
+
+def main():
+    with environments(FOLDER) as (*both, _), tempfile.TemporaryDirectory() as scratch:
+        system = installation.plugins(installation.variables(None))
+        for environment in both:
+            del environment["GLIBC_TUNABLES"]
+            environment["PYTHONPATH"] = os.pathsep.join([str(FOLDER), *sys.path])
+            environment.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
+            for name in (f"libgst{plugin}.so" for plugin in PLUGINS):
+                Path(environment["GST_PLUGIN_SYSTEM_PATH"], name).symlink_to(system / name)
+        clip = Path(scratch, "clip.mp4")
+        run(
+            f"pysrc module={EXAMPLES}/astronaut.py py::count={FRAMES} ! videoconvertscale"
+            f" add-borders=false ! {I420},width=1920,height=1080,pixel-aspect-ratio=1/1"
+            f" ! x264enc speed-preset=superfast bitrate=5000 ! mp4mux ! filesink location={clip}",
+            both[0],
+        )
+        ours, theirs = fastest(clip, OURS, both[0]), fastest(clip, THEIRS, both[1])
+
+    def show(label, figure, unit):
+        print(f"  {label:46} {figure(ours):9.1f} {figure(theirs):10.1f} {unit}")
+
+    heading("ResNet-18 on 1080p H.264, with five boxes drawn", "gst-python")
+    show(
+        "frames a second", lambda run: 1 / run["frame"], f"{theirs['frame'] / ours['frame']:11.2f}x"
+    )
+    show("the model's share of the time", lambda run: 100 * run["model"] / run["frame"], "%")
+    show("the model, a frame", lambda run: 1e3 * run["model"], "ms")
+    show("all else, a frame", lambda run: 1e3 * (run["frame"] - run["model"]), "ms")
+    alike = sum(a == b for a, b in zip(ours["labels"], theirs["labels"], strict=True))
+    print(f"  The likeliest class is the same on {alike} of {len(ours['labels'])} frames.")
