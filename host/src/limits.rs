@@ -25,6 +25,7 @@ pub const PIPELINE_BYTES: Limit = Limit::bytes(256 * KIB, "of pipeline text");
 pub const PIPELINE_LINKS: Limit = Limit::count(2000, "links in a pipeline");
 pub const PIPELINE_ELEMENTS: Limit = Limit::count(2000, "elements in a pipeline");
 pub const RULES_BYTES: Limit = Limit::bytes(256 * KIB, "of alert rules");
+pub const META_PATH_BYTES: Limit = Limit::bytes(512 * MIB, "of objects to draw");
 
 // Of a file that is searched for elements.
 pub const SOURCE_BYTES: Limit = Limit::bytes(2 * MIB, "of source");

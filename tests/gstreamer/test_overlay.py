@@ -408,7 +408,7 @@ def test_a_missing_or_huge_meta_path_is_refused(gst):
     gst.fail(line, "found.json", "No such file")
     with gst.folder.joinpath("found.json").open("wb") as file:
         file.truncate(1 << 30)
-    gst.fail(line, "found.json", "longer than 512 MiB")
+    gst.fail(line, "found.json", "limit of 512 MiB")
 
 
 def test_renderer_takes_modelpipes_values(gst):

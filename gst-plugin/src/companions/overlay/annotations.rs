@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
+use pyml_host::limits::META_PATH_BYTES;
 use pyml_host::records::standard_json;
 use pyml_host::{Analytics, Classification, Detection, Rect};
 use serde::Deserialize;
-
-const LIMIT_MIB: u64 = 512;
 
 pub(super) struct Annotations(HashMap<u64, Analytics>);
 
@@ -39,15 +38,13 @@ impl Annotations {
     }
 }
 
-fn text_of(path: &Path) -> std::io::Result<String> {
-    let too_long = || std::io::Error::other(format!("it is longer than {LIMIT_MIB} MiB"));
-    let (file, limit) = (File::open(path)?, LIMIT_MIB << 20);
-    if file.metadata()?.len() > limit {
-        return Err(too_long());
-    }
+fn text_of(path: &Path) -> io::Result<String> {
+    let check = |len: usize| META_PATH_BYTES.check(len).map_err(io::Error::other);
+    let file = File::open(path)?;
+    check(file.metadata()?.len() as usize)?;
     // A pipe tells no length.
-    let text = std::io::read_to_string(file.take(limit + 1))?;
-    if text.len() as u64 > limit { Err(too_long()) } else { Ok(text) }
+    let text = io::read_to_string(file.take(META_PATH_BYTES.most as u64 + 1))?;
+    check(text.len()).map(|()| text)
 }
 
 #[derive(Deserialize)]
