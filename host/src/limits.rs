@@ -24,6 +24,7 @@ pub const TENSOR_SIDE: Limit = Limit::count(8192, "pixels on a side of a tensor"
 pub const PIPELINE_BYTES: Limit = Limit::bytes(256 * KIB, "of pipeline text");
 pub const PIPELINE_LINKS: Limit = Limit::count(2000, "links in a pipeline");
 pub const PIPELINE_ELEMENTS: Limit = Limit::count(2000, "elements in a pipeline");
+pub const RECORD_BYTES: Limit = Limit::bytes(64 * MIB, "in a record");
 pub const RULES_BYTES: Limit = Limit::bytes(256 * KIB, "of alert rules");
 pub const META_PATH_BYTES: Limit = Limit::bytes(512 * MIB, "of objects to draw");
 

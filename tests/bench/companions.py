@@ -8,11 +8,13 @@ import functools
 import json
 import os
 import re
+import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bench.measure import ELEMENTS, environments, heading, launch, row, seconds
+from tests.bench.measure import ELEMENTS, environments, heading, launch, row, seconds, usage
 from tests.harness import modelpipe
 
 RATE = 30
@@ -149,6 +151,31 @@ def hosts(case):
         yield ours, peer | {"PYTHONPATH": str(modelpipe.MODULES)}, Path(folder)
 
 
+def day_of_records(environment, folder):
+    """With one box a frame. The peer would hold all of them as Python objects."""
+    box, day = json.dumps(json.loads(boxes(0))[:1]), 24 * 3600 * RATE
+    with (folder / "day.jsonl").open("w") as file:
+        file.writelines(f'{{"pts": {n / RATE}, "detections": {box}}}\n' for n in range(day))
+    line = f"{FULL_HD} ! mp_metareplay location={file.name} ! fakesink"
+    start, whole = (usage(launch(line.format(count=count)), environment) for count in (1, day))
+    first, last = (used.ru_utime + used.ru_stime for used in (start, whole))
+    print(
+        f"\nA day of records: {first:.1f} s to start, {(last - first) / day * 1e6:.1f} µs a frame"
+    )
+
+
+def stalled(environment, folder):
+    """The records go to a pipe that nobody reads."""
+    line = f"{REPLAY} ! mp_overlay ! mp_metasink".format(count=-1, records=records(folder, 2000))
+    print("\nPeak memory behind a stalled consumer")
+    with subprocess.Popen(launch(line), env=environment, stdout=subprocess.PIPE) as process:
+        for elapsed in (2, 4):
+            time.sleep(2)
+            peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            print(f"  after {elapsed} s: {int(peak[1]) / 1024:.1f} MiB")
+        process.kill()
+
+
 def main():
     heading("Companions; video is 1080p with 30 boxes", "ModelPipe")
     for case in CASES:
@@ -156,3 +183,7 @@ def main():
             with hosts(case) as (*both, folder):
                 pairs = zip(case.frames, both, strict=True)
                 row(case.label, *(cost(case, *pair, folder) for pair in pairs), "µs")
+    for extra in (day_of_records, stalled):
+        if os.environ.get("CASES", "") in extra.__name__:
+            with hosts(CASES[0]) as (ours, _, folder):
+                extra(ours, folder)

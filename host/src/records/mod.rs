@@ -11,10 +11,6 @@ pub use self::json::standard as standard_json;
 pub use self::replay::Replay;
 pub use self::writer::Writer;
 
-/// The longest record that is written or read.
-const LIMIT_MIB: usize = 64;
-const LIMIT: usize = LIMIT_MIB << 20;
-
 /// Times are in nanoseconds here, and in seconds in a record.
 const SECOND: f64 = 1e9;
 

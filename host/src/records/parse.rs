@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
-use crate::{Analytics, Classification, Detection, Rect};
+use crate::{Analytics, Classification, Detection, Rect, limits};
 
 /// How much of a complaint is kept, since it may quote a whole value.
 const COMPLAINT_LEN: usize = 200;
@@ -40,6 +40,7 @@ fn present<'a, D: Deserializer<'a>>(value: D) -> Result<Option<Option<u64>>, D::
 impl Found<'_> {
     fn detection(self) -> Result<Detection, String> {
         let Self { label, x, y, w, h, score, track_id, keypoints } = self;
+        limits::LABEL_BYTES.check(label.len())?;
         let point = |point: [Option<f32>; 3]| point.map(|number| number.unwrap_or(f32::NAN));
         Ok(Detection {
             track_id: track_id.unwrap_or_else(|| track_in(&label)),
@@ -58,6 +59,8 @@ struct Class {
 
 /// `None` for a blank line.
 pub(super) fn parse(line: &[u8]) -> Result<Option<Record>, String> {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    limits::RECORD_BYTES.check(line.strip_suffix(b"\r").unwrap_or(line).len())?;
     let text = str::from_utf8(line).map_err(|_| "this is not UTF-8 text")?;
     // Files that were joined have a byte order mark on later lines too.
     let text = text.trim_start_matches('\u{feff}').trim();
@@ -77,6 +80,7 @@ fn record(text: &str) -> Result<Record, String> {
     let mut is_closed = rest.skip('}');
     while !is_closed {
         let (key, _) = rest.value::<String>()?;
+        limits::LABEL_BYTES.check(key.len())?;
         rest.expect(':')?;
         let named = |cause| format!("in {key:?}, {cause}");
         match key.as_str() {
@@ -96,6 +100,7 @@ fn record(text: &str) -> Result<Record, String> {
                 }
             }
         }
+        limits::BLOBS.check(blobs.len())?;
         is_closed = rest.skip('}');
         if !is_closed {
             rest.expect(',')?;
@@ -104,6 +109,10 @@ fn record(text: &str) -> Result<Record, String> {
     if !rest.0.is_empty() {
         return Err("the line goes on after its record".into());
     }
+    limits::BOXES.check(detections.len())?;
+    limits::CLASSIFICATIONS.check(classifications.len())?;
+    let points = detections.iter().filter_map(|found| found.keypoints.as_deref());
+    limits::KEYPOINTS.check(points.map(<[_]>::len).sum())?;
     // Without detections it is a text buffer's payload, which was never a blob.
     if let Some(value) = text_blob.filter(|_| has_detections) {
         blobs.insert(TEXT.into(), value.as_bytes().into());

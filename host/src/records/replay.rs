@@ -5,8 +5,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use super::json;
 use super::parse::parse;
-use super::{LIMIT, LIMIT_MIB, json};
+use crate::limits::RECORD_BYTES;
 use crate::{Analytics, Timing};
 
 /// How far a record may be from a frame of unknown duration.
@@ -40,13 +41,10 @@ impl Replay {
         let (mut places, mut line, mut offset, mut untimed) = (Vec::new(), Vec::new(), 0, 0);
         for number in 1u64.. {
             line.clear();
-            let mut bounded = source.by_ref().take((LIMIT + "\r\n".len() + 1) as u64);
+            let mut bounded = source.by_ref().take((RECORD_BYTES.most + "\r\n".len() + 1) as u64);
             let len = bounded.read_until(b'\n', &mut line).map_err(unreadable)?;
             if len == 0 {
                 break;
-            }
-            if bounded.limit() == 0 {
-                return Err(format!("{name}:{number}: a record is limited to {LIMIT_MIB} MiB"));
             }
             match parse(&line).map(|record| record.map(|record| record.pts)) {
                 Ok(Some(Some(pts))) => places.push(Place { pts, offset, len: len as u32 }),

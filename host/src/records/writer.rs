@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::{LIMIT, LIMIT_MIB, json};
+use super::json;
+use crate::limits::RECORD_BYTES;
 
 pub struct Writer {
     name: String,
@@ -33,12 +34,7 @@ impl Writer {
 
     /// Leaves `record` as it was.
     pub fn write(&mut self, record: &mut String) -> Result<(), String> {
-        if record.len() > LIMIT {
-            return Err(format!(
-                "a record of {} bytes is past the limit of {LIMIT_MIB} MiB",
-                record.len()
-            ));
-        }
+        RECORD_BYTES.check(record.len())?;
         record.push('\n');
         let written = self.output.write_all(record.as_bytes());
         record.pop();
@@ -58,9 +54,9 @@ fn end_last_line(mut file: &File, path: &Path) -> io::Result<bool> {
     if last(1)? == b"\n" {
         return Ok(false);
     }
-    let tail = last(len.min(LIMIT as u64 + 1))?;
+    let tail = last(len.min(RECORD_BYTES.most as u64 + 1))?;
     let line = tail.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
-    let is_cut = line.len() <= LIMIT && json::is_cut_short(line);
+    let is_cut = line.len() <= RECORD_BYTES.most && json::is_cut_short(line);
     if is_cut { file.set_len(len - line.len() as u64) } else { file.write_all(b"\n") }?;
     Ok(is_cut)
 }
