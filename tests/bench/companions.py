@@ -11,7 +11,7 @@ import re
 import subprocess
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tests.bench.measure import ELEMENTS, environments, heading, launch, row, seconds, usage
@@ -34,7 +34,8 @@ def video(width, height):
 
 FULL_HD = video(1920, 1080)
 # Its cost includes checking the file, which has a record of 30 boxes for each frame.
-REPLAY = f"{FULL_HD} ! mp_metareplay location={{records}}"
+# With identity there, it writes the standard metas whatever follows.
+REPLAY = f"{FULL_HD} ! mp_metareplay location={{records}} ! identity"
 TEXT = source("text/x-raw,format=utf8", 64).replace("nothing", "zero")
 VECTORS = f"{video(320, 240)} ! mpvector"
 
@@ -74,6 +75,7 @@ CASES = [
     Case("replay, mp_tracker and overlay", FULL_HD, TRACKED, (400, 100)),
     Case("replay and overlay, on 1.28", FULL_HD, OVERLAY, (2000, 400), "1.28"),
     Case("replay, mp_tracker and overlay, on 1.28", FULL_HD, TRACKED, (400, 150), "1.28"),
+    Case("overlay", REPLAY, "mp_overlay ! fakesink", (2000, 200)),
     Case("metareplay", FULL_HD, "mp_metareplay location={records} ! fakesink", (10000, 300)),
     Case("metasink", REPLAY, "mp_metasink location={scratch}/out.jsonl", (10000, 600)),
     Case("streammux and streamdemux, a batch of 4", FULL_HD, BATCHES, (10000, 1000)),
@@ -151,6 +153,14 @@ def hosts(case):
         yield ours, peer | {"PYTHONPATH": str(modelpipe.MODULES)}, Path(folder)
 
 
+def for_peer(case, environment):
+    """Gives the peer's overlay what it needs, at no cost to it."""
+    if "mp_overlay" not in case.timed:
+        return case
+    environment["GST_PLUGIN_PATH"] += f":{ELEMENTS}"
+    return replace(case, before=case.before.replace(FULL_HD, f"{FULL_HD} ! peerlayout"))
+
+
 def day_of_records(environment, folder):
     """With one box a frame. The peer would hold all of them as Python objects."""
     box, day = json.dumps(json.loads(boxes(0))[:1]), 24 * 3600 * RATE
@@ -181,8 +191,8 @@ def main():
     for case in CASES:
         if os.environ.get("CASES", "") in case.label:
             with hosts(case) as (*both, folder):
-                pairs = zip(case.frames, both, strict=True)
-                row(case.label, *(cost(case, *pair, folder) for pair in pairs), "µs")
+                sides = zip((case, for_peer(case, both[1])), case.frames, both, strict=True)
+                row(case.label, *(cost(*side, folder) for side in sides), "µs")
     for extra in (day_of_records, stalled):
         if os.environ.get("CASES", "") in extra.__name__:
             with hosts(CASES[0]) as (ours, _, folder):

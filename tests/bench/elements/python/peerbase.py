@@ -25,6 +25,8 @@ def element(name, transform, **modules):
         for pad, direction in [("src", Gst.PadDirection.SRC), ("sink", Gst.PadDirection.SINK)]
     )
     members = {
+        # Newer PyGObject would take the class for one of its own, and never call its methods.
+        "__module__": __name__,
         "__gtype_name__": name,
         "__gstmetadata__": (name, "Filter", "A benchmark's peer", "The pyml developers"),
         "__gsttemplates__": templates,
