@@ -80,7 +80,7 @@ CASES = [
     Case("metasink", REPLAY, "mp_metasink location={scratch}/out.jsonl", (10000, 600)),
     Case("streammux and streamdemux, a batch of 4", FULL_HD, BATCHES, (10000, 1000)),
     Case("digest, of 64 bytes a buffer", TEXT, "mp_digest ! fakesink", (200000, 20000)),
-    Case("embeddingsink, of 512 numbers", VECTORS, INDEX, (20000, 1000)),
+    Case("embeddingsink, of 512 numbers", VECTORS, INDEX, (20000, 400)),
     Case("alert, with two rules", REPLAY, ALERT, (10000, 400)),
     Case("alertrecorder, between alerts", FULL_HD, RECORDER, (50000, 5000), plugins=ENCODING),
     Case("alertrecorder, encoding at 360p", CLIP, RECORDER, (200, 200), plugins=ENCODING),

@@ -12,7 +12,9 @@ from tests.harness import PROBE, ROOT, subject
 
 TABLE = Path(__file__).with_name("modelpipe_elements.txt").read_text().splitlines()[1:]
 HOST_PROPERTIES = {"name", "parent", "input-caps", "output-caps", "format", "cuda-frames"}
-HOST_PROPERTIES |= {"draw-label", "only-on", "qos"}
+HOST_PROPERTIES |= {"draw-label", "only-on", "qos", "executor", "workers", "worker-cpus"}
+HOST_PROPERTIES |= {"worker-gpus", "max-batch", "max-batch-wait", "on-error", "hook-timeout"}
+HOST_PROPERTIES |= {"reload", "hook-stats"}
 COMPANIONS = ["overlay", "metasink", "metareplay", "alert", "alertrecorder", "digest"]
 COMPANIONS += ["embeddingsink", "streammux", "streamdemux"]
 BOXES = "videotestsrc num-buffers=6 ! pyelement module=finder.py"
