@@ -179,6 +179,7 @@ def stalled(environment, folder):
     line = f"{REPLAY} ! mp_overlay ! mp_metasink".format(count=-1, records=records(folder, 2000))
     print("\nPeak memory behind a stalled consumer")
     with subprocess.Popen(launch(line), env=environment, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
         for elapsed in (2, 4):
             time.sleep(2)
             peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
