@@ -75,7 +75,8 @@ def test_pads_need_no_names(gst):
     assert [summary(said, n)[1] for n in range(2)] == [(40, 16, "0 of 2"), (40, 16, "1 of 2")]
 
 
-def test_an_element_that_would_misread_a_batch_cannot_be_linked(gst):
+def test_an_element_that_would_misread_a_batch_refuses_it(gst):
+    gst.fail(f"{source(1)} ! mp_streammux ! mp_metasink", "put it after streamdemux")
     gst.fail(line([source(1)], ["fakesink"], "videoconvert"), "could not link")
 
 
@@ -159,6 +160,25 @@ def test_a_seek_moves_every_stream(gst, how):
         times = [item[1] // MS for item in since if item[0] == "buffer"]
         assert times[: 400 // step] == list(range(2000, 2400, step))
         assert since.count(["segment"]) == 1 and since[-1] == ["eos"]
+
+
+def test_segment_seeks_loop_every_stream(gst):
+    program = f"""
+        pipeline = play({line([source(rate=50), source(rate=10)], SINKS)!r}, Gst.State.PAUSED)
+        seen = [record(pipeline.get_by_name(f"sink{{index}}")) for index in range(2)]
+        def loop(flags):
+            exact = Gst.SeekType.SET
+            assert pipeline.seek(1, Gst.Format.TIME, flags, exact, 0, exact, 390_000_000)
+        loop(Gst.SeekFlags.FLUSH | Gst.SeekFlags.SEGMENT)
+        play(pipeline)
+        for flags in [Gst.SeekFlags.SEGMENT] * 8 + [Gst.SeekFlags.NONE]:
+            bus = pipeline.get_bus()
+            assert bus.timed_pop_filtered(30 * Gst.SECOND, Gst.MessageType.SEGMENT_DONE)
+            loop(flags)
+        finish(pipeline)
+        say([sum(item[:2] == ["buffer", 300_000_000] for item in items) for items in seen])
+    """
+    assert gst.application(program).said == ["flush", [10, 10]]
 
 
 def test_a_short_stream_ends_at_once_and_a_pipeline_runs_again(gst):

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use gst::message::MessageErrorDomain;
 use gst::prelude::*;
 
-use crate::gst_launch;
+use crate::hosting::CAT;
+use crate::{batch, gst_launch};
 
 /// Posts an error from a streaming thread. Returning the result ends the stream.
 pub(super) fn fail(
@@ -16,6 +17,19 @@ pub(super) fn fail(
     gst_launch::wait_for_main_loop();
     element.post_error_message(error(kind, cause));
     gst::FlowError::Error
+}
+
+/// For a sink that takes any caps, and would find nothing on a batch's empty buffer.
+pub(super) fn refuse_batches(
+    element: &impl IsA<gst::Element>,
+    caps: &gst::Caps,
+) -> Result<(), gst::LoggableError> {
+    if !batch::is_named_by(caps) {
+        return Ok(());
+    }
+    let cause = "this element takes one stream, not batches; put it after streamdemux";
+    let _ = fail(element, gst::CoreError::Negotiation, cause);
+    Err(gst::loggable_error!(CAT, "{cause}"))
 }
 
 /// An error for `start` to return.

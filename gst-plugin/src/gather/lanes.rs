@@ -35,6 +35,9 @@ pub(crate) struct Lane {
     pub(crate) preamble: Arc<[gst::Event]>,
     pub(crate) item: Option<Item>,
     pub(crate) ended: bool,
+    /// How many segments it has ended since the last flush, and whether the next is yet to begin.
+    pub(crate) laps: u64,
+    pub(crate) rests: bool,
     /// Between its own flush-start and flush-stop.
     pub(crate) flushing: bool,
     /// Whether a seek is on its way, whose flush the output must wait for.
@@ -62,7 +65,7 @@ pub(crate) struct State {
     /// The output's segment, once it is sent.
     pub(crate) segment: Option<TimeSegment>,
     pub(crate) succession: Succession,
-    /// What ends the output, if the inputs end a segment and not the stream.
+    /// The end of a segment that the output has yet to hear of.
     pub(crate) segment_done: Option<gst::Event>,
     /// Upstream's latency if it is live. The outer `None` is not knowing yet.
     pub(crate) latency: Option<Option<gst::ClockTime>>,
@@ -84,6 +87,19 @@ impl Default for State {
 }
 
 impl State {
+    /// Whether there is something to do, and no input to wait for first.
+    pub(super) fn is_complete(&self) -> bool {
+        // One that has ended a segment is waited for once another has gone on to the next.
+        let is_behind = |lane: &Lane| {
+            self.lanes.iter().any(|it| !it.rests && !it.ended && it.laps >= lane.laps)
+        };
+        let is_ready = |it: &Lane| it.item.is_some() || it.ended || (it.rests && !is_behind(it));
+        let has_news = self.segment_done.is_some() || self.lanes.iter().any(|it| it.item.is_some());
+        !self.lanes.is_empty()
+            && self.lanes.iter().all(is_ready)
+            && (has_news || self.lanes.iter().all(|lane| lane.ended))
+    }
+
     pub(crate) fn lane(&mut self, pad: &gst::Pad) -> Result<&mut Lane, gst::FlowError> {
         self.lanes.iter_mut().find(|lane| lane.pad == *pad).ok_or(gst::FlowError::NotLinked)
     }
@@ -116,6 +132,8 @@ impl FanIn {
                 preamble: Arc::default(),
                 item: None,
                 ended: false,
+                laps: 0,
+                rests: false,
                 flushing: false,
                 awaited: false,
             });

@@ -129,19 +129,24 @@ pub(crate) trait Gatherer: ElementImpl {
             gst::EventView::Caps(caps) => self
                 .admit(Some(caps.caps()))
                 .is_ok_and(|stream| on_lane(&|lane| lane.input.stream = Some(stream.clone()))),
-            gst::EventView::Segment(segment) => {
-                on_lane(&|lane| lane.input.segment = Some(segment.segment().clone()))
-            }
+            gst::EventView::Segment(segment) => on_lane(&|lane| {
+                lane.rests = false;
+                lane.input.segment = Some(segment.segment().clone());
+            }),
             gst::EventView::Gap(gap) => {
                 self.queue(pad, Some(gap.get().0), gap.get().1, None).is_ok()
             }
             gst::EventView::Eos(_) => on_lane(&|lane| lane.ended = true),
-            gst::EventView::SegmentDone(_) => {
-                self.fan_in().state.lock().segment_done = Some(event.clone());
-                on_lane(&|lane| lane.ended = true)
-            }
+            gst::EventView::SegmentDone(_) => self.fan_in().update(|state| {
+                state.segment_done = Some(event.clone());
+                state.lane(pad).map(|lane| (lane.laps, lane.rests) = (lane.laps + 1, true)).is_ok()
+            }),
+            gst::EventView::StreamGroupDone(_) => true,
             gst::EventView::FlushStart(_) => {
-                on_lane(&|lane| (lane.flushing, lane.item, lane.ended) = (true, None, false));
+                on_lane(&|lane| {
+                    (lane.flushing, lane.item) = (true, None);
+                    (lane.ended, lane.laps, lane.rests) = (false, 0, false);
+                });
                 self.begin_flush(event)
             }
             gst::EventView::FlushStop(_) => {
@@ -231,9 +236,7 @@ pub(crate) trait Gatherer: ElementImpl {
             state.flow?;
             let heads: Vec<_> =
                 state.lanes.iter().map(|lane| lane.item.as_ref().map(|item| item.timing)).collect();
-            let is_complete = !heads.is_empty()
-                && state.lanes.iter().all(|lane| lane.item.is_some() || lane.ended);
-            if !is_complete {
+            if !state.is_complete() {
                 let Some(start) = heads.iter().flatten().map(|timing| timing.pts).min() else {
                     self.fan_in().changed.wait(&mut state);
                     continue;
@@ -280,17 +283,16 @@ pub(crate) trait Gatherer: ElementImpl {
 
     /// Every input has ended, or has come to the end of its segment.
     fn end_round(&self) -> Flow {
-        let segment_done = self.fan_in().update(|state| {
-            let event = state.segment_done.take()?;
-            state.lanes.iter_mut().for_each(|lane| lane.ended = false);
-            state.segment = None;
-            Some(event)
-        });
-        let Some(event) = segment_done else {
+        let mut state = self.fan_in().state.lock();
+        let segment_done = state.segment_done.take();
+        state.segment.take_if(|_| segment_done.is_some());
+        let is_over = state.lanes.iter().all(|lane| lane.ended && lane.item.is_none());
+        drop(state);
+        if is_over {
             self.drain();
             return Err(gst::FlowError::Eos);
-        };
-        self.send(event);
+        }
+        segment_done.map(|event| self.send(event));
         Ok(gst::FlowSuccess::Ok)
     }
 

@@ -96,6 +96,10 @@ impl BaseSinkImpl for EmbeddingSink {
         Ok(())
     }
 
+    fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
+        report::refuse_batches(&*self.obj(), caps)
+    }
+
     /// A failure does not fail the state change, which would leave the rest of the pipeline running.
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
         if let Err(cause) = self.close() {

@@ -119,6 +119,7 @@ impl BaseSinkImpl for MetaSink {
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
+        report::refuse_batches(&*self.obj(), caps)?;
         // A format that no class could be shown still has records.
         *self.stream.lock() = Stream::new(caps.clone()).ok();
         Ok(())

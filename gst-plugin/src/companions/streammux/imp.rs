@@ -72,7 +72,7 @@ impl Gatherer for StreamMux {
         let state = self.fan_in.state.lock();
         for lane in &state.lanes {
             let is_in_round = batch.slots.iter().any(|(heading, _)| heading.index == lane.index);
-            let is_over = lane.ended && lane.item.is_none() && state.segment_done.is_none();
+            let is_over = lane.ended && lane.item.is_none();
             batch.inputs.push((lane.index, is_over && !is_in_round));
             // Its sink could not start, nor a mixer go on, and the other streams would wait for that.
             let is_silent = covered.get(&lane.index).is_none_or(|end| {
