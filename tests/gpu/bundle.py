@@ -65,7 +65,7 @@ def main(prefix, archive):
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Path(scratch) / "gpu-bundle"
         copy_gstreamer(prefix, bundle)
-        ignore = shutil.ignore_patterns("__pycache__", "bin")
+        ignore = shutil.ignore_patterns("__pycache__", "bin", "_native.cpython-*")
         shutil.copytree(ROOT / "build/site", bundle / "site", ignore=ignore)
         (bundle / "site/pyml/bin").mkdir()
         for command in ("pyml-launch", "pyml-g2g"):

@@ -146,12 +146,12 @@ def test_meson_as_a_distribution_uses_it(place, source):
 
 
 def test_without_g2gs_libraries_the_rest_works_and_says_what_is_left_out(place, source):
-    query = ["pkg-config", "--path", "libavcodec", "libpulse-simple"]
+    query = ["pkg-config", "--path", "libavformat", "libpulse-simple"]
     for file in subprocess.check_output(query, text=True).splitlines():
         place.hide(file)
-    why = "left out, since the build lacked libavcodec-dev, libpulse-dev"
+    why = "left out, since the build lacked libavformat-dev, libpulse-dev"
     assert why in place.build("meson", "setup", "out", source).stdout
-    with pytest.raises(AssertionError, match="lacked libavcodec-dev, libpulse-dev"):
+    with pytest.raises(AssertionError, match="lacked libavformat-dev, libpulse-dev"):
         place.build("meson", "setup", "-Dg2g=enabled", "strict", source)
 
     commands = place.make_venv()
