@@ -110,17 +110,7 @@ impl Kind {
 }
 
 static KIND: LazyLock<Kind> = LazyLock::new(|| {
-    unsafe extern "C" fn transform(
-        target: *mut GstBuffer,
-        _: *mut GstMeta,
-        source: *mut GstBuffer,
-        kind: u32,
-        data: *mut c_void,
-    ) -> gboolean {
-        // SAFETY: GStreamer passes these, with a writable target.
-        unsafe { witness::on_transform(target, source, kind, data, witness::carry) }
-    }
-    Kind::register("GstPymlAnalyticsMeta", &[], Some(transform))
+    Kind::register("GstPymlAnalyticsMeta", &[], Some(witness::transform::<false>))
 });
 
 pub(super) fn get(buffer: &gst::BufferRef) -> Option<&Kept> {

@@ -284,10 +284,9 @@ impl<'a> Builder<'a> {
     }
 
     fn add_class(&self, (label, score): Class) {
+        let add = self.new.library.add_class;
         // SAFETY: the meta is live.
-        self.add(|meta, entry| {
-            _ = unsafe { (self.new.library.add_class)(meta, score, label, entry) }
-        });
+        self.add(|meta, entry| _ = unsafe { add(meta, score, label, entry) });
     }
 
     /// Relates the entries that `new_ids` names as they were related in `old`.

@@ -17,18 +17,8 @@ use super::relations;
 use super::survey::Survey;
 
 pub(super) static KIND: LazyLock<Kind> = LazyLock::new(|| {
-    unsafe extern "C" fn transform(
-        target: *mut GstBuffer,
-        _: *mut GstMeta,
-        source: *mut GstBuffer,
-        kind: u32,
-        data: *mut c_void,
-    ) -> gboolean {
-        // SAFETY: GStreamer passes these, with a writable target.
-        unsafe { on_transform(target, source, kind, data, follow) }
-    }
     let tags = [glib::gstr!("video"), glib::gstr!("size"), glib::gstr!("orientation")];
-    Kind::register("GstPymlWitnessMeta", &tags, Some(transform))
+    Kind::register("GstPymlWitnessMeta", &tags, Some(transform::<true>))
 });
 
 pub(super) fn remove(buffer: &mut gst::BufferRef) {
@@ -76,7 +66,7 @@ impl Matrix {
 }
 
 /// What an element says that it did to the picture.
-pub(super) struct Change {
+struct Change {
     from: Geometry,
     to: Geometry,
     how: How,
@@ -110,17 +100,17 @@ pub(super) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
     Geometry { size, pixel_aspect: shape.numer() as f32 / shape.denom() as f32 }
 }
 
-/// The body of a meta's transform function. `step` is given no change for a plain copy.
+/// The transform function of the witness, or of our own meta. A plain copy has no [`Change`].
 ///
 /// # Safety
 ///
 /// The arguments must be those of a `GstMetaTransformFunction`.
-pub(super) unsafe fn on_transform(
+pub(super) unsafe extern "C" fn transform<const IS_WITNESS: bool>(
     target: *mut GstBuffer,
+    _: *mut GstMeta,
     source: *mut GstBuffer,
     kind: u32,
     data: *mut c_void,
-    step: fn(&gst::BufferRef, &mut gst::BufferRef, Option<Change>),
 ) -> gboolean {
     static KINDS: LazyLock<[u32; 3]> = LazyLock::new(|| {
         ["gst-copy", "gst-video-scale", "gst-video-matrix"]
@@ -149,13 +139,14 @@ pub(super) unsafe fn on_transform(
             }
             None => return glib::ffi::GFALSE,
         };
+        let step = if IS_WITNESS { follow } else { carry };
         step(gst::BufferRef::from_ptr(source), gst::BufferRef::from_mut_ptr(target), change);
     }
     glib::ffi::GTRUE
 }
 
 /// The transform of our own meta, which comes first.
-pub(super) fn carry(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Change>) {
+fn carry(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Change>) {
     let survey = Survey::of(source);
     let Some(change) = change else {
         // The standard metas may be about to be dropped, and others' edits with them.
