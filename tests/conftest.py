@@ -9,9 +9,10 @@ import pytest
 from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner, installation, modelpipe
 
 LOADER = "libgstpython.so"
-# Tests of g2g, Python, models and packaging, which are not run again on the second GStreamer.
+# Tests of g2g, the core, models and packaging, which are not run again on the second GStreamer.
 SAME_ON_ANY_GSTREAMER = re.compile(
-    r"^tests/(g2g|gpu|install)/|/test_(g2g|models|free_threaded|rewriting|runners)\w*\.py"
+    r"^tests/(g2g|gpu|install|classes|workers)/"
+    r"|/test_(g2g|models|free_threaded|rewriting|runners|delivery|tensor)\w*\.py"
 )
 
 

@@ -47,7 +47,8 @@ def test_inspect_shows_the_class(named):
     for fragment in [
         "Long-name Knobs",
         "Description Turns a knob.",
-        "format: { (string)GRAY8, (string)RGB } width: [ 8, 640 ]",
+        "format: { (string)GRAY8, (string)RGB }",
+        "width: [ 8, 640 ]",
         "size : Kernel size flags: readable, writable",
         "Integer. Range: 1 - 99 Default: 15",
         "(2): very-fine",
