@@ -156,3 +156,14 @@ add_blob("number", str(number).encode())
     assert numbers(result.said) == kept
     assert [int(frame["blobs"]["number"]) for frame in result.said] == kept
     assert result.stderr.count("dropping a frame") == script.count("raise") + script.count("crash")
+
+
+def test_ctrl_c_lets_a_slow_stop_finish(backend):
+    members = "def stop(self): time.sleep(3); say('stopped')"
+    backend.write("subject.py", subject("pyml", "self.count == 2 and say('running')", members=members))
+    command = backend.command("videotestsrc ! videoconvert ! pyelement module=subject.py ! fakesink")
+    process = backend.start(command, PYTHONUNBUFFERED=1)
+    hear(process)
+    process.send_signal(signal.SIGINT)
+    result = backend.finish(process)
+    assert (result.status, result.said) == (0, ["stopped"]), result

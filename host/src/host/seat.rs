@@ -250,8 +250,9 @@ impl Occupant {
         (self.watch.verdict(outcome), nanoseconds)
     }
 
+    /// It is not watched, since a pipeline that is ending must let it finish.
     fn stop(mut self) -> Result<()> {
-        if self.instance.is_lost() { Ok(()) } else { self.notify(Lifecycle::Stop) }
+        if self.instance.is_lost() { Ok(()) } else { self.instance.notify(Lifecycle::Stop) }
     }
 
     /// Stops an instance that another has replaced.
