@@ -11,8 +11,8 @@ use g2g_core::{BusHandle, Caps, G2gError, PropError, PropValue, g2g_error, g2g_w
 use parking_lot::Mutex;
 use pyml_host::caps::{RAW_VIDEO, Structure};
 use pyml_host::{
-    Bus, ClassSpec, Contract, Convention, Error, ErrorKind, Host, Kind, Result, Setting, Value,
-    error,
+    Bus, ClassSpec, Contract, Convention, Error, ErrorKind, Host, Kind, Result, STALE_WARNING,
+    Setting, Value, error,
 };
 
 use crate::blueprint::Blueprint;
@@ -320,10 +320,7 @@ impl Hosting {
     /// Says once that boxes are being lost, and why.
     pub(crate) fn note_stale(&self, detections: usize) {
         if detections > 0 && !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed) {
-            g2g_warn!(
-                self.identity.lock().clone(),
-                "dropping detections that were made before the picture was cropped, turned or given borders"
-            );
+            g2g_warn!(self.identity.lock().clone(), "{STALE_WARNING}");
         }
     }
 }

@@ -171,7 +171,7 @@ unsafe impl pyml_host::Buffer for Shared {
     }
 }
 
-fn system(bytes: Box<[u8]>) -> MemoryDomain {
+pub(crate) fn system(bytes: Box<[u8]>) -> MemoryDomain {
     MemoryDomain::System(SystemSlice::from_boxed(bytes))
 }
 

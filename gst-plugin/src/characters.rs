@@ -1,17 +1,17 @@
 //! Keeps a text file's characters whole, since its blocks can end inside one.
 
 use parking_lot::Mutex;
-use pyml_host::Media;
+use pyml_host::{Carry, Media};
 
 use crate::stream::Stream;
 
-/// The start of a character that the last block cut. `None` unless the stream is a file's bytes.
+/// `None` unless the stream is a file's bytes.
 #[derive(Default)]
-pub(crate) struct Characters(Mutex<Option<Vec<u8>>>);
+pub(crate) struct Characters(Mutex<Option<Carry>>);
 
 impl Characters {
     pub(crate) fn begin(&self, segment: &gst::Segment) {
-        *self.0.lock() = (segment.format() == gst::Format::Bytes).then(Vec::new);
+        *self.0.lock() = (segment.format() == gst::Format::Bytes).then(Carry::default);
     }
 
     /// The whole characters so far, if there are any.
@@ -19,19 +19,16 @@ impl Characters {
         if !matches!(stream.format.media, Media::Text) {
             return Some(block);
         }
-        let (Some(held), Ok(bytes)) = (&mut *self.0.lock(), block.map_readable()) else {
+        let (Some(carry), Ok(bytes)) = (&mut *self.0.lock(), block.map_readable()) else {
             return Some(block.clone());
         };
-        let mut text = std::mem::take(held);
-        text.extend_from_slice(&bytes);
-        *held = text.split_off(pyml_host::whole_characters(&text));
-        let mut whole = gst::Buffer::from_mut_slice(text);
+        let mut whole = gst::Buffer::from_mut_slice(carry.complete(&bytes).into_owned());
         whole.make_mut().set_pts(block.pts());
         (whole.size() > 0).then_some(whole)
     }
 
     /// What a file that ends inside a character leaves over.
     pub(crate) fn end(&self) -> Option<gst::Buffer> {
-        self.0.lock().take().filter(|rest| !rest.is_empty()).map(gst::Buffer::from_mut_slice)
+        self.0.lock().take()?.end().map(gst::Buffer::from_mut_slice)
     }
 }

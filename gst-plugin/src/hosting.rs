@@ -1,5 +1,7 @@
 //! What every element of this plugin has: a host, and a way to report its failures.
 
+mod workers;
+
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Weak};
 
@@ -11,7 +13,7 @@ use pyml_host::{Bus, Error, ErrorKind, Host, Processed, Result, Role, board, err
 use crate::blueprint::Blueprint;
 use crate::negotiation::Terms;
 use crate::turns::Turns;
-use crate::{gst_launch, gst_python, message};
+use crate::{gst_launch, gst_python, message, report};
 
 const KEY: &str = "pyml-hosting";
 
@@ -32,7 +34,6 @@ pub(crate) struct Hosting {
     terms: Mutex<Option<Arc<Terms>>>,
     /// Set by an error, after which the class is not called until a seek or a restart.
     failed: AtomicBool,
-    warned_of_stale_boxes: AtomicBool,
 }
 
 impl Hosting {
@@ -43,12 +44,8 @@ impl Hosting {
         let poster = element.downgrade();
         let post = move |posted| {
             if let Some(element) = poster.upgrade() {
-                // There is nobody to tell when the element has no bus.
-                let _ = element.post_message(
-                    gst::message::Element::builder(message::structure(posted))
-                        .src(&element)
-                        .build(),
-                );
+                let message = gst::message::Element::builder(message::structure(posted));
+                report::post(&element, message.src(&element).build());
             }
         };
         let bus = |me: &Weak<Self>| {
@@ -58,7 +55,7 @@ impl Hosting {
             };
             Bus {
                 post: Arc::new(post),
-                warn: tell(Self::warn_of),
+                warn: tell(Self::warn),
                 fail: tell(|me, cause| _ = me.fail(cause)),
             }
         };
@@ -68,7 +65,6 @@ impl Hosting {
             element: element.downgrade(),
             terms: Mutex::default(),
             failed: AtomicBool::new(false),
-            warned_of_stale_boxes: AtomicBool::new(false),
         });
         hosting.attach(element.upcast_ref());
         hosting
@@ -140,43 +136,6 @@ impl Hosting {
         Ok(())
     }
 
-    /// Waits until all that workers have been given has left.
-    pub(crate) fn settle(&self) {
-        if self.turns.is_running() {
-            self.host.hurry();
-            self.turns.settle();
-        }
-    }
-
-    fn interrupt(&self) {
-        self.turns.interrupt();
-        self.host.hurry();
-    }
-
-    /// Keeps an event from overtaking frames that workers have, or has it flush them.
-    pub(crate) fn make_way(&self, event: &gst::Event) {
-        match event.type_() {
-            gst::EventType::FlushStart => self.interrupt(),
-            _ if event.is_serialized() => self.settle(),
-            _ => {}
-        }
-    }
-
-    /// Has upstream's pool allow for the buffers that workers hold.
-    pub(crate) fn ask_for_spare_buffers(&self, query: &mut gst::query::Allocation) {
-        let held = self.terms().map_or(0, |terms| terms.contract.plan.depth() as u32);
-        let info = query.get().0.and_then(|caps| gst_video::VideoInfo::from_caps(caps).ok());
-        let Some(info) = info.filter(|_| held > 0) else { return };
-        let pools: Vec<_> = query.allocation_pools().collect();
-        if pools.is_empty() {
-            query.add_allocation_pool(None::<&gst::BufferPool>, info.size() as u32, held, 0);
-        }
-        for ((pool, size, min, max), index) in pools.into_iter().zip(0..) {
-            let min = if max == 0 { min + held } else { max.min(min + held) };
-            query.set_nth_allocation_pool(index, pool.as_ref(), size, min, max);
-        }
-    }
-
     /// A failure here does not fail the state change, which would leave the rest of the pipeline running.
     fn stop(&self) {
         self.turns.stop();
@@ -224,64 +183,24 @@ impl Hosting {
         let _ = self.call(Host::flush);
     }
 
-    /// Says once that boxes are being lost, and why.
     pub(crate) fn note(&self, processed: Processed) {
-        if processed.stale_detections > 0
-            && !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed)
-        {
-            self.warn("dropping detections that were made before the picture was cropped, turned or given borders");
+        if processed.stale_detections > 0 {
+            self.element().iter().for_each(report::stale_boxes);
         }
     }
 
     /// A stopped element reports a bad property when it starts.
     pub(crate) fn warn_while_running(&self, cause: &Error) {
         if self.terms.lock().is_some() {
-            self.warn(&cause.to_string());
+            self.warn(cause);
         }
     }
 
-    fn warn_of(&self, cause: &Error) {
-        let Some(element) = self.element() else { return };
-        let text = cause.to_string().replace('\0', "");
-        let debug = cause.traceback().map(|traceback| traceback.replace('\0', ""));
-        gst::warning!(CAT, obj = element, "{text}");
-        gst_launch::warn_if_quiet(&element, &text);
-        let message = gst::message::Warning::builder(gst::StreamError::Failed, &text);
-        // There is nobody to tell when the element has no bus.
-        let _ = element.post_message(message.debug_if_some(debug.as_deref()).src(&element).build());
-    }
-
-    fn warn(&self, text: &str) {
-        if let Some(element) = self.element() {
-            gst::element_warning!(
-                element,
-                gst::LibraryError::Settings,
-                ("{}", text.replace('\0', ""))
-            );
-        }
+    fn warn(&self, cause: &Error) {
+        self.element().iter().for_each(|element| report::forgiven(element, cause));
     }
 
     fn report(&self, cause: &Error) {
-        let Some(element) = self.element() else { return };
-        let mut text = cause.to_string().replace('\0', "");
-        if let Some(remedy) = gst_python::remedy().filter(|_| text.contains("ModuleNotFoundError"))
-        {
-            text = format!("{text}. {remedy}");
-        }
-        let debug = cause.traceback().map(|traceback| traceback.replace('\0', ""));
-        gst::error!(CAT, obj = element, "{text}");
-        let message = match cause.kind() {
-            ErrorKind::Interpreter | ErrorKind::Load => {
-                gst::message::Error::builder(gst::LibraryError::Init, &text)
-            }
-            ErrorKind::Property => gst::message::Error::builder(gst::LibraryError::Settings, &text),
-            ErrorKind::Caps => gst::message::Error::builder(gst::CoreError::Negotiation, &text),
-            ErrorKind::Memory => gst::message::Error::builder(gst::ResourceError::Failed, &text),
-            ErrorKind::Hook | ErrorKind::Exiting => {
-                gst::message::Error::builder(gst::StreamError::Failed, &text)
-            }
-        };
-        // There is nobody to tell when the element has no bus.
-        let _ = element.post_message(message.debug_if_some(debug.as_deref()).src(&element).build());
+        self.element().iter().for_each(|element| report::failure(element, cause));
     }
 }

@@ -19,6 +19,7 @@ mod meta;
 mod named;
 mod negotiation;
 mod params;
+mod report;
 mod sink;
 mod source;
 mod stats;

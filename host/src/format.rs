@@ -207,14 +207,6 @@ impl Format {
     }
 }
 
-/// The length of UTF-8 text without a last character that is cut short.
-pub fn whole_characters(text: &[u8]) -> usize {
-    match std::str::from_utf8(text) {
-        Err(flaw) if flaw.error_len().is_none() => flaw.valid_up_to(),
-        _ => text.len(),
-    }
-}
-
 fn number(fixed: &Structure, field: &str) -> Option<u32> {
     fixed.get(field)?.parse().ok().filter(|number| *number > 0)
 }

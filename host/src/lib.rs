@@ -10,6 +10,7 @@ mod analytics;
 pub mod board;
 pub mod caps;
 pub mod catalogue;
+mod characters;
 mod class;
 mod contract;
 mod crew;
@@ -37,14 +38,16 @@ mod timeline;
 mod values;
 mod view;
 
-pub use analytics::{Analytics, Classification, Detection, Mask, Rect, blob_name, split_track};
+pub use analytics::{
+    Analytics, Classification, Detection, Mask, Rect, STALE_WARNING, blob_name, split_track,
+};
+pub use characters::Carry;
 pub use class::{ClassSpec, Convention, Description, Role};
 pub use contract::{Contract, INHERITED_FIELDS, TEXT_CAPS};
 pub use crew::{Parcel, Target, Ticket};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{
     AUDIO_FORMATS, Audio, Format, Geometry, Media, Sample, Size, Video, YuvConversion,
-    whole_characters,
 };
 pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Owner, Pad, Timing};
 pub use host::{Bus, Host, Processed};

@@ -1,9 +1,7 @@
 """What the host costs for each buffer, net of the bare pipeline."""
 
-import importlib.util
-from pathlib import Path
-
 from tests.bench.measure import ELEMENTS, environments, feed, frame_cost, heading, row, usage
+from tests.harness import modelpipe
 
 VIDEO = "video/x-raw,format=RGBA,width={},height={},framerate=30/1"
 AUDIO = "audio/x-raw,format=S16LE,layout=interleaved,rate=16000,channels=1"
@@ -43,9 +41,8 @@ def main():
     compare(AUDIO, 640, cases, ELEMENTS)
 
     heading("A ModelPipe class, at 320x240", "gst-python")
-    [package] = importlib.util.find_spec("modelpipe").submodule_search_locations
     cases = [("empty", "mpempty !", "mpempty"), ("100 boxes", "mpboxes !", "mpboxes")]
-    with_modelpipe = {"PYTHONPATH": str(Path(package, "plugins/python"))}
+    with_modelpipe = {"PYTHONPATH": str(modelpipe.MODULES)}
     compare(VIDEO.format(320, 240), 320 * 240 * 4, cases, ELEMENTS / "modelpipe", **with_modelpipe)
 
     print("\nPeak memory with 100 boxes a frame")

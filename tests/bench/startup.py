@@ -1,12 +1,12 @@
 """What it costs to start, to inspect and to scan."""
 
-import importlib.util
 import shutil
 import tempfile
 from pathlib import Path
 
 from tests.bench.measure import ELEMENTS, environments, feed, heading, launch, row, seconds
 from tests.bench.overhead import VIDEO, hosted
+from tests.harness import modelpipe
 
 CLASS = """
 import pyml
@@ -38,8 +38,7 @@ def main():
             )
             row(label, warm(own, ours), warm(rival, peer), "ms")
 
-    [package] = importlib.util.find_spec("modelpipe").submodule_search_locations
-    with environments(Path(package, "plugins")) as (ours, peer, bare):
+    with environments(modelpipe.MODULES.parent) as (ours, peer, bare):
         row("first scan of ModelPipe", cold(ours), cold(peer), "ms")
         inspect = ["gst-inspect-1.0", "mp_yolo"]
         row("gst-inspect-1.0 mp_yolo", warm(inspect, ours), warm(inspect, peer), "ms")

@@ -3,7 +3,8 @@
 from importlib import util
 from pathlib import Path
 
-MODULES = Path(util.find_spec("modelpipe").origin).parent / "plugins/python"
+PACKAGE = Path(util.find_spec("modelpipe").origin).parent
+MODULES = PACKAGE / "plugins/python"
 # What the lines that are given to them use besides.
 PLUGINS = ["libgstcoreelements.so", "libgstvideotestsrc.so", "libgstsubparse.so"]
 

@@ -3,8 +3,8 @@
 import re
 import shlex
 import subprocess
-from importlib import util
-from pathlib import Path
+
+from tests.harness import modelpipe
 
 # What makes a file of each kind, for g2g's parser to look into.
 SAMPLES = {
@@ -15,7 +15,7 @@ SAMPLES = {
 
 def lines():
     """Each pipeline's words."""
-    text = Path(util.find_spec("modelpipe").origin).with_name("PIPELINES.md").read_text()
+    text = (modelpipe.PACKAGE / "PIPELINES.md").read_text()
     found = re.findall(r"python mp-launch\.py +([^`\n]* ! [^`\n]*)", text.replace("\\\n", " "))
     return [shlex.split(line) for line in found]
 

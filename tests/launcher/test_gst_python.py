@@ -1,10 +1,10 @@
 """Under the launcher, ModelPipe's names are ours even beside gst-python's loader."""
 
 import shlex
-from importlib import util
-from pathlib import Path
 
 import pytest
+
+from tests.harness import modelpipe
 
 # An element for the loader, which says what mode ModelPipe was imported in.
 THEIRS = """
@@ -66,8 +66,7 @@ def test_it_stays_ours_when_the_loader_runs_too(beside_loader, middle):
 
 
 def test_the_loader_imports_modelpipe_in_our_mode(beside_loader):
-    modelpipe = Path(util.find_spec("modelpipe").origin).with_name("plugins")
-    path = f"{beside_loader.environment['GST_PLUGIN_PATH']}:{modelpipe}"
+    path = f"{beside_loader.environment['GST_PLUGIN_PATH']}:{modelpipe.MODULES.parent}"
     variables = {"GST_PLUGIN_PATH": path, "MP_BACKEND": "gst"}
     assert said(beside_loader, "pyml-launch", "theirs ! mp_tracker", **variables) == ["theirs g2g"]
 

@@ -1,10 +1,11 @@
 """Which program runs a g2g line, and what g2g's own runner is given."""
 
-import importlib.util
 import shutil
 from pathlib import Path
 
 import pytest
+
+from tests.harness import modelpipe
 
 LINE = "videotestsrc ! fakesink"
 RGB = "video/x-raw,format=RGB"
@@ -85,7 +86,7 @@ def test_the_stock_runner_can_import_the_classes(on_stock, elements):
     line = "a ! mp_yolo ! pyelement module=sub/mine.py class=Mine ! b"
     shown = on_stock.run(line, G2G_LAUNCH=runner, MP_BACKEND="gst", PYTHONPATH="/opt/mine")
     *backends, path = shown.stdout.split()
-    packages = Path(importlib.util.find_spec("modelpipe").origin).resolve().parents[1]
+    packages = modelpipe.PACKAGE.resolve().parent
     folders = [on_stock.folder / "sub", elements, packages / "modelpipe/plugins/python", packages]
     assert backends == ["g2g", "g2g"]
     assert path.split(":")[:4] == list(map(str, folders)) and path.endswith(":/opt/mine")

@@ -160,8 +160,12 @@ add_blob("number", str(number).encode())
 
 def test_ctrl_c_lets_a_slow_stop_finish(backend):
     members = "def stop(self): time.sleep(3); say('stopped')"
-    backend.write("subject.py", subject("pyml", "self.count == 2 and say('running')", members=members))
-    command = backend.command("videotestsrc ! videoconvert ! pyelement module=subject.py ! fakesink")
+    backend.write(
+        "subject.py", subject("pyml", "self.count == 2 and say('running')", members=members)
+    )
+    command = backend.command(
+        "videotestsrc ! videoconvert ! pyelement module=subject.py ! fakesink"
+    )
     process = backend.start(command, PYTHONUNBUFFERED=1)
     hear(process)
     process.send_signal(signal.SIGINT)

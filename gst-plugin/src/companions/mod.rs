@@ -14,13 +14,12 @@ mod overlay;
 mod streamdemux;
 mod streammux;
 
-mod report;
-
 use gst::glib;
 use gst::prelude::*;
 use pyml_host::catalogue::MODELPIPE_PREFIXES;
 
-use crate::params;
+use crate::hosting::CAT;
+use crate::{batch, params, report};
 
 /// What follows the prefix in an element's name, and its base type.
 type Row = (&'static str, fn() -> glib::Type);
@@ -96,4 +95,17 @@ fn numbered(direction: gst::PadDirection, caps: &gst::Caps) -> gst::PadTemplate 
     let name = if direction == gst::PadDirection::Sink { "sink_%u" } else { "src_%u" };
     gst::PadTemplate::new(name, direction, gst::PadPresence::Request, caps)
         .expect("a valid template")
+}
+
+/// For a sink that takes any caps, and would find nothing on a batch's empty buffer.
+fn refuse_batches(
+    element: &impl IsA<gst::Element>,
+    caps: &gst::Caps,
+) -> Result<(), gst::LoggableError> {
+    if !batch::is_named_by(caps) {
+        return Ok(());
+    }
+    let cause = "this element takes one stream, not batches; put it after streamdemux";
+    let _ = report::fail(element, gst::CoreError::Negotiation, cause);
+    Err(gst::loggable_error!(CAT, "{cause}"))
 }

@@ -21,7 +21,6 @@ mod witness;
 
 use std::sync::Arc;
 
-use gst::glib;
 use gst::prelude::*;
 use pyml_host::{Analytics, Geometry};
 
@@ -45,7 +44,7 @@ pub(crate) fn read(
     });
     let kept = survey.merge(geometry, is_stale)?;
     if kept.lost_boxes {
-        warn_once(pad);
+        pad.parent_element().iter().for_each(crate::report::stale_boxes);
     }
     Some(kept.analytics)
 }
@@ -155,21 +154,4 @@ pub(crate) fn make_writable(buffer: &mut gst::Buffer) -> &mut gst::BufferRef {
 
 fn is_ours(element: &gst::Element) -> bool {
     element.factory().and_then(|factory| factory.plugin_name()).is_some_and(|name| name == "pyml")
-}
-
-fn warn_once(pad: &gst::Pad) {
-    let Some(element) = pad.parent_element() else { return };
-    let key = glib::Quark::from_static_str(glib::gstr!("pyml-warned-of-stale-boxes"));
-    // SAFETY: this key only ever holds this type, which is never read.
-    unsafe {
-        if element.qdata::<bool>(key).is_some() {
-            return;
-        }
-        element.set_qdata(key, true);
-    }
-    gst::element_warning!(
-        element,
-        gst::StreamError::Failed,
-        ("dropping detections that were made before the picture was cropped, turned or given borders")
-    );
 }

@@ -1,22 +1,23 @@
-//! Finds the element class in a module, and reads what it declares.
+//! An imported class, from which instances are made.
+
+mod choice;
+mod spec;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyml_host::runtime::{Class, Instance, Recipe, Setup};
-use pyml_host::{
-    ClassSpec, Convention, Error, ErrorKind, PropertySpec, Result, Role, Value, error,
-};
-use pyo3::conversion::FromPyObjectOwned;
-use pyo3::exceptions::PyTypeError;
+use pyml_host::{ClassSpec, Convention, Error, ErrorKind, PropertySpec, Result, Value, error};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyType};
+use pyo3::types::PyType;
 
+use self::choice::choose;
+use self::spec::{constant, has_any, not_an_element, read_spec};
 use crate::exception::Blame;
 use crate::instance::PyInstance;
 use crate::per_stream::PerStream;
 use crate::testing::Witness;
-use crate::{g2g, gil, import, lifetime, native, properties};
+use crate::{g2g, gil, import, lifetime, properties};
 
 /// Names a class's code in errors.
 pub(crate) struct Origin {
@@ -188,129 +189,4 @@ impl Class for PyClass {
         }
         Ok(Box::new(make()?))
     }
-}
-
-fn has_any(class: &Bound<PyType>, names: &[&str]) -> bool {
-    names.iter().any(|name| class.hasattr(*name).unwrap_or(false))
-}
-
-/// The role that a `pyml` base gives a class.
-fn base_role(class: &Bound<PyType>) -> PyResult<Option<Role>> {
-    let package = class.py().import("pyml")?;
-    let bases = [
-        ("Transform", Role::Transform),
-        ("Sink", Role::Sink),
-        ("Source", Role::Source),
-        ("Aggregator", Role::Aggregator),
-    ];
-    for (base, role) in bases {
-        if class.is_subclass(&package.getattr(base)?)? {
-            return Ok(Some(role));
-        }
-    }
-    Ok(None)
-}
-
-/// A class, and the name that a module has it under.
-type Member<'py> = (String, Bound<'py, PyType>);
-
-fn choose<'py>(
-    module: &Bound<'py, PyAny>,
-    module_name: &str,
-    name: Option<&str>,
-) -> Result<Bound<'py, PyType>> {
-    if let Some(class) = name.and_then(|name| module.getattr(name).ok()?.cast_into().ok()) {
-        return Ok(class);
-    }
-    let members =
-        module.getattr("__dict__").ok().and_then(|members| members.cast_into::<PyDict>().ok());
-    let mut classes: Vec<Member> = Vec::new();
-    for (key, value) in members.iter().flat_map(|members| members.iter()) {
-        if let Ok(class) = value.cast_into::<PyType>()
-            && (has_any(&class, g2g::HOOKS) || matches!(base_role(&class), Ok(Some(_))))
-            && !class.module().is_ok_and(|home| home == "pyml._element")
-            && !classes.iter().any(|(_, known)| known.is(&class))
-        {
-            classes.push((key.to_string(), class));
-        }
-    }
-    // Imported, private and hookless classes count only if there is no other.
-    let own_name = module.getattr("__name__").ok();
-    let tests: [&dyn Fn(&Member) -> bool; 3] = [
-        &|(_, class)| class.module().is_ok_and(|home| home.as_any().eq(&own_name).unwrap_or(false)),
-        &|(key, _)| !key.starts_with('_'),
-        &|(_, class)| has_any(class, g2g::HOOKS) || has_any(class, native::HOOKS),
-    ];
-    for test in tests {
-        if classes.iter().any(test) {
-            classes.retain(test);
-        }
-    }
-
-    let names = classes.iter().map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(", ");
-    match (name, &classes[..]) {
-        (None, [(_, only)]) => Ok(only.clone()),
-        (Some(name), []) => Err(error!(Load, "{module_name} has no class {name}")),
-        (Some(name), _) => Err(error!(Load, "{module_name} has no class {name}; it has {names}")),
-        (None, []) => Err(error!(
-            Load,
-            "{module_name} has no element class: derive one from pyml.Transform, or give it a g2g_process hook"
-        )),
-        (None, _) => Err(error!(
-            Load,
-            "{module_name} has several element classes; set \"class\" to one of {names}"
-        )),
-    }
-}
-
-fn not_an_element(class: &Bound<PyType>, name: &str) -> Error {
-    if class.hasattr("__gtype__").unwrap_or(false) {
-        return error!(
-            Load,
-            "{name} is a PyGObject class, which only gst-python can host. If it is ModelPipe's, gst-python \
-             has loaded ModelPipe into this process already: run the line with pyml-launch, or take \
-             ModelPipe's folder out of GST_PLUGIN_PATH"
-        );
-    }
-    error!(
-        Load,
-        "{name} is not an element: derive it from pyml.Transform, Sink, Source or Aggregator, or give it a g2g_process hook"
-    )
-}
-
-fn constant<T>(class: &Bound<PyType>, name: &str, expected: &str) -> PyResult<Option<T>>
-where
-    T: for<'py> FromPyObjectOwned<'py>,
-{
-    let value = class.getattr_opt(name)?.filter(|value| !value.is_none());
-    let extract = |value: Bound<PyAny>| {
-        value
-            .extract()
-            .map_err(|_| PyTypeError::new_err(format!("{name} must be {expected}, not {value:?}")))
-    };
-    value.map(extract).transpose()
-}
-
-fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
-    let (convention, role, batch_hooks) = match base_role(class)? {
-        Some(role) => (Convention::Pyml, role, &[native::BATCH_HOOK][..]),
-        None if has_any(class, g2g::HOOKS) => (Convention::G2g, g2g::role(class), g2g::BATCH_HOOKS),
-        None => return Ok(None),
-    };
-    let flag = |name| constant::<bool>(class, name, "True or False");
-    let caps = |name| constant::<String>(class, name, "caps text");
-    let doc = constant::<String>(class, "__doc__", "text").ok().flatten().unwrap_or_default();
-    Ok(Some(ClassSpec {
-        name: class.name()?.to_string(),
-        doc: doc.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n"),
-        role,
-        convention,
-        input_caps: caps("INPUT_CAPS")?,
-        output_caps: caps("OUTPUT_CAPS")?,
-        reads_pixels: flag("READS_PIXELS")?.unwrap_or(true),
-        writes_pixels: flag("WRITES_PIXELS")?.unwrap_or(role != Role::Sink),
-        device_frames: flag("ACCEPTS_DEVICE_FRAMES")? == Some(true)
-            || flag("DRAWS_ON_DEVICE_FRAMES")? == Some(true),
-        batches: has_any(class, batch_hooks),
-    }))
 }

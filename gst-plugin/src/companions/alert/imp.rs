@@ -11,9 +11,10 @@ use pyml_host::alerts::{self, Watch};
 use pyml_host::{Format, Geometry};
 
 use super::delivery::{Broker, Delivery, Destination, Webhook};
-use crate::companions::{self, report};
+use crate::companions;
 use crate::draw::{self, Color, Painter};
 use crate::meta;
+use crate::report;
 
 const DEFAULT_COOLDOWN: i32 = 10;
 const RED: Color = Color(255, 0, 0);

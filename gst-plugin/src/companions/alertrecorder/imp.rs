@@ -13,8 +13,9 @@ use pyml_host::{Format, Geometry};
 
 use super::history::{self, Frame};
 use super::recording::{News, Plan, Recording};
-use crate::companions::{self, report};
+use crate::companions;
 use crate::meta;
+use crate::report;
 
 const DEFAULT_LOCATION: &str = "alert-%s.webm";
 const DEFAULT_ENCODER: &str = "vp8enc deadline=1 ! webmmux";

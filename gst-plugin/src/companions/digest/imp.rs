@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 
 use crate::buffers;
 use crate::characters::Characters;
-use crate::companions::{self, report};
+use crate::companions;
+use crate::report;
 use crate::stream::Stream;
 
 const DEFAULT_WINDOW_SECONDS: f64 = 60.0;

@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 
 use super::embedding::{BLOB, Embedding};
 use super::index::{Index, Row};
-use crate::companions::{self, report};
+use crate::companions;
 use crate::meta;
+use crate::report;
 
 #[derive(Default, glib::Properties)]
 #[properties(wrapper_type = super::EmbeddingSink)]
@@ -97,7 +98,7 @@ impl BaseSinkImpl for EmbeddingSink {
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
-        report::refuse_batches(&*self.obj(), caps)
+        companions::refuse_batches(&*self.obj(), caps)
     }
 
     /// A failure does not fail the state change, which would leave the rest of the pipeline running.

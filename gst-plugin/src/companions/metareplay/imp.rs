@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 use pyml_host::Geometry;
 use pyml_host::records::Replay;
 
-use crate::companions::{self, report};
+use crate::companions;
 use crate::hosting::CAT;
+use crate::report;
 use crate::stream::Stream;
 use crate::{buffers, meta};
 

@@ -9,8 +9,9 @@ use pyml_host::records::{self, Writer};
 
 use super::backlog::{self, Backlog};
 use crate::characters::Characters;
-use crate::companions::{self, report};
+use crate::companions;
 use crate::meta;
+use crate::report;
 use crate::stream::Stream;
 
 #[derive(Default, glib::Properties)]
@@ -119,7 +120,7 @@ impl BaseSinkImpl for MetaSink {
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
-        report::refuse_batches(&*self.obj(), caps)?;
+        companions::refuse_batches(&*self.obj(), caps)?;
         // A format that no class could be shown still has records.
         *self.stream.lock() = Stream::new(caps.clone()).ok();
         Ok(())

@@ -14,9 +14,10 @@ use super::annotations::Annotations;
 use super::render;
 use super::scene::Scene;
 use super::trails::Trails;
-use crate::companions::{self, report};
+use crate::companions;
 use crate::draw::{self, Painter};
 use crate::meta;
+use crate::report;
 
 /// ModelPipe's, of which the first is its default.
 const RENDERERS: [&str; 2] = ["cairo", "skia"];

@@ -9,8 +9,9 @@ use parking_lot::Mutex;
 
 use super::branch::Branch;
 use crate::batch::{self, Batch};
-use crate::companions::{self, report};
+use crate::companions;
 use crate::gather::{self, Flow};
+use crate::report;
 
 const DEFAULT_MAX_QUEUE_SIZE: u32 = 10;
 

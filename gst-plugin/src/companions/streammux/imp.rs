@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 use pyml_host::Timing;
 
 use crate::batch::{self, Batch, Content, Heading};
-use crate::companions::{self, report};
+use crate::companions;
 use crate::gather::{self, FanIn, Flow, Gatherer, Item, TimeSegment};
+use crate::report;
 use crate::stream::Stream;
 use crate::{buffers, negotiation};
 

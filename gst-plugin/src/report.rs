@@ -1,0 +1,105 @@
+//! How an element tells of trouble.
+
+use std::fmt::Display;
+
+use gst::glib;
+use gst::message::MessageErrorDomain;
+use gst::prelude::*;
+use pyml_host::{Error, ErrorKind, STALE_WARNING};
+
+use crate::hosting::CAT;
+use crate::{gst_launch, gst_python};
+
+/// Posts an error from a streaming thread. Returning the result ends the stream.
+pub(crate) fn fail(
+    element: &impl IsA<gst::Element>,
+    kind: impl MessageErrorDomain,
+    cause: impl Display,
+) -> gst::FlowError {
+    gst_launch::wait_for_main_loop();
+    element.post_error_message(error(kind, cause));
+    gst::FlowError::Error
+}
+
+/// An error for `start` to return.
+pub(crate) fn error(kind: impl MessageErrorDomain, cause: impl Display) -> gst::ErrorMessage {
+    gst::error_msg!(kind, ("{}", text(cause)))
+}
+
+/// Posts a warning, from any thread.
+pub(crate) fn warn(
+    element: &impl IsA<gst::Element>,
+    kind: impl MessageErrorDomain,
+    cause: impl Display,
+) {
+    warn_with(element.upcast_ref(), kind, &text(cause), None);
+}
+
+fn warn_with(
+    element: &gst::Element,
+    kind: impl MessageErrorDomain,
+    text: &str,
+    debug: Option<&str>,
+) {
+    gst::warning!(CAT, obj = element, "{text}");
+    gst_launch::warn_if_quiet(element, text);
+    post(
+        element,
+        gst::message::Warning::builder(kind, text).debug_if_some(debug).src(element).build(),
+    );
+}
+
+/// Posts the core's error as a warning.
+pub(crate) fn forgiven(element: &gst::Element, cause: &Error) {
+    let (text, debug) = (text(cause), cause.traceback().map(text));
+    match cause.kind() {
+        ErrorKind::Property => {
+            warn_with(element, gst::LibraryError::Settings, &text, debug.as_deref())
+        }
+        _ => warn_with(element, gst::StreamError::Failed, &text, debug.as_deref()),
+    }
+}
+
+/// Posts the core's error.
+pub(crate) fn failure(element: &gst::Element, cause: &Error) {
+    let (mut text, debug) = (text(cause), cause.traceback().map(text));
+    if let Some(remedy) = gst_python::remedy().filter(|_| text.contains("ModuleNotFoundError")) {
+        text = format!("{text}. {remedy}");
+    }
+    gst::error!(CAT, obj = element, "{text}");
+    let message = match cause.kind() {
+        ErrorKind::Interpreter | ErrorKind::Load => {
+            gst::message::Error::builder(gst::LibraryError::Init, &text)
+        }
+        ErrorKind::Property => gst::message::Error::builder(gst::LibraryError::Settings, &text),
+        ErrorKind::Caps => gst::message::Error::builder(gst::CoreError::Negotiation, &text),
+        ErrorKind::Memory => gst::message::Error::builder(gst::ResourceError::Failed, &text),
+        ErrorKind::Hook | ErrorKind::Exiting => {
+            gst::message::Error::builder(gst::StreamError::Failed, &text)
+        }
+    };
+    post(element, message.debug_if_some(debug.as_deref()).src(element).build());
+}
+
+/// Says once for each element that boxes are being lost, and why.
+pub(crate) fn stale_boxes(element: &gst::Element) {
+    let key = glib::Quark::from_static_str(glib::gstr!("pyml-warned-of-stale-boxes"));
+    // SAFETY: this key only ever holds this type, which is never read.
+    unsafe {
+        if element.qdata::<bool>(key).is_some() {
+            return;
+        }
+        element.set_qdata(key, true);
+    }
+    warn(element, gst::StreamError::Failed, STALE_WARNING);
+}
+
+pub(crate) fn post(element: &gst::Element, message: gst::Message) {
+    // There is nobody to tell when the element has no bus.
+    let _ = element.post_message(message);
+}
+
+/// GLib's strings end at a NUL.
+fn text(cause: impl Display) -> String {
+    cause.to_string().replace('\0', "")
+}
