@@ -5,7 +5,7 @@ mod queued;
 
 use std::sync::Arc;
 
-use g2g_core::{Caps, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket};
+use g2g_core::{Caps, Frame, FrameMetaSet, FrameTiming, G2gError, PipelinePacket, Segment};
 use pyml_host::{Analytics, Host, Pad, Role};
 
 use self::batched::Batch;
@@ -99,11 +99,16 @@ impl Station {
     }
 
     /// Sends a segment or a flush down both pads.
-    pub(crate) fn mirror(&self, packet: impl Fn() -> PipelinePacket, way: &mut dyn Way) -> Flow {
+    fn mirror(&self, packet: impl Fn() -> PipelinePacket, way: &mut dyn Way) -> Flow {
         if self.downstream.has_text_src {
             way.send(Pad::TextSrc, packet())?;
         }
         way.send(Pad::Src, packet())
+    }
+
+    pub(crate) fn pass_segment(&mut self, segment: Segment, way: &mut dyn Way) -> Flow {
+        self.downstream.segment = segment;
+        self.mirror(|| PipelinePacket::Segment(segment), way)
     }
 
     pub(crate) fn flush(&mut self, way: &mut dyn Way) -> Flow {

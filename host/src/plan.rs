@@ -30,6 +30,7 @@ pub struct Plan {
     /// The most frames of one stream in a call.
     pub(crate) batch: usize,
     pub(crate) batch_wait: Duration,
+    pub(crate) has_batch_hook: bool,
     pub(crate) drops_failures: bool,
     pub(crate) timeout: Option<Duration>,
     pub(crate) reloads: bool,
@@ -60,6 +61,7 @@ impl Plan {
             cpus: settings.number(Setting::WorkerCpus),
             gpus: settings.number(Setting::WorkerGpus),
             batch,
+            has_batch_hook: class.batches,
             batch_wait: Duration::from_millis(settings.number(Setting::MaxBatchWait) as u64),
             drops_failures: settings.text(Setting::OnError) == Some("DROP"),
             timeout: Some(timeout).filter(|timeout| !timeout.is_zero()),

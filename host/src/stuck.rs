@@ -170,27 +170,30 @@ fn enforce(watch: &Weak<Watch>, timeout: Duration, bus: &Bus) {
 
 /// For a program that only runs a pipeline, and has begun to stop it.
 ///
-/// A hook that is at work now, and still is after a short while, has its stack
-/// printed and is interrupted. If even that does not end it, the process ends.
+/// From now on, a hook that takes more than a short while has its stack printed
+/// and is interrupted. If even that does not end it, the process ends.
 pub fn end_soon() {
     static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        for watch in WATCHES.lock().iter().filter_map(Weak::upgrade) {
+    // With no thread for this, a second Ctrl-C still ends the process.
+    ONCE.call_once(|| _ = spawn(hurry_all));
+}
+
+fn hurry_all() {
+    let began = now();
+    loop {
+        let watches: Vec<_> = WATCHES.lock().iter().filter_map(Weak::upgrade).collect();
+        for watch in watches {
             let since = watch.since.load(Acquire);
-            let insist = move || {
-                let cause = error!(Hook, "{} is stuck, and the pipeline has stopped", watch.class);
-                if watch.outlasts(since, GRACE)
-                    && (watch.has_expired() || watch.expire(since, &cause))
-                {
-                    say(format_args!("{} cannot be interrupted, so the process ends", watch.class));
-                    // SAFETY: nothing runs after this. Exit handlers would wait for the hook.
-                    unsafe { libc::_exit(libc::EXIT_FAILURE) };
-                }
-            };
-            if since != 0 {
-                // A second Ctrl-C ends the process in any case.
-                let _ = spawn(insist);
+            if since == 0 || Duration::from_nanos(now() - since.max(began)) < GRACE {
+                continue;
+            }
+            let cause = error!(Hook, "{} is stuck, and the pipeline has stopped", watch.class);
+            if watch.has_expired() || watch.expire(since, &cause) {
+                say(format_args!("{} cannot be interrupted, so the process ends", watch.class));
+                // SAFETY: nothing runs after this. Exit handlers would wait for the hook.
+                unsafe { libc::_exit(libc::EXIT_FAILURE) };
             }
         }
-    });
+        thread::sleep(BEAT);
+    }
 }

@@ -194,3 +194,40 @@ def test_hook_stats_count_the_run(gst, executor):
     counts = [stats[name] for name in ("calls", "frames", "drops", "errors", "copies")]
     assert counts == [10, 10, 2, 1, {"thread": 0, "process": 18}[executor]]
     assert 9.5 < stats["p50-ms"] <= stats["p95-ms"] <= stats["p99-ms"] and stats["total-ms"] >= 100
+
+
+def test_a_pipeline_that_is_stopped_during_a_hook_runs_again(gst, executor):
+    gst.write("subject.py", subject("pyml", "touch(f'at-work-{self.count}'); time.sleep(0.2)"))
+    result = gst.application(
+        f"""
+        from kit import wait_for
+        pipeline = play("videotestsrc num-buffers=3 ! pyelement module=subject.py executor={executor} ! videoconvert ! fakesink name=s")
+        wait_for("at-work-2")
+        pipeline.set_state(Gst.State.READY)
+        seen = record(pipeline.get_by_name("s"))
+        finish(pipeline)
+        say([one[0] for one in seen])
+        """
+    )
+    assert result.said == [["stream-start", "caps", "segment", *["buffer"] * 3, "eos"]]
+
+
+def test_an_event_stays_behind_its_frame_with_several_inputs(gst, executor):
+    gst.write(
+        "subject.py", subject("pyml", members="def process_batch(self, frames): time.sleep(0.02)")
+    )
+    result = gst.application(
+        f"""
+        pipeline = Gst.parse_launch("pyaggregator name=m module=subject.py executor={executor} ! fakesink name=s "
+                                    "videotestsrc name=a num-buffers=3 ! m. videotestsrc num-buffers=3 ! m.")
+        def mark(pad, info):
+            if info.get_buffer().pts:
+                pad.push_event(Gst.Event.new_custom(Gst.EventType.CUSTOM_DOWNSTREAM, Gst.Structure.new_empty("mark")))
+            return Gst.PadProbeReturn.OK
+        pipeline.get_by_name("a").get_static_pad("src").add_probe(Gst.PadProbeType.BUFFER, mark)
+        seen = record(pipeline.get_by_name("s"))
+        finish(pipeline)
+        say([one[0] for one in seen][3:])
+        """
+    )
+    assert result.said == [[*["buffer", "custom-downstream"] * 2, "buffer", "eos"]]

@@ -3,6 +3,7 @@
 import random
 import signal
 
+import numpy as np
 import pytest
 
 from tests.harness import PROBE, subject
@@ -171,3 +172,33 @@ def test_ctrl_c_lets_a_slow_stop_finish(backend):
     process.send_signal(signal.SIGINT)
     result = backend.finish(process)
     assert (result.status, result.said) == (0, ["stopped"]), result
+
+
+def test_one_streams_bad_frames_cost_the_others_nothing(backend, convention):
+    backend.write("subject.py", subject(convention, "assert width == 6"))
+    feeds = [
+        backend.video([[np.zeros((4, width, 3), "u1")]] * 3, "RGB", f"{width}.raw")
+        for width in (8, 6)
+    ]
+    said = backend.run(
+        "mp_streammux name=m ! pyelement module=subject.py on-error=drop ! mp_streamdemux name=d "
+        f"d.src_0 ! queue ! {PROBE} d.src_1 ! queue ! {PROBE} {feeds[0]} ! m.sink_0 {feeds[1]} ! m.sink_1"
+    ).said
+    assert [frame["size"] for frame in said] == [[6, 4]] * 3
+
+
+def test_a_worker_that_is_killed_between_frames_is_forgiven(backend):
+    backend.write("subject.py", subject("pyml", "add_blob('pid', str(os.getpid()).encode())"))
+    killer = """
+        if self.count == 3:
+            pid = int(frame.blobs["pid"])
+            os.kill(pid, 9)
+            os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+            touch("resume")
+    """
+    backend.write("killer.py", subject("pyml", killer))
+    element = "pyelement module=subject.py executor=process on-error=drop"
+    result = backend.run(
+        f"pysrc module=kit class=Paused py::then=0 ! {element} ! pyelement module=killer.py ! {PROBE}"
+    )
+    assert numbers(result.said) == [0, 1, 2] and "ended between frames" in result.stderr

@@ -105,6 +105,7 @@ def test_sources_sinks_and_aggregators_have_workers_too(backend, executor):
                 frames[0].add_classification(str([int(one.array[0, 0, 0]) for one in frames]))
         """,
     )
+    backend.write("resume", "")
     source = f"pysrc module=kit class=Paused py::first=8 py::then=0 executor={executor}"
     mix = f"pyaggregator name=m module=mix.py executor={executor} workers=2"
     said = backend.run(f"{mix} ! {PROBE} executor={executor} {source} ! m. {source} ! m.").said
@@ -200,3 +201,14 @@ def test_workers_run_without_a_gil(backend, convention, free_threaded_python, ex
     backend.write("subject.py", subject(convention, body, top=top))
     line = f"{numbered(backend, 2)} ! {host(executor, workers)} ! fakesink"
     assert backend.run(line, PYML_PYTHON=free_threaded_python).said == [False, False]
+
+
+def test_the_next_class_keeps_to_one_thread(backend, convention, executor):
+    backend.write("subject.py", subject("pyml"))
+    start, query = "self.store = sqlite3.connect(':memory:')", "self.store.execute('select 1')"
+    backend.write(
+        "next.py",
+        subject(convention, query, top="import sqlite3", start=start, end=f"{query}; say('end')"),
+    )
+    line = f"{numbered(backend, 5)} ! {host(executor)} ! pyelement module=next.py ! fakesink"
+    assert backend.run(line).said == ["end"]

@@ -133,6 +133,14 @@ impl Shell {
                 .await;
         }
         let pending = self.station()?.submit(lead, others, may_go_on)?;
+        self.queue(links, pending).await
+    }
+
+    pub(super) async fn queue(
+        &mut self,
+        links: Links<'_>,
+        pending: Pending,
+    ) -> Result<(), G2gError> {
         self.pending.push_back(pending);
         self.collect(links).await
     }

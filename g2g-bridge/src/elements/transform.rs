@@ -16,7 +16,7 @@ use crate::blueprint::Blueprint;
 use crate::characters::Characters;
 use crate::hosting::Hosting;
 use crate::ports::Links;
-use crate::station::Arrival;
+use crate::station::{Arrival, Pending};
 use crate::stream::Stream;
 use crate::{caps, gap};
 
@@ -168,14 +168,12 @@ impl PyTransform {
                 self.shell.run(links, |station, way| station.announce(way)).await
             }
             PipelinePacket::Segment(segment) => {
-                self.shell.settle(links.reborrow()).await?;
-                if !gap::is_report(segment, self.segment.unwrap_or_default()) {
-                    self.shell.hosting.host.new_segment();
+                if gap::is_report(segment, self.segment.replace(segment).unwrap_or_default()) {
+                    return self.shell.queue(links, Pending::Gap(segment)).await;
                 }
-                self.segment = Some(segment);
-                self.shell.station()?.downstream.segment = segment;
-                let packet = move || PipelinePacket::Segment(segment);
-                self.shell.run(links, move |station, way| station.mirror(packet, way)).await
+                self.shell.settle(links.reborrow()).await?;
+                self.shell.hosting.host.new_segment();
+                self.shell.run(links, move |station, way| station.pass_segment(segment, way)).await
             }
             PipelinePacket::Flush => {
                 self.shell.tally.earliest = None;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use g2g_core::{Caps, Frame, FrameTiming, G2gError};
+use g2g_core::{Caps, Frame, FrameTiming, G2gError, Segment};
 use pyml_host::{Analytics, Parcel, Role, Target, Ticket};
 
 use super::{Arrival, Flow, Station};
@@ -16,6 +16,8 @@ pub(crate) enum Pending {
     One(Box<Loan>, Ticket),
     /// The times of a batch, and its frames with the indices of their streams.
     Batch(FrameTiming, Vec<(usize, Loan, Ticket)>),
+    /// Upstream's report of a frame that it dropped, which only keeps its place.
+    Gap(Segment),
 }
 
 impl Pending {
@@ -24,6 +26,7 @@ impl Pending {
         let is_ready = match self {
             Self::One(_, ticket) => ticket.poll(context).is_ready(),
             Self::Batch(_, loans) => loans.iter().all(|(.., it)| it.poll(context).is_ready()),
+            Self::Gap(_) => true,
         };
         if is_ready { Poll::Ready(()) } else { Poll::Pending }
     }
@@ -99,6 +102,7 @@ impl Station {
         match pending {
             Pending::One(loan, ticket) => self.redeem(*loan, ticket, way),
             Pending::Batch(timing, loans) => self.collect_batch(timing, loans, way),
+            Pending::Gap(report) => self.pass_segment(report, way),
         }
     }
 

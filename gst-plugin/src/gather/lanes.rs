@@ -65,6 +65,8 @@ pub(crate) struct State {
     /// The output's segment, once it is sent.
     pub(crate) segment: Option<TimeSegment>,
     pub(crate) succession: Succession,
+    /// Events that are to follow the round under way.
+    pub(crate) events: Vec<gst::Event>,
     /// The end of a segment that the output has yet to hear of.
     pub(crate) segment_done: Option<gst::Event>,
     /// Upstream's latency if it is live. The outer `None` is not knowing yet.
@@ -80,6 +82,7 @@ impl Default for State {
             last_seek: None,
             segment: None,
             succession: Succession::default(),
+            events: Vec::new(),
             segment_done: None,
             latency: None,
         }

@@ -155,6 +155,11 @@ pub(crate) trait Gatherer: ElementImpl {
             }
             // The inputs' tags and the like describe no single output.
             _ if event.is_sticky() => on_lane(&|lane| lane.remember(&event)),
+            _ if event.is_serialized() => {
+                let queued = self.fan_in().vacancy(pad).map(|mut state| state.events.push(event));
+                self.fan_in().changed.notify_all();
+                queued.is_ok()
+            }
             _ => self.send(event),
         }
     }
@@ -198,7 +203,8 @@ pub(crate) trait Gatherer: ElementImpl {
                 && !state.lanes.iter().any(|lane| lane.flushing || lane.awaited);
             if is_over {
                 (state.flow, state.output_flushing) = (Ok(gst::FlowSuccess::Ok), false);
-                (state.segment, state.segment_done, state.succession) = Default::default();
+                (state.segment, state.segment_done, state.succession, state.events) =
+                    Default::default();
             }
             is_over
         });
@@ -234,6 +240,13 @@ pub(crate) trait Gatherer: ElementImpl {
         let mut state = self.fan_in().state.lock();
         loop {
             state.flow?;
+            if !state.events.is_empty() {
+                let events = std::mem::take(&mut state.events);
+                MutexGuard::unlocked(&mut state, || {
+                    events.into_iter().for_each(|one| _ = self.send(one))
+                });
+                continue;
+            }
             let heads: Vec<_> =
                 state.lanes.iter().map(|lane| lane.item.as_ref().map(|item| item.timing)).collect();
             if !state.is_complete() {

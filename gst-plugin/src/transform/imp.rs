@@ -126,8 +126,11 @@ impl Transform {
 
     /// Lets the class give up what it holds. `call` posts any error, ahead of the end of the stream.
     pub(super) fn drain(&self) {
+        self.in_last_turn(Self::drain_here);
+    }
+
+    fn drain_here(&self) {
         let hosting = self.hosting();
-        hosting.settle();
         if let Err(cause) = hosting.turns.flow() {
             gather::report_flow(self.obj().upcast_ref(), cause);
         }
@@ -186,6 +189,7 @@ impl Transform {
                 // `chain` posts any error, ahead of the end of the stream.
                 self.characters.end().map(|rest| self.chain(pad, rest));
                 self.drain();
+                return self.send(event);
             }
             _ => {}
         }
@@ -387,6 +391,7 @@ impl ElementImpl for Transform {
                 }
                 gst::StateChange::PausedToReady => {
                     self.stop_gathering();
+                    self.hosting().turns.stop();
                     *self.input.lock() = Input::default();
                     self.downstream.reset();
                     self.batches.reset();

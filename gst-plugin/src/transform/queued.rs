@@ -44,6 +44,9 @@ impl Transform {
     /// Sends an event down both pads, behind any frames that came before it.
     pub(super) fn send(&self, event: gst::Event) -> bool {
         let turns = &self.hosting().turns;
+        if turns.is_running() && event.type_() == gst::EventType::Eos {
+            return self.in_last_turn(move |this| _ = this.downstream.event(event));
+        }
         if !(turns.is_running() && can_queue(&event)) {
             self.hosting().make_way(&event);
             return self.downstream.event(event);
@@ -54,6 +57,23 @@ impl Transform {
             Ok(gst::FlowSuccess::Ok)
         };
         turns.take(|| Ok(turn)).is_ok()
+    }
+
+    /// Does `work` after all that workers have, and waits for it. It runs on the thread that pushes
+    /// the frames, to which the next element's class may be bound. Returns `false` during a flush.
+    pub(super) fn in_last_turn(&self, work: impl FnOnce(&Self) + Send + 'static) -> bool {
+        let (hosting, this) = (self.hosting(), self.ref_counted());
+        let turn = move || {
+            work(&this);
+            Ok(gst::FlowSuccess::Ok)
+        };
+        if !hosting.turns.is_running() {
+            return turn().is_ok();
+        }
+        hosting.settle();
+        let taken = hosting.turns.take(|| Ok(turn));
+        hosting.settle();
+        taken.is_ok()
     }
 
     pub(super) fn add_crew_latency(&self, query: &mut gst::query::Latency) {

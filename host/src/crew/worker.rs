@@ -43,6 +43,10 @@ pub(super) fn run(host: &Host, contract: Arc<Contract>, queue: &Queue, index: us
 }
 
 pub(super) fn call(host: &Host, seat: &mut Seat, mut jobs: Vec<Job>, batches: bool) {
+    // The class is called for each frame anyway, and one that fails must not take the others with it.
+    if jobs.len() > 1 && !seat.plan().has_batch_hook {
+        return jobs.into_iter().for_each(|job| call(host, seat, vec![job], batches));
+    }
     let is_batch = (batches || jobs[0].batch > 0) && jobs[0].parcels.len() == 1;
     // A whole batch's tickets are collected only when the call is over.
     let may_wait = jobs.len() == 1 && jobs[0].batch == 0;

@@ -8,7 +8,9 @@ use super::Host;
 use crate::crew::Order;
 use crate::runtime::{Emission, Emitter, Fate, Instance, Lifecycle, Setup};
 use crate::stuck::Watch;
-use crate::{Access, Contract, Error, ErrorKind, Format, Frame, Result, loader, remote};
+use crate::{
+    Access, Contract, Error, ErrorKind, Format, Frame, Plan, Result, error, loader, remote,
+};
 
 /// How a call with frames went, short of an error that no setting forgives.
 #[derive(Clone)]
@@ -54,6 +56,10 @@ pub(crate) struct Seat {
 impl Seat {
     pub(crate) fn new(contract: Arc<Contract>, is_first: bool) -> Self {
         Self { contract, is_first, occupant: None, predecessor: None, edition: 0 }
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.contract.plan
     }
 
     /// Sees that there is an instance that has started and knows the properties.
@@ -106,7 +112,9 @@ impl Seat {
         };
         let drained = old.call(emitter, |instance, emitter| instance.drain(emitter));
         self.predecessor = self.occupant.replace(new);
-        drained.0
+        // The edit may be what mends it.
+        drained.0.err().iter().for_each(|cause| (host.bus.warn)(cause));
+        Ok(())
     }
 
     /// Has properties read from the occupant again.
@@ -187,6 +195,13 @@ impl Seat {
         order: Order,
         emitter: &mut dyn Emitter,
     ) -> Result<Option<Fate>> {
+        let may_forgive = self.contract.plan.drops_failures;
+        if self.occupant.take_if(|one| may_forgive && one.instance.is_lost()).is_some() {
+            (host.bus.warn)(&error!(
+                Hook,
+                "a worker of {} ended between frames", self.contract.class
+            ));
+        }
         match order {
             Order::Flush => self.flush().map(|()| None),
             Order::Drain => {

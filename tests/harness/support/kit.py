@@ -117,7 +117,7 @@ class Paused(pyml.Source):
     then = pyml.Property(1)
 
     def frames(self):
-        for number in range(self.first + self.then):
-            if number == self.first:
-                wait_for("resume")
-            yield np.full((2, 4, 3), number, "u1")
+        pictures = [np.full((2, 4, 3), number, "u1") for number in range(self.first + self.then)]
+        yield from pictures[: self.first]
+        wait_for("resume")
+        yield from pictures[self.first :]
