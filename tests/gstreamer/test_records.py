@@ -85,8 +85,8 @@ def test_any_stream_has_records_and_two_runs_add_up(gst):
             "audiotestsrc num-buffers=1 ! audio/x-raw,format=S24LE ! mp_metasink location=out.jsonl"
         )
     assert load(gst) == [{"pts": 0, "detections": []}] * 2
-    # A source may give its first buffer a time.
-    assert gst.run("fakesrc num-buffers=2 ! mp_metasink").stdout.endswith('\n{"detections":[]}\n')
+    # A source that is already playing would give its first buffer a time.
+    assert gst.run("fakesrc num-buffers=1 ! mp_metasink async=true").stdout == '{"detections":[]}\n'
 
 
 def test_the_message_is_named_after_the_prefix(gst):
