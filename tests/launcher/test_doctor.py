@@ -1,5 +1,6 @@
 """`pyml-launch --doctor` finds each fault, and the command that it gives mends it."""
 
+import os
 import re
 import shutil
 import sys
@@ -20,10 +21,21 @@ ELEMENT = """
 
 
 class Doctor(Runner):
+    launcher = shutil.which("pyml-launch")
+
+    def use_a_copy(self):
+        """Returns the folder of a package that may be damaged."""
+        package = self.folder / "site/pyml"
+        shutil.copytree(ROOT / "build/site/pyml", package)
+        self.launcher = package / "bin/pyml-launch"
+        self.environment["PATH"] = f"{package}/bin:{self.environment['PATH']}"
+        self.environment["GST_PLUGIN_PATH"] = package / "gstreamer-1.0"
+        return package
+
     def examine(self, *flags, after=":", **variables):
         """Runs the doctor in a shell, once a command has succeeded there."""
         script = f'set -e\n{after}\nexec "$0" --doctor "$@"'
-        command = ["/bin/sh", "-c", script, shutil.which("pyml-launch"), *flags]
+        command = ["/bin/sh", "-c", script, self.launcher, *flags]
         return self.finish(self.start(command, **variables), 300)
 
     def cure(self, status, *fragments, then="", **variables):
@@ -96,9 +108,18 @@ def test_a_venv_that_is_gone(doctor):
 
 
 def test_a_registry_that_remembers_a_failure_to_load(doctor):
-    doctor.write("libraries/libgstvideo-1.0.so.0", "")
-    broken = doctor.examine(LD_LIBRARY_PATH=doctor.folder / "libraries")
-    assert broken.status == 1 and "libgstvideo-1.0.so.0" in broken.stdout, broken
+    # The registry knows a file by its size and its time, and both stay as they are.
+    plugin = doctor.use_a_copy() / "gstreamer-1.0/libgstpyml.so"
+    sound, about = plugin.read_bytes(), plugin.stat()
+
+    def rewrite(content):
+        plugin.write_bytes(content)
+        os.utime(plugin, ns=(about.st_atime_ns, about.st_mtime_ns))
+
+    rewrite(b"junk" + sound[4:])
+    broken = doctor.examine()
+    assert broken.status == 1 and "invalid ELF header" in broken.stdout, broken
+    rewrite(sound)
     doctor.cure(1, "the registry is stale", "on g2g, but not on GStreamer")
 
 
@@ -141,11 +162,7 @@ def test_only_the_chosen_backend_decides_the_status(doctor):
 
 
 def test_a_damaged_installation_fails_the_trial(doctor):
-    package = doctor.folder / "site/pyml"
-    shutil.copytree(
-        ROOT / "build/site/pyml", package, ignore=shutil.ignore_patterns("*g2g", "_nat*")
-    )
-    (package / "_native.abi3.so").touch()
-    result = doctor.finish(doctor.start([package / "bin/pyml-launch", "--doctor"]), 300)
+    (doctor.use_a_copy() / "_native.abi3.so").write_text("")
+    result = doctor.examine()
     assert result.status == 1, result
     assert re.search(r"a trial pipeline fails:\n.*cannot open", result.stdout, re.DOTALL), result
