@@ -183,7 +183,7 @@ impl Station {
         let (forward, after) =
             self.call(way, output, Some((timing, meta)), on_device, |host, outlet| {
                 let mut process = |frames: &mut [pyml_host::Frame]| {
-                    Ok((host.process(frames, outlet)?.forward, frames[0].analytics.take()))
+                    Ok((host.process(frames, outlet)?, frames[0].analytics.take()))
                 };
                 let first = facts.frame(&mut lent);
                 if others.is_empty() {

@@ -8,7 +8,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use gst::glib;
 use gst::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Bus, Error, ErrorKind, Host, Processed, Result, Role, board, error};
+use pyml_host::{Bus, Error, ErrorKind, Host, Result, Role, board, error};
 
 use crate::blueprint::Blueprint;
 use crate::negotiation::Terms;
@@ -181,12 +181,6 @@ impl Hosting {
         self.failed.store(false, Ordering::Relaxed);
         // `call` has posted any error.
         let _ = self.call(Host::flush);
-    }
-
-    pub(crate) fn note(&self, processed: Processed) {
-        if processed.stale_detections > 0 {
-            self.element().iter().for_each(report::stale_boxes);
-        }
     }
 
     /// A stopped element reports a bad property when it starts.

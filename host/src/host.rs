@@ -66,15 +66,6 @@ struct Run {
     tolerance: Tolerance,
 }
 
-/// What became of the frames of one call.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Processed {
-    /// Whether the backend is to send the first frame on.
-    pub forward: bool,
-    /// How many detections arrived for a picture of another shape, and were dropped.
-    pub stale_detections: usize,
-}
-
 impl Host {
     /// A host for the class of `entry`, or else for the one that `module` and `class` name.
     pub fn new(role: Role, entry: Option<Arc<Entry>>, bus: Bus) -> Arc<Self> {
@@ -164,12 +155,11 @@ impl Host {
         Ok(fate == Fate::Forward)
     }
 
-    /// Runs the class on one frame, or on one from each input. After an error,
-    /// no frame may go on.
-    pub fn process(&self, frames: &mut [Frame], outlet: &mut dyn Outlet) -> Result<Processed> {
-        let stale_detections =
-            frames.iter_mut().map(|frame| arrive(&mut frame.analytics, frame.format)).sum();
-        let forward = self.with_run(|run| {
+    /// Runs the class on one frame, or on one from each input. Returns whether the
+    /// backend is to send the first frame on. After an error, no frame may go on.
+    pub fn process(&self, frames: &mut [Frame], outlet: &mut dyn Outlet) -> Result<bool> {
+        frames.iter_mut().for_each(|frame| arrive(&mut frame.analytics, frame.format));
+        self.with_run(|run| {
             let bypass = self.bypass(&run.contract, frames.iter().flat_map(|one| &one.analytics));
             self.conclude(run, (frames[0].timing, frames[0].discont), outlet, |seat, emitter| {
                 match bypass {
@@ -177,16 +167,15 @@ impl Host {
                     None => seat.process(self, frames, emitter),
                 }
             })
-        })?;
-        Ok(Processed { forward, stale_detections })
+        })
     }
 
     /// Hands the crew one frame, or one from each input, and returns at once.
     pub fn submit(&self, mut parcels: Vec<Parcel>, target: Target) -> Result<Ticket> {
         let crew = self.crew()?;
-        let stale = parcels.iter_mut().map(|one| arrive(&mut one.analytics, &one.format)).sum();
+        parcels.iter_mut().for_each(|one| arrive(&mut one.analytics, &one.format));
         let bypass = self.bypass(&crew.contract, parcels.iter().flat_map(|one| &one.analytics));
-        Ok(crew.submit(parcels, target, stale, bypass))
+        Ok(crew.submit(parcels, target, bypass))
     }
 
     /// Has one call work on a frame of each of several streams, and returns a ticket for
@@ -194,9 +183,9 @@ impl Host {
     pub fn submit_each(&self, frames: Vec<(Parcel, Target)>) -> Result<Vec<Ticket>> {
         let (contract, mut batch) = (self.contract()?, Batch::default());
         let add = |(mut parcel, target): (Parcel, Target)| {
-            let stale = arrive(&mut parcel.analytics, &parcel.format);
+            arrive(&mut parcel.analytics, &parcel.format);
             let bypass = self.bypass(&contract, parcel.analytics.iter());
-            batch.add(parcel, target, stale, bypass)
+            batch.add(parcel, target, bypass)
         };
         let tickets = frames.into_iter().map(add).collect();
         if contract.plan.has_crew() {
@@ -214,17 +203,17 @@ impl Host {
         self.crew.lock().iter().for_each(|crew| crew.hurry());
     }
 
-    /// Hands on a submitted frame's results as they come. Also returns its analytics.
+    /// Hands on a submitted frame's results as they come. Returns whether it goes on, and its analytics.
     pub fn collect(
         &self,
         mut ticket: Ticket,
         outlet: &mut dyn Outlet,
-    ) -> Result<(Processed, Option<Arc<Analytics>>)> {
+    ) -> Result<(bool, Option<Arc<Analytics>>)> {
         let forward = self.with_run(|run| {
             let input = (ticket.timing, ticket.discont);
             self.conclude(run, input, outlet, |_, emitter| ticket.redeem(emitter))
         })?;
-        Ok((Processed { forward, stale_detections: ticket.stale }, ticket.analytics.take()))
+        Ok((forward, ticket.analytics.take()))
     }
 
     /// Has every instance carry out an order, and hands on their results in turn.
@@ -281,7 +270,8 @@ impl Host {
     }
 }
 
-/// Returns how many detections were stale.
-fn arrive(analytics: &mut Option<Arc<Analytics>>, format: &crate::Format) -> usize {
-    analytics.as_mut().map_or(0, |analytics| analytics.arrive(format.geometry()))
+fn arrive(analytics: &mut Option<Arc<Analytics>>, format: &crate::Format) {
+    if let Some(analytics) = analytics {
+        analytics.arrive(format.geometry());
+    }
 }

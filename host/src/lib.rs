@@ -50,7 +50,7 @@ pub use format::{
     AUDIO_FORMATS, Audio, Format, Geometry, Media, Sample, Size, Video, YuvConversion,
 };
 pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Owner, Pad, Timing};
-pub use host::{Bus, Host, Processed};
+pub use host::{Bus, Host};
 pub use interpreter::{Embedding, Interpreter, locate};
 pub use nearest::suggestion;
 pub use pixel::{PIXEL_FORMATS, PixelFormat};

@@ -109,11 +109,11 @@ impl Station {
     pub(super) fn redeem(&mut self, loan: Loan, ticket: Ticket, way: &mut dyn Way) -> Flow {
         let Loan { mut frame, memory, input, output, on_device, goes_on, carried } = loan;
         let replaced = Some((frame.timing, &frame.meta));
-        let (processed, analytics) =
+        let (forward, analytics) =
             self.call(way, output, replaced, on_device, |host, outlet| {
                 host.collect(ticket, outlet)
             })?;
-        if !(processed.forward && goes_on) {
+        if !(forward && goes_on) {
             return Ok(());
         }
         frame.domain = memory.take().map_err(|cause| self.hosting.fail(&cause))?;

@@ -126,14 +126,12 @@ impl BaseSinkImpl for Sink {
                 let ticket = hosting.call(|host| host.submit(parcels, Target::default()))?;
                 let hosting = hosting.clone();
                 Ok(move || {
-                    hosting.note(hosting.call(|host| host.collect(ticket, &mut Nowhere))?.0);
+                    hosting.call(|host| host.collect(ticket, &mut Nowhere))?;
                     Ok(gst::FlowSuccess::Ok)
                 })
             });
         }
-        hosting.note(
-            hosting.call(|host| host.process(&mut [lent::frame(&mut &lent, 0)], &mut Nowhere))?,
-        );
+        hosting.call(|host| host.process(&mut [lent::frame(&mut &lent, 0)], &mut Nowhere))?;
         Ok(gst::FlowSuccess::Ok)
     }
 

@@ -143,10 +143,9 @@ impl Transform {
                 }
             };
             let mut outlet = self.catch(&heading, Some(&lent), &mut slots);
-            let (processed, analytics) = hosting.call(|host| host.collect(ticket, &mut outlet))?;
-            hosting.note(processed);
+            let (forward, analytics) = hosting.call(|host| host.collect(ticket, &mut outlet))?;
             outlet.beside.flow?;
-            if processed.forward {
+            if forward {
                 let mut buffer = hosting.call(|_| lent.take_buffer())?;
                 meta::update(&mut buffer, analytics);
                 slots.push((heading.clone(), Content::Frame(buffer)));

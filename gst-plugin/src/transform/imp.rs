@@ -4,7 +4,7 @@ use gst::glib;
 use gst::prelude::*;
 use gst::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Access, Analytics, Host, Outlet, Pad, Processed, Setting};
+use pyml_host::{Access, Analytics, Host, Outlet, Pad, Setting};
 
 use super::batched::Batches;
 use super::downstream::Downstream;
@@ -98,16 +98,12 @@ impl Transform {
         lead: &Lent,
         output: Arc<Stream>,
         may_go_on: bool,
-        call: impl FnOnce(
-            &Host,
-            &mut dyn Outlet,
-        ) -> pyml_host::Result<(Processed, Option<Arc<Analytics>>)>,
+        call: impl FnOnce(&Host, &mut dyn Outlet) -> pyml_host::Result<(bool, Option<Arc<Analytics>>)>,
     ) -> Flow {
         let hosting = self.hosting();
         let mut outlet = self.downstream.outlet(hosting, Some(output), Some(lead));
-        let (processed, analytics) = hosting.call(|host| call(host, &mut outlet))?;
-        hosting.note(processed);
-        if !(processed.forward && may_go_on) || outlet.flow.is_err() {
+        let (forward, analytics) = hosting.call(|host| call(host, &mut outlet))?;
+        if !(forward && may_go_on) || outlet.flow.is_err() {
             return outlet.flow;
         }
         let mut buffer = hosting.call(|_| lead.take_buffer())?;

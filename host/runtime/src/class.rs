@@ -184,7 +184,9 @@ impl Class for PyClass {
                     .map_err(|cause| origin.blame(py, "__init__", &cause))
             })
         };
-        if self.spec.convention == Convention::G2g && self.keeps_state(&[]) == Some(true) {
+        let may_keep_state = self.keeps_state(&[]) == Some(true)
+            || gil::attach(|py| Ok(g2g::is_detector(self.class.bind(py))))?;
+        if self.spec.convention == Convention::G2g && may_keep_state {
             return Ok(Box::new(PerStream::new(Box::new(make))?));
         }
         Ok(Box::new(make()?))

@@ -12,15 +12,9 @@ pub(crate) struct Batch(Vec<Job>);
 
 impl Batch {
     /// A frame that has a `fate` already stays out of the call.
-    pub(crate) fn add(
-        &mut self,
-        mut parcel: Parcel,
-        target: Target,
-        stale: usize,
-        fate: Option<Fate>,
-    ) -> Ticket {
+    pub(crate) fn add(&mut self, mut parcel: Parcel, target: Target, fate: Option<Fate>) -> Ticket {
         let (mut ticket, mut stub) = ticket::issue();
-        (ticket.timing, ticket.discont, ticket.stale) = (parcel.timing, parcel.discont, stale);
+        (ticket.timing, ticket.discont) = (parcel.timing, parcel.discont);
         match fate {
             Some(fate) => stub.finish(Ok(Attempt::Bypassed(fate)), parcel.analytics.take()),
             None => self.0.push(Job { parcels: vec![parcel], target, stub, due: None, batch: 0 }),

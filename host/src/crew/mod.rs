@@ -97,12 +97,10 @@ impl Crew {
         &self,
         mut parcels: Vec<Parcel>,
         target: Target,
-        stale: usize,
         fate: Option<Fate>,
     ) -> Ticket {
         let (mut ticket, mut stub) = ticket::issue();
         (ticket.timing, ticket.discont) = (parcels[0].timing, parcels[0].discont);
-        ticket.stale = stale;
         match fate {
             Some(fate) => stub.finish(Ok(Attempt::Bypassed(fate)), parcels[0].analytics.take()),
             None => {

@@ -46,7 +46,6 @@ pub struct Ticket {
     slip: Arc<Slip>,
     pub(crate) timing: Timing,
     pub(crate) discont: bool,
-    pub(crate) stale: usize,
     /// The frame's, once the ticket is redeemed.
     pub(crate) analytics: Option<Arc<Analytics>>,
 }
@@ -57,7 +56,7 @@ pub(super) struct Stub(Option<Arc<Slip>>);
 pub(super) fn issue() -> (Ticket, Stub) {
     let slip = Arc::<Slip>::default();
     let stub = Stub(Some(slip.clone()));
-    (Ticket { slip, timing: Timing::default(), discont: false, stale: 0, analytics: None }, stub)
+    (Ticket { slip, timing: Timing::default(), discont: false, analytics: None }, stub)
 }
 
 impl Ticket {

@@ -17,7 +17,7 @@ use pyo3::types::PyType;
 
 use self::meta_sink::MetaSink;
 use self::modelpipe::Batching;
-pub(crate) use self::modelpipe::keeps_state;
+pub(crate) use self::modelpipe::{is_detector, keeps_state};
 use self::route::{Hook, Route, Situation};
 use self::staging::Subject;
 use self::tracks::Tracks;

@@ -10,6 +10,11 @@ pub(super) fn descends_from(class: &Bound<PyType>, name: &str) -> bool {
     })
 }
 
+/// Such a class keeps state or not, according to its properties.
+pub(crate) fn is_detector(class: &Bound<PyType>) -> bool {
+    descends_from(class, "BaseObjectDetector")
+}
+
 /// Whether it is one of ModelPipe's classes whose result depends on earlier frames or messages.
 pub(crate) fn keeps_state(class: &Bound<PyType>, values: &[(PropertySpec, Value)]) -> bool {
     const STATEFUL: [&str; 8] = [
@@ -29,7 +34,7 @@ pub(crate) fn keeps_state(class: &Bound<PyType>, values: &[(PropertySpec, Value)
         )
     };
     STATEFUL.iter().any(|name| descends_from(class, name))
-        || (descends_from(class, "BaseObjectDetector") && values.iter().any(has_history))
+        || (is_detector(class) && values.iter().any(has_history))
 }
 
 /// How far a class's hook for batches can be trusted with each frame's results.
@@ -38,7 +43,8 @@ pub(crate) fn keeps_state(class: &Bound<PyType>, values: &[(PropertySpec, Value)
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Batching {
     Always,
-    /// With `track` or `interval`, it keeps a history for each place in the batch.
+    /// With `track` or `interval`, it keeps a history for each place in the batch,
+    /// and a stream's place changes when another is absent.
     Detector,
     /// Its text has the time of the first frame.
     Captioner,
@@ -56,21 +62,20 @@ impl Batching {
             () if !inherits_hook => Self::Always,
             // These put every frame's blob and drawing on the first.
             () if is("FaceTransform") || is("YOLOPoseTransform") => Self::Never,
-            () if is("BaseObjectDetector") => Self::Detector,
+            () if is_detector(class) => Self::Detector,
             () if is("BaseCaption") => Self::Captioner,
             () => Self::Never,
         }
     }
 
     pub(super) fn suits(self, object: &Bound<PyAny>, frames: &[Frame]) -> bool {
-        let is_one_moment = || frames.is_sorted_by(|one, next| one.stream < next.stream);
         let exceeds = |name, limit: i32| {
             object.getattr(name).and_then(|value| value.gt(limit)).unwrap_or(false)
         };
         match self {
             Self::Always => true,
-            Self::Detector => is_one_moment() || !(exceeds("track", 0) || exceeds("interval", 1)),
-            Self::Captioner => is_one_moment(),
+            Self::Detector => !(exceeds("track", 0) || exceeds("interval", 1)),
+            Self::Captioner => frames.is_sorted_by(|one, next| one.stream < next.stream),
             Self::Never => false,
         }
     }

@@ -147,7 +147,7 @@ impl Downstream {
         let mut tickets = tickets.into_iter();
         for (inputs, format) in calls {
             self.format = format;
-            let (processed, analytics) = match tickets.next() {
+            let (forward, analytics) = match tickets.next() {
                 Some(ticket) => host.collect(ticket, self)?,
                 None => {
                     let mut parcels = parcels(&inputs);
@@ -155,7 +155,7 @@ impl Downstream {
                     (host.process(&mut frames, self)?, frames.swap_remove(0).analytics)
                 }
             };
-            if processed.forward && self.role != Role::Sink {
+            if forward && self.role != Role::Sink {
                 // The class may have kept the memory, so a copy goes on.
                 let Piece { block, format, timing, .. } = &inputs[0].1;
                 let copy = Piece::copy(block.view(), format.clone(), *timing, analytics);
