@@ -14,10 +14,15 @@ use crate::exception::Blame;
 use crate::{alarm, gil};
 
 /// Hosts one instance for the pipeline at the other end of `socket`, until that closes.
-/// Takes the descriptors over.
+/// Takes the descriptors over. `copy` stands in for the class's file, on a machine that lacks it.
 #[pyfunction]
-#[pyo3(signature = (socket, shared = None))]
-pub(crate) fn serve(py: Python, socket: RawFd, shared: Option<(RawFd, RawFd)>) -> PyResult<()> {
+#[pyo3(signature = (socket, shared = None, copy = None))]
+pub(crate) fn serve(
+    py: Python,
+    socket: RawFd,
+    shared: Option<(RawFd, RawFd)>,
+    copy: Option<String>,
+) -> PyResult<()> {
     let own = |descriptor| {
         py.import("os")?.call_method1("set_inheritable", (descriptor, false))?;
         // SAFETY: it is open, as that call shows, and the caller gives it up.
@@ -26,6 +31,7 @@ pub(crate) fn serve(py: Python, socket: RawFd, shared: Option<(RawFd, RawFd)>) -
     let file = |descriptor| own(descriptor).map(File::from);
     let shared = shared.map(|(frames, results)| PyResult::Ok((file(frames)?, file(results)?)));
     let (socket, shared) = (own(socket)?.into(), shared.transpose()?);
+    let is_local = shared.is_some();
     alarm::print_stack_on_crash(py)?;
     // Whole lines keep the workers' output apart, and a crash loses none of them.
     if let Some(reconfigure) = py.import("sys")?.getattr("stdout")?.getattr_opt("reconfigure")? {
@@ -38,19 +44,20 @@ pub(crate) fn serve(py: Python, socket: RawFd, shared: Option<(RawFd, RawFd)>) -
         let _ = remote::serve(runtime, socket, shared, |recipe: &Recipe| {
             gil::attach(|py| {
                 let blame = Blame::new(ErrorKind::Interpreter, "starting a worker");
-                adopt_path(py, &recipe.path).map_err(|cause| blame.error(py, &cause))
+                adopt_path(py, &recipe.path, is_local).map_err(|cause| blame.error(py, &cause))
             })?;
-            Ok(recipe.module.clone())
+            Ok(copy.unwrap_or_else(|| recipe.module.clone()))
         });
         Ok(())
     })
 }
 
-/// Lets the class import what it could in the pipeline's process.
-fn adopt_path(py: Python, theirs: &[PathBuf]) -> PyResult<()> {
+/// Lets the class import what it could in the pipeline's process. Another machine's own packages come first.
+fn adopt_path(py: Python, theirs: &[PathBuf], is_local: bool) -> PyResult<()> {
     let path: Bound<PyList> = py.import("sys")?.getattr("path")?.cast_into()?;
     let ours: Vec<PathBuf> = path.extract()?;
-    let merged = theirs.iter().chain(ours.iter().filter(|folder| !theirs.contains(folder)));
+    let (first, last) = if is_local { (theirs, &ours[..]) } else { (&ours[..], theirs) };
+    let merged = first.iter().chain(last.iter().filter(|folder| !first.contains(folder)));
     let merged: Vec<_> = merged.map(|folder| folder.as_os_str()).collect();
     path.set_slice(0, path.len(), PyList::new(py, merged)?.as_any())
 }

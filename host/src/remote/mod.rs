@@ -1,21 +1,39 @@
 //! An instance in another process.
 //!
 //! [`proxy`] is an `Instance` that sends each call over a socket, and [`serve`]
-//! makes the calls at the other end. Pixels travel in an [`area`], never through Python.
+//! makes the calls at the other end. Pixels travel in an [`area`]. The other
+//! end is a [`process`] on this machine, or one that [`ray`] has placed.
 
 mod area;
 mod channel;
 mod process;
 mod proxy;
+mod ray;
 mod serve;
 mod wire;
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::Arc;
 
 use self::channel::Channel;
 pub use self::serve::serve;
 use crate::runtime::{Alarm, Class, Instance, Setup};
-use crate::{Plan, Result};
+use crate::{Executor, Plan, Result, loader};
+
+/// Runs a program in the classes' Python, with this `pyml` imported.
+fn python(program: &str) -> Result<Command> {
+    const IMPORT: &str = "\
+import sys
+sys.path.insert(0, sys.argv.pop(1))
+import pyml
+sys.path.append(sys.path.pop(0))";
+    let mut command = Command::new(loader::interpreter()?.executable);
+    command.args(["-P", "-c", &format!("{IMPORT}\n{program}")]);
+    // In a group of its own, it does not get the terminal's Ctrl-C.
+    command.arg(loader::stand_ins(loader::package())).process_group(0);
+    Ok(command)
+}
 
 /// Whatever runs [`serve`] for a worker.
 trait Peer: Alarm {
@@ -35,8 +53,11 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub(crate) fn launch(_class: &dyn Class, _plan: &Plan) -> Result<Self> {
-        process::launch()
+    pub(crate) fn launch(class: &dyn Class, plan: &Plan) -> Result<Self> {
+        match plan.executor {
+            Executor::Ray => ray::launch(class.recipe(), plan),
+            _ => process::launch(),
+        }
     }
 
     pub(crate) fn alarm(&self) -> Arc<dyn Alarm> {

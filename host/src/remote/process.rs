@@ -21,17 +21,13 @@ use super::area::Area;
 use super::channel::Channel;
 use super::{Peer, Worker};
 use crate::runtime::{Alarm, stack_signal};
-use crate::{Result, error, loader};
+use crate::{Result, error};
 
-/// Its arguments are the folder of the package's stand-ins, and three descriptors.
+/// Its arguments are three descriptors.
 const PROGRAM: &str = "\
-import sys
-sys.path.insert(0, sys.argv.pop(1))
-from pyml import _native
-sys.path.append(sys.path.pop(0))
 socket, frames, results = map(int, sys.argv[1:])
 del sys.argv[1:]
-_native.serve(socket, (frames, results))";
+pyml._native.serve(socket, (frames, results))";
 
 /// How long a worker may take over its threads and exit handlers.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -44,9 +40,8 @@ struct Process {
 }
 
 pub(super) fn launch() -> Result<Worker> {
-    let python = loader::interpreter()?.executable;
-    let mut command = Command::new(&python);
-    command.args(["-P", "-c", PROGRAM]).arg(loader::stand_ins(loader::package()));
+    let command = super::python(PROGRAM)?;
+    let python = command.get_program().to_owned();
     spawn(command).map_err(|cause| {
         error!(Interpreter, "cannot start {} as a worker: {cause}", python.display())
     })
@@ -57,11 +52,7 @@ fn spawn(mut command: Command) -> io::Result<Worker> {
     let memory = |name| memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
     let (frames, results) = (memory("pyml-frames")?, memory("pyml-results")?);
     let inherited = [theirs.as_raw_fd(), frames.as_raw_fd(), results.as_raw_fd()];
-    // In a group of its own, it does not get the terminal's Ctrl-C.
-    command
-        .args(inherited.map(|descriptor| descriptor.to_string()))
-        .stdin(Stdio::null())
-        .process_group(0);
+    command.args(inherited.map(|descriptor| descriptor.to_string())).stdin(Stdio::null());
     // SAFETY: the closure only makes system calls, on descriptors that are open until after the spawn.
     unsafe {
         command.pre_exec(move || {

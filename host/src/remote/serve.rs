@@ -35,7 +35,7 @@ pub fn serve(
         }
         false => Err(error!(
             Interpreter,
-            "a worker has another build of pyml; install the same one for it"
+            "a worker has another build of pyml; install one wheel of gst-pyml for the pipeline and every node"
         )),
     };
     let mut server = match started {
