@@ -185,6 +185,20 @@ def test_a_node_that_dies_costs_only_the_frames_it_had(gst, cluster):
     assert early[-1]["blobs"]["node"] != doomed
 
 
+def test_a_worker_whose_node_dies_as_it_starts_starts_elsewhere(gst, cluster):
+    cluster.add_node()
+    resume = cluster.folder / "resume"
+    start = f"say(os.environ['NODE']); wait_for('{resume}')"
+    gst.write("subject.py", subject("pyml", start=start))
+    process = gst.start(gst.command(f"{numbered(gst, 3)} ! {HOST} on-error=drop ! {PROBE}"))
+    doomed = hear(process)
+    cluster.kill(doomed)
+    resume.touch()
+    result = gst.finish(process, 120)
+    assert result.status == 0 and "replacing a worker" in result.stderr, result
+    assert result.said[0] != doomed and numbers(result.said) == [0, 1, 2]
+
+
 def test_a_private_cluster_keeps_to_itself_and_goes_with_a_killed_pipeline(alone):
     network = alone.network
     body = "say(os.getcwd(), __file__, os.environ.get('http_proxy')); time.sleep(600)"
@@ -207,7 +221,7 @@ def test_a_private_cluster_keeps_to_itself_and_goes_with_a_killed_pipeline(alone
 
 def test_no_ray_and_no_cluster_are_clear_errors(alone, other_python):
     alone.write("subject.py", "class Subject:\n    def g2g_process(self, *_): pass")
-    line = f"{numbered(alone, 3)} ! {HOST} workers=2 ! fakesink"
+    line = f"videotestsrc ! {HOST} workers=2 ! fakesink"
     alone.fail(line, "needs Ray", "-m pip install -U ray", PYML_PYTHON=other_python)
     alone.fail(line, "cannot join RAY_ADDRESS=127.0.0.1:1", "refused", RAY_ADDRESS="127.0.0.1:1")
     wait_until(lambda: not alone.network.processes())

@@ -204,7 +204,9 @@ class Worker(threading.Thread):
         except Exception as cause:
             # An exception in the actor comes wrapped.
             reason = " ".join(str(getattr(cause, "cause", None) or cause).split())
-            ending = f"{'was lost' if self.call else 'cannot start'} on Ray: {reason}"
+            errors = sys.modules.get("ray.exceptions")
+            is_lost = self.call or (errors and isinstance(cause, errors.RayActorError))
+            ending = f"{'was lost' if is_lost else 'cannot start'} on Ray: {reason}"
         with self.channel.socket, self.leash, contextlib.suppress(OSError):
             self.channel.socket.shutdown(socket.SHUT_RDWR)
             self.leash.sendall(ending.encode(errors="replace"))

@@ -6,11 +6,15 @@ use std::sync::atomic::Ordering;
 
 use super::Host;
 use crate::crew::Order;
+use crate::remote::Peer;
 use crate::runtime::{Emission, Emitter, Fate, Instance, Lifecycle, Setup};
 use crate::stuck::Watch;
 use crate::{
     Access, Contract, Error, ErrorKind, Format, Frame, Plan, Result, error, loader, remote,
 };
+
+/// How often `on-error=drop` lets a worker lose its node before it has started.
+const MOST_MOVES: usize = 3;
 
 /// How a call with frames went, short of an error that no setting forgives.
 #[derive(Clone)]
@@ -48,6 +52,8 @@ pub(crate) struct Seat {
     /// Whether the application reads properties from this instance.
     is_first: bool,
     occupant: Option<Occupant>,
+    /// The worker that was launched last.
+    peer: Option<Arc<dyn Peer>>,
     /// The instance from before an edit, until the new one has made a call.
     predecessor: Option<Occupant>,
     edition: u64,
@@ -55,7 +61,7 @@ pub(crate) struct Seat {
 
 impl Seat {
     pub(crate) fn new(contract: Arc<Contract>, is_first: bool) -> Self {
-        Self { contract, is_first, occupant: None, predecessor: None, edition: 0 }
+        Self { contract, is_first, occupant: None, peer: None, predecessor: None, edition: 0 }
     }
 
     pub(crate) fn plan(&self) -> &Plan {
@@ -76,8 +82,28 @@ impl Seat {
         }
     }
 
+    fn start(&mut self, host: &Host) -> Result<Occupant> {
+        for _ in 0..MOST_MOVES {
+            match self.start_once(host) {
+                Err(cause) if self.forgives(host, &cause) => {}
+                outcome => return outcome,
+            }
+        }
+        self.start_once(host)
+    }
+
+    /// Whether a failure with no frame to drop is only the loss of a node. If so, warns of it.
+    fn forgives(&mut self, host: &Host, cause: &Error) -> bool {
+        let drops_failures = self.contract.plan.drops_failures;
+        let forgives = self.peer.take_if(|peer| drops_failures && peer.was_displaced()).is_some();
+        if forgives {
+            (host.bus.warn)(&cause.after("replacing a worker"));
+        }
+        forgives
+    }
+
     /// Makes an instance, here or in another process, and calls `start`.
-    fn start(&self, host: &Host) -> Result<Occupant> {
+    fn start_once(&mut self, host: &Host) -> Result<Occupant> {
         let Contract { access, plan, .. } = *self.contract;
         let setup = Setup {
             role: host.role,
@@ -90,7 +116,8 @@ impl Seat {
         let (instance, watch);
         if plan.is_remote() {
             let worker = remote::Worker::launch(&*class, &plan)?;
-            watch = Watch::new(&self.contract, worker.alarm(), &host.bus)?;
+            self.peer = Some(worker.peer());
+            watch = Watch::new(&self.contract, worker.peer(), &host.bus)?;
             instance = watch.untimed(|| worker.instantiate(&*class, setup))?;
         } else {
             watch = Watch::new(&self.contract, loader::runtime()?.alarm()?, &host.bus)?;
@@ -202,7 +229,7 @@ impl Seat {
                 "a worker of {} ended between frames", self.contract.class
             ));
         }
-        match order {
+        let outcome = match order {
             Order::Flush => self.flush().map(|()| None),
             Order::Drain => {
                 self.prepare(host)?;
@@ -211,9 +238,16 @@ impl Seat {
             }
             Order::Produce => match self.attempt(host, 1, emitter, |one, to| one.produce(to))? {
                 Attempt::Done(fate) => Ok(fate),
-                Attempt::Failed(cause) => Err(cause),
+                Attempt::Failed(cause) => return Err(cause),
                 Attempt::Withdrawn | Attempt::Bypassed(_) => Ok(Some(Fate::Consumed)),
             },
+        };
+        match outcome {
+            Err(cause) if self.forgives(host, &cause) => {
+                self.occupant = None;
+                Ok(None)
+            }
+            outcome => outcome,
         }
     }
 

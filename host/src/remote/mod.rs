@@ -36,11 +36,16 @@ sys.path.append(sys.path.pop(0))";
 }
 
 /// Whatever runs [`serve`] for a worker.
-trait Peer: Alarm {
+pub(crate) trait Peer: Alarm {
     fn is_alive(&self) -> bool;
 
     /// Completes "the worker ...", once its socket has closed.
     fn ending(&self) -> String;
+
+    /// Whether its ending was the cluster's doing, and not the class's.
+    fn was_displaced(&self) -> bool {
+        false
+    }
 
     /// Waits a while for it to end, now that its socket is shut, and then ends it.
     fn dismiss(&self);
@@ -60,7 +65,7 @@ impl Worker {
         }
     }
 
-    pub(crate) fn alarm(&self) -> Arc<dyn Alarm> {
+    pub(crate) fn peer(&self) -> Arc<dyn Peer> {
         self.peer.clone()
     }
 

@@ -29,6 +29,9 @@ const PROGRAM: &str = "\
 from pyml import _ray
 _ray.main()";
 
+/// How the driver starts the ending of a worker whose actor or node has gone.
+const DISPLACED: &str = "was lost";
+
 /// How long a worker may take over its threads and exit handlers, with the trip there and back.
 const PATIENCE: Duration = Duration::from_secs(12);
 
@@ -126,6 +129,10 @@ impl Peer for Actor {
         self.ending
             .get_or_init(|| self.hear().unwrap_or_else(|| "lost its Ray driver".into()))
             .clone()
+    }
+
+    fn was_displaced(&self) -> bool {
+        self.ending.get().is_some_and(|ending| ending.starts_with(DISPLACED))
     }
 
     fn dismiss(&self) {
