@@ -62,6 +62,8 @@ pub struct Recipe {
     pub folders: Vec<PathBuf>,
     /// The module's file.
     pub file: Option<PathBuf>,
+    /// The module's own name and its text, as it was imported. The file may have been edited since.
+    pub source: Option<(String, Vec<u8>)>,
     /// `sys.path`.
     pub path: Vec<PathBuf>,
 }

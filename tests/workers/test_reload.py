@@ -63,6 +63,14 @@ def test_an_edit_that_fails_on_its_first_frame_costs_that_frame(backend, convent
     assert "the old class runs on" in result.stderr and "NameError" in result.stderr
 
 
+@pytest.mark.parametrize("reload", ["true", "false"])
+def test_a_workers_replacement_runs_the_class_that_the_others_run(backend, reload):
+    body = "frame.array[0, 0, 0] == 3 and os._exit(1)\nadd_box('old', 0, 0, 1, 1)"
+    settings = f"executor=process on-error=drop reload={reload}"
+    result = run(backend, edition("pyml", "old", body=body), "def (", settings)
+    assert numbers(result.said) == [0, 1, 2, 4, 5] and labels(result) == ["old"] * 5
+
+
 def test_the_old_instance_drains_and_stops(backend):
     def version(name):
         members = f"{WORD['pyml']}\ndef stop(self): say('{name} stops')"

@@ -82,12 +82,14 @@ impl PyClass {
             class: name.map(String::from),
             folders: folders.into(),
             file: imported.getattr("__file__").and_then(|file| file.extract()).ok(),
+            source: None,
             path: path.unwrap_or_default(),
         };
         Self::find(imported, module, recipe)
     }
 
-    fn find(module: Bound<PyAny>, module_name: &str, recipe: Recipe) -> Result<Self> {
+    fn find(module: Bound<PyAny>, module_name: &str, mut recipe: Recipe) -> Result<Self> {
+        recipe.source = recipe.file.as_ref().and_then(|file| import::source(&module, file));
         let class = choose(&module, module_name, recipe.class.as_deref())?;
         Self::read(module, class, recipe, None)
     }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use pyml_host::catalogue::BACKEND_VARIABLES;
+use pyml_host::runtime::Recipe;
 use pyml_host::{ErrorKind, Result, error};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList};
+use pyo3::types::{PyBytes, PyDict, PyList};
 
 use crate::exception::Blame;
 use crate::{gil, package};
@@ -42,6 +43,29 @@ pub(crate) fn again<'py, T>(
     let blame = Blame::new(ErrorKind::Load, "importing the edit").in_file(file.as_deref());
     let new = in_g2g_mode(py, run).map_err(|cause| blame.error(py, &cause));
     new.and_then(accept).inspect_err(|_| _ = register(old))
+}
+
+/// A module's name and its text, if that is Python's.
+pub(crate) fn source(module: &Bound<PyAny>, file: &Path) -> Option<(String, Vec<u8>)> {
+    file.extension().filter(|extension| extension.eq_ignore_ascii_case("py"))?;
+    Some((module.getattr("__name__").ok()?.extract().ok()?, std::fs::read(file).ok()?))
+}
+
+/// Imports a recipe's module from its text if its file has changed, so that a new
+/// worker runs the same class as the others, and not an edit that was refused.
+pub(crate) fn pin(py: Python, recipe: &Recipe) -> PyResult<()> {
+    let Some((file, (name, text))) = recipe.file.as_ref().zip(recipe.source.as_ref()) else {
+        return Ok(());
+    };
+    if std::fs::read(file).is_ok_and(|now| now == *text) {
+        return Ok(());
+    }
+    let (util, builtins) = (py.import("importlib.util")?, py.import("builtins")?);
+    let spec = util.call_method1("spec_from_file_location", (name, file.as_os_str()))?;
+    let module = util.call_method1("module_from_spec", (spec,))?;
+    package::modules(py)?.set_item(name, &module)?;
+    let code = builtins.call_method1("compile", (PyBytes::new(py, text), file.as_os_str(), "exec"))?;
+    in_g2g_mode(py, || builtins.call_method1("exec", (code, module.getattr("__dict__")?)).map(drop))
 }
 
 /// Imports a dotted name, or a file if `module` looks like a path.
