@@ -1,0 +1,1 @@
+"""Runs pipelines that reach the `unsafe` code under valgrind."""

@@ -1,0 +1,90 @@
+"""Fails on an invalid access anywhere, and on an undefined value or a leak in our own code."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
+
+from tests.harness import installation
+
+VALGRIND = ["valgrind", "--xml=yes", "--leak-check=full", "--show-leak-kinds=definite"]
+OURS = ("libgstpyml.so", "_native.abi3.so", "pyml-g2g")
+# The dynamic loader reads whole words, and these two only allocate and copy for their callers.
+LOADER, PLUMBING = "ld-linux", ("vgpreload", "libc.so")
+
+
+def host(name, settings=""):
+    return f"pyelement module={Path(__file__).with_name('classes.py')} class={name} {settings}"
+
+
+def source(format):
+    return f"videotestsrc num-buffers=6 ! video/x-raw,format={format},width=67,height=51"
+
+
+BOTH = f"{host('Native')} ! {host('Portable')}"
+WORKERS = f"{host('Native', 'workers=2 max-batch=2')} ! {host('Portable', 'executor=process')}"
+SOUND = f"audiotestsrc num-buffers=4 ! {host('Sound')} ! fakesink"
+MOVERS = (
+    "videoflip method=clockwise ! videocrop left=4 ! videoscale ! video/x-raw,width=94,height=134"
+)
+GSTREAMER = [
+    *(
+        f"{source(format)} ! {BOTH} ! pyml_alert rules={{}} ! pyml_overlay ! pyml_metasink"
+        for format in ("RGB", "NV12", "I420")
+    ),
+    f"{source('RGB')} ! tee name=t t. ! queue ! fakesink t. ! queue ! {WORKERS} ! {host('Resize')} ! fakesink",
+    f"{source('RGB')} ! {BOTH} ! videoconvert ! {MOVERS} ! pyml_overlay ! fakesink {SOUND}",
+    f"pyml_streammux name=m ! {BOTH} ! pyml_streamdemux name=d d.src_0 ! fakesink d.src_1 ! fakesink "
+    f"{source('RGB')} ! m.sink_0 {source('NV12')} ! m.sink_1",
+]
+G2G = [
+    f"videotestsrc num-buffers=6 ! videoconvert ! video/x-raw,format=RGB ! {WORKERS} ! {host('Resize')} ! fakesink {SOUND}",
+    f"videotestsrc num-buffers=6 ! videoconvert ! video/x-raw,format=NV12 ! {BOTH} ! fakesink",
+]
+
+
+def is_fault(error):
+    frames = [frame.findtext("obj", "") for frame in error.find("stack")]
+    if error.findtext("kind").startswith(("Invalid", "Mismatched", "Overlap")):
+        return not any(LOADER in frame for frame in frames[:2])
+    return next((one for one in frames if not any(part in one for part in PLUMBING)), "").endswith(
+        OURS
+    )
+
+
+def faults(command):
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {
+            "PYTHONMALLOC": "malloc",
+            "G_SLICE": "always-malloc",
+            "ORC_CODE": "backup",
+        }
+        wrapped = [
+            *VALGRIND,
+            "--child-silent-after-fork=yes",
+            f"--xml-file={folder}/%p.xml",
+            *command,
+        ]
+        with subprocess.Popen(wrapped, env=environment, stdout=subprocess.DEVNULL) as process:
+            assert process.wait() == 0, command
+        errors = ElementTree.parse(f"{folder}/{process.pid}.xml").findall("error")
+    found = [
+        "\n    ".join(
+            [error.findtext("kind"), *(frame.findtext("fn", "?") for frame in error.iter("frame"))]
+        )
+        for error in filter(is_fault, errors)
+    ]
+    print(f"{len(found)} faults in {shlex.join(command)}", *found, sep="\n  ", flush=True)
+    return len(found)
+
+
+commands = [["gst-launch-1.0", "-q", "--no-fault", *line.split()] for line in GSTREAMER]
+if not installation.IS_NEW:
+    commands += [["pyml-g2g", "-q", "--threads", *line.split()] for line in G2G]
+subprocess.run(["gst-inspect-1.0", "--exists", "pyelement"], check=True)
+with ThreadPoolExecutor(2) as pool:
+    sys.exit(sum(pool.map(faults, commands)) > 0)
