@@ -212,3 +212,11 @@ def test_the_next_class_keeps_to_one_thread(backend, convention, executor):
     )
     line = f"{numbered(backend, 5)} ! {host(executor)} ! pyelement module=next.py ! fakesink"
     assert backend.run(line).said == ["end"]
+
+
+@pytest.mark.parametrize("given", [None, "7"])
+def test_worker_processes_share_the_cores_unless_told_otherwise(backend, given):
+    backend.write("subject.py", subject("pyml", start="say(os.environ['OMP_NUM_THREADS'])"))
+    line = f"{numbered(backend, 1)} ! {host('process')} ! fakesink"
+    command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *backend.command(line)]
+    assert backend.execute(command, OMP_NUM_THREADS=given).said == [given or "1"] * 2

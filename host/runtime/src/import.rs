@@ -64,7 +64,8 @@ pub(crate) fn pin(py: Python, recipe: &Recipe) -> PyResult<()> {
     let spec = util.call_method1("spec_from_file_location", (name, file.as_os_str()))?;
     let module = util.call_method1("module_from_spec", (spec,))?;
     package::modules(py)?.set_item(name, &module)?;
-    let code = builtins.call_method1("compile", (PyBytes::new(py, text), file.as_os_str(), "exec"))?;
+    let code =
+        builtins.call_method1("compile", (PyBytes::new(py, text), file.as_os_str(), "exec"))?;
     in_g2g_mode(py, || builtins.call_method1("exec", (code, module.getattr("__dict__")?)).map(drop))
 }
 

@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyList};
 
 use crate::exception::Blame;
-use crate::{alarm, gil};
+use crate::{alarm, gil, import};
 
 /// Hosts one instance for the pipeline at the other end of `socket`, until that closes.
 /// Takes the descriptors over. `copy` stands in for the class's file, on a machine that lacks it.
@@ -44,7 +44,9 @@ pub(crate) fn serve(
         let _ = remote::serve(runtime, socket, shared, |recipe: &Recipe| {
             gil::attach(|py| {
                 let blame = Blame::new(ErrorKind::Interpreter, "starting a worker");
-                adopt_path(py, &recipe.path, is_local).map_err(|cause| blame.error(py, &cause))
+                adopt_path(py, &recipe.path, is_local)
+                    .and_then(|()| if copy.is_none() { import::pin(py, recipe) } else { Ok(()) })
+                    .map_err(|cause| blame.error(py, &cause))
             })?;
             Ok(copy.unwrap_or_else(|| recipe.module.clone()))
         });

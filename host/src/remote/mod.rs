@@ -61,7 +61,7 @@ impl Worker {
     pub(crate) fn launch(class: &dyn Class, plan: &Plan) -> Result<Self> {
         match plan.executor {
             Executor::Ray => ray::launch(class.recipe(), plan),
-            _ => process::launch(),
+            _ => process::launch(plan),
         }
     }
 

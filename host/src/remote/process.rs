@@ -21,13 +21,15 @@ use super::area::Area;
 use super::channel::Channel;
 use super::{Peer, Worker};
 use crate::runtime::{Alarm, stack_signal};
-use crate::{Result, error};
+use crate::{Plan, Result, error};
 
 /// Its arguments are three descriptors.
 const PROGRAM: &str = "\
 socket, frames, results = map(int, sys.argv[1:])
 del sys.argv[1:]
 pyml._native.serve(socket, (frames, results))";
+
+const THREADS: &str = "OMP_NUM_THREADS";
 
 /// How long a worker may take over its threads and exit handlers.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -39,8 +41,13 @@ struct Process {
     pid: Pid,
 }
 
-pub(super) fn launch() -> Result<Worker> {
-    let command = super::python(PROGRAM)?;
+pub(super) fn launch(plan: &Plan) -> Result<Worker> {
+    let mut command = super::python(PROGRAM)?;
+    // Each worker's torch or numpy would otherwise spin a thread on every core.
+    if plan.workers > 1 && std::env::var_os(THREADS).is_none() {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        command.env(THREADS, (cores / plan.workers).max(1).to_string());
+    }
     let python = command.get_program().to_owned();
     spawn(command).map_err(|cause| {
         error!(Interpreter, "cannot start {} as a worker: {cause}", python.display())
