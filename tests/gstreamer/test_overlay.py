@@ -415,3 +415,41 @@ def test_renderer_takes_modelpipes_values(gst):
     skia = drawn(gst, [[box()]], "mp_overlay renderer=skia")
     np.testing.assert_array_equal(skia, drawn(gst, [[box()]]))
     gst.fail("videotestsrc ! mp_overlay renderer=crayon ! fakesink", "cairo or skia", "crayon")
+
+
+def lettering(gst, *labels):
+    """Each label as it is drawn, with no font to be found on the machine."""
+    hidden = {"FONTCONFIG_FILE": "/dev/null", "XDG_DATA_DIRS": "/dev/null"}
+    frames = drawn(gst, [[{"label": label, "score": 1}] for label in labels], **hidden)
+    return [picture.tobytes() for picture in frames]
+
+
+def test_each_script_has_letters_of_its_own(gst):
+    # A missing letter is drawn as a box, and these would all be alike.
+    letters = ["\U0010fffd", *"жλաა猫犬ねネ고개אع"]
+    assert len(set(lettering(gst, *letters))) == len(letters)
+
+
+def left_to_right(letters):
+    return f"\u202d{letters}\u202c"
+
+
+@pytest.mark.parametrize(
+    ("label", "as_seen"),
+    [
+        # Arabic's joined forms have code points of their own. The second word is a ligature.
+        ("سيارة لا", "\ufefb \ufe93\ufead\ufe8e\ufef4\ufeb3"),
+        ("\u05d0\u05d1 (12)", "(12) \u05d1\u05d0"),
+        ("cat \u05d0\u05d1 猫", "cat \u05d1\u05d0 猫"),
+    ],
+)
+def test_letters_are_joined_and_put_in_reading_order(gst, label, as_seen):
+    shaped, expected, backwards = lettering(
+        gst, label, left_to_right(as_seen), left_to_right(as_seen[::-1])
+    )
+    assert shaped == expected != backwards
+
+
+def test_an_accent_sits_on_its_letter(gst):
+    composed, combining, bare = lettering(gst, "caf\u00e9", "cafe\u0301", "cafe")
+    assert composed == combining != bare

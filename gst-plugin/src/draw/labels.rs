@@ -5,8 +5,9 @@ use std::sync::Arc;
 use hashlink::LruCache;
 use smol_str::SmolStr;
 
+use super::fonts::Fonts;
 use super::layout::Layout;
-use super::{Area, Color, fonts};
+use super::{Area, Color};
 
 /// The most memory that kept labels take: some 500 of them at 4K.
 const CACHE_BYTES: usize = 16 << 20;
@@ -36,6 +37,7 @@ impl Label {
 pub(super) struct Labels {
     /// Pixels to the em.
     size: f32,
+    fonts: Option<Fonts>,
     kept: LruCache<(SmolStr, Color), Arc<Label>>,
     bytes: usize,
 }
@@ -43,7 +45,7 @@ pub(super) struct Labels {
 impl Labels {
     pub(super) fn new(width: u32, height: u32) -> Self {
         let size = (width.min(height) as f32 / TYPE_IN_FRAME).round().max(SMALLEST_TYPE);
-        Self { size, kept: LruCache::new_unbounded(), bytes: 0 }
+        Self { size, fonts: None, kept: LruCache::new_unbounded(), bytes: 0 }
     }
 
     pub(super) fn get(&mut self, text: &str, background: Color, layout: &Layout) -> Arc<Label> {
@@ -51,7 +53,8 @@ impl Labels {
         if let Some(label) = self.kept.get(&key) {
             return label.clone();
         }
-        let label = Arc::new(render(&key.0, self.size, background, layout));
+        let fonts = self.fonts.get_or_insert_with(|| Fonts::new(self.size));
+        let label = Arc::new(render(&key.0, fonts, self.size, background, layout));
         self.bytes += label.bytes();
         self.kept.insert(key, label.clone());
         while self.bytes > CACHE_BYTES
@@ -70,13 +73,13 @@ fn shortened(text: &str) -> SmolStr {
     text.chars().take(MOST_CHARACTERS - 1).chain(['…']).collect()
 }
 
-fn render(text: &str, size: f32, background: Color, layout: &Layout) -> Label {
+fn render(text: &str, fonts: &Fonts, size: f32, background: Color, layout: &Layout) -> Label {
     let text = text.replace(|c: char| c.is_control() || c.is_whitespace(), " ");
-    let line = fonts::Line::new(&text, size);
+    let line = fonts.set(&text);
     let even = |len: f32| 2 * (len / 2.0).round() as i32;
     let (width, height) = (even(line.width + 0.6 * size), even(1.4 * size));
     let origin = [((width as f32 - line.width) / 2.0).round(), (height as f32 * 0.75).round()];
-    let coverage = line.coverage(width as usize, height as usize, origin);
+    let coverage = line.coverage(width as u32, height as u32, origin);
 
     let inks = layout.ink(background).zip(layout.ink(legible_on(background)));
     let planes = layout.planes.iter().zip(inks).map(|(plane, (paper, ink))| {
