@@ -187,13 +187,13 @@ def test_a_node_that_dies_costs_only_the_frames_it_had(gst, cluster):
 
 def test_a_worker_whose_node_dies_as_it_starts_starts_elsewhere(gst, cluster):
     cluster.add_node()
-    resume = cluster.folder / "resume"
-    start = f"say(os.environ['NODE']); wait_for('{resume}')"
+    start = f"node = os.environ['NODE']; say(node); wait_for('{cluster.folder}/resume-' + node)"
     gst.write("subject.py", subject("pyml", start=start))
     process = gst.start(gst.command(f"{numbered(gst, 3)} ! {HOST} on-error=drop ! {PROBE}"))
     doomed = hear(process)
     cluster.kill(doomed)
-    resume.touch()
+    for node in cluster.nodes.keys() - {doomed}:
+        (cluster.folder / f"resume-{node}").touch()
     result = gst.finish(process, 120)
     assert result.status == 0 and "replacing a worker" in result.stderr, result
     assert result.said[0] != doomed and numbers(result.said) == [0, 1, 2]

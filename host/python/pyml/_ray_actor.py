@@ -49,11 +49,12 @@ class Channel:
         try:
             self.fill(memoryview(length))
             total = LENGTH_BYTES + int.from_bytes(length, "little")
-            if len(self.memory) < total:
-                self.memory = bytearray(total)
-            message = memoryview(self.memory)[:total]
+            # A whole array, since Python can crash as it collects a PickleBuffer of a memoryview.
+            message = self.memory if len(self.memory) == total else bytearray(total)
+            if total > PIPE_BYTES:
+                self.memory = message
             message[:LENGTH_BYTES] = length
-            self.fill(message[LENGTH_BYTES:])
+            self.fill(memoryview(message)[LENGTH_BYTES:])
         except (EOFError, OSError):
             return None
         return pickle.PickleBuffer(message)
