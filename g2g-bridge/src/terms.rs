@@ -74,7 +74,7 @@ impl Terms {
             });
         }
         // The solver needs a size even from a class that chooses its own.
-        let usual = Contract { resizes: false, ..(*contract).clone() }.source_defaults();
+        let usual = Contract { resizes: false, ..(*contract).clone() }.output_defaults();
         let usual = parse(&usual)?;
         let defaults = preferred.into_iter().chain(&usual);
         Ok(Self {

@@ -14,6 +14,13 @@ class Paint:
         meta.add_object(0, 0, 0, 1, 1, 0.5)
 
 
+class Labelled:
+    draw_label = None
+
+    def g2g_process(self, buf, width, height, fmt, meta):
+        memoryview(buf)[0] = {None: 1, False: 2, True: 3}[self.draw_label]
+
+
 class Measure:
     def g2g_process_payload(self, buffers, caps, meta):
         meta.emit(b"%d bytes" % len(bytes(buffers[0])))

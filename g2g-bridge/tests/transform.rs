@@ -134,6 +134,19 @@ fn a_property_reaches_the_class_before_and_while_it_runs() {
 }
 
 #[test]
+fn draw_label_reaches_the_class_only_if_it_is_given() {
+    let plain = || PyTransform::new(MODULE, "Labelled");
+    for (mut element, mark) in
+        [(plain(), 1), (plain().with_draw_label(false), 2), (plain().with_draw_label(true), 3)]
+    {
+        let mut out = Collector::default();
+        element.configure_pipeline(&video("RGBA", 2)).unwrap();
+        out.feed(&mut element, 16, 0).unwrap();
+        assert_eq!(out.last_bytes()[0], mark);
+    }
+}
+
+#[test]
 fn new_caps_are_passed_on_and_reach_the_class() {
     let (mut element, mut out) = (configured("Paint"), Collector::default());
     let mut change = |caps| block_on(element.process(PipelinePacket::CapsChanged(caps), &mut out));

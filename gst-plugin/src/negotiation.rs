@@ -1,11 +1,12 @@
 //! Answers caps queries from a class's contract, and chooses the output's caps.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use gst::CapsIntersectMode::First;
 use gst::prelude::*;
 use pyml_host::caps::{self, RAW_VIDEO, Structure};
-use pyml_host::{Contract, Error, INHERITED_FIELDS, Result, error};
+use pyml_host::{Contract, Error, Result, error};
 
 use crate::hosting::Hosting;
 use crate::stream::Stream;
@@ -144,24 +145,17 @@ impl Terms {
             .and_then(|input| input.caps.structure(0))
             .filter(|input| input.name() == chosen.name());
         if let Some(input) = inherited {
-            let sizes = SIZE_FIELDS.iter().filter(|_| !self.contract.resizes);
-            for field in INHERITED_FIELDS.iter().chain(sizes) {
-                let changes_channels = *field == "channel-mask"
-                    && chosen.get::<i32>("channels").ok() != input.get("channels").ok();
-                if let (Ok(value), false) = (input.value(*field), changes_channels) {
+            for (field, tie) in self.contract.inherited_fields() {
+                let applies = tie.is_none_or(|tie| match (chosen.value(tie), input.value(tie)) {
+                    (Ok(ours), Ok(theirs)) => ours.compare(theirs).is_some_and(Ordering::is_eq),
+                    (ours, theirs) => ours.is_err() && theirs.is_err(),
+                });
+                if let (Ok(value), true) = (input.value(field), applies) {
                     prefer(chosen, field, value);
                 }
             }
-            if let (Ok(value), true) = (
-                input.value("colorimetry"),
-                chosen.get::<&str>("format").ok() == input.get("format").ok(),
-            ) {
-                prefer(chosen, "colorimetry", value);
-            }
         }
-        if input.is_none() {
-            self.prefer_source_defaults(chosen);
-        }
+        self.prefer_defaults(chosen, input.is_none());
         if chosen.name() == RAW_VIDEO {
             prefer(chosen, "pixel-aspect-ratio", &gst::Fraction::new(1, 1).to_send_value());
             if !chosen.has_field("framerate") {
@@ -175,13 +169,19 @@ impl Terms {
         Stream::new(caps)
     }
 
-    /// Settles what neither a source's class nor downstream has an opinion on.
-    fn prefer_source_defaults(&self, chosen: &mut gst::StructureRef) {
-        let defaults: gst::Caps = self.contract.source_defaults().parse().expect("constant caps");
-        for default in
-            defaults.iter().filter(|default| default.name() == chosen.name()).collect::<Vec<_>>()
-        {
-            default.iter().for_each(|(field, value)| prefer(chosen, field, value));
+    /// Settles what nobody has an opinion on. A filter needs that only for sound: its pictures
+    /// can do without a rate, and of a real choice it gets the first.
+    fn prefer_defaults(&self, chosen: &mut gst::StructureRef, is_source: bool) {
+        let defaults: gst::Caps = self.contract.output_defaults().parse().expect("constant caps");
+        let Some(default) = defaults.iter().find(|default| default.name() == chosen.name()) else {
+            return;
+        };
+        for (field, value) in default.iter() {
+            let is_open = !chosen.has_field(field)
+                || chosen.get::<gst::IntRange<i32>>(field).is_ok_and(|range| range.min() <= 1);
+            if is_source || (is_open && chosen.name() == caps::RAW_AUDIO) {
+                prefer(chosen, field, value);
+            }
         }
     }
 }

@@ -34,6 +34,32 @@ impl Structure {
         })
     }
 
+    /// The lowest and the highest value of a `[ range ]` field.
+    pub fn bounds(&self, field: &str) -> Option<(&str, &str)> {
+        let mut ends = self.get(field)?.strip_prefix('[')?.strip_suffix(']')?.split(',');
+        Some((ends.next()?.trim(), ends.next()?.trim()))
+    }
+
+    fn allows(&self, field: &str, value: &str) -> bool {
+        match (self.bounds(field), number(value)) {
+            // A bound that is no number is MIN or MAX.
+            (Some((low, high)), Some(value)) => {
+                number(low).is_none_or(|low| low <= value)
+                    && number(high).is_none_or(|high| value <= high)
+            }
+            _ => self.alternatives(field).is_none_or(|allowed| allowed.contains(&value)),
+        }
+    }
+
+    /// Sets a field, unless it rules the value out. Returns whether it did.
+    pub fn prefer(&mut self, field: &str, value: &str) -> bool {
+        let is_allowed = self.allows(field, value);
+        if is_allowed {
+            self.set(field, value);
+        }
+        is_allowed
+    }
+
     pub fn set(&mut self, field: &str, value: impl Into<String>) {
         match self.fields.iter_mut().find(|(name, _)| name == field) {
             Some((_, old)) => *old = value.into(),
@@ -107,6 +133,11 @@ fn parse_structure(text: &str) -> Option<Structure> {
 pub fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.:+".contains(c))
+}
+
+fn number(text: &str) -> Option<f64> {
+    let (above, below) = text.split_once('/').unwrap_or((text, "1"));
+    Some(above.parse::<f64>().ok()? / below.parse::<f64>().ok()?)
 }
 
 fn bare(value: &str) -> &str {

@@ -2,19 +2,14 @@
 //! its host's settings. A backend negotiates from these alone.
 
 use crate::caps::{self, CUDA_MEMORY, RAW_AUDIO, RAW_VIDEO, Structure};
-use crate::cuda::RgbLayout;
 use crate::settings::Settings;
 use crate::{
     AUDIO_FORMATS, Access, ClassSpec, Convention, Error, PIXEL_FORMATS, PixelFormat, Plan, Result,
-    Role, Setting, error,
+    RgbLayout, Role, Setting, error,
 };
 
 /// The caps of a `text_src` pad.
 pub const TEXT_CAPS: &str = "text/x-raw,format=utf8";
-
-/// What a converted stream takes over from its input, where the class does not say.
-pub const INHERITED_FIELDS: [&str; 6] =
-    ["format", "framerate", "pixel-aspect-ratio", "rate", "channels", "channel-mask"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Contract {
@@ -95,8 +90,17 @@ impl Contract {
         })
     }
 
-    /// What a source gives where neither its class nor downstream has an opinion.
-    pub fn source_defaults(&self) -> String {
+    /// What a converted stream takes over from its input, in this order, where the class does
+    /// not say. A field that comes with another is taken only if that one has stayed the same.
+    pub fn inherited_fields(&self) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+        let sizes: &[_] = if self.resizes { &[] } else { &["width", "height"] };
+        let plain = ["format", "framerate", "pixel-aspect-ratio", "rate", "channels"];
+        let tied = [("channel-mask", Some("channels")), ("colorimetry", Some("format"))];
+        plain.into_iter().chain(sizes.iter().copied()).map(|field| (field, None)).chain(tied)
+    }
+
+    /// What an output has where neither its class, its input nor downstream has an opinion.
+    pub fn output_defaults(&self) -> String {
         let size = if self.resizes { "" } else { ",width=320,height=240" };
         format!("video/x-raw,framerate=30/1{size}; audio/x-raw,rate=48000,channels=1; {TEXT_CAPS}")
     }

@@ -43,7 +43,7 @@ pub use analytics::{
 };
 pub use characters::Carry;
 pub use class::{ClassSpec, Convention, Description, Role};
-pub use contract::{Contract, INHERITED_FIELDS, TEXT_CAPS};
+pub use contract::{Contract, TEXT_CAPS};
 pub use crew::{Parcel, Target, Ticket};
 pub use error::{Error, ErrorKind, Result};
 pub use format::{
@@ -53,7 +53,7 @@ pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Owner, Pad
 pub use host::{Bus, Host};
 pub use interpreter::{Embedding, Interpreter, locate};
 pub use nearest::suggestion;
-pub use pixel::{PIXEL_FORMATS, PixelFormat};
+pub use pixel::{PIXEL_FORMATS, PixelFormat, RgbLayout};
 pub use placement::Placement;
 pub use plan::{Executor, Plan};
 pub use property::{Choice, Kind, PropertySpec, Value, parse_bool};

@@ -94,3 +94,22 @@ impl PixelFormat {
         self.shapes(size).map(Shape::bytes).sum()
     }
 }
+
+/// Where the colours are in a pixel of packed RGB. Laid out as in cuda/kernels.cu.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub struct RgbLayout {
+    pub(crate) step: i32,
+    pub(crate) offsets: [i32; 3],
+}
+
+impl RgbLayout {
+    pub(crate) const RGBA: Self = Self { step: 4, offsets: [0, 1, 2] };
+
+    /// `None` for any other kind of format. The name spells the order of the channels.
+    pub fn of(pixel: &PixelFormat) -> Option<Self> {
+        let [only @ PlaneFormat { channels: 3.., .. }] = pixel.planes else { return None };
+        let place = |colour| pixel.name.find(colour).map(|place| place as i32);
+        Some(Self { step: only.channels as i32, offsets: [place('R')?, place('G')?, place('B')?] })
+    }
+}

@@ -220,6 +220,33 @@ def test_outputs_drops_and_captions_arrive():
     assert [(text.text, text.pts) for text in harness.texts] == [("bright", 33_333_333)]
 
 
+@pytest.mark.parametrize(
+    ("caps", "data", "field", "gives"),
+    [
+        ("video/x-raw,format=RGB,colorimetry=sRGB", picture(), "colorimetry", "format=BGR"),
+        (
+            "audio/x-raw,format=S16LE,channels=2,channel-mask=0x3",
+            np.zeros((8, 2), "i2"),
+            "channel-mask",
+            "channels=1",
+        ),
+    ],
+)
+def test_a_field_is_inherited_only_with_the_one_it_describes(caps, data, field, gives):
+    media = caps.split(",")[0]
+
+    class Converts(pyml.Transform):
+        INPUT_CAPS = media
+
+        def process(self, frame):
+            return frame.array.tobytes() if frame.array.ndim == 2 else frame.array.copy()
+
+    for output, is_inherited in (media, True), (f"{media},{gives}", False):
+        with Harness(Converts, caps, output_caps=output) as harness:
+            [frame] = harness.push(data)
+        assert (field in frame.caps) == is_inherited
+
+
 def test_only_on_keeps_frames_from_the_class():
     with Harness(Shift, only_on="detections") as harness:
         marked = harness.frame(picture())

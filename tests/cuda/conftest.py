@@ -27,7 +27,7 @@ class Driven(Runner):
         lines = map(str.split, report.read_text().splitlines())
         self.counts = dict.fromkeys(["uploads", "downloads", "device_copies", "device_waits"], 0)
         self.counts |= {name: int(count) for name, count in lines}
-        assert [self.counts.get(name, 0) for name in ("pushed", "live")] == [0, 0]
+        assert [self.counts.get(name, 0) for name in ("pushed", "live", "unfinished")] == [0] * 3
         assert self.counts.get("events", 0) <= 2, "only a spare for each device is kept"
         return result
 

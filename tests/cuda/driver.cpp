@@ -4,6 +4,7 @@
 // context's memory is out of another's reach. All work is done at once, so it
 // shows layout and bookkeeping, but no races.
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 #include <cstdint>
@@ -44,6 +45,16 @@ static void count(const char *name, long by = 1) {
   counters[name] += by;
 }
 
+// On a GPU, the caller would hold up all of Python.
+static void note_wait() {
+  auto has_gil = (int (*)())dlsym(RTLD_DEFAULT, "PyGILState_Check");
+  if (has_gil && has_gil()) count("waits_with_gil");
+}
+
+// Copies on the calling thread's own stream that it has not waited for.
+static thread_local long unfinished;
+static void *const PER_THREAD = (void *)2;
+
 static Allocation *holder(uintptr_t address, size_t extent = 1, size_t *offset = nullptr) {
   std::lock_guard guard(lock);
   auto found = allocations.upper_bound(address);
@@ -73,6 +84,7 @@ extern "C" {
 
 // For the classes in the tests.
 char *test_backing(uintptr_t address, size_t extent) { return backing(address, extent); }
+long test_count(const char *name) { std::lock_guard guard(lock); return counters[name]; }
 int test_context_depth() { return stack.size(); }
 
 int cuInit(unsigned) { return OK; }
@@ -102,13 +114,17 @@ int cuCtxCreate_v2(Context **context, unsigned, int device) {
   return cuCtxPushCurrent_v2(*context = new Context{device});
 }
 int cuCtxDestroy_v2(Context *) { return OK; }
-int cuCtxSynchronize() { NEEDS_CONTEXT; return count("device_waits"), OK; }
+int cuCtxSynchronize() { NEEDS_CONTEXT; return note_wait(), count("device_waits"), OK; }
 
 int cuStreamCreate(void **stream, unsigned) { return *stream = new char, OK; }
 int cuStreamDestroy_v2(void *) { return OK; }
 int cuStreamDestroy(void *) { return OK; }
 int cuStreamGetFlags(void *, unsigned *flags) { return *flags = 0, OK; }
-int cuStreamSynchronize(void *) { NEEDS_CONTEXT; return OK; }
+int cuStreamSynchronize(void *stream) {
+  NEEDS_CONTEXT;
+  if (stream == PER_THREAD) count("unfinished", -unfinished), unfinished = 0;
+  return OK;
+}
 int cuStreamWaitEvent(void *, void *, unsigned) { NEEDS_CONTEXT; return OK; }
 int cuEventCreate(char **event, unsigned) { NEEDS_CONTEXT; return count("events"), *event = new char, OK; }
 int cuEventRecord(void *, void *) { NEEDS_CONTEXT; return OK; }
@@ -128,6 +144,7 @@ int cuMemAllocPitch_v2(uintptr_t *address, size_t *pitch, size_t width, size_t h
 }
 int cuMemFree_v2(uintptr_t address) {
   NEEDS_CONTEXT;
+  note_wait();
   std::lock_guard guard(lock);
   if (!allocations.count(address)) abort();
   // The addresses stay reserved, so a late use finds no backing.
@@ -160,7 +177,10 @@ int cuMemcpy2D_v2(const Copy *copy) {
     memcpy(ends[1] + row * copy->to.pitch, ends[0] + row * copy->from.pitch, copy->width);
   return count(copy->to.type == HOST_MEMORY ? "downloads" : copy->from.type == HOST_MEMORY ? "uploads" : "device_copies"), OK;
 }
-int cuMemcpy2DAsync_v2(const Copy *copy, void *) { return cuMemcpy2D_v2(copy); }
+int cuMemcpy2DAsync_v2(const Copy *copy, void *stream) {
+  if (stream == PER_THREAD) count("unfinished"), unfinished++;
+  return cuMemcpy2D_v2(copy);
+}
 
 int cuModuleLoadData(void **module, const char *text) { NEEDS_CONTEXT; return *module = (void *)text, OK; }
 int cuModuleGetFunction(const char **function, const char *module, const char *name) {

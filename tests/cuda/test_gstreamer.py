@@ -133,6 +133,25 @@ def test_rgb_reaches_a_cuda_hook_as_nv12_and_only_edits_come_back(cuda, format, 
     check_painted(cuda.folder, picture, painted, format)
 
 
+def test_grey_is_not_taken_for_rgb_and_converted_for_a_cuda_hook(cuda):
+    cuda.write("subject.py", device_subject("g2g", "pass", format="GRAY16_BE"))
+    caps = "'video/x-raw(memory:CUDAMemory),format=GRAY16_BE,width=64,height=48,framerate=1/1'"
+    line = f"fakesrc num-buffers=1 ! {caps} ! {HOST} ! fakesink"
+    cuda.fail(line, "can't handle caps", "GRAY16_BE")
+
+
+def test_a_copy_that_fails_halfway_leaves_nothing_under_way(cuda):
+    body = """
+        luma, chroma = (OnDevice(from_dlpack(plane)) for plane in planes)
+        chroma.__cuda_array_interface__["data"] = chroma.start.value + 2, False
+        return luma, chroma
+    """
+    cuda.write("subject.py", device_subject("pyml", body))
+    line, report = f"{SOURCE} ! cudaupload ! {CUDA} ! {HOST} ! fakesink", cuda.folder / "driver.txt"
+    cuda.fail(line, "cuMemcpy2DAsync_v2 failed", TEST_DRIVER_REPORT=report)
+    assert "unfinished 0" in report.read_text().splitlines()
+
+
 def test_a_metadata_only_class_never_maps_and_its_results_survive_the_trip(cuda, convention):
     body = "add_box('cat', 40, 40, 80, 80, 0.75, 7); add_blob('note', b'hi')"
     cuda.write("subject.py", subject(convention, body, format=None, members="READS_PIXELS = False"))

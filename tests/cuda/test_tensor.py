@@ -63,6 +63,32 @@ def test_kept_tensors_keep_their_values_and_no_frame(cuda, convention):
     assert cuda.counts["device_copies"] == 0
 
 
+def test_a_class_that_keeps_frames_still_reuses_tensor_memory(cuda, convention):
+    body = f"""
+        self.kept += (planes[0],)
+        say(address({TENSOR_MAKER[convention]}.tensor((8, 8))))
+    """
+    cuda.write("subject.py", device_subject(convention, body))
+    said = cuda.run(through_device(cuda.video(greys(6), "NV12"), HOST, "NV12")).said
+    assert said == said[:1] * 6
+
+
+def test_letting_go_of_device_memory_does_not_hold_up_python(cuda):
+    body = """
+        tensors = [frame.tensor((8, 8)) for _ in range(8)]
+        assert len(set(map(address, tensors))) == 8
+        names = b"device_waits", b"live", b"waits_with_gil"
+        before = np.array([driver.test_count(name) for name in names])
+        del tensors
+        say(([driver.test_count(name) for name in names] - before).tolist())
+    """
+    cuda.write("subject.py", device_subject("pyml", body))
+    [(waits, growth, with_gil)] = cuda.run(
+        through_device(cuda.video(greys(1), "NV12"), HOST, "NV12")
+    ).said
+    assert (waits, with_gil) == (8, 0) and growth < 0
+
+
 def test_memory_of_another_context_gives_tensors_too(cuda):
     body = "say(int(from_dlpack(frame.tensor(dtype='uint8')).max()))"
     cuda.write("subject.py", device_subject("pyml", body))

@@ -64,6 +64,14 @@ def test_gathered_audio_comes_out_whole_and_counted(backend, convention):
     assert (backend.folder / "out.pcm").read_bytes() == SAMPLES.tobytes()
 
 
+@pytest.mark.parametrize("after", ["", "audioconvert !"])
+def test_sound_made_of_text_has_the_usual_rate_if_nobody_names_one(backend, convention, after):
+    element = converter(backend, convention, TEXT, "audio/x-raw,format=S16LE", "yield bytes(9600)")
+    backend.write("words.txt", "hello")
+    said = backend.run(f"filesrc location=words.txt ! {element} ! {after} {HEAR}").said
+    assert [(samples, duration) for samples, _, duration in said] == [(4800, SECOND // 10)]
+
+
 def test_audio_is_edited_in_place(backend, convention):
     sources = {
         "pyml": subject("pyml", "frame.array[:, 1] = 0", members="INPUT_CAPS = 'audio/x-raw'"),

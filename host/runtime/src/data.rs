@@ -1,67 +1,48 @@
 //! Checks what a class produced against the output's format, and finds its bytes.
 
-use std::sync::Arc;
-
-use pyml_host::runtime::{Emission, Emitter};
-use pyml_host::{Data, Format, Media, Owner, Pad, PixelFormat, Plane, Sample, Shape, Size, View};
+use pyml_host::runtime::Emission;
+use pyml_host::{
+    Data, Format, Media, Owner, Pad, PixelFormat, Plane, Sample, Shape, Size, Target, View,
+};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString, PyTuple};
 
 use crate::source::{Source, type_name};
 
-/// Where a call's results go.
-#[derive(Clone)]
-pub(crate) struct Target {
-    /// `None` for a sink.
-    pub(crate) format: Option<Arc<Format>>,
-    pub(crate) has_text_src: bool,
+pub(crate) fn output_format(target: &Target) -> PyResult<&Format> {
+    target.format.as_deref().ok_or_else(|| {
+        PyTypeError::new_err("a sink has no output, so it must return None and emit nothing")
+    })
 }
 
-impl Target {
-    pub(crate) fn of(emitter: &dyn Emitter, frame: usize) -> Self {
-        Self { format: emitter.format(frame), has_text_src: emitter.has_text_src() }
-    }
-
-    pub(crate) fn format(&self) -> PyResult<&Format> {
-        self.format.as_deref().ok_or_else(|| {
-            PyTypeError::new_err("a sink has no output, so it must return None and emit nothing")
-        })
-    }
-
-    /// The pixel format of a video output.
-    pub(crate) fn pixel(&self) -> Option<&'static PixelFormat> {
-        self.format.as_ref()?.video()?.pixel
-    }
-
-    /// `object` as an output on `pad`, with no times or analytics yet.
-    pub(crate) fn emission(&self, object: Bound<PyAny>, pad: Pad) -> PyResult<Emission> {
-        let (data, size) = match pad {
-            Pad::TextSrc => (text(object)?, None),
-            Pad::Src => {
-                let format = self.format()?;
-                match &format.media {
-                    Media::Video(video) => {
-                        let pixel = video.pixel.ok_or_else(|| {
-                            PyTypeError::new_err(format!(
-                                "pictures of {} cannot be made in Python",
-                                format.caps
-                            ))
-                        })?;
-                        let (data, size) = picture(object, pixel, video.geometry.size)?;
-                        (data, Some(size))
-                    }
-                    Media::Audio(audio) => {
-                        (sound(object, audio.sample, audio.channels as usize)?, None)
-                    }
-                    Media::Text => (text(object)?, None),
-                    Media::Bytes if object.is_instance_of::<PyString>() => (text(object)?, None),
-                    Media::Bytes => (Source::new(object, "bytes, text or an array")?.flat()?, None),
+/// `object` as an output on `pad`, with no times or analytics yet.
+pub(crate) fn emission(target: &Target, object: Bound<PyAny>, pad: Pad) -> PyResult<Emission> {
+    let (data, size) = match pad {
+        Pad::TextSrc => (text(object)?, None),
+        Pad::Src => {
+            let format = output_format(target)?;
+            match &format.media {
+                Media::Video(video) => {
+                    let pixel = video.pixel.ok_or_else(|| {
+                        PyTypeError::new_err(format!(
+                            "pictures of {} cannot be made in Python",
+                            format.caps
+                        ))
+                    })?;
+                    let (data, size) = picture(object, pixel, video.geometry.size)?;
+                    (data, Some(size))
                 }
+                Media::Audio(audio) => {
+                    (sound(object, audio.sample, audio.channels as usize)?, None)
+                }
+                Media::Text => (text(object)?, None),
+                Media::Bytes if object.is_instance_of::<PyString>() => (text(object)?, None),
+                Media::Bytes => (Source::new(object, "bytes, text or an array")?.flat()?, None),
             }
-        };
-        Ok(Emission { frame: 0, pad, data, size, pts: None, duration: None, analytics: None })
-    }
+        }
+    };
+    Ok(Emission { frame: 0, pad, data, size, pts: None, duration: None, analytics: None })
 }
 
 pub(crate) fn pad_named(name: Option<&str>) -> PyResult<Pad> {

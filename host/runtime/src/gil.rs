@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use pyml_host::{Result, error};
 use pyo3::sync::MutexExt;
@@ -80,6 +80,28 @@ pub(crate) fn attach<T>(work: impl FnOnce(Python) -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(|| Python::attach(work))).unwrap_or_else(|_| {
         Err(error!(Hook, "pyml panicked; please report it with the lines above"))
     })
+}
+
+/// Runs `work`, and lets the rest of Python run meanwhile. For a destructor,
+/// which is not told whether its thread has the GIL.
+pub(crate) fn without(work: impl FnOnce() + Send) {
+    type Check = Option<unsafe extern "C" fn() -> libc::c_int>;
+    // SAFETY: the function has this type. It is looked up because the stable ABI lacks it.
+    static HAS_GIL: LazyLock<Check> = LazyLock::new(|| unsafe {
+        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"PyGILState_Check".as_ptr());
+        std::mem::transmute::<*mut libc::c_void, Check>(symbol)
+    });
+    let mut work = Some(work);
+    let mut run = || work.take().map_or((), |work| work());
+    // SAFETY: any thread may ask at any time.
+    if HAS_GIL.is_some_and(|has_gil| unsafe { has_gil() } != 0) {
+        // A yes can be wrong, as with subinterpreters, so `attach` makes sure. If it refuses, the work runs below.
+        let _ = attach(|py| {
+            py.detach(&mut run);
+            Ok(())
+        });
+    }
+    run();
 }
 
 /// Takes a lock, and lets the rest of Python run while it waits.

@@ -5,12 +5,11 @@ use std::slice;
 use std::sync::Arc;
 
 use pyml_host::runtime::{Attributes, Emission, Emitter, Fate, Instance, Lifecycle, Setup};
-use pyml_host::{Access, ClassSpec, Convention, Format, Frame, PropertySpec, Result};
+use pyml_host::{Access, ClassSpec, Convention, Format, Frame, PropertySpec, Result, Target};
 use pyo3::prelude::*;
 
 use crate::attributes::PyAttributes;
 use crate::class::Origin;
-use crate::data::Target;
 use crate::loan::{Lender, Loan, Terms};
 use crate::{g2g, gil, lifetime, native, properties};
 
@@ -177,8 +176,9 @@ impl Instance for PyInstance {
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
         let terms = self.terms(false);
         let mut loan = self.lender.lend(frames, terms)?;
-        let step =
-            self.caller.step(|hooks, py| hooks.process(py, &mut loan, Target::of(emitter, 0)))?;
+        let step = self
+            .caller
+            .step(|hooks, py| hooks.process(py, &mut loan, Target::of_frame(emitter, 0)))?;
         let fate = self.caller.finish(step, loan.frames, emitter)?.unwrap_or(Fate::Consumed);
         loan.close(&[fate])?;
         Ok(fate)
@@ -195,7 +195,7 @@ impl Instance for PyInstance {
             return frames.iter_mut().enumerate().map(alone).collect();
         }
         let terms = self.terms(true);
-        let targets = (0..frames.len()).map(|place| Target::of(emitter, place)).collect();
+        let targets = (0..frames.len()).map(|place| Target::of_frame(emitter, place)).collect();
         let mut loan = self.lender.lend(frames, terms)?;
         self.caller.step(|hooks, py| hooks.process_batch(py, &mut loan, targets))?;
         let mut fates = Vec::with_capacity(loan.frames.len());
@@ -209,7 +209,7 @@ impl Instance for PyInstance {
     }
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
-        let step = self.caller.step(|hooks, py| hooks.drain(py, Target::of(emitter, 0)))?;
+        let step = self.caller.step(|hooks, py| hooks.drain(py, Target::of_frame(emitter, 0)))?;
         self.caller.finish(step, &mut [], emitter)?;
         // What a class printed is part of its result, so failing to write it is an error.
         self.caller.step(|_, py| {
@@ -224,7 +224,7 @@ impl Instance for PyInstance {
     }
 
     fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>> {
-        let step = self.caller.step(|hooks, py| hooks.produce(py, Target::of(emitter, 0)))?;
+        let step = self.caller.step(|hooks, py| hooks.produce(py, Target::of_frame(emitter, 0)))?;
         self.caller.finish(step, &mut [], emitter)
     }
 }

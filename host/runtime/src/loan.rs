@@ -3,21 +3,27 @@
 //! Every Python object that can reach a frame's memory holds its [`Lease`]. If
 //! one still does when the hook is over, the lease takes the memory over.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use pyml_host::cuda::{Device, Pool, RgbLayout, Stream, Work};
+use pyml_host::cuda::{Device, Pool, Stream, Work};
 use pyml_host::runtime::Fate;
-use pyml_host::{Access, Block, Format, Frame, Owner, PixelFormat, Result, View, YuvConversion};
+use pyml_host::{
+    Access, Block, Format, Frame, Owner, PixelFormat, Result, RgbLayout, View, YuvConversion,
+};
 use pyo3::{Py, PyAny};
+
+use crate::gil;
 
 #[derive(Default)]
 pub(crate) struct Lease {
     owner: OnceLock<Owner>,
     begun: Mutex<Option<Begun>>,
-    /// It serves an input's frames in turn, as the lease does.
+    /// One pool serves all the leases of an input.
     tensor_pool: OnceLock<Arc<Pool>>,
+    /// Whether the owner has device memory.
+    on_device: AtomicBool,
 }
 
 /// What Python has under way on device memory.
@@ -29,6 +35,12 @@ struct Begun {
 }
 
 impl Lease {
+    /// Takes over the memory of `view`.
+    fn hold(&self, view: &View, owner: Owner) {
+        self.owner.get_or_init(|| owner);
+        self.on_device.store(view.device().is_some(), Ordering::Relaxed);
+    }
+
     pub(crate) fn begin_work(
         &self,
         device: &Device,
@@ -64,8 +76,17 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        // A driver that fails here fails the pipeline's next call too.
-        let _ = self.end_work();
+        let uses_device = *self.on_device.get_mut()
+            || self.begun.get_mut().is_some()
+            || self.tensor_pool.get().is_some();
+        if uses_device {
+            // Ending work and freeing memory can each wait for the whole device.
+            gil::without(|| {
+                // A driver that fails here fails the pipeline's next call too.
+                let _ = self.end_work();
+                drop((self.owner.take(), self.tensor_pool.take()));
+            });
+        }
     }
 }
 
@@ -88,7 +109,7 @@ impl Memory {
     /// The same, for a view that holds as long as `owner`.
     pub(crate) fn held(view: View, owner: Owner) -> Self {
         let lease = Arc::<Lease>::default();
-        lease.owner.get_or_init(|| owner);
+        lease.hold(&view, owner);
         Self { view, writable: true, lease, format: None }
     }
 }
@@ -250,13 +271,18 @@ impl Drop for Loan<'_, '_> {
             self.lender.keeps = true;
             let stand_in =
                 slot.converted.take().map(|(block, ..)| block).or_else(|| slot.private.take());
-            std::mem::take(&mut slot.lease).owner.get_or_init(|| match stand_in {
+            let kept = std::mem::take(&mut slot.lease);
+            if mapped.device().is_some() {
+                slot.lease.tensor_pool.get_or_init(|| kept.tensor_pool().clone());
+            }
+            let owner: Owner = match stand_in {
                 Some(block) => Box::new(block),
                 None => {
                     self.lender.copies.fetch_add(1, Ordering::Relaxed);
                     frame.buffer.surrender()
                 }
-            });
+            };
+            kept.hold(&mapped, owner);
         }
     }
 }

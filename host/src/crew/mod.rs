@@ -20,7 +20,9 @@ use self::queue::{Job, Queue, Task};
 pub use self::ticket::Ticket;
 use crate::host::Attempt;
 use crate::runtime::{Emission, Emitter, Fate, STACK_BYTES};
-use crate::{Analytics, Buffer, Contract, Format, Frame, Host, Outlet, Result, Timing, error};
+use crate::{
+    Analytics, Buffer, Contract, Format, Frame, Host, Outlet, PixelFormat, Result, Timing, error,
+};
 
 /// A [`Frame`] that can go to another thread.
 pub struct Parcel {
@@ -50,6 +52,7 @@ impl Parcel {
 /// What an [`Outlet`] will say of itself when a job's results reach it.
 #[derive(Clone, Default)]
 pub struct Target {
+    /// `None` for a sink.
     pub format: Option<Arc<Format>>,
     pub has_text_src: bool,
 }
@@ -57,6 +60,16 @@ pub struct Target {
 impl Target {
     pub fn of(outlet: &dyn Outlet) -> Self {
         Self { format: outlet.format(), has_text_src: outlet.has_text_src() }
+    }
+
+    /// Where the results go for the frame at `place` in a call.
+    pub fn of_frame(emitter: &dyn Emitter, place: usize) -> Self {
+        Self { format: emitter.format(place), has_text_src: emitter.has_text_src() }
+    }
+
+    /// The pixel format of a video output.
+    pub fn pixel(&self) -> Option<&'static PixelFormat> {
+        self.format.as_ref()?.video()?.pixel
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use super::launch::launch;
-use crate::{PixelFormat, Result, View, YuvConversion};
+use crate::{Result, RgbLayout, View, YuvConversion};
 
 /// Laid out as in kernels.cu.
 #[repr(C)]
@@ -19,24 +19,7 @@ struct Job {
     chroma_gain: f32,
 }
 
-/// Where the colours are in a pixel of packed RGB.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[repr(C)]
-pub struct RgbLayout {
-    pub(crate) step: i32,
-    pub(crate) offsets: [i32; 3],
-}
-
 impl RgbLayout {
-    pub(crate) const RGBA: Self = Self { step: 4, offsets: [0, 1, 2] };
-
-    /// `None` for any other kind of format. The name spells the order of the channels.
-    pub fn of(pixel: &PixelFormat) -> Option<Self> {
-        let [only] = pixel.planes else { return None };
-        let place = |colour| pixel.name.find(colour).map(|place| place as i32);
-        Some(Self { step: only.channels as i32, offsets: [place('R')?, place('G')?, place('B')?] })
-    }
-
     /// Fills `nv12` from `rgb`.
     ///
     /// # Safety

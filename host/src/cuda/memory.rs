@@ -42,8 +42,9 @@ pub(super) fn between(
         device.stream.map_or(Ok(()), |stream| stream.finish(device.context))?;
     }
     let context = primary_context(devices().next().map_or(0, |device| device.ordinal))?;
-    in_context(context, || work(Stream::PER_THREAD))?;
-    Stream::PER_THREAD.finish(context)
+    // Work that fails halfway has left its first part under way.
+    let outcome = in_context(context, || work(Stream::PER_THREAD));
+    outcome.and(Stream::PER_THREAD.finish(context))
 }
 
 /// # Safety

@@ -9,7 +9,6 @@ mod order;
 mod pool;
 mod tensor;
 
-pub use convert::RgbLayout;
 pub use driver::{check_driver, describe_driver, ordinal_of, primary_context};
 pub(crate) use memory::{Allocation, copy};
 pub use order::{Stream, Work};

@@ -5,8 +5,7 @@ use fearless_simd::{f32x8, i16x16, u8x32, u16x16, u32x8, u64x4};
 
 use super::placement::Tap;
 use super::rows::Rows;
-use crate::cuda::RgbLayout;
-use crate::{Result, Sample};
+use crate::{Result, RgbLayout, Sample};
 
 /// What the two weights of a pixel add up to, and so one level in a [`Line`].
 pub(super) const UNIT: i16 = 1 << 14;

@@ -1,7 +1,6 @@
 //! How a pixel format stores its colours.
 
-use crate::cuda::RgbLayout;
-use crate::{PixelFormat, Size};
+use crate::{PixelFormat, RgbLayout, Size};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Encoding {

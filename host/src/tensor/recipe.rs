@@ -27,9 +27,9 @@ impl Recipe {
         if width.min(height) < 1 {
             return Err(format!("a tensor needs at least one pixel, not {width}×{height}"));
         }
-        limits::TENSOR_SIDE
-            .check(width.max(height) as usize)
-            .map_err(|past| format!("{width}×{height} is {past}"))?;
+        limits::TENSOR_SIDE.check(width.max(height) as usize).map_err(|_| {
+            format!("{width}×{height} is past the limit of {}", limits::TENSOR_SIDE)
+        })?;
         assert!(matches!(sample, Sample::F32 | Sample::F16 | Sample::U8));
         let size = Size { width: width as u32, height: height as u32 };
         let gain = [if sample == Sample::U8 { 1.0 } else { 1.0 / 255.0 }; 3];

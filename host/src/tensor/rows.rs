@@ -5,8 +5,7 @@ use std::slice;
 use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage, YuvRange, YuvStandardMatrix};
 
 use super::{Encoding, Picture};
-use crate::cuda::RgbLayout;
-use crate::{Result, Sample, error};
+use crate::{Result, RgbLayout, Sample, error};
 
 /// A row comes with this many bytes after it, so that a vector may be loaded at any pixel.
 pub(super) const SLACK: usize = 32;

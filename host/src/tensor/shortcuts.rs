@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u16x8};
 
 use super::rows::SLACK;
-use crate::cuda::RgbLayout;
+use crate::RgbLayout;
 
 /// Where byte `index` of a row of RGB is in a row of this order.
 #[inline(always)]

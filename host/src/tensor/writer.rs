@@ -11,8 +11,7 @@ use super::across::{Line, UNIT};
 use super::rows::SLACK;
 use super::shortcuts::repack;
 use super::{Layout, Placement, Recipe};
-use crate::Sample;
-use crate::cuda::RgbLayout;
+use crate::{RgbLayout, Sample};
 
 enum Numbers<'a> {
     F32(&'a mut [f32]),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyml_host::runtime::Emission;
-use pyml_host::{Analytics, Pad, Size};
+use pyml_host::{Analytics, Pad, Size, Target};
 use pyo3::exceptions::{PyIndexError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -12,7 +12,7 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 
 use super::staging::{Labels, Record, Staging, Subject};
 use super::tracks::Tracks;
-use crate::data::{Target, pad_named};
+use crate::data::{self, pad_named};
 use crate::findings::{
     blob_bytes, checked_label, checked_rect, checked_score, coordinate, picture_size, within,
 };
@@ -222,7 +222,7 @@ impl MetaSink {
         let emission = Emission {
             pts: pts_ns.map(|pts| (pts != PTS_NONE).then_some(pts)),
             duration: duration_ns,
-            ..target.emission(payload, pad)?
+            ..data::emission(&target, payload, pad)?
         };
         Self::contents(slf).emitted.push_back(emission);
         Ok(())

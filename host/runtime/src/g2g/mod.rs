@@ -2,6 +2,7 @@
 
 mod meta_sink;
 mod modelpipe;
+mod picture;
 mod route;
 mod staging;
 mod tracks;
@@ -10,7 +11,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use pyml_host::runtime::{Emission, Fate, Lifecycle, Setup};
-use pyml_host::{Access, Analytics, Block, Data, Format, Frame, Pad, Role};
+use pyml_host::{Access, Analytics, Block, Data, Format, Frame, Pad, Role, Target};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -21,7 +22,7 @@ pub(crate) use self::modelpipe::{is_detector, keeps_state};
 use self::route::{Hook, Route, Situation};
 use self::staging::Subject;
 use self::tracks::Tracks;
-use crate::data::{self, Target};
+use crate::data;
 use crate::instance::{Hooks, Outcome, Raised, Step};
 use crate::loan::{Loan, Memory};
 
@@ -43,6 +44,7 @@ pub(crate) const HOOKS: &[&str] = &[
 
 pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<MetaSink>()?;
+    module.add_class::<picture::Picture>()?;
     module.add("PTS_NONE", meta_sink::PTS_NONE)
 }
 
@@ -207,7 +209,7 @@ fn returned_planes(
     let Some(shown) =
         loan.memory(0).filter(|_| route.is_converted() && target.pixel() != Some(route.planar()))
     else {
-        return target.emission(planes, Pad::Src).map(Some);
+        return data::emission(target, planes, Pad::Src).map(Some);
     };
     let py = planes.py();
     let (data, size) = data::picture(planes, route.planar(), route.size)?;
@@ -227,7 +229,7 @@ fn returned_planes(
 fn produce(route: &Route, meta: &Bound<MetaSink>, target: &Target) -> PyResult<Option<Emission>> {
     if route.hook == Hook::ProduceCuda {
         let planes = route.produce_cuda(meta)?;
-        return planes.is_truthy()?.then(|| target.emission(planes, Pad::Src)).transpose();
+        return planes.is_truthy()?.then(|| data::emission(target, planes, Pad::Src)).transpose();
     }
     let pixel = target
         .pixel()

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use pyml_host::cuda::RgbLayout;
-use pyml_host::{Format, PixelFormat, Role, Size};
+use pyml_host::{Format, PixelFormat, RgbLayout, Role, Size};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyml_host::limits::{BOXES, Tally};
 use pyml_host::runtime::Emission;
-use pyml_host::{Analytics, Data, Format, Pad, Timing};
+use pyml_host::{Analytics, Data, Format, Pad, Target, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
@@ -14,7 +14,7 @@ use super::detection;
 use super::records::Records;
 use super::tensor::{FILL, Request, Tensors};
 use crate::arrays::{self, FrameBuffer, Grid};
-use crate::data::Target;
+use crate::data;
 use crate::findings::{checked_label, checked_rect, checked_score, coordinate, within};
 use crate::gil;
 use crate::loan::{Loan, Memory};
@@ -88,7 +88,7 @@ impl Frame {
     pub(super) fn emission(frame: &Bound<Self>, target: &Target) -> PyResult<Emission> {
         let analytics = Self::analytics(frame)?;
         let frame = frame.get();
-        let (memory, wanted) = (frame.memory()?, target.format()?);
+        let (memory, wanted) = (frame.memory()?, data::output_format(target)?);
         if wanted.name != frame.format.name
             || wanted.video().is_some() != frame.format.video().is_some()
         {
@@ -123,7 +123,7 @@ impl Frame {
     }
 }
 
-pub(super) fn unread() -> PyErr {
+pub(crate) fn unread() -> PyErr {
     PyRuntimeError::new_err("the class sets READS_PIXELS = False, so its frames have no pixels")
 }
 

@@ -4,20 +4,19 @@ mod detection;
 mod frame;
 mod records;
 mod results;
-mod tensor;
+pub(crate) mod tensor;
 
 use std::collections::VecDeque;
 use std::iter;
 
 use pyml_host::runtime::{Fate, Lifecycle, Setup};
-use pyml_host::{ClassSpec, Role};
+use pyml_host::{ClassSpec, Role, Target};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 
-pub(crate) use self::frame::Frame;
+pub(crate) use self::frame::{Frame, unread};
 use self::results::{DropMarker, Results};
-use crate::data::Target;
 use crate::instance::{Hooks, Outcome, Raised, Step};
 use crate::loan::Loan;
 use crate::message::Post;
@@ -33,7 +32,6 @@ pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<detection::Detection>()?;
     module.add_class::<detection::Classification>()?;
     module.add_class::<results::Output>()?;
-    module.add_class::<tensor::Picture>()?;
     module.add("DROP", DropMarker)
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 
-use pyml_host::Pad;
 use pyml_host::runtime::{Emission, Fate};
+use pyml_host::{Pad, Target};
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 
 use super::Frame;
-use crate::data::{Target, pad_named};
+use crate::data::{self, pad_named};
 use crate::instance::Step;
 
 /// The type of `pyml.DROP`.
@@ -172,10 +172,10 @@ impl Results {
         };
         let mut emission = match data.cast_into::<Frame>() {
             Ok(frame) if pad == Pad::Src => Frame::emission(&frame, &self.target)?,
-            Ok(frame) => self.target.emission(frame.into_any(), pad)?,
+            Ok(frame) => data::emission(&self.target, frame.into_any(), pad)?,
             Err(data) => Emission {
                 analytics: input.filter(|_| pad == Pad::Src).map_or(Ok(None), Frame::analytics)?,
-                ..self.target.emission(data.into_inner(), pad)?
+                ..data::emission(&self.target, data.into_inner(), pad)?
             },
         };
         emission.pts = pts.map(Some).or(emission.pts);

@@ -1,4 +1,4 @@
-//! `frame.tensor`, the way back from its coordinates, and both for a `g2g_*` class.
+//! `frame.tensor`, and the way back from its coordinates.
 
 use numpy::{
     PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray,
@@ -12,24 +12,24 @@ use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::detection::floats;
-use crate::arrays::{self, FrameBuffer, Grid};
-use crate::cuda::{CudaPlane, raise};
+use crate::arrays::{self, Grid};
+use crate::cuda::raise;
 use crate::loan::Memory;
 
 /// The grey that YOLO models are trained with.
-pub(super) const FILL: i64 = 114;
+pub(crate) const FILL: i64 = 114;
 
 type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// The arguments of `tensor`.
-pub(super) struct Request<'a, 'py> {
-    pub(super) size: Argument<'a, 'py>,
-    pub(super) layout: &'a str,
-    pub(super) dtype: Argument<'a, 'py>,
-    pub(super) mean: Argument<'a, 'py>,
-    pub(super) std: Argument<'a, 'py>,
-    pub(super) letterbox: bool,
-    pub(super) fill: i64,
+pub(crate) struct Request<'a, 'py> {
+    pub(crate) size: Argument<'a, 'py>,
+    pub(crate) layout: &'a str,
+    pub(crate) dtype: Argument<'a, 'py>,
+    pub(crate) mean: Argument<'a, 'py>,
+    pub(crate) std: Argument<'a, 'py>,
+    pub(crate) letterbox: bool,
+    pub(crate) fill: i64,
 }
 
 impl Request<'_, '_> {
@@ -112,10 +112,10 @@ fn colours(name: &str, given: Argument, default: f32) -> PyResult<[f32; 3]> {
 
 /// The tensors that were made of one frame.
 #[derive(Default)]
-pub(super) struct Tensors(Mutex<Vec<Placement>>);
+pub(crate) struct Tensors(Mutex<Vec<Placement>>);
 
 impl Tensors {
-    pub(super) fn make<'py>(
+    pub(crate) fn make<'py>(
         &self,
         py: Python<'py>,
         memory: &Memory,
@@ -149,7 +149,7 @@ impl Tensors {
         })
     }
 
-    pub(super) fn boxes<'py>(
+    pub(crate) fn boxes<'py>(
         &self,
         boxes: &Bound<'py, PyAny>,
         format: &str,
@@ -178,7 +178,7 @@ impl Tensors {
         Ok(PyArray1::from_vec(boxes.py(), numbers).reshape(shape)?.into_any())
     }
 
-    pub(super) fn points<'py>(
+    pub(crate) fn points<'py>(
         &self,
         points: &Bound<'py, PyAny>,
         size: Argument,
@@ -235,69 +235,4 @@ fn on_device<'py>(
     let grid =
         Grid { address: memory.view.address(), sample: recipe.sample(), rank: 3, shape, strides };
     arrays::array(py, &memory, grid)
-}
-
-/// The buffer or the luma plane that a `g2g_*` hook was given, with the tensor methods of `pyml.Frame`.
-#[pyclass(frozen, module = "g2g")]
-pub(super) struct Picture {
-    memory: Memory,
-    tensors: Tensors,
-}
-
-#[pymethods]
-impl Picture {
-    #[new]
-    fn new(buffer: &Bound<PyAny>) -> PyResult<Self> {
-        let memory = match (buffer.cast::<FrameBuffer>(), buffer.cast::<CudaPlane>()) {
-            (Ok(buffer), _) => buffer.get().0.clone(),
-            (_, Ok(plane)) => Some(plane.get().memory.clone()),
-            _ if buffer.is_none() => None,
-            _ => {
-                return Err(PyTypeError::new_err(format!(
-                    "expected the buffer or the luma plane that the hook was given, but got {}",
-                    buffer.get_type().name()?
-                )));
-            }
-        };
-        Ok(Self { memory: memory.ok_or_else(super::frame::unread)?, tensors: Tensors::default() })
-    }
-
-    /// As `pyml.Frame.tensor`.
-    #[pyo3(signature = (size = None, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL))]
-    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
-    fn tensor<'py>(
-        &self,
-        py: Python<'py>,
-        size: Option<&Bound<'py, PyAny>>,
-        layout: &str,
-        dtype: Option<&Bound<'py, PyAny>>,
-        mean: Option<&Bound<'py, PyAny>>,
-        std: Option<&Bound<'py, PyAny>>,
-        letterbox: bool,
-        fill: i64,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let request = Request { size, layout, dtype, mean, std, letterbox, fill };
-        self.tensors.make(py, &self.memory, &request)
-    }
-
-    /// As `pyml.Frame.boxes_from_tensor`.
-    #[pyo3(signature = (boxes, format = "xywh", *, size = None))]
-    fn boxes_from_tensor<'py>(
-        &self,
-        boxes: &Bound<'py, PyAny>,
-        format: &str,
-        size: Option<&Bound<PyAny>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        self.tensors.boxes(boxes, format, size)
-    }
-
-    /// As `pyml.Frame.points_from_tensor`.
-    #[pyo3(signature = (points, *, size = None))]
-    fn points_from_tensor<'py>(
-        &self,
-        points: &Bound<'py, PyAny>,
-        size: Option<&Bound<PyAny>>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        self.tensors.points(points, size)
-    }
 }

@@ -24,22 +24,26 @@ pub(super) struct Piece {
 }
 
 impl Piece {
-    /// `view` must be live.
-    pub(super) fn copy(
+    /// # Safety
+    ///
+    /// `view` must describe live memory.
+    pub(super) unsafe fn copy(
         view: &View,
         format: Arc<Format>,
         timing: Timing,
         analytics: Option<Arc<Analytics>>,
     ) -> Result<Self> {
         let block = Block::new(view.shapes());
-        // SAFETY: each caller holds the view's owner, and the block is new.
+        // SAFETY: the caller vouches for the view, and the block is new.
         unsafe { view.copy_to(block.view()) }?;
         Ok(Self { block: block.into(), format, timing, analytics })
     }
 
     pub(super) fn of_frame(frame: &Bound<Frame>) -> PyResult<Self> {
         let (memory, format, timing) = frame.get().contents()?;
-        Self::copy(&memory.view, format.clone(), timing, Frame::analytics(frame)?).map_err(plain)
+        let analytics = Frame::analytics(frame)?;
+        // SAFETY: the memory's lease holds its view.
+        unsafe { Self::copy(&memory.view, format.clone(), timing, analytics) }.map_err(plain)
     }
 
     pub(super) fn into_frame(self) -> Frame {
@@ -158,7 +162,8 @@ impl Downstream {
             if forward && self.role != Role::Sink {
                 // The class may have kept the memory, so a copy goes on.
                 let Piece { block, format, timing, .. } = &inputs[0].1;
-                let copy = Piece::copy(block.view(), format.clone(), *timing, analytics);
+                // SAFETY: the block owns its view.
+                let copy = unsafe { Piece::copy(block.view(), format.clone(), *timing, analytics) };
                 self.arrivals.push((Pad::Src, copy));
             }
         }
@@ -180,7 +185,9 @@ impl Outlet for Downstream {
             (Pad::Src, Some(format)) => negotiation::sized(format, size),
             _ => Format::parse(TEXT_CAPS).map(Arc::new),
         };
-        let copy = format.and_then(|format| Piece::copy(&data.view, format, timing, analytics));
+        // SAFETY: `data` holds the view's owner.
+        let copy =
+            format.and_then(|format| unsafe { Piece::copy(&data.view, format, timing, analytics) });
         self.arrivals.push((pad, copy));
         ControlFlow::Continue(())
     }

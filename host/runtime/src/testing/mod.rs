@@ -118,7 +118,8 @@ impl Harness {
         duration: Option<u64>,
     ) -> PyResult<Frame> {
         let (format, data) = negotiation::input(&self.contract, self.caps.as_ref(), data)?;
-        let piece = Piece::copy(&data.view, format, Timing { pts, duration }, None);
+        // SAFETY: `data` holds the view's owner.
+        let piece = unsafe { Piece::copy(&data.view, format, Timing { pts, duration }, None) };
         Ok(piece.map_err(plain)?.into_frame())
     }
 

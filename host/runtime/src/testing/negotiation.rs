@@ -4,48 +4,16 @@ use std::sync::Arc;
 
 use pyml_host::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
 use pyml_host::{
-    Contract, Data, Format, INHERITED_FIELDS, PIXEL_FORMATS, Pad, Result, Role, Size, TEXT_CAPS,
-    error,
+    Contract, Data, Format, PIXEL_FORMATS, Pad, Result, Role, Size, TEXT_CAPS, Target, error,
 };
 use pyo3::prelude::*;
 
 use super::witness::plain;
-use crate::data::Target;
+use crate::data;
 
 /// What a test's data can be for a class that takes `ANY`.
 const ANY_MEDIA: [&str; 3] = [RAW_VIDEO, TEXT_CAPS, "application/octet-stream"];
 const SIZE: [&str; 2] = ["width", "height"];
-
-/// The lowest and the highest value of a `[ range ]` field.
-fn bounds<'a>(structure: &'a Structure, field: &str) -> Option<(&'a str, &'a str)> {
-    let mut ends = structure.get(field)?.strip_prefix('[')?.strip_suffix(']')?.split(',');
-    Some((ends.next()?.trim(), ends.next()?.trim()))
-}
-
-fn number(text: &str) -> Option<f64> {
-    let (above, below) = text.split_once('/').unwrap_or((text, "1"));
-    Some(above.parse::<f64>().ok()? / below.parse::<f64>().ok()?)
-}
-
-fn allows(structure: &Structure, field: &str, value: &str) -> bool {
-    match (bounds(structure, field), number(value)) {
-        // A bound that is no number is MIN or MAX.
-        (Some((low, high)), Some(value)) => {
-            number(low).is_none_or(|low| low <= value)
-                && number(high).is_none_or(|high| value <= high)
-        }
-        _ => structure.alternatives(field).is_none_or(|allowed| allowed.contains(&value)),
-    }
-}
-
-/// Sets a field, unless it rules the value out.
-fn prefer(structure: &mut Structure, field: &str, value: &str) -> bool {
-    let is_allowed = allows(structure, field, value);
-    if is_allowed {
-        structure.set(field, value);
-    }
-    is_allowed
-}
 
 /// Those of `declared` that are for system memory and agree with `given`, with its fields.
 fn narrowed(declared: &[Structure], given: Option<&Structure>) -> Vec<Structure> {
@@ -60,7 +28,7 @@ fn narrowed(declared: &[Structure], given: Option<&Structure>) -> Vec<Structure>
     choices.retain_mut(|choice| {
         given.is_none_or(|given| {
             let agrees = |(field, _): &(String, _)| {
-                given.get(field).is_some_and(|value| prefer(choice, field, value))
+                given.get(field).is_some_and(|value| choice.prefer(field, value))
             };
             given.features.is_none() && given.fields.iter().all(agrees) && given.name == choice.name
         })
@@ -74,12 +42,12 @@ fn fixed(mut structure: Structure, defaults: &str) -> Result<Arc<Format>> {
         for (field, value) in
             default.fields.iter().filter(|_| default.name == structure.name).collect::<Vec<_>>()
         {
-            prefer(&mut structure, field, value);
+            structure.prefer(field, value);
         }
     }
     let open = structure.clone();
     structure.fields.retain_mut(|(field, value)| {
-        let first = bounds(&open, field).map(|(low, _)| low);
+        let first = open.bounds(field).map(|(low, _)| low);
         let first = first.or_else(|| open.alternatives(field)?.first().copied());
         let is_settled = first == open.get(field);
         if let Some(first) = first.filter(|_| !is_settled) {
@@ -135,7 +103,7 @@ pub(super) fn input(
             name.into_iter().for_each(|name| choice.set("format", name));
             let format = fixed(choice, &defaults).map_err(plain)?;
             let target = Target { format: Some(format.clone()), has_text_src: false };
-            match target.emission(object.clone(), Pad::Src) {
+            match data::emission(&target, object.clone(), Pad::Src) {
                 Ok(emission) => {
                     let format = sized(&format, emission.size).map_err(plain)?;
                     admit(contract, &format).map_err(plain)?;
@@ -171,12 +139,13 @@ pub(super) fn output(
     })?;
     if let Some(input) = input {
         let input = caps::parse(&input.caps)?.remove(0);
-        let sizes = SIZE.into_iter().filter(|_| !contract.resizes);
-        for field in INHERITED_FIELDS.into_iter().chain(sizes) {
-            if let Some(value) = input.get(field).filter(|_| input.name == chosen.name) {
-                prefer(&mut chosen, field, value);
+        for (field, tie) in contract.inherited_fields() {
+            let applies = input.name == chosen.name
+                && tie.is_none_or(|tie| chosen.get(tie) == input.get(tie));
+            if let Some(value) = input.get(field).filter(|_| applies) {
+                chosen.prefer(field, value);
             }
         }
     }
-    fixed(chosen, &contract.source_defaults()).map(Some)
+    fixed(chosen, &contract.output_defaults()).map(Some)
 }
