@@ -250,3 +250,10 @@ pub(crate) fn answer_accept_caps(
     query.set_result(refusal.is_none());
     true
 }
+
+/// Has upstream cut its pictures, and not just mark the part that counts.
+pub(crate) fn refuse_crop_meta(query: &mut gst::query::Allocation) {
+    while let Some(index) = query.find_allocation_meta::<gst_video::VideoCropMeta>() {
+        query.remove_nth_allocation_meta(index);
+    }
+}

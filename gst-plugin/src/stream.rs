@@ -6,6 +6,10 @@ use pyml_host::{Format, Result, Size, error};
 
 use crate::{batch, cuda};
 
+pub(crate) fn format(caps: &gst::Caps) -> Result<Format> {
+    Format::parse(&caps.to_string())
+}
+
 pub(crate) struct Stream {
     pub(crate) caps: gst::Caps,
     pub(crate) format: Arc<Format>,
@@ -24,7 +28,7 @@ impl Stream {
     }
 
     fn derive(caps: gst::Caps, original: Option<Arc<Self>>) -> Result<Arc<Self>> {
-        let format = Arc::new(Format::parse(&caps.to_string())?);
+        let format = Arc::new(format(&caps)?);
         let is_shown = format
             .video()
             .is_some_and(|video| video.pixel.is_some() && video.geometry.size != Size::default());

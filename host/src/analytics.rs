@@ -29,6 +29,11 @@ pub struct Rect {
 }
 
 impl Rect {
+    /// `[x, y, w, h]` as records and alerts give them.
+    pub(crate) fn rounded(self) -> [i64; 4] {
+        [self.x, self.y, self.w, self.h].map(|pixels| pixels.round() as i64)
+    }
+
     /// Refuses, with the reason, numbers that are not a box.
     #[inline]
     pub fn new(x: f32, y: f32, w: f32, h: f32) -> Result<Self, String> {

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.alerts.conftest import LOOPBACK, address
-from tests.alerts.scenes import aloud, numbered, numbers, scene
+from tests.alerts.scenes import CAT, aloud, numbered, numbers, scene
 from tests.harness import PROBE
 
 SECRET = "s3cret"
@@ -183,3 +183,23 @@ def test_no_thread_starts_before_the_first_alert_or_outlives_the_stream(gst, web
         pipeline.set_state(Gst.State.NULL)
     """).said
     assert [names.count("pyml-alerts\n") for names in said] == [0, 0]
+
+
+def test_a_connection_that_never_completes_is_tried_again(gst):
+    [(warning, request)] = gst.application(f"""
+        import socket
+        server = socket.create_server(("{LOOPBACK}", 0), backlog=0)
+        server.settimeout(30)
+        fills_the_backlog = socket.create_connection(server.getsockname())
+        pipeline = play(
+            "{scene(gst, [CAT], -1)} ! mp_alert rules={{}} cooldown=3600 "
+            f"webhook-url=http://{LOOPBACK}:{{server.getsockname()[1]}}/hook ! fakesink sync=true"
+        )
+        warning = pipeline.get_bus().timed_pop_filtered(30 * Gst.SECOND, Gst.MessageType.WARNING)
+        server.accept()
+        connection, _ = server.accept()
+        say(warning.parse_warning()[0].message, connection.recv(4096).decode())
+        connection.sendall(b"HTTP/1.1 204 No Content\\r\\n\\r\\n")
+        pipeline.set_state(Gst.State.NULL)
+    """).said
+    assert lost(warning) == 0 and request.startswith("POST /hook ")

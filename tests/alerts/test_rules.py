@@ -127,3 +127,48 @@ def test_a_seek_ends_the_cooldown_and_rules_can_change_while_playing(gst):
         pipeline.set_state(Gst.State.NULL)
     """).said
     assert labels(said) == [["cat"], [], ["cat"], [], [], []]
+
+
+def test_a_second_element_adds_to_the_alerts_of_the_first(gst):
+    dog = ("dog", 0, 0, 4, 4)
+    source = scene(gst, f"{[[CAT, dog], [CAT], [dog]]}[n]", 3)
+    cats, dogs = (alert({"class": label}, "cooldown=0") for label in ("cat", "dog"))
+    said = gst.run(f"{source} ! {cats} ! {dogs} ! {PROBE}").said
+    assert labels(said) == [["cat", "dog"], ["cat"], ["dog"]]
+
+
+def test_a_repeated_segment_does_not_end_the_cooldown(gst):
+    said = gst.application(f"""
+        pipeline = Gst.parse_launch(
+            "{scene(gst, [CAT], 3)} ! identity name=i ! mp_alert rules={{}} ! {PROBE}"
+        )
+        def repeat(pad, info):
+            segment = pad.get_sticky_event(Gst.EventType.SEGMENT, 0).parse_segment().copy()
+            segment.position = info.get_buffer().pts + 1
+            assert pad.get_peer().send_event(Gst.Event.new_segment(segment))
+            return Gst.PadProbeReturn.OK
+        pipeline.get_by_name("i").srcpads[0].add_probe(Gst.PadProbeType.BUFFER, repeat)
+        finish(pipeline)
+    """).said
+    assert labels(said) == [["cat"], [], []]
+
+
+@pytest.mark.parametrize("element", ["mp_overlay", "mp_alert rules={}", "mp_alertrecorder"])
+def test_pictures_come_cut_though_the_sink_could_crop_them(gst, element):
+    record = {"pts": 0, "detections": [{"label": "", "x": 8, "y": 8, "w": 9, "h": 9, "score": 1}]}
+    gst.write("in.jsonl", json.dumps(record) + "\n")
+    [(marked, offered, plain)] = gst.application(f"""
+        import zlib
+        def picture(rest):
+            pipeline = play(
+                "videotestsrc num-buffers=1 ! video/x-raw,format=RGBA,width=64,height=48 "
+                f"! videocrop left=16 top=8 ! mp_metareplay location=in.jsonl ! {{rest}} name=sink",
+                Gst.State.PAUSED,
+            )
+            buffer = pipeline.get_by_name("sink").get_property("last-sample").get_buffer()
+            pixels = buffer.extract_dup(0, buffer.get_size())
+            finish(pipeline)
+            return len(pixels), zlib.crc32(pixels)
+        say(*map(picture, ["fakevideosink", "{element} ! fakevideosink", "{element} ! fakesink"]))
+    """).said
+    assert marked[0] == 64 * 48 * 4 and plain[0] == 48 * 40 * 4 and offered == plain

@@ -17,14 +17,30 @@ SPEAKER = f"""
 DIGESTS = [
     ["At 0.2s: one\nAt 0.8s: Grüße", 250_000_000, 10**9],
     ["At 1.2s: two\nlines\nAt 2.0s: 猫", 1_250_000_000, 10**9],
-    ["At 9.0s: late", 9 * 10**9, 10**9],
 ]
 
 
 def test_each_window_is_one_text(backend):
     backend.write("speaker.py", SPEAKER)
     line = "pysrc module=speaker.py ! mp_digest window-seconds=1 ! pysink module=kit class=Text"
-    assert backend.run(line).said == DIGESTS
+    last = ["At 9.0s: late", 9 * 10**9, {"gst": 10**8, "g2g": 10**9}[backend.backend]]
+    assert backend.run(line).said == [*DIGESTS, last]
+
+
+def test_a_sink_prerolls_so_a_branch_beside_it_plays(gst):
+    gst.write("speaker.py", SPEAKER)
+    said = gst.run(
+        "pysrc module=speaker.py ! tee name=t t. ! queue max-size-buffers=1 ! mp_digest ! fakesink "
+        "t. ! queue max-size-buffers=1 ! pysink module=kit class=Text"
+    ).said
+    assert [text.strip() for text, *_ in said] == list(SAID.values())
+
+
+def test_a_window_that_closes_early_does_not_delay_the_end(gst):
+    gst.write("in.srt", "1\n00:00:00,100 --> 00:00:00,300\none\n\n")
+    line = "filesrc location=in.srt ! application/x-subtitle ! subparse ! mp_digest"
+    said = gst.run(f"{line} window-seconds=3600 ! pysink module=kit class=Text sync=true").said
+    assert said == [["At 0.1s: one", 10**8, 2 * 10**8]]
 
 
 @pytest.mark.parametrize("window", ["", "window-seconds=1", "window-seconds=0"])
@@ -42,7 +58,7 @@ def test_modelpipe_s_gives_the_same(gst, peer, window):
 
 def test_silence_ends_a_window_a_flush_forgets_it_and_it_has_a_limit(gst):
     [seen] = gst.application("""
-        pipeline = play("pyml_digest name=digest window-seconds=2 ! fakesink name=sink async=false")
+        pipeline = play("pyml_digest name=digest window-seconds=2 ! fakesink name=sink")
         pad = pipeline.get_by_name("digest").sinkpads[0]
         seen = record(pipeline.get_by_name("sink"))
         segment = Gst.Segment()
@@ -67,4 +83,5 @@ def test_silence_ends_a_window_a_flush_forgets_it_and_it_has_a_limit(gst):
         finish(pipeline)
         say([[kind, times[0] // Gst.SECOND] for kind, *times in seen if times])
     """).said
-    assert seen == [["gap", 2], ["buffer", 1], ["gap", 3], ["buffer", 7], ["buffer", 7]]
+    before_the_flush = [["gap", 1], ["gap", 2], ["buffer", 1], ["gap", 3], ["gap", 4]]
+    assert seen == [*before_the_flush, ["gap", 7], ["gap", 7], ["buffer", 7], ["buffer", 7]]

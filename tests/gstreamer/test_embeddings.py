@@ -123,3 +123,22 @@ def test_a_search_in_the_same_process_holds_the_stream_back_and_loses_nothing(gs
         say(held, while_held, count())
     """).said
     assert held < 2100 and (while_held, at_end) == (0, 2500)
+
+
+def test_a_locked_index_does_not_hold_up_another(gst):
+    line = f"{embedder(gst, count=1024)} ! mp_embeddingsink name=sink model-name=m location="
+    gst.application(f"""
+        import sqlite3, time
+        held = Gst.parse_launch("{line}locked")
+        seen = record(held.get_by_name("sink"))
+        held.get_by_name("sink").set_state(Gst.State.PAUSED)
+        index = sqlite3.connect("locked")
+        index.execute("BEGIN EXCLUSIVE")
+        play(held)
+        while len(seen) < 1024:
+            time.sleep(0.05)
+        finish(play("{line}free"))
+        index.rollback()
+        finish(held)
+    """)
+    assert [len(rows(gst.folder / name)) for name in ("locked", "free")] == [1024, 1024]

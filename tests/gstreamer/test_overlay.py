@@ -341,6 +341,18 @@ def test_keypoints_are_joined_for_a_person_and_hidden_when_unsure(gst):
     assert other[places].any(axis=1).tolist() == [True, False, True, False]
 
 
+def test_a_keypoint_with_no_place_is_not_drawn(gst):
+    wrists = [180, 160, 0], [None, 160, 1], [180, None, 1], [None, None, 1]
+    records = []
+    for n, wrist in enumerate(wrists):
+        points = [[0, 0, 0]] * 7 + [[80, 120, 1], [0, 0, 0], wrist] + [[0, 0, 0]] * 7
+        records.append({"pts": n / 25, "detections": [box(score=1, keypoints=points)]})
+    gst.write("in.jsonl", "".join(f"{json.dumps(record)}\n" for record in records))
+    unsure, *placeless = drawn(gst, [[]] * 4, "mp_metareplay location=in.jsonl ! mp_overlay")
+    assert unsure[120, 80].any()
+    np.testing.assert_array_equal(placeless, [unsure] * 3)
+
+
 def test_modelpipes_spellings_of_classes_and_paths(gst):
     path = [box("ball_trail", (x, 50, 0, 0)) for x in (20, 100, 200)]
     clip = box("clip_a_red_car", (0, 0, WIDTH, HEIGHT), score=0.8)

@@ -15,7 +15,7 @@ mod streamdemux;
 mod streammux;
 
 use gst::glib;
-use gst::prelude::*;
+use gst_base::prelude::*;
 use pyml_host::catalogue::MODELPIPE_PREFIXES;
 
 use crate::hosting::CAT;
@@ -88,6 +88,13 @@ fn never_wait(sink: &impl IsA<gst_base::BaseSink>) {
     // Captions come seldom, and the pipeline should not wait for the first.
     sink.set_property("async", false);
     sink.set_property("enable-last-sample", false);
+}
+
+/// Whether `new` breaks the stream. A segment that is repeated, or only moves the end, does not.
+/// One after a flush does, since that unsets the element's.
+fn is_break(element: &impl IsA<gst_base::BaseTransform>, new: &gst::event::Segment) -> bool {
+    let origin = |at: &gst::Segment| (at.start(), at.time(), at.base(), at.rate());
+    origin(new.segment()) != origin(&element.segment())
 }
 
 /// The template of request pads, called `sink_%u` or `src_%u`.

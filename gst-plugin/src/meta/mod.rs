@@ -7,6 +7,8 @@
 //! Our own meta holds everything. The standard metas mirror it for other people's
 //! elements, so where they differ from it, somebody has made a change.
 
+mod change;
+mod kind;
 mod labels;
 mod library;
 mod masks;
@@ -117,7 +119,7 @@ pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
     if !Survey::of(buffer).is_settled() {
         let caps = src.current_caps();
         let info = caps.and_then(|caps| gst_video::VideoInfo::from_caps(&caps).ok());
-        receive(src, buffer, info.map(|info| witness::geometry(&info)));
+        receive(src, buffer, info.map(|info| change::geometry(&info)));
     }
     let survey = Survey::of(buffer);
     let is_due = |kept: &&Kept| {

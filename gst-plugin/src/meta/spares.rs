@@ -11,7 +11,7 @@ use gst::glib::{self, ffi::GList, gobject_ffi::G_TYPE_DOUBLE};
 use gst_video::ffi::{self, GstVideoRegionOfInterestMeta as Region};
 use parking_lot::Mutex;
 
-use super::own::Kind;
+use super::kind::Kind;
 use super::regions::SCORE;
 
 /// About a megabyte of them.

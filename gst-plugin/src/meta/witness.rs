@@ -4,21 +4,20 @@
 //! picture that GStreamer reports, and moves our boxes. It comes after the standard metas,
 //! so it can then put right what their own transforms lose: scores, masks, boxes at an edge.
 
-use std::ffi::c_void;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use gst::ffi::{GstBuffer, GstMeta};
-use gst::glib::{self, ffi::gboolean, translate::*};
-use gst_video::ffi::{GstVideoInfo, GstVideoMetaTransform, GstVideoRectangle};
-use pyml_host::{Geometry, Placement, Rect, Size};
+use gst::glib;
 
-use super::own::{self, Kept, Kind, Mirror};
-use super::relations;
+use super::change::{self, Change, Follower};
+use super::kind::Kind;
 use super::survey::Survey;
+use super::{own, relations};
+
+struct Witness;
 
 pub(super) static KIND: LazyLock<Kind> = LazyLock::new(|| {
     let tags = [glib::gstr!("video"), glib::gstr!("size"), glib::gstr!("orientation")];
-    Kind::register("GstPymlWitnessMeta", &tags, Some(transform::<true>))
+    Kind::register::<Witness>("GstPymlWitnessMeta", &tags, Some(change::transform::<Witness>))
 });
 
 pub(super) fn remove(buffer: &mut gst::BufferRef) {
@@ -31,155 +30,21 @@ pub(super) fn renew(buffer: &mut gst::BufferRef) {
     KIND.add(buffer);
 }
 
-/// `GstVideoMetaTransformMatrix`, of GStreamer 1.28.
-#[repr(C)]
-struct Matrix {
-    in_info: *const GstVideoInfo,
-    in_rectangle: GstVideoRectangle,
-    out_info: *const GstVideoInfo,
-    out_rectangle: GstVideoRectangle,
-    matrix: [[f32; 3]; 3],
-}
-
-impl Matrix {
-    /// `None` unless the one rectangle lands squarely on the other.
-    fn placement(&self) -> Option<Placement> {
-        let [from, to] = [&self.in_rectangle, &self.out_rectangle].map(|rect| Rect {
-            x: rect.x as f32,
-            y: rect.y as f32,
-            w: rect.w as f32,
-            h: rect.h as f32,
-        });
-        let [across, down, depth] = self.matrix;
-        let transposed = across[0] == 0.0;
-        let is_square = depth == [0.0, 0.0, 1.0]
-            && if transposed { down[1] == 0.0 } else { across[1] == 0.0 && down[0] == 0.0 };
-        // A turn's matrix counts from the last pixel and not from the edge, so it is one short.
-        let fills = |[x, y, shift]: [f32; 3], len: f32| {
-            let reach = x * from.w + y * from.h;
-            (reach.abs() - len).abs() <= 1.0 && (shift + reach.min(0.0)).abs() <= 1.0
+impl Follower for Witness {
+    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Change>) {
+        let Some(change) = change else {
+            relations::mend_copy(source, target);
+            own::set(target, own::get(source).cloned());
+            return renew(target);
         };
-        let mirrored = [across, down].map(|[x, y, _]| x + y < 0.0);
-        (is_square && from.w > 0.0 && from.h > 0.0 && fills(across, to.w) && fills(down, to.h))
-            .then_some(Placement { from, to, transposed, mirrored })
-    }
-}
-
-/// What an element says that it did to the picture.
-struct Change {
-    from: Geometry,
-    to: Geometry,
-    how: How,
-}
-
-enum How {
-    /// Before 1.28, a scaler says no more than this, whether or not it added borders.
-    Scaled,
-    Placed(Placement),
-    Warped,
-}
-
-impl Change {
-    fn apply(&self, kept: &mut Kept) {
-        let analytics = &mut kept.analytics;
-        kept.lost_boxes |= match &self.how {
-            How::Scaled => analytics.arrive(Some(self.to)) > 0,
-            How::Placed(placement) => {
-                kept.moves += usize::from(!placement.only_scales(self.from.size, self.to.size));
-                analytics.follow(placement, self.to);
-                false
-            }
-            How::Warped => analytics.drop_boxes(Some(self.to)) > 0,
-        };
-        kept.origin = [0, 0];
-    }
-}
-
-pub(super) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
-    let (size, shape) = (Size { width: info.width(), height: info.height() }, info.par());
-    Geometry { size, pixel_aspect: shape.numer() as f32 / shape.denom() as f32 }
-}
-
-/// The transform function of the witness, or of our own meta. A plain copy has no [`Change`].
-///
-/// # Safety
-///
-/// The arguments must be those of a `GstMetaTransformFunction`.
-pub(super) unsafe extern "C" fn transform<const IS_WITNESS: bool>(
-    target: *mut GstBuffer,
-    _: *mut GstMeta,
-    source: *mut GstBuffer,
-    kind: u32,
-    data: *mut c_void,
-) -> gboolean {
-    static KINDS: LazyLock<[u32; 3]> = LazyLock::new(|| {
-        ["gst-copy", "gst-video-scale", "gst-video-matrix"]
-            .map(|name| glib::Quark::from_str(name).into_glib())
-    });
-    // The caller is walking the source's metas, so those must stay as they are.
-    if target == source {
-        return glib::ffi::GFALSE;
-    }
-    // SAFETY: each kind of transform comes with its own type of data.
-    unsafe {
-        let change = |from: *const GstVideoInfo, to: *const GstVideoInfo, how| {
-            let [from, to] = [from, to].map(|info| geometry(&from_glib_none(info)));
-            Some(Change { from, to, how })
-        };
-        let change = match KINDS.iter().position(|known| *known == kind) {
-            Some(0) => None,
-            Some(1) => {
-                let scale = &*data.cast::<GstVideoMetaTransform>();
-                change(scale.in_info, scale.out_info, How::Scaled)
-            }
-            Some(_) => {
-                let matrix = &*data.cast::<Matrix>();
-                let how = matrix.placement().map_or(How::Warped, How::Placed);
-                change(matrix.in_info, matrix.out_info, how)
-            }
-            None => return glib::ffi::GFALSE,
-        };
-        let step = if IS_WITNESS { follow } else { carry };
-        step(gst::BufferRef::from_ptr(source), gst::BufferRef::from_mut_ptr(target), change);
-    }
-    glib::ffi::GTRUE
-}
-
-/// The transform of our own meta, which comes first.
-fn carry(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Change>) {
-    let survey = Survey::of(source);
-    let Some(change) = change else {
-        // The standard metas may be about to be dropped, and others' edits with them.
-        let witnessed = survey.kept.filter(|_| !survey.lost_its_witness());
-        let edited = witnessed.and_then(|kept| survey.merge(kept.analytics.geometry, false));
-        return own::set(target, edited.or_else(|| survey.kept.cloned()));
-    };
-    // Only a mixer tells a meta with no tags where its picture went.
-    let Some(mut kept) = survey.merge(Some(change.from), survey.lost_its_witness()) else { return };
-    change.apply(&mut kept);
-    if let Some(earlier) = own::get(target).filter(|earlier| earlier.mirror == Mirror::Mixed) {
-        let mut all = earlier.analytics.clone();
-        Arc::make_mut(&mut all).extend(&kept.analytics);
-        kept = Kept { analytics: all, lost_boxes: kept.lost_boxes || earlier.lost_boxes, ..kept };
-    }
-    own::set(target, Some(Kept { mirror: Mirror::Mixed, ..kept }));
-    renew(target);
-}
-
-/// The transform of the witness.
-fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Change>) {
-    let Some(change) = change else {
-        relations::mend_copy(source, target);
-        own::set(target, own::get(source).cloned());
-        return renew(target);
-    };
-    // A mixer has been through `carry`, and holds other inputs' standard metas too.
-    if !KIND.find(target).is_null() {
-        return renew(target);
-    }
-    // Later metas are yet to reach the target, where they will be news to the next reader.
-    if let Some(mut kept) = Survey::before_witness(source).merge(Some(change.from), false) {
-        change.apply(&mut kept);
-        super::mirror(target, kept);
+        // A mixer has been through our own meta's transform, and holds other inputs' standard metas too.
+        if !KIND.find(target).is_null() {
+            return renew(target);
+        }
+        // Later metas are yet to reach the target, where they will be news to the next reader.
+        if let Some(mut kept) = Survey::before_witness(source).merge(Some(change.from), false) {
+            change.apply(&mut kept);
+            super::mirror(target, kept);
+        }
     }
 }

@@ -245,9 +245,7 @@ impl Transform {
             return answered;
         }
         // The class is shown whole pictures, with any padding.
-        while let Some(index) = query.find_allocation_meta::<gst_video::VideoCropMeta>() {
-            query.remove_nth_allocation_meta(index);
-        }
+        negotiation::refuse_crop_meta(query);
         if query.find_allocation_meta::<gst_video::VideoMeta>().is_none() {
             query.add_allocation_meta::<gst_video::VideoMeta>(None);
         }

@@ -70,17 +70,13 @@ impl Rule {
     /// It judges the numbers that a record would show, as g2g's element does.
     pub(super) fn matches(&self, found: &Detection) -> bool {
         let is_inside = |[left, top, right, bottom]: [f64; 4]| {
-            let [x, y, w, h] = whole_pixels(found).map(|pixels| pixels as f64);
+            let [x, y, w, h] = found.rect.rounded().map(|pixels| pixels as f64);
             (left..=right).contains(&(x + w / 2.0)) && (top..=bottom).contains(&(y + h / 2.0))
         };
         self.min_score.is_none_or(|least| f64::from(found.score) >= least)
             && found.label.contains(&self.class)
             && self.zone.is_none_or(is_inside)
     }
-}
-
-pub(super) fn whole_pixels(Detection { rect, .. }: &Detection) -> [i64; 4] {
-    [rect.x, rect.y, rect.w, rect.h].map(|pixels| pixels.round() as i64)
 }
 
 fn field<'a, T>(

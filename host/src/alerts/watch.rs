@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::rules::{Rules, whole_pixels};
+use super::rules::Rules;
 use crate::Detection;
 
 /// Rules, and the time in the stream at which each last fired.
@@ -48,7 +49,7 @@ impl Watch {
 
 /// With the keys of ModelPipe's and g2g's alerts, and no others.
 fn alert(rule: &Value, found: &Detection) -> String {
-    let [x, y, w, h] = whole_pixels(found);
+    let [x, y, w, h] = found.rect.rounded();
     let (label, score) = (found.label.as_str(), f64::from(found.score));
     json!({
         "detection": {"label": label, "x": x, "y": y, "w": w, "h": h, "score": score},
@@ -58,7 +59,13 @@ fn alert(rule: &Value, found: &Detection) -> String {
     .to_string()
 }
 
-/// What a frame's [`BLOB`](super::BLOB) holds for these alerts.
-pub fn blob(alerts: &[String]) -> Arc<[u8]> {
-    format!("[{}]", alerts.join(",")).as_bytes().into()
+/// What a frame's [`BLOB`](super::BLOB) holds once these alerts follow any that `earlier` lists.
+pub fn blob(earlier: Option<&[u8]>, alerts: &[String]) -> Arc<[u8]> {
+    let listed = earlier.and_then(|blob| {
+        let text = str::from_utf8(blob).ok()?;
+        serde_json::from_str::<Vec<IgnoredAny>>(text).ok()?.first()?;
+        text.trim().strip_prefix('[')?.strip_suffix(']')
+    });
+    let all: Vec<_> = listed.into_iter().chain(alerts.iter().map(String::as_str)).collect();
+    format!("[{}]", all.join(",")).as_bytes().into()
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
-use crate::{Analytics, Detection, Rect};
+use crate::{Analytics, Detection};
 
 #[derive(Serialize)]
 struct Found<'a> {
@@ -33,8 +33,8 @@ fn score(score: f32) -> f64 {
 
 /// A detection as a record holds it.
 pub fn of_detection(detection: &Detection) -> impl Serialize {
-    let Detection { label, rect: Rect { x, y, w, h }, track_id, keypoints, .. } = detection;
-    let [x, y, w, h] = [x, y, w, h].map(|pixels| pixels.round() as i64);
+    let Detection { label, rect, track_id, keypoints, .. } = detection;
+    let [x, y, w, h] = rect.rounded();
     let track_id = (*track_id != track_in(label)).then_some(*track_id);
     let keypoints = keypoints.as_deref();
     Found { label, x, y, w, h, score: score(detection.score), track_id, keypoints }

@@ -9,7 +9,7 @@ use crate::mutations::check_all;
 fn raised(rules: &str) -> Result<Vec<Value>, String> {
     let cat = Detection::new("cat".into(), Rect::new(8.0, 8.0, 16.0, 16.0)?, 0.5);
     let raised = Watch::new(rules.parse()?).check(&[cat], Duration::ZERO, Duration::ZERO);
-    Ok(serde_json::from_slice(&alerts::blob(&raised)).unwrap())
+    Ok(serde_json::from_slice(&alerts::blob(None, &raised)).unwrap())
 }
 
 #[test]

@@ -7,14 +7,16 @@ use gst_base::subclass::BaseTransformMode;
 use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
+use pyml_host::Geometry;
 use pyml_host::alerts::{self, Watch};
-use pyml_host::{Format, Geometry};
 
 use super::delivery::{Broker, Delivery, Destination, Webhook};
 use crate::companions;
 use crate::draw::{self, Color, Painter};
 use crate::meta;
+use crate::negotiation;
 use crate::report;
+use crate::stream;
 
 const DEFAULT_COOLDOWN: i32 = 10;
 const RED: Color = Color(255, 0, 0);
@@ -134,7 +136,8 @@ impl Alert {
         let raised = state.watch.check(&analytics.detections, time, cooldown);
         if !raised.is_empty() {
             state.delivery.send(&raised);
-            Arc::make_mut(&mut analytics).blobs.insert(alerts::BLOB.into(), alerts::blob(&raised));
+            let blob = alerts::blob(analytics.blobs.get(alerts::BLOB).map(|it| &**it), &raised);
+            Arc::make_mut(&mut analytics).blobs.insert(alerts::BLOB.into(), blob);
             if let Some(painter) = state.painter.as_mut().filter(|_| draws) {
                 painter.paint(meta::make_writable(buffer), |canvas| {
                     let bounds = canvas.bounds();
@@ -232,9 +235,19 @@ impl BaseTransformImpl for Alert {
         Some(filter.map(|filter| filter.intersect_with_mode(&caps, first)).unwrap_or(caps))
     }
 
+    fn propose_allocation(
+        &self,
+        decided: Option<&gst::query::Allocation>,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        let answered = self.parent_propose_allocation(decided, query);
+        negotiation::refuse_crop_meta(query);
+        answered
+    }
+
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         if let Some(state) = &mut *self.state.lock() {
-            state.geometry = Format::parse(&caps.to_string()).ok().and_then(|it| it.geometry());
+            state.geometry = stream::format(caps).ok().and_then(|it| it.geometry());
             let info = gst_video::VideoInfo::from_caps(caps).ok();
             state.painter =
                 info.filter(|_| caps.is_subset(&draw::caps())).map(|it| Painter::new(&it));
@@ -257,10 +270,9 @@ impl BaseTransformImpl for Alert {
             && let Some(state) = &mut *self.state.lock()
         {
             match event.view() {
-                gst::EventView::Segment(new) if *new.segment() != self.obj().segment() => {
+                gst::EventView::Segment(new) if companions::is_break(&*self.obj(), new) => {
                     state.watch.reset();
                 }
-                gst::EventView::FlushStop(_) => state.watch.reset(),
                 // An application reads no warning after the end of the stream.
                 gst::EventView::Eos(_) => state.delivery.finish(),
                 _ => {}

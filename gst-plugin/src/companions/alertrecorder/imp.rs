@@ -7,15 +7,17 @@ use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 use parking_lot::Mutex;
+use pyml_host::Geometry;
 use pyml_host::alerts;
 use pyml_host::caps::{CUDA_MEMORY, RAW_VIDEO};
-use pyml_host::{Format, Geometry};
 
 use super::history::{self, Frame};
 use super::recording::{News, Plan, Recording};
 use crate::companions;
 use crate::meta;
+use crate::negotiation;
 use crate::report;
+use crate::stream;
 
 const DEFAULT_LOCATION: &str = "alert-%s.webm";
 const DEFAULT_ENCODER: &str = "vp8enc deadline=1 ! webmmux";
@@ -211,9 +213,19 @@ impl BaseTransformImpl for AlertRecorder {
         Ok(())
     }
 
+    fn propose_allocation(
+        &self,
+        decided: Option<&gst::query::Allocation>,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        let answered = self.parent_propose_allocation(decided, query);
+        negotiation::refuse_crop_meta(query);
+        answered
+    }
+
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         let info = VideoInfo::from_caps(caps)?;
-        let geometry = Format::parse(&caps.to_string()).ok().and_then(|format| format.geometry());
+        let geometry = stream::format(caps).ok().and_then(|format| format.geometry());
         let video = Video { caps: info.to_caps()?, info, geometry };
         let changed = self.step(|state| {
             let is_same = state.video.as_ref().is_some_and(|old| old.caps == video.caps);

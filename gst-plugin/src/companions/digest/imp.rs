@@ -21,6 +21,8 @@ const LIMIT: usize = 16 << 20;
 
 struct Window {
     start: gst::ClockTime,
+    /// Where its texts end.
+    end: gst::ClockTime,
     text: String,
 }
 
@@ -45,14 +47,20 @@ impl Digest {
     /// The open window's digest, if that is over by `now`.
     fn close(&self, now: gst::ClockTime) -> Option<gst::Buffer> {
         let length = self.obj().window_seconds();
-        let Window { start, text } = self.window.lock().take_if(|window| {
-            now == gst::ClockTime::MAX
-                || now.seconds_f64() >= window.start.seconds_f64() + length
-                || window.text.len() >= LIMIT
-        })?;
+        let is_cut = now == gst::ClockTime::MAX;
+        let has_run =
+            |start: gst::ClockTime| !is_cut && now.seconds_f64() >= start.seconds_f64() + length;
+        let Window { start, end, text } = self
+            .window
+            .lock()
+            .take_if(|window| is_cut || has_run(window.start) || window.text.len() >= LIMIT)?;
+        let whole = (length * 1e9) as u64;
+        // A sink that keeps time would wait out the rest of a window that closed early.
+        let said = (end > start).then(|| whole.min((end - start).nseconds()));
+        let duration = if has_run(start) { Some(whole) } else { said };
         let mut digest = gst::Buffer::from_mut_slice(text.into_bytes());
         digest.make_mut().set_pts(start);
-        digest.make_mut().set_duration(buffers::clock_time(Some((length * 1e9) as u64)));
+        digest.make_mut().set_duration(buffers::clock_time(duration));
         Some(digest)
     }
 
@@ -62,12 +70,23 @@ impl Digest {
             .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Read, cause))?;
         let start = buffer.pts().unwrap_or_default();
         let mut window = self.window.lock();
-        let text = &mut window.get_or_insert(Window { start, text: String::new() }).text;
+        let Window { end, text, .. } =
+            window.get_or_insert(Window { start, end: start, text: String::new() });
+        *end = start.saturating_add(buffer.duration().unwrap_or_default()).max(*end);
         let separator = if text.is_empty() { "" } else { "\n" };
         let said = String::from_utf8_lossy(&bytes);
         write!(text, "{separator}At {:.1}s: {}", start.seconds_f64(), said.trim())
             .expect("a string takes any text");
         Ok(())
+    }
+
+    /// Stands in for a text that is held back, so that a sink can preroll.
+    fn push_gap(&self, text: &gst::Buffer) {
+        let element = self.obj();
+        let time =
+            text.pts().or_else(|| element.segment().downcast_ref::<gst::ClockTime>()?.start());
+        let gap = gst::event::Gap::builder(time.unwrap_or_default()).duration(text.duration());
+        element.src_pad().push_event(gap.build());
     }
 
     /// Sends a digest ahead of an event.
@@ -131,6 +150,9 @@ impl BaseTransformImpl for Digest {
         };
         let digest = self.close(text.pts().unwrap_or_default());
         self.add(&text)?;
+        if digest.is_none() {
+            self.push_gap(&text);
+        }
         Ok(digest.map_or(GenerateOutputSuccess::NoOutput, GenerateOutputSuccess::Buffer))
     }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::embedding::Embedding;
-use super::locks;
+use super::locks::{self, Turn};
 
 const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS embeddings \
     (source_id TEXT NOT NULL, pts REAL NOT NULL, model_name TEXT NOT NULL, vector BLOB NOT NULL)";
@@ -41,9 +41,9 @@ impl Index {
     pub(super) fn open(location: String) -> Result<Self, String> {
         let connection = connect(location.as_ref());
         let refusal = move |cause| format!("cannot keep embeddings in {location}: {cause}");
-        let connection = connection.map_err(&refusal)?;
+        let (connection, turn) = connection.map_err(&refusal)?;
         let (rows, waiting) = mpsc::sync_channel(BATCH);
-        let writer = thread::spawn(move || write(connection, &waiting).map_err(refusal));
+        let writer = thread::spawn(move || write(connection, &turn, &waiting).map_err(refusal));
         Ok(Self { rows, writer })
     }
 
@@ -59,22 +59,25 @@ impl Index {
     }
 }
 
-fn connect(location: &Path) -> Outcome<Connection> {
-    let _turn = locks::turn();
+fn connect(location: &Path) -> Outcome<(Connection, Turn)> {
+    locks::install();
     // To SQLite, some relative names are addresses, or mean that nothing is to be saved.
     let connection = Connection::open(path::absolute(location)?)?;
+    let turn = locks::turn(location)?;
+    let _held = turn.lock();
     connection.busy_timeout(PATIENCE)?;
     connection.execute(SCHEMA, [])?;
     connection.prepare_cached(INSERT)?;
-    Ok(connection)
+    Ok((connection, turn.clone()))
 }
 
-fn write(mut connection: Connection, waiting: &Receiver<Row>) -> Outcome {
+fn write(mut connection: Connection, turn: &Turn, waiting: &Receiver<Row>) -> Outcome {
     while let Ok(first) = waiting.recv() {
         let due = Instant::now() + LINGER;
         let next = || waiting.recv_timeout(due.saturating_duration_since(Instant::now())).ok();
         let batch: Vec<_> =
             [first].into_iter().chain(std::iter::from_fn(next)).take(BATCH).collect();
+        let _held = turn.lock();
         commit(&mut connection, &batch)?;
     }
     Ok(())
@@ -82,7 +85,6 @@ fn write(mut connection: Connection, waiting: &Receiver<Row>) -> Outcome {
 
 /// A search compares all the vectors, so they must be of one model and one length.
 fn commit(connection: &mut Connection, batch: &[Row]) -> Outcome {
-    let _turn = locks::turn();
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let kind = |row: &Row| (row.embedding.model.clone(), row.embedding.vector().len() as i64);
     let held = transaction.query_row(KIND, [], |row| row.try_into()).optional()?;

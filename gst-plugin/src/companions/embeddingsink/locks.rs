@@ -3,17 +3,34 @@
 //! SQLite's locks belong to a process, so the two would not see each other, and a search
 //! could undo a write under way. Locks that belong to an open file are seen by everyone.
 
+use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
-use std::ptr;
-use std::sync::Once;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::{Arc, Once, Weak};
+use std::{io, ptr};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rusqlite::ffi;
 
-/// Hold this while using a connection. SQLite lets one connection release what another
-/// took, which such locks do not allow, so no two may have any at once.
-pub(super) fn turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
+/// Hold a file's while using a connection to it. SQLite lets one connection release what
+/// another took, which such locks do not allow, so no two may have any at once.
+pub(super) type Turn = Arc<Mutex<()>>;
+
+/// Files are told apart as SQLite does it, so all the names of one share a turn.
+pub(super) fn turn(file: &Path) -> io::Result<Turn> {
+    static TURNS: Mutex<BTreeMap<(u64, u64), Weak<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    let file = file.metadata()?;
+    let mut turns = TURNS.lock();
+    turns.retain(|_, turn| turn.strong_count() > 0);
+    let known = turns.entry((file.dev(), file.ino())).or_default();
+    let turn = known.upgrade().unwrap_or_default();
+    *known = Arc::downgrade(&turn);
+    Ok(turn)
+}
+
+/// Call this before opening a connection.
+pub(super) fn install() {
     static INSTALL: Once = Once::new();
     // SAFETY: no connection is open yet, and SQLite calls `fcntl` with three arguments.
     INSTALL.call_once(|| unsafe {
@@ -22,7 +39,6 @@ pub(super) fn turn() -> MutexGuard<'static, ()> {
         let ours = std::mem::transmute::<*const (), unsafe extern "C" fn()>(fcntl as *const ());
         replace(system, c"fcntl".as_ptr(), Some(ours));
     });
-    TURN.lock()
 }
 
 unsafe extern "C" fn fcntl(file: c_int, command: c_int, argument: *mut c_void) -> c_int {

@@ -17,7 +17,9 @@ use super::trails::Trails;
 use crate::companions;
 use crate::draw::{self, Painter};
 use crate::meta;
+use crate::negotiation;
 use crate::report;
+use crate::stream;
 
 /// ModelPipe's, of which the first is its default.
 const RENDERERS: [&str; 2] = ["cairo", "skia"];
@@ -167,9 +169,19 @@ impl BaseTransformImpl for Overlay {
         Ok(())
     }
 
+    fn propose_allocation(
+        &self,
+        decided: Option<&gst::query::Allocation>,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        let answered = self.parent_propose_allocation(decided, query);
+        negotiation::refuse_crop_meta(query);
+        answered
+    }
+
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         let painter = Painter::new(&VideoInfo::from_caps(caps)?);
-        let format = Format::parse(&caps.to_string()).ok();
+        let format = stream::format(caps).ok();
         let video = format.as_ref().and_then(Format::video).map(|video| Video {
             painter,
             geometry: video.geometry,
@@ -185,10 +197,8 @@ impl BaseTransformImpl for Overlay {
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
-        let origin = |at: &gst::Segment| (at.start(), at.time(), at.base(), at.rate());
-        // A flush unsets the segment. One that only moves the end is no break in the stream.
         if let gst::EventView::Segment(new) = event.view()
-            && origin(new.segment()) != origin(&self.obj().segment())
+            && companions::is_break(&*self.obj(), new)
         {
             let mut state = self.state.lock();
             state.trails.clear();

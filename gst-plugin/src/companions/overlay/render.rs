@@ -85,7 +85,9 @@ pub(super) fn frame(canvas: &mut Canvas, scene: &Scene, trails: &Trails) {
 }
 
 fn pose(canvas: &mut Canvas, points: &[[f32; 3]], line: f32, color: Color) {
-    let seen = |&[x, y, score]: &[f32; 3]| (score >= LEAST_KEYPOINT_SCORE).then_some([x, y]);
+    let seen = |&[x, y, score]: &[f32; 3]| {
+        (score >= LEAST_KEYPOINT_SCORE && x.is_finite() && y.is_finite()).then_some([x, y])
+    };
     if points.len() == PERSON_KEYPOINTS {
         let limb =
             |&[from, to]: &[usize; 2]| Some(([seen(&points[from])?, seen(&points[to])?], 1.0));

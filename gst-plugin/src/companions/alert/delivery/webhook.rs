@@ -16,6 +16,8 @@ use super::{PATIENCE, root_cause};
 /// gets alerts in order, and a slow one still gets them all.
 const HEAD_START: Duration = Duration::from_millis(30);
 const MOST_AT_ONCE: usize = 64;
+/// Less than [`PATIENCE`], whose end does not tell whether the request was sent.
+const CONNECT_PATIENCE: Duration = PATIENCE.saturating_sub(Duration::from_secs(1));
 
 const TOKEN_PROPERTY: &str = "webhook-token-environment-variable";
 
@@ -47,6 +49,7 @@ impl Webhook {
     pub(super) async fn serve(self, mut parcels: UnboundedReceiver<Parcel>) {
         // A redirect would take the token, or the address as a referrer, to another place.
         let client = Client::builder().timeout(PATIENCE).redirect(redirect::Policy::none());
+        let client = client.connect_timeout(CONNECT_PATIENCE);
         let client = client.user_agent(concat!("pyml/", env!("CARGO_PKG_VERSION"))).build();
         let client = client.map_err(|cause| root_cause(&cause));
         let mut requests = JoinSet::new();

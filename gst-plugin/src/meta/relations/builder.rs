@@ -1,0 +1,164 @@
+//! Makes a relation meta, of new entries and copied ones.
+
+use std::marker::PhantomData;
+
+use gst::ffi::{GstMeta, GstMetaTransformCopy};
+use gst::glib::{self, translate::*};
+use pyml_host::Detection;
+
+use super::{Kind, Relations};
+use crate::meta::library::{Entry, EntryType, LIBRARY, SEGMENTATION};
+use crate::meta::masks;
+use crate::meta::records::{Class, Key};
+
+const RELATE_TO: i32 = 1 << 3;
+const INSTANCE_MASK: i32 = 1;
+/// Room for a box's entry, which is the usual one.
+const ENTRY_BYTES: usize = 64;
+
+/// A new relation meta, which takes the place of the buffer's present one.
+pub(super) struct Builder<'a> {
+    new: Relations<'a>,
+    replaced: Option<Relations<'a>>,
+    buffer: &'a mut gst::BufferRef,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(buffer: &'a mut gst::BufferRef, entries: usize) -> Option<Self> {
+        let library = LIBRARY.as_ref()?;
+        // Both are also the steps by which the meta grows.
+        let mut room = [entries.max(8), entries.max(8) * ENTRY_BYTES];
+        // SAFETY: the buffer is writable, `room` is the meta's argument, and `finish` consumes both metas.
+        unsafe {
+            let replaced = Relations::find(buffer);
+            if replaced.is_some_and(|old| (*old.meta).flags & gst::ffi::GST_META_FLAG_LOCKED != 0) {
+                return None;
+            }
+            let meta = gst::ffi::gst_buffer_add_meta(
+                buffer.as_mut_ptr(),
+                (library.info)(),
+                (&raw mut room).cast(),
+            );
+            // It would stay on a pool's buffer, though sized for this frame.
+            meta.as_mut()?.flags &= !gst::ffi::GST_META_FLAG_POOLED;
+            Some(Self { new: Relations { library, meta, buffer: PhantomData }, replaced, buffer })
+        }
+    }
+
+    /// Returns the id of the entry that `add` makes.
+    fn add(&self, add: impl FnOnce(*mut GstMeta, *mut Entry)) -> u32 {
+        let mut entry = self.new.entry(0);
+        add(self.new.meta, &mut entry);
+        entry.id
+    }
+
+    fn relate(&self, relation: i32, from: u32, to: u32) {
+        // SAFETY: the meta is live, and checks the ids.
+        unsafe { (self.new.library.relate)(self.new.meta, relation, from, to) };
+    }
+
+    /// Copies an entry of any type, as GStreamer does.
+    pub(super) fn copy(&mut self, old: Relations, id: u32) -> u32 {
+        let (library, entry, target) = (old.library, old.entry(id), self.buffer.as_mut_ptr());
+        // SAFETY: the entry is live. Its type's transform takes the references that the copy needs.
+        self.add(|meta, copy| unsafe {
+            let (type_, size): (*const EntryType, _) =
+                ((library.type_of)(&entry), (library.size_of)(&entry));
+            (library.add)(meta, type_, size, copy).copy_from((library.data)(old.meta, id), size);
+            if let Some(transform) = (*type_).transform {
+                // A mask takes no reference when its source is its target, so name another.
+                let source = gst::Buffer::new();
+                let kind = glib::Quark::from_static_str(glib::gstr!("gst-copy")).into_glib();
+                let mut whole = GstMetaTransformCopy { region: 0, offset: 0, size: usize::MAX };
+                transform(target, copy, source.as_mut_ptr(), kind, (&raw mut whole).cast());
+            }
+        })
+    }
+
+    pub(super) fn add_box(
+        &self,
+        found: &Detection,
+        Key { label, pixels: [x, y, w, h] }: Key,
+    ) -> u32 {
+        let add = self.new.library.add_box;
+        // SAFETY: the meta is live.
+        self.add(|meta, entry| _ = unsafe { add(meta, label, x, y, w, h, found.score, entry) })
+    }
+
+    pub(super) fn add_track(&self, owner: u32, track_id: u64) {
+        let (add, first_seen) = (self.new.library.add_track, gst::ffi::GST_CLOCK_TIME_NONE);
+        // SAFETY: the meta is live.
+        let track = self.add(|meta, entry| _ = unsafe { add(meta, track_id, first_seen, entry) });
+        self.relate(RELATE_TO, owner, track);
+    }
+
+    pub(super) fn add_mask(&self, owner: u32, found: &Detection, [x, y, w, h]: [u32; 4]) {
+        let Some((library, mask)) = SEGMENTATION.as_ref().zip(found.mask.as_ref()) else { return };
+        let Some(picture) = masks::picture(mask) else { return };
+        let ids = &masks::REGION_IDS;
+        // SAFETY: the meta is live, takes the picture, and copies the ids.
+        let mask = self.add(|meta, entry| unsafe {
+            let picture = picture.into_glib_ptr();
+            (library.add_mask)(
+                meta,
+                picture,
+                INSTANCE_MASK,
+                ids.len(),
+                ids.as_ptr(),
+                x,
+                y,
+                w,
+                h,
+                entry,
+            );
+        });
+        self.relate(RELATE_TO, owner, mask);
+    }
+
+    pub(super) fn add_class(&self, (label, score): Class) {
+        let add = self.new.library.add_class;
+        // SAFETY: the meta is live.
+        self.add(|meta, entry| _ = unsafe { add(meta, score, label, entry) });
+    }
+
+    /// Relates the entries that `new_ids` names as they were related in `old`.
+    pub(super) fn copy_edges(&self, old: Relations, edges: &[(u32, u32)], new_ids: &[Option<u32>]) {
+        for (from, to) in edges {
+            if let Some((new_from, new_to)) = new_ids[*from as usize].zip(new_ids[*to as usize]) {
+                // SAFETY: the meta is live, and checks the ids.
+                self.relate(
+                    unsafe { (old.library.relation)(old.meta, *from, *to) },
+                    new_from,
+                    new_to,
+                );
+            }
+        }
+    }
+
+    pub(super) fn finish(self) {
+        if let Some(replaced) = self.replaced {
+            // SAFETY: the buffer is writable, and has this meta.
+            unsafe { gst::ffi::gst_buffer_remove_meta(self.buffer.as_mut_ptr(), replaced.meta) };
+        }
+    }
+}
+
+/// Gives a plain copy of a buffer back the boxes that GStreamer 1.28.0 to 1.28.2 leave out.
+pub(in crate::meta) fn mend_copy(
+    source: &gst::BufferRef,
+    target: &mut gst::BufferRef,
+) -> Option<()> {
+    // SAFETY: neither is used after `finish`.
+    let (old, copy) = unsafe { (Relations::find(source)?, Relations::find(target)?) };
+    let dead = |kinds: Vec<Kind>| kinds.into_iter().filter(|kind| *kind == Kind::Dead).count();
+    if dead(copy.kinds()) == 0 || copy.len() != old.len() - dead(old.kinds()) {
+        return None;
+    }
+    let (graph, mut builder) = (old.graph(), Builder::new(target, old.len())?);
+    let kinds = graph.kinds.iter().zip(0..);
+    let new_ids: Vec<_> =
+        kinds.map(|(kind, id)| (*kind != Kind::Dead).then(|| builder.copy(old, id))).collect();
+    builder.copy_edges(old, &graph.edges, &new_ids);
+    builder.finish();
+    Some(())
+}

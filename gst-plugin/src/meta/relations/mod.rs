@@ -1,0 +1,187 @@
+//! Boxes, tracks, masks and classes as a `GstAnalyticsRelationMeta`.
+//!
+//! Its entries cannot be changed or removed. So a change makes a new meta, and
+//! what others wrote is copied into it, related as before.
+
+mod builder;
+mod revision;
+
+use std::marker::PhantomData;
+use std::ptr;
+
+use gst::ffi::GstMeta;
+use gst::glib::translate::*;
+
+pub(super) use self::builder::mend_copy;
+pub(super) use self::revision::write;
+use super::library::{Entry, LIBRARY, Library, SEGMENTATION};
+use super::masks;
+use super::records::{self, Class, Record};
+
+const ANY_RELATION: i32 = i32::MAX;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Box,
+    Track,
+    Mask,
+    Class,
+    Other,
+    /// Its transform failed, and left a hole.
+    Dead,
+}
+
+/// A relation meta, for as long as its buffer keeps it.
+#[derive(Clone, Copy)]
+pub(super) struct Relations<'a> {
+    library: &'static Library,
+    meta: *mut GstMeta,
+    buffer: PhantomData<&'a gst::BufferRef>,
+}
+
+/// What each entry is, and which it is related to, either way.
+#[derive(Default)]
+struct Graph {
+    kinds: Vec<Kind>,
+    edges: Vec<(u32, u32)>,
+    neighbours: Vec<Vec<u32>>,
+}
+
+impl Graph {
+    fn all(&self, kind: Kind) -> impl Iterator<Item = u32> {
+        (0..self.kinds.len() as u32).filter(move |id| self.kinds[*id as usize] == kind)
+    }
+
+    fn related(&self, id: u32, kind: Kind) -> impl Iterator<Item = u32> {
+        let neighbours = self.neighbours[id as usize].iter().copied();
+        neighbours.filter(move |other| self.kinds[*other as usize] == kind)
+    }
+
+    /// A class that is related to something describes that, and not the frame.
+    fn frame_classes(&self) -> impl Iterator<Item = u32> {
+        self.all(Kind::Class).filter(|id| self.neighbours[*id as usize].is_empty())
+    }
+}
+
+impl<'a> Relations<'a> {
+    pub(super) fn of(meta: &gst::MetaRef<'a, gst::Meta>) -> Option<Self> {
+        let (library, meta) = (LIBRARY.as_ref()?, meta.as_ptr().cast_mut());
+        // SAFETY: the meta is live.
+        unsafe { (*meta).info == (library.info)() }.then_some(Self {
+            library,
+            meta,
+            buffer: PhantomData,
+        })
+    }
+
+    /// # Safety
+    ///
+    /// The result must not be used once the buffer has lost that meta.
+    unsafe fn find(buffer: &gst::BufferRef) -> Option<Self> {
+        let library = LIBRARY.as_ref()?;
+        let meta = buffer.iter_meta().find_map(|meta| Some(Relations::of(&meta)?.meta))?;
+        Some(Self { library, meta, buffer: PhantomData })
+    }
+
+    pub(super) fn len(self) -> usize {
+        // SAFETY: the meta is live.
+        unsafe { (self.library.len)(self.meta) }
+    }
+
+    fn entry(self, id: u32) -> Entry {
+        Entry { id, meta: self.meta }
+    }
+
+    fn kinds(self) -> Vec<Kind> {
+        let library = self.library;
+        // SAFETY: the ids are below the meta's length.
+        unsafe {
+            let known = [
+                (ptr::null(), Kind::Dead),
+                ((library.box_type)(), Kind::Box),
+                ((library.track_type)(), Kind::Track),
+                ((library.class_type)(), Kind::Class),
+                (
+                    SEGMENTATION.as_ref().map_or(ptr::null(), |masks| (masks.mask_type)()),
+                    Kind::Mask,
+                ),
+            ];
+            let kind =
+                |type_| known.iter().find(|row| row.0 == type_).map_or(Kind::Other, |row| row.1);
+            (0..self.len() as u32).map(|id| kind((library.type_of)(&self.entry(id)))).collect()
+        }
+    }
+
+    fn graph(self) -> Graph {
+        let kinds = self.kinds();
+        let mut graph =
+            Graph { edges: Vec::new(), neighbours: vec![Vec::new(); kinds.len()], kinds };
+        let is_live =
+            |id: u32| graph.kinds.get(id as usize).is_some_and(|kind| *kind != Kind::Dead);
+        for id in (0..graph.kinds.len() as u32).filter(|id| is_live(*id)) {
+            let (mut state, mut other) = (0, self.entry(0));
+            let next = self.library.next_related;
+            // SAFETY: the id is below the meta's length, and a null type is any type.
+            while unsafe { next(self.meta, id, ANY_RELATION, ptr::null(), &mut state, &mut other) }
+                != 0
+            {
+                if is_live(other.id) {
+                    graph.edges.push((id, other.id));
+                    graph.neighbours[id as usize].push(other.id);
+                    graph.neighbours[other.id as usize].push(id);
+                }
+            }
+        }
+        graph
+    }
+
+    fn classes(self, id: u32) -> impl Iterator<Item = Class> {
+        let (library, entry) = (self.library, self.entry(id));
+        // SAFETY: the entry is a class's, and each index is below its count.
+        let all = unsafe {
+            (0..(library.class_count)(&entry)).map(move |at| {
+                ((library.class_label)(&entry, at), (library.class_score)(&entry, at))
+            })
+        };
+        all.filter(|(_, score)| score.is_finite())
+    }
+
+    /// Of several tracks or masks, the last one written counts.
+    fn record(self, graph: &Graph, id: u32) -> Record {
+        let (library, entry) = (self.library, self.entry(id));
+        let ([mut x, mut y, mut w, mut h], mut score) = ([0; 4], 0.0);
+        // SAFETY: each entry is of the kind that its function expects, and a mask comes with a reference.
+        unsafe {
+            (library.box_place)(&entry, &mut x, &mut y, &mut w, &mut h, &mut score);
+            let rect = records::rect([x, y, w, h]);
+            let track_id = graph.related(id, Kind::Track).max().map(|track| {
+                let [mut id, mut first, mut last] = [0; 3];
+                (library.track)(&self.entry(track), &mut id, &mut first, &mut last, &mut 0);
+                id
+            });
+            let mask = graph.related(id, Kind::Mask).max().and_then(|mask| {
+                let get = SEGMENTATION.as_ref()?.mask;
+                let picture: Option<gst::Buffer> =
+                    from_glib_full(get(&self.entry(mask), &mut x, &mut y, &mut w, &mut h));
+                masks::read(&picture?, records::rect([x, y, w, h]), rect)
+            });
+            // A detector may leave the naming to a classifier.
+            let label =
+                Some((library.box_label)(&entry)).filter(|label| *label != 0).or_else(|| {
+                    let classes =
+                        graph.related(id, Kind::Class).flat_map(|class| self.classes(class));
+                    Some(classes.max_by(|a, b| a.1.total_cmp(&b.1))?.0)
+                });
+            let score = score.is_finite().then_some(score);
+            Record { label: label.unwrap_or(0), rect, score, track_id, mask }
+        }
+    }
+
+    pub(super) fn read(self) -> (Vec<Record>, Vec<Class>) {
+        let graph = self.graph();
+        (
+            graph.all(Kind::Box).map(|id| self.record(&graph, id)).collect(),
+            graph.frame_classes().flat_map(|id| self.classes(id)).collect(),
+        )
+    }
+}

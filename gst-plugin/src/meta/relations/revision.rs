@@ -1,0 +1,202 @@
+//! Brings a buffer's relation meta into line with its analytics.
+
+use pyml_host::{Analytics, Detection, Size};
+
+use super::builder::Builder;
+use super::{Graph, Kind, Relations};
+use crate::meta::library::{LIBRARY, SEGMENTATION};
+use crate::meta::records::{self, Class, Key, Record};
+
+/// The most boxes and classes that are written. The meta's table of relations grows with the square.
+const MOST: usize = 2000;
+
+/// Returns whether the buffer's relation meta now has all the boxes and classes.
+pub(in crate::meta) fn write(
+    buffer: &mut gst::BufferRef,
+    analytics: &Analytics,
+    keys: &[Key],
+) -> bool {
+    if LIBRARY.is_none() {
+        return false;
+    }
+    let fits = keys.len() + analytics.classifications.len() <= MOST;
+    let nothing = Analytics { geometry: analytics.geometry, ..Analytics::default() };
+    let (analytics, keys) = if fits { (analytics, keys) } else { (&nothing, &[][..]) };
+    rewrite(buffer, analytics, keys).is_some() && fits
+}
+
+fn rewrite(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[Key]) -> Option<()> {
+    // SAFETY: it is not used after `finish`.
+    let old = unsafe { Relations::find(buffer) };
+    let revision = Revision::new(old, analytics, keys);
+    if !revision.changes_nothing() {
+        revision.build(Builder::new(buffer, revision.entries())?);
+    }
+    Some(())
+}
+
+/// A box's old entry, and whether that entry, its track and its mask still hold.
+#[derive(Clone, Copy)]
+struct Held {
+    id: u32,
+    is_same: bool,
+    has_track: bool,
+    has_mask: bool,
+}
+
+impl Held {
+    fn new(id: u32, record: &Record, found: &Detection, key: &Key) -> Self {
+        let is_placed = record.rect == records::rect(key.pixels.map(u32::cast_signed));
+        let has_mask = record.mask == found.mask && (is_placed || found.mask.is_none());
+        Self {
+            id,
+            is_same: is_placed && record.label == key.label && record.score == Some(found.score),
+            has_track: record.track_id == found.track_id,
+            has_mask: has_mask || SEGMENTATION.is_none(),
+        }
+    }
+}
+
+/// What stays of the old meta, and what is added to that.
+struct Revision<'a> {
+    old: Option<Relations<'a>>,
+    /// The old meta's. Its edges are those that stay.
+    graph: Graph,
+    /// For each old entry.
+    is_dropped: Vec<bool>,
+    detections: &'a [Detection],
+    keys: &'a [Key],
+    /// For each detection.
+    held: Vec<Option<Held>>,
+    /// Those that no old entry stands for.
+    classes: Vec<Class>,
+}
+
+impl<'a> Revision<'a> {
+    fn new(old: Option<Relations<'a>>, analytics: &'a Analytics, keys: &'a [Key]) -> Self {
+        let graph = old.map(Relations::graph).unwrap_or_default();
+        let mut revision = Self {
+            old,
+            is_dropped: graph.kinds.iter().map(|kind| *kind == Kind::Dead).collect(),
+            graph,
+            detections: &analytics.detections,
+            keys,
+            held: vec![None; keys.len()],
+            classes: analytics.classifications.iter().map(records::class).collect(),
+        };
+        if let Some(old) = old {
+            // With no picture to count pixels in, boxes are not ours to judge.
+            if let Some(geometry) = analytics.geometry {
+                revision.pair_boxes(old, geometry.size);
+            }
+            revision.drop_orphans();
+            revision.drop_changed_parts();
+            revision.pair_classes(old);
+        }
+        revision
+    }
+
+    fn pair_boxes(&mut self, old: Relations, frame: Size) {
+        let boxes: Vec<_> = self.graph.all(Kind::Box).collect();
+        let records: Vec<_> = boxes.iter().map(|id| old.record(&self.graph, *id)).collect();
+        let pairs = records::pair(self.keys, &records, frame, true);
+        let rows = self.detections.iter().zip(self.keys).zip(&pairs.of_box);
+        for (held, ((found, key), paired)) in self.held.iter_mut().zip(rows) {
+            *held = paired.map(|index| Held::new(boxes[index], &records[index], found, key));
+        }
+        for (id, is_taken) in boxes.iter().zip(&pairs.is_taken) {
+            self.is_dropped[*id as usize] = !is_taken;
+        }
+    }
+
+    /// What described only boxes that are gone goes with them.
+    fn drop_orphans(&mut self) {
+        let Self { graph, is_dropped, .. } = self;
+        for id in (0..graph.kinds.len() as u32).filter(|id| graph.kinds[*id as usize] != Kind::Box)
+        {
+            let mut owners = graph.related(id, Kind::Box).peekable();
+            let is_orphan =
+                owners.peek().is_some() && owners.all(|owner| is_dropped[owner as usize]);
+            is_dropped[id as usize] |= is_orphan;
+        }
+    }
+
+    /// A track or a mask that no longer holds leaves its box, and goes unless it has another.
+    fn drop_changed_parts(&mut self) {
+        let mut edges = std::mem::take(&mut self.graph.edges);
+        let Self { graph, is_dropped, held, .. } = self;
+        for Held { id, has_track, has_mask, .. } in held.iter().flatten() {
+            let parts = [(has_track, Kind::Track), (has_mask, Kind::Mask)];
+            for part in
+                parts.iter().filter(|part| !part.0).flat_map(|part| graph.related(*id, part.1))
+            {
+                edges.retain(|edge| *edge != (*id, part) && *edge != (part, *id));
+                is_dropped[part as usize] |=
+                    graph.related(part, Kind::Box).all(|owner| owner == *id);
+            }
+        }
+        graph.edges = edges;
+    }
+
+    fn pair_classes(&mut self, old: Relations) {
+        for id in self.graph.frame_classes() {
+            let mut rest = self.classes.clone();
+            if old.classes(id).all(|class| records::take(&mut rest, class)) {
+                self.classes = rest;
+            } else {
+                self.is_dropped[id as usize] = true;
+            }
+        }
+    }
+
+    fn changes_nothing(&self) -> bool {
+        let holds = |held: Held| held.is_same && held.has_track && held.has_mask;
+        self.held.iter().all(|held| held.is_some_and(holds))
+            && self.classes.is_empty()
+            && !self.is_dropped.contains(&true)
+    }
+
+    /// How many to make room for.
+    fn entries(&self) -> usize {
+        let parts = |found: &Detection| {
+            1 + usize::from(found.track_id.is_some()) + usize::from(found.mask.is_some())
+        };
+        let entries = self.detections.iter().map(parts).sum::<usize>() + self.classes.len();
+        entries.max(self.graph.kinds.len())
+    }
+
+    fn build(&self, mut builder: Builder) {
+        let mut new_ids = vec![None; self.graph.kinds.len()];
+        let rows = || self.detections.iter().zip(self.keys).zip(&self.held);
+        for ((found, key), held) in rows() {
+            let new_id = match self.old.zip(*held) {
+                Some((old, held)) if held.is_same => builder.copy(old, held.id),
+                _ => builder.add_box(found, *key),
+            };
+            if let Some(held) = held {
+                new_ids[held.id as usize] = Some(new_id);
+            }
+        }
+        if let Some(old) = self.old {
+            for (id, new_id) in
+                new_ids.iter_mut().enumerate().filter(|(id, _)| !self.is_dropped[*id])
+            {
+                new_id.get_or_insert_with(|| builder.copy(old, id as u32));
+            }
+            builder.copy_edges(old, &self.graph.edges, &new_ids);
+        }
+        // The boxes came first, so each one's id is its index.
+        for (((found, key), held), id) in rows().zip(0..) {
+            if let Some(track_id) = found.track_id
+                && !held.is_some_and(|held| held.has_track)
+            {
+                builder.add_track(id, track_id);
+            }
+            if !held.is_some_and(|held| held.has_mask) {
+                builder.add_mask(id, found, key.pixels);
+            }
+        }
+        self.classes.iter().for_each(|class| builder.add_class(*class));
+        builder.finish();
+    }
+}
