@@ -150,7 +150,9 @@ impl Hosting {
         if self.presumes {
             return self.terms_of(self.host.contract_for(&self.presumed_class()).ok()?).ok();
         }
-        if self.blueprint.entry.is_none() && !MAY_LOAD.get() {
+        // The parser asks a blank element what `decodebin` should give it.
+        let is_blank = || self.host.setting(Setting::Module) == Value::None;
+        if self.blueprint.entry.is_none() && (!MAY_LOAD.get() || is_blank()) {
             return None;
         }
         let terms = self.load().and_then(|()| self.terms_of(self.host.contract()?));

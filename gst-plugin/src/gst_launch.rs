@@ -7,6 +7,8 @@ use std::time::Duration;
 use gst::glib;
 use gst::prelude::*;
 
+use crate::report;
+
 /// For a loop that has ended already.
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -35,11 +37,9 @@ pub(crate) fn let_crashes_end_the_process() {
 
 /// It stops its pipeline only on its way out, and would wait for ever for a stuck hook.
 pub(crate) fn notice_end(element: &gst::Element) {
-    let parent = |child: &gst::Element| child.parent().and_downcast();
-    let pipeline = std::iter::successors(Some(element.clone()), parent).last();
     let is_stopping =
-        |top: gst::Element| matches!(top.pending_state(), gst::State::Null | gst::State::Ready);
-    if is_gst_launch() && pipeline.is_some_and(is_stopping) {
+        || matches!(pipeline_of(element).pending_state(), gst::State::Null | gst::State::Ready);
+    if is_gst_launch() && is_stopping() {
         pyml_host::stuck::end_soon();
     }
 }
@@ -55,4 +55,30 @@ pub(crate) fn warn_if_quiet(element: &gst::Element, text: &str) {
         let _ = std::io::stderr()
             .write_all(format!("WARNING: {}: {text}\n", element.name()).as_bytes());
     }
+}
+
+/// For a sink that does not preroll. gst-launch starts to play as soon as it hears that the pipeline
+/// has paused, which can be before the thread that said so has noted it. That late note has the
+/// pipeline hold its end of stream back until it next says that it plays, so this says so again.
+pub(crate) fn see_that_eos_is_heard(sink: &gst::Element) {
+    let Some(pad) = sink.static_pad("sink").filter(|_| is_gst_launch()) else { return };
+    pad.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, |pad, info| {
+        let is_end = info.event().is_some_and(|event| event.type_() == gst::EventType::Eos);
+        if let Some(pipeline) = pad.parent_element().filter(|_| is_end).as_ref().map(pipeline_of) {
+            // The main loop has ended by then, unless this has happened or other sinks go on.
+            glib::timeout_add_once(PATIENCE / 10, move || {
+                use gst::State::{Playing, VoidPending};
+                if (pipeline.current_state(), pipeline.pending_state()) == (Playing, VoidPending) {
+                    let message =
+                        gst::message::StateChanged::builder(Playing, Playing, VoidPending);
+                    report::post(&pipeline, message.src(&pipeline).build());
+                }
+            });
+        }
+        gst::PadProbeReturn::Ok
+    });
+}
+
+fn pipeline_of(element: &gst::Element) -> gst::Element {
+    element.parent().and_downcast().map_or_else(|| element.clone(), |parent| pipeline_of(&parent))
 }

@@ -211,10 +211,10 @@ def test_each_frame_has_its_own_scores_and_nothing_of_the_last(gst, play):
 
 
 def test_endless_new_labels_take_bounded_memory_and_still_reach_us(gst, play):
-    gst.write("find.py", subject("pyml", "add_box(f'{self.count}'.ljust(2**20), 1, 1, 1, 1)"))
+    gst.write("find.py", subject("pyml", "add_box(f'{self.count}'.ljust(2**16), 1, 1, 1, 1)"))
     steps = "def look(buffer): say(standard_boxes(buffer)[0][0].strip())"
     edit = "assert [box.label.strip() for box in frame.detections] == [str(self.count)]"
-    said = play(FIND, LOOK, EDIT, "fakesink", steps=steps, edit=edit, count=10)
+    said = play(FIND, LOOK, EDIT, "fakesink", steps=steps, edit=edit, count=140)
     assert (said[0], said[-1]) == ("1", "object")
 
 

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.harness import Runner, subject
+
 SOURCE = "videotestsrc num_buffers = 1 pattern=18 ! videoconvert"
 
 
@@ -61,3 +63,19 @@ def test_companions_replay_alert_draw_and_record(on_g2g):
 def test_g2gs_own_errors_are_explained(on_g2g, line, explanation):
     _, *errors = on_g2g.fail(line).stderr.splitlines()
     assert explanation in "\n".join(errors)
+
+
+def test_a_generic_host_can_follow_decodebin(gst, backend):
+    gst.run(
+        "videotestsrc num-buffers=3 ! video/x-raw,format=I420 ! x264enc ! mp4mux ! filesink location=clip.mp4"
+    )
+    backend.write("plain.py", subject("pyml", "say(width)", format="I420"))
+    line = "filesrc location=clip.mp4 ! decodebin ! pyelement module=plain.py ! fakesink"
+    assert backend.run(line).said == [320] * 3
+
+
+def test_g2gs_alert_says_what_it_takes(tmp_path, environment):
+    line = (
+        "videotestsrc num-buffers=1 ! videoconvert ! video/x-raw,format=RGB ! mp_alert ! fakesink"
+    )
+    Runner("g2g", tmp_path, environment).fail(line, "analyticsalert takes RGBA")

@@ -220,3 +220,15 @@ def test_worker_processes_share_the_cores_unless_told_otherwise(backend, given):
     line = f"{numbered(backend, 1)} ! {host('process')} ! fakesink"
     command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), *backend.command(line)]
     assert backend.execute(command, OMP_NUM_THREADS=given).said == [given or "1"] * 2
+
+
+def test_starting_a_worker_runs_no_fork_handler(backend):
+    """OpenBLAS has one, which can hang while another thread is in numpy."""
+    top = """
+        import ctypes
+        handler = ctypes.CFUNCTYPE(None)(lambda: touch("forked"))
+        getattr(ctypes.CDLL(None), "__register_atfork")(handler, None, None, None)
+    """
+    backend.write("subject.py", subject("pyml", top=top))
+    said = backend.run(f"{numbered(backend, 2)} ! {host('process')} ! {PROBE}").said
+    assert numbers(said) == [0, 1] and not (backend.folder / "forked").exists()

@@ -4,15 +4,28 @@ use std::io;
 
 use g2g_core::{G2gError, HardwareError};
 
+const MISMATCH: &str =
+    "two linked elements have no caps in common, or one was given data that it cannot take";
+
+/// Adds the likely cause of a mismatch in this line, which g2g's account of the caps leaves out.
+pub(crate) fn with_hint(reason: String, line: &str) -> String {
+    const PARTICULAR: [&str; 3] = ["alertrecorder", "analyticsalert", "metareplay"];
+    match line.split([' ', '!']).find(|word| PARTICULAR.contains(word)) {
+        Some(element) if reason.ends_with(MISMATCH) => format!(
+            "{reason}. {element} takes RGBA of a size that is known at the start: \
+             put videoconvert ! video/x-raw,format=RGBA,width=W,height=H ahead of it"
+        ),
+        _ => reason,
+    }
+}
+
 pub(crate) fn in_words(error: &G2gError) -> String {
     let words = match error {
         G2gError::Hardware(cause) => return hardware(cause),
         G2gError::PortCountMismatch { ports, streams } => {
             return format!("a demuxer has {ports} branches for {streams} streams");
         }
-        G2gError::CapsMismatch => {
-            "two linked elements have no caps in common, or one was given data that it cannot take"
-        }
+        G2gError::CapsMismatch => MISMATCH,
         G2gError::NotConfigured => "an element lacks a property or the caps that it needs to start",
         G2gError::FixationFailed => "nothing settles a link's caps; add a caps filter",
         G2gError::PoolExhausted => "an element has run out of buffers",

@@ -56,7 +56,7 @@ fn execute(command: Command) -> Result<(), String> {
         Command::Check(line) => drop(pyml_g2g_bridge::without_python(|| build(&line))?),
         Command::Run(line, options) => {
             run::prepare_process();
-            run::run(build(&line)?, &options)?;
+            run::run(build(&line)?, &options).map_err(|reason| errors::with_hint(reason, &line))?;
         }
     }
     Ok(())

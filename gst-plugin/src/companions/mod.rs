@@ -19,7 +19,7 @@ use gst_base::prelude::*;
 use pyml_host::catalogue::MODELPIPE_PREFIXES;
 
 use crate::hosting::CAT;
-use crate::{batch, params, report};
+use crate::{batch, gst_launch, params, report};
 
 /// What follows the prefix in an element's name, and its base type.
 type Row = (&'static str, fn() -> glib::Type);
@@ -87,6 +87,7 @@ fn never_wait(sink: &impl IsA<gst_base::BaseSink>) {
     sink.set_property("sync", false);
     // Captions come seldom, and the pipeline should not wait for the first.
     sink.set_property("async", false);
+    gst_launch::see_that_eos_is_heard(sink.upcast_ref());
     sink.set_property("enable-last-sample", false);
 }
 

@@ -12,16 +12,22 @@ mod ray;
 mod serve;
 mod wire;
 
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::Arc;
+
+use rustix::net::{self, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 use self::channel::Channel;
 pub use self::serve::serve;
 use crate::runtime::{Alarm, Class, Instance, Setup};
 use crate::{Executor, Plan, Result, loader};
 
-/// Runs a program in the classes' Python, with this `pyml` imported.
+/// Runs a program in the classes' Python, with this `pyml` imported. It must not get a
+/// `pre_exec`, which would make it fork: OpenBLAS can hang in a fork while a hook uses it.
 fn python(program: &str) -> Result<Command> {
     const IMPORT: &str = "\
 import sys
@@ -33,6 +39,18 @@ sys.path.append(sys.path.pop(0))";
     // In a group of its own, it does not get the terminal's Ctrl-C.
     command.arg(loader::stand_ins(loader::package())).process_group(0);
     Ok(command)
+}
+
+/// Sends two descriptors, with a message that is not empty.
+fn hand_over(
+    socket: impl AsFd,
+    message: &[u8],
+    descriptors: &[BorrowedFd; 2],
+) -> io::Result<usize> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut rights = SendAncillaryBuffer::new(&mut space);
+    rights.push(SendAncillaryMessage::ScmRights(descriptors));
+    Ok(net::sendmsg(socket, &[IoSlice::new(message)], &mut rights, SendFlags::NOSIGNAL)?)
 }
 
 /// Whatever runs [`serve`] for a worker.

@@ -5,29 +5,30 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::{self as os, Pid, Signal, WaitId, WaitIdOptions};
 
 use super::area::Area;
 use super::channel::Channel;
-use super::{Peer, Worker};
+use super::{Peer, Worker, hand_over};
 use crate::runtime::{Alarm, stack_signal};
 use crate::{Plan, Result, error};
 
-/// Its arguments are three descriptors.
+/// Its input is the channel, on which the two files come first.
 const PROGRAM: &str = "\
-socket, frames, results = map(int, sys.argv[1:])
-del sys.argv[1:]
-pyml._native.serve(socket, (frames, results))";
+import os, socket
+channel = socket.socket(fileno=os.dup(0))
+with open(os.devnull) as nothing: os.dup2(nothing.fileno(), 0)
+_, shared, _, _ = socket.recv_fds(channel, 1, 2)
+pyml._native.serve(channel.detach(), tuple(shared))";
 
 const THREADS: &str = "OMP_NUM_THREADS";
 
@@ -58,18 +59,8 @@ fn spawn(mut command: Command) -> io::Result<Worker> {
     let (ours, theirs) = UnixStream::pair()?;
     let memory = |name| memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
     let (frames, results) = (memory("pyml-frames")?, memory("pyml-results")?);
-    let inherited = [theirs.as_raw_fd(), frames.as_raw_fd(), results.as_raw_fd()];
-    command.args(inherited.map(|descriptor| descriptor.to_string())).stdin(Stdio::null());
-    // SAFETY: the closure only makes system calls, on descriptors that are open until after the spawn.
-    unsafe {
-        command.pre_exec(move || {
-            os::set_parent_process_death_signal(Some(Signal::KILL))?;
-            let inherit =
-                |descriptor| fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty());
-            Ok(inherited.into_iter().try_for_each(inherit)?)
-        })
-    };
-    let child = command.spawn()?;
+    hand_over(&ours, b"-", &[frames.as_fd(), results.as_fd()])?;
+    let child = command.stdin(OwnedFd::from(theirs)).spawn()?;
     let peer = Arc::new(Process { pid: Pid::from_child(&child), child });
     let mut channel = Channel::new(ours, Area::new(Some(frames)), Area::new(Some(results)))?;
     let watched = peer.clone();

@@ -4,24 +4,20 @@
 //! worker: its channel, which it relays, and a leash. Each byte sent on the leash is a signal
 //! for the worker, and what comes back is how the worker ended.
 
-use std::io::{self, IoSlice, Read};
-use std::mem::MaybeUninit;
+use std::io::{self, Read};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{env, thread};
 
 use parking_lot::Mutex;
-use rustix::net::{
-    self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-    SocketFlags, SocketType,
-};
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
 use super::area::Area;
 use super::channel::Channel;
-use super::{Peer, Worker};
+use super::{Peer, Worker, hand_over};
 use crate::runtime::{Alarm, Recipe, stack_signal};
 use crate::{Plan, Result, error};
 
@@ -80,13 +76,6 @@ fn connect(mut python: std::process::Command, order: &[u8]) -> io::Result<Worker
     leash.set_read_timeout(Some(PATIENCE))?;
     let peer = Arc::new(Actor { channel: channel.try_clone()?, leash, ending: OnceLock::new() });
     Ok(Worker { channel: Channel::new(channel, Area::default(), Area::default())?, peer })
-}
-
-fn hand_over(control: &OwnedFd, order: &[u8], sockets: &[BorrowedFd; 2]) -> io::Result<usize> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-    let mut rights = SendAncillaryBuffer::new(&mut space);
-    rights.push(SendAncillaryMessage::ScmRights(sockets));
-    Ok(net::sendmsg(control, &[IoSlice::new(order)], &mut rights, SendFlags::NOSIGNAL)?)
 }
 
 impl Actor {

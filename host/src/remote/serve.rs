@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use memmap2::MmapRaw;
+use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::area::{Area, Extent};
 use super::channel::Channel;
@@ -26,6 +27,10 @@ pub fn serve(
     shared: Option<(File, File)>,
     prepare: impl FnOnce(&Recipe) -> Result<String>,
 ) -> io::Result<()> {
+    if shared.is_some() {
+        // If the pipeline has gone already, the socket says so.
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+    }
     let (frames, results) = shared.unzip();
     let mut channel = Channel::new(socket, Area::new(frames), Area::new(results))?;
     let started = match channel.receive::<String>()? == BUILD {

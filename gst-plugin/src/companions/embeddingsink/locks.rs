@@ -19,7 +19,8 @@ pub(super) type Turn = Arc<Mutex<()>>;
 
 /// Files are told apart as SQLite does it, so all the names of one share a turn.
 pub(super) fn turn(file: &Path) -> io::Result<Turn> {
-    static TURNS: Mutex<BTreeMap<(u64, u64), Weak<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    type Inode = (u64, u64);
+    static TURNS: Mutex<BTreeMap<Inode, Weak<Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let file = file.metadata()?;
     let mut turns = TURNS.lock();
     turns.retain(|_, turn| turn.strong_count() > 0);

@@ -222,7 +222,7 @@ impl MetaSink {
         let emission = Emission {
             pts: pts_ns.map(|pts| (pts != PTS_NONE).then_some(pts)),
             duration: duration_ns,
-            ..data::emission(&target, payload, pad)?
+            ..data::emission(target, payload, pad)?
         };
         Self::contents(slf).emitted.push_back(emission);
         Ok(())

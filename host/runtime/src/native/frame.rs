@@ -380,7 +380,12 @@ fn label_runs(labels: &Bound<PyAny>, count: usize) -> PyResult<Vec<(SmolStr, usi
         match runs.last_mut() {
             Some((_, len)) if last.as_ref().is_some_and(|last| label.is(last)) => *len += 1,
             _ => {
-                let text = label.cast::<PyString>()?.to_str()?;
+                let text = label.cast::<PyString>().map_err(|_| {
+                    pyo3::exceptions::PyTypeError::new_err(format!(
+                        "labels must be text, not {label:?}; look class ids up in a list of names"
+                    ))
+                })?;
+                let text = text.to_str()?;
                 within(tally.label(text))?;
                 runs.push((checked_label(text)?, 1));
             }
