@@ -154,7 +154,7 @@ def test_a_file_as_people_save_it_replays_even_from_a_pipe(gst):
         (json.dumps({"pts": 9, "detections": [CAT | {"w": -1}]}), "a box needs"),
         ('{"pts": 9, "ocr": [1,', 'in "ocr", the line ends before its record does'),
         ('{"pts": 9} {"pts": 10}', "the line goes on"),
-        pytest.param(json.dumps(dict.fromkeys(range(1001))), "past the limit of 1000", id="blobs"),
+        pytest.param(json.dumps(dict.fromkeys(range(1001))), "the limit of 1000", id="blobs"),
     ],
 )
 def test_a_bad_record_stops_the_start_with_its_file_and_line(gst, record, cause):
@@ -168,7 +168,7 @@ def test_a_bad_record_stops_the_start_with_its_file_and_line(gst, record, cause)
     [
         ("mp_metareplay ! fakesink", "set location"),
         ("mp_metareplay location=absent ! fakesink", "cannot read absent: No such file"),
-        ("mp_metareplay location=/dev/zero ! fakesink", "zero:1: past the limit of 64 MiB"),
+        ("mp_metareplay location=/dev/zero ! fakesink", "zero:1: the limit of 64 MiB"),
         ("mp_metasink location=absent/out", "cannot write to absent/out: No such file"),
         ("mp_metasink location=/dev/full", "cannot write to /dev/full: No space left"),
     ],

@@ -28,6 +28,8 @@ const LINK_CAPACITY: usize = 4;
 const BUS_CAPACITY: usize = 1 << 16;
 /// How often the run is looked at while it goes on.
 const BEAT: Duration = Duration::from_millis(500);
+/// How many more of those the elements get to stop in, after one has failed.
+const GRACE_BEATS: u32 = 3;
 
 /// Must come before any other thread starts.
 pub(crate) fn prepare_process() {
@@ -144,14 +146,15 @@ async fn watch(
     mut running: BoxFuture<'_, Result<RunStats, G2gError>>,
     show: impl Fn(),
 ) -> Result<Option<RunStats>, String> {
-    let mut failure = None;
+    let (mut failure, mut grace) = (None, 0..GRACE_BEATS);
     // The first poll starts the run.
     let mut beat = Duration::ZERO;
     let outcome = loop {
         match tokio::time::timeout(std::mem::replace(&mut beat, BEAT), &mut running).await {
             Ok(outcome) => break outcome,
-            Err(_) if failure.is_some() => break Err(G2gError::Shutdown),
-            Err(_) => failure = hosted_failure(),
+            Err(_) if failure.is_none() => failure = hosted_failure(),
+            Err(_) if grace.next().is_none() => break Err(G2gError::Shutdown),
+            Err(_) => {}
         }
         show();
     };

@@ -87,7 +87,7 @@ fn never_wait(sink: &impl IsA<gst_base::BaseSink>) {
     sink.set_property("sync", false);
     // Captions come seldom, and the pipeline should not wait for the first.
     sink.set_property("async", false);
-    gst_launch::see_that_eos_is_heard(sink.upcast_ref());
+    gst_launch::see_that_eos_is_heard(sink.as_ref().upcast_ref());
     sink.set_property("enable-last-sample", false);
 }
 

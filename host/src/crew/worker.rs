@@ -8,7 +8,7 @@ use super::ticket::Stub;
 use super::{Parcel, Target};
 use crate::host::{Attempt, Seat};
 use crate::runtime::{Emission, Emitter};
-use crate::{Block, Contract, Data, Error, Format, Host, Result};
+use crate::{Block, Contract, Data, Error, Format, Host, Result, error};
 
 pub(super) fn run(host: &Host, contract: Arc<Contract>, queue: &Queue, index: usize) -> Result<()> {
     let plan = contract.plan;
@@ -33,8 +33,11 @@ pub(super) fn run(host: &Host, contract: Arc<Contract>, queue: &Queue, index: us
                     Ok(()) if jobs.is_empty() => {}
                     Ok(()) => call(host, &mut seat, jobs, plan.batch > 1),
                 }
-                if plan.drops_failures && readiness.is_ok() {
-                    readiness = seat.prepare(host);
+                if readiness.is_ok() && seat.is_vacant() {
+                    readiness = match plan.drops_failures {
+                        true => seat.prepare(host),
+                        false => Err(error!(Hook, "a worker has ended")),
+                    };
                 }
             }
         }

@@ -64,6 +64,10 @@ impl Seat {
         Self { contract, is_first, occupant: None, peer: None, predecessor: None, edition: 0 }
     }
 
+    pub(crate) fn is_vacant(&self) -> bool {
+        self.occupant.is_none()
+    }
+
     pub(crate) fn plan(&self) -> &Plan {
         &self.contract.plan
     }
