@@ -16,6 +16,7 @@ RUNNERS = {"threaded": ("--threads",), "cooperative": ()}
 # A label, our class and the peer's.
 CASES = [
     ("empty hook", "portable class=Empty", "portable class=Empty"),
+    ("empty hook, executor=inline", "portable class=Empty executor=inline", "portable class=Empty"),
     ("numpy view", "portable class=View", "portable class=View"),
     ("100 boxes", "portable class=Boxes", "portable class=Boxes"),
     ("100 boxes, add_detections", "hosted class=PymlBulk", "portable class=Boxes"),

@@ -1,5 +1,6 @@
 """What workers gain on two cores, and what a frame's trip to one costs."""
 
+import itertools
 import os
 import subprocess
 import time
@@ -43,14 +44,14 @@ def gains():
                 row(f"{label}, {backend}, {convention}", *(1e3 / one for one in rates), "ms")
 
 
-def two_copies(size):
-    """Microseconds to copy a frame to other memory and back."""
-    frame, other = np.ones(size, "u1"), np.ones(size, "u1")
+def two_copies(size, frames=1):
+    """Microseconds to copy a frame to other memory and back. Many `frames` do not fit the cache."""
+    pool, other = itertools.cycle([np.ones(size, "u1") for _ in range(frames)]), np.ones(size, "u1")
     count = max(10, 10**9 // size)
 
     def attempt():
         began = time.process_time()
-        for _ in range(count):
+        for frame in itertools.islice(pool, count):
             np.copyto(other, frame)
             np.copyto(frame, other)
         return (time.process_time() - began) / count * 1e6
@@ -60,11 +61,12 @@ def two_copies(size):
 
 def trips():
     heading("A frame's trip to a worker, with an empty hook", "allowed")
-    print("  What is allowed is two copies of the frame and 100 µs.")
+    print("  What is allowed is two copies of one frame, from the cache, and 100 µs.")
     with environments() as (ours, _, _):
         for width, height in [(320, 240), (1920, 1080), (3840, 2160)]:
             caps, size = VIDEO.format(width, height), width * height * 4
             allowed = two_copies(size) + 100
+            print(f"  With eight frames in turn, two copies take {two_copies(size, 8):.0f} µs.")
 
             def on_g2g(element, caps=caps):
                 line = f"-q --threads videotestsrc pattern=black num-buffers={{}} ! {caps} ! {element} fakesink"
