@@ -15,6 +15,8 @@ VALGRIND = ["valgrind", "--xml=yes", "--leak-check=full", "--show-leak-kinds=def
 OURS = ("libgstpyml.so", "_native.abi3.so", "pyml-g2g")
 # The dynamic loader reads whole words, and these two only allocate and copy for their callers.
 LOADER, PLUMBING = "ld-linux", ("vgpreload", "libc.so")
+# What this allocates, such as Python's types, is made once and lives as long as the process.
+START_UP = "pyml_host::loader::runtime"
 
 
 def host(name, settings=""):
@@ -49,6 +51,10 @@ G2G = [
 
 def is_fault(error):
     frames = [frame.findtext("obj", "") for frame in error.find("stack")]
+    if error.findtext("kind").startswith("Leak") and START_UP in (
+        one.text for one in error.iter("fn")
+    ):
+        return False
     if error.findtext("kind").startswith(("Invalid", "Mismatched", "Overlap")):
         return not any(LOADER in frame for frame in frames[:2])
     return next((one for one in frames if not any(part in one for part in PLUMBING)), "").endswith(
@@ -85,6 +91,7 @@ def faults(command):
 commands = [["gst-launch-1.0", "-q", "--no-fault", *line.split()] for line in GSTREAMER]
 if not installation.IS_NEW:
     commands += [["pyml-g2g", "-q", "--threads", *line.split()] for line in G2G]
-subprocess.run(["gst-inspect-1.0", "--exists", "pyelement"], check=True)
+# The registry is made here, and not under valgrind.
+subprocess.check_output(["gst-inspect-1.0", "pyelement"])
 with ThreadPoolExecutor(2) as pool:
     sys.exit(sum(pool.map(faults, commands)) > 0)

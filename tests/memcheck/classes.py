@@ -21,7 +21,7 @@ class Native(pyml.Transform):
                 frame.tensor(dtype=dtype, layout="HWC")
             points, mask = np.full((17, 3), 9.0), np.full((5, 7), 255, "u1")
             for x, y in [(-5, -5), (frame.width - 9, frame.height - 9)]:
-                frame.add_detection("猫 قطة", x, y, 30, 30, 0.5, 3, points, mask)
+                frame.add_detection("猫 قطة", x, y, 30, 30, 0.5, 3, keypoints=points, mask=mask)
             frame.add_classification("scene", 0.5)
             frame.blobs["note"] = b"{}"
             self.post("seen", boxes=len(frame.detections))
