@@ -254,6 +254,17 @@ def test_classes_and_masks_are_in_the_relation_meta(gst, play):
     assert mask == [[0, 200, 9], [255, 0, 0]]
 
 
+@pytest.mark.new_gstreamer
+@pytest.mark.parametrize("method", ["horizontal-flip", "clockwise"])
+def test_a_turned_mask_is_not_leaked(gst, method):
+    body = "frame.add_detection('cat', 4, 4, 8, 8, 0.5, mask=np.full((2, 3), 255, 'u1'))"
+    gst.write("find.py", subject("pyml", body))
+    line = f"{SOURCE.format(5)} ! {FIND} ! videoflip method={method} ! fakesink"
+    log = gst.run(line, GST_TRACERS="leaks(filters=GstBuffer)", GST_DEBUG="GST_TRACER:7").stderr
+    assert "object-alive.class" in log
+    assert "object-alive, type-name=(string)GstBuffer" not in log
+
+
 THEIR_RELATIONS = """
     def detect(buffer):
         car, bus = add_box(buffer, "car", 0, 0, 40, 20, 0.5), add_box(buffer, "bus", 99, 9, 9, 9, 1)

@@ -10,6 +10,8 @@ use pyml_host::{Geometry, Placement, Rect, Size};
 
 use super::own::Kept;
 
+const MATRIX: &str = "gst-video-matrix";
+
 /// `GstVideoMetaTransformMatrix`, of GStreamer 1.28.
 #[repr(C)]
 struct Matrix {
@@ -59,6 +61,10 @@ enum How {
 }
 
 impl Change {
+    pub(super) fn turns(&self) -> bool {
+        matches!(&self.how, How::Placed(how) if how.transposed || how.mirrored != [false; 2])
+    }
+
     pub(super) fn apply(&self, kept: &mut Kept) {
         let analytics = &mut kept.analytics;
         kept.lost_boxes |= match &self.how {
@@ -77,6 +83,34 @@ impl Change {
 pub(super) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
     let (size, shape) = (Size { width: info.width(), height: info.height() }, info.par());
     Geometry { size, pixel_aspect: shape.numer() as f32 / shape.denom() as f32 }
+}
+
+/// Tells a meta that its picture was mirrored, as `videoflip` does.
+///
+/// # Safety
+///
+/// `meta` must be on `source`.
+pub(super) unsafe fn flip(
+    meta: *mut GstMeta,
+    source: &gst::BufferRef,
+    target: &mut gst::BufferRef,
+) {
+    let format = gst_video::VideoInfo::builder(gst_video::VideoFormat::Gray8, 2, 2).build();
+    // SAFETY: the meta is live.
+    let (Ok(format), Some(transform)) = (format, unsafe { (*(*meta).info).transform_func }) else {
+        return;
+    };
+    let (info, whole) = (format.to_glib_none().0, GstVideoRectangle { x: 0, y: 0, w: 2, h: 2 });
+    let mut change = Matrix {
+        in_info: info,
+        in_rectangle: whole,
+        out_info: info,
+        out_rectangle: whole,
+        matrix: [[-1.0, 0.0, 1.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
+    };
+    let (kind, data) = (glib::Quark::from_str(MATRIX).into_glib(), (&raw mut change).cast());
+    // SAFETY: the target is writable, and the data suits the kind.
+    unsafe { transform(target.as_mut_ptr(), meta, source.as_ptr().cast_mut(), kind, data) };
 }
 
 /// A meta that goes from one buffer to another.
@@ -98,8 +132,7 @@ pub(super) unsafe extern "C" fn transform<M: Follower>(
     data: *mut c_void,
 ) -> gboolean {
     static KINDS: LazyLock<[u32; 3]> = LazyLock::new(|| {
-        ["gst-copy", "gst-video-scale", "gst-video-matrix"]
-            .map(|name| glib::Quark::from_str(name).into_glib())
+        ["gst-copy", "gst-video-scale", MATRIX].map(|name| glib::Quark::from_str(name).into_glib())
     });
     // The caller is walking the source's metas, so those must stay as they are.
     if target == source {

@@ -41,6 +41,9 @@ impl Follower for Witness {
         if !KIND.find(target).is_null() {
             return renew(target);
         }
+        if change.turns() {
+            relations::release_masks(source, target);
+        }
         // Later metas are yet to reach the target, where they will be news to the next reader.
         if let Some(mut kept) = Survey::before_witness(source).merge(Some(change.from), false) {
             change.apply(&mut kept);

@@ -92,9 +92,15 @@ impl<'a> Builder<'a> {
         self.relate(RELATE_TO, owner, track);
     }
 
-    pub(super) fn add_mask(&self, owner: u32, found: &Detection, [x, y, w, h]: [u32; 4]) {
-        let Some((library, mask)) = SEGMENTATION.as_ref().zip(found.mask.as_ref()) else { return };
-        let Some(picture) = masks::picture(mask) else { return };
+    pub(super) fn add_mask(&self, owner: u32, found: &Detection, place: [u32; 4]) {
+        let picture = SEGMENTATION.as_ref().and(found.mask.as_ref()).and_then(masks::picture);
+        if let Some(mask) = picture.and_then(|picture| self.add_picture(picture, place)) {
+            self.relate(RELATE_TO, owner, mask);
+        }
+    }
+
+    pub(super) fn add_picture(&self, picture: gst::Buffer, [x, y, w, h]: [u32; 4]) -> Option<u32> {
+        let library = SEGMENTATION.as_ref()?;
         let ids = &masks::REGION_IDS;
         // SAFETY: the meta is live, takes the picture, and copies the ids.
         let mask = self.add(|meta, entry| unsafe {
@@ -112,7 +118,7 @@ impl<'a> Builder<'a> {
                 entry,
             );
         });
-        self.relate(RELATE_TO, owner, mask);
+        Some(mask)
     }
 
     pub(super) fn add_class(&self, (label, score): Class) {

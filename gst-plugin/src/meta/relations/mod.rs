@@ -5,6 +5,7 @@
 
 mod builder;
 mod revision;
+mod turned;
 
 use std::marker::PhantomData;
 use std::ptr;
@@ -14,6 +15,7 @@ use gst::glib::translate::*;
 
 pub(super) use self::builder::mend_copy;
 pub(super) use self::revision::write;
+pub(super) use self::turned::release_masks;
 use super::library::{Entry, LIBRARY, Library, SEGMENTATION};
 use super::masks;
 use super::records::{self, Class, Record};
