@@ -156,8 +156,7 @@ pub(in crate::meta) fn mend_copy(
 ) -> Option<()> {
     // SAFETY: neither is used after `finish`.
     let (old, copy) = unsafe { (Relations::find(source)?, Relations::find(target)?) };
-    let dead = |kinds: Vec<Kind>| kinds.into_iter().filter(|kind| *kind == Kind::Dead).count();
-    if dead(copy.kinds()) == 0 || copy.len() != old.len() - dead(old.kinds()) {
+    if !copy.kinds().contains(&Kind::Dead) || copy.len() != old.live().len() {
         return None;
     }
     let (graph, mut builder) = (old.graph(), Builder::new(target, old.len())?);

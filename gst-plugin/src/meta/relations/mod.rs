@@ -114,6 +114,11 @@ impl<'a> Relations<'a> {
         }
     }
 
+    /// The kinds and ids of the entries that a transform copies, in their order in the copy.
+    fn live(self) -> Vec<(Kind, u32)> {
+        self.kinds().into_iter().zip(0..).filter(|(kind, _)| *kind != Kind::Dead).collect()
+    }
+
     fn graph(self) -> Graph {
         let kinds = self.kinds();
         let mut graph =

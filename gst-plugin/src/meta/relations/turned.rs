@@ -37,8 +37,7 @@ pub(in crate::meta) fn release_masks(
 ) -> Option<()> {
     // SAFETY: neither buffer changes here.
     let (old, new) = unsafe { (Relations::find(source)?, Relations::find(target)?) };
-    let (library, new_kinds) = (SEGMENTATION.as_ref()?, new.kinds());
-    let live: Vec<_> = old.kinds().into_iter().zip(0..).filter(|old| old.0 != Kind::Dead).collect();
+    let (library, live, new_kinds) = (SEGMENTATION.as_ref()?, old.live(), new.kinds());
     if live.len() != new_kinds.len() {
         return None;
     }
