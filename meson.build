@@ -91,10 +91,10 @@ custom_target('libraries',
   install_tag: 'runtime')
 
 foreach package : ['pyml', 'g2g']
-  install_subdir('host/python' / package, install_dir: python.get_install_dir(),
+  install_subdir('python' / package, install_dir: python.get_install_dir(),
     exclude_directories: '__pycache__', install_tag: 'python-runtime')
   # A wheel takes each source file only once.
-  configure_file(input: 'host/python/stand_in.py', output: package + '.py', copy: true,
+  configure_file(input: 'python/stand_in.py', output: package + '.py', copy: true,
     install_dir: package_dir / '_stand_ins', install_tag: 'python-runtime')
 endforeach
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use g2g_core::{G2gError, HardwareError};
 use parking_lot::Mutex;
-use pyml_host::{Error, ErrorKind};
+use pyml_media::{Error, ErrorKind};
 
 /// How many failures wait for an application that never asks.
 const KEPT: usize = 64;

@@ -24,34 +24,21 @@
 //! Without it, the program must live one folder below an installed `pyml`
 //! package, and opens the chosen interpreter's libpython at run time.
 
-mod blueprint;
 mod caps;
-mod characters;
-mod device;
-mod downstream;
+mod compat;
 mod elements;
-mod executor;
 mod failure;
-mod gap;
-mod hosting;
-mod lent;
-mod lookout;
-mod message;
+mod hosted;
+mod memory;
 mod meta;
-mod ports;
-mod properties;
 mod registry;
-mod rounds;
-mod station;
-mod stream;
-mod terms;
 
+pub use compat::gap::GAPS_PROPERTY;
+pub use compat::input_probe::post_lookouts;
+pub use elements::base::executor::InlineSpawner;
 pub use elements::{FRAME_LIMIT_PROPERTY, LIVE_INPUTS_PROPERTY, PyTransform};
-pub use executor::InlineSpawner;
 pub use failure::{Failure, take_failures};
-pub use gap::GAPS_PROPERTY;
-pub use hosting::without_python;
-pub use lookout::post_lookouts;
-pub use message::set_fallback_bus;
-pub use pyml_host::{Error, ErrorKind};
+pub use hosted::message::set_fallback_bus;
+pub use hosted::without_python;
+pub use pyml_media::{Error, ErrorKind};
 pub use registry::{inspect_class, register};

@@ -12,13 +12,14 @@ use g2g_core::runtime::{
 };
 use g2g_core::{Caps, PadCaps, g2g_info, g2g_warn};
 use parking_lot::Mutex;
-use pyml_host::catalogue::Catalogue;
-use pyml_host::{Error, Role, Setting, Value, error, loader};
+use pyml_catalogue::{Catalogue, Role, Value, installation};
+use pyml_host::{Setting, loader};
+use pyml_media::{Error, error};
 
-use crate::blueprint::{Blueprint, GENERIC};
+use crate::caps;
 use crate::elements::{Aggregator, PyTransform, Source, WithText};
-use crate::hosting::Hosting;
-use crate::{caps, properties};
+use crate::hosted::element_class::{Blueprint, GENERIC};
+use crate::hosted::{Hosting, property_specs};
 
 const LOG: &str = "pyml";
 const ROW: usize = 32;
@@ -81,7 +82,7 @@ fn with_text(slot: usize) -> Box<dyn DynMultiOutputElement> {
 ///
 /// No Python starts in this process until a pipeline needs a class.
 pub fn register(registry: &mut Registry) {
-    let catalogue = Catalogue::scan(&loader::interpreter(), loader::package());
+    let catalogue = Catalogue::scan(&loader::interpreter(), installation::package());
     for problem in &catalogue.problems {
         g2g_info!(Target::category(LOG), "{problem}");
     }
@@ -161,7 +162,7 @@ pub fn inspect_class(
     let host = &Hosting::new(blueprint, false).host;
     host.set_setting(Setting::Module, &Value::Str(module.into()))?;
     host.set_setting(Setting::Class, &class.map_or(Value::None, |name| Value::Str(name.into())))?;
-    let specs = properties::specs(blueprint.role, false, Some(&host.properties()?));
+    let specs = property_specs::specs(blueprint.role, false, Some(&host.properties()?));
     let page = registry.inspect(element).ok_or_else(unknown)?;
     Ok(page.replace(&format_specs(blueprint.properties()), &format_specs(&specs)))
 }

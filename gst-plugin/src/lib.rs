@@ -1,43 +1,27 @@
 //! The GStreamer plugin `pyml`: Python classes as elements.
 
-mod batch;
-mod blueprint;
-mod buffers;
-mod characters;
-mod child;
-mod claim;
-mod companions;
-mod cuda;
-mod draw;
-mod gather;
-mod gst_launch;
-mod gst_python;
-mod hosting;
-mod lent;
-mod message;
+mod caps;
+mod compat;
+mod elements;
+mod log;
+mod memory;
 mod meta;
-mod named;
-mod negotiation;
-mod params;
+mod registry;
 mod report;
-mod sink;
-mod source;
-mod stats;
-mod stream;
-mod transform;
-mod turns;
+mod stats_tracer;
+mod subtype;
 
 use gst::glib;
-use pyml_host::Role;
+use pyml_catalogue::Role;
 
-use crate::blueprint::Blueprint;
+use crate::registry::element_class::Blueprint;
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     for role in [Role::Transform, Role::Sink, Role::Source, Role::Aggregator] {
         Blueprint::generic(role).register(plugin)?;
     }
-    stats::register(plugin)?;
-    named::register(&mut plugin.clone())
+    stats_tracer::register(plugin)?;
+    registry::register(&mut plugin.clone())
 }
 
 gst::plugin_define!(

@@ -5,10 +5,10 @@ use std::fmt::Display;
 use gst::glib;
 use gst::message::MessageErrorDomain;
 use gst::prelude::*;
-use pyml_host::{Error, ErrorKind, STALE_WARNING};
+use pyml_media::{Error, ErrorKind, STALE_WARNING};
 
-use crate::hosting::CAT;
-use crate::{gst_launch, gst_python};
+use crate::compat::{gst_launch, gst_python};
+use crate::log::CAT;
 
 /// Posts an error from a streaming thread. Returning the result ends the stream.
 pub(crate) fn fail(

@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
-use pyml_host::catalogue::BACKEND_VARIABLES;
-use pyml_host::limits;
+use pyml_catalogue::BACKEND_VARIABLES;
+use pyml_media::limits;
 
 use crate::command::variable;
 use crate::failure::Failure;

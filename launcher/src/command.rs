@@ -1,12 +1,11 @@
 //! A program to run, with the variables that the launcher sets for it.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process;
+use std::{env, process};
 
-use pyml_host::alerts::{ADDRESS_PROPERTIES, without_secrets};
+use pyml_companions::alerts::{ADDRESS_PROPERTIES, without_secrets};
 
 use crate::failure::{Failure, refuse};
 use crate::words::quote;

@@ -31,8 +31,8 @@ impl fmt::Display for Failure {
     }
 }
 
-impl From<pyml_host::Error> for Failure {
-    fn from(error: pyml_host::Error) -> Self {
+impl From<pyml_media::Error> for Failure {
+    fn from(error: pyml_media::Error) -> Self {
         Self::Refusal(error.to_string())
     }
 }

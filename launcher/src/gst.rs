@@ -4,8 +4,8 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pyml_host::catalogue::{CLAIM_TRACER, has_modelpipe_prefix};
-use pyml_host::{board, loader, locate};
+use pyml_catalogue::{CLAIM_TRACER, has_modelpipe_prefix, installation, locate};
+use pyml_host::stats::display;
 
 use crate::arguments::Word;
 use crate::command::{Command, variable};
@@ -14,7 +14,7 @@ use crate::failure::{Failure, refuse};
 pub(crate) const PROGRAM: &str = "gst-launch-1.0";
 
 pub(crate) fn plugin_folder() -> PathBuf {
-    loader::package().join("gstreamer-1.0")
+    installation::package().join("gstreamer-1.0")
 }
 
 /// GStreamer reads the plain name only when the versioned one is unset.
@@ -45,7 +45,7 @@ pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
         words.iter().any(|word| word.to_string_lossy().split('!').any(has_modelpipe_prefix));
 
     let mut command = with_plugin(PROGRAM, words)?;
-    let ours = [names_modelpipe.then_some(CLAIM_TRACER), wants_stats.then_some(board::TRACER)];
+    let ours = [names_modelpipe.then_some(CLAIM_TRACER), wants_stats.then_some(display::TRACER)];
     let mut tracers: Vec<_> = ours.into_iter().flatten().map(OsString::from).collect();
     if !tracers.is_empty() {
         tracers.extend(variable("GST_TRACERS"));

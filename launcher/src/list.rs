@@ -1,6 +1,6 @@
 //! The catalogue, in words.
 
-use pyml_host::catalogue::{Catalogue, Entry};
+use pyml_catalogue::{Catalogue, Entry};
 
 use crate::g2g::companions;
 

@@ -14,8 +14,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 
-use pyml_host::catalogue::Catalogue;
-use pyml_host::{Interpreter, loader};
+use pyml_catalogue::{Catalogue, Interpreter, installation};
 
 use crate::arguments::{Backend, Launch, Request, USAGE};
 use crate::failure::{Failure, refuse};
@@ -57,11 +56,11 @@ fn serve(request: Request) -> Result<(), Failure> {
 }
 
 fn catalogue() -> Catalogue {
-    Catalogue::scan(&interpreter(), loader::package())
+    Catalogue::scan(&interpreter(), installation::package())
 }
 
-fn interpreter() -> pyml_host::Result<Interpreter> {
-    Interpreter::choose(loader::package())
+fn interpreter() -> pyml_media::Result<Interpreter> {
+    Interpreter::choose(installation::package())
 }
 
 fn print(text: impl Into<Vec<u8>>) -> Result<(), Failure> {

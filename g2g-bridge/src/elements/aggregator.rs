@@ -7,13 +7,14 @@ use g2g_core::{
     AllocationParams, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, G2gError,
     LatencyReport, MultiInputElement, OutputSink, PipelinePacket, Segment,
 };
-use pyml_host::{Pad, Value};
+use pyml_catalogue::Value;
+use pyml_media::Pad;
 
 use super::Shell;
-use crate::hosting::Hosting;
-use crate::ports::Links;
-use crate::properties::Extra;
-use crate::rounds::{PATIENCE, Rounds};
+use super::base::links::Links;
+use super::rounds::{PATIENCE, Rounds};
+use crate::hosted::Hosting;
+use crate::hosted::property_specs::Extra;
 
 /// The property that tells a hosted element with several inputs that they are
 /// live, which g2g does not. When it is true, and the run has a ticker, a round
@@ -73,7 +74,7 @@ impl Aggregator {
             return self.shell.run(Links::One(out), |station, way| station.drain(way)).await;
         }
         if let Some(pause) = self.rounds.pause(index).filter(|_| is_frame && !has_run) {
-            let wait = move |_: &mut _, _: &mut dyn crate::ports::Way| {
+            let wait = move |_: &mut _, _: &mut dyn super::base::links::Way| {
                 std::thread::sleep(pause);
                 Ok(())
             };

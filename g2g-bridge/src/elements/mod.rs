@@ -24,7 +24,7 @@ macro_rules! common_methods {
         }
 
         fn set_instance_name(&mut self, name: String) {
-            pyml_host::board::enrol(&name, self.shell().hosting.host.stats());
+            pyml_host::stats::display::enrol(&name, self.shell().hosting.host.stats());
             self.shell().hosting.identity.lock().names.set_instance(name);
         }
 
@@ -35,14 +35,15 @@ macro_rules! common_methods {
 }
 
 mod aggregator;
-mod shell;
+pub(crate) mod base;
+mod rounds;
 mod source;
 mod transform;
 mod with_text;
 
 pub(crate) use aggregator::Aggregator;
 pub use aggregator::LIVE_INPUTS_PROPERTY;
-use shell::Shell;
+use base::Shell;
 pub use source::FRAME_LIMIT_PROPERTY;
 pub(crate) use source::Source;
 pub use transform::PyTransform;

@@ -11,12 +11,14 @@ use g2g_core::{
     BusHandle, Caps, CapsConstraint, CapsSet, ConfigureOutcome, G2gError, LatencyReport,
     MemoryDomainKind, OutputSink, PipelinePacket,
 };
-use pyml_host::{Pad, Setting, Value};
+use pyml_catalogue::Value;
+use pyml_host::Setting;
+use pyml_media::Pad;
 
 use super::Shell;
-use crate::hosting::Hosting;
-use crate::ports::{Links, Way};
-use crate::properties::Extra;
+use super::base::links::{Links, Way};
+use crate::hosted::Hosting;
+use crate::hosted::property_specs::Extra;
 
 /// The property that limits a hosted source's frames. One whose run was given
 /// up drains and ends the stream when it is run again with this at 0.

@@ -9,16 +9,19 @@ use g2g_core::{
     DomainSet, Frame, G2gError, LatencyReport, MemoryDomainKind, OutputSink, PadTemplate,
     PadTemplates, PipelinePacket, Segment,
 };
-use pyml_host::{Access, Media, Pad, Role, Setting, Value};
+use pyml_catalogue::{Role, Value};
+use pyml_host::Setting;
+use pyml_media::{Access, Media, Pad};
 
 use super::Shell;
-use crate::blueprint::Blueprint;
-use crate::characters::Characters;
-use crate::hosting::Hosting;
-use crate::ports::Links;
-use crate::station::{Arrival, Pending};
-use crate::stream::Stream;
-use crate::{caps, gap};
+use super::base::links::Links;
+use super::base::station::{Arrival, Pending};
+use crate::caps;
+use crate::caps::stream::Stream;
+use crate::compat::gap;
+use crate::hosted::Hosting;
+use crate::hosted::element_class::Blueprint;
+use crate::hosted::utf8::Characters;
 
 /// A Python class as a transform, for a graph that is built in code.
 ///
@@ -113,7 +116,7 @@ impl PyTransform {
     }
 
     /// Only an element that is already configured refuses a setting.
-    fn checked(self, set: impl FnOnce(&Hosting) -> pyml_host::Result<()>) -> Self {
+    fn checked(self, set: impl FnOnce(&Hosting) -> pyml_media::Result<()>) -> Self {
         if let Err(cause) = set(&self.shell.hosting) {
             self.shell.hosting.fail(&cause);
         }

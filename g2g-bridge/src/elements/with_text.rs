@@ -7,12 +7,12 @@ use g2g_core::{
     AsyncElement, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, G2gError,
     MultiOutputElement, MultiOutputSink, PipelinePacket,
 };
-use pyml_host::Pad;
+use pyml_media::Pad;
 
+use super::base::links::Links;
 use super::{PyTransform, Shell};
 use crate::caps;
-use crate::hosting::Hosting;
-use crate::ports::Links;
+use crate::hosted::Hosting;
 
 pub(crate) struct WithText {
     transform: PyTransform,

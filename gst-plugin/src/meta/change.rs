@@ -4,9 +4,11 @@ use std::ffi::c_void;
 use std::sync::LazyLock;
 
 use gst::ffi::{GstBuffer, GstMeta};
-use gst::glib::{self, ffi::gboolean, translate::*};
+use gst::glib::ffi::gboolean;
+use gst::glib::translate::*;
+use gst::glib::{self};
 use gst_video::ffi::{GstVideoInfo, GstVideoMetaTransform, GstVideoRectangle};
-use pyml_host::{Geometry, Placement, Rect, Size};
+use pyml_media::{Geometry, Placement, Rect, Size};
 
 use super::own::Kept;
 

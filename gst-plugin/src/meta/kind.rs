@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::{iter, ptr};
 
 use gst::ffi::{GstBuffer, GstMeta, GstMetaInfo, GstMetaTransformFunction};
-use gst::glib::{self, ffi::gboolean};
+use gst::glib::ffi::gboolean;
+use gst::glib::{self};
 
 #[repr(C)]
 pub(super) struct Raw<T> {

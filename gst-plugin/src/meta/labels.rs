@@ -1,7 +1,8 @@
 //! Labels as the standard metas hold them: quarks, which GLib never frees.
 
 use std::ffi::CStr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use gst::glib::{self, IntoGStr};
 use smol_str::SmolStr;

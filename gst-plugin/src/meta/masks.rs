@@ -3,9 +3,10 @@
 use std::ffi::c_void;
 use std::sync::{Arc, LazyLock};
 
-use gst::glib::{self, translate::*};
+use gst::glib::translate::*;
+use gst::glib::{self};
 use gst_video::{VideoFormat, VideoFrameFlags, VideoMeta};
-use pyml_host::{Mask, Rect, Size};
+use pyml_media::{Mask, Rect, Size};
 
 pub(super) const REGION_IDS: [u32; 2] = [0, 1];
 

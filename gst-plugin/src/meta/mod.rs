@@ -24,9 +24,8 @@ mod witness;
 use std::sync::Arc;
 
 use gst::prelude::*;
-use pyml_host::{Analytics, Geometry};
-
 use own::{Kept, Mirror};
+use pyml_media::{Analytics, Geometry};
 use survey::Survey;
 
 /// All that is known of a buffer that came in on `pad`, from our meta and the standard ones,
@@ -80,7 +79,7 @@ pub(crate) fn write(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics
 
 /// Stands in for a picture that has no boxes left.
 const NO_PIXELS: Geometry =
-    Geometry { size: pyml_host::Size { width: 0, height: 0 }, pixel_aspect: 1.0 };
+    Geometry { size: pyml_media::Size { width: 0, height: 0 }, pixel_aspect: 1.0 };
 
 /// [`write`] for a buffer that may be shared. It is left alone if it has these analytics
 /// already, and otherwise made writable, which copies no pixels.

@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use pyml_host::Analytics;
+use pyml_media::Analytics;
 
 use super::change::{self, Change, Follower};
 use super::kind::{Kind, Raw};

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use pyml_host::{Analytics, Classification, Detection, Mask, Rect, Size};
+use pyml_media::{Analytics, Classification, Detection, Mask, Rect, Size};
 
 use super::labels::{self, Label};
 

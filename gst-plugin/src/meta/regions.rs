@@ -9,11 +9,12 @@ use std::sync::LazyLock;
 
 use gst::buffer::BufferMetaForeachAction;
 use gst::ffi::GstStructure;
-use gst::glib::{self, gobject_ffi, translate::*};
+use gst::glib::translate::*;
+use gst::glib::{self, gobject_ffi};
 use gst::prelude::*;
 use gst_video::VideoRegionOfInterestMeta;
 use gst_video::ffi::GstVideoRegionOfInterestMeta as Region;
-use pyml_host::Analytics;
+use pyml_media::Analytics;
 
 use super::records::{self, Key, Record};
 use super::spares;

@@ -7,7 +7,9 @@ use std::ffi::c_double;
 use std::sync::LazyLock;
 
 use gst::ffi::{GstBuffer, GstMeta, GstMetaInfo};
-use gst::glib::{self, ffi::GList, gobject_ffi::G_TYPE_DOUBLE};
+use gst::glib::ffi::GList;
+use gst::glib::gobject_ffi::G_TYPE_DOUBLE;
+use gst::glib::{self};
 use gst_video::ffi::{self, GstVideoRegionOfInterestMeta as Region};
 use parking_lot::Mutex;
 

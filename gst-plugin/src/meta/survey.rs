@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gst::prelude::*;
 use gst_video::{VideoCropMeta, VideoRegionOfInterestMeta};
-use pyml_host::{Analytics, Geometry, Placement, Rect, Size};
+use pyml_media::{Analytics, Geometry, Placement, Rect, Size};
 
 use super::own::{self, Kept, Mirror};
 use super::records::{self, Source};

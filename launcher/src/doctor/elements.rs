@@ -1,6 +1,6 @@
 //! The catalogue, and the files in it that are broken.
 
-use pyml_host::catalogue::Problem;
+use pyml_catalogue::Problem;
 
 use super::python::Python;
 use super::report::{Report, Scope};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process;
 
-use pyml_host::locate;
+use pyml_catalogue::locate;
 
 use super::ask::ask;
 use super::report::{Report, Scope};
@@ -30,7 +30,8 @@ pub(super) fn check(report: &mut Report, scratch: &Path) {
 
     let plugin = gst::plugin_folder().join("libgstpyml.so");
     let Ok(mut inspect) = gst::with_plugin(INSPECT, Vec::new()).map(process::Command::from) else {
-        let mend = format!("mv {} FOLDER_WITHOUT_A_COLON", word(pyml_host::loader::package()));
+        let mend =
+            format!("mv {} FOLDER_WITHOUT_A_COLON", word(pyml_catalogue::installation::package()));
         return report.fault(BACKEND, "a path with a colon cannot go on GST_PLUGIN_PATH", mend);
     };
     let anew = |command: &mut process::Command| {

@@ -12,7 +12,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
 
-use pyml_host::{cuda, loader};
+use pyml_catalogue::installation;
+use pyml_media::cuda;
 
 use self::ask::ask;
 pub(crate) use self::report::Report;
@@ -32,7 +33,7 @@ pub(crate) fn examine() -> io::Result<Report> {
     let scratch = tempfile::tempdir()?;
     let mut report = Report::default();
     let version = env!("CARGO_PKG_VERSION");
-    report.found("pyml", format!("{version} in {}", loader::package().display()));
+    report.found("pyml", format!("{version} in {}", installation::package().display()));
     shadow::check(&mut report);
     let python = python::check(&mut report);
     elements::check(&mut report, python.as_ref());

@@ -5,7 +5,8 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use pyml_host::{Interpreter, loader};
+use pyml_catalogue::Interpreter;
+use pyml_host::loader;
 
 use super::ask::ask;
 use super::report::{Report, Scope};

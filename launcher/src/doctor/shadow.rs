@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use pyml_host::{loader, locate};
+use pyml_catalogue::{installation, locate};
 
 use super::report::{Report, Scope};
 use super::word;
@@ -27,7 +27,7 @@ pub(super) fn check(report: &mut Report) {
         report.fault(
             Scope::Few,
             format!("the {NAME} on PATH, {}, is {whose}", first.display()),
-            format!("export PATH={}:$PATH", word(loader::package().join("bin"))),
+            format!("export PATH={}:$PATH", word(installation::package().join("bin"))),
         );
     }
 }
@@ -35,5 +35,5 @@ pub(super) fn check(report: &mut Report) {
 /// The script runs the package that was installed under its own prefix.
 fn forwards_here(script: &Path) -> bool {
     let script = script.canonicalize().unwrap_or_default();
-    script.ancestors().nth(2).is_some_and(|prefix| loader::package().starts_with(prefix))
+    script.ancestors().nth(2).is_some_and(|prefix| installation::package().starts_with(prefix))
 }

@@ -1,6 +1,8 @@
 //! The properties of hosted classes, which have no `py::` in g2g's spelling.
 
-use pyml_host::{Kind, PropertySpec, Role, Setting, Value, suggestion};
+use pyml_catalogue::{Kind, PropertySpec, Role, Value};
+use pyml_host::Setting;
+use pyml_media::suggestion;
 
 use super::line::{Element, Line, displaced};
 use super::spell;

@@ -1,8 +1,8 @@
 //! ModelPipe's raw GStreamer elements, for which g2g has elements of its own.
 
-use pyml_host::alerts::Rules;
-use pyml_host::catalogue::MODELPIPE_PREFIXES;
-use pyml_host::suggestion;
+use pyml_catalogue::MODELPIPE_PREFIXES;
+use pyml_companions::alerts::Rules;
+use pyml_media::suggestion;
 
 use super::line::{Element, Line};
 use super::spell;

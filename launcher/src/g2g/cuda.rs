@@ -1,7 +1,7 @@
 //! NVDEC's frames, which g2g cannot scale or convert while they are on the GPU.
 
 use pyml_host::Setting;
-use pyml_host::caps::Structure;
+use pyml_media::caps::Structure;
 
 use super::line::{Element, Line, Place};
 use super::links::{Direction, is_plumbing};

@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use pyml_host::Setting;
-use pyml_host::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
+use pyml_media::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
 
 use super::line::{Element, Line, Place};
 use super::links::{Direction, is_plumbing};

@@ -1,7 +1,7 @@
 //! Caps text, of which g2g reads one alternative with no casts, spaces or features.
 
 use g2g_core::CapsSet;
-use pyml_host::caps::{self, RAW_AUDIO, Structure};
+use pyml_media::caps::{self, RAW_AUDIO, Structure};
 
 use super::line::Line;
 use crate::failure::{Failure, refuse};

@@ -1,8 +1,9 @@
 //! `video/x-raw` with no format, which on g2g means only a few formats, and not RGB.
 
 use g2g_core::{Caps, CapsSet};
-use pyml_host::caps::{self, RAW_VIDEO, Structure};
-use pyml_host::{Role, Setting};
+use pyml_catalogue::Role;
+use pyml_host::Setting;
+use pyml_media::caps::{self, RAW_VIDEO, Structure};
 
 use super::filters::is_known_value;
 use super::line::{Element, Line, Place};

@@ -1,9 +1,9 @@
 //! Seeded mutations of good lines, through the splitter, the parser and every rule.
 
-#[path = "../../../host/tests/parsers/mutations.rs"]
+#[path = "../../../tests/harness/mutations.rs"]
 mod mutations;
 
-use pyml_host::catalogue::Catalogue;
+use pyml_catalogue::Catalogue;
 
 use super::line::Line;
 use super::{RULES, formats, parse, spell};

@@ -1,6 +1,6 @@
 //! Properties that g2g lacks because it always acts as one of their values says.
 
-use pyml_host::{Role, parse_bool};
+use pyml_catalogue::{Role, parse_bool};
 
 use super::line::{Element, Line};
 use crate::failure::{Failure, refuse};

@@ -3,9 +3,9 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use pyml_host::caps::{self, RAW_VIDEO, Structure};
-use pyml_host::catalogue::Entry;
-use pyml_host::{Contract, PropertySpec, Role, Setting};
+use pyml_catalogue::{Entry, PropertySpec, Role};
+use pyml_host::{Contract, Setting};
+use pyml_media::caps::{self, RAW_VIDEO, Structure};
 
 const FILTER: &str = "capsfilter";
 

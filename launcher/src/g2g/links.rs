@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pyml_host::Role;
+use pyml_catalogue::Role;
 
 use super::line::{Element, Line, Node, Place};
 use crate::failure::{Failure, refuse};

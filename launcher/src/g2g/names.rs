@@ -1,7 +1,7 @@
 //! Names that were meant as named elements, and are none.
 
-use pyml_host::catalogue::{Catalogue, Problem, has_modelpipe_prefix};
-use pyml_host::suggestion;
+use pyml_catalogue::{Catalogue, Problem, has_modelpipe_prefix};
+use pyml_media::suggestion;
 
 use super::companions;
 use super::line::Line;

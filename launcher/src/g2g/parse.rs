@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use pyml_host::catalogue::Catalogue;
-use pyml_host::limits;
+use pyml_catalogue::Catalogue;
+use pyml_media::limits;
 
 use super::line::{Element, Line, Node};
 use crate::failure::{Failure, refuse};

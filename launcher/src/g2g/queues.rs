@@ -1,6 +1,6 @@
 //! The properties of a queue, which on g2g is a link that passes over any that it does not know.
 
-use pyml_host::suggestion;
+use pyml_media::suggestion;
 
 use super::line::Line;
 use crate::failure::{Failure, refuse};

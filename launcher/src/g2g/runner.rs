@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 
-use pyml_host::{loader, locate};
+use pyml_catalogue::{installation, locate};
 
 use super::line::Line;
 use super::spell;
@@ -43,10 +43,11 @@ impl Runner {
                 ),
             },
             None => {
-                let usual = [loader::package().join("bin").join(OURS), OURS.into(), STOCK.into()];
+                let usual =
+                    [installation::package().join("bin").join(OURS), OURS.into(), STOCK.into()];
                 match usual.iter().find_map(|program| runnable(program)) {
                     Some(program) => program,
-                    None => match fs::read_to_string(loader::package().join(LEFT_OUT)) {
+                    None => match fs::read_to_string(installation::package().join(LEFT_OUT)) {
                         Ok(why) => refuse!(
                             "{}; install pyml again with it, or set G2G_LAUNCH to a runner",
                             why.trim()

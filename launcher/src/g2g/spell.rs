@@ -1,7 +1,7 @@
 //! Writes a line as g2g's parser reads it, once its words are joined with spaces.
 
 use g2g_core::{PropKind, PropValue};
-use pyml_host::parse_bool;
+use pyml_catalogue::parse_bool;
 
 use super::line::{Element, Line, Node};
 

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use g2g_core::CapsSet;
-use pyml_host::caps::{RAW_VIDEO, Structure};
-use pyml_host::catalogue::{self, BACKEND_VARIABLES, Catalogue, Entry};
-use pyml_host::{Convention, Role, Setting};
+use pyml_catalogue::{self, BACKEND_VARIABLES, Catalogue, Convention, Entry, Role};
+use pyml_host::Setting;
+use pyml_media::caps::{RAW_VIDEO, Structure};
 
 use super::line::{Element, Line, Place, displaced, generic_host};
 use super::links::Direction;
@@ -40,7 +40,7 @@ pub(super) fn command(
     }
 
     let mut command = runner.command(flags, &line);
-    let packages = catalogue::site_packages(&crate::interpreter());
+    let packages = pyml_catalogue::site_packages(&crate::interpreter());
     command.prepend("PYTHONPATH", [folders, catalogue.folders.clone(), packages].concat())?;
     for name in BACKEND_VARIABLES {
         command.set(name, "g2g");

@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 
 use gst::ffi::{GstMeta, GstMetaTransformCopy};
-use gst::glib::{self, translate::*};
-use pyml_host::Detection;
+use gst::glib::translate::*;
+use gst::glib::{self};
+use pyml_media::Detection;
 
 use super::{Kind, Relations};
 use crate::meta::library::{Entry, EntryType, LIBRARY, SEGMENTATION};

@@ -1,6 +1,6 @@
 //! Brings a buffer's relation meta into line with its analytics.
 
-use pyml_host::{Analytics, Detection, Size};
+use pyml_media::{Analytics, Detection, Size};
 
 use super::builder::Builder;
 use super::{Graph, Kind, Relations};

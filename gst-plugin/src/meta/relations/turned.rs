@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use gst::glib::translate::*;
-use pyml_host::{Mask, Size};
+use pyml_media::{Mask, Size};
 
 use super::builder::Builder;
 use super::{Kind, Relations};

@@ -1,0 +1,150 @@
+//! A Python process that exchanges lines of JSON, under a time limit.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{self, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Environment;
+
+/// Set in a child's environment, so that nothing it starts scans in turn.
+pub(super) const MARK: &str = "PYML_SCANNING";
+
+/// Runs the script that it is given.
+const RUNNER: &str = include_str!("child.py");
+
+/// How often to look whether a silent child has died.
+const POLL: Duration = Duration::from_millis(20);
+
+/// Why a child gave no answer.
+pub(super) enum Silence {
+    Hung(Duration),
+    Ended(String),
+}
+
+impl fmt::Display for Silence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hung(limit) => write!(f, "Python did not finish within {limit:?}"),
+            Self::Ended(cause) => f.write_str(cause),
+        }
+    }
+}
+
+impl From<io::Error> for Silence {
+    fn from(cause: io::Error) -> Self {
+        Self::Ended(format!("cannot run Python: {cause}"))
+    }
+}
+
+/// Dropping it ends the process, and those that it started.
+pub(super) struct Child {
+    process: process::Child,
+    /// A socket in the place of stdin, so that printing cannot disturb it.
+    channel: BufReader<UnixStream>,
+    stderr: Option<File>,
+    limit: Duration,
+    deadline: Instant,
+}
+
+impl Child {
+    pub(super) fn start(
+        environment: &Environment,
+        python: &Path,
+        script: &str,
+    ) -> Result<Self, Silence> {
+        let limit = environment.time_limit;
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(POLL))?;
+        ours.set_write_timeout(Some(limit))?;
+        let stderr = tempfile::tempfile().ok();
+        let process = Command::new(python)
+            .args(["-B", "-c", RUNNER, script])
+            .arg(limit.as_secs().to_string())
+            .current_dir(&environment.current_dir)
+            .env_clear()
+            .envs(&environment.variables)
+            .envs([(MARK, "1"), ("PYTHONSAFEPATH", "1"), ("GST_REGISTRY_DISABLE", "yes")])
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(match &stderr {
+                Some(file) => file.try_clone()?.into(),
+                None => Stdio::null(),
+            })
+            .process_group(0)
+            .spawn()?;
+        Ok(Self {
+            process,
+            channel: BufReader::new(ours),
+            stderr,
+            limit,
+            deadline: Instant::now() + limit,
+        })
+    }
+
+    /// Sends a request, and gives the child the whole time limit again.
+    pub(super) fn send(&mut self, request: &impl Serialize) -> Result<(), Silence> {
+        let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
+        line.push(b'\n');
+        self.deadline = Instant::now() + self.limit;
+        self.channel.get_ref().write_all(&line).map_err(|_| self.ending())
+    }
+
+    pub(super) fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Silence> {
+        let mut line = Vec::new();
+        while Instant::now() < self.deadline {
+            // Asked first, so that what it wrote before it died is still read.
+            let is_alive = matches!(self.process.try_wait(), Ok(None));
+            match self.channel.read_until(b'\n', &mut line) {
+                Ok(_) if line.ends_with(b"\n") => {
+                    return serde_json::from_slice(&line).map_err(|cause| {
+                        Silence::Ended(format!("Python's answer cannot be read: {cause}"))
+                    });
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock && is_alive => {}
+                _ => return Err(self.ending()),
+            }
+        }
+        Err(Silence::Hung(self.limit))
+    }
+
+    /// How the process ended, once its channel has closed.
+    fn ending(&mut self) -> Silence {
+        while matches!(self.process.try_wait(), Ok(None)) {
+            if Instant::now() >= self.deadline {
+                return Silence::Hung(self.limit);
+            }
+            std::thread::sleep(POLL);
+        }
+        let status = self.process.wait().map(|status| format!(" ({status})"));
+        let said = self.last_words().map(|line| format!(": {line}"));
+        let (status, said) = (status.unwrap_or_default(), said.unwrap_or_default());
+        Silence::Ended(format!("Python ended{status}{said}"))
+    }
+
+    /// The last line of its stderr.
+    fn last_words(&self) -> Option<String> {
+        let (file, mut tail) = (self.stderr.as_ref()?, [0; 1024]);
+        let start = file.metadata().ok()?.len().saturating_sub(tail.len() as u64);
+        let length = file.read_at(&mut tail, start).ok()?;
+        Some(String::from_utf8_lossy(&tail[..length]).trim().lines().last()?.into())
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        // SAFETY: `killpg` touches no memory, and the group is the child's own.
+        unsafe { libc::killpg(self.process.id() as libc::pid_t, libc::SIGKILL) };
+        // It may have left the group. Both calls fail only if it is gone already.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}

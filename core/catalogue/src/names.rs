@@ -1,0 +1,75 @@
+//! Gives each name to one element.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry as Place;
+use std::sync::Arc;
+
+use crate::search::Search;
+use crate::{Entry, Problem};
+
+const GENERIC_HOSTS: [&str; 4] = ["pyelement", "pysink", "pysrc", "pyaggregator"];
+
+/// What the names of ModelPipe's elements start with, and those of gst-python-ml's.
+pub const MODELPIPE_PREFIXES: [&str; 2] = ["mp_", "pyml_"];
+
+/// ModelPipe reads one of these, depending on its age, when it is first imported.
+/// For the launcher, the first outranks the second.
+pub const BACKEND_VARIABLES: [&str; 2] = ["PYML_BACKEND", "MP_BACKEND"];
+
+/// With this in `GST_TRACERS`, the catalogue's names with such a prefix are never gst-python's.
+pub const CLAIM_TRACER: &str = "pymlnames";
+
+pub fn has_modelpipe_prefix(name: &str) -> bool {
+    MODELPIPE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Settles clashes in favour of the earlier entry, and adds the second spellings.
+pub(super) fn assign(declared: &[Entry], search: &mut Search) -> Vec<Arc<Entry>> {
+    let mut named = BTreeMap::<String, Entry>::new();
+    for entry in declared {
+        let (name, class) = (&entry.name, &entry.description.class.name);
+        let objection = match named.entry(name.clone()) {
+            _ if !is_valid(name) => {
+                "a name has only letters, digits, _ and -, and no - at its start".into()
+            }
+            _ if GENERIC_HOSTS.contains(&name.as_str()) => {
+                "that is one of pyml's own elements".into()
+            }
+            Place::Occupied(place) if place.get() == entry => continue,
+            Place::Occupied(place) => {
+                let Entry { description, file, .. } = place.get();
+                format!("{} in {} has that name", description.class.name, file.display())
+            }
+            Place::Vacant(place) => {
+                place.insert(entry.clone());
+                continue;
+            }
+        };
+        let message = format!("{class} cannot be the element {name:?}: {objection}");
+        search.problems.push(Problem::new(&entry.file, message));
+    }
+
+    let twins: Vec<_> = named.values().filter_map(|entry| twin(entry, search)).collect();
+    for twin in twins {
+        named.entry(twin.name.clone()).or_insert(twin);
+    }
+    named.into_values().map(Arc::new).collect()
+}
+
+/// Whether a pipeline line can spell `name`.
+fn is_valid(name: &str) -> bool {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    name.starts_with(is_word) && name.chars().all(|c| is_word(c) || c == '-')
+}
+
+/// ModelPipe's elements are `mp_NAME`, and gst-python-ml's `pyml_NAME`. Each gets both.
+fn twin(entry: &Entry, search: &Search) -> Option<Entry> {
+    let is_modelpipe = entry.file.iter().any(|name| name == "gst_python_ml")
+        || search.folder_of(&entry.file).is_some_and(|folder| folder.is_modelpipe);
+    let name = match entry.name.split_once('_')? {
+        ("mp", rest) => format!("pyml_{rest}"),
+        ("pyml", rest) if is_modelpipe => format!("mp_{rest}"),
+        _ => return None,
+    };
+    Some(Entry { name, ..entry.clone() })
+}

@@ -1,0 +1,173 @@
+//! One scan: from the cache if nothing has changed, else from the files.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::thread;
+
+use pyml_media::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::cache::{Slot, fingerprint};
+use crate::probe::{Prober, runtime_fingerprint};
+use crate::search::{Search, named_folders};
+use crate::site::Site;
+use crate::source::{Draft, Program, STACK_SIZE, Setback};
+use crate::stamp::Stamps;
+use crate::{Catalogue, Convention, Entry, Environment, Interpreter, Problem, names, watch};
+
+/// The last scan of the same folders, with whichever interpreter.
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    /// A fingerprint of all that it depends on besides `stamps`. `None` if it
+    /// lacked a Python that could have worked.
+    context: Option<u64>,
+    stamps: Stamps,
+    /// The elements as their files name them, clashes included.
+    declared: Vec<Entry>,
+    catalogue: Catalogue,
+}
+
+pub(super) fn scan(
+    environment: &Environment,
+    interpreter: &Result<Interpreter>,
+    package: &Path,
+) -> Catalogue {
+    let named: Vec<_> = named_folders(environment).into_iter().map(|folder| folder.path).collect();
+    let slot = Slot::new(environment, "elements", (named, package));
+    let last: Record = slot.load().unwrap_or_default();
+
+    let (site, failure) = match Site::of(environment, interpreter) {
+        Ok(site) => (site, None),
+        Err(problem) => (Site::default(), Some(problem)),
+    };
+    let search = Search::new(environment, &site);
+    let context = fingerprint((
+        &site,
+        &search.folders,
+        &failure.as_ref().map(Problem::to_string),
+        runtime_fingerprint(package),
+    ));
+    if last.context == Some(context) && last.stamps.are_current() {
+        return last.catalogue;
+    }
+
+    let scan = Scan { environment, site: &site, package, last: &last, failure };
+    let outcome = thread::scope(|scope| {
+        let builder = thread::Builder::new().name("pyml-scan".into()).stack_size(STACK_SIZE);
+        let thread = builder.spawn_scoped(scope, || scan.run(search, context));
+        thread.map_err(|cause| cause.to_string())?.join().map_err(|_| "it panicked".to_owned())
+    });
+    match outcome {
+        Ok(record) => {
+            slot.store(&record);
+            record.catalogue
+        }
+        Err(cause) => {
+            let mut catalogue = last.catalogue;
+            catalogue.problems.push(Problem::new(package, format!("the scan failed: {cause}")));
+            catalogue
+        }
+    }
+}
+
+struct Scan<'a> {
+    environment: &'a Environment,
+    site: &'a Site,
+    package: &'a Path,
+    last: &'a Record,
+    /// Why the interpreter cannot be used.
+    failure: Option<Problem>,
+}
+
+impl Scan<'_> {
+    fn run(self, mut search: Search, context: u64) -> Record {
+        let files = search.candidates();
+        let known: HashSet<_> = self.last.declared.iter().map(|entry| &entry.file).collect();
+        let mut program = Program::new(&mut search);
+        let found: Vec<_> =
+            files.iter().flat_map(|file| program.elements(file, known.contains(file))).collect();
+
+        let mut prober = Prober::new(self.environment, self.site, self.package, &search);
+        let drafts: Vec<_> = found.iter().flatten().collect();
+        let failed_probe = match self.failure {
+            None => probe(&drafts, &mut prober, &mut search).err(),
+            Some(_) => None,
+        };
+
+        let mut declared = Vec::new();
+        for outcome in &found {
+            match outcome {
+                Ok(draft) => declared.extend(self.settle(draft, &prober, &mut search.problems)),
+                Err(Setback { file, class }) => {
+                    declared.extend(self.known(file, class.as_deref()).cloned())
+                }
+            }
+        }
+        let mut watched = watch::for_scan(&search, self.site);
+        if let Some(failure) = &self.failure {
+            // Without an interpreter, there is no telling what is installed.
+            declared.extend(
+                self.last
+                    .declared
+                    .iter()
+                    .filter(|entry| search.home_of(&entry.file).is_none())
+                    .cloned(),
+            );
+            watched.extend(self.last.catalogue.watched.iter().cloned());
+            watched.extend(watch::for_repair(self.environment, &failure.file));
+        }
+
+        let entries = names::assign(&declared, &mut search);
+        let (context, folders) = (failed_probe.is_none().then_some(context), search.folders());
+        let mut problems = search.problems;
+        problems.extend(self.failure.into_iter().chain(failed_probe));
+        problems.sort();
+        problems.dedup();
+        let catalogue =
+            Catalogue { entries, problems, folders, watched: watched.into_iter().collect() };
+        Record { context, stamps: search.stamps, declared, catalogue }
+    }
+
+    /// The elements that `file`, or one class of it, gave in the last scan.
+    fn known(&self, file: &Path, class: Option<&str>) -> impl Iterator<Item = &Entry> {
+        self.last.declared.iter().filter(move |entry| {
+            entry.file == file && class.is_none_or(|class| entry.description.class.name == class)
+        })
+    }
+
+    /// The best that source, the probe and the last scan tell of an element.
+    fn settle(&self, draft: &Draft, prober: &Prober, problems: &mut Vec<Problem>) -> Option<Entry> {
+        let Some(question) = &draft.question else {
+            return Some(draft.entry(draft.described_by_source(|_| None)));
+        };
+        let answer = prober.answer(question);
+        if let Some(Ok(description)) = answer {
+            let is_element =
+                draft.is_registered || description.class.convention == Convention::Pyml;
+            return is_element.then(|| draft.entry(description.clone()));
+        }
+        if let Some(Err(cause)) = answer {
+            let message = format!("{} cannot be loaded: {cause}", question.class);
+            problems.push(Problem::new(&draft.file, message));
+        }
+        let known = || {
+            self.known(&draft.file, Some(&question.class)).find(|entry| entry.name == draft.name)
+        };
+        if let Some(known) = (answer.is_none() || draft.lacks_a_base).then(known).flatten() {
+            return Some(known.clone());
+        }
+        let description = || draft.described_by_source(|ancestor| prober.answer(ancestor)?.ok());
+        draft.is_plausible.then(|| draft.entry(description()))
+    }
+}
+
+/// Imports the classes in doubt. For one that fails, imports the ancestors
+/// whose properties source does not show.
+fn probe(drafts: &[&Draft], prober: &mut Prober, search: &mut Search) -> Result<(), Problem> {
+    prober.ask(drafts.iter().flat_map(|draft| &draft.question), search)?;
+    let has_failed = |draft: &Draft| {
+        matches!(draft.question.as_ref().and_then(|q| prober.answer(q)), Some(Err(_)))
+    };
+    let failed: Vec<_> = drafts.iter().filter(|draft| has_failed(draft)).collect();
+    prober.ask(failed.iter().flat_map(|draft| draft.opaque_ancestors()), search)
+}

@@ -1,0 +1,105 @@
+//! Reads rules. One that would match more or less than its author meant is refused.
+
+use std::str::FromStr;
+
+use pyml_media::{Detection, limits, suggestion};
+use serde_json::{Map, Value};
+
+const EXAMPLE: &str = r#"{"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#;
+
+/// Each key, and the words that people use for it by mistake.
+const KEYS: [(&str, &[&str]); 3] = [
+    ("class", &["classes", "class_name", "label", "labels"]),
+    ("min_score", &["score", "confidence", "min_confidence", "threshold"]),
+    ("zone", &["zones", "roi", "region", "area", "polygon"]),
+];
+
+/// One JSON object, or a list of them.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Rules(pub(super) Vec<Rule>);
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Rule {
+    /// A part of the label.
+    class: String,
+    min_score: Option<f64>,
+    /// Left, top, right and bottom, for the centre of a box.
+    zone: Option<[f64; 4]>,
+    /// As it was given, with any keys of the user's own.
+    pub(super) json: Value,
+}
+
+impl FromStr for Rules {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        limits::RULES_BYTES.check(text.len())?;
+        if text.is_empty() {
+            return Ok(Self::default());
+        }
+        let listed = match serde_json::from_str(text) {
+            Ok(Value::Array(listed)) => listed,
+            Ok(only) => vec![only],
+            Err(cause) => {
+                return Err(format!("the rules are not JSON, such as {EXAMPLE}: {cause}"));
+            }
+        };
+        let read = |(json, number)| {
+            Rule::new(json).map_err(|cause| format!("in rule {number} of the rules, {cause}"))
+        };
+        listed.into_iter().zip(1_usize..).map(read).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Rule {
+    fn new(json: Value) -> Result<Self, String> {
+        let fields = json.as_object().ok_or(format!("an object such as {EXAMPLE} is expected"))?;
+        refuse_misspellings(fields)?;
+        let class = field(fields, "class", "text", Value::as_str)?.unwrap_or_default().to_owned();
+        let min_score = field(fields, "min_score", "a number", Value::as_f64)?;
+        let corners = "[left, top, right, bottom] in pixels, with left ≤ right and top ≤ bottom";
+        let zone = field(fields, "zone", corners, |zone| {
+            let numbers: Option<Vec<_>> = zone.as_array()?.iter().map(Value::as_f64).collect();
+            let zone @ [left, top, right, bottom]: [f64; 4] = numbers?.try_into().ok()?;
+            (left <= right && top <= bottom).then_some(zone)
+        })?;
+        Ok(Self { class, min_score, zone, json })
+    }
+
+    /// It judges the numbers that a record would show, as g2g's element does.
+    pub(super) fn matches(&self, found: &Detection) -> bool {
+        let is_inside = |[left, top, right, bottom]: [f64; 4]| {
+            let [x, y, w, h] = found.rect.rounded().map(|pixels| pixels as f64);
+            (left..=right).contains(&(x + w / 2.0)) && (top..=bottom).contains(&(y + h / 2.0))
+        };
+        self.min_score.is_none_or(|least| f64::from(found.score) >= least)
+            && found.label.contains(&self.class)
+            && self.zone.is_none_or(is_inside)
+    }
+}
+
+fn field<'a, T>(
+    fields: &'a Map<String, Value>,
+    key: &str,
+    expected: &str,
+    read: impl Fn(&'a Value) -> Option<T>,
+) -> Result<Option<T>, String> {
+    let given = fields.get(key).filter(|value| !value.is_null());
+    given
+        .map(|value| read(value).ok_or(format!("{key:?} takes {expected}, not {value}")))
+        .transpose()
+}
+
+/// Other keys are the user's own, unless they stand where one of ours is missing.
+fn refuse_misspellings(fields: &Map<String, Value>) -> Result<(), String> {
+    for (key, mistakes) in KEYS.into_iter().filter(|(key, _)| !fields.contains_key(*key)) {
+        let is_meant = |given: &&String| {
+            mistakes.contains(&&*given.to_ascii_lowercase())
+                || !suggestion(given, &[key]).is_empty()
+        };
+        if let Some(given) = fields.keys().find(is_meant) {
+            return Err(format!("{given:?} would have no effect (did you mean {key:?}?)"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,101 @@
+//! Makes a buffer's record.
+
+use pyml_media::{Analytics, Detection};
+use serde::Serialize;
+
+use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
+
+#[derive(Serialize)]
+struct Found<'a> {
+    label: &'a str,
+    x: i64,
+    y: i64,
+    w: i64,
+    h: i64,
+    score: f64,
+    /// Left out where the label says it, so that a tracker's records are the same as on g2g.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    track_id: Option<Option<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    keypoints: Option<&'a [[f32; 3]]>,
+}
+
+#[derive(Serialize)]
+struct Class<'a> {
+    label: &'a str,
+    score: f64,
+}
+
+/// Widened, as the other writers have it. Their readers take no `null`.
+fn score(score: f32) -> f64 {
+    if score.is_finite() { score.into() } else { 0.0 }
+}
+
+/// A detection as a record holds it.
+pub fn of_detection(detection: &Detection) -> impl Serialize {
+    let Detection { label, rect, track_id, keypoints, .. } = detection;
+    let [x, y, w, h] = rect.rounded();
+    let track_id = (*track_id != track_in(label)).then_some(*track_id);
+    let keypoints = keypoints.as_deref();
+    Found { label, x, y, w, h, score: score(detection.score), track_id, keypoints }
+}
+
+/// The record of a buffer of text.
+pub fn of_text(pts: Option<u64>, text: &str) -> String {
+    let mut record = Object::at(pts, text.len());
+    record.add(TEXT, &text);
+    record.close()
+}
+
+/// The record of any other buffer. Masks, and blobs that are not JSON, are left out.
+pub fn of_analytics(pts: Option<u64>, analytics: &Analytics) -> String {
+    let Analytics { detections, classifications, blobs, .. } = analytics;
+    let mut record = Object::at(pts, 128 * detections.len());
+    record.add(DETECTIONS, &detections.iter().map(of_detection).collect::<Vec<_>>());
+    if !classifications.is_empty() {
+        let classes = classifications.iter();
+        let classes = classes.map(|class| Class { label: &class.label, score: score(class.score) });
+        record.add(CLASSIFICATIONS, &classes.collect::<Vec<_>>());
+    }
+    for (name, blob) in blobs {
+        let Some(value) = json::of_blob(blob) else { continue };
+        let is_taken = [PTS, DETECTIONS].contains(&name.as_str())
+            || (name == CLASSIFICATIONS && !classifications.is_empty());
+        record.key(&[if is_taken { ESCAPE } else { "" }, name].concat());
+        record.0.extend(value.as_bytes());
+    }
+    record.close()
+}
+
+/// A JSON object so far.
+struct Object(Vec<u8>);
+
+impl Object {
+    fn at(pts: Option<u64>, room: usize) -> Self {
+        let mut object = Self(Vec::with_capacity(room + 64));
+        if let Some(pts) = pts {
+            object.add(PTS, &(pts as f64 / SECOND));
+        }
+        object
+    }
+
+    fn key(&mut self, key: &str) {
+        self.0.push(if self.0.is_empty() { b'{' } else { b',' });
+        self.value(&key);
+        self.0.push(b':');
+    }
+
+    fn value(&mut self, value: &impl Serialize) {
+        serde_json::to_writer(&mut self.0, value).expect("memory takes any of these values");
+    }
+
+    fn add(&mut self, key: &str, value: &impl Serialize) {
+        self.key(key);
+        self.value(value);
+    }
+
+    fn close(mut self) -> String {
+        self.0.push(b'}');
+        String::from_utf8(self.0).expect("it was made of text")
+    }
+}

@@ -1,0 +1,28 @@
+//! Records: one line of JSON for each buffer, as ModelPipe and g2g write and read them.
+
+mod format;
+mod json;
+mod parse;
+mod replay;
+mod writer;
+
+pub use self::format::{of_analytics, of_detection, of_text};
+pub use self::json::standard as standard_json;
+pub use self::replay::Replay;
+pub use self::writer::Writer;
+
+/// Times are in nanoseconds here, and in seconds in a record.
+const SECOND: f64 = 1e9;
+
+const PTS: &str = "pts";
+const TEXT: &str = "text";
+const DETECTIONS: &str = "detections";
+const CLASSIFICATIONS: &str = "classifications";
+
+/// Goes before the name of a blob that would take the place of one of the keys above.
+const ESCAPE: &str = "gst-";
+
+/// The N of `cat_id_N`, which is how a record from ModelPipe or g2g gives a track.
+fn track_in(label: &str) -> Option<u64> {
+    pyml_media::split_track(label).map(|(_, track)| track)
+}

@@ -1,0 +1,175 @@
+//! Reads one record.
+
+use std::borrow::Cow;
+
+use pyml_media::{Analytics, Classification, Detection, Rect, limits};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+
+use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
+
+/// How much of a complaint is kept, since it may quote a whole value.
+const COMPLAINT_LEN: usize = 200;
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Record {
+    pub(super) pts: Option<i64>,
+    pub(super) analytics: Analytics,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with label, x, y, w, h and score")]
+struct Found<'a> {
+    #[serde(borrow)]
+    label: Cow<'a, str>,
+    x: f32,
+    y: f32,
+    w: f32,
+    h: f32,
+    score: f32,
+    #[serde(default, deserialize_with = "present")]
+    track_id: Option<Option<u64>>,
+    keypoints: Option<Vec<[Option<f32>; 3]>>,
+}
+
+/// Tells `null` from a missing key.
+fn present<'a, D: Deserializer<'a>>(value: D) -> Result<Option<Option<u64>>, D::Error> {
+    Option::deserialize(value).map(Some)
+}
+
+impl Found<'_> {
+    fn detection(self) -> Result<Detection, String> {
+        let Self { label, x, y, w, h, score, track_id, keypoints } = self;
+        limits::LABEL_BYTES.check(label.len())?;
+        let point = |point: [Option<f32>; 3]| point.map(|number| number.unwrap_or(f32::NAN));
+        Ok(Detection {
+            track_id: track_id.unwrap_or_else(|| track_in(&label)),
+            keypoints: keypoints.map(|points| points.into_iter().map(point).collect()),
+            ..Detection::new(label.into(), Rect::new(x, y, w, h)?, score)
+        })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Class {
+    label: String,
+    score: f32,
+}
+
+/// `None` for a blank line.
+pub(super) fn parse(line: &[u8]) -> Result<Option<Record>, String> {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    limits::RECORD_BYTES.check(line.strip_suffix(b"\r").unwrap_or(line).len())?;
+    let text = str::from_utf8(line).map_err(|_| "this is not UTF-8 text")?;
+    // Files that were joined have a byte order mark on later lines too.
+    let text = text.trim_start_matches('\u{feff}').trim();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    record(text).or_else(|_| record(&json::standard(text))).map(Some)
+}
+
+fn record(text: &str) -> Result<Record, String> {
+    let mut rest = Rest(text);
+    if !rest.skip('{') {
+        return Err("a record is one JSON object on one line, starting with {".into());
+    }
+    let (mut record, mut text_blob, mut has_detections) = (Record::default(), None, false);
+    let Analytics { detections, classifications, blobs, .. } = &mut record.analytics;
+    let mut is_closed = rest.skip('}');
+    while !is_closed {
+        let (key, _) = rest.value::<String>()?;
+        limits::LABEL_BYTES.check(key.len())?;
+        rest.expect(':')?;
+        let named = |cause| format!("in {key:?}, {cause}");
+        match key.as_str() {
+            PTS => record.pts = Some((rest.value::<f64>().map_err(named)?.0 * SECOND).round() as _),
+            DETECTIONS => {
+                let found = rest.value::<Vec<Found>>().map_err(named)?.0.into_iter();
+                *detections = found.map(Found::detection).collect::<Result<_, _>>()?;
+                has_detections = true;
+            }
+            TEXT => text_blob = Some(rest.value::<IgnoredAny>().map_err(named)?.1),
+            _ => {
+                let (IgnoredAny, value) = rest.value().map_err(named)?;
+                if let Some(classes) = (key == CLASSIFICATIONS).then(|| classes(value)).flatten() {
+                    *classifications = classes;
+                } else {
+                    blobs.insert(unescaped(&key).into(), value.as_bytes().into());
+                }
+            }
+        }
+        limits::BLOBS.check(blobs.len())?;
+        is_closed = rest.skip('}');
+        if !is_closed {
+            rest.expect(',')?;
+        }
+    }
+    if !rest.0.is_empty() {
+        return Err("the line goes on after its record".into());
+    }
+    limits::BOXES.check(detections.len())?;
+    limits::CLASSIFICATIONS.check(classifications.len())?;
+    let points = detections.iter().filter_map(|found| found.keypoints.as_deref());
+    limits::KEYPOINTS.check(points.map(<[_]>::len).sum())?;
+    // Without detections it is a text buffer's payload, which was never a blob.
+    if let Some(value) = text_blob.filter(|_| has_detections) {
+        blobs.insert(TEXT.into(), value.as_bytes().into());
+    }
+    Ok(record)
+}
+
+/// `None` for what can only be a blob of that name.
+fn classes(value: &str) -> Option<Vec<Classification>> {
+    let classes: Vec<Class> = serde_json::from_str(value).ok()?;
+    let class = |Class { label, score }| Classification { label: label.into(), score };
+    (!classes.is_empty()).then(|| classes.into_iter().map(class).collect())
+}
+
+fn unescaped(key: &str) -> &str {
+    let name = key.strip_prefix(ESCAPE);
+    name.filter(|name| [PTS, DETECTIONS, CLASSIFICATIONS].contains(name)).unwrap_or(key)
+}
+
+/// What is left of a line. Going from key to key lets a blob come back as it was written.
+struct Rest<'a>(&'a str);
+
+impl<'a> Rest<'a> {
+    fn skip(&mut self, mark: char) -> bool {
+        self.0.trim_ascii_start().strip_prefix(mark).map(|rest| self.0 = rest).is_some()
+    }
+
+    fn expect(&mut self, mark: char) -> Result<(), String> {
+        match self.skip(mark) {
+            true => Ok(()),
+            false if self.0.is_empty() => Err(ENDS_EARLY.into()),
+            false => Err(format!("expected `{mark}` before {:?}", shortened(self.0, 20))),
+        }
+    }
+
+    /// The next value, and its text.
+    fn value<T: Deserialize<'a>>(&mut self) -> Result<(T, &'a str), String> {
+        let text = self.0.trim_ascii_start();
+        let mut values = serde_json::Deserializer::from_str(text).into_iter();
+        let value = values.next().ok_or(ENDS_EARLY)?.map_err(complaint)?;
+        let (source, rest) = text.split_at(values.byte_offset());
+        self.0 = rest;
+        Ok((value, source))
+    }
+}
+
+const ENDS_EARLY: &str = "the line ends before its record does";
+
+fn complaint(cause: serde_json::Error) -> String {
+    if cause.is_eof() {
+        return ENDS_EARLY.into();
+    }
+    // Its line and column are those within the value.
+    let text = cause.to_string();
+    shortened(text.rsplit_once(" at line ").map_or(&text, |(what, _)| what), COMPLAINT_LEN).into()
+}
+
+fn shortened(text: &str, len: usize) -> &str {
+    &text[..text.floor_char_boundary(len)]
+}

@@ -1,0 +1,65 @@
+#[path = "../../../tests/harness/mutations.rs"]
+mod mutations;
+
+use std::time::Duration;
+
+use pyml_companions::alerts::{self, Rules, Watch, without_secrets};
+use pyml_media::{Detection, Rect};
+use serde_json::Value;
+
+use crate::mutations::check_all;
+
+fn raised(rules: &str) -> Result<Vec<Value>, String> {
+    let cat = Detection::new("cat".into(), Rect::new(8.0, 8.0, 16.0, 16.0)?, 0.5);
+    let raised = Watch::new(rules.parse()?).check(&[cat], Duration::ZERO, Duration::ZERO);
+    Ok(serde_json::from_slice(&alerts::blob(None, &raised)).unwrap())
+}
+
+#[test]
+fn no_alert_contradicts_its_rule() {
+    let samples = [
+        r#"{"class": "cat", "min_score": 0.25, "zone": [0, 0, 320, 240.5]}"#,
+        r#"[{"class": "dog", "name": {"door": [1, null]}}, {"min_score": 0.75}, {}]"#,
+    ];
+    check_all(5000, &samples, &["null", "\"zone\":", "\\u0000", "9"], |text| {
+        for alert in raised(text).unwrap_or_default() {
+            let rule = &alert["rule"];
+            assert!(rule["class"].is_null() || "cat".contains(rule["class"].as_str().unwrap()));
+            assert!(rule["min_score"].is_null() || rule["min_score"].as_f64().unwrap() <= 0.5);
+            let corner = |index: usize| rule["zone"][index].as_f64().unwrap();
+            let has_centre = |low, high| (corner(low)..=corner(high)).contains(&16.0);
+            assert!(rule["zone"].is_null() || (has_centre(0, 2) && has_centre(1, 3)));
+        }
+    });
+}
+
+#[test]
+fn a_rule_that_would_not_do_as_meant_is_refused() {
+    for (rules, words) in [
+        (r#"{"class": ["cat"]}"#, "takes text"),
+        (r#"{"min_score": "0.5"}"#, "takes a number"),
+        (r#"{"zone": [0, 0, 9]}"#, "left, top"),
+        (r#"{"Class": "cat"}"#, "did you mean \"class\""),
+        (r#"{"label": "cat"}"#, "did you mean \"class\""),
+        ("[[]]", "an object"),
+        (&"[".repeat(100_000), "recursion limit"),
+        (&format!("[{}{{}}]", "{},".repeat(100_000)), "limit of 256 KiB"),
+    ] {
+        assert!(rules.parse::<Rules>().unwrap_err().contains(words), "{words}");
+    }
+    assert_eq!(raised(r#"{"class": "cat", "label": "Front door"}"#).unwrap().len(), 1);
+}
+
+#[test]
+fn an_address_keeps_only_its_host() {
+    for (address, shown) in [
+        ("http://host:80/", "http://host:80/"),
+        ("https://host/hook/token", "https://host/***"),
+        ("https://host?key=token", "https://host/***"),
+        ("user:to@ken@host:1883", "***@host:1883"),
+        ("http://user:to/ken@host", "http://***"),
+        ("host/token?next=http://other", "host/***"),
+    ] {
+        assert_eq!(without_secrets(address), shown);
+    }
+}

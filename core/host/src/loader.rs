@@ -1,0 +1,132 @@
+//! Opens libpython and the runtime library, the first time a class is needed.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+use pyml_catalogue::Interpreter;
+use pyml_catalogue::installation::{package, runtime_abi, runtime_files};
+use pyml_media::{Result, error};
+
+use crate::runtime::{BUILD, Entry, Runtime};
+
+/// The ABI of the runtime library for every Python that has the GIL.
+const STABLE_ABI: &str = "abi3";
+
+static RUNTIME: OnceLock<&'static dyn Runtime> = OnceLock::new();
+static LINKED: OnceLock<Entry> = OnceLock::new();
+
+/// Uses a runtime that is linked into this program, as libpython then is too.
+pub fn use_linked_runtime(entry: Entry) {
+    LINKED.get_or_init(|| entry);
+}
+
+/// The interpreter that classes run in: the running one, or else the chosen one.
+pub fn interpreter() -> Result<Interpreter> {
+    match running_executable() {
+        Some(executable) => Ok(Interpreter { executable, origin: "the running process" }),
+        None => Interpreter::choose(package()),
+    }
+}
+
+/// `sys.executable`, if Python runs in this process.
+fn running_executable() -> Option<PathBuf> {
+    let process = Library::this();
+    // SAFETY: both functions have these signatures in the stable ABI and need no
+    // GIL. The path is a wide string that lives as long as the interpreter.
+    let path = unsafe {
+        let is_running =
+            process.get::<unsafe extern "C" fn() -> c_int>(b"Py_IsInitialized\0").ok()?;
+        let path = process
+            .get::<unsafe extern "C" fn() -> *const libc::wchar_t>(b"Py_GetProgramFullPath\0")
+            .ok()?;
+        let path = (is_running() != 0).then(|| path()).filter(|path| !path.is_null())?;
+        std::slice::from_raw_parts(path, libc::wcslen(path))
+    };
+    Some(path.iter().filter_map(|code| char::from_u32(*code as u32)).collect::<String>().into())
+}
+
+/// The process's runtime. A failure is not remembered, so a later call can succeed.
+pub(crate) fn runtime() -> Result<&'static dyn Runtime> {
+    if let Some(runtime) = RUNTIME.get() {
+        return Ok(*runtime);
+    }
+    let embedding = match running_executable() {
+        Some(_) => None,
+        None => Some(Interpreter::choose(package())?.embedding()?),
+    };
+    let entry = match LINKED.get() {
+        Some(entry) => *entry,
+        None => {
+            if let Some(embedding) = &embedding {
+                // Global, since extension modules expect Python's symbols in the process.
+                open(&embedding.libpython, RTLD_NOW | RTLD_GLOBAL)?;
+            }
+            open_runtime()?
+        }
+    };
+    let runtime = entry(embedding.as_ref())?;
+    Ok(*RUNTIME.get_or_init(|| runtime))
+}
+
+/// Opens a library for the rest of the process's life.
+fn open(path: &Path, flags: c_int) -> Result<&'static Library> {
+    // SAFETY: these are libpython and our own library, whose initialisers are harmless.
+    match unsafe { Library::open(Some(path), flags) } {
+        Ok(library) => Ok(Box::leak(Box::new(library))),
+        Err(failure) => {
+            let cause = std::error::Error::source(&failure).unwrap_or(&failure);
+            Err(error!(Interpreter, "cannot open {}: {cause}", path.display()))
+        }
+    }
+}
+
+/// The runtime library that suits the Python whose `sys.version` this is.
+/// A free-threaded one has no stable ABI, and needs a library of its own.
+pub fn runtime_file(version: &str) -> Result<PathBuf> {
+    let number: Vec<_> = version.split('.').take(2).collect();
+    let (abi, kind) = match version.contains("free-threading") {
+        true => (format!("cpython-{}t-", number.concat()), "free-threaded Python"),
+        false => (STABLE_ABI.into(), "Python"),
+    };
+    let suits = |file: &PathBuf| runtime_abi(file).is_some_and(|own| own.starts_with(&abi));
+    runtime_files(package()).into_iter().find(suits).ok_or_else(|| {
+        error!(
+            Interpreter,
+            "the pyml in {} was not built for {kind} {}; install pyml with this Python, \
+             or set PYML_PYTHON to the one that installed it",
+            package().display(),
+            number.join(".")
+        )
+    })
+}
+
+/// `sys.version` of the libpython in this process.
+fn loaded_version() -> Result<String> {
+    // SAFETY: the function has this signature in the stable ABI, may be called
+    // before Python starts, and returns a static C string.
+    unsafe {
+        let version = Library::this()
+            .get::<unsafe extern "C" fn() -> *const c_char>(b"Py_GetVersion\0")
+            .map_err(|_| error!(Interpreter, "the library that was opened is not Python's"))?;
+        Ok(CStr::from_ptr(version()).to_string_lossy().into())
+    }
+}
+
+fn open_runtime() -> Result<Entry> {
+    let path = runtime_file(&loaded_version()?)?;
+    let library = open(&path, RTLD_NOW)?;
+    // SAFETY: `pyml_build` is a C function in every version. When it answers
+    // with our own fingerprint, `pyml_entry` was compiled as an `Entry` too.
+    let entry = unsafe {
+        library
+            .get::<unsafe extern "C" fn() -> *const c_char>(b"pyml_build\0")
+            .ok()
+            .filter(|build| CStr::from_ptr(build()).to_bytes_with_nul() == BUILD.as_bytes())
+            .and_then(|_| library.get::<Entry>(b"pyml_entry\0").ok())
+    };
+    entry.map(|entry| *entry).ok_or_else(|| {
+        error!(Interpreter, "{} is from another build of pyml; install pyml again", path.display())
+    })
+}

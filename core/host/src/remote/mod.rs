@@ -1,0 +1,102 @@
+//! An instance in another process.
+//!
+//! [`proxy`] is an `Instance` that sends each call over a socket, and [`serve`]
+//! makes the calls at the other end. Pixels travel in an [`area`]. The other
+//! end is a [`process`] on this machine, or one that [`ray`] has placed.
+
+mod area;
+mod channel;
+mod process;
+mod proxy;
+mod ray;
+mod serve;
+mod wire;
+
+use std::io::{self, IoSlice};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::Arc;
+
+use pyml_catalogue::installation;
+use pyml_media::Result;
+use rustix::net::{self, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+
+use self::channel::Channel;
+pub use self::serve::serve;
+use crate::runtime::{Alarm, Class, Instance, Setup};
+use crate::{Executor, Plan, loader};
+
+/// Runs a program in the classes' Python, with this `pyml` imported. It must not get a
+/// `pre_exec`, which would make it fork: OpenBLAS can hang in a fork while a hook uses it.
+fn python(program: &str) -> Result<Command> {
+    const IMPORT: &str = "\
+import sys
+sys.path.insert(0, sys.argv.pop(1))
+import pyml
+sys.path.append(sys.path.pop(0))";
+    let mut command = Command::new(loader::interpreter()?.executable);
+    command.args(["-P", "-c", &format!("{IMPORT}\n{program}")]);
+    // In a group of its own, it does not get the terminal's Ctrl-C.
+    command.arg(installation::stand_ins(installation::package())).process_group(0);
+    Ok(command)
+}
+
+/// Sends two descriptors, with a message that is not empty.
+fn hand_over(
+    socket: impl AsFd,
+    message: &[u8],
+    descriptors: &[BorrowedFd; 2],
+) -> io::Result<usize> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut rights = SendAncillaryBuffer::new(&mut space);
+    rights.push(SendAncillaryMessage::ScmRights(descriptors));
+    Ok(net::sendmsg(socket, &[IoSlice::new(message)], &mut rights, SendFlags::NOSIGNAL)?)
+}
+
+/// Whatever runs [`serve`] for a worker.
+pub(crate) trait Peer: Alarm {
+    fn is_alive(&self) -> bool;
+
+    /// Completes "the worker ...", once its socket has closed.
+    fn ending(&self) -> String;
+
+    /// Whether its ending was the cluster's doing, and not the class's.
+    fn was_displaced(&self) -> bool {
+        false
+    }
+
+    /// Waits a while for it to end, now that its socket is shut, and then ends it.
+    fn dismiss(&self);
+}
+
+/// A process that is ready to be given a class.
+pub(crate) struct Worker {
+    channel: Channel,
+    peer: Arc<dyn Peer>,
+}
+
+impl Worker {
+    pub(crate) fn launch(class: &dyn Class, plan: &Plan) -> Result<Self> {
+        match plan.executor {
+            Executor::Ray => ray::launch(class.recipe(), plan),
+            _ => process::launch(plan),
+        }
+    }
+
+    pub(crate) fn peer(&self) -> Arc<dyn Peer> {
+        self.peer.clone()
+    }
+
+    pub(crate) fn instantiate(self, class: &dyn Class, setup: Setup) -> Result<Box<dyn Instance>> {
+        Ok(Box::new(proxy::Proxy::new(self, class, setup)?))
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.channel.shut();
+        self.peer.dismiss();
+    }
+}

@@ -1,0 +1,135 @@
+//! A worker on this machine: a Python process that shares two files of memory with this one.
+//!
+//! The files have no name, and the kernel kills the process when the thread
+//! that started it ends. So nothing is left behind, however the pipeline ends.
+
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use pyml_media::{Result, error};
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::process::{self as os, Pid, Signal, WaitId, WaitIdOptions};
+
+use super::area::Area;
+use super::channel::Channel;
+use super::{Peer, Worker, hand_over};
+use crate::Plan;
+use crate::runtime::{Alarm, stack_signal};
+
+/// Its input is the channel, on which the two files come first.
+const PROGRAM: &str = "\
+import os, socket
+channel = socket.socket(fileno=os.dup(0))
+with open(os.devnull) as nothing: os.dup2(nothing.fileno(), 0)
+_, shared, _, _ = socket.recv_fds(channel, 1, 2)
+pyml._native.serve(channel.detach(), tuple(shared))";
+
+const THREADS: &str = "OMP_NUM_THREADS";
+
+/// How long a worker may take over its threads and exit handlers.
+const PATIENCE: Duration = Duration::from_secs(10);
+const STEP: Duration = Duration::from_millis(2);
+
+/// The child is reaped only when this is dropped, so its number cannot come to mean another process.
+struct Process {
+    child: Child,
+    pid: Pid,
+}
+
+pub(super) fn launch(plan: &Plan) -> Result<Worker> {
+    let mut command = super::python(PROGRAM)?;
+    // Each worker's torch or numpy would otherwise spin a thread on every core.
+    if plan.workers > 1 && std::env::var_os(THREADS).is_none() {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        command.env(THREADS, (cores / plan.workers).max(1).to_string());
+    }
+    let python = command.get_program().to_owned();
+    spawn(command).map_err(|cause| {
+        error!(Interpreter, "cannot start {} as a worker: {cause}", python.display())
+    })
+}
+
+fn spawn(mut command: Command) -> io::Result<Worker> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let memory = |name| memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
+    let (frames, results) = (memory("pyml-frames")?, memory("pyml-results")?);
+    hand_over(&ours, b"-", &[frames.as_fd(), results.as_fd()])?;
+    let child = command.stdin(OwnedFd::from(theirs)).spawn()?;
+    let peer = Arc::new(Process { pid: Pid::from_child(&child), child });
+    let mut channel = Channel::new(ours, Area::new(Some(frames)), Area::new(Some(results)))?;
+    let watched = peer.clone();
+    channel.watch(move || watched.is_alive())?;
+    Ok(Worker { channel, peer })
+}
+
+impl Process {
+    /// How it ended, or `None` if it has not within `patience`.
+    fn wait(&self, patience: Duration) -> Option<String> {
+        let deadline = Instant::now() + patience;
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        loop {
+            match os::waitid(WaitId::Pid(self.pid), options) {
+                Ok(None) if Instant::now() >= deadline => return None,
+                Ok(None) => thread::sleep(STEP),
+                Ok(Some(status)) => {
+                    let raw =
+                        status.terminating_signal().or(status.exit_status().map(|code| code << 8));
+                    return Some(format!(
+                        "ended with {}",
+                        std::process::ExitStatus::from_raw(raw?)
+                    ));
+                }
+                // The application reaps children itself.
+                Err(_) => return Some("ended".into()),
+            }
+        }
+    }
+
+    /// With any processes that it started.
+    fn kill(&self) {
+        // It fails only if none of them is left.
+        let _ = os::kill_process_group(self.pid, Signal::KILL);
+    }
+}
+
+impl Alarm for Process {
+    fn print_stack(&self, _: libc::pthread_t) {
+        let pid = self.pid.as_raw_pid();
+        // SAFETY: the call touches no memory. The hooks run on the process's first thread.
+        unsafe { libc::syscall(libc::SYS_tgkill, pid, pid, stack_signal()) };
+    }
+
+    fn interrupt(&self, _: libc::pthread_t, is_stuck: &dyn Fn() -> bool) {
+        if is_stuck() {
+            self.kill();
+        }
+    }
+}
+
+impl Peer for Process {
+    fn is_alive(&self) -> bool {
+        self.wait(Duration::ZERO).is_none()
+    }
+
+    fn ending(&self) -> String {
+        self.wait(PATIENCE).unwrap_or_else(|| "closed its socket".into())
+    }
+
+    fn dismiss(&self) {
+        self.wait(PATIENCE);
+        self.kill();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // Both fail only if it is gone already.
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}

@@ -1,0 +1,209 @@
+//! The pipeline's end of an instance that is in another process.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::Mutex;
+use pyml_catalogue::{PropertySpec, Value};
+use pyml_media::{Access, Data, Error, Frame, Result, View, error};
+
+use super::Worker;
+use super::wire::{Call, Emitted, Hello, Input, Leftovers, Reply, Request};
+use crate::runtime::{
+    Attributes, BUILD, Class, Emission, Emitter, Fate, Instance, Lifecycle, Setup,
+};
+
+/// Each frame starts on a cache line.
+const ALIGNMENT: usize = 64;
+
+/// The instance's properties as of its last call, so that reading one never waits for a hook.
+#[derive(Default)]
+struct Mirror {
+    values: Mutex<HashMap<String, Value>>,
+    /// These go with the next call.
+    unsent: Mutex<Vec<(PropertySpec, Value)>>,
+}
+
+impl Attributes for Mirror {
+    fn get(&self, property: &PropertySpec) -> Result<Value> {
+        Ok(self.values.lock().get(&property.attribute).unwrap_or(&property.default).clone())
+    }
+
+    fn set(&self, property: &PropertySpec, value: &Value) -> Result<()> {
+        self.values.lock().insert(property.attribute.clone(), value.clone());
+        self.unsent.lock().push((property.clone(), value.clone()));
+        Ok(())
+    }
+}
+
+pub(super) struct Proxy {
+    worker: Worker,
+    class: String,
+    setup: Setup,
+    mirror: Arc<Mirror>,
+    is_lost: bool,
+}
+
+impl Proxy {
+    pub(super) fn new(worker: Worker, class: &dyn Class, setup: Setup) -> Result<Self> {
+        let Setup { role, access, converts, .. } = setup;
+        let hello = Hello { recipe: class.recipe().clone(), role, access, converts };
+        let class = class.spec().name.clone();
+        let mut this = Self { worker, class, setup, mirror: Arc::default(), is_lost: false };
+        let sender = &this.worker.channel.sender;
+        let sent = sender.send(&BUILD, None).and_then(|()| sender.send(&hello, None));
+        let answer = sent.and_then(|()| this.replies(None));
+        answer.map_err(|cause| this.lose(&cause))?.0?;
+        Ok(this)
+    }
+
+    fn lose(&mut self, cause: &io::Error) -> Error {
+        self.is_lost = true;
+        match cause.kind() {
+            io::ErrorKind::OutOfMemory | io::ErrorKind::StorageFull => {
+                error!(Memory, "cannot share a frame with the worker of {}: {cause}", self.class)
+            }
+            _ => error!(Hook, "the worker of {} {}", self.class, self.worker.peer.ending()),
+        }
+    }
+
+    /// Makes a call for so many frames with results, and hands on its emissions.
+    fn call(
+        &mut self,
+        call: Call,
+        places: usize,
+        emitter: Option<&mut dyn Emitter>,
+    ) -> Result<(Result<Vec<Fate>>, Leftovers)> {
+        let caps = |place| Some(emitter.as_ref()?.format(place)?.caps.clone());
+        let request = Request {
+            values: std::mem::take(&mut self.mirror.unsent.lock()),
+            targets: (0..places).map(caps).collect(),
+            has_text_src: emitter.as_ref().is_some_and(|emitter| emitter.has_text_src()),
+            call,
+        };
+        let channel = &self.worker.channel;
+        let cargo = match request.call {
+            Call::Process { extent, .. } => Some((&channel.frames, extent)),
+            _ => None,
+        };
+        let answer = channel.sender.send(&request, cargo).and_then(|()| self.replies(emitter));
+        answer.map_err(|cause| self.lose(&cause))
+    }
+
+    fn replies(
+        &mut self,
+        mut emitter: Option<&mut dyn Emitter>,
+    ) -> io::Result<(Result<Vec<Fate>>, Leftovers)> {
+        let channel = &mut self.worker.channel;
+        loop {
+            match channel.receive()? {
+                Reply::Post(message) => (self.setup.post)(message),
+                Reply::Values(values) => self.mirror.values.lock().extend(values),
+                Reply::Emit(emitted) => {
+                    let Emitted { frame, pad, extent, shapes, size, pts, duration, analytics } =
+                        emitted;
+                    channel.fetch_result(extent)?;
+                    let view = View::tight(channel.results.address(), shapes);
+                    let owner = Box::new(channel.results.map().clone());
+                    let data = Data { view, owner, exclusive: false };
+                    self.setup.copies.fetch_add(2, Ordering::Relaxed);
+                    let emission = Emission { frame, pad, data, size, pts, duration, analytics };
+                    let flow = emitter.as_mut().map(|emitter| emitter.emit(emission));
+                    channel.sender.send(&flow.is_some_and(|flow| flow.is_continue()), None)?;
+                }
+                Reply::Done(outcome, leftovers) => {
+                    leftovers.edited.map_or(Ok(()), |extent| channel.fetch_frames(extent))?;
+                    return Ok((outcome, leftovers));
+                }
+            }
+        }
+    }
+
+    /// Only the first frame has results, unless `each` has.
+    fn lend(
+        &mut self,
+        frames: &mut [Frame],
+        each: bool,
+        emitter: &mut dyn Emitter,
+    ) -> Result<Vec<Fate>> {
+        let Setup { access, converts, .. } = self.setup;
+        let places = if each { frames.len() } else { 1 };
+        let is_edited = |place| access == Access::Write && !converts && place < places;
+        let (mut views, mut inputs, mut len) = (Vec::new(), Vec::new(), 0);
+        for (place, frame) in frames.iter_mut().enumerate() {
+            let shown = access.shows(frame.format).then(|| frame.buffer.map(is_edited(place)));
+            let view = shown.transpose()?.unwrap_or_default();
+            let Frame { timing, discont, stream, .. } = *frame;
+            let (caps, analytics) = (frame.format.caps.clone(), frame.analytics.clone());
+            let shapes = view.shapes().collect();
+            inputs.push(Input { caps, timing, discont, stream, analytics, offset: len, shapes });
+            views.push((view, len));
+            len += view.bytes().next_multiple_of(ALIGNMENT);
+        }
+        let extent = self.worker.channel.frames.reserve(len).map_err(|cause| self.lose(&cause))?;
+        let (address, copies) = (self.worker.channel.frames.address(), self.setup.copies.clone());
+        let twin = |(view, offset): &(View, usize)| {
+            copies.fetch_add((view.bytes() > 0).into(), Ordering::Relaxed);
+            View::tight(address + offset, view.shapes())
+        };
+        for lent in &views {
+            // SAFETY: the buffer is mapped, and the worker leaves the area alone between calls.
+            unsafe { lent.0.copy_to(&twin(lent)) }?;
+        }
+
+        let call = Call::Process { frames: inputs, each, extent };
+        let (outcome, leftovers) = self.call(call, places, Some(emitter))?;
+        let outcome = outcome.and_then(|fates| {
+            for (place, lent) in views.iter().enumerate() {
+                if is_edited(place) && fates[place] == Fate::Forward {
+                    // SAFETY: as above, and the buffer is mapped for writing.
+                    unsafe { twin(lent).copy_to(&lent.0) }?;
+                }
+            }
+            Ok(fates)
+        });
+        for (place, analytics) in leftovers.analytics {
+            frames[place].analytics = analytics;
+        }
+        if leftovers.is_kept {
+            self.worker.channel.frames.retire();
+        }
+        outcome
+    }
+}
+
+impl Instance for Proxy {
+    fn attributes(&self) -> Arc<dyn Attributes> {
+        self.mirror.clone()
+    }
+
+    fn is_lost(&self) -> bool {
+        self.is_lost || !self.worker.peer.is_alive()
+    }
+
+    fn notify(&mut self, event: Lifecycle) -> Result<()> {
+        self.call(Call::Notify(event), 0, None)?.0.map(drop)
+    }
+
+    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
+        Ok(self.lend(frames, false, emitter)?[0])
+    }
+
+    fn process_each(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Vec<Fate>> {
+        self.lend(frames, true, emitter)
+    }
+
+    fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
+        self.call(Call::Drain, 1, Some(emitter))?.0.map(drop)
+    }
+
+    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>> {
+        Ok(self.call(Call::Produce, 1, Some(emitter))?.0?.pop())
+    }
+}

@@ -1,0 +1,256 @@
+//! The worker's end: makes a proxy's calls on a real instance.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::ops::ControlFlow;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+
+use memmap2::MmapRaw;
+use pyml_catalogue::{PropertySpec, Value};
+use pyml_media::cuda::Device;
+use pyml_media::{Access, Buffer, Error, Format, Frame, Owner, Result, View, error};
+use rustix::process::{Signal, set_parent_process_death_signal};
+
+use super::area::{Area, Extent};
+use super::channel::Channel;
+use super::wire::{Call, Emitted, Hello, Input, Leftovers, Reply, Request};
+use crate::Parcel;
+use crate::runtime::{BUILD, Emission, Emitter, Fate, Instance, Recipe, Runtime, Setup};
+
+/// Serves one instance, until the socket closes. `shared` are the files of the
+/// two areas, if the proxy is on this machine. `prepare` runs before the class is imported.
+pub fn serve(
+    runtime: &dyn Runtime,
+    socket: UnixStream,
+    shared: Option<(File, File)>,
+    prepare: impl FnOnce(&Recipe) -> Result<String>,
+) -> io::Result<()> {
+    if shared.is_some() {
+        // If the pipeline has gone already, the socket says so.
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+    }
+    let (frames, results) = shared.unzip();
+    let mut channel = Channel::new(socket, Area::new(frames), Area::new(results))?;
+    let started = match channel.receive::<String>()? == BUILD {
+        true => {
+            let hello: Hello = channel.receive()?;
+            prepare(&hello.recipe).and_then(|module| Server::new(runtime, &module, hello, &channel))
+        }
+        false => Err(error!(
+            Interpreter,
+            "a worker has another build of pyml; install one wheel of gst-pyml for the pipeline and every node"
+        )),
+    };
+    let mut server = match started {
+        Ok(server) => server,
+        Err(cause) => {
+            return channel.sender.send(&Reply::Done(Err(cause), Leftovers::default()), None);
+        }
+    };
+    let mut answer = (Ok(Vec::new()), Leftovers::default());
+    loop {
+        server.tell_values(&channel)?;
+        let cargo = answer.1.edited.map(|extent| (&channel.frames, extent));
+        let is_kept = answer.1.is_kept;
+        channel.sender.send(&Reply::Done(answer.0, answer.1), cargo)?;
+        if is_kept {
+            channel.frames.retire();
+        }
+        let request = channel.receive()?;
+        answer = server.answer(request, &mut channel)?;
+    }
+}
+
+struct Server {
+    instance: Box<dyn Instance>,
+    edits: bool,
+    /// Each with the value that the proxy has for it.
+    properties: Vec<(PropertySpec, Option<Value>)>,
+    formats: Formats,
+}
+
+impl Server {
+    fn new(runtime: &dyn Runtime, module: &str, hello: Hello, channel: &Channel) -> Result<Self> {
+        let Hello { recipe, role, access, converts } = hello;
+        runtime.alarm()?;
+        let class = runtime.load(module, recipe.class.as_deref(), &recipe.folders)?;
+        let sender = channel.sender.clone();
+        // A pipeline that has gone is noticed at the next request.
+        let post = Arc::new(move |message| _ = sender.send(&Reply::Post(message), None));
+        let instance =
+            class.instantiate(Setup { role, access, converts, post, copies: Arc::default() })?;
+        let properties = instance.properties()?.into_iter().map(|one| (one, None)).collect();
+        let edits = access == Access::Write && !converts;
+        Ok(Self { instance, edits, properties, formats: Formats::default() })
+    }
+
+    fn tell_values(&mut self, channel: &Channel) -> io::Result<()> {
+        let attributes = self.instance.attributes();
+        let changed = self.properties.iter_mut().filter_map(|(property, told)| {
+            let value =
+                attributes.get(property).ok().filter(|value| Some(value) != told.as_ref())?;
+            Some((property.attribute.clone(), told.insert(value).clone()))
+        });
+        let changed: Vec<_> = changed.collect();
+        if changed.is_empty() { Ok(()) } else { channel.sender.send(&Reply::Values(changed), None) }
+    }
+
+    fn answer(
+        &mut self,
+        request: Request,
+        channel: &mut Channel,
+    ) -> io::Result<(Result<Vec<Fate>>, Leftovers)> {
+        if let Call::Process { extent, .. } = request.call {
+            channel.fetch_frames(extent)?;
+        }
+        let mut leftovers = Leftovers::default();
+        let outcome = self.call(request, channel, &mut leftovers);
+        leftovers.is_kept = channel.frames.is_kept();
+        Ok((outcome, leftovers))
+    }
+
+    fn call(
+        &mut self,
+        request: Request,
+        channel: &mut Channel,
+        leftovers: &mut Leftovers,
+    ) -> Result<Vec<Fate>> {
+        let Request { values, targets, has_text_src, call } = request;
+        for (property, value) in values {
+            let known =
+                self.properties.iter_mut().find(|(known, _)| known.attribute == property.attribute);
+            known.into_iter().for_each(|(_, told)| *told = None);
+            self.instance.attributes().set(&property, &value)?;
+        }
+        let format = |caps: Option<String>| caps.map(|caps| self.formats.get(caps)).transpose();
+        let formats = targets.into_iter().map(format).collect::<Result<_>>()?;
+        let mut relay = Relay { channel, formats, has_text_src, failure: None };
+        let outcome = match call {
+            Call::Notify(event) => self.instance.notify(event).map(|()| Vec::new()),
+            Call::Drain => self.instance.drain(&mut relay).map(|()| Vec::new()),
+            Call::Produce => self.instance.produce(&mut relay).map(Vec::from_iter),
+            Call::Process { frames, each, extent } => {
+                self.process(frames, each, extent, &mut relay, leftovers)
+            }
+        };
+        relay.failure.map_or(outcome, Err)
+    }
+
+    fn process(
+        &mut self,
+        inputs: Vec<Input>,
+        each: bool,
+        extent: Extent,
+        relay: &mut Relay,
+        leftovers: &mut Leftovers,
+    ) -> Result<Vec<Fate>> {
+        let before: Vec<_> = inputs.iter().map(|input| input.analytics.clone()).collect();
+        let area = &relay.channel.frames;
+        let parcel = |input| {
+            let Input { caps, timing, discont, stream, analytics, offset, shapes } = input;
+            let view = View::tight(area.address() + offset, shapes);
+            let buffer = Box::new(Shared { view, map: area.map().clone() });
+            Ok(Parcel {
+                buffer,
+                format: self.formats.get(caps)?,
+                timing,
+                discont,
+                stream,
+                analytics,
+            })
+        };
+        let mut parcels = inputs.into_iter().map(parcel).collect::<Result<Vec<_>>>()?;
+        let mut frames: Vec<Frame> = parcels.iter_mut().map(Parcel::frame).collect();
+        let fates = match each {
+            true => self.instance.process_each(&mut frames, relay)?,
+            false => vec![self.instance.process(&mut frames, relay)?],
+        };
+        leftovers.edited = (self.edits && fates.contains(&Fate::Forward)).then_some(extent);
+        let after = frames.into_iter().map(|frame| frame.analytics).enumerate();
+        leftovers.analytics = after.filter(|(place, after)| *after != before[*place]).collect();
+        Ok(fates)
+    }
+}
+
+/// Keeps a format the same object from call to call, which tells the instance that it has not changed.
+#[derive(Default)]
+struct Formats(HashMap<String, Arc<Format>>);
+
+impl Formats {
+    const MOST: usize = 1024;
+
+    fn get(&mut self, caps: String) -> Result<Arc<Format>> {
+        if let Some(known) = self.0.get(&caps) {
+            return Ok(known.clone());
+        }
+        if self.0.len() == Self::MOST {
+            self.0.clear();
+        }
+        let format = Arc::new(Format::parse(&caps)?);
+        self.0.insert(caps, format.clone());
+        Ok(format)
+    }
+}
+
+/// One frame in the area.
+struct Shared {
+    view: View,
+    map: Arc<MmapRaw>,
+}
+
+// SAFETY: the map holds the view. Memory that is surrendered is retired by both ends.
+unsafe impl Buffer for Shared {
+    fn map(&mut self, _: bool) -> Result<View> {
+        Ok(self.view)
+    }
+
+    fn device(&self) -> Option<Device> {
+        None
+    }
+
+    fn surrender(&mut self) -> Owner {
+        Box::new(self.map.clone())
+    }
+}
+
+/// Sends each emission to the proxy.
+struct Relay<'a> {
+    channel: &'a mut Channel,
+    formats: Vec<Option<Arc<Format>>>,
+    has_text_src: bool,
+    failure: Option<Error>,
+}
+
+impl Relay<'_> {
+    fn send(&mut self, emission: Emission) -> Result<bool> {
+        let Emission { frame, pad, data, size, pts, duration, analytics } = emission;
+        let unsent = |cause| error!(Memory, "a worker cannot hand a result over: {cause}");
+        let extent = self.channel.results.reserve(data.view.bytes()).map_err(unsent)?;
+        let Channel { sender, results, .. } = &*self.channel;
+        // SAFETY: the view holds as long as `data`, and the proxy has finished with the area.
+        unsafe { data.view.copy_to(&View::tight(results.address(), data.view.shapes())) }?;
+        let shapes = data.view.shapes().collect();
+        let emitted = Emitted { frame, pad, extent, shapes, size, pts, duration, analytics };
+        sender.send(&Reply::Emit(emitted), Some((results, extent))).map_err(unsent)?;
+        self.channel.receive().map_err(unsent)
+    }
+}
+
+impl Emitter for Relay<'_> {
+    fn format(&self, frame: usize) -> Option<Arc<Format>> {
+        self.formats[frame].clone()
+    }
+
+    fn has_text_src(&self) -> bool {
+        self.has_text_src
+    }
+
+    fn emit(&mut self, emission: Emission) -> ControlFlow<()> {
+        match self.send(emission).map_err(|cause| self.failure = Some(cause)) {
+            Ok(true) => ControlFlow::Continue(()),
+            _ => ControlFlow::Break(()),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What a proxy and its worker say to each other.
+//!
+//! A [`Request`] is answered by any number of other replies and then `Done`.
+//! The proxy answers each `Emit` with whether the call may go on.
+
+use std::sync::Arc;
+
+use pyml_catalogue::{PropertySpec, Role, Value};
+use pyml_media::{Access, Analytics, Pad, Result, Shape, Size, Timing};
+use serde::{Deserialize, Serialize};
+
+use super::area::Extent;
+use crate::runtime::{Fate, Lifecycle, Message, Recipe};
+
+/// The first message after the build's fingerprint. It is answered like a request.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Hello {
+    pub(super) recipe: Recipe,
+    pub(super) role: Role,
+    pub(super) access: Access,
+    pub(super) converts: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Request {
+    /// Properties to set first.
+    pub(super) values: Vec<(PropertySpec, Value)>,
+    /// The output's caps for each frame, or for the call if it has none.
+    pub(super) targets: Vec<Option<String>>,
+    pub(super) has_text_src: bool,
+    pub(super) call: Call,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Call {
+    Notify(Lifecycle),
+    /// With `each`, every frame has results.
+    Process {
+        frames: Vec<Input>,
+        each: bool,
+        extent: Extent,
+    },
+    Drain,
+    Produce,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Input {
+    pub(super) caps: String,
+    pub(super) timing: Timing,
+    pub(super) discont: bool,
+    pub(super) stream: usize,
+    pub(super) analytics: Option<Arc<Analytics>>,
+    /// Where its planes start in the extent. They have no padding.
+    pub(super) offset: usize,
+    pub(super) shapes: Vec<Shape>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    Post(Message),
+    /// Properties whose values are not the ones that were last told, by attribute.
+    Values(Vec<(String, Value)>),
+    Emit(Emitted),
+    Done(Result<Vec<Fate>>, Leftovers),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Emitted {
+    pub(super) frame: usize,
+    pub(super) pad: Pad,
+    pub(super) extent: Extent,
+    pub(super) shapes: Vec<Shape>,
+    pub(super) size: Option<Size>,
+    pub(super) pts: Option<Option<u64>>,
+    pub(super) duration: Option<u64>,
+    pub(super) analytics: Option<Arc<Analytics>>,
+}
+
+/// What a call did to its frames.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Leftovers {
+    /// By place, for the frames whose analytics changed.
+    pub(super) analytics: Vec<(usize, Option<Arc<Analytics>>)>,
+    /// Present if pixels may have been edited.
+    pub(super) edited: Option<Extent>,
+    /// Whether the class kept a frame, whose memory must not be used again.
+    pub(super) is_kept: bool,
+}

@@ -1,0 +1,200 @@
+//! The seam between this crate and `pyml-runtime`, which calls Python.
+//!
+//! The runtime is a library of its own, opened after libpython. Nothing that
+//! links this crate has a Python symbol, so it loads whatever Python is there.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use pyml_catalogue::{ClassSpec, Embedding, PropertySpec, Role, Value};
+use pyml_media::{Access, Analytics, Data, Format, Frame, Pad, Result, Size};
+use serde::{Deserialize, Serialize};
+
+/// Equal in a backend and a runtime library that were built together.
+pub const BUILD: &str = concat!(env!("PYML_BUILD"), "\0");
+
+/// For a thread that runs hooks. Python expects the stack of a main thread, which is four times Rust's usual one.
+pub const STACK_BYTES: usize = 8 << 20;
+
+/// Starts Python as described, or joins the one that the process has.
+pub type Entry = fn(Option<&Embedding>) -> Result<&'static dyn Runtime>;
+
+pub trait Runtime: Send + Sync {
+    /// Imports a class. `module` is a dotted name, also sought in `folders`, or
+    /// a file. Without `class`, the module must have one element class.
+    fn load(
+        &self,
+        module: &str,
+        class: Option<&str>,
+        folders: &[PathBuf],
+    ) -> Result<Arc<dyn Class>>;
+
+    /// From now on, a thread that gets the [`stack_signal`] prints its Python stack.
+    fn alarm(&self) -> Result<Arc<dyn Alarm>>;
+}
+
+pub fn stack_signal() -> libc::c_int {
+    libc::SIGRTMIN() + 7
+}
+
+/// Reaches a hook that is stuck, from another thread. `thread` is the one that called it.
+pub trait Alarm: Send + Sync {
+    /// Has the hook's Python stack printed on stderr. Never waits for Python.
+    fn print_stack(&self, thread: libc::pthread_t);
+
+    /// Tries to end the call, if it `is_stuck` still. May wait for Python.
+    fn interrupt(&self, thread: libc::pthread_t, is_stuck: &dyn Fn() -> bool);
+
+    /// Called by `thread` afterwards, to withdraw an interruption that came too late.
+    fn calm(&self, _thread: libc::pthread_t) {}
+}
+
+/// How another process finds a class.
+#[derive(Default, Debug, Clone, Serialize, Deserialize)]
+pub struct Recipe {
+    pub module: String,
+    pub class: Option<String>,
+    pub folders: Vec<PathBuf>,
+    /// The module's file.
+    pub file: Option<PathBuf>,
+    /// The module's own name and its text, as it was imported. The file may have been edited since.
+    pub source: Option<(String, Vec<u8>)>,
+    /// `sys.path`.
+    pub path: Vec<PathBuf>,
+}
+
+pub trait Class: Send + Sync {
+    fn spec(&self) -> &ClassSpec;
+
+    /// A `g2g_*` class must be instantiated to tell, so ask only when needed.
+    fn properties(&self) -> Result<Vec<PropertySpec>>;
+
+    /// Fails, saying what it lacks, if the class cannot work on frames in CUDA memory.
+    fn check_cuda_hooks(&self) -> Result<()>;
+
+    /// Whether, with these properties, a call depends on earlier frames, if that is known.
+    fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool>;
+
+    fn recipe(&self) -> &Recipe;
+
+    /// The class as its file has it now. If that fails, nothing has changed.
+    fn reload(&self) -> Result<Arc<dyn Class>>;
+
+    /// Runs `__init__` on this thread.
+    fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>>;
+}
+
+/// How an instance is to be called.
+#[derive(Clone)]
+pub struct Setup {
+    /// The role of the element that hosts it.
+    pub role: Role,
+    pub access: Access,
+    /// Whether the output has caps of its own, so that no input goes on.
+    pub converts: bool,
+    pub post: Poster,
+    /// Counts the frames that are copied on their way to the class or back.
+    pub copies: Arc<AtomicU64>,
+}
+
+/// Puts a message on the pipeline's bus. Called without the GIL.
+pub type Poster = Arc<dyn Fn(Message) + Send + Sync>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub name: String,
+    pub fields: Vec<(String, Field)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Field {
+    Value(Value),
+    Bytes(Vec<u8>),
+    List(Vec<Field>),
+    Map(Vec<(String, Field)>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lifecycle {
+    Start,
+    Flush,
+    Stop,
+}
+
+/// What a hook decided about an input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fate {
+    /// It goes on, after anything that was emitted.
+    Forward,
+    /// The class dropped it on purpose.
+    Dropped,
+    /// The class used it up. What it emitted, if anything, stands in its place.
+    Consumed,
+}
+
+/// A result of a hook, before the core gives it its times.
+pub struct Emission {
+    /// In [`Instance::process_each`], the place of the frame that it stands for. Else 0.
+    pub frame: usize,
+    pub pad: Pad,
+    pub data: Data,
+    pub size: Option<Size>,
+    /// The outer `None` leaves the time to the core.
+    pub pts: Option<Option<u64>>,
+    pub duration: Option<u64>,
+    /// In pixels of the input.
+    pub analytics: Option<Arc<Analytics>>,
+}
+
+/// Receives a hook's results one by one, without the GIL.
+pub trait Emitter {
+    /// What results on `src` must be, for the frame at this place. `None` for a sink.
+    fn format(&self, frame: usize) -> Option<Arc<Format>>;
+
+    fn has_text_src(&self) -> bool;
+
+    fn emit(&mut self, emission: Emission) -> ControlFlow<()>;
+}
+
+/// One object of a class. Taking `&mut self` keeps its hooks from overlapping.
+pub trait Instance: Send {
+    fn attributes(&self) -> Arc<dyn Attributes>;
+
+    /// [`Class::properties`], with no need for another instance. Only one in this process knows them.
+    fn properties(&self) -> Result<Vec<PropertySpec>> {
+        Ok(Vec::new())
+    }
+
+    /// Whether its process has gone, so that no call can succeed again.
+    fn is_lost(&self) -> bool {
+        false
+    }
+
+    fn notify(&mut self, event: Lifecycle) -> Result<()>;
+
+    /// Calls the hook that suits the frames: one, or one for each input.
+    /// Only the first has results.
+    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate>;
+
+    /// Gives every frame its own results: by one call if the class has a hook for
+    /// batches, else by one call a frame. Emissions come in the order of their frames.
+    fn process_each(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Vec<Fate>>;
+
+    fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()>;
+
+    /// Takes a source's next step. `None` is the end of the stream.
+    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>>;
+}
+
+/// An instance's properties, which any thread may reach.
+pub trait Attributes: Send + Sync {
+    fn get(&self, property: &PropertySpec) -> Result<Value>;
+
+    fn set(&self, property: &PropertySpec, value: &Value) -> Result<()>;
+}

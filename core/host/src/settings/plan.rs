@@ -1,0 +1,132 @@
+//! Where and how an element's hooks are to run, worked out from its settings.
+
+use std::time::Duration;
+
+use pyml_catalogue::{ClassSpec, PropertySpec, Value};
+use pyml_media::caps::RAW_AUDIO;
+use pyml_media::{Format, Result, error};
+
+use super::Settings;
+use crate::runtime::Class;
+use crate::{Contract, Setting};
+
+/// What a frame is taken to last in a stream that does not say.
+const USUAL_FRAME: Duration = Duration::from_millis(40);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Executor {
+    /// On the thread that brings the frame, unless the backend knows a better one.
+    Auto,
+    Inline,
+    Thread,
+    Process,
+    Ray,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Plan {
+    pub executor: Executor,
+    pub workers: usize,
+    /// What Ray sets aside for each worker.
+    pub(crate) cpus: f64,
+    pub(crate) gpus: f64,
+    /// The most frames of one stream in a call.
+    pub(crate) batch: usize,
+    pub(crate) batch_wait: Duration,
+    pub(crate) has_batch_hook: bool,
+    pub(crate) drops_failures: bool,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) reloads: bool,
+}
+
+impl Plan {
+    pub(crate) fn new(class: &ClassSpec, settings: &Settings) -> Result<Self> {
+        let workers = settings.number(Setting::Workers) as usize;
+        // A class with no hook for batches would gain nothing by the wait.
+        let batch = if class.batches { settings.number(Setting::MaxBatch) as usize } else { 1 };
+        let executor = match (settings.text(Setting::Executor), workers * batch > 1) {
+            (Some("PROCESS"), _) => Executor::Process,
+            (Some("RAY"), _) => Executor::Ray,
+            (Some("INLINE"), false) => Executor::Inline,
+            (Some("INLINE"), true) => {
+                return Err(error!(
+                    Property,
+                    "\"workers\" and \"max-batch\" need a thread of their own, so \"executor\" cannot be inline"
+                ));
+            }
+            (Some("THREAD"), _) | (_, true) => Executor::Thread,
+            (_, false) => Executor::Auto,
+        };
+        let timeout = Duration::from_secs_f64(settings.number(Setting::HookTimeout));
+        let plan = Self {
+            executor,
+            workers,
+            cpus: settings.number(Setting::WorkerCpus),
+            gpus: settings.number(Setting::WorkerGpus),
+            batch,
+            has_batch_hook: class.batches,
+            batch_wait: Duration::from_millis(settings.number(Setting::MaxBatchWait) as u64),
+            drops_failures: settings.text(Setting::OnError) == Some("DROP"),
+            timeout: Some(timeout).filter(|timeout| !timeout.is_zero()),
+            reloads: settings.flag(Setting::Reload),
+        };
+        if plan.is_remote() && settings.flag(Setting::CudaFrames) {
+            return Err(error!(
+                Property,
+                "frames in CUDA memory cannot leave the process, so \"cuda-frames\" needs executor=thread or inline"
+            ));
+        }
+        Ok(plan)
+    }
+
+    /// Refuses what would give this class's results wrongly, or not at all.
+    pub(crate) fn check(
+        &self,
+        class: &dyn Class,
+        contract: &Contract,
+        values: &[(PropertySpec, Value)],
+    ) -> Result<()> {
+        let name = &contract.class;
+        let takes_sound = contract.input.iter().all(|structure| structure.name == RAW_AUDIO);
+        let reason = match class.keeps_state(values) {
+            Some(true) => Some("keeps state from frame to frame"),
+            None if takes_sound => Some("takes audio, and does not say KEEPS_STATE = False"),
+            _ => None,
+        };
+        if let Some(reason) = reason.filter(|_| self.workers > 1) {
+            return Err(error!(
+                Property,
+                "{name} {reason}, so \"workers\" must be 1: each of {} would see only a part of the stream",
+                self.workers
+            ));
+        }
+        if self.is_remote() && class.recipe().module == "__main__" {
+            return Err(error!(
+                Property,
+                "a worker process cannot import {name} from __main__; move the class to a module of its own"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether frames are to be [submitted](crate::Host::submit), and their results collected later.
+    pub fn has_crew(&self) -> bool {
+        !matches!(self.executor, Executor::Auto | Executor::Inline)
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.executor, Executor::Process | Executor::Ray)
+    }
+
+    /// How many tickets a backend may hold. Half of them keep the workers busy while the rest wait their turn.
+    pub fn depth(&self) -> usize {
+        if self.has_crew() { 2 * self.workers * self.batch } else { 0 }
+    }
+
+    /// The longest that a frame is held while the workers keep up with its stream.
+    pub fn latency(&self, input: Option<&Format>) -> Duration {
+        let frame = input.and_then(|input| input.video()?.time_of(1));
+        let work = frame.map_or(USUAL_FRAME, Duration::from_nanos) * (self.depth() / 2) as u32;
+        work + if self.batch > 1 { self.batch_wait } else { Duration::ZERO }
+    }
+}

@@ -1,0 +1,200 @@
+//! Hooks that do not return: `hook-timeout`, and the end of a launcher that waits for one.
+
+use std::io::Write;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, LazyLock, Once, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use pyml_media::{Error, Result, error};
+
+use crate::runtime::Alarm;
+use crate::{Bus, Contract};
+
+/// How often a hook is looked at.
+const BEAT: Duration = Duration::from_millis(50);
+/// How long a hook has to return, first when the process is ending and then when it was interrupted.
+const GRACE: Duration = Duration::from_secs(2);
+
+static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+static WATCHES: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
+
+/// Nanoseconds, and never 0.
+fn now() -> u64 {
+    EPOCH.elapsed().as_nanos() as u64 + 1
+}
+
+/// Knows whether one instance is in a hook, and since when.
+pub(crate) struct Watch {
+    class: String,
+    alarm: Arc<dyn Alarm>,
+    /// 0 between hooks.
+    since: AtomicU64,
+    thread: AtomicU64,
+    /// Whether this hook is one that `hook-timeout` leaves alone, as `start` may load a model.
+    is_untimed: AtomicBool,
+    /// Why the call fails, whatever the hook makes of its interruption.
+    expiry: Mutex<Option<Error>>,
+    has_expired: AtomicBool,
+}
+
+impl Watch {
+    pub(crate) fn new(contract: &Contract, alarm: Arc<dyn Alarm>, bus: &Bus) -> Result<Arc<Self>> {
+        let watch = Arc::new(Self {
+            class: contract.class.clone(),
+            alarm,
+            since: AtomicU64::new(0),
+            thread: AtomicU64::new(0),
+            is_untimed: AtomicBool::new(false),
+            expiry: Mutex::new(None),
+            has_expired: AtomicBool::new(false),
+        });
+        let mut watches = WATCHES.lock();
+        watches.retain(|other| other.strong_count() > 0);
+        watches.push(Arc::downgrade(&watch));
+        if let Some(timeout) = contract.plan.timeout {
+            let (watch, bus) = (Arc::downgrade(&watch), bus.clone());
+            spawn(move || enforce(&watch, timeout, &bus))?;
+        }
+        Ok(watch)
+    }
+
+    #[inline]
+    pub(crate) fn enter(&self) {
+        // SAFETY: `pthread_self` always succeeds.
+        self.thread.store(unsafe { libc::pthread_self() } as u64, Relaxed);
+        self.since.store(now(), Release);
+    }
+
+    /// Returns the nanoseconds since `enter`.
+    #[inline]
+    pub(crate) fn leave(&self) -> u64 {
+        let since = self.since.load(Relaxed);
+        self.since.store(0, Release);
+        now() - since
+    }
+
+    pub(crate) fn untimed<T>(&self, hook: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.is_untimed.store(true, Relaxed);
+        self.enter();
+        let outcome = hook();
+        self.leave();
+        self.is_untimed.store(false, Relaxed);
+        self.verdict(outcome)
+    }
+
+    #[inline]
+    pub(crate) fn has_expired(&self) -> bool {
+        self.has_expired.load(Acquire)
+    }
+
+    /// The outcome of a call that has been left, unless it took too long.
+    #[inline]
+    pub(crate) fn verdict<T>(&self, outcome: Result<T>) -> Result<T> {
+        if !self.has_expired() {
+            return outcome;
+        }
+        self.has_expired.store(false, Relaxed);
+        self.alarm.calm(self.thread());
+        self.expiry.lock().take().map_or(outcome, Err)
+    }
+
+    fn thread(&self) -> libc::pthread_t {
+        self.thread.load(Relaxed) as _
+    }
+
+    /// Whether the hook that began at `since` still runs after `patience`.
+    fn outlasts(&self, since: u64, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        while self.since.load(Acquire) == since {
+            if Instant::now() >= deadline {
+                return true;
+            }
+            thread::sleep(BEAT);
+        }
+        false
+    }
+
+    /// Prints the stack of the hook that began at `since`, and interrupts it. Returns whether it goes on even so.
+    fn expire(self: &Arc<Self>, since: u64, cause: &Error) -> bool {
+        *self.expiry.lock() = Some(cause.clone());
+        self.has_expired.store(true, Release);
+        say(format_args!("{cause}"));
+        self.alarm.print_stack(self.thread());
+        // The stack is printed by another thread or process.
+        if self.outlasts(since, 2 * BEAT) {
+            let this = self.clone();
+            let is_stuck = move |this: &Self| this.since.load(Acquire) == since;
+            // With no thread for this, the hook goes on and is reported.
+            let _ = spawn(move || this.alarm.interrupt(this.thread(), &|| is_stuck(&this)));
+        }
+        self.outlasts(since, GRACE)
+    }
+}
+
+fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    let thread = thread::Builder::new().name("pyml-watch".into()).spawn(work);
+    thread.map(drop).map_err(|cause| error!(Memory, "cannot start a thread: {cause}"))
+}
+
+fn say(text: std::fmt::Arguments) {
+    // There is nowhere else to say it.
+    let _ = std::io::stderr().write_all(format!("pyml: {text}\n").as_bytes());
+}
+
+fn enforce(watch: &Weak<Watch>, timeout: Duration, bus: &Bus) {
+    let mut handled = 0;
+    while let Some(watch) = watch.upgrade() {
+        let since = watch.since.load(Acquire);
+        let is_late = since != 0 && Duration::from_nanos(now() - since) >= timeout;
+        if is_late && since != handled && !watch.is_untimed.load(Relaxed) {
+            handled = since;
+            let cause = error!(
+                Hook,
+                "{} did not return within its hook-timeout of {} s",
+                watch.class,
+                timeout.as_secs_f64()
+            );
+            if watch.expire(since, &cause) {
+                (bus.fail)(&error!(
+                    Hook,
+                    "{cause}, and cannot be interrupted; with executor=process it could be"
+                ));
+            }
+        }
+        drop(watch);
+        thread::sleep(BEAT.min(timeout / 4));
+    }
+}
+
+/// For a program that only runs a pipeline, and has begun to stop it.
+///
+/// From now on, a hook that takes more than a short while has its stack printed
+/// and is interrupted. If even that does not end it, the process ends.
+pub fn end_soon() {
+    static ONCE: Once = Once::new();
+    // With no thread for this, a second Ctrl-C still ends the process.
+    ONCE.call_once(|| _ = spawn(hurry_all));
+}
+
+fn hurry_all() {
+    let began = now();
+    loop {
+        let watches: Vec<_> = WATCHES.lock().iter().filter_map(Weak::upgrade).collect();
+        for watch in watches {
+            let since = watch.since.load(Acquire);
+            if since == 0 || Duration::from_nanos(now() - since.max(began)) < GRACE {
+                continue;
+            }
+            let cause = error!(Hook, "{} is stuck, and the pipeline has stopped", watch.class);
+            if watch.has_expired() || watch.expire(since, &cause) {
+                say(format_args!("{} cannot be interrupted, so the process ends", watch.class));
+                // SAFETY: nothing runs after this. Exit handlers would wait for the hook.
+                unsafe { libc::_exit(libc::EXIT_FAILURE) };
+            }
+        }
+        thread::sleep(BEAT);
+    }
+}

@@ -1,0 +1,28 @@
+//! Caps, formats, frames, memory and analytics, in terms that belong to no framework.
+
+mod analytics;
+pub mod caps;
+pub mod cuda;
+mod error;
+mod format;
+mod frame;
+mod geometry;
+pub mod limits;
+mod memory;
+mod pixel;
+mod sample;
+mod suggestion;
+mod utf8;
+
+pub use analytics::{
+    Analytics, Classification, Detection, Mask, Placement, STALE_WARNING, blob_name, split_track,
+};
+pub use error::{Error, ErrorKind, Result};
+pub use format::{Audio, Format, Media, Video, YuvConversion};
+pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Pad, Timing};
+pub use geometry::{Geometry, Rect, Size};
+pub use memory::{Block, DevicePool, Owner, Plane, Shape, View, with_device_stream};
+pub use pixel::{PIXEL_FORMATS, PixelFormat, RgbLayout};
+pub use sample::{AUDIO_FORMATS, Sample};
+pub use suggestion::suggestion;
+pub use utf8::Carry;

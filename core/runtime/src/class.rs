@@ -1,0 +1,197 @@
+//! An imported class, from which instances are made.
+
+mod choice;
+mod spec;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Value};
+use pyml_host::runtime::{Class, Instance, Recipe, Setup};
+use pyml_media::{Error, ErrorKind, Result, error};
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+
+use self::choice::choose;
+use self::spec::{constant, has_any, not_an_element, read_spec};
+use crate::exception::Blame;
+use crate::instance::PyInstance;
+use crate::per_stream::PerStream;
+use crate::testing::Witness;
+use crate::{g2g, gil, import, lifetime, properties};
+
+/// Names a class's code in errors.
+pub(crate) struct Origin {
+    pub(crate) class: String,
+    file: Option<PathBuf>,
+    /// Present under `pyml.testing`.
+    witness: Option<Arc<Witness>>,
+}
+
+impl Origin {
+    /// The error for an exception from the class's `member`.
+    pub(crate) fn blame(&self, py: Python, member: &str, cause: &PyErr) -> Error {
+        self.blame_action(py, ErrorKind::Hook, &format!("{}.{member}", self.class), cause)
+    }
+
+    pub(crate) fn properties(
+        &self,
+        read: impl FnOnce(Python) -> PyResult<Vec<PropertySpec>>,
+    ) -> Result<Vec<PropertySpec>> {
+        let action = format!("reading the properties of {}", self.class);
+        gil::attach(|py| {
+            read(py).map_err(|cause| self.blame_action(py, ErrorKind::Load, &action, &cause))
+        })
+    }
+
+    pub(crate) fn blame_action(
+        &self,
+        py: Python,
+        kind: ErrorKind,
+        action: &str,
+        cause: &PyErr,
+    ) -> Error {
+        let error = Blame::new(kind, action).in_file(self.file.as_deref()).error(py, cause);
+        self.witness.iter().for_each(|witness| witness.see_exception(py, &error, cause));
+        error
+    }
+}
+
+pub(crate) struct PyClass {
+    module: Py<PyAny>,
+    recipe: Recipe,
+    keeps_state: Option<bool>,
+    class: Py<PyType>,
+    spec: ClassSpec,
+    origin: Arc<Origin>,
+}
+
+impl PyClass {
+    pub(crate) fn load(
+        py: Python,
+        module: &str,
+        name: Option<&str>,
+        folders: &[PathBuf],
+    ) -> Result<Self> {
+        let imported = import::import(py, module, folders);
+        lifetime::outlast_imports(py);
+        let imported = imported?;
+        let path = py.import("sys").and_then(|sys| sys.getattr("path")?.extract());
+        let recipe = Recipe {
+            module: import::file_named(module)
+                .map_or(module.into(), |file| file.display().to_string()),
+            class: name.map(String::from),
+            folders: folders.into(),
+            file: imported.getattr("__file__").and_then(|file| file.extract()).ok(),
+            source: None,
+            path: path.unwrap_or_default(),
+        };
+        Self::find(imported, module, recipe)
+    }
+
+    fn find(module: Bound<PyAny>, module_name: &str, mut recipe: Recipe) -> Result<Self> {
+        recipe.source = recipe.file.as_ref().and_then(|file| import::source(&module, file));
+        let class = choose(&module, module_name, recipe.class.as_deref())?;
+        Self::read(module, class, recipe, None)
+    }
+
+    /// A class that a test holds, which no other process could import.
+    pub(crate) fn watched(class: &Bound<PyType>, witness: Arc<Witness>) -> Result<Self> {
+        let module = class.py().None().into_bound(class.py());
+        Self::read(module, class.clone(), Recipe::default(), Some(witness))
+    }
+
+    fn read(
+        module: Bound<PyAny>,
+        class: Bound<PyType>,
+        recipe: Recipe,
+        witness: Option<Arc<Witness>>,
+    ) -> Result<Self> {
+        let py = module.py();
+        let origin = Origin {
+            class: class.name().map(|name| name.to_string()).unwrap_or_default(),
+            file: recipe.file.clone(),
+            witness,
+        };
+        let reading = format!("reading {}", origin.class);
+        let blame = |cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause);
+        let spec = read_spec(&class)
+            .map_err(blame)?
+            .ok_or_else(|| not_an_element(&class, &origin.class))?;
+        let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(blame)?;
+        let (module, class) = (module.unbind(), class.unbind());
+        Ok(Self { module, recipe, keeps_state, class, spec, origin: Arc::new(origin) })
+    }
+
+    fn construct<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.class.bind(py).call0().map_err(|cause| self.origin.blame(py, "__init__", &cause))
+    }
+}
+
+impl Class for PyClass {
+    fn spec(&self) -> &ClassSpec {
+        &self.spec
+    }
+
+    fn check_cuda_hooks(&self) -> Result<()> {
+        let ClassSpec { name, convention, reads_pixels, .. } = &self.spec;
+        let has_hook = || gil::attach(|py| Ok(has_any(self.class.bind(py), g2g::CUDA_HOOKS)));
+        if *convention == Convention::G2g && *reads_pixels && !has_hook()? {
+            let hooks = g2g::CUDA_HOOKS.join(", ");
+            return Err(error!(Memory, "{name} cannot take CUDA frames: it has none of {hooks}"));
+        }
+        Ok(())
+    }
+
+    fn properties(&self) -> Result<Vec<PropertySpec>> {
+        match self.spec.convention {
+            Convention::Pyml => {
+                self.origin.properties(|py| properties::declared(self.class.bind(py)))
+            }
+            Convention::G2g => gil::attach(|py| {
+                let object = self.construct(py)?;
+                self.origin.properties(|_| properties::inferred(&object))
+            }),
+        }
+    }
+
+    fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool> {
+        let is_known_to = || gil::attach(|py| Ok(g2g::keeps_state(self.class.bind(py), values)));
+        self.keeps_state.or_else(|| is_known_to().ok().filter(|keeps| *keeps))
+    }
+
+    fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    fn reload(&self) -> Result<Arc<dyn Class>> {
+        gil::attach(|py| {
+            let find = |module| Self::find(module, &self.recipe.module, self.recipe.clone());
+            let class = import::again(self.module.bind(py), find);
+            lifetime::outlast_imports(py);
+            Ok(Arc::new(class?) as _)
+        })
+    }
+
+    fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
+        let class = gil::attach(|py| Ok(self.class.clone_ref(py)))?;
+        let (spec, origin) = (self.spec.clone(), self.origin.clone());
+        let make = move || {
+            gil::attach(|py| {
+                let object = class.bind(py).call0();
+                object
+                    .and_then(|object| {
+                        origin.witness.iter().for_each(|witness| witness.see_instance(&object));
+                        PyInstance::new(object, &spec, origin.clone(), setup.clone())
+                    })
+                    .map_err(|cause| origin.blame(py, "__init__", &cause))
+            })
+        };
+        let may_keep_state = self.keeps_state(&[]) == Some(true)
+            || gil::attach(|py| Ok(g2g::is_detector(self.class.bind(py))))?;
+        if self.spec.convention == Convention::G2g && may_keep_state {
+            return Ok(Box::new(PerStream::new(Box::new(make))?));
+        }
+        Ok(Box::new(make()?))
+    }
+}

@@ -1,0 +1,232 @@
+//! Runs one object's hooks: lends it the frames, and hands on what it gives back.
+
+use std::ops::ControlFlow;
+use std::slice;
+use std::sync::Arc;
+
+use pyml_catalogue::{ClassSpec, Convention, PropertySpec};
+use pyml_host::Target;
+use pyml_host::runtime::{Attributes, Emission, Emitter, Fate, Instance, Lifecycle, Setup};
+use pyml_media::{Access, Format, Frame, Result};
+use pyo3::prelude::*;
+
+use crate::attributes::PyAttributes;
+use crate::class::Origin;
+use crate::loan::{Lender, Loan, Terms};
+use crate::{g2g, gil, lifetime, native, properties};
+
+/// An exception, and the hook that it came from.
+pub(crate) struct Raised(pub(crate) &'static str, pub(crate) PyErr);
+
+pub(crate) type Outcome<T> = std::result::Result<T, Raised>;
+
+/// What a call has to hand over next.
+#[expect(clippy::large_enum_variant, reason = "it is only ever returned")]
+pub(crate) enum Step {
+    Emit(Emission),
+    /// The call is over, and Python has let go of all that it does not keep.
+    Done(Fate),
+    /// A source has no more.
+    Exhausted,
+}
+
+/// A calling convention. Each call begins with `process`, `next_of_batch`, `drain`
+/// or `produce`, and goes on with `resume` for as long as it emits.
+pub(crate) trait Hooks: Send {
+    /// See [`Terms::plain_layout`].
+    fn needs_plain_layout(&self) -> bool;
+
+    fn notify(&mut self, py: Python, event: Lifecycle) -> Outcome<()>;
+
+    fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step>;
+
+    /// Whether the class can take these frames together, and give each its own results.
+    fn takes_batch(&self, py: Python, frames: &[Frame]) -> bool;
+
+    /// Calls the class, and holds each frame's results for `next_of_batch`.
+    fn process_batch(&mut self, py: Python, loan: &mut Loan, targets: Vec<Target>) -> Outcome<()>;
+
+    /// Turns to the results of the batch's next frame, which is the one in `frames`.
+    fn next_of_batch(&mut self, py: Python, frames: &mut [Frame]) -> Outcome<Step>;
+
+    fn drain(&mut self, py: Python, target: Target) -> Outcome<Step>;
+
+    fn produce(&mut self, py: Python, target: Target) -> Outcome<Step>;
+
+    fn resume(&mut self, py: Python, frames: &mut [Frame]) -> Outcome<Step>;
+
+    /// Forgets the rest of a call.
+    fn abandon(&mut self, py: Python);
+}
+
+pub(crate) struct PyInstance {
+    caller: Caller,
+    lender: Lender,
+    access: Access,
+    convention: Convention,
+    attributes: Arc<PyAttributes>,
+}
+
+/// Takes the results of one frame of several.
+pub(crate) struct Placed<'a>(pub(crate) usize, pub(crate) &'a mut dyn Emitter);
+
+impl Emitter for Placed<'_> {
+    fn format(&self, _: usize) -> Option<Arc<Format>> {
+        self.1.format(self.0)
+    }
+
+    fn has_text_src(&self) -> bool {
+        self.1.has_text_src()
+    }
+
+    fn emit(&mut self, emission: Emission) -> ControlFlow<()> {
+        self.1.emit(Emission { frame: self.0, ..emission })
+    }
+}
+
+struct Caller {
+    hooks: Box<dyn Hooks>,
+    origin: Arc<Origin>,
+}
+
+impl Caller {
+    fn step<T>(&mut self, work: impl FnOnce(&mut dyn Hooks, Python) -> Outcome<T>) -> Result<T> {
+        gil::attach(|py| {
+            work(&mut *self.hooks, py).map_err(|Raised(hook, cause)| {
+                self.hooks.abandon(py);
+                self.origin.blame(py, hook, &cause)
+            })
+        })
+    }
+
+    /// Hands on each result without the GIL, since downstream may block or need it.
+    fn finish(
+        &mut self,
+        mut step: Step,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Option<Fate>> {
+        loop {
+            let refused = match step {
+                Step::Done(fate) => return Ok(Some(fate)),
+                Step::Exhausted => return Ok(None),
+                Step::Emit(emission) => emitter.emit(emission).is_break(),
+            };
+            step = self.step(|hooks, py| {
+                if refused {
+                    hooks.abandon(py);
+                    return Ok(Step::Done(Fate::Consumed));
+                }
+                hooks.resume(py, frames)
+            })?;
+        }
+    }
+}
+
+impl PyInstance {
+    pub(crate) fn new(
+        object: Bound<PyAny>,
+        spec: &ClassSpec,
+        origin: Arc<Origin>,
+        setup: Setup,
+    ) -> PyResult<Self> {
+        let hooks: Box<dyn Hooks> = match spec.convention {
+            Convention::Pyml => Box::new(native::NativeHooks::new(&object, spec, &setup)?),
+            Convention::G2g => Box::new(g2g::G2gHooks::new(&object, &setup)),
+        };
+        Ok(Self {
+            caller: Caller { hooks, origin: origin.clone() },
+            lender: Lender::new(setup.copies),
+            convention: spec.convention,
+            access: setup.access,
+            attributes: Arc::new(PyAttributes { object: Some(object.unbind()), origin }),
+        })
+    }
+
+    pub(crate) fn takes_batch(&mut self, frames: &[Frame]) -> Result<bool> {
+        self.caller.step(|hooks, py| Ok(hooks.takes_batch(py, frames)))
+    }
+
+    fn terms(&self, each: bool) -> Terms {
+        Terms { access: self.access, plain_layout: self.caller.hooks.needs_plain_layout(), each }
+    }
+}
+
+impl Instance for PyInstance {
+    fn attributes(&self) -> Arc<dyn Attributes> {
+        self.attributes.clone()
+    }
+
+    fn properties(&self) -> Result<Vec<PropertySpec>> {
+        self.caller.origin.properties(|py| {
+            let object = self.attributes.object(py);
+            match self.convention {
+                Convention::Pyml => properties::declared(&object.get_type()),
+                Convention::G2g => properties::inferred(object),
+            }
+        })
+    }
+
+    fn notify(&mut self, event: Lifecycle) -> Result<()> {
+        self.caller.step(|hooks, py| {
+            let outcome = hooks.notify(py, event);
+            lifetime::outlast_imports(py);
+            outcome
+        })
+    }
+
+    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
+        let terms = self.terms(false);
+        let mut loan = self.lender.lend(frames, terms)?;
+        let step = self
+            .caller
+            .step(|hooks, py| hooks.process(py, &mut loan, Target::of_frame(emitter, 0)))?;
+        let fate = self.caller.finish(step, loan.frames, emitter)?.unwrap_or(Fate::Consumed);
+        loan.close(&[fate])?;
+        Ok(fate)
+    }
+
+    fn process_each(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Vec<Fate>> {
+        if frames.is_empty() || !self.takes_batch(frames)? {
+            let alone =
+                |(place, frame)| self.process(slice::from_mut(frame), &mut Placed(place, emitter));
+            return frames.iter_mut().enumerate().map(alone).collect();
+        }
+        let terms = self.terms(true);
+        let targets = (0..frames.len()).map(|place| Target::of_frame(emitter, place)).collect();
+        let mut loan = self.lender.lend(frames, terms)?;
+        self.caller.step(|hooks, py| hooks.process_batch(py, &mut loan, targets))?;
+        let mut fates = Vec::with_capacity(loan.frames.len());
+        for (place, frame) in loan.frames.chunks_mut(1).enumerate() {
+            let step = self.caller.step(|hooks, py| hooks.next_of_batch(py, frame))?;
+            let fate = self.caller.finish(step, frame, &mut Placed(place, emitter))?;
+            fates.push(fate.unwrap_or(Fate::Consumed));
+        }
+        loan.close(&fates)?;
+        Ok(fates)
+    }
+
+    fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
+        let step = self.caller.step(|hooks, py| hooks.drain(py, Target::of_frame(emitter, 0)))?;
+        self.caller.finish(step, &mut [], emitter)?;
+        // What a class printed is part of its result, so failing to write it is an error.
+        self.caller.step(|_, py| {
+            let stdout = py.import("sys").and_then(|sys| sys.getattr("stdout"));
+            match stdout {
+                Ok(stdout) if !stdout.is_none() => {
+                    stdout.call_method0("flush").map(drop).map_err(|cause| Raised("print", cause))
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
+    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>> {
+        let step = self.caller.step(|hooks, py| hooks.produce(py, Target::of_frame(emitter, 0)))?;
+        self.caller.finish(step, &mut [], emitter)
+    }
+}

@@ -1,0 +1,151 @@
+//! Chooses caps from a class's contract and a test's data, as neighbours in a pipeline would.
+
+use std::sync::Arc;
+
+use pyml_catalogue::Role;
+use pyml_host::{Contract, TEXT_CAPS, Target};
+use pyml_media::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
+use pyml_media::{Data, Format, PIXEL_FORMATS, Pad, Result, Size, error};
+use pyo3::prelude::*;
+
+use super::witness::plain;
+use crate::data;
+
+/// What a test's data can be for a class that takes `ANY`.
+const ANY_MEDIA: [&str; 3] = [RAW_VIDEO, TEXT_CAPS, "application/octet-stream"];
+const SIZE: [&str; 2] = ["width", "height"];
+
+/// Those of `declared` that are for system memory and agree with `given`, with its fields.
+fn narrowed(declared: &[Structure], given: Option<&Structure>) -> Vec<Structure> {
+    let mut choices = Vec::new();
+    for structure in declared.iter().filter(|structure| structure.features.is_none()) {
+        match (&*structure.name, given) {
+            ("ANY", Some(given)) => choices.push(given.clone()),
+            ("ANY", None) => choices.extend(ANY_MEDIA.into_iter().flat_map(caps::parse).flatten()),
+            _ => choices.push(structure.clone()),
+        }
+    }
+    choices.retain_mut(|choice| {
+        given.is_none_or(|given| {
+            let agrees = |(field, _): &(String, _)| {
+                given.get(field).is_some_and(|value| choice.prefer(field, value))
+            };
+            given.features.is_none() && given.fields.iter().all(agrees) && given.name == choice.name
+        })
+    });
+    choices
+}
+
+/// Settles every field that is still open. A picture's size is left to its data.
+fn fixed(mut structure: Structure, defaults: &str) -> Result<Arc<Format>> {
+    for default in caps::parse(defaults)? {
+        for (field, value) in
+            default.fields.iter().filter(|_| default.name == structure.name).collect::<Vec<_>>()
+        {
+            structure.prefer(field, value);
+        }
+    }
+    let open = structure.clone();
+    structure.fields.retain_mut(|(field, value)| {
+        let first = open.bounds(field).map(|(low, _)| low);
+        let first = first.or_else(|| open.alternatives(field)?.first().copied());
+        let is_settled = first == open.get(field);
+        if let Some(first) = first.filter(|_| !is_settled) {
+            *value = first.into();
+        }
+        is_settled || !SIZE.contains(&field.as_str())
+    });
+    Format::parse(&structure.to_string()).map(Arc::new)
+}
+
+/// The same stream, for pictures of this size.
+pub(super) fn sized(format: &Arc<Format>, size: Option<Size>) -> Result<Arc<Format>> {
+    let Some(Size { width, height }) = size else { return Ok(format.clone()) };
+    let mut structure = caps::parse(&format.caps)?.remove(0);
+    structure.set("width", width.to_string());
+    structure.set("height", height.to_string());
+    Format::parse(&structure.to_string()).map(Arc::new)
+}
+
+/// The choices for a stream in `format`, of which there is one if the class takes it.
+fn matching(declared: &[Structure], format: &Format) -> Result<Vec<Structure>> {
+    Ok(narrowed(declared, caps::parse(&format.caps)?.first()))
+}
+
+pub(super) fn admit(contract: &Contract, format: &Format) -> Result<()> {
+    matching(&contract.input, format)?
+        .first()
+        .map(drop)
+        .ok_or_else(|| contract.refusal(&format.caps))
+}
+
+/// The first format that the class takes and `object` can be, and the object's bytes.
+pub(super) fn input(
+    contract: &Contract,
+    given: Option<&Structure>,
+    object: &Bound<PyAny>,
+) -> PyResult<(Arc<Format>, Data)> {
+    let channels = object.getattr("shape").and_then(|shape| shape.get_item(1)?.extract());
+    let defaults = format!(
+        "{RAW_VIDEO},framerate=30/1; {RAW_AUDIO},rate=48000,channels={}; {TEXT_CAPS}",
+        channels.unwrap_or(1_u32).max(1)
+    );
+    let mut first_mismatch = None;
+    for choice in narrowed(&contract.input, given) {
+        let any = || match &*choice.name {
+            RAW_VIDEO => PIXEL_FORMATS.iter().map(|pixel| Some(pixel.name)).collect(),
+            _ => vec![None],
+        };
+        let named =
+            choice.alternatives("format").map(|names| names.into_iter().map(Some).collect());
+        for name in named.unwrap_or_else(any) {
+            let mut choice = choice.clone();
+            name.into_iter().for_each(|name| choice.set("format", name));
+            let format = fixed(choice, &defaults).map_err(plain)?;
+            let target = Target { format: Some(format.clone()), has_text_src: false };
+            match data::emission(&target, object.clone(), Pad::Src) {
+                Ok(emission) => {
+                    let format = sized(&format, emission.size).map_err(plain)?;
+                    admit(contract, &format).map_err(plain)?;
+                    if let Some(given) = given
+                        && matching(std::slice::from_ref(given), &format).map_err(plain)?.is_empty()
+                    {
+                        let found = &format.caps;
+                        return Err(plain(error!(Caps, "expected {given}, but got {found}")));
+                    }
+                    return Ok((format, emission.data));
+                }
+                Err(mismatch) => _ = first_mismatch.get_or_insert(mismatch),
+            }
+        }
+    }
+    let refusal = || contract.refusal(&given.map_or("system memory".into(), Structure::to_string));
+    Err(first_mismatch.unwrap_or_else(|| plain(refusal())))
+}
+
+/// The format of `src`. What is `given` concerns only that of a source.
+pub(super) fn output(
+    contract: &Contract,
+    role: Role,
+    given: Option<&Structure>,
+    input: Option<Arc<Format>>,
+) -> Result<Option<Arc<Format>>> {
+    let declared = contract.output.as_ref().filter(|declared| declared[0].name != "ANY");
+    let Some(declared) = declared else { return Ok(input.filter(|_| role != Role::Sink)) };
+    let wanted = given.filter(|_| role == Role::Source);
+    let mut chosen = narrowed(declared, wanted).into_iter().next().ok_or_else(|| {
+        let wanted = wanted.map_or("system memory".into(), Structure::to_string);
+        error!(Caps, "{} gives {}, and not {wanted}", contract.class, caps::join(declared))
+    })?;
+    if let Some(input) = input {
+        let input = caps::parse(&input.caps)?.remove(0);
+        for (field, tie) in contract.inherited_fields() {
+            let applies = input.name == chosen.name
+                && tie.is_none_or(|tie| chosen.get(tie) == input.get(tie));
+            if let Some(value) = input.get(field).filter(|_| applies) {
+                chosen.prefer(field, value);
+            }
+        }
+    }
+    fixed(chosen, &contract.output_defaults()).map(Some)
+}

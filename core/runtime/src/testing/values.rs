@@ -1,0 +1,48 @@
+//! A test's property values for the core, and the core's messages for a test.
+
+use pyml_catalogue::Value;
+use pyml_host::runtime::Field;
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+
+use crate::message;
+
+pub(super) fn properties(given: Option<&Bound<PyDict>>) -> PyResult<Vec<(String, Value)>> {
+    let property = |(name, mut value): (Bound<PyAny>, Bound<PyAny>)| {
+        let py = value.py();
+        if value.is_instance(&py.import("enum")?.getattr("Enum")?)? {
+            value = value.getattr("name")?;
+        } else if value.hasattr("__fspath__")? {
+            value = value.call_method0("__fspath__")?;
+        }
+        match message::field(&value, 0) {
+            Ok(Field::Value(value)) => Ok((name.extract()?, value)),
+            _ => Err(PyTypeError::new_err(format!(
+                "property {name:?} can be a bool, a number, text or a member of an Enum, not {value:?}"
+            ))),
+        }
+    };
+    given.into_iter().flatten().map(property).collect()
+}
+
+pub(super) fn fields(py: Python<'_>, fields: Vec<(String, Field)>) -> PyResult<Bound<'_, PyAny>> {
+    let dict = PyDict::new(py);
+    for (name, value) in fields {
+        dict.set_item(name, field(py, value)?)?;
+    }
+    Ok(dict.into_any())
+}
+
+fn field(py: Python<'_>, value: Field) -> PyResult<Bound<'_, PyAny>> {
+    match value {
+        Field::Value(value) => crate::attributes::to_object(py, &value),
+        Field::Bytes(bytes) => Ok(PyBytes::new(py, &bytes).into_any()),
+        Field::List(items) => {
+            let items = items.into_iter().map(|item| field(py, item));
+            items.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
+        }
+        Field::Map(map) => fields(py, map),
+    }
+}

@@ -1,0 +1,66 @@
+//! The main function of a worker's process.
+
+use std::fs::File;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::path::PathBuf;
+
+use pyml_host::remote;
+use pyml_host::runtime::Recipe;
+use pyml_media::ErrorKind;
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyList};
+
+use crate::exception::Blame;
+use crate::{alarm, gil, import};
+
+/// Hosts one instance for the pipeline at the other end of `socket`, until that closes.
+/// Takes the descriptors over. `copy` stands in for the class's file, on a machine that lacks it.
+#[pyfunction]
+#[pyo3(signature = (socket, shared = None, copy = None))]
+pub(crate) fn serve(
+    py: Python,
+    socket: RawFd,
+    shared: Option<(RawFd, RawFd)>,
+    copy: Option<String>,
+) -> PyResult<()> {
+    let own = |descriptor| {
+        py.import("os")?.call_method1("set_inheritable", (descriptor, false))?;
+        // SAFETY: it is open, as that call shows, and the caller gives it up.
+        PyResult::Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
+    };
+    let file = |descriptor| own(descriptor).map(File::from);
+    let shared = shared.map(|(frames, results)| PyResult::Ok((file(frames)?, file(results)?)));
+    let (socket, shared) = (own(socket)?.into(), shared.transpose()?);
+    let is_local = shared.is_some();
+    alarm::print_stack_on_crash(py)?;
+    // Whole lines keep the workers' output apart, and a crash loses none of them.
+    if let Some(reconfigure) = py.import("sys")?.getattr("stdout")?.getattr_opt("reconfigure")? {
+        reconfigure.call((), Some(&[("line_buffering", true)].into_py_dict(py)?))?;
+    }
+    py.detach(|| {
+        let runtime =
+            crate::pyml_entry(None).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
+        // It ends when the socket fails, and then there is nobody to tell.
+        let _ = remote::serve(runtime, socket, shared, |recipe: &Recipe| {
+            gil::attach(|py| {
+                let blame = Blame::new(ErrorKind::Interpreter, "starting a worker");
+                adopt_path(py, &recipe.path, is_local)
+                    .and_then(|()| if copy.is_none() { import::pin(py, recipe) } else { Ok(()) })
+                    .map_err(|cause| blame.error(py, &cause))
+            })?;
+            Ok(copy.unwrap_or_else(|| recipe.module.clone()))
+        });
+        Ok(())
+    })
+}
+
+/// Lets the class import what it could in the pipeline's process. Another machine's own packages come first.
+fn adopt_path(py: Python, theirs: &[PathBuf], is_local: bool) -> PyResult<()> {
+    let path: Bound<PyList> = py.import("sys")?.getattr("path")?.cast_into()?;
+    let ours: Vec<PathBuf> = path.extract()?;
+    let (first, last) = if is_local { (theirs, &ours[..]) } else { (&ours[..], theirs) };
+    let merged = first.iter().chain(last.iter().filter(|folder| !first.contains(folder)));
+    let merged: Vec<_> = merged.map(|folder| folder.as_os_str()).collect();
+    path.set_slice(0, path.len(), PyList::new(py, merged)?.as_any())
+}

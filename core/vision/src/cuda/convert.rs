@@ -1,0 +1,77 @@
+//! Shows packed RGB to a hook as NV12, without leaving the device.
+
+use std::ffi::CStr;
+
+use pyml_media::{Result, RgbLayout, View, YuvConversion};
+
+use super::launch::launch;
+
+/// Laid out as in kernels.cu.
+#[repr(C)]
+struct Job {
+    addresses: [u64; 3],
+    pitches: [i64; 3],
+    size: [i32; 2],
+    layout: RgbLayout,
+    kr: f32,
+    kb: f32,
+    luma_floor: f32,
+    luma_gain: f32,
+    chroma_gain: f32,
+}
+
+/// Fills `nv12` from `rgb`.
+///
+/// # Safety
+///
+/// Both views must describe live memory of one picture size, which the primary context can reach.
+pub unsafe fn rgb_to_nv12(
+    layout: RgbLayout,
+    rgb: &View,
+    nv12: &View,
+    yuv: YuvConversion,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the views.
+    unsafe { convert(layout, c"rgb_to_nv12", rgb, nv12, yuv) }
+}
+
+/// Brings into `rgb` whatever differs in `nv12` from what [`rgb_to_nv12`] gives.
+///
+/// # Safety
+///
+/// As for [`rgb_to_nv12`], and `rgb` must be writable.
+pub unsafe fn nv12_edits_to_rgb(
+    layout: RgbLayout,
+    rgb: &View,
+    nv12: &View,
+    yuv: YuvConversion,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the views.
+    unsafe { convert(layout, c"nv12_edits_to_rgb", rgb, nv12, yuv) }
+}
+
+unsafe fn convert(
+    layout: RgbLayout,
+    kernel: &CStr,
+    rgb: &View,
+    nv12: &View,
+    yuv: YuvConversion,
+) -> Result<()> {
+    let planes = [rgb.planes()[0], nv12.planes()[0], nv12.planes()[1]];
+    let (width, height) = (planes[1].shape.row_bytes as u32, planes[1].shape.rows as u32);
+    let (luma_floor, luma_gain, chroma_gain) = yuv.coding();
+    let job = Job {
+        addresses: planes.map(|plane| plane.address as u64),
+        pitches: planes.map(|plane| plane.stride as i64),
+        size: [width as i32, height as i32],
+        layout,
+        kr: yuv.kr,
+        kb: yuv.kb,
+        luma_floor,
+        luma_gain,
+        chroma_gain,
+    };
+    let threads = (width.div_ceil(2), height.div_ceil(2));
+    // SAFETY: the kernel takes one `Job`, and stays inside the planes that it describes.
+    unsafe { launch(kernel, job, threads, [rgb, nv12]) }
+}

@@ -1,0 +1,159 @@
+//! Reads a picture row by row, and turns a row of YUV into RGB on the way.
+
+use std::slice;
+
+use pyml_media::{Result, RgbLayout, Sample, error};
+use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage, YuvRange, YuvStandardMatrix};
+
+use super::{Encoding, Picture};
+
+/// A row comes with this many bytes after it, so that a vector may be loaded at any pixel.
+pub(super) const SLACK: usize = 32;
+
+#[derive(Clone)]
+pub(super) struct Rows<'a> {
+    picture: &'a Picture,
+    /// A converted row, or a copy of one that has no slack where it is.
+    staged: Vec<u8>,
+    unpacked: Vec<u8>,
+}
+
+impl<'a> Rows<'a> {
+    /// # Safety
+    ///
+    /// The picture must be in system memory that is live for `'a`.
+    pub(super) unsafe fn new(picture: &'a Picture) -> Self {
+        Self {
+            picture,
+            staged: vec![0; 4 * picture.size.width as usize + SLACK],
+            unpacked: Vec::new(),
+        }
+    }
+
+    /// The order of [`packed`](Self::packed) rows. `None` if each colour has a plane.
+    pub(super) fn packing(&self) -> Option<RgbLayout> {
+        match self.picture.encoding {
+            Encoding::PackedRgb(order) => Some(order),
+            Encoding::PlanarRgb | Encoding::Grey => None,
+            _ => Some(RgbLayout::RGBA),
+        }
+    }
+
+    /// The same, where grey bytes count as a pixel whose colours are all in one place.
+    pub(super) fn byte_order(&self) -> Option<RgbLayout> {
+        let is_grey = (self.picture.encoding, self.sample()) == (Encoding::Grey, Sample::U8);
+        self.packing().or(is_grey.then_some(RgbLayout { step: 1, offsets: [0; 3] }))
+    }
+
+    pub(super) fn planes(&self) -> usize {
+        self.picture.pixel.planes.len()
+    }
+
+    pub(super) fn sample(&self) -> Sample {
+        self.picture.pixel.sample
+    }
+
+    /// The bytes of a plane for the picture's row `y`, and `extra` more.
+    fn bytes(&self, index: usize, y: usize, extra: usize) -> &'a [u8] {
+        assert!(y < self.picture.size.height as usize);
+        let plane = &self.picture.view.planes()[index];
+        let row = plane.row(y / self.picture.pixel.planes[index].step.1);
+        // SAFETY: the picture is live, and only `stored` asks for more than the row.
+        unsafe { slice::from_raw_parts(row, plane.shape.row_bytes + extra) }
+    }
+
+    /// A row as it is, with slack, of a plane that has every row.
+    pub(super) fn stored(&mut self, index: usize, y: usize) -> &[u8] {
+        let plane = &self.picture.view.planes()[index];
+        if (plane.shape.rows - 1 - y) as isize * plane.stride >= SLACK as isize {
+            return self.bytes(index, y, SLACK);
+        }
+        let row = self.bytes(index, y, 0);
+        self.staged[..row.len()].copy_from_slice(row);
+        &self.staged
+    }
+
+    /// A row of packed RGB, with slack.
+    pub(super) fn packed(&mut self, y: usize) -> Result<&[u8]> {
+        let Picture { encoding, size, yuv, .. } = *self.picture;
+        let range = if yuv.full_range { YuvRange::Full } else { YuvRange::Limited };
+        let (matrix, mode) =
+            (YuvStandardMatrix::Custom(yuv.kr, yuv.kb), YuvConversionMode::Balanced);
+        let (width, luma) = (size.width, self.bytes(0, y, 0));
+        let stride = 4 * width;
+        // One row of 4:2:0 is one row of 4:2:2.
+        let converted = match encoding {
+            Encoding::SemiPlanarYuv { .. } if self.sample() == Sample::U16 => {
+                let row = semi_planar(words(luma)?, words(self.bytes(1, y, 0))?);
+                yuv::p210_to_rgba(&row, self.rgba(width), stride, range, matrix, mode)
+            }
+            Encoding::SemiPlanarYuv { v_first } => {
+                let convert = if v_first { yuv::yuv_nv61_to_rgba } else { yuv::yuv_nv16_to_rgba };
+                let row = semi_planar(luma, self.bytes(1, y, 0));
+                convert(&row, self.rgba(width), stride, range, matrix, mode)
+            }
+            Encoding::PlanarYuv { v_first } => {
+                let [u, v] = if v_first { [2, 1] } else { [1, 2] }.map(|at| self.bytes(at, y, 0));
+                let is_full = u.len() == luma.len();
+                let convert = if is_full { yuv::yuv444_to_rgba } else { yuv::yuv422_to_rgba };
+                convert(&planar(luma, u, v), self.rgba(width), stride, range, matrix)
+            }
+            // The library's own reader of these has only six bits for its matrix.
+            Encoding::PackedYuv { y_first } => {
+                let (y, uv) = unpack(luma, y_first, &mut self.unpacked);
+                let rgba = &mut self.staged[..stride as usize];
+                yuv::yuv_nv16_to_rgba(&semi_planar(y, uv), rgba, stride, range, matrix, mode)
+            }
+            _ => return Ok(self.stored(0, y)),
+        };
+        converted.map_err(|cause| error!(Memory, "a row could not be converted: {cause}"))?;
+        Ok(&self.staged)
+    }
+
+    fn rgba(&mut self, width: u32) -> &mut [u8] {
+        &mut self.staged[..4 * width as usize]
+    }
+}
+
+/// Splits a row of packed YUV into its luma and its chroma.
+fn unpack<'a>(row: &[u8], y_first: bool, room: &'a mut Vec<u8>) -> (&'a [u8], &'a [u8]) {
+    let width = row.len() / 2;
+    room.resize(width + width.next_multiple_of(2), 0);
+    let (y, uv) = room.split_at_mut(width);
+    let (firsts, seconds) = if y_first { (&mut *y, &mut *uv) } else { (&mut *uv, &mut *y) };
+    for ((pixel, first), second) in row.as_chunks().0.iter().zip(firsts).zip(seconds) {
+        let both = u16::from_le_bytes(*pixel);
+        (*first, *second) = (both as u8, (both >> 8) as u8);
+    }
+    // An odd last pixel has no V, and takes that of the pair before it.
+    if width % 2 == 1 {
+        uv[width] = uv[width - 2];
+    }
+    (y, uv)
+}
+
+fn words(bytes: &[u8]) -> Result<&[u16]> {
+    // SAFETY: any two bytes are a `u16`.
+    match unsafe { bytes.align_to() } {
+        ([], words, []) => Ok(words),
+        _ => Err(error!(Memory, "a row of 16-bit samples starts at an odd address")),
+    }
+}
+
+fn semi_planar<'a, T: Copy + std::fmt::Debug>(y: &'a [T], uv: &'a [T]) -> YuvBiPlanarImage<'a, T> {
+    let (width, uv_stride) = (y.len() as u32, uv.len() as u32);
+    YuvBiPlanarImage { y_plane: y, y_stride: width, uv_plane: uv, uv_stride, width, height: 1 }
+}
+
+fn planar<'a>(y: &'a [u8], u: &'a [u8], v: &'a [u8]) -> YuvPlanarImage<'a, u8> {
+    YuvPlanarImage {
+        y_plane: y,
+        y_stride: y.len() as u32,
+        u_plane: u,
+        u_stride: u.len() as u32,
+        v_plane: v,
+        v_stride: v.len() as u32,
+        width: y.len() as u32,
+        height: 1,
+    }
+}

@@ -1,0 +1,228 @@
+//! What every element of this crate has: a host, its properties, and a way to report its failures.
+
+pub(crate) mod element_class;
+pub(crate) mod message;
+mod properties;
+pub(crate) mod property_specs;
+pub(crate) mod utf8;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use g2g_core::log::{LogName, LogSource};
+use g2g_core::{BusHandle, Caps, G2gError, g2g_error, g2g_warn};
+use parking_lot::Mutex;
+use pyml_catalogue::{ClassSpec, Convention, Value};
+use pyml_host::{Bus, Contract, Host, Setting};
+use pyml_media::caps::{RAW_VIDEO, Structure};
+use pyml_media::{Error, ErrorKind, Result, STALE_WARNING, error};
+
+use self::element_class::Blueprint;
+use self::property_specs::Extra;
+use crate::caps::negotiation::Terms;
+use crate::compat::input_probe::Signal;
+use crate::failure::{self, Failure, Report};
+
+thread_local! {
+    static MAY_LOAD: Cell<bool> = const { Cell::new(true) };
+}
+
+/// Runs `work`, in which elements import no class to learn their caps.
+///
+/// Around `parse_launch`, it checks a line without starting Python. A generic
+/// host then takes any caps in any memory, so the graph is not one to run.
+pub fn without_python<T>(work: impl FnOnce() -> T) -> T {
+    let before = MAY_LOAD.replace(false);
+    let outcome = work();
+    MAY_LOAD.set(before);
+    outcome
+}
+
+/// How the log and the bus know an element.
+#[derive(Clone)]
+pub(crate) struct Identity {
+    factory: &'static str,
+    pub(crate) names: LogName,
+    pub(crate) bus: Option<BusHandle>,
+}
+
+impl Identity {
+    fn name(&self) -> String {
+        self.names.instance().unwrap_or(self.factory).into()
+    }
+}
+
+impl LogSource for Identity {
+    fn log_category(&self) -> &'static str {
+        self.factory
+    }
+
+    fn log_instance(&self) -> Option<&str> {
+        self.names.instance()
+    }
+
+    fn log_category_override(&self) -> Option<&str> {
+        self.names.category()
+    }
+}
+
+fn report(identity: &Mutex<Identity>, cause: &Error) {
+    let identity = identity.lock().clone();
+    g2g_error!(identity, "{}", Report(cause));
+    failure::record(Failure { element: identity.name(), error: cause.clone() });
+}
+
+#[derive(Default)]
+struct Setup {
+    /// Properties whose owner only the class can tell. `None` once it has.
+    waiting: Option<Vec<(String, Value)>>,
+    extras: BTreeMap<Extra, Value>,
+    /// Caps that settings were spelt from.
+    exact: Vec<Caps>,
+    /// A failure is kept, so that the import runs once.
+    terms: Option<Result<Arc<Terms>, G2gError>>,
+    is_running: bool,
+}
+
+pub(crate) struct Hosting {
+    pub(crate) host: Arc<Host>,
+    pub(crate) signal: Arc<Signal>,
+    pub(crate) blueprint: &'static Blueprint,
+    pub(crate) identity: Arc<Mutex<Identity>>,
+    /// Whether to negotiate for a presumed class, and import the real one only to run it.
+    presumes: bool,
+    setup: Mutex<Setup>,
+    warned_of_stale_boxes: AtomicBool,
+}
+
+impl Hosting {
+    pub(crate) fn new(blueprint: &'static Blueprint, presumes: bool) -> Arc<Self> {
+        #[cfg(feature = "linked-python")]
+        pyml_host::loader::use_linked_runtime(pyml_runtime::pyml_entry);
+        let identity = Identity { factory: blueprint.name, names: LogName::new(), bus: None };
+        let identity = Arc::new(Mutex::new(identity));
+        let poster = identity.clone();
+        let post = move |posted| {
+            let identity = poster.lock().clone();
+            if !message::post(identity.bus.clone(), identity.name(), posted) {
+                g2g_warn!(identity, "dropping a message, since the bus is full or closed");
+            }
+        };
+        let (warner, failer) = (identity.clone(), identity.clone());
+        let bus = Bus {
+            post: Arc::new(post),
+            warn: Arc::new(move |cause| g2g_warn!(warner.lock().clone(), "{}", Report(cause))),
+            fail: Arc::new(move |cause| report(&failer, cause)),
+        };
+        Arc::new(Self {
+            host: Host::new(blueprint.role, blueprint.entry.clone(), bus),
+            signal: Arc::default(),
+            blueprint,
+            identity,
+            presumes,
+            setup: Mutex::new(Setup {
+                waiting: blueprint.entry.is_none().then(Vec::new),
+                ..Setup::default()
+            }),
+            warned_of_stale_boxes: AtomicBool::new(false),
+        })
+    }
+
+    fn terms_of(&self, contract: Arc<Contract>) -> Result<Arc<Terms>> {
+        let mut preferred = Structure { name: RAW_VIDEO.into(), features: None, fields: vec![] };
+        for extra in [Extra::Width, Extra::Height, Extra::Framerate] {
+            preferred.set(&extra.spec().name(), self.extra(extra).to_string().trim_matches('"'));
+        }
+        if g2g_core::CapsSet::from_gst_string(&preferred.to_string()).is_none() {
+            let given = self.extra(Extra::Framerate);
+            return Err(error!(Property, "property \"framerate\" takes a fraction, not {given}"));
+        }
+        let exact = self.setup.lock().exact.clone();
+        Ok(Terms::new(contract, &exact, Some(&preferred))?.into())
+    }
+
+    /// What the element takes and gives, for negotiation. `None` if that is not
+    /// known. If a failure is why, [`start`](Self::start) returns it.
+    pub(crate) fn terms(&self) -> Option<Arc<Terms>> {
+        if let Some(known) = self.setup.lock().terms.clone() {
+            return known.ok();
+        }
+        if self.presumes {
+            return self.terms_of(self.host.contract_for(&self.presumed_class()).ok()?).ok();
+        }
+        // The parser asks a blank element what `decodebin` should give it.
+        let is_blank = || self.host.setting(Setting::Module) == Value::None;
+        if self.blueprint.entry.is_none() && (!MAY_LOAD.get() || is_blank()) {
+            return None;
+        }
+        let terms = self.load().and_then(|()| self.terms_of(self.host.contract()?));
+        let terms = terms.map_err(|cause| self.fail(&cause));
+        self.setup.lock().terms.insert(terms).clone().ok()
+    }
+
+    /// Whether the element is going to have workers.
+    pub(crate) fn has_crew(&self) -> bool {
+        self.terms().is_some_and(|terms| terms.contract.plan.has_crew())
+    }
+
+    /// Whether the solver was told of output caps. A presumed class has only those of a setting.
+    pub(crate) fn negotiated_a_conversion(&self) -> bool {
+        !self.presumes || self.host.setting(Setting::OutputCaps) != Value::None
+    }
+
+    fn presumed_class(&self) -> ClassSpec {
+        ClassSpec {
+            name: self.host.setting(Setting::Class).to_string().trim_matches('"').into(),
+            doc: String::new(),
+            role: self.blueprint.role,
+            convention: Convention::G2g,
+            input_caps: None,
+            output_caps: None,
+            reads_pixels: true,
+            writes_pixels: true,
+            device_frames: false,
+            batches: true,
+        }
+    }
+
+    /// Makes every check that needs no instance, and fixes the settings. Only the first call does.
+    pub(crate) fn start(&self) -> Result<Arc<Terms>, G2gError> {
+        match &*self.setup.lock() {
+            Setup { terms: Some(terms), is_running, .. } if *is_running || terms.is_err() => {
+                return terms.clone();
+            }
+            _ => {}
+        }
+        let terms = self.load().and_then(|()| self.terms_of(self.host.prepare()?));
+        let terms = terms.map_err(|cause| self.fail(&cause));
+        let mut setup = self.setup.lock();
+        setup.is_running = terms.is_ok();
+        setup.terms.insert(terms).clone()
+    }
+
+    /// Ends the run. g2g does not tell an element that negotiation failed, so a refusal is reported here.
+    pub(crate) fn stop(&self) {
+        let terms = self.setup.lock().terms.clone();
+        let refusal = terms.and_then(|terms| terms.ok()?.refusal());
+        for cause in refusal.into_iter().chain(self.host.stop().err()) {
+            self.fail(&cause);
+        }
+    }
+
+    /// Reports an error, and returns g2g's for it.
+    pub(crate) fn fail(&self, cause: &Error) -> G2gError {
+        if cause.kind() != ErrorKind::Exiting {
+            report(&self.identity, cause);
+        }
+        failure::code(cause)
+    }
+
+    /// Says once that boxes are being lost, and why.
+    pub(crate) fn note_stale(&self, detections: usize) {
+        if detections > 0 && !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed) {
+            g2g_warn!(self.identity.lock().clone(), "{STALE_WARNING}");
+        }
+    }
+}

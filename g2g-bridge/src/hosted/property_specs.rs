@@ -1,0 +1,191 @@
+//! Who a property's name belongs to, and how g2g is told of each property.
+
+use std::sync::LazyLock;
+
+use g2g_core::{PropKind, PropValue};
+use pyml_catalogue::{Kind, PropertySpec, Role, Value};
+use pyml_host::Setting;
+
+/// Before a name, it means the host's property whatever the class has.
+const HOST_PREFIX: &str = "host-";
+/// Before a name, it means the class's property whatever the host has.
+const CLASS_PREFIX: &str = "py::";
+
+/// A property that GStreamer's base classes and caps queries stand for there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Extra {
+    NumBuffers,
+    Width,
+    Height,
+    Framerate,
+    LiveInputs,
+    Gaps,
+}
+
+/// In the order of [`Extra`].
+static EXTRAS: LazyLock<[(Extra, PropertySpec); 6]> = LazyLock::new(|| {
+    let row = |extra, attribute: &str, kind, default, blurb: &str| {
+        let (attribute, blurb) = (attribute.into(), blurb.into());
+        (extra, PropertySpec { attribute, kind, default, blurb, writable: true })
+    };
+    let side = || Kind::int(Some(1), Some(u32::MAX.into()));
+    [
+        row(
+            Extra::NumBuffers,
+            "num_buffers",
+            Kind::int(Some(-1), None),
+            Value::Int(-1),
+            "How many buffers to give, or -1 for all",
+        ),
+        row(Extra::Width, "width", side(), Value::Int(320), "Width, where the caps leave it open"),
+        row(
+            Extra::Height,
+            "height",
+            side(),
+            Value::Int(240),
+            "Height, where the caps leave it open",
+        ),
+        row(
+            Extra::Framerate,
+            "framerate",
+            Kind::Str,
+            Value::Str("30/1".into()),
+            "Frames a second, where the caps leave it open",
+        ),
+        row(
+            Extra::LiveInputs,
+            "live_inputs",
+            Kind::Bool,
+            Value::Bool(false),
+            "With several inputs, go on without one that is late",
+        ),
+        row(
+            Extra::Gaps,
+            "gaps",
+            Kind::Bool,
+            Value::Bool(false),
+            "Tell downstream of each dropped frame",
+        ),
+    ]
+});
+
+impl Extra {
+    fn of(role: Role) -> &'static [Self] {
+        match role {
+            Role::Source => &[Self::NumBuffers, Self::Width, Self::Height, Self::Framerate],
+            Role::Transform | Role::Aggregator => &[Self::LiveInputs, Self::Gaps],
+            Role::Sink => &[],
+        }
+    }
+
+    pub(crate) fn spec(self) -> &'static PropertySpec {
+        &EXTRAS[self as usize].1
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Owner<'a> {
+    Host(Setting),
+    Bridge(Extra),
+    Class(&'a str),
+}
+
+impl<'a> Owner<'a> {
+    /// The class wins a clash, except over the two properties that name it.
+    /// `declares` is asked only when the answer matters.
+    pub(crate) fn of(
+        name: &'a str,
+        role: Role,
+        named: bool,
+        declares: impl FnOnce() -> bool,
+    ) -> Self {
+        if let Some(name) = name.strip_prefix(CLASS_PREFIX) {
+            return Self::Class(name);
+        }
+        let ours = |name: &str| {
+            let setting = Setting::of(role, named).find(|setting| setting.spec().is_called(name));
+            let extra = Extra::of(role).iter().find(|extra| extra.spec().is_called(name));
+            setting.map(Self::Host).or(extra.copied().map(Self::Bridge))
+        };
+        match (name.strip_prefix(HOST_PREFIX).and_then(ours), ours(name)) {
+            (Some(owner), _) | (_, Some(owner @ Self::Host(Setting::Module | Setting::Class))) => {
+                owner
+            }
+            // It sets the class's attribute of that name anyway.
+            (None, Some(owner @ Self::Host(Setting::DrawLabel))) if !named => owner,
+            (None, Some(owner)) if !declares() => owner,
+            _ => Self::Class(name),
+        }
+    }
+}
+
+/// An element's properties. `own` are its class's, if they are known.
+pub(crate) fn specs(
+    role: Role,
+    named: bool,
+    own: Option<&[PropertySpec]>,
+) -> Vec<g2g_core::PropertySpec> {
+    let known = own.unwrap_or_default();
+    let settings =
+        Setting::of(role, named).map(|setting| (setting.name_beside(known), setting.spec()));
+    let extras = Extra::of(role).iter().map(|extra| {
+        let name = extra.spec().name();
+        let clashes = known.iter().any(|property| property.is_called(&name));
+        (if clashes { format!("{HOST_PREFIX}{name}") } else { name }, extra.spec())
+    });
+    let all =
+        settings.chain(extras).chain(known.iter().map(|property| (property.name(), property)));
+    all.map(|(name, property)| spec(name, property)).chain(own.is_none().then_some(ANY)).collect()
+}
+
+/// Lets any name through g2g's parser, with its value as it was written.
+pub(crate) const ANY: g2g_core::PropertySpec =
+    g2g_core::PropertySpec::undeclared("Any other name is a property of the class");
+
+/// g2g wants text that lives for ever, so this leaks.
+fn spec(name: String, property: &PropertySpec) -> g2g_core::PropertySpec {
+    let text = |value: &dyn ToString| &*value.to_string().leak();
+    let new = |kind| g2g_core::PropertySpec::new(name.leak(), kind, text(&property.blurb));
+    let mut spec = match &property.kind {
+        Kind::Bool => new(PropKind::Bool),
+        Kind::Int { min: i64::MIN, max: i64::MAX } => new(PropKind::Int),
+        Kind::Int { min, max } => new(PropKind::Int).with_range(text(min), text(max)),
+        Kind::Float { min: f64::MIN, max: f64::MAX } => new(PropKind::Double),
+        Kind::Float { min, max } => {
+            new(PropKind::Double).with_range(text(&format!("{min:?}")), text(&format!("{max:?}")))
+        }
+        Kind::Str => new(PropKind::Str),
+        Kind::Enum(choices) => {
+            let nicks: Vec<_> = choices.iter().map(|choice| choice.nick()).collect();
+            new(PropKind::Str).with_enum_values(nicks.join(" | ").leak())
+        }
+    };
+    if property.default != Value::None {
+        spec = spec.with_default(text(&to_g2g(property.default.clone(), &property.kind)));
+    }
+    if property.writable { spec } else { spec.read_only() }
+}
+
+pub(crate) fn from_g2g(value: PropValue) -> Value {
+    match value {
+        PropValue::Bool(value) => Value::Bool(value),
+        PropValue::Int(value) => Value::Int(value),
+        PropValue::Double(value) => Value::Float(value),
+        // The core parses text as the property's own type.
+        other => Value::Str(other.to_string()),
+    }
+}
+
+pub(crate) fn to_g2g(value: Value, kind: &Kind) -> PropValue {
+    match (value, kind) {
+        (Value::Str(member), Kind::Enum(choices)) => {
+            let choice = choices.iter().find(|choice| choice.member == member);
+            PropValue::Str(choice.map_or(member, |choice| choice.nick()))
+        }
+        (Value::None, _) => PropValue::Str(String::new()),
+        (Value::Bool(value), _) => PropValue::Bool(value),
+        (Value::Int(value), _) => PropValue::Int(value),
+        (Value::Float(value), _) => PropValue::Double(value),
+        (Value::Str(value), _) => PropValue::Str(value),
+    }
+}

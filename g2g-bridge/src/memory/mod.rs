@@ -1,0 +1,4 @@
+//! The memory of frames: mapping an input's, and wrapping an output's.
+
+pub(crate) mod device;
+pub(crate) mod input;

@@ -1,0 +1,90 @@
+//! `pyml-g2g`: runs a pipeline line on glass2glass, with Python classes among its elements.
+
+mod arguments;
+mod errors;
+mod gaps;
+mod interrupt;
+mod log;
+#[cfg(feature = "desktop")]
+mod pipewire;
+mod run;
+mod stats;
+
+use std::process::ExitCode;
+
+use g2g_core::Graph;
+use g2g_core::runtime::{GraphNode, ParseError, Registry, parse_launch};
+
+use crate::arguments::{Command, USAGE};
+
+fn main() -> ExitCode {
+    log::start();
+    let command = match Command::parse(std::env::args_os().skip(1)) {
+        Ok(command) => command,
+        Err(mistake) => {
+            eprintln!("pyml-g2g: {mistake}\n{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match execute(command) {
+        // Ctrl-C is a success, as it is for gst-launch.
+        Ok(()) if interrupt::received() == Some(libc::SIGTERM) => {
+            ExitCode::from(128 + libc::SIGTERM as u8)
+        }
+        Ok(()) => ExitCode::SUCCESS,
+        Err(reason) => {
+            eprintln!("pyml-g2g: {reason}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn execute(command: Command) -> Result<(), String> {
+    match command {
+        Command::Help => println!("{USAGE}"),
+        Command::Inspect(arguments) => g2g_plugins::inspect_cli::run(registry(), arguments),
+        Command::InspectClass { element, module, class } => {
+            let page =
+                pyml_g2g_bridge::inspect_class(&registry(), &element, &module, class.as_deref());
+            print!(
+                "{}",
+                page.map_err(|error| pyml_g2g_bridge::Failure { element, error }.to_string())?
+            );
+        }
+        Command::Docgen(file) => g2g_plugins::docgen::run(&registry(), file),
+        Command::Mcp => g2g_plugins::mcp::McpServer::with_registry(registry()).serve_stdio(),
+        Command::Check(line) => drop(pyml_g2g_bridge::without_python(|| build(&line))?),
+        Command::Run(line, options) => {
+            run::prepare_process();
+            run::run(build(&line)?, &options).map_err(|reason| errors::with_hint(reason, &line))?;
+        }
+    }
+    Ok(())
+}
+
+fn registry() -> Registry {
+    let mut registry = g2g_plugins::registry::default_registry();
+    pyml_g2g_bridge::register(&mut registry);
+    registry
+}
+
+fn build(line: &str) -> Result<Graph<GraphNode>, String> {
+    pyml_media::limits::check_pipeline([line.as_bytes()])?;
+    let registry = registry();
+    let graph = parse_launch(&registry, line).map_err(|error| {
+        let hints = g2g_plugins::gst_compat::explain_parse_error(&registry, line, &error);
+        let nearest = nearest_property(&registry, &error);
+        hints.iter().fold(format!("parse error: {error}{nearest}"), |text, hint| {
+            format!("{text}\n  {}", hint.replace("`g2g-inspect", "`pyml-g2g --inspect"))
+        })
+    });
+    run::hosted_failure().map_or(graph, Err)
+}
+
+fn nearest_property(registry: &Registry, error: &ParseError) -> String {
+    let ParseError::UnknownProperty { element, key } = error else { return String::new() };
+    let source = registry.make_source(element).map(|source| source.properties());
+    let specs = source.or_else(|| Some(registry.make_element(element)?.properties()));
+    let names: Vec<_> = specs.unwrap_or_default().iter().map(|spec| spec.name).collect();
+    pyml_media::suggestion(key, &names)
+}

@@ -1,0 +1,223 @@
+//! Runs a graph to its end, and says how that went.
+
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use g2g_core::element::BoxFuture;
+use g2g_core::runtime::{
+    GraphNode, GraphNodeRef, Observer, PipelineProgress, RunBuilder, RunStats, block_on,
+    has_live_source,
+};
+use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph, NodeId, PropValue};
+use g2g_plugins::TokioThreadSpawner;
+use g2g_plugins::clock::WallClock;
+use g2g_plugins::perfetto_trace::PerfettoTrace;
+use pyml_g2g_bridge::{
+    InlineSpawner, LIVE_INPUTS_PROPERTY, post_lookouts, set_fallback_bus, take_failures,
+};
+use pyml_host::stats::display;
+use pyml_host::watchdog;
+
+use crate::arguments::Options;
+use crate::{errors, gaps, interrupt, stats};
+
+/// How many packets wait between two elements.
+const LINK_CAPACITY: usize = 4;
+const BUS_CAPACITY: usize = 1 << 16;
+/// How often the run is looked at while it goes on.
+const BEAT: Duration = Duration::from_millis(500);
+/// How many more of those the elements get to stop in, after one has failed.
+const GRACE_BEATS: u32 = 3;
+
+/// Must come before any other thread starts.
+pub(crate) fn prepare_process() {
+    // Hooks run on g2g's threads, and Python expects the stack of a main thread.
+    // Wayland's C library tries the first display when none is named, but g2g does not.
+    for (name, value) in [("RUST_MIN_STACK", "8388608"), ("WAYLAND_DISPLAY", "wayland-0")] {
+        if std::env::var_os(name).is_none() {
+            // SAFETY: this is the only thread.
+            unsafe { std::env::set_var(name, value) };
+        }
+    }
+}
+
+/// g2g's links wake a thread while they hold a spin lock. If that thread takes
+/// the waker's core, it spins for a whole time slice. Under the batch policy,
+/// which later threads inherit, a thread that wakes takes nobody's core.
+fn keep_threads_from_spinning() {
+    let parameters = libc::sched_param { sched_priority: 0 };
+    // SAFETY: both calls concern only this thread. If the second fails, the run is merely slower.
+    unsafe {
+        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &parameters);
+        }
+    }
+}
+
+/// Names the elements that have failed since the last call. They have logged why.
+pub(crate) fn hosted_failure() -> Option<String> {
+    let failures = take_failures();
+    let is_logged = g2g_core::log::default_level() != g2g_core::log::LogLevel::Off;
+    let reasons = failures.iter().map(|failure| match is_logged {
+        true => format!("{} failed", failure.element),
+        false => failure.to_string(),
+    });
+    (!failures.is_empty()).then(|| reasons.collect::<Vec<_>>().join("; "))
+}
+
+pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), String> {
+    mark_live_inputs(&mut graph);
+    gaps::ask_for(&mut graph);
+    post_lookouts(&mut graph);
+    if options.threads {
+        keep_threads_from_spinning();
+    }
+    interrupt::end_run_on_signal(&mut graph, options.eos_on_shutdown);
+    let trace = options.trace.as_deref().map(|file| {
+        PerfettoTrace::create(Path::new(file))
+            .map_err(|cause| format!("cannot write {file}: {cause}"))
+    });
+    let trace = trace.transpose()?;
+    let reactor = start_reactor().map_err(|cause| format!("cannot start the runner: {cause}"))?;
+    let _inside = reactor.enter();
+    let printer = options.messages.then(Printer::start);
+    let (clock, progress) = (WallClock::new(), PipelineProgress::new());
+
+    let mut builder = RunBuilder::new(graph, &clock, LINK_CAPACITY)
+        .with_progress(&progress)
+        .with_ticker(Arc::new(clock));
+    if let Some(trace) = &trace {
+        builder = builder.with_visit_recorder(trace.clone());
+    }
+    let observer = options.stats.then(Observer::new);
+    if let Some(observer) = &observer {
+        display::open();
+        builder = builder.with_observer(observer);
+    }
+    if let Some(printer) = &printer {
+        builder = builder.with_bus(&printer.bus);
+    }
+    if !options.quiet {
+        println!("Setting pipeline to PLAYING ...");
+    }
+    let began = Instant::now();
+    let running: BoxFuture<_> = match options.threads {
+        true => Box::pin(builder.run_threaded(&InlineSpawner(TokioThreadSpawner))),
+        false => Box::pin(builder.run()),
+    };
+    let shows_progress = !options.quiet && !options.stats && std::io::stderr().is_terminal();
+    let outcome = block_on(watch(running, || {
+        observer.iter().for_each(stats::post);
+        if let Some(position) = progress.position().filter(|_| shows_progress) {
+            eprint!("  at {:.1} s\r", position as f64 / 1e9);
+        }
+    }));
+    printer.into_iter().for_each(Printer::finish);
+    if let Some(trace) = trace {
+        trace.finish().map_err(|cause| format!("cannot write the trace: {cause}"))?;
+    }
+    if let Some(stats) = outcome?.filter(|_| !options.quiet) {
+        let seconds = began.elapsed().as_secs_f64();
+        let rate = stats.frames_consumed as f64 / seconds;
+        // The run has succeeded whether or not anyone still reads.
+        let _ = writeln!(
+            std::io::stdout(),
+            "{}  run:     {seconds:.2} s wall, {rate:.1} fps",
+            stats.report()
+        );
+    }
+    Ok(())
+}
+
+/// Serves the elements' timers and sockets from a thread of its own. The
+/// runner's thread then waits for a worker without a round of `epoll`.
+fn start_reactor() -> std::io::Result<tokio::runtime::Handle> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(handle)
+}
+
+/// Waits for the run. Chains that a hosted element's failure does not reach are given up.
+/// A run that a signal cut short has no statistics.
+async fn watch(
+    mut running: BoxFuture<'_, Result<RunStats, G2gError>>,
+    show: impl Fn(),
+) -> Result<Option<RunStats>, String> {
+    let (mut failure, mut grace) = (None, 0..GRACE_BEATS);
+    // The first poll starts the run.
+    let mut beat = Duration::ZERO;
+    let outcome = loop {
+        match tokio::time::timeout(std::mem::replace(&mut beat, BEAT), &mut running).await {
+            Ok(outcome) => break outcome,
+            Err(_) if failure.is_none() => failure = hosted_failure(),
+            Err(_) if grace.next().is_none() => break Err(G2gError::Shutdown),
+            Err(_) => {}
+        }
+        show();
+    };
+    show();
+    if outcome.is_err() {
+        watchdog::end_soon();
+    }
+    // This drops the elements, whose `stop` hooks can still fail.
+    drop(running);
+    match (failure.or_else(hosted_failure), outcome) {
+        (Some(failure), _) => Err(failure),
+        (None, Ok(stats)) => Ok(Some(stats)),
+        (None, Err(G2gError::Shutdown)) if interrupt::received().is_some() => Ok(None),
+        (None, Err(error)) => Err(format!("pipeline error: {}", errors::in_words(&error))),
+    }
+}
+
+fn mark_live_inputs(graph: &mut Graph<GraphNode>) {
+    let nodes = (0..graph.node_count() as u32).map(NodeId);
+    let is_live = |node| match graph.element(node) {
+        Some(GraphNodeRef::Source(source)) => source.latency().live,
+        _ => false,
+    };
+    if !has_live_source(graph) && !nodes.clone().any(is_live) {
+        return;
+    }
+    for node in nodes {
+        if let Some(GraphNodeRef::Muxer(muxer)) = graph.element_mut(node) {
+            // g2g's own elements have no such property.
+            let _ = muxer.set_property(LIVE_INPUTS_PROPERTY, PropValue::Bool(true));
+        }
+    }
+}
+
+/// Prints the bus's records, each as `ELEMENT: JSON`.
+struct Printer {
+    bus: BusHandle,
+    thread: thread::JoinHandle<()>,
+}
+
+impl Printer {
+    const LAST: BusMessage = BusMessage::Custom(u64::MAX);
+
+    fn start() -> Self {
+        let (messages, bus) = Bus::new(BUS_CAPACITY);
+        set_fallback_bus(Some(bus.clone()));
+        let thread = thread::spawn(move || {
+            while let Some(message) = block_on(messages.recv()).filter(|one| *one != Self::LAST) {
+                if let BusMessage::MetadataRecord { element, record } = message {
+                    // The pipeline goes on when the reader has had enough.
+                    let _ =
+                        std::io::stdout().write_all(format!("{element}: {record}\n").as_bytes());
+                }
+            }
+        });
+        Self { bus, thread }
+    }
+
+    fn finish(self) {
+        if block_on(self.bus.post(Self::LAST)).is_ok() {
+            // It has nothing to report.
+            let _ = self.thread.join();
+        }
+    }
+}

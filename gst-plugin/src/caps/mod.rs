@@ -1,0 +1,4 @@
+//! Caps negotiation, and the streams that it agrees on.
+
+pub(crate) mod negotiation;
+pub(crate) mod stream;

@@ -1,0 +1,261 @@
+//! Answers caps queries from a class's contract, and chooses the output's caps.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use gst::CapsIntersectMode::First;
+use gst::prelude::*;
+use pyml_host::Contract;
+use pyml_media::caps::{self, RAW_VIDEO, Structure};
+use pyml_media::{Error, Result, error};
+
+use super::stream::Stream;
+use crate::elements::batch;
+use crate::elements::hosted::Hosting;
+use crate::memory::cuda;
+
+const SIZE_FIELDS: [&str; 2] = ["width", "height"];
+
+/// A contract, with its caps in GStreamer's terms.
+pub(crate) struct Terms {
+    pub(crate) contract: Arc<Contract>,
+    pub(crate) input: gst::Caps,
+    pub(crate) output: Option<gst::Caps>,
+}
+
+impl Terms {
+    pub(crate) fn new(contract: Arc<Contract>) -> Result<Self> {
+        let parse = |structures: &[Structure]| {
+            let text = caps::join(structures);
+            text.parse::<gst::Caps>().map_err(|_| {
+                error!(Caps, "{}: GStreamer cannot read the caps {text:?}", contract.class)
+            })
+        };
+        Ok(Self {
+            input: parse(&contract.input)?,
+            output: contract.output.as_deref().map(parse).transpose()?,
+            contract,
+        })
+    }
+
+    /// What one `side` of a filter can have, given what the peer of the `other` side
+    /// can. That is asked with a filter.
+    pub(crate) fn through(
+        &self,
+        side: gst::PadDirection,
+        other: Option<impl Fn(&gst::Caps) -> gst::Caps>,
+        filter: Option<&gst::CapsRef>,
+    ) -> gst::Caps {
+        let ours = match (&self.output, other) {
+            (Some(output), _) if side == gst::PadDirection::Src => output.clone(),
+            (Some(output), Some(other)) => {
+                let mut suited = suited_to(&self.input, &other(output), output);
+                suited.merge(self.input.clone());
+                suited
+            }
+            (_, None) => self.input.clone(),
+            (None, Some(other)) => {
+                let wanted = narrowed(self.input.clone(), filter.map(without_size).as_deref());
+                let mut same = other(&wanted);
+                // The same size comes first, since most classes keep it.
+                if self.contract.resizes {
+                    let any_size = without_size(&same).intersect_with_mode(&self.input, First);
+                    same.merge(any_size);
+                }
+                same
+            }
+        };
+        narrowed(ours, filter)
+    }
+
+    /// Whether the class can stand between `streammux` and `streamdemux`.
+    pub(crate) fn suits_batches(&self) -> bool {
+        self.output.is_none() && self.input.can_intersect(&batch::STREAM_CAPS)
+    }
+
+    pub(crate) fn admit(&self, caps: &gst::CapsRef) -> Result<Arc<Stream>> {
+        if !caps.can_intersect(&self.input) {
+            return Err(self.refusal(caps));
+        }
+        let stream = Stream::new(caps.to_owned())?;
+        if stream.pool.is_some() && self.contract.uses_cuda() {
+            cuda::check()?;
+        }
+        Ok(stream)
+    }
+
+    /// The stream for buffers that come with no caps, as a file's do.
+    pub(crate) fn assume(&self) -> Result<Arc<Stream>> {
+        let mut caps = self.input.clone();
+        if caps.is_any() {
+            return Stream::new(caps);
+        }
+        caps.truncate();
+        if caps
+            .structure(0)
+            .is_some_and(|first| [RAW_VIDEO, caps::RAW_AUDIO].contains(&first.name().as_str()))
+        {
+            return Err(self.contract.refusal("bytes with no caps"));
+        }
+        caps.fixate();
+        Stream::new(caps)
+    }
+
+    fn refusal(&self, caps: &gst::CapsRef) -> Error {
+        self.contract.refusal(&caps.to_string())
+    }
+
+    /// The error for caps that the peer of `src` does not take.
+    pub(crate) fn unwanted(&self, src: &gst::Pad, caps: &gst::CapsRef) -> Error {
+        self.contract.unwanted(&caps.to_string(), &src.peer_query_caps(None).to_string())
+    }
+
+    /// The output's stream. A picture's size stays open if the class can choose it.
+    pub(crate) fn choose_output(
+        &self,
+        src: &gst::Pad,
+        input: Option<&Arc<Stream>>,
+    ) -> Result<Arc<Stream>> {
+        let declared = match (&self.output, input) {
+            (Some(declared), _) if !declared.is_any() => declared,
+            (_, Some(input)) => return Ok(input.clone()),
+            (_, None) => {
+                return Err(error!(
+                    Caps,
+                    "{} must say what it gives, in OUTPUT_CAPS", self.contract.class
+                ));
+            }
+        };
+        let mut caps = declared.intersect_with_mode(&src.peer_query_caps(Some(declared)), First);
+        // Where there is a choice, stay in the input's memory. A source uses a GPU if it can.
+        let on_device = input.map_or_else(
+            || self.contract.uses_cuda() && cuda::check().is_ok(),
+            |input| input.pool.is_some(),
+        );
+        let place = caps
+            .iter_with_features()
+            .position(|(_, features)| features.contains(caps::CUDA_MEMORY) == on_device)
+            .unwrap_or(0);
+        if caps.is_empty() {
+            return Err(self.unwanted(src, declared));
+        }
+        (0..place).for_each(|_| caps.make_mut().remove_structure(0));
+        caps.truncate();
+
+        let chosen = caps.make_mut().structure_mut(0).expect("not empty");
+        let inherited = input
+            .and_then(|input| input.caps.structure(0))
+            .filter(|input| input.name() == chosen.name());
+        if let Some(input) = inherited {
+            for (field, tie) in self.contract.inherited_fields() {
+                let applies = tie.is_none_or(|tie| match (chosen.value(tie), input.value(tie)) {
+                    (Ok(ours), Ok(theirs)) => ours.compare(theirs).is_some_and(Ordering::is_eq),
+                    (ours, theirs) => ours.is_err() && theirs.is_err(),
+                });
+                if let (Ok(value), true) = (input.value(field), applies) {
+                    prefer(chosen, field, value);
+                }
+            }
+        }
+        self.prefer_defaults(chosen, input.is_none());
+        if chosen.name() == RAW_VIDEO {
+            prefer(chosen, "pixel-aspect-ratio", &gst::Fraction::new(1, 1).to_send_value());
+            if !chosen.has_field("framerate") {
+                chosen.set("framerate", gst::Fraction::new(0, 1));
+            }
+            if SIZE_FIELDS.iter().any(|field| chosen.get::<i32>(*field).is_err()) {
+                chosen.remove_fields(SIZE_FIELDS);
+            }
+        }
+        caps.fixate();
+        Stream::new(caps)
+    }
+
+    /// Settles what nobody has an opinion on. A filter needs that only for sound: its pictures
+    /// can do without a rate, and of a real choice it gets the first.
+    fn prefer_defaults(&self, chosen: &mut gst::StructureRef, is_source: bool) {
+        let defaults: gst::Caps = self.contract.output_defaults().parse().expect("constant caps");
+        let Some(default) = defaults.iter().find(|default| default.name() == chosen.name()) else {
+            return;
+        };
+        for (field, value) in default.iter() {
+            let is_open = !chosen.has_field(field)
+                || chosen.get::<gst::IntRange<i32>>(field).is_ok_and(|range| range.min() <= 1);
+            if is_source || (is_open && chosen.name() == caps::RAW_AUDIO) {
+                prefer(chosen, field, value);
+            }
+        }
+    }
+}
+
+/// `input` at the sizes and rates that are `wanted` of an output which leaves them open.
+/// Most classes that change a picture's format keep those.
+fn suited_to(input: &gst::CapsRef, wanted: &gst::CapsRef, declared: &gst::CapsRef) -> gst::Caps {
+    let mut shapes = gst::Caps::new_empty();
+    for structure in wanted.iter().filter(|structure| structure.name() == RAW_VIDEO) {
+        let is_open = |field: &str| {
+            ["width", "height", "framerate"].contains(&field)
+                && declared.iter().all(|own| !own.has_field(field))
+        };
+        let fields = structure
+            .iter()
+            .filter(|(field, _)| is_open(field))
+            .map(|(field, value)| (field, value.clone()));
+        shapes.merge_structure_full(
+            gst::Structure::from_iter(RAW_VIDEO, fields),
+            Some(gst::CapsFeatures::new_any()),
+        );
+    }
+    shapes.intersect_with_mode(input, First)
+}
+
+/// Sets a field to `value` if it is absent or allows that.
+fn prefer(structure: &mut gst::StructureRef, field: &str, value: &gst::glib::SendValue) {
+    if structure.value(field).ok().is_none_or(|allowed| allowed.intersect(value).is_some()) {
+        structure.set_value(field, value.clone());
+    }
+}
+
+/// `caps` within `filter`, in our order of preference.
+pub(crate) fn narrowed(caps: gst::Caps, filter: Option<&gst::CapsRef>) -> gst::Caps {
+    match filter {
+        Some(filter) => caps.intersect_with_mode(filter, First),
+        None => caps,
+    }
+}
+
+pub(crate) fn without_size(caps: &gst::CapsRef) -> gst::Caps {
+    let mut caps = caps.to_owned();
+    for structure in caps.make_mut().iter_mut().filter(|structure| structure.name() == RAW_VIDEO) {
+        structure.remove_fields(SIZE_FIELDS);
+    }
+    caps
+}
+
+/// Answers whether `pad` takes some caps. If upstream has settled on caps that
+/// it does not, this is the only chance to say so: the event will never arrive.
+pub(crate) fn answer_accept_caps(
+    hosting: &Hosting,
+    pad: &gst::Pad,
+    query: &mut gst::query::AcceptCaps,
+) -> bool {
+    let refusal = hosting.terms().filter(|terms| !query.caps().can_intersect(&terms.input));
+    if let Some(terms) = &refusal
+        && pad
+            .peer()
+            .and_then(|peer| peer.current_caps())
+            .is_some_and(|settled| *settled == *query.caps())
+    {
+        // The caps event's own failure ends the stream.
+        let _ = hosting.fail(&terms.refusal(query.caps()));
+    }
+    query.set_result(refusal.is_none());
+    true
+}
+
+/// Has upstream cut its pictures, and not just mark the part that counts.
+pub(crate) fn refuse_crop_meta(query: &mut gst::query::Allocation) {
+    while let Some(index) = query.find_allocation_meta::<gst_video::VideoCropMeta>() {
+        query.remove_nth_allocation_meta(index);
+    }
+}

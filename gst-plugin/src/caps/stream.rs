@@ -1,0 +1,73 @@
+//! Fixed caps, in GStreamer's terms and in the core's.
+
+use std::sync::Arc;
+
+use pyml_media::{Format, Result, Size, error};
+
+use crate::elements::batch;
+use crate::memory::cuda;
+
+pub(crate) fn format(caps: &gst::Caps) -> Result<Format> {
+    Format::parse(&caps.to_string())
+}
+
+pub(crate) struct Stream {
+    pub(crate) caps: gst::Caps,
+    pub(crate) format: Arc<Format>,
+    /// For pictures of a known size that a class can be shown.
+    pub(crate) video: Option<gst_video::VideoInfo>,
+    /// For a class's own pictures, if the stream is in CUDA memory.
+    pub(crate) pool: Option<cuda::Pool>,
+    /// Whether its buffers are [batches](crate::elements::batch) of other streams' frames.
+    pub(crate) is_batch: bool,
+    original: Option<Arc<Self>>,
+}
+
+impl Stream {
+    pub(crate) fn new(caps: gst::Caps) -> Result<Arc<Self>> {
+        Self::derive(caps, None)
+    }
+
+    fn derive(caps: gst::Caps, original: Option<Arc<Self>>) -> Result<Arc<Self>> {
+        let format = Arc::new(format(&caps)?);
+        let is_shown = format
+            .video()
+            .is_some_and(|video| video.pixel.is_some() && video.geometry.size != Size::default());
+        let video = is_shown.then(|| gst_video::VideoInfo::from_caps(&caps)).transpose();
+        let video = video.map_err(|_| error!(Caps, "{caps} is not a complete video format"))?;
+        let pool = format.in_cuda_memory().then(cuda::Pool::default);
+        let is_batch = batch::is_named_by(&caps);
+        Ok(Arc::new(Self { caps, format, video, pool, is_batch, original }))
+    }
+
+    /// A picture's size, which is zero while an output leaves it to the class.
+    pub(crate) fn size(&self) -> Option<Size> {
+        self.format.geometry().map(|geometry| geometry.size)
+    }
+
+    /// The media type, such as `video/x-raw`.
+    pub(crate) fn kind(&self) -> Option<&gst::glib::GStr> {
+        self.caps.structure(0).map(|structure| structure.name())
+    }
+
+    pub(crate) fn is_complete(&self) -> bool {
+        self.size() != Some(Size::default())
+    }
+
+    /// Whether this is `usual`, or was made from it by [`sized`](Self::sized).
+    pub(crate) fn is_resized(&self, usual: &Arc<Self>) -> bool {
+        std::ptr::eq(self, &**usual)
+            || self.original.as_ref().is_some_and(|original| Arc::ptr_eq(original, usual))
+    }
+
+    /// The same stream, or one like it for pictures of another size.
+    pub(crate) fn sized(self: &Arc<Self>, size: Option<Size>) -> Result<Arc<Self>> {
+        let Some(size) = size.filter(|size| self.size() != Some(*size)) else {
+            return Ok(self.clone());
+        };
+        let mut caps = self.caps.clone();
+        caps.make_mut().set("width", size.width as i32);
+        caps.make_mut().set("height", size.height as i32);
+        Self::derive(caps, Some(self.original.as_ref().unwrap_or(self).clone()))
+    }
+}

@@ -1,9 +1,0 @@
-//! `streammux`: makes [batches](crate::batch) of several streams' frames.
-
-use gst::glib;
-
-mod imp;
-
-glib::wrapper! {
-    pub(crate) struct StreamMux(ObjectSubclass<imp::StreamMux>) @extends gst::Element, gst::Object;
-}

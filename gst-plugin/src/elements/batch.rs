@@ -1,0 +1,115 @@
+//! What travels between `streammux` and `streamdemux`.
+//!
+//! A batch is an empty buffer whose meta holds the streams' own buffers. Its caps
+//! are no picture's, so an element that would misread it cannot be linked.
+
+use std::sync::{Arc, LazyLock};
+
+use gst::glib;
+use gst::meta::CustomMeta;
+use gst::prelude::*;
+use pyml_media::Timing;
+
+use super::fan_in::TimeSegment;
+use crate::caps::stream::Stream;
+use crate::memory::output;
+
+const MEDIA_TYPE: &str = "multistream/x-pyml-batch";
+const STREAM_CAPS_QUERY: &str = "pyml-stream-caps";
+const STREAM_EVENT: &str = "pyml-stream-event";
+
+pub(crate) static CAPS: LazyLock<gst::Caps> =
+    LazyLock::new(|| gst::Caps::new_empty_simple(MEDIA_TYPE));
+
+/// What a stream in a batch can be.
+pub(crate) static STREAM_CAPS: LazyLock<gst::Caps> =
+    LazyLock::new(|| "video/x-raw; video/x-raw(ANY)".parse().expect("constant caps"));
+
+static META: LazyLock<&str> = LazyLock::new(|| {
+    let name = "GstPymlBatchMeta";
+    CustomMeta::register(name, &[]);
+    name
+});
+
+pub(crate) fn is_named_by(caps: &gst::CapsRef) -> bool {
+    caps.size() == 1 && caps.iter().all(|structure| structure.name() == MEDIA_TYPE)
+}
+
+/// All that a stream's events have said so far. Every slot has it, so that a
+/// batch that is lost, as in a leaky queue, takes only its frames with it.
+#[derive(Clone)]
+pub(crate) struct Heading {
+    /// The number of the muxer's input.
+    pub(crate) index: usize,
+    pub(crate) stream: Arc<Stream>,
+    pub(crate) segment: TimeSegment,
+    /// Its stream-start, and its other sticky events.
+    pub(crate) preamble: Arc<[gst::Event]>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Content {
+    Frame(gst::Buffer),
+    Gap(Timing),
+}
+
+#[derive(Clone, glib::Boxed)]
+#[boxed_type(name = "GstPymlBatch")]
+pub(crate) struct Batch {
+    pub(crate) slots: Vec<(Heading, Content)>,
+    /// The index of each of the muxer's inputs, and whether it has ended.
+    pub(crate) inputs: Vec<(usize, bool)>,
+    pub(crate) timing: Timing,
+}
+
+impl Batch {
+    pub(crate) fn pack(self) -> gst::Buffer {
+        let mut carrier = gst::Buffer::new();
+        let buffer = carrier.make_mut();
+        buffer.set_pts(output::clock_time(self.timing.pts));
+        buffer.set_duration(output::clock_time(self.timing.duration));
+        CustomMeta::add(buffer, &META).expect("registered").mut_structure().set("batch", self);
+        carrier
+    }
+
+    /// The frames are writable if the carrier was.
+    pub(crate) fn unpack(carrier: gst::Buffer) -> pyml_media::Result<Self> {
+        let meta = CustomMeta::from_buffer(&carrier, &META).ok();
+        let batch = meta.and_then(|meta| meta.structure().get::<&Self>("batch").ok().cloned());
+        let lost =
+            || pyml_media::error!(Memory, "a batch has lost its frames since streammux made it");
+        Ok(Self { timing: output::timing(&carrier), ..batch.ok_or_else(lost)? })
+    }
+}
+
+/// The part of `caps` that stream `index` may have, for all that is downstream of `src`.
+pub(crate) fn query_caps(src: &gst::Pad, index: usize, caps: &gst::Caps) -> gst::Caps {
+    let question = gst::Structure::builder(STREAM_CAPS_QUERY).field("index", index as u64);
+    let mut query = gst::query::Custom::new(question.field("caps", caps).build());
+    let answer = src.peer_query(&mut query).then(|| query.structure()?.get("caps").ok());
+    answer.flatten().unwrap_or_else(|| caps.clone())
+}
+
+/// If the query is that of [`query_caps`], has `narrow` answer it and returns `true`.
+pub(crate) fn answer_caps(
+    query: &mut gst::QueryRef,
+    narrow: impl FnOnce(usize, gst::Caps) -> gst::Caps,
+) -> bool {
+    let question = query.structure().filter(|question| question.has_name(STREAM_CAPS_QUERY));
+    let asked = question.and_then(|it| it.get::<u64>("index").ok().zip(it.get("caps").ok()));
+    let Some((index, caps)) = asked else { return false };
+    query.structure_mut().set("caps", narrow(index as usize, caps));
+    true
+}
+
+/// Wraps an upstream event that concerns one stream alone.
+pub(crate) fn address(index: usize, event: gst::Event) -> gst::Event {
+    let envelope = gst::Structure::builder(STREAM_EVENT).field("index", index as u64);
+    gst::event::CustomUpstream::new(envelope.field("event", event).build())
+}
+
+/// Undoes [`address`].
+pub(crate) fn addressed(event: &gst::Event) -> Option<(usize, gst::Event)> {
+    let envelope = event.structure().filter(|envelope| envelope.has_name(STREAM_EVENT))?;
+    Some((envelope.get::<u64>("index").ok()? as usize, envelope.get("event").ok()?))
+}

@@ -1,0 +1,281 @@
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use gst::glib;
+use gst_base::prelude::*;
+use gst_base::subclass::BaseTransformMode;
+use gst_base::subclass::base_transform::GenerateOutputSuccess;
+use gst_base::subclass::prelude::*;
+use parking_lot::Mutex;
+use pyml_companions::alerts::{self, Watch};
+use pyml_media::Geometry;
+
+use super::delivery::{Broker, Delivery, Destination, Webhook};
+use crate::caps::{negotiation, stream};
+use crate::elements::companions::draw::{self, Color, Painter};
+use crate::elements::companions::{self};
+use crate::{meta, report};
+
+const DEFAULT_COOLDOWN: i32 = 10;
+const RED: Color = Color(255, 0, 0);
+
+#[derive(Clone)]
+struct Settings {
+    rules: Option<String>,
+    cooldown: i32,
+    draw_alert: bool,
+    webhook_url: Option<String>,
+    token_variable: Option<String>,
+    mqtt_broker: Option<String>,
+    mqtt_topic: Option<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let empty = || Some(String::new());
+        Self {
+            rules: empty(),
+            cooldown: DEFAULT_COOLDOWN,
+            draw_alert: true,
+            webhook_url: empty(),
+            token_variable: empty(),
+            mqtt_broker: empty(),
+            mqtt_topic: empty(),
+        }
+    }
+}
+
+impl Settings {
+    fn watch(&self) -> Result<Watch, String> {
+        self.rules.as_deref().unwrap_or_default().parse().map(Watch::new)
+    }
+
+    fn destinations(&self) -> Result<Vec<Destination>, String> {
+        let [url, variable, broker, topic] =
+            [&self.webhook_url, &self.token_variable, &self.mqtt_broker, &self.mqtt_topic]
+                .map(|text| text.as_deref().filter(|text| !text.is_empty()));
+        let webhook = url.map(|url| Webhook::new(url, variable).map(Destination::Webhook));
+        let broker = match (broker, topic) {
+            (Some(broker), Some(topic)) => {
+                Some(Broker::new(broker, topic).map(Destination::Broker))
+            }
+            (None, None) => None,
+            _ => return Err("mqtt-broker and mqtt-topic must be set together".into()),
+        };
+        webhook.into_iter().chain(broker).collect()
+    }
+}
+
+struct State {
+    /// The text that `watch` was last asked to follow.
+    rules: Option<String>,
+    watch: Watch,
+    delivery: Delivery,
+    geometry: Option<Geometry>,
+    painter: Option<Painter>,
+    /// Gives a time to frames that have none.
+    started: Instant,
+}
+
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::Alert)]
+pub(crate) struct Alert {
+    #[property(name = "rules", get, set, member = rules, type = Option<String>, default = "",
+        blurb = r#"One rule or a list, such as {"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#)]
+    #[property(name = "cooldown", get, set, member = cooldown, type = i32,
+        minimum = 0, default = DEFAULT_COOLDOWN,
+        blurb = "Seconds of the stream before a rule fires again")]
+    #[property(name = "draw-alert", get, set, member = draw_alert, type = bool, default = true,
+        blurb = "Give a frame that raises an alert a red border")]
+    #[property(name = "webhook-url", get, set, member = webhook_url, type = Option<String>,
+        default = "", blurb = "An http or https address to post each alert to. Read at the start")]
+    #[property(name = "webhook-token-environment-variable", get, set, member = token_variable,
+        type = Option<String>, default = "",
+        blurb = "The name of the variable that holds the webhook's bearer token. Read at the start")]
+    #[property(name = "mqtt-broker", get, set, member = mqtt_broker, type = Option<String>,
+        default = "", blurb = "[USER:PASSWORD@]HOST[:PORT] to publish each alert on. Read at the start")]
+    #[property(name = "mqtt-topic", get, set, member = mqtt_topic, type = Option<String>,
+        default = "", blurb = "The topic to publish under. Read at the start")]
+    settings: std::sync::Mutex<Settings>,
+    state: Mutex<Option<State>>,
+}
+
+impl Alert {
+    fn settings(&self) -> std::sync::MutexGuard<'_, Settings> {
+        self.settings.lock().expect("nothing panics with the settings")
+    }
+
+    /// Takes up rules that were set while playing. Returns the cooldown, and whether to draw.
+    fn follow_settings(&self, state: &mut State) -> (Duration, bool) {
+        let settings = self.settings();
+        let current = (Duration::from_secs(settings.cooldown as u64), settings.draw_alert);
+        if settings.rules != state.rules {
+            state.rules.clone_from(&settings.rules);
+            let watch = settings.watch();
+            // A handler of the warning may read the properties.
+            drop(settings);
+            match watch {
+                Ok(watch) => state.watch = watch,
+                Err(cause) => {
+                    let cause = format!("the earlier rules stay, because {cause}");
+                    report::warn(&*self.obj(), gst::ResourceError::Settings, cause);
+                }
+            }
+        }
+        current
+    }
+
+    fn examine(&self, state: &mut State, buffer: &mut gst::Buffer) -> pyml_media::Result<()> {
+        let (cooldown, draws) = self.follow_settings(state);
+        let Some(mut analytics) = meta::read(self.obj().sink_pad(), buffer, state.geometry) else {
+            return Ok(());
+        };
+        let time = buffer.pts().map_or_else(|| state.started.elapsed(), Duration::from);
+        let raised = state.watch.check(&analytics.detections, time, cooldown);
+        if !raised.is_empty() {
+            state.delivery.send(&raised);
+            let blob = alerts::blob(analytics.blobs.get(alerts::BLOB).map(|it| &**it), &raised);
+            Arc::make_mut(&mut analytics).blobs.insert(alerts::BLOB.into(), blob);
+            if let Some(painter) = state.painter.as_mut().filter(|_| draws) {
+                painter.paint(meta::make_writable(buffer), |canvas| {
+                    let bounds = canvas.bounds();
+                    canvas.outline(bounds, (bounds.w.min(bounds.h) / 100).max(2), RED);
+                })?;
+            }
+        }
+        meta::update(buffer, Some(analytics));
+        Ok(())
+    }
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for Alert {
+    const NAME: &'static str = "GstPymlAlert";
+    const ABSTRACT: bool = true;
+    type Type = super::Alert;
+    type ParentType = gst_base::BaseTransform;
+}
+
+#[glib::derived_properties]
+impl ObjectImpl for Alert {
+    fn constructed(&self) {
+        self.parent_constructed();
+        meta::publish(self.obj().src_pad());
+    }
+}
+
+impl GstObjectImpl for Alert {}
+
+impl ElementImpl for Alert {
+    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
+            let what =
+                "Marks frames whose detections match a rule, and tells a webhook or a broker";
+            companions::metadata("Alert", "Filter/Analyzer/Video", what)
+        });
+        Some(&METADATA)
+    }
+
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
+            let video = || gst::Caps::builder("video/x-raw");
+            let mut caps = video().build();
+            caps.merge(video().any_features().build());
+            [gst::PadDirection::Sink, gst::PadDirection::Src]
+                .map(|direction| companions::always(direction, &caps))
+        });
+        &*TEMPLATES
+    }
+}
+
+impl BaseTransformImpl for Alert {
+    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
+    const PASSTHROUGH_ON_SAME_CAPS: bool = true;
+    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+
+    fn start(&self) -> Result<(), gst::ErrorMessage> {
+        let settings = self.settings().clone();
+        let refusal = |cause| report::error(gst::ResourceError::Settings, cause);
+        let element = self.obj().downgrade();
+        let warn = move |cause| {
+            if let Some(element) = element.upgrade() {
+                report::warn(&element, gst::ResourceError::Write, cause);
+            }
+        };
+        *self.state.lock() = Some(State {
+            watch: settings.watch().map_err(refusal)?,
+            delivery: Delivery::new(settings.destinations().map_err(refusal)?, warn),
+            rules: settings.rules,
+            geometry: None,
+            painter: None,
+            started: Instant::now(),
+        });
+        Ok(())
+    }
+
+    fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        if let Some(mut state) = self.state.lock().take() {
+            state.delivery.finish();
+        }
+        Ok(())
+    }
+
+    fn transform_caps(
+        &self,
+        _: gst::PadDirection,
+        caps: &gst::Caps,
+        filter: Option<&gst::Caps>,
+    ) -> Option<gst::Caps> {
+        let drawable = self.settings().draw_alert.then(draw::caps);
+        let first = gst::CapsIntersectMode::First;
+        let caps =
+            drawable.map_or_else(|| caps.clone(), |fit| caps.intersect_with_mode(&fit, first));
+        Some(filter.map(|filter| filter.intersect_with_mode(&caps, first)).unwrap_or(caps))
+    }
+
+    fn propose_allocation(
+        &self,
+        decided: Option<&gst::query::Allocation>,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        let answered = self.parent_propose_allocation(decided, query);
+        negotiation::refuse_crop_meta(query);
+        answered
+    }
+
+    fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        if let Some(state) = &mut *self.state.lock() {
+            state.geometry = stream::format(caps).ok().and_then(|it| it.geometry());
+            let info = gst_video::VideoInfo::from_caps(caps).ok();
+            state.painter =
+                info.filter(|_| caps.is_subset(&draw::caps())).map(|it| Painter::new(&it));
+        }
+        Ok(())
+    }
+
+    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
+        let Some(mut buffer) = self.take_queued_buffer() else {
+            return Ok(GenerateOutputSuccess::NoOutput);
+        };
+        let examined =
+            self.examine(self.state.lock().as_mut().ok_or(gst::FlowError::Flushing)?, &mut buffer);
+        examined.map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Failed, cause))?;
+        Ok(GenerateOutputSuccess::Buffer(buffer))
+    }
+
+    fn sink_event(&self, event: gst::Event) -> bool {
+        if event.is_serialized()
+            && let Some(state) = &mut *self.state.lock()
+        {
+            match event.view() {
+                gst::EventView::Segment(new) if companions::is_break(&*self.obj(), new) => {
+                    state.watch.reset();
+                }
+                // An application reads no warning after the end of the stream.
+                gst::EventView::Eos(_) => state.delivery.finish(),
+                _ => {}
+            }
+        }
+        self.parent_sink_event(event)
+    }
+}

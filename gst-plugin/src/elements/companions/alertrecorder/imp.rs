@@ -1,0 +1,260 @@
+use std::sync::LazyLock;
+
+use gst::{ClockTime, glib};
+use gst_base::prelude::*;
+use gst_base::subclass::BaseTransformMode;
+use gst_base::subclass::base_transform::GenerateOutputSuccess;
+use gst_base::subclass::prelude::*;
+use gst_video::VideoInfo;
+use parking_lot::Mutex;
+use pyml_companions::alerts;
+use pyml_media::Geometry;
+use pyml_media::caps::{CUDA_MEMORY, RAW_VIDEO};
+
+use super::history::{self, Frame};
+use super::recording::{News, Plan, Recording};
+use crate::caps::{negotiation, stream};
+use crate::elements::companions;
+use crate::{meta, report};
+
+const DEFAULT_LOCATION: &str = "alert-%s.webm";
+const DEFAULT_ENCODER: &str = "vp8enc deadline=1 ! webmmux";
+const DEFAULT_SECONDS_BEFORE: f64 = 3.0;
+const DEFAULT_SECONDS_AFTER: f64 = 5.0;
+const DEFAULT_MAX_SIZE_BYTES: u64 = 2 << 30;
+
+/// For a stream with neither times nor a rate.
+const USUAL_FRAME: ClockTime = ClockTime::from_mseconds(40);
+
+struct Settings {
+    location: Option<String>,
+    encoder: Option<String>,
+    seconds_before: f64,
+    seconds_after: f64,
+    max_size_bytes: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            location: Some(DEFAULT_LOCATION.into()),
+            encoder: Some(DEFAULT_ENCODER.into()),
+            seconds_before: DEFAULT_SECONDS_BEFORE,
+            seconds_after: DEFAULT_SECONDS_AFTER,
+            max_size_bytes: DEFAULT_MAX_SIZE_BYTES,
+        }
+    }
+}
+
+struct Video {
+    info: VideoInfo,
+    geometry: Option<Geometry>,
+    /// As an encoder gets it: in system memory.
+    caps: gst::Caps,
+}
+
+struct State {
+    recording: Recording,
+    video: Option<Video>,
+    /// The time of the next frame, if it has none.
+    next: ClockTime,
+}
+
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::AlertRecorder)]
+pub(crate) struct AlertRecorder {
+    #[property(name = "location", get, set, member = location, type = Option<String>,
+        default = DEFAULT_LOCATION,
+        blurb = "Each clip's file. %s stands for the local time, and a name that is taken gets a number")]
+    #[property(name = "encoder", get, set, member = encoder, type = Option<String>,
+        default = DEFAULT_ENCODER, blurb = "The encoder and muxer, as in a pipeline line")]
+    #[property(name = "seconds-before", get, set, member = seconds_before, type = f64,
+        minimum = 0.0, maximum = 600.0, default = DEFAULT_SECONDS_BEFORE,
+        blurb = "How long before its first alert a clip starts")]
+    #[property(name = "seconds-after", get, set, member = seconds_after, type = f64,
+        minimum = 0.0, maximum = 3600.0, default = DEFAULT_SECONDS_AFTER,
+        blurb = "How long after its last alert a clip ends")]
+    #[property(name = "max-size-bytes", get, set, member = max_size_bytes, type = u64,
+        default = DEFAULT_MAX_SIZE_BYTES,
+        blurb = "The most memory that the frames from before an alert may take")]
+    settings: std::sync::Mutex<Settings>,
+    state: Mutex<Option<State>>,
+}
+
+impl AlertRecorder {
+    fn plan(&self) -> Plan {
+        let settings = self.settings.lock().expect("nothing panics with the settings");
+        Plan {
+            location: settings.location.clone().unwrap_or_default(),
+            encoder: settings.encoder.clone().unwrap_or_default(),
+            before: ClockTime::from_seconds_f64(settings.seconds_before),
+            after: ClockTime::from_seconds_f64(settings.seconds_after),
+            most_bytes: settings.max_size_bytes,
+        }
+    }
+
+    fn running_time(&self, pts: ClockTime) -> Option<ClockTime> {
+        self.obj()
+            .segment()
+            .downcast_ref::<ClockTime>()
+            .map_or(Some(pts), |it| it.to_running_time(pts))
+    }
+
+    fn record(&self, state: &mut State, buffer: &gst::Buffer) -> Result<(), String> {
+        let Some(Video { info, geometry, caps }) = &state.video else { return Ok(()) };
+        // One that lies outside the segment is never shown.
+        let Some(time) = buffer.pts().map_or(Some(state.next), |pts| self.running_time(pts)) else {
+            return Ok(());
+        };
+        let by_rate = || {
+            ClockTime::SECOND.mul_div_round(info.fps().denom() as u64, info.fps().numer() as u64)
+        };
+        let length = buffer.duration().or_else(|| (info.fps().numer() > 0).then(by_rate)?);
+        state.next = time.saturating_add(length.unwrap_or(USUAL_FRAME));
+
+        let analytics = meta::read(self.obj().sink_pad(), buffer, *geometry);
+        let has_alert = analytics.is_some_and(|found| found.blobs.contains_key(alerts::BLOB));
+        state.recording.add(Frame { time, buffer: history::keep(buffer, info)? }, caps, has_alert)
+    }
+
+    /// Runs one step, and posts what came of it with no lock held.
+    fn step(&self, step: impl FnOnce(&mut State) -> Result<(), String>) -> Result<(), String> {
+        let (outcome, news) = {
+            let mut state = self.state.lock();
+            let Some(state) = state.as_mut() else { return Ok(()) };
+            let outcome = step(state).inspect_err(|_| state.recording.abandon());
+            (outcome, std::mem::take(&mut state.recording.news))
+        };
+        news.into_iter().for_each(|news| self.post(news));
+        outcome
+    }
+
+    fn post(&self, news: News) {
+        let element = self.obj();
+        match news {
+            News::Written(path) => {
+                let name = format!("{}-clip", companions::prefix(&*element));
+                let fields =
+                    gst::Structure::builder(name).field("location", &*path.to_string_lossy());
+                let message = gst::message::Element::builder(fields.build()).src(&*element);
+                // There is nobody to tell when the element has no bus.
+                let _ = element.post_message(message.build());
+            }
+            News::Shortened => {
+                let cause = "seconds-before of this video do not fit in max-size-bytes, so clips start later";
+                report::warn(&*element, gst::ResourceError::NoSpaceLeft, cause);
+            }
+        }
+    }
+
+    fn fail(&self, cause: String) -> gst::FlowError {
+        report::fail(&*self.obj(), gst::ResourceError::Write, cause)
+    }
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for AlertRecorder {
+    const NAME: &'static str = "GstPymlAlertRecorder";
+    const ABSTRACT: bool = true;
+    type Type = super::AlertRecorder;
+    type ParentType = gst_base::BaseTransform;
+}
+
+#[glib::derived_properties]
+impl ObjectImpl for AlertRecorder {
+    fn constructed(&self) {
+        self.parent_constructed();
+        meta::publish(self.obj().src_pad());
+    }
+}
+
+impl GstObjectImpl for AlertRecorder {}
+
+impl ElementImpl for AlertRecorder {
+    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
+            let what = "Writes a clip of the seconds around each alert";
+            companions::metadata("Alert recorder", "Filter/Analyzer/Video", what)
+        });
+        Some(&METADATA)
+    }
+
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
+            let mut caps = gst::Caps::builder(RAW_VIDEO).build();
+            caps.merge(gst::Caps::builder(RAW_VIDEO).features([CUDA_MEMORY]).build());
+            [gst::PadDirection::Sink, gst::PadDirection::Src]
+                .map(|direction| companions::always(direction, &caps))
+        });
+        &*TEMPLATES
+    }
+}
+
+impl BaseTransformImpl for AlertRecorder {
+    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
+    const PASSTHROUGH_ON_SAME_CAPS: bool = true;
+    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+
+    fn start(&self) -> Result<(), gst::ErrorMessage> {
+        let recording = Recording::new(self.plan())
+            .map_err(|cause| report::error(gst::ResourceError::Settings, cause))?;
+        *self.state.lock() = Some(State { recording, video: None, next: ClockTime::ZERO });
+        Ok(())
+    }
+
+    fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        // An error would keep the element from stopping.
+        if let Err(cause) = self.step(|state| state.recording.finish()) {
+            report::warn(&*self.obj(), gst::ResourceError::Write, cause);
+        }
+        *self.state.lock() = None;
+        Ok(())
+    }
+
+    fn propose_allocation(
+        &self,
+        decided: Option<&gst::query::Allocation>,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        let answered = self.parent_propose_allocation(decided, query);
+        negotiation::refuse_crop_meta(query);
+        answered
+    }
+
+    fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        let info = VideoInfo::from_caps(caps)?;
+        let geometry = stream::format(caps).ok().and_then(|format| format.geometry());
+        let video = Video { caps: info.to_caps()?, info, geometry };
+        let changed = self.step(|state| {
+            let is_same = state.video.as_ref().is_some_and(|old| old.caps == video.caps);
+            state.video = Some(video);
+            if is_same { Ok(()) } else { state.recording.split() }
+        });
+        changed.map_err(|cause| gst::loggable_error!(gst::CAT_RUST, "{}", self.fail(cause)))
+    }
+
+    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
+        let Some(buffer) = self.take_queued_buffer() else {
+            return Ok(GenerateOutputSuccess::NoOutput);
+        };
+        self.step(|state| self.record(state, &buffer)).map_err(|cause| self.fail(cause))?;
+        Ok(GenerateOutputSuccess::Buffer(buffer))
+    }
+
+    fn sink_event(&self, event: gst::Event) -> bool {
+        let followed = match event.view() {
+            gst::EventView::Gap(gap) => match self.running_time(gap.get().0) {
+                Some(time) => self.step(|state| state.recording.pass(time)),
+                None => Ok(()),
+            },
+            gst::EventView::FlushStop(_) => self.step(|state| state.recording.interrupt()),
+            // The files are complete when the application hears of the end.
+            gst::EventView::Eos(_) => self.step(|state| state.recording.finish()),
+            _ => Ok(()),
+        };
+        if let Err(cause) = followed {
+            _ = self.fail(cause);
+        }
+        self.parent_sink_event(event)
+    }
+}

@@ -1,0 +1,110 @@
+use std::sync::{Arc, LazyLock};
+
+use gst::{PadDirection, glib};
+use gst_base::prelude::*;
+use gst_base::subclass::BaseTransformMode;
+use gst_base::subclass::base_transform::GenerateOutputSuccess;
+use gst_base::subclass::prelude::*;
+use parking_lot::Mutex;
+use pyml_companions::records::Replay;
+use pyml_media::Geometry;
+
+use crate::caps::stream::Stream;
+use crate::elements::companions;
+use crate::log::CAT;
+use crate::memory::output;
+use crate::{meta, report};
+
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::MetaReplay)]
+pub(crate) struct MetaReplay {
+    #[property(get, set, default = "", blurb = "File of records, as metasink writes them")]
+    location: std::sync::Mutex<Option<String>>,
+    replay: Mutex<Option<Replay>>,
+    geometry: Mutex<Option<Geometry>>,
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for MetaReplay {
+    const NAME: &'static str = "GstPymlMetaReplay";
+    const ABSTRACT: bool = true;
+    type Type = super::MetaReplay;
+    type ParentType = gst_base::BaseTransform;
+}
+
+#[glib::derived_properties]
+impl ObjectImpl for MetaReplay {
+    fn constructed(&self) {
+        self.parent_constructed();
+        meta::publish(self.obj().src_pad());
+    }
+}
+
+impl GstObjectImpl for MetaReplay {}
+
+impl ElementImpl for MetaReplay {
+    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
+            let what = "Gives each frame the analytics that were recorded at its time";
+            companions::metadata("Record replay", "Filter/Analyzer/Video", what)
+        });
+        Some(&METADATA)
+    }
+
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
+            let caps = "video/x-raw; video/x-raw(ANY)".parse().expect("constant caps");
+            [PadDirection::Sink, PadDirection::Src].map(|side| companions::always(side, &caps))
+        });
+        &*TEMPLATES
+    }
+}
+
+impl BaseTransformImpl for MetaReplay {
+    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
+    const PASSTHROUGH_ON_SAME_CAPS: bool = false;
+    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+
+    fn start(&self) -> Result<(), gst::ErrorMessage> {
+        let location = companions::required(self.obj().location(), "a file of records")?;
+        let warn = |cause| report::warn(&*self.obj(), gst::ResourceError::Read, cause);
+        let replay = Replay::open(location.as_ref(), warn)
+            .map_err(|cause| report::error(gst::ResourceError::Read, cause))?;
+        *self.replay.lock() = Some(replay);
+        Ok(())
+    }
+
+    fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        *self.replay.lock() = None;
+        Ok(())
+    }
+
+    fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        let stream =
+            Stream::new(caps.clone()).map_err(|cause| gst::loggable_error!(CAT, "{cause}"))?;
+        *self.geometry.lock() = stream.format.geometry();
+        Ok(())
+    }
+
+    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
+        let Some(mut buffer) = self.take_queued_buffer() else {
+            return Ok(GenerateOutputSuccess::NoOutput);
+        };
+        let timing = output::timing(&buffer);
+        let recorded = self.replay.lock().as_mut().ok_or(gst::FlowError::Flushing)?.at(timing);
+        let recorded = recorded
+            .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Read, cause))?;
+        if let Some(recorded) = recorded.filter(|recorded| !recorded.is_empty()) {
+            let geometry = *self.geometry.lock();
+            let mut carried =
+                meta::read(self.obj().sink_pad(), &buffer, geometry).unwrap_or_default();
+            let all = Arc::make_mut(&mut carried);
+            all.geometry = geometry;
+            all.detections.extend(recorded.detections);
+            all.classifications.extend(recorded.classifications);
+            all.blobs.extend(recorded.blobs);
+            meta::update(&mut buffer, Some(carried));
+        }
+        Ok(GenerateOutputSuccess::Buffer(buffer))
+    }
+}

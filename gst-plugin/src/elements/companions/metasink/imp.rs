@@ -1,0 +1,157 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use gst::glib;
+use gst_base::prelude::*;
+use gst_base::subclass::prelude::*;
+use parking_lot::Mutex;
+use pyml_companions::records::{self, Writer};
+
+use super::backlog::{self, Backlog};
+use crate::caps::stream::Stream;
+use crate::elements::companions;
+use crate::elements::hosted::utf8::Characters;
+use crate::{meta, report};
+
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = super::MetaSink)]
+pub(crate) struct MetaSink {
+    #[property(get, set, default = "", blurb = "File to append to, or empty for standard output")]
+    location: std::sync::Mutex<Option<String>>,
+    writer: Mutex<Option<Writer>>,
+    stream: Mutex<Option<Arc<Stream>>>,
+    characters: Characters,
+    backlog: Backlog,
+    warned_of_backlog: AtomicBool,
+}
+
+impl MetaSink {
+    fn record(&self, buffer: &gst::Buffer) -> Result<Option<String>, gst::FlowError> {
+        let pts = buffer.pts().map(gst::ClockTime::nseconds);
+        let stream = self.stream.lock().clone();
+        if let Some(stream) = &stream
+            && stream.kind().is_some_and(|kind| kind.starts_with("text/"))
+        {
+            let Some(whole) = self.characters.complete(stream, buffer.clone()) else {
+                return Ok(None);
+            };
+            let bytes = whole
+                .map_readable()
+                .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Read, cause))?;
+            return Ok(Some(records::of_text(pts, &String::from_utf8_lossy(&bytes))));
+        }
+        let geometry = stream.and_then(|stream| stream.format.geometry());
+        let analytics = meta::read(self.obj().sink_pad(), buffer, geometry).unwrap_or_default();
+        Ok(Some(records::of_analytics(pts, &analytics)))
+    }
+
+    fn post(&self, record: &str) {
+        let element = self.obj();
+        if self.backlog.is_full() {
+            if !self.warned_of_backlog.swap(true, Ordering::Relaxed) {
+                let cause = format!(
+                    "{} MiB of records wait unread on the bus. More are written, but not posted until it is read",
+                    backlog::LIMIT_MIB
+                );
+                report::warn(&*element, gst::ResourceError::NoSpaceLeft, cause);
+            }
+            return;
+        }
+        let name = format!("{}-metadata", companions::prefix(&*element));
+        let fields = gst::Structure::builder(name).field("json", record).build();
+        let message = gst::message::Application::builder(fields).src(&*element).build();
+        self.backlog.add(&message, record.len());
+        // There is nobody to tell when the element has no bus.
+        let _ = element.post_message(message);
+    }
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for MetaSink {
+    const NAME: &'static str = "GstPymlMetaSink";
+    const ABSTRACT: bool = true;
+    type Type = super::MetaSink;
+    type ParentType = gst_base::BaseSink;
+}
+
+#[glib::derived_properties]
+impl ObjectImpl for MetaSink {
+    fn constructed(&self) {
+        self.parent_constructed();
+        companions::never_wait(&*self.obj());
+    }
+}
+
+impl GstObjectImpl for MetaSink {}
+
+impl ElementImpl for MetaSink {
+    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
+            let what = "Saves what was found in each buffer, or its text, as a line of JSON";
+            companions::metadata("Record sink", "Sink/Analyzer", what)
+        });
+        Some(&METADATA)
+    }
+
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 1]> =
+            LazyLock::new(|| [companions::always(gst::PadDirection::Sink, &gst::Caps::new_any())]);
+        &*TEMPLATES
+    }
+}
+
+impl BaseSinkImpl for MetaSink {
+    fn start(&self) -> Result<(), gst::ErrorMessage> {
+        let warn = |cause| report::warn(&*self.obj(), gst::ResourceError::Write, cause);
+        let writer = match self.obj().location().filter(|location| !location.is_empty()) {
+            Some(location) => Writer::append(location.as_ref(), warn)
+                .map_err(|cause| report::error(gst::ResourceError::OpenWrite, cause))?,
+            None => Writer::stdout(),
+        };
+        *self.writer.lock() = Some(writer);
+        Ok(())
+    }
+
+    fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        *self.writer.lock() = None;
+        *self.stream.lock() = None;
+        Ok(())
+    }
+
+    fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
+        companions::refuse_batches(&*self.obj(), caps)?;
+        // A format that no class could be shown still has records.
+        *self.stream.lock() = Stream::new(caps.clone()).ok();
+        Ok(())
+    }
+
+    fn propose_allocation(
+        &self,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        // Spares a decoder from copying pictures that nobody looks at.
+        query.add_allocation_meta::<gst_video::VideoMeta>(None);
+        Ok(())
+    }
+
+    fn render(&self, buffer: &gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
+        if let Some(mut record) = self.record(buffer)? {
+            let written =
+                self.writer.lock().as_mut().ok_or(gst::FlowError::Flushing)?.write(&mut record);
+            written
+                .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Write, cause))?;
+            self.post(&record);
+        }
+        Ok(gst::FlowSuccess::Ok)
+    }
+
+    fn event(&self, event: gst::Event) -> bool {
+        match event.view() {
+            gst::EventView::Segment(segment) => self.characters.begin(segment.segment()),
+            // This posts any error, ahead of the end of the stream.
+            gst::EventView::Eos(_) => _ = self.characters.end().map(|rest| self.render(&rest)),
+            _ => {}
+        }
+        self.parent_event(event)
+    }
+}

@@ -1,0 +1,216 @@
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use gst::glib;
+use gst_base::prelude::*;
+use gst_base::subclass::BaseTransformMode;
+use gst_base::subclass::base_transform::GenerateOutputSuccess;
+use gst_base::subclass::prelude::*;
+use gst_video::VideoInfo;
+use parking_lot::Mutex;
+use pyml_media::{Analytics, Format, Geometry};
+
+use super::annotations::Annotations;
+use super::render;
+use super::scene::Scene;
+use super::trails::Trails;
+use crate::caps::{negotiation, stream};
+use crate::elements::companions::draw::{self, Painter};
+use crate::elements::companions::{self};
+use crate::{meta, report};
+
+/// ModelPipe's, of which the first is its default.
+const RENDERERS: [&str; 2] = ["cairo", "skia"];
+
+#[derive(glib::Properties)]
+#[properties(wrapper_type = super::Overlay)]
+pub(crate) struct Overlay {
+    #[property(get, set, default = true, blurb = "Draw the id and the trail of each track")]
+    tracking: AtomicBool,
+    #[property(get, set, blurb = "JSON file of objects to draw on the frames that carry none")]
+    meta_path: std::sync::Mutex<Option<String>>,
+    #[property(get, set, default = "cairo", blurb = "cairo or skia, which are drawn alike")]
+    renderer: std::sync::Mutex<String>,
+    state: Mutex<State>,
+}
+
+impl Default for Overlay {
+    fn default() -> Self {
+        Self {
+            tracking: true.into(),
+            meta_path: None.into(),
+            renderer: RENDERERS[0].to_owned().into(),
+            state: Mutex::default(),
+        }
+    }
+}
+
+#[derive(Default)]
+struct State {
+    video: Option<Video>,
+    annotations: Option<Annotations>,
+    trails: Trails,
+    frames_in_segment: u64,
+}
+
+struct Video {
+    painter: Painter,
+    geometry: Geometry,
+    /// Frames in a number of seconds, where the rate is steady.
+    framerate: Option<(u32, u32)>,
+}
+
+impl Overlay {
+    fn draw(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
+        let State { video, annotations, trails, frames_in_segment } = &mut *self.state.lock();
+        let video = video.as_mut().ok_or(gst::FlowError::NotNegotiated)?;
+        let carried = meta::read(self.obj().sink_pad(), buffer, Some(video.geometry));
+        let has_findings =
+            |found: &&Analytics| !found.detections.is_empty() || !found.classifications.is_empty();
+        let found = carried.as_deref().filter(has_findings).or_else(|| {
+            annotations.as_ref()?.of_frame(self.frame_index(buffer, *frames_in_segment, video)?)
+        });
+        *frames_in_segment += 1;
+
+        let tracking = self.tracking.load(Ordering::Relaxed);
+        let size = video.geometry.size;
+        let scene = found.map(|found| Scene::new(found, size, tracking)).unwrap_or_default();
+        match tracking {
+            true => trails.advance(&scene.objects, size),
+            false => trails.clear(),
+        }
+        if scene.is_empty() && trails.is_empty() {
+            return Ok(());
+        }
+        let painted = video
+            .painter
+            .paint(meta::make_writable(buffer), |canvas| render::frame(canvas, &scene, trails));
+        painted.map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Format, cause))
+    }
+
+    /// A frame's number in its stream. It is counted from the start, and worked out after a seek.
+    fn frame_index(&self, buffer: &gst::Buffer, counted: u64, video: &Video) -> Option<u64> {
+        let segment = self.obj().segment().downcast::<gst::ClockTime>().ok();
+        let Some(segment) = segment
+            .filter(|segment| segment.time() > Some(gst::ClockTime::ZERO) || segment.rate() < 0.0)
+        else {
+            return Some(counted);
+        };
+        let time = buffer.pts().and_then(|pts| segment.to_stream_time(pts));
+        let index = time.zip(video.framerate).map(|(time, (frames, seconds))| {
+            (time.seconds_f64() * f64::from(frames) / f64::from(seconds)).round() as u64
+        });
+        if video.framerate.is_none() && counted == 0 {
+            let cause = "meta-path is not drawn after a seek in video with no steady frame rate";
+            report::warn(&*self.obj(), gst::StreamError::Format, cause);
+        }
+        index
+    }
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for Overlay {
+    const NAME: &'static str = "GstPymlOverlay";
+    const ABSTRACT: bool = true;
+    type Type = super::Overlay;
+    type ParentType = gst_base::BaseTransform;
+}
+
+#[glib::derived_properties]
+impl ObjectImpl for Overlay {
+    fn constructed(&self) {
+        self.parent_constructed();
+        meta::publish(self.obj().src_pad());
+    }
+}
+
+impl GstObjectImpl for Overlay {}
+
+impl ElementImpl for Overlay {
+    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
+            let what = "Draws boxes, labels, tracks, keypoints and masks on video";
+            companions::metadata("Analytics overlay", "Filter/Effect/Video", what)
+        });
+        Some(&METADATA)
+    }
+
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
+            [gst::PadDirection::Sink, gst::PadDirection::Src]
+                .map(|direction| companions::always(direction, &draw::caps()))
+        });
+        &*TEMPLATES
+    }
+}
+
+impl BaseTransformImpl for Overlay {
+    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
+    const PASSTHROUGH_ON_SAME_CAPS: bool = false;
+    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+
+    fn start(&self) -> Result<(), gst::ErrorMessage> {
+        let renderer = self.obj().renderer();
+        if !RENDERERS.iter().any(|known| known.eq_ignore_ascii_case(&renderer)) {
+            let cause = format!("renderer is {}, not {renderer:?}", RENDERERS.join(" or "));
+            return Err(report::error(gst::LibraryError::Settings, cause));
+        }
+        let path = self.obj().meta_path().filter(|path| !path.is_empty());
+        let annotations = path.map(|path| Annotations::read(path.as_ref())).transpose();
+        self.state.lock().annotations =
+            annotations.map_err(|cause| report::error(gst::ResourceError::Read, cause))?;
+        Ok(())
+    }
+
+    fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        *self.state.lock() = State::default();
+        Ok(())
+    }
+
+    fn propose_allocation(
+        &self,
+        decided: Option<&gst::query::Allocation>,
+        query: &mut gst::query::Allocation,
+    ) -> Result<(), gst::LoggableError> {
+        let answered = self.parent_propose_allocation(decided, query);
+        negotiation::refuse_crop_meta(query);
+        answered
+    }
+
+    fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        let painter = Painter::new(&VideoInfo::from_caps(caps)?);
+        let format = stream::format(caps).ok();
+        let video = format.as_ref().and_then(Format::video).map(|video| Video {
+            painter,
+            geometry: video.geometry,
+            framerate: video.framerate,
+        });
+        let mut state = self.state.lock();
+        let geometry = |video: &Option<Video>| video.as_ref().map(|video| video.geometry);
+        if geometry(&state.video) != geometry(&video) {
+            state.trails.clear();
+        }
+        state.video = video;
+        Ok(())
+    }
+
+    fn sink_event(&self, event: gst::Event) -> bool {
+        if let gst::EventView::Segment(new) = event.view()
+            && companions::is_break(&*self.obj(), new)
+        {
+            let mut state = self.state.lock();
+            state.trails.clear();
+            state.frames_in_segment = 0;
+        }
+        self.parent_sink_event(event)
+    }
+
+    // With `transform_ip`, the base class would copy each shared buffer, drawn on or not.
+    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
+        let Some(mut buffer) = self.take_queued_buffer() else {
+            return Ok(GenerateOutputSuccess::NoOutput);
+        };
+        self.draw(&mut buffer)?;
+        Ok(GenerateOutputSuccess::Buffer(buffer))
+    }
+}

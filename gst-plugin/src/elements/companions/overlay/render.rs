@@ -1,0 +1,149 @@
+//! How a scene looks.
+
+use std::sync::Arc;
+
+use pyml_media::{Rect, Size};
+use smol_str::{SmolStr, format_smolstr};
+
+use super::scene::{Object, Scene};
+use super::trails::Trails;
+use crate::elements::companions::draw::{Area, Canvas, Color, Label};
+
+/// Neighbours differ most, since tracks are numbered in turn.
+const PALETTE: [Color; 12] = [
+    Color(0, 200, 255),
+    Color(255, 64, 96),
+    Color(64, 224, 96),
+    Color(255, 200, 0),
+    Color(150, 80, 255),
+    Color(255, 128, 24),
+    Color(0, 230, 200),
+    Color(255, 112, 220),
+    Color(190, 240, 40),
+    Color(40, 110, 255),
+    Color(255, 176, 150),
+    Color(176, 176, 255),
+];
+/// All scores have one background, so that a hundred rendered labels serve every object.
+const BEHIND_SCORE: Color = Color(24, 24, 28);
+const BEHIND_CLASS: Color = Color(240, 240, 240);
+const PATH: Color = Color(255, 230, 0);
+const KEYPOINT: Color = Color(255, 255, 255);
+
+const MASK_OPACITY: f32 = 0.45;
+const LEAST_KEYPOINT_SCORE: f32 = 0.25;
+
+/// How many keypoints a person has in the COCO data set, and the pairs that are joined.
+const PERSON_KEYPOINTS: usize = 17;
+#[rustfmt::skip]
+const SKELETON: [[usize; 2]; 19] = [
+    [0, 1], [0, 2], [1, 2], [1, 3], [2, 4], [3, 5], [4, 6], // head
+    [5, 6], [5, 11], [6, 12], [11, 12], // trunk
+    [5, 7], [7, 9], [6, 8], [8, 10], // arms
+    [11, 13], [13, 15], [12, 14], [14, 16], // legs
+];
+
+/// In layers, so that no line crosses a label.
+pub(super) fn frame(canvas: &mut Canvas, scene: &Scene, trails: &Trails) {
+    let (bounds, stroke) = (canvas.bounds(), canvas.stroke());
+    let line = (bounds.w.min(bounds.h) as f32 / 360.0).max(2.0);
+    for object in &scene.objects {
+        if let Some(mask) = &object.found.mask {
+            canvas.tint(inside(object.found.rect, bounds), mask, color(object), MASK_OPACITY);
+        }
+    }
+    for points in scene.paths.values() {
+        canvas.lines(points.windows(2).map(|ends| ([ends[0], ends[1]], 1.0)), line, PATH);
+    }
+    for (track, lines) in trails.iter() {
+        canvas.lines(lines, line, numbered(track));
+    }
+    for object in &scene.objects {
+        canvas.outline(inside(object.rect, bounds), stroke, color(object));
+        if let Some(points) = &object.found.keypoints {
+            pose(canvas, points, line, color(object));
+        }
+    }
+    for object in &scene.objects {
+        let name = match (object.name, object.track) {
+            (name, None) => name.into(),
+            ("", Some(track)) => format_smolstr!("#{track}"),
+            (name, Some(track)) => format_smolstr!("{name} #{track}"),
+        };
+        let tag = Tag::new(canvas, &name, color(object), object.found.score);
+        let Area { x, y, .. } = inside(object.rect, bounds);
+        // On top of the box, or in it where the frame ends.
+        let y = if y >= tag.height() { y - tag.height() } else { y };
+        tag.place(canvas, x.min(bounds.w - tag.width()).max(0), y);
+    }
+    let mut y = 2 * stroke;
+    for (name, score) in &scene.classes {
+        let tag = Tag::new(canvas, name, BEHIND_CLASS, *score);
+        tag.place(canvas, (bounds.w - 2 * stroke - tag.width()).max(0), y);
+        y += tag.height() + stroke;
+    }
+}
+
+fn pose(canvas: &mut Canvas, points: &[[f32; 3]], line: f32, color: Color) {
+    let seen = |&[x, y, score]: &[f32; 3]| {
+        (score >= LEAST_KEYPOINT_SCORE && x.is_finite() && y.is_finite()).then_some([x, y])
+    };
+    if points.len() == PERSON_KEYPOINTS {
+        let limb =
+            |&[from, to]: &[usize; 2]| Some(([seen(&points[from])?, seen(&points[to])?], 1.0));
+        canvas.lines(SKELETON.iter().filter_map(limb), line, color);
+    }
+    for point in points.iter().filter_map(seen) {
+        canvas.dot(point, 1.5 * line, color);
+        canvas.dot(point, line, KEYPOINT);
+    }
+}
+
+/// A name and a score side by side. Either may be missing.
+struct Tag([Option<Arc<Label>>; 2]);
+
+impl Tag {
+    fn new(canvas: &mut Canvas, name: &str, color: Color, score: f32) -> Self {
+        let name = (!name.is_empty()).then(|| canvas.label(name, color));
+        Self([name, spelt(score).map(|score| canvas.label(&score, BEHIND_SCORE))])
+    }
+
+    fn width(&self) -> i32 {
+        self.0.iter().flatten().map(|label| label.width).sum()
+    }
+
+    fn height(&self) -> i32 {
+        self.0.iter().flatten().next().map_or(0, |label| label.height)
+    }
+
+    fn place(&self, canvas: &mut Canvas, mut x: i32, y: i32) {
+        for label in self.0.iter().flatten() {
+            canvas.place(label, x, y);
+            x += label.width;
+        }
+    }
+}
+
+/// A score of exactly 1 is what a box gets when it is given none.
+fn spelt(score: f32) -> Option<SmolStr> {
+    match score {
+        0.0..1.0 => Some(format_smolstr!("{}%", (score * 100.0 + 0.5) as u32)),
+        _ => (score != 1.0 && score.is_finite()).then(|| format_smolstr!("{score:.2}")),
+    }
+}
+
+/// A track keeps its colour. All else goes by its name, alike in every run.
+fn color(object: &Object) -> Color {
+    let hash = |hash: u64, byte: u8| hash.wrapping_mul(131).wrapping_add(byte.into());
+    numbered(object.track.unwrap_or_else(|| object.name.bytes().fold(0, hash)))
+}
+
+fn numbered(number: u64) -> Color {
+    PALETTE[(number % PALETTE.len() as u64) as usize]
+}
+
+fn inside(rect: Rect, frame: Area) -> Area {
+    let size = Size { width: frame.w as u32, height: frame.h as u32 };
+    let [x, y, w, h] = rect.pixels(size).map(|pixels| pixels as i32);
+    Area { x, y, w, h }
+}

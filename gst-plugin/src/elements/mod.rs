@@ -1,0 +1,9 @@
+//! The elements, and the parts that several of them share.
+
+pub(crate) mod batch;
+pub(crate) mod companions;
+pub(crate) mod fan_in;
+pub(crate) mod hosted;
+pub(crate) mod sink;
+pub(crate) mod source;
+pub(crate) mod transform;

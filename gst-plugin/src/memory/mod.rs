@@ -1,0 +1,5 @@
+//! The memory of buffers: mapping an input's, and making an output's.
+
+pub(crate) mod cuda;
+pub(crate) mod input;
+pub(crate) mod output;

@@ -1,0 +1,206 @@
+//! Makes an element type at run time: a generic host, or one named after its class.
+//!
+//! Each is a subtype of the transform, sink or source, which hold the behaviour.
+//! It adds only what `gst-inspect-1.0` shows: metadata, pad templates and properties.
+
+use std::sync::Arc;
+
+use gst::glib::translate::*;
+use gst::glib::{self};
+use gst::prelude::*;
+use gst::{PadDirection, PadPresence};
+use pyml_catalogue::{Entry, Role};
+use pyml_host::{Contract, Setting, TEXT_CAPS};
+use pyml_media::Pad;
+
+use crate::caps::negotiation;
+use crate::elements::hosted::properties::{self, Slot};
+use crate::elements::{batch, sink, source, transform};
+use crate::subtype;
+
+const QUARK: &str = "pyml-blueprint";
+
+pub(crate) struct Blueprint {
+    name: String,
+    pub(crate) role: Role,
+    pub(crate) entry: Option<Arc<Entry>>,
+    input: gst::Caps,
+    output: gst::Caps,
+}
+
+impl Blueprint {
+    pub(crate) fn generic(role: Role) -> Self {
+        let name = match role {
+            Role::Transform => "pyelement",
+            Role::Sink => "pysink",
+            Role::Source => "pysrc",
+            Role::Aggregator => "pyaggregator",
+        };
+        Self {
+            name: name.into(),
+            role,
+            entry: None,
+            input: gst::Caps::new_any(),
+            output: gst::Caps::new_any(),
+        }
+    }
+
+    /// An element whose caps make no sense takes any, and says why when it starts.
+    pub(crate) fn named(entry: Arc<Entry>) -> Self {
+        let mut blueprint = Self::generic(entry.description.class.role);
+        if let Ok(terms) = Contract::of(&entry.description.class)
+            .and_then(|contract| negotiation::Terms::new(contract.into()))
+        {
+            let is_filter = matches!(blueprint.role, Role::Transform | Role::Aggregator);
+            blueprint.input = terms.input.clone();
+            if is_filter && terms.suits_batches() {
+                blueprint.input.merge(batch::CAPS.clone());
+            }
+            blueprint.output = terms.output.unwrap_or_else(|| blueprint.input.clone());
+        }
+        Self { name: entry.name.clone(), entry: Some(entry), ..blueprint }
+    }
+
+    /// The blueprint that an element's type, or an ancestor of it, was made from.
+    pub(crate) fn of(type_: glib::Type) -> &'static Self {
+        let stored = std::iter::successors(Some(type_), |type_| type_.parent()).find_map(|type_| {
+            // SAFETY: only `register` stores under this key, and it stores a leaked blueprint.
+            unsafe {
+                glib::gobject_ffi::g_type_get_qdata(
+                    type_.into_glib(),
+                    glib::Quark::from_str(QUARK).into_glib(),
+                )
+                .cast::<Self>()
+                .as_ref()
+            }
+        });
+        stored.expect("the base types are abstract")
+    }
+
+    pub(crate) fn register(self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+        let parent = match self.role {
+            Role::Transform | Role::Aggregator => transform::Transform::static_type(),
+            Role::Sink => sink::Sink::static_type(),
+            Role::Source => source::Source::static_type(),
+        };
+        let this: &'static Self = Box::leak(Box::new(self));
+        let type_ = subtype::derive_type(parent, &this.type_name(), move |class| {
+            // SAFETY: the new type derives from `GstElement`.
+            unsafe { this.describe(class.cast()) };
+            properties::install(class, this.slots());
+        });
+        // SAFETY: the blueprint lives for ever, as the type does.
+        unsafe {
+            glib::gobject_ffi::g_type_set_qdata(
+                type_.into_glib(),
+                glib::Quark::from_str(QUARK).into_glib(),
+                std::ptr::from_ref(this).cast_mut().cast(),
+            )
+        };
+        gst::Element::register(Some(plugin), &this.name, gst::Rank::NONE, type_)
+    }
+
+    /// An element with no name is called after its type, in lower case and without `Gst`.
+    fn type_name(&self) -> String {
+        match (&self.entry, self.name.strip_prefix("py")) {
+            (None, Some(kind)) => format!("GstPy{}{}", kind[..1].to_uppercase(), &kind[1..]),
+            _ => format!("Gst{}", self.name),
+        }
+    }
+
+    fn slots(&self) -> Vec<Slot> {
+        let own = self.entry.as_ref().map_or(&[][..], |entry| &entry.description.properties);
+        let settings = Setting::of(self.role, self.entry.is_some())
+            .map(|setting| Slot::Host(setting, setting.name_beside(own)));
+        // A class's `name` or `parent` would take the place of the element's. They remain as `py::NAME`.
+        let own = own
+            .iter()
+            .filter(|property| !["name", "parent"].contains(&property.attribute.as_str()));
+        settings.chain(own.cloned().map(Slot::Class)).collect()
+    }
+
+    fn templates(&self) -> Vec<gst::PadTemplate> {
+        let class = self.entry.as_ref().map(|entry| &entry.description.class);
+        let text: gst::Caps = TEXT_CAPS.parse().expect("constant caps");
+        let is_filter = matches!(self.role, Role::Transform | Role::Aggregator);
+        let fans_in = self.role == Role::Aggregator
+            || (is_filter && class.is_some_and(|class| class.batches));
+        // Linking a second chain tries only the first template that suits it.
+        let rows = [
+            (fans_in, "sink_%u", PadDirection::Sink, PadPresence::Request, &self.input),
+            (
+                matches!(self.role, Role::Transform | Role::Sink),
+                "sink",
+                PadDirection::Sink,
+                PadPresence::Always,
+                &self.input,
+            ),
+            (
+                self.role != Role::Sink,
+                Pad::Src.name(),
+                PadDirection::Src,
+                PadPresence::Always,
+                &self.output,
+            ),
+            (is_filter, Pad::TextSrc.name(), PadDirection::Src, PadPresence::Request, &text),
+        ];
+        rows.into_iter()
+            .filter(|row| row.0)
+            .map(|(_, name, direction, presence, caps)| {
+                gst::PadTemplate::new(name, direction, presence, caps).expect("a valid template")
+            })
+            .collect()
+    }
+
+    /// Long name, classification and description.
+    fn metadata(&self) -> [String; 3] {
+        let (kind, what) = match self.role {
+            Role::Transform => ("Filter", "transform"),
+            Role::Sink => ("Sink", "sink"),
+            Role::Source => ("Source", "source"),
+            Role::Aggregator => ("Filter/Combiner", "aggregator"),
+        };
+        let Some(entry) = &self.entry else {
+            return [
+                format!("Python {what}"),
+                format!("Generic/{kind}"),
+                format!("Runs any Python class as a pipeline's {what}"),
+            ];
+        };
+        let class = &entry.description.class;
+        let caps = if self.role == Role::Source { &self.output } else { &self.input };
+        let media = match caps.structure(0).and_then(|first| first.name().split('/').next()) {
+            Some("video") => "/Video",
+            Some("audio") => "/Audio",
+            Some("text") => "/Text",
+            _ => "",
+        };
+        let doc = class.doc.split_whitespace().collect::<Vec<_>>().join(" ").replace('\0', "");
+        let doc = if doc.is_empty() {
+            format!("The Python class {} of {}", class.name, entry.module)
+        } else {
+            doc
+        };
+        [class.name.clone(), format!("{kind}{media}"), doc]
+    }
+
+    /// # Safety
+    ///
+    /// `class` must be an element class that is being initialised.
+    unsafe fn describe(&self, class: *mut gst::ffi::GstElementClass) {
+        let [long_name, classification, description] = self.metadata();
+        // SAFETY: the caller vouches for `class`. GStreamer copies the strings and references the templates.
+        unsafe {
+            gst::ffi::gst_element_class_set_metadata(
+                class,
+                long_name.to_glib_none().0,
+                classification.to_glib_none().0,
+                description.to_glib_none().0,
+                c"The pyml developers".as_ptr(),
+            );
+            for template in self.templates() {
+                gst::ffi::gst_element_class_add_pad_template(class, template.to_glib_none().0);
+            }
+        }
+    }
+}

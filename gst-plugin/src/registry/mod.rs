@@ -1,0 +1,91 @@
+//! Registers the catalogue's classes and the companions, and tells the registry when to ask again.
+
+mod claim;
+pub(crate) mod element_class;
+
+use std::sync::Arc;
+
+use gst::{PluginDependencyFlags as Flags, glib};
+use pyml_catalogue::{Catalogue, Entry, Interpreter, VARIABLES, Watch, installation};
+
+use self::element_class::Blueprint;
+use crate::compat::gst_python;
+use crate::elements::companions::Companion;
+use crate::log::CAT;
+
+/// An element whose name another plugin may have too.
+#[derive(Clone)]
+pub(crate) enum Named {
+    Class(Arc<Entry>),
+    Companion(Companion),
+}
+
+impl Named {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Class(entry) => &entry.name,
+            Self::Companion(companion) => &companion.name,
+        }
+    }
+
+    pub(crate) fn register(&self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+        match self {
+            Self::Class(entry) => Blueprint::named(entry.clone()).register(plugin),
+            Self::Companion(companion) => companion.register(plugin),
+        }
+    }
+}
+
+pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> {
+    // Not a running interpreter, which the registry's scanner could not know of.
+    let catalogue =
+        Catalogue::scan(&Interpreter::choose(installation::package()), installation::package());
+    for problem in &catalogue.problems {
+        gst::warning!(CAT, "{problem}");
+    }
+    watch(plugin, &catalogue.watched);
+    // A class that has a companion's name keeps it.
+    let companions = Companion::all().filter(|companion| catalogue.get(&companion.name).is_none());
+    let classes = catalogue.entries.iter().cloned().map(Named::Class);
+    let elements: Vec<_> = classes.chain(companions.map(Named::Companion)).collect();
+    claim::register(plugin, &elements)?;
+
+    let theirs = gst_python::element_names(plugin);
+    for element in elements {
+        let name = element.name();
+        if !theirs.iter().any(|their| their == name) && !belongs_to_another(name) {
+            element.register(plugin)?;
+        }
+    }
+    Ok(())
+}
+
+fn belongs_to_another(name: &str) -> bool {
+    use gst::prelude::PluginFeatureExt;
+    gst::Registry::get()
+        .lookup_feature(name)
+        .is_some_and(|feature| feature.plugin_name().as_deref() != Some("pyml"))
+}
+
+/// Each is a dependency of its own, since the registry's hash of a long list forgets its start.
+fn watch(plugin: &mut gst::Plugin, watched: &[Watch]) {
+    for variable in VARIABLES {
+        // The registry also takes a variable for a list of folders, and looks at
+        // each. Asking for a file that none has leaves only the variable's value.
+        plugin.add_dependency(&[variable], &[], &[".pyml-absent"], Flags::empty());
+    }
+    // The registry compares whole seconds, so it could miss the next edit. A file
+    // that is there now and gone at once has it scan again at the next start.
+    if let Some(Ok(passing)) =
+        watched.iter().any(Watch::is_fresh).then(tempfile::NamedTempFile::new)
+    {
+        plugin.add_dependency(&[], &[&passing.path().to_string_lossy()], &[], Flags::empty());
+    }
+    for watch in watched {
+        let (path, names, flags) = match watch {
+            Watch::Path(path) => (path, &[][..], Flags::empty()),
+            Watch::PythonFiles(folder) => (folder, &[".py"][..], Flags::FILE_NAME_IS_SUFFIX),
+        };
+        plugin.add_dependency(&[], &[&path.to_string_lossy()], names, flags);
+    }
+}
