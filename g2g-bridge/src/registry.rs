@@ -18,13 +18,13 @@ use pyml_media::{Error, error};
 
 use crate::caps;
 use crate::elements::{Aggregator, PyTransform, Source, WithText};
-use crate::hosted::element_class::{Blueprint, GENERIC};
-use crate::hosted::{Hosting, property_specs};
+use crate::hosted::element_class::{ElementClass, GENERIC};
+use crate::hosted::{Hosted, property_specs};
 
 const LOG: &str = "pyml";
 const ROW: usize = 32;
 
-static SLOTS: Mutex<Vec<&'static Blueprint>> = Mutex::new(Vec::new());
+static SLOTS: Mutex<Vec<&'static ElementClass>> = Mutex::new(Vec::new());
 
 struct Makers {
     filter: fn() -> Box<dyn DynAsyncElement>,
@@ -51,30 +51,30 @@ macro_rules! table {
 static MAKERS: [[Makers; ROW]; ROW] =
     table!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
 
-fn hosting(slot: usize) -> std::sync::Arc<Hosting> {
-    let blueprint = SLOTS.lock()[slot];
-    Hosting::new(blueprint, false)
+fn hosted(slot: usize) -> std::sync::Arc<Hosted> {
+    let element_class = SLOTS.lock()[slot];
+    Hosted::new(element_class, false)
 }
 
 // These four stay out of line, so that a slot's own functions are a few bytes each.
 #[inline(never)]
 fn filter(slot: usize) -> Box<dyn DynAsyncElement> {
-    Box::new(PyTransform::hosting(hosting(slot)))
+    Box::new(PyTransform::hosted(hosted(slot)))
 }
 
 #[inline(never)]
 fn source(slot: usize) -> Box<dyn DynSourceLoop> {
-    Box::new(Source::new(hosting(slot)))
+    Box::new(Source::new(hosted(slot)))
 }
 
 #[inline(never)]
 fn aggregator(slot: usize, inputs: usize) -> Box<dyn DynMultiInputElement> {
-    Box::new(Aggregator::new(hosting(slot), inputs))
+    Box::new(Aggregator::new(hosted(slot), inputs))
 }
 
 #[inline(never)]
 fn with_text(slot: usize) -> Box<dyn DynMultiOutputElement> {
-    Box::new(WithText::new(hosting(slot)))
+    Box::new(WithText::new(hosted(slot)))
 }
 
 /// Adds `pyelement`, `pysink`, `pysrc`, `pyaggregator` and each class of the
@@ -92,9 +92,10 @@ pub fn register(registry: &mut Registry) {
     }
     let mut chosen: Vec<_> = (0..GENERIC.len()).collect();
     for entry in catalogue.entries {
-        let known = slots.iter().position(|blueprint| blueprint.entry.as_ref() == Some(&entry));
+        let known =
+            slots.iter().position(|element_class| element_class.entry.as_ref() == Some(&entry));
         chosen.push(known.unwrap_or_else(|| {
-            slots.push(Blueprint::named(entry));
+            slots.push(ElementClass::named(entry));
             slots.len() - 1
         }));
     }
@@ -112,13 +113,13 @@ pub fn register(registry: &mut Registry) {
     }
 }
 
-fn add(registry: &mut Registry, blueprint: &'static Blueprint, makers: &Makers) {
-    let name = blueprint.name;
-    match blueprint.role {
+fn add(registry: &mut Registry, element_class: &'static ElementClass, makers: &Makers) {
+    let name = element_class.name;
+    match element_class.role {
         Role::Source => {
             registry.register_source(SourceFactory::new(
                 name,
-                usual_output(blueprint),
+                usual_output(element_class),
                 makers.source,
             ));
         }
@@ -126,21 +127,21 @@ fn add(registry: &mut Registry, blueprint: &'static Blueprint, makers: &Makers) 
         Role::Transform | Role::Sink | Role::Aggregator => {
             registry.register_launch(LaunchFactory::new(
                 name,
-                blueprint.templates(),
+                element_class.templates(),
                 makers.filter,
             ));
         }
     }
     // The parser picks among an element's factories by how many links it has.
-    if blueprint.role == Role::Transform {
+    if element_class.role == Role::Transform {
         registry.register_demux(DemuxFactory::new(name, makers.with_text));
     }
-    if blueprint.fans_in() {
+    if element_class.fans_in() {
         registry.register_muxer(MuxerFactory::new(name, makers.aggregator));
     }
 }
 
-fn usual_output(source: &Blueprint) -> Caps {
+fn usual_output(source: &ElementClass) -> Caps {
     let declared = source.templates().into_iter().find_map(|template| match template.caps {
         PadCaps::Fixed(set) => set.alternatives().first().cloned(),
         PadCaps::Any => None,
@@ -157,12 +158,12 @@ pub fn inspect_class(
     class: Option<&str>,
 ) -> Result<String, Error> {
     let unknown = || error!(Load, "{element} is not pyelement, pysink, pysrc or pyaggregator");
-    let blueprint =
-        GENERIC.iter().find(|blueprint| blueprint.name == element).ok_or_else(unknown)?;
-    let host = &Hosting::new(blueprint, false).host;
+    let element_class =
+        GENERIC.iter().find(|element_class| element_class.name == element).ok_or_else(unknown)?;
+    let host = &Hosted::new(element_class, false).host;
     host.set_setting(Setting::Module, &Value::Str(module.into()))?;
     host.set_setting(Setting::Class, &class.map_or(Value::None, |name| Value::Str(name.into())))?;
-    let specs = property_specs::specs(blueprint.role, false, Some(&host.properties()?));
+    let specs = property_specs::specs(element_class.role, false, Some(&host.properties()?));
     let page = registry.inspect(element).ok_or_else(unknown)?;
-    Ok(page.replace(&format_specs(blueprint.properties()), &format_specs(&specs)))
+    Ok(page.replace(&format_specs(element_class.properties()), &format_specs(&specs)))
 }

@@ -14,11 +14,11 @@ mod subtype;
 use gst::glib;
 use pyml_catalogue::Role;
 
-use crate::registry::element_class::Blueprint;
+use crate::registry::element_class::ElementClass;
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     for role in [Role::Transform, Role::Sink, Role::Source, Role::Aggregator] {
-        Blueprint::generic(role).register(plugin)?;
+        ElementClass::generic(role).register(plugin)?;
     }
     stats_tracer::register(plugin)?;
     registry::register(&mut plugin.clone())

@@ -17,7 +17,7 @@ use self::reload::Edits;
 pub(crate) use self::seat::{Attempt, Seat};
 use self::tolerance::Tolerance;
 use crate::crew::{Batch, Crew, Order};
-use crate::runtime::{Emitter, Fate, Poster};
+use crate::runtime::{Disposition, Emitter, Poster};
 use crate::timeline::Timeline;
 use crate::{Contract, Parcel, Setting, Stats, Target, Ticket};
 
@@ -127,16 +127,17 @@ impl Host {
         Ok(slot.insert(Crew::start(&me, &contract)?.into()).clone())
     }
 
-    /// The fate of a call's frames, if `only-on` keeps them from the class.
+    /// The disposition of a call's frames, if `only-on` keeps them from the class.
     fn bypass<'a>(
         &self,
         contract: &Contract,
         mut analytics: impl Iterator<Item = &'a Arc<Analytics>>,
-    ) -> Option<Fate> {
+    ) -> Option<Disposition> {
         let config = self.is_choosy.load(Ordering::Relaxed).then(|| self.config.lock())?;
         let name = config.settings.text(Setting::OnlyOn)?;
-        let fate = if contract.output.is_some() { Fate::Dropped } else { Fate::Forward };
-        (!analytics.any(|found| found.carries(name))).then_some(fate)
+        let disposition =
+            if contract.output.is_some() { Disposition::Dropped } else { Disposition::Forward };
+        (!analytics.any(|found| found.carries(name))).then_some(disposition)
     }
 
     /// Gives one call's results their times, and applies `on-error`. Returns whether the frame goes on.
@@ -145,12 +146,12 @@ impl Host {
         run: &mut Run,
         (timing, discont): (Timing, bool),
         outlet: &mut dyn Outlet,
-        call: impl FnOnce(&mut Seat, &mut dyn Emitter) -> Result<Attempt<Fate>>,
+        call: impl FnOnce(&mut Seat, &mut dyn Emitter) -> Result<Attempt<Disposition>>,
     ) -> Result<bool> {
         let mut stamper = run.timeline.during(timing, discont, outlet);
-        let fate = run.tolerance.judge(self, call(&mut run.seat, &mut stamper)?)?;
-        stamper.finish(fate);
-        Ok(fate == Fate::Forward)
+        let disposition = run.tolerance.judge(self, call(&mut run.seat, &mut stamper)?)?;
+        stamper.finish(disposition);
+        Ok(disposition == Disposition::Forward)
     }
 
     /// Runs the class on one frame, or on one from each input. Returns whether the
@@ -161,7 +162,9 @@ impl Host {
             let bypass = self.bypass(&run.contract, frames.iter().flat_map(|one| &one.analytics));
             self.conclude(run, (frames[0].timing, frames[0].discont), outlet, |seat, emitter| {
                 match bypass {
-                    Some(fate) => seat.prepare(self).map(|()| Attempt::Bypassed(fate)),
+                    Some(disposition) => {
+                        seat.prepare(self).map(|()| Attempt::Bypassed(disposition))
+                    }
                     None => seat.process(self, frames, emitter),
                 }
             })
@@ -215,18 +218,23 @@ impl Host {
     }
 
     /// Has every instance carry out an order, and hands on their results in turn.
-    fn order(&self, run: &mut Run, order: Order, outlet: &mut dyn Outlet) -> Result<Option<Fate>> {
+    fn order(
+        &self,
+        run: &mut Run,
+        order: Order,
+        outlet: &mut dyn Outlet,
+    ) -> Result<Option<Disposition>> {
         let crew = run.contract.plan.has_crew().then(|| self.crew()).transpose()?;
         let target = Target::of(outlet);
         let mut stamper = run.timeline.after(outlet);
-        let fate = match crew {
+        let disposition = match crew {
             Some(crew) => crew.order(order, &target, &mut stamper)?,
             None => run.seat.obey(self, order, &mut stamper)?,
         };
-        if let Some(fate) = fate {
-            stamper.finish(fate);
+        if let Some(disposition) = disposition {
+            stamper.finish(disposition);
         }
-        Ok(fate)
+        Ok(disposition)
     }
 
     /// Takes a source's next step. Returns `false` at the end of the stream.

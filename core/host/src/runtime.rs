@@ -32,7 +32,7 @@ pub trait Runtime: Send + Sync {
     ) -> Result<Arc<dyn Class>>;
 
     /// From now on, a thread that gets the [`stack_signal`] prints its Python stack.
-    fn alarm(&self) -> Result<Arc<dyn Alarm>>;
+    fn interrupter(&self) -> Result<Arc<dyn Interrupter>>;
 }
 
 pub fn stack_signal() -> libc::c_int {
@@ -40,7 +40,7 @@ pub fn stack_signal() -> libc::c_int {
 }
 
 /// Reaches a hook that is stuck, from another thread. `thread` is the one that called it.
-pub trait Alarm: Send + Sync {
+pub trait Interrupter: Send + Sync {
     /// Has the hook's Python stack printed on stderr. Never waits for Python.
     fn print_stack(&self, thread: libc::pthread_t);
 
@@ -53,7 +53,7 @@ pub trait Alarm: Send + Sync {
 
 /// How another process finds a class.
 #[derive(Default, Debug, Clone, Serialize, Deserialize)]
-pub struct Recipe {
+pub struct ImportSpec {
     pub module: String,
     pub class: Option<String>,
     pub folders: Vec<PathBuf>,
@@ -77,7 +77,7 @@ pub trait Class: Send + Sync {
     /// Whether, with these properties, a call depends on earlier frames, if that is known.
     fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool>;
 
-    fn recipe(&self) -> &Recipe;
+    fn import_spec(&self) -> &ImportSpec;
 
     /// The class as its file has it now. If that fails, nothing has changed.
     fn reload(&self) -> Result<Arc<dyn Class>>;
@@ -125,7 +125,7 @@ pub enum Lifecycle {
 
 /// What a hook decided about an input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Fate {
+pub enum Disposition {
     /// It goes on, after anything that was emitted.
     Forward,
     /// The class dropped it on purpose.
@@ -176,7 +176,7 @@ pub trait Instance: Send {
 
     /// Calls the hook that suits the frames: one, or one for each input.
     /// Only the first has results.
-    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate>;
+    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition>;
 
     /// Gives every frame its own results: by one call if the class has a hook for
     /// batches, else by one call a frame. Emissions come in the order of their frames.
@@ -184,12 +184,12 @@ pub trait Instance: Send {
         &mut self,
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
-    ) -> Result<Vec<Fate>>;
+    ) -> Result<Vec<Disposition>>;
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()>;
 
     /// Takes a source's next step. `None` is the end of the stream.
-    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>>;
+    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Disposition>>;
 }
 
 /// An instance's properties, which any thread may reach.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pyml_media::{Audio, Format, Geometry, Media, Outlet, Output, Pad, Timing};
 
-use crate::runtime::{Emission, Emitter, Fate};
+use crate::runtime::{Disposition, Emission, Emitter};
 
 /// Input timestamps may wander this far, in nanoseconds, and still be continuous.
 const JITTER: u64 = 40_000_000;
@@ -67,10 +67,10 @@ pub(crate) struct Stamper<'a> {
 
 impl Stamper<'_> {
     /// Accounts for the time that the call left empty.
-    pub(crate) fn finish(mut self, fate: Fate) {
+    pub(crate) fn finish(mut self, disposition: Disposition) {
         let timing = match self.input {
             Some(timing) => timing,
-            None if fate == Fate::Dropped => self.advance(0),
+            None if disposition == Disposition::Dropped => self.advance(0),
             None => return,
         };
         if let (Some(start), Some(end)) = (timing.pts, timing.end())
@@ -81,19 +81,20 @@ impl Stamper<'_> {
             let duration = timing.duration.and(pts).map(|pts| end - pts);
             self.outlet.gap(Pad::TextSrc, Timing { pts, duration });
         }
-        let is_gap = match fate {
-            Fate::Forward => false,
-            Fate::Dropped => true,
+        let is_gap = match disposition {
+            Disposition::Forward => false,
+            Disposition::Dropped => true,
             // Samples that a class holds back still belong to this time.
-            Fate::Consumed => self.audio().is_none(),
+            Disposition::Consumed => self.audio().is_none(),
         };
         if is_gap && !self.emitted {
             self.outlet.gap(Pad::Src, timing);
-        } else if fate == Fate::Consumed && !self.emitted && !self.timeline.has_begun {
+        } else if disposition == Disposition::Consumed && !self.emitted && !self.timeline.has_begun
+        {
             self.outlet.gap(Pad::Src, Timing { duration: Some(0), ..timing });
         }
         self.timeline.has_begun = true;
-        if self.input.is_some() && fate != Fate::Consumed && !self.emitted {
+        if self.input.is_some() && disposition != Disposition::Consumed && !self.emitted {
             self.timeline.run = None;
         }
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use pyml_media::{Error, Result, error};
 
-use crate::runtime::Alarm;
+use crate::runtime::Interrupter;
 use crate::{Bus, Contract};
 
 /// How often a hook is looked at.
@@ -19,7 +19,7 @@ const BEAT: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_secs(2);
 
 static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-static WATCHES: Mutex<Vec<Weak<Watch>>> = Mutex::new(Vec::new());
+static WATCHES: Mutex<Vec<Weak<Watchdog>>> = Mutex::new(Vec::new());
 
 /// Nanoseconds, and never 0.
 fn now() -> u64 {
@@ -27,9 +27,9 @@ fn now() -> u64 {
 }
 
 /// Knows whether one instance is in a hook, and since when.
-pub(crate) struct Watch {
+pub(crate) struct Watchdog {
     class: String,
-    alarm: Arc<dyn Alarm>,
+    interrupter: Arc<dyn Interrupter>,
     /// 0 between hooks.
     since: AtomicU64,
     thread: AtomicU64,
@@ -40,11 +40,15 @@ pub(crate) struct Watch {
     has_expired: AtomicBool,
 }
 
-impl Watch {
-    pub(crate) fn new(contract: &Contract, alarm: Arc<dyn Alarm>, bus: &Bus) -> Result<Arc<Self>> {
+impl Watchdog {
+    pub(crate) fn new(
+        contract: &Contract,
+        interrupter: Arc<dyn Interrupter>,
+        bus: &Bus,
+    ) -> Result<Arc<Self>> {
         let watch = Arc::new(Self {
             class: contract.class.clone(),
-            alarm,
+            interrupter,
             since: AtomicU64::new(0),
             thread: AtomicU64::new(0),
             is_untimed: AtomicBool::new(false),
@@ -97,7 +101,7 @@ impl Watch {
             return outcome;
         }
         self.has_expired.store(false, Relaxed);
-        self.alarm.calm(self.thread());
+        self.interrupter.calm(self.thread());
         self.expiry.lock().take().map_or(outcome, Err)
     }
 
@@ -122,13 +126,13 @@ impl Watch {
         *self.expiry.lock() = Some(cause.clone());
         self.has_expired.store(true, Release);
         say(format_args!("{cause}"));
-        self.alarm.print_stack(self.thread());
+        self.interrupter.print_stack(self.thread());
         // The stack is printed by another thread or process.
         if self.outlasts(since, 2 * BEAT) {
             let this = self.clone();
             let is_stuck = move |this: &Self| this.since.load(Acquire) == since;
             // With no thread for this, the hook goes on and is reported.
-            let _ = spawn(move || this.alarm.interrupt(this.thread(), &|| is_stuck(&this)));
+            let _ = spawn(move || this.interrupter.interrupt(this.thread(), &|| is_stuck(&this)));
         }
         self.outlasts(since, GRACE)
     }
@@ -144,7 +148,7 @@ fn say(text: std::fmt::Arguments) {
     let _ = std::io::stderr().write_all(format!("pyml: {text}\n").as_bytes());
 }
 
-fn enforce(watch: &Weak<Watch>, timeout: Duration, bus: &Bus) {
+fn enforce(watch: &Weak<Watchdog>, timeout: Duration, bus: &Bus) {
     let mut handled = 0;
     while let Some(watch) = watch.upgrade() {
         let since = watch.since.load(Acquire);

@@ -25,4 +25,4 @@ pub use memory::{Block, DevicePool, Owner, Plane, Shape, View, with_device_strea
 pub use pixel::{PIXEL_FORMATS, PixelFormat, RgbLayout};
 pub use sample::{AUDIO_FORMATS, Sample};
 pub use suggestion::suggestion;
-pub use utf8::Carry;
+pub use utf8::Utf8Carry;

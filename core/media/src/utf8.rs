@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 /// The start of a character that the last block cut short.
 #[derive(Debug, Default)]
-pub struct Carry(Vec<u8>);
+pub struct Utf8Carry(Vec<u8>);
 
-impl Carry {
+impl Utf8Carry {
     /// The whole characters so far, which are borrowed if they are just `block`.
     pub fn complete<'a>(&mut self, block: &'a [u8]) -> Cow<'a, [u8]> {
         if self.0.is_empty() && whole(block) == block.len() {

@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use pyml_host::runtime::{Alarm, stack_signal};
+use pyml_host::runtime::{Interrupter, stack_signal};
 use pyml_media::{ErrorKind, Result};
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -13,7 +13,7 @@ use crate::gil;
 
 struct Signals;
 
-pub(crate) fn arm() -> Result<Arc<dyn Alarm>> {
+pub(crate) fn arm() -> Result<Arc<dyn Interrupter>> {
     gil::attach(|py| {
         // The handler needs no GIL, which a stuck hook may never let go of.
         let register = |module: Bound<PyModule>| {
@@ -36,7 +36,7 @@ fn raise_in(_: Python, thread: libc::pthread_t, exception: *mut ffi::PyObject) {
     unsafe { ffi::PyThreadState_SetAsyncExc(thread as _, exception) };
 }
 
-impl Alarm for Signals {
+impl Interrupter for Signals {
     fn print_stack(&self, thread: libc::pthread_t) {
         // SAFETY: the thread is in a hook, and `arm` has given the signal a handler.
         unsafe { libc::pthread_kill(thread, stack_signal()) };

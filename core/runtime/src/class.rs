@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Value};
-use pyml_host::runtime::{Class, Instance, Recipe, Setup};
+use pyml_host::runtime::{Class, ImportSpec, Instance, Setup};
 use pyml_media::{Error, ErrorKind, Result, error};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -59,7 +59,7 @@ impl Origin {
 
 pub(crate) struct PyClass {
     module: Py<PyAny>,
-    recipe: Recipe,
+    import_spec: ImportSpec,
     keeps_state: Option<bool>,
     class: Py<PyType>,
     spec: ClassSpec,
@@ -77,7 +77,7 @@ impl PyClass {
         lifetime::outlast_imports(py);
         let imported = imported?;
         let path = py.import("sys").and_then(|sys| sys.getattr("path")?.extract());
-        let recipe = Recipe {
+        let import_spec = ImportSpec {
             module: import::file_named(module)
                 .map_or(module.into(), |file| file.display().to_string()),
             class: name.map(String::from),
@@ -86,31 +86,32 @@ impl PyClass {
             source: None,
             path: path.unwrap_or_default(),
         };
-        Self::find(imported, module, recipe)
+        Self::find(imported, module, import_spec)
     }
 
-    fn find(module: Bound<PyAny>, module_name: &str, mut recipe: Recipe) -> Result<Self> {
-        recipe.source = recipe.file.as_ref().and_then(|file| import::source(&module, file));
-        let class = choose(&module, module_name, recipe.class.as_deref())?;
-        Self::read(module, class, recipe, None)
+    fn find(module: Bound<PyAny>, module_name: &str, mut import_spec: ImportSpec) -> Result<Self> {
+        import_spec.source =
+            import_spec.file.as_ref().and_then(|file| import::source(&module, file));
+        let class = choose(&module, module_name, import_spec.class.as_deref())?;
+        Self::read(module, class, import_spec, None)
     }
 
     /// A class that a test holds, which no other process could import.
     pub(crate) fn watched(class: &Bound<PyType>, witness: Arc<Witness>) -> Result<Self> {
         let module = class.py().None().into_bound(class.py());
-        Self::read(module, class.clone(), Recipe::default(), Some(witness))
+        Self::read(module, class.clone(), ImportSpec::default(), Some(witness))
     }
 
     fn read(
         module: Bound<PyAny>,
         class: Bound<PyType>,
-        recipe: Recipe,
+        import_spec: ImportSpec,
         witness: Option<Arc<Witness>>,
     ) -> Result<Self> {
         let py = module.py();
         let origin = Origin {
             class: class.name().map(|name| name.to_string()).unwrap_or_default(),
-            file: recipe.file.clone(),
+            file: import_spec.file.clone(),
             witness,
         };
         let reading = format!("reading {}", origin.class);
@@ -120,7 +121,7 @@ impl PyClass {
             .ok_or_else(|| not_an_element(&class, &origin.class))?;
         let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(blame)?;
         let (module, class) = (module.unbind(), class.unbind());
-        Ok(Self { module, recipe, keeps_state, class, spec, origin: Arc::new(origin) })
+        Ok(Self { module, import_spec, keeps_state, class, spec, origin: Arc::new(origin) })
     }
 
     fn construct<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
@@ -160,13 +161,14 @@ impl Class for PyClass {
         self.keeps_state.or_else(|| is_known_to().ok().filter(|keeps| *keeps))
     }
 
-    fn recipe(&self) -> &Recipe {
-        &self.recipe
+    fn import_spec(&self) -> &ImportSpec {
+        &self.import_spec
     }
 
     fn reload(&self) -> Result<Arc<dyn Class>> {
         gil::attach(|py| {
-            let find = |module| Self::find(module, &self.recipe.module, self.recipe.clone());
+            let find =
+                |module| Self::find(module, &self.import_spec.module, self.import_spec.clone());
             let class = import::again(self.module.bind(py), find);
             lifetime::outlast_imports(py);
             Ok(Arc::new(class?) as _)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use pyml_catalogue::BACKEND_VARIABLES;
-use pyml_host::runtime::Recipe;
+use pyml_host::runtime::ImportSpec;
 use pyml_media::{ErrorKind, Result, error};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
@@ -51,10 +51,11 @@ pub(crate) fn source(module: &Bound<PyAny>, file: &Path) -> Option<(String, Vec<
     Some((module.getattr("__name__").ok()?.extract().ok()?, std::fs::read(file).ok()?))
 }
 
-/// Imports a recipe's module from its text if its file has changed, so that a new
+/// Imports the module of an import spec from its text if its file has changed, so that a new
 /// worker runs the same class as the others, and not an edit that was refused.
-pub(crate) fn pin(py: Python, recipe: &Recipe) -> PyResult<()> {
-    let Some((file, (name, text))) = recipe.file.as_ref().zip(recipe.source.as_ref()) else {
+pub(crate) fn pin(py: Python, import_spec: &ImportSpec) -> PyResult<()> {
+    let Some((file, (name, text))) = import_spec.file.as_ref().zip(import_spec.source.as_ref())
+    else {
         return Ok(());
     };
     if std::fs::read(file).is_ok_and(|now| now == *text) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pyml_catalogue::{ClassSpec, Convention, PropertySpec};
 use pyml_host::Target;
-use pyml_host::runtime::{Attributes, Emission, Emitter, Fate, Instance, Lifecycle, Setup};
+use pyml_host::runtime::{Attributes, Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
 use pyml_media::{Access, Format, Frame, Result};
 use pyo3::prelude::*;
 
@@ -25,7 +25,7 @@ pub(crate) type Outcome<T> = std::result::Result<T, Raised>;
 pub(crate) enum Step {
     Emit(Emission),
     /// The call is over, and Python has let go of all that it does not keep.
-    Done(Fate),
+    Done(Disposition),
     /// A source has no more.
     Exhausted,
 }
@@ -105,17 +105,17 @@ impl Caller {
         mut step: Step,
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
-    ) -> Result<Option<Fate>> {
+    ) -> Result<Option<Disposition>> {
         loop {
             let refused = match step {
-                Step::Done(fate) => return Ok(Some(fate)),
+                Step::Done(disposition) => return Ok(Some(disposition)),
                 Step::Exhausted => return Ok(None),
                 Step::Emit(emission) => emitter.emit(emission).is_break(),
             };
             step = self.step(|hooks, py| {
                 if refused {
                     hooks.abandon(py);
-                    return Ok(Step::Done(Fate::Consumed));
+                    return Ok(Step::Done(Disposition::Consumed));
                 }
                 hooks.resume(py, frames)
             })?;
@@ -175,22 +175,23 @@ impl Instance for PyInstance {
         })
     }
 
-    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
+    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition> {
         let terms = self.terms(false);
         let mut loan = self.lender.lend(frames, terms)?;
         let step = self
             .caller
             .step(|hooks, py| hooks.process(py, &mut loan, Target::of_frame(emitter, 0)))?;
-        let fate = self.caller.finish(step, loan.frames, emitter)?.unwrap_or(Fate::Consumed);
-        loan.close(&[fate])?;
-        Ok(fate)
+        let disposition =
+            self.caller.finish(step, loan.frames, emitter)?.unwrap_or(Disposition::Consumed);
+        loan.close(&[disposition])?;
+        Ok(disposition)
     }
 
     fn process_each(
         &mut self,
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
-    ) -> Result<Vec<Fate>> {
+    ) -> Result<Vec<Disposition>> {
         if frames.is_empty() || !self.takes_batch(frames)? {
             let alone =
                 |(place, frame)| self.process(slice::from_mut(frame), &mut Placed(place, emitter));
@@ -200,14 +201,14 @@ impl Instance for PyInstance {
         let targets = (0..frames.len()).map(|place| Target::of_frame(emitter, place)).collect();
         let mut loan = self.lender.lend(frames, terms)?;
         self.caller.step(|hooks, py| hooks.process_batch(py, &mut loan, targets))?;
-        let mut fates = Vec::with_capacity(loan.frames.len());
+        let mut dispositions = Vec::with_capacity(loan.frames.len());
         for (place, frame) in loan.frames.chunks_mut(1).enumerate() {
             let step = self.caller.step(|hooks, py| hooks.next_of_batch(py, frame))?;
-            let fate = self.caller.finish(step, frame, &mut Placed(place, emitter))?;
-            fates.push(fate.unwrap_or(Fate::Consumed));
+            let disposition = self.caller.finish(step, frame, &mut Placed(place, emitter))?;
+            dispositions.push(disposition.unwrap_or(Disposition::Consumed));
         }
-        loan.close(&fates)?;
-        Ok(fates)
+        loan.close(&dispositions)?;
+        Ok(dispositions)
     }
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
@@ -225,7 +226,7 @@ impl Instance for PyInstance {
         })
     }
 
-    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>> {
+    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Disposition>> {
         let step = self.caller.step(|hooks, py| hooks.produce(py, Target::of_frame(emitter, 0)))?;
         self.caller.finish(step, &mut [], emitter)
     }

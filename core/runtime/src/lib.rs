@@ -31,7 +31,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyml_catalogue::Embedding;
-use pyml_host::runtime::{Alarm, BUILD, Class, Entry, Runtime};
+use pyml_host::runtime::{BUILD, Class, Entry, Interrupter, Runtime};
 use pyml_media::Result;
 
 struct PythonRuntime;
@@ -46,7 +46,7 @@ impl Runtime for PythonRuntime {
         gil::attach(|py| Ok(Arc::new(class::PyClass::load(py, module, class, folders)?) as _))
     }
 
-    fn alarm(&self) -> Result<Arc<dyn Alarm>> {
+    fn interrupter(&self) -> Result<Arc<dyn Interrupter>> {
         alarm::arm()
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use pyml_host::runtime::Fate;
+use pyml_host::runtime::Disposition;
 use pyml_media::cuda::{Device, Stream, Work};
 use pyml_media::{
     Access, Block, DevicePool, Format, Frame, Owner, PixelFormat, Result, RgbLayout, View,
@@ -251,14 +251,17 @@ impl Loan<'_, '_> {
     }
 
     /// Ends Python's turn. The frames that go on get their edits.
-    pub(crate) fn close(self, fates: &[Fate]) -> Result<()> {
+    pub(crate) fn close(self, dispositions: &[Disposition]) -> Result<()> {
         let slots = &self.lender.slots;
         for slot in
             slots.iter().filter(|slot| slot.mapped.is_some_and(|mapped| mapped.device().is_some()))
         {
             slot.lease.end_work()?;
         }
-        let mut going_on = slots.iter().zip(fates).filter(|(_, fate)| **fate == Fate::Forward);
+        let mut going_on = slots
+            .iter()
+            .zip(dispositions)
+            .filter(|(_, disposition)| **disposition == Disposition::Forward);
         going_on.try_for_each(|(slot, _)| slot.write_back())
     }
 }

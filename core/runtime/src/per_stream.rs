@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pyml_catalogue::{PropertySpec, Value};
-use pyml_host::runtime::{Attributes, Emitter, Fate, Instance, Lifecycle};
+use pyml_host::runtime::{Attributes, Disposition, Emitter, Instance, Lifecycle};
 use pyml_media::{Frame, Result};
 
 use crate::instance::{Placed, PyInstance};
@@ -70,7 +70,7 @@ impl Instance for PerStream {
         outcomes.into_iter().collect()
     }
 
-    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
+    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition> {
         self.first.process(frames, emitter)
     }
 
@@ -78,7 +78,7 @@ impl Instance for PerStream {
         &mut self,
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
-    ) -> Result<Vec<Fate>> {
+    ) -> Result<Vec<Disposition>> {
         if self.first.takes_batch(frames)? {
             return self.first.process_each(frames, emitter);
         }
@@ -92,7 +92,7 @@ impl Instance for PerStream {
         self.all().try_for_each(|one| one.drain(emitter))
     }
 
-    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>> {
+    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Disposition>> {
         self.first.produce(emitter)
     }
 }

@@ -5,7 +5,7 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
 use pyml_host::remote;
-use pyml_host::runtime::Recipe;
+use pyml_host::runtime::ImportSpec;
 use pyml_media::ErrorKind;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -42,14 +42,16 @@ pub(crate) fn serve(
         let runtime =
             crate::pyml_entry(None).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
         // It ends when the socket fails, and then there is nobody to tell.
-        let _ = remote::serve(runtime, socket, shared, |recipe: &Recipe| {
+        let _ = remote::serve(runtime, socket, shared, |import_spec: &ImportSpec| {
             gil::attach(|py| {
                 let blame = Blame::new(ErrorKind::Interpreter, "starting a worker");
-                adopt_path(py, &recipe.path, is_local)
-                    .and_then(|()| if copy.is_none() { import::pin(py, recipe) } else { Ok(()) })
+                adopt_path(py, &import_spec.path, is_local)
+                    .and_then(
+                        |()| if copy.is_none() { import::pin(py, import_spec) } else { Ok(()) },
+                    )
                     .map_err(|cause| blame.error(py, &cause))
             })?;
-            Ok(copy.unwrap_or_else(|| recipe.module.clone()))
+            Ok(copy.unwrap_or_else(|| import_spec.module.clone()))
         });
         Ok(())
     })

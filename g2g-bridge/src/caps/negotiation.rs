@@ -9,7 +9,7 @@ use pyml_host::Contract;
 use pyml_media::caps::{Structure, join, parse};
 use pyml_media::{Access, Error, Result, error};
 
-use super::stream::Stream;
+use super::stream::StreamCaps;
 use crate::caps;
 
 /// One of g2g's caps that a pad can have, and the class's caps that it comes from.
@@ -31,7 +31,7 @@ struct Upstream {
     suits_any_memory: AtomicBool,
 }
 
-pub(crate) struct Terms {
+pub(crate) struct Constraints {
     pub(crate) contract: Arc<Contract>,
     input: Vec<Alternative>,
     output: Option<Vec<Alternative>>,
@@ -42,7 +42,7 @@ pub(crate) struct Terms {
     has_taken_one: AtomicBool,
 }
 
-impl Terms {
+impl Constraints {
     /// `exact` are caps that settings were spelt from, since text loses some of g2g's.
     /// `preferred` comes before the usual defaults.
     pub(crate) fn new(
@@ -108,7 +108,7 @@ impl Terms {
     }
 
     /// Refuses a frame in system memory whose format the class takes only on a device.
-    pub(crate) fn check_memory(&self, stream: &Stream, on_device: bool) -> Result<()> {
+    pub(crate) fn check_memory(&self, stream: &StreamCaps, on_device: bool) -> Result<()> {
         if stream.needs_device && !on_device {
             return Err(self.contract.refusal(&stream.format.caps));
         }
@@ -133,13 +133,13 @@ impl Terms {
         offered.intersect(&find(&self.input, offered)?.caps).ok()
     }
 
-    pub(crate) fn admit(&self, offered: &Caps) -> Result<Arc<Stream>> {
+    pub(crate) fn admit(&self, offered: &Caps) -> Result<Arc<StreamCaps>> {
         let shown = match (find(&self.input, offered), offered) {
             (Some(found), _) => found.show(offered),
             (None, Caps::Batch { .. }) if self.accept(offered).is_some() => caps::spell(offered),
             (None, _) => return Err(self.contract.refusal(&offered.to_gst_string())),
         };
-        Stream::new(offered.clone(), &shown, self.takes_only_on_device(offered))
+        StreamCaps::new(offered.clone(), &shown, self.takes_only_on_device(offered))
     }
 
     pub(crate) fn as_transform(self: Arc<Self>) -> CapsConstraint<'static> {
@@ -212,9 +212,9 @@ impl Terms {
     /// What the class's results must be. `solved` is the solver's choice, if it made one.
     pub(crate) fn choose_output(
         &self,
-        input: Option<&Arc<Stream>>,
+        input: Option<&Arc<StreamCaps>>,
         solved: Option<&Caps>,
-    ) -> Result<Arc<Stream>> {
+    ) -> Result<Arc<StreamCaps>> {
         let class = &self.contract.class;
         let Some(output) = &self.output else {
             return input.cloned().ok_or_else(|| error!(Caps, "{class} has no input caps yet"));
@@ -231,7 +231,7 @@ impl Terms {
         if self.contract.resizes && found.caps.dims().is_some_and(|(width, ..)| !width.is_fixed()) {
             shown.fields.retain(|(field, _)| field != "width" && field != "height");
         }
-        Stream::new(chosen.clone(), &shown, false)
+        StreamCaps::new(chosen.clone(), &shown, false)
     }
 
     pub(crate) fn input_domains(&self) -> DomainSet {

@@ -6,7 +6,7 @@ use g2g_core::{Caps, MemoryDomain};
 use pyml_media::caps::{CUDA_MEMORY, Structure};
 use pyml_media::{Format, Result};
 
-pub(crate) struct Stream {
+pub(crate) struct StreamCaps {
     pub(crate) caps: Caps,
     pub(crate) format: Arc<Format>,
     /// g2g's caps do not name the memory, so each frame says which format is its own.
@@ -15,7 +15,7 @@ pub(crate) struct Stream {
     pub(crate) needs_device: bool,
 }
 
-impl Stream {
+impl StreamCaps {
     /// `shown` is what the class is told of `caps`.
     pub(crate) fn new(caps: Caps, shown: &Structure, needs_device: bool) -> Result<Arc<Self>> {
         let format = |features| Format::parse(&shown.with_features(features).to_string());

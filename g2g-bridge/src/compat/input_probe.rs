@@ -42,7 +42,7 @@ pub fn post_lookouts(graph: &mut Graph<GraphNode>) {
             _ => {}
         }
         if let Some(signal) = OFFERED.take() {
-            graph.insert_on_edge(edge, GraphNode::element(Lookout { signal, allocation: None }));
+            graph.insert_on_edge(edge, GraphNode::element(InputProbe { signal, allocation: None }));
         }
     }
 }
@@ -96,12 +96,12 @@ impl Signal {
 }
 
 /// Passes everything on as it is.
-struct Lookout {
+struct InputProbe {
     signal: Arc<Signal>,
     allocation: Option<AllocationParams>,
 }
 
-impl AsyncElement for Lookout {
+impl AsyncElement for InputProbe {
     type ProcessFuture<'a> = BoxFuture<'a, Result<(), G2gError>>;
 
     fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {

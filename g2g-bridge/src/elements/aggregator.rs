@@ -13,7 +13,7 @@ use pyml_media::Pad;
 use super::Shell;
 use super::base::links::Links;
 use super::rounds::{PATIENCE, Rounds};
-use crate::hosted::Hosting;
+use crate::hosted::Hosted;
 use crate::hosted::property_specs::Extra;
 
 /// The property that tells a hosted element with several inputs that they are
@@ -29,8 +29,8 @@ pub(crate) struct Aggregator {
 }
 
 impl Aggregator {
-    pub(crate) fn new(hosting: Arc<Hosting>, inputs: usize) -> Self {
-        Self { shell: Shell::new(hosting), rounds: Rounds::new(inputs), has_sent_segment: false }
+    pub(crate) fn new(hosted: Arc<Hosted>, inputs: usize) -> Self {
+        Self { shell: Shell::new(hosted), rounds: Rounds::new(inputs), has_sent_segment: false }
     }
 
     fn shell(&self) -> &Shell {
@@ -38,7 +38,7 @@ impl Aggregator {
     }
 
     fn is_live(&self) -> bool {
-        self.shell.hosting.extra(Extra::LiveInputs) == Value::Bool(true)
+        self.shell.hosted.extra(Extra::LiveInputs) == Value::Bool(true)
     }
 
     fn first_input(&self) -> Option<&Caps> {
@@ -74,7 +74,7 @@ impl Aggregator {
             return self.shell.run(Links::One(out), |station, way| station.drain(way)).await;
         }
         if let Some(pause) = self.rounds.pause(index).filter(|_| is_frame && !has_run) {
-            let wait = move |_: &mut _, _: &mut dyn super::base::links::Way| {
+            let wait = move |_: &mut _, _: &mut dyn super::base::links::PacketSink| {
                 std::thread::sleep(pause);
                 Ok(())
             };
@@ -116,17 +116,23 @@ impl MultiInputElement for Aggregator {
     }
 
     fn caps_constraint_as_input(&self, _: usize) -> CapsConstraint<'_> {
-        let terms = self.shell.hosting.terms();
-        terms.map_or(CapsConstraint::AcceptsAny, |terms| CapsConstraint::Accepts(terms.inputs()))
+        let constraints = self.shell.hosted.constraints();
+        constraints.map_or(CapsConstraint::AcceptsAny, |constraints| {
+            CapsConstraint::Accepts(constraints.inputs())
+        })
     }
 
     fn output_follows_input(&self) -> Option<usize> {
-        self.shell.hosting.terms().is_none_or(|terms| !terms.converts()).then_some(0)
+        self.shell
+            .hosted
+            .constraints()
+            .is_none_or(|constraints| !constraints.converts())
+            .then_some(0)
     }
 
     fn caps_constraint_for_output(&self) -> Result<CapsConstraint<'_>, G2gError> {
-        Ok(CapsConstraint::Produces(match self.shell.hosting.terms() {
-            Some(terms) if terms.converts() => terms.offers(self.first_input()),
+        Ok(CapsConstraint::Produces(match self.shell.hosted.constraints() {
+            Some(constraints) if constraints.converts() => constraints.offers(self.first_input()),
             _ => CapsSet::one(self.first_input().ok_or(G2gError::NotConfigured)?.clone()),
         }))
     }
@@ -166,7 +172,7 @@ impl MultiInputElement for Aggregator {
     }
 
     fn tick_interval_ns(&self) -> Option<u64> {
-        (self.is_live() || self.shell.hosting.has_crew()).then_some(PATIENCE.as_nanos() as u64 / 5)
+        (self.is_live() || self.shell.hosted.has_crew()).then_some(PATIENCE.as_nanos() as u64 / 5)
     }
 
     fn latency(&self) -> LatencyReport {
@@ -180,7 +186,10 @@ impl MultiInputElement for Aggregator {
 
     /// g2g cannot be told that the output's memory follows an input's, so there is one kind.
     fn input_domains(&self) -> DomainSet {
-        self.shell.hosting.terms().map_or(DomainSet::ALL, |terms| DomainSet::only(terms.memory()))
+        self.shell
+            .hosted
+            .constraints()
+            .map_or(DomainSet::ALL, |constraints| DomainSet::only(constraints.memory()))
     }
 
     fn output_domains(&self) -> DomainSet {

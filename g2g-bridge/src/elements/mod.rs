@@ -4,11 +4,11 @@
 macro_rules! common_methods {
     () => {
         fn metadata(&self) -> g2g_core::ElementMetadata {
-            self.shell().hosting.blueprint.metadata()
+            self.shell().hosted.element_class.metadata()
         }
 
         fn properties(&self) -> &'static [g2g_core::PropertySpec] {
-            self.shell().hosting.specs()
+            self.shell().hosted.specs()
         }
 
         fn set_property(
@@ -16,20 +16,20 @@ macro_rules! common_methods {
             name: &str,
             value: g2g_core::PropValue,
         ) -> Result<(), g2g_core::PropError> {
-            self.shell().hosting.set_property(name, value)
+            self.shell().hosted.set_property(name, value)
         }
 
         fn get_property(&self, name: &str) -> Option<g2g_core::PropValue> {
-            self.shell().hosting.get_property(name)
+            self.shell().hosted.get_property(name)
         }
 
         fn set_instance_name(&mut self, name: String) {
-            pyml_host::stats::display::enrol(&name, self.shell().hosting.host.stats());
-            self.shell().hosting.identity.lock().names.set_instance(name);
+            pyml_host::stats::display::enrol(&name, self.shell().hosted.host.stats());
+            self.shell().hosted.identity.lock().names.set_instance(name);
         }
 
         fn set_log_category(&mut self, category: String) {
-            self.shell().hosting.identity.lock().names.set_category(category);
+            self.shell().hosted.identity.lock().names.set_category(category);
         }
     };
 }

@@ -9,7 +9,7 @@ use pyml_host::alignment::{self, Succession};
 use pyml_media::Timing;
 
 use super::base::station::Arrival;
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::compat::gap;
 use crate::memory::input;
 
@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
 pub(crate) struct Lane {
-    pub(crate) stream: Option<Arc<Stream>>,
+    pub(crate) stream: Option<Arc<StreamCaps>>,
     pub(crate) segment: Option<Segment>,
     pub(crate) ended: bool,
     /// Whether the latest seek has reached this input.
@@ -61,7 +61,7 @@ impl Rounds {
     }
 
     /// Drops a frame that lies outside its segment.
-    pub(crate) fn add(&mut self, index: usize, mut frame: Frame, stream: Arc<Stream>) {
+    pub(crate) fn add(&mut self, index: usize, mut frame: Frame, stream: Arc<StreamCaps>) {
         let lane = &mut self.lanes[index];
         if let Some(pts) = frame.timing.pts() {
             match lane.segment.map_or(Some(pts), |segment| segment.to_running_time(pts)) {

@@ -16,8 +16,8 @@ use pyml_host::Setting;
 use pyml_media::Pad;
 
 use super::Shell;
-use super::base::links::{Links, Way};
-use crate::hosted::Hosting;
+use super::base::links::{Links, PacketSink};
+use crate::hosted::Hosted;
 use crate::hosted::property_specs::Extra;
 
 /// The property that limits a hosted source's frames. One whose run was given
@@ -29,8 +29,8 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    pub(crate) fn new(hosting: Arc<Hosting>) -> Self {
-        Self { shell: Shell::new(hosting) }
+    pub(crate) fn new(hosted: Arc<Hosted>) -> Self {
+        Self { shell: Shell::new(hosted) }
     }
 
     fn shell(&self) -> &Shell {
@@ -38,15 +38,15 @@ impl Source {
     }
 
     fn offers(&self) -> Result<CapsSet, G2gError> {
-        Ok(self.shell.hosting.start()?.offers(None))
+        Ok(self.shell.hosted.start()?.offers(None))
     }
 
     fn is_live(&self) -> bool {
-        self.shell.hosting.terms().is_some() && self.shell.hosting.host.flag(Setting::IsLive)
+        self.shell.hosted.constraints().is_some() && self.shell.hosted.host.flag(Setting::IsLive)
     }
 
     async fn stream(&mut self, out: &mut dyn OutputSink) -> Result<u64, G2gError> {
-        let limit = match self.shell.hosting.extra(Extra::NumBuffers) {
+        let limit = match self.shell.hosted.extra(Extra::NumBuffers) {
             Value::Int(count) => u64::try_from(count).ok(),
             _ => None,
         };
@@ -87,12 +87,12 @@ async fn yield_now() {
 
 /// Keeps a source to `num-buffers`, and a live one to the clock.
 struct Paced<'a> {
-    way: &'a mut dyn Way,
+    way: &'a mut dyn PacketSink,
     left: u64,
     live_since: Option<Instant>,
 }
 
-impl Way for Paced<'_> {
+impl PacketSink for Paced<'_> {
     fn send(&mut self, pad: Pad, mut packet: PipelinePacket) -> Result<(), G2gError> {
         if self.left == 0 {
             return Ok(());
@@ -130,7 +130,7 @@ impl SourceLoop for Source {
     }
 
     fn configured_output_caps(&self) -> Option<Caps> {
-        self.shell.hosting.terms()?.offers(None).fixate()
+        self.shell.hosted.constraints()?.offers(None).fixate()
     }
 
     fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {
@@ -154,6 +154,6 @@ impl SourceLoop for Source {
     }
 
     fn set_bus(&mut self, bus: BusHandle) {
-        self.shell.hosting.identity.lock().bus = Some(bus);
+        self.shell.hosted.identity.lock().bus = Some(bus);
     }
 }

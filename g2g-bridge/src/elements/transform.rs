@@ -17,11 +17,11 @@ use super::Shell;
 use super::base::links::Links;
 use super::base::station::{Arrival, Pending};
 use crate::caps;
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::compat::gap;
-use crate::hosted::Hosting;
-use crate::hosted::element_class::Blueprint;
-use crate::hosted::utf8::Characters;
+use crate::hosted::Hosted;
+use crate::hosted::element_class::ElementClass;
+use crate::hosted::utf8::Utf8Joiner;
 
 /// A Python class as a transform, for a graph that is built in code.
 ///
@@ -44,11 +44,11 @@ use crate::hosted::utf8::Characters;
 /// ```
 pub struct PyTransform {
     pub(super) shell: Shell,
-    input: Option<Arc<Stream>>,
+    input: Option<Arc<StreamCaps>>,
     /// The solver's choice of output caps.
     solved: Option<Caps>,
     segment: Option<Segment>,
-    characters: Characters,
+    characters: Utf8Joiner,
     late_dropped: u64,
     /// Whether a frame was dropped since the last that the class saw.
     discont: bool,
@@ -57,20 +57,20 @@ pub struct PyTransform {
 impl PyTransform {
     /// Hosts `class` of `module`, which is a dotted name or the path of a `.py` file.
     pub fn new(module: impl Into<String>, class: impl Into<String>) -> Self {
-        Self::hosting(Hosting::new(Blueprint::generic(Role::Transform), true))
+        Self::hosted(Hosted::new(ElementClass::generic(Role::Transform), true))
             .with(Setting::Module, Value::Str(module.into()))
             .with(Setting::Class, Value::Str(class.into()))
             .with_accept(caps::any_rgba())
     }
 
-    pub(crate) fn hosting(hosting: Arc<Hosting>) -> Self {
-        let shell = Shell::new(hosting);
+    pub(crate) fn hosted(hosted: Arc<Hosted>) -> Self {
+        let shell = Shell::new(hosted);
         Self {
             shell,
             input: None,
             solved: None,
             segment: None,
-            characters: Characters::default(),
+            characters: Utf8Joiner::default(),
             late_dropped: 0,
             discont: false,
         }
@@ -79,13 +79,13 @@ impl PyTransform {
     /// Takes these caps, which may leave the size and the rate open.
     #[must_use]
     pub fn with_accept(self, caps: Caps) -> Self {
-        self.checked(|hosting| hosting.set_caps(Setting::InputCaps, caps))
+        self.checked(|hosted| hosted.set_caps(Setting::InputCaps, caps))
     }
 
     /// Gives these caps, for a class whose results are not of its input's type.
     #[must_use]
     pub fn with_produce(self, caps: Caps) -> Self {
-        self.checked(|hosting| hosting.set_caps(Setting::OutputCaps, caps))
+        self.checked(|hosted| hosted.set_caps(Setting::OutputCaps, caps))
     }
 
     /// Sets `draw_label` on the class.
@@ -112,13 +112,13 @@ impl PyTransform {
     }
 
     fn with(self, setting: Setting, value: Value) -> Self {
-        self.checked(|hosting| hosting.set(&setting.spec().name(), value))
+        self.checked(|hosted| hosted.set(&setting.spec().name(), value))
     }
 
     /// Only an element that is already configured refuses a setting.
-    fn checked(self, set: impl FnOnce(&Hosting) -> pyml_media::Result<()>) -> Self {
-        if let Err(cause) = set(&self.shell.hosting) {
-            self.shell.hosting.fail(&cause);
+    fn checked(self, set: impl FnOnce(&Hosted) -> pyml_media::Result<()>) -> Self {
+        if let Err(cause) = set(&self.shell.hosted) {
+            self.shell.hosted.fail(&cause);
         }
         self
     }
@@ -127,13 +127,13 @@ impl PyTransform {
         &self.shell
     }
 
-    fn is_late(&self, frame: &Frame, stream: &Stream) -> bool {
+    fn is_late(&self, frame: &Frame, stream: &StreamCaps) -> bool {
         let Some(earliest) = self.shell.tally.earliest else { return false };
         let running_time =
             |pts| self.segment.map_or(Some(pts), |segment| segment.to_running_time(pts));
         stream.format.video().is_some()
             && frame.timing.pts().and_then(running_time).is_some_and(|time| time < earliest)
-            && self.shell.hosting.host.flag(Setting::Qos)
+            && self.shell.hosted.host.flag(Setting::Qos)
     }
 
     pub(super) async fn handle(
@@ -142,14 +142,14 @@ impl PyTransform {
         mut links: Links<'_>,
     ) -> Result<(), G2gError> {
         if self.shell.has_crew() {
-            self.shell.hosting.signal.receive(&packet);
+            self.shell.hosted.signal.receive(&packet);
         }
         let stream = self.input.clone().ok_or(G2gError::NotConfigured)?;
         match packet {
             PipelinePacket::DataFrame(frame) if self.is_late(&frame, &stream) => {
                 self.late_dropped += 1;
                 self.discont = true;
-                self.shell.hosting.host.stats().count_drop();
+                self.shell.hosted.host.stats().count_drop();
                 self.shell.collect(links).await
             }
             PipelinePacket::DataFrame(frame) => {
@@ -175,12 +175,12 @@ impl PyTransform {
                     return self.shell.queue(links, Pending::Gap(segment)).await;
                 }
                 self.shell.settle(links.reborrow()).await?;
-                self.shell.hosting.host.new_segment();
+                self.shell.hosted.host.new_segment();
                 self.shell.run(links, move |station, way| station.pass_segment(segment, way)).await
             }
             PipelinePacket::Flush => {
                 self.shell.tally.earliest = None;
-                self.characters = Characters::default();
+                self.characters = Utf8Joiner::default();
                 self.shell.flush(links).await
             }
             PipelinePacket::Eos => {
@@ -205,22 +205,29 @@ impl AsyncElement for PyTransform {
     }
 
     fn caps_constraint_as_transform(&self) -> CapsConstraint<'_> {
-        self.shell.hosting.terms().map_or(CapsConstraint::IdentityAny, |terms| terms.as_transform())
+        self.shell
+            .hosted
+            .constraints()
+            .map_or(CapsConstraint::IdentityAny, |constraints| constraints.as_transform())
     }
 
     fn caps_constraint_as_sink(&self) -> CapsConstraint<'_> {
-        let terms = self.shell.hosting.terms();
-        terms.map_or(CapsConstraint::AcceptsAny, |terms| CapsConstraint::Accepts(terms.inputs()))
+        let constraints = self.shell.hosted.constraints();
+        constraints.map_or(CapsConstraint::AcceptsAny, |constraints| {
+            CapsConstraint::Accepts(constraints.inputs())
+        })
     }
 
     fn is_format_boundary(&self) -> bool {
-        self.shell.hosting.terms().is_some_and(|terms| terms.converts())
+        self.shell.hosted.constraints().is_some_and(|constraints| constraints.converts())
     }
 
     fn propose_output_caps(&self, input: &Caps) -> Caps {
-        let terms = self.shell.hosting.terms().filter(|terms| terms.converts());
-        let first =
-            terms.and_then(|terms| terms.offers(Some(input)).alternatives().first().cloned());
+        let constraints =
+            self.shell.hosted.constraints().filter(|constraints| constraints.converts());
+        let first = constraints.and_then(|constraints| {
+            constraints.offers(Some(input)).alternatives().first().cloned()
+        });
         first.unwrap_or_else(|| input.clone())
     }
 
@@ -239,7 +246,7 @@ impl AsyncElement for PyTransform {
     }
 
     fn configure_output(&mut self, caps: &Caps) -> Result<(), G2gError> {
-        let was_converting = self.shell.hosting.negotiated_a_conversion();
+        let was_converting = self.shell.hosted.negotiated_a_conversion();
         let mut station = self.shell.station()?;
         if was_converting {
             station.set_solved_output(caps);
@@ -270,7 +277,7 @@ impl AsyncElement for PyTransform {
     }
 
     fn output_domain_follows_input(&self) -> bool {
-        self.shell.hosting.terms().is_some_and(|terms| terms.follows_input())
+        self.shell.hosted.constraints().is_some_and(|constraints| constraints.follows_input())
     }
 
     fn propose_allocation(&self, caps: &Caps) -> Option<AllocationParams> {
@@ -289,15 +296,18 @@ impl AsyncElement for PyTransform {
 
     /// A class must see a picture turned, not marked for the display to turn.
     fn handles_orientation(&self) -> bool {
-        self.shell.hosting.terms().is_some_and(|terms| terms.contract.access != Access::None)
+        self.shell
+            .hosted
+            .constraints()
+            .is_some_and(|constraints| constraints.contract.access != Access::None)
     }
 
     fn set_bus(&mut self, bus: BusHandle) {
-        self.shell.hosting.identity.lock().bus = Some(bus);
+        self.shell.hosted.identity.lock().bus = Some(bus);
     }
 
     fn log_category(&self) -> &'static str {
-        self.shell.hosting.blueprint.name
+        self.shell.hosted.element_class.name
     }
 }
 
@@ -310,7 +320,7 @@ impl PadTemplates for PyTransform {
 
 impl fmt::Debug for PyTransform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let setting = |setting| self.shell.hosting.host.setting(setting);
+        let setting = |setting| self.shell.hosted.host.setting(setting);
         f.debug_struct("PyTransform")
             .field("module", &format_args!("{}", setting(Setting::Module)))
             .field("class", &format_args!("{}", setting(Setting::Class)))

@@ -12,7 +12,7 @@ use pyml_media::Pad;
 use super::base::links::Links;
 use super::{PyTransform, Shell};
 use crate::caps;
-use crate::hosted::Hosting;
+use crate::hosted::Hosted;
 
 pub(crate) struct WithText {
     transform: PyTransform,
@@ -22,8 +22,8 @@ pub(crate) struct WithText {
 }
 
 impl WithText {
-    pub(crate) fn new(hosting: Arc<Hosting>) -> Self {
-        Self { transform: PyTransform::hosting(hosting), src: 0, has_sent_text_caps: false }
+    pub(crate) fn new(hosted: Arc<Hosted>) -> Self {
+        Self { transform: PyTransform::hosted(hosted), src: 0, has_sent_text_caps: false }
     }
 
     fn shell(&self) -> &Shell {
@@ -63,8 +63,10 @@ impl MultiOutputElement for WithText {
 
     fn input_domains(&self) -> DomainSet {
         // g2g takes it that an element with several outputs gives system memory.
-        let hosting = &self.shell().hosting;
-        hosting.terms().map_or(DomainSet::ALL, |terms| DomainSet::only(terms.memory()))
+        let hosted = &self.shell().hosted;
+        hosted
+            .constraints()
+            .map_or(DomainSet::ALL, |constraints| DomainSet::only(constraints.memory()))
     }
 
     fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {

@@ -7,9 +7,9 @@ use pyml_catalogue::{Entry, Role};
 use pyml_host::Contract;
 
 use super::property_specs;
-use crate::caps::negotiation::Terms;
+use crate::caps::negotiation::Constraints;
 
-pub(crate) struct Blueprint {
+pub(crate) struct ElementClass {
     pub(crate) name: &'static str,
     pub(crate) role: Role,
     pub(crate) entry: Option<Arc<Entry>>,
@@ -17,19 +17,24 @@ pub(crate) struct Blueprint {
     properties: std::sync::OnceLock<&'static [PropertySpec]>,
 }
 
-pub(crate) static GENERIC: LazyLock<[Blueprint; 4]> = LazyLock::new(|| {
+pub(crate) static GENERIC: LazyLock<[ElementClass; 4]> = LazyLock::new(|| {
     [
         ("pyelement", Role::Transform),
         ("pysink", Role::Sink),
         ("pysrc", Role::Source),
         ("pyaggregator", Role::Aggregator),
     ]
-    .map(|(name, role)| Blueprint { name, role, entry: None, properties: Default::default() })
+    .map(|(name, role)| ElementClass {
+        name,
+        role,
+        entry: None,
+        properties: Default::default(),
+    })
 });
 
-impl Blueprint {
+impl ElementClass {
     pub(crate) fn generic(role: Role) -> &'static Self {
-        GENERIC.iter().find(|blueprint| blueprint.role == role).expect("each role has one")
+        GENERIC.iter().find(|element_class| element_class.role == role).expect("each role has one")
     }
 
     /// g2g wants names that live for ever, so this is leaked.
@@ -71,15 +76,17 @@ impl Blueprint {
 
     /// A generic host takes any caps. So does a class whose caps g2g lacks, which says so when it starts.
     pub(crate) fn templates(&self) -> Vec<PadTemplate> {
-        let terms = self.entry.as_ref().and_then(|entry| {
-            Terms::new(Contract::of(&entry.description.class).ok()?.into(), &[], None).ok()
+        let constraints = self.entry.as_ref().and_then(|entry| {
+            Constraints::new(Contract::of(&entry.description.class).ok()?.into(), &[], None).ok()
         });
-        let template = |direction, side: fn(&Terms) -> _| PadTemplate {
+        let template = |direction, side: fn(&Constraints) -> _| PadTemplate {
             direction,
-            caps: terms.as_ref().map(side).map_or(PadCaps::Any, PadCaps::Fixed),
+            caps: constraints.as_ref().map(side).map_or(PadCaps::Any, PadCaps::Fixed),
         };
-        let sink = (self.role != Role::Source).then(|| template(PadDirection::Sink, Terms::inputs));
-        let src = (self.role != Role::Sink).then(|| template(PadDirection::Source, Terms::outputs));
+        let sink =
+            (self.role != Role::Source).then(|| template(PadDirection::Sink, Constraints::inputs));
+        let src =
+            (self.role != Role::Sink).then(|| template(PadDirection::Source, Constraints::outputs));
         sink.into_iter().chain(src).collect()
     }
 }

@@ -19,9 +19,9 @@ use pyml_host::{Bus, Contract, Host, Setting};
 use pyml_media::caps::{RAW_VIDEO, Structure};
 use pyml_media::{Error, ErrorKind, Result, STALE_WARNING, error};
 
-use self::element_class::Blueprint;
+use self::element_class::ElementClass;
 use self::property_specs::Extra;
-use crate::caps::negotiation::Terms;
+use crate::caps::negotiation::Constraints;
 use crate::compat::input_probe::Signal;
 use crate::failure::{self, Failure, Report};
 
@@ -82,14 +82,14 @@ struct Setup {
     /// Caps that settings were spelt from.
     exact: Vec<Caps>,
     /// A failure is kept, so that the import runs once.
-    terms: Option<Result<Arc<Terms>, G2gError>>,
+    constraints: Option<Result<Arc<Constraints>, G2gError>>,
     is_running: bool,
 }
 
-pub(crate) struct Hosting {
+pub(crate) struct Hosted {
     pub(crate) host: Arc<Host>,
     pub(crate) signal: Arc<Signal>,
-    pub(crate) blueprint: &'static Blueprint,
+    pub(crate) element_class: &'static ElementClass,
     pub(crate) identity: Arc<Mutex<Identity>>,
     /// Whether to negotiate for a presumed class, and import the real one only to run it.
     presumes: bool,
@@ -97,11 +97,11 @@ pub(crate) struct Hosting {
     warned_of_stale_boxes: AtomicBool,
 }
 
-impl Hosting {
-    pub(crate) fn new(blueprint: &'static Blueprint, presumes: bool) -> Arc<Self> {
+impl Hosted {
+    pub(crate) fn new(element_class: &'static ElementClass, presumes: bool) -> Arc<Self> {
         #[cfg(feature = "linked-python")]
         pyml_host::loader::use_linked_runtime(pyml_runtime::pyml_entry);
-        let identity = Identity { factory: blueprint.name, names: LogName::new(), bus: None };
+        let identity = Identity { factory: element_class.name, names: LogName::new(), bus: None };
         let identity = Arc::new(Mutex::new(identity));
         let poster = identity.clone();
         let post = move |posted| {
@@ -117,20 +117,20 @@ impl Hosting {
             fail: Arc::new(move |cause| report(&failer, cause)),
         };
         Arc::new(Self {
-            host: Host::new(blueprint.role, blueprint.entry.clone(), bus),
+            host: Host::new(element_class.role, element_class.entry.clone(), bus),
             signal: Arc::default(),
-            blueprint,
+            element_class,
             identity,
             presumes,
             setup: Mutex::new(Setup {
-                waiting: blueprint.entry.is_none().then(Vec::new),
+                waiting: element_class.entry.is_none().then(Vec::new),
                 ..Setup::default()
             }),
             warned_of_stale_boxes: AtomicBool::new(false),
         })
     }
 
-    fn terms_of(&self, contract: Arc<Contract>) -> Result<Arc<Terms>> {
+    fn terms_of(&self, contract: Arc<Contract>) -> Result<Arc<Constraints>> {
         let mut preferred = Structure { name: RAW_VIDEO.into(), features: None, fields: vec![] };
         for extra in [Extra::Width, Extra::Height, Extra::Framerate] {
             preferred.set(&extra.spec().name(), self.extra(extra).to_string().trim_matches('"'));
@@ -140,13 +140,13 @@ impl Hosting {
             return Err(error!(Property, "property \"framerate\" takes a fraction, not {given}"));
         }
         let exact = self.setup.lock().exact.clone();
-        Ok(Terms::new(contract, &exact, Some(&preferred))?.into())
+        Ok(Constraints::new(contract, &exact, Some(&preferred))?.into())
     }
 
     /// What the element takes and gives, for negotiation. `None` if that is not
     /// known. If a failure is why, [`start`](Self::start) returns it.
-    pub(crate) fn terms(&self) -> Option<Arc<Terms>> {
-        if let Some(known) = self.setup.lock().terms.clone() {
+    pub(crate) fn constraints(&self) -> Option<Arc<Constraints>> {
+        if let Some(known) = self.setup.lock().constraints.clone() {
             return known.ok();
         }
         if self.presumes {
@@ -154,17 +154,17 @@ impl Hosting {
         }
         // The parser asks a blank element what `decodebin` should give it.
         let is_blank = || self.host.setting(Setting::Module) == Value::None;
-        if self.blueprint.entry.is_none() && (!MAY_LOAD.get() || is_blank()) {
+        if self.element_class.entry.is_none() && (!MAY_LOAD.get() || is_blank()) {
             return None;
         }
-        let terms = self.load().and_then(|()| self.terms_of(self.host.contract()?));
-        let terms = terms.map_err(|cause| self.fail(&cause));
-        self.setup.lock().terms.insert(terms).clone().ok()
+        let constraints = self.load().and_then(|()| self.terms_of(self.host.contract()?));
+        let constraints = constraints.map_err(|cause| self.fail(&cause));
+        self.setup.lock().constraints.insert(constraints).clone().ok()
     }
 
     /// Whether the element is going to have workers.
     pub(crate) fn has_crew(&self) -> bool {
-        self.terms().is_some_and(|terms| terms.contract.plan.has_crew())
+        self.constraints().is_some_and(|constraints| constraints.contract.plan.has_crew())
     }
 
     /// Whether the solver was told of output caps. A presumed class has only those of a setting.
@@ -176,7 +176,7 @@ impl Hosting {
         ClassSpec {
             name: self.host.setting(Setting::Class).to_string().trim_matches('"').into(),
             doc: String::new(),
-            role: self.blueprint.role,
+            role: self.element_class.role,
             convention: Convention::G2g,
             input_caps: None,
             output_caps: None,
@@ -188,24 +188,26 @@ impl Hosting {
     }
 
     /// Makes every check that needs no instance, and fixes the settings. Only the first call does.
-    pub(crate) fn start(&self) -> Result<Arc<Terms>, G2gError> {
+    pub(crate) fn start(&self) -> Result<Arc<Constraints>, G2gError> {
         match &*self.setup.lock() {
-            Setup { terms: Some(terms), is_running, .. } if *is_running || terms.is_err() => {
-                return terms.clone();
+            Setup { constraints: Some(constraints), is_running, .. }
+                if *is_running || constraints.is_err() =>
+            {
+                return constraints.clone();
             }
             _ => {}
         }
-        let terms = self.load().and_then(|()| self.terms_of(self.host.prepare()?));
-        let terms = terms.map_err(|cause| self.fail(&cause));
+        let constraints = self.load().and_then(|()| self.terms_of(self.host.prepare()?));
+        let constraints = constraints.map_err(|cause| self.fail(&cause));
         let mut setup = self.setup.lock();
-        setup.is_running = terms.is_ok();
-        setup.terms.insert(terms).clone()
+        setup.is_running = constraints.is_ok();
+        setup.constraints.insert(constraints).clone()
     }
 
     /// Ends the run. g2g does not tell an element that negotiation failed, so a refusal is reported here.
     pub(crate) fn stop(&self) {
-        let terms = self.setup.lock().terms.clone();
-        let refusal = terms.and_then(|terms| terms.ok()?.refusal());
+        let constraints = self.setup.lock().constraints.clone();
+        let refusal = constraints.and_then(|constraints| constraints.ok()?.refusal());
         for cause in refusal.into_iter().chain(self.host.stop().err()) {
             self.fail(&cause);
         }

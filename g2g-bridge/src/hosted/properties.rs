@@ -7,14 +7,18 @@ use pyml_host::Setting;
 use pyml_media::Result;
 
 use super::property_specs::{self, Extra, Owner};
-use super::{Hosting, message};
+use super::{Hosted, message};
 use crate::compat::input_probe;
 
-impl Hosting {
+impl Hosted {
     /// The parser trims text and knows few spellings, so it is shown no
     /// declarations, and the core checks each value as it was written.
     pub(crate) fn specs(&self) -> &'static [g2g_core::PropertySpec] {
-        if current_parse_id() == 0 { self.blueprint.properties() } else { &[property_specs::ANY] }
+        if current_parse_id() == 0 {
+            self.element_class.properties()
+        } else {
+            &[property_specs::ANY]
+        }
     }
 
     /// `None` while that depends on a class that is not loaded.
@@ -26,8 +30,9 @@ impl Hosting {
             }
             false => true,
         };
-        let named = self.blueprint.entry.is_some();
-        let owner = Owner::of(name, self.blueprint.role, named, || !self.presumes && declares());
+        let named = self.element_class.entry.is_some();
+        let owner =
+            Owner::of(name, self.element_class.role, named, || !self.presumes && declares());
         (is_loaded || !matches!(owner, Owner::Class(_))).then_some(owner)
     }
 
@@ -43,7 +48,7 @@ impl Hosting {
         }
         let mut setup = self.setup.lock();
         if !setup.is_running {
-            setup.terms = None;
+            setup.constraints = None;
             if matches!(owner, Some(Owner::Host(Setting::Module | Setting::Class))) {
                 setup.waiting.get_or_insert_default();
             }

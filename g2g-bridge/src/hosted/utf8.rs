@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 
 use g2g_core::{Frame, FrameTiming};
-use pyml_media::Carry;
+use pyml_media::Utf8Carry;
 
 use crate::memory::input::system;
 
 #[derive(Default)]
-pub(crate) struct Characters(Carry);
+pub(crate) struct Utf8Joiner(Utf8Carry);
 
-impl Characters {
+impl Utf8Joiner {
     /// The whole characters so far. `None` if the block added none.
     pub(crate) fn complete(&mut self, mut block: Frame) -> Option<Frame> {
         match block.domain.as_system_slice().map(|bytes| self.0.complete(bytes)) {

@@ -11,7 +11,7 @@ use pyml_media::{Data, Error, Format, Owner, Plane, Result, Timing, View, error}
 
 use super::device;
 
-pub(crate) struct Lent<'a> {
+pub(crate) struct InputMemory<'a> {
     pub(crate) memory: &'a mut MemoryDomain,
     pub(crate) meta: &'a FrameMetaSet,
     pub(crate) format: &'a Format,
@@ -24,7 +24,7 @@ pub(crate) fn timing(timing: &FrameTiming) -> Timing {
     Timing { pts: timing.pts(), duration: Some(timing.duration_ns).filter(|length| *length > 0) }
 }
 
-impl Lent<'_> {
+impl InputMemory<'_> {
     fn copy(&self) -> Result<MemoryDomain> {
         let MemoryDomain::Cuda(buffer) = &*self.memory else {
             return Ok(system(self.memory.as_system_slice().unwrap_or_default().into()));
@@ -66,7 +66,7 @@ impl Lent<'_> {
 
 // SAFETY: the bytes are on the heap or a device, so they stay where they are when
 // `surrender` moves their holder. Shared bytes are copied before they are written.
-unsafe impl pyml_media::Buffer for Lent<'_> {
+unsafe impl pyml_media::Buffer for InputMemory<'_> {
     fn map(&mut self, writable: bool) -> Result<View> {
         if let MemoryDomain::SystemView(strided) = self.memory {
             *self.memory = system(strided.materialize());
@@ -130,15 +130,15 @@ struct Held {
 }
 
 impl Shared {
-    pub(crate) fn new(lent: Lent, format: Arc<Format>) -> Self {
+    pub(crate) fn new(lent: InputMemory, format: Arc<Format>) -> Self {
         let memory = std::mem::replace(lent.memory, system(Box::default()));
         let (meta, goes_on) = (lent.meta.clone(), lent.goes_on);
         Self(Arc::new(Mutex::new(Held { memory, meta, format, goes_on, lost: None })))
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Lent) -> T) -> T {
+    fn with<T>(&self, work: impl FnOnce(&mut InputMemory) -> T) -> T {
         let Held { memory, meta, format, goes_on, lost } = &mut *self.0.lock();
-        let mut lent = Lent { memory, meta, format, goes_on: *goes_on, lost: lost.take() };
+        let mut lent = InputMemory { memory, meta, format, goes_on: *goes_on, lost: lost.take() };
         let outcome = work(&mut lent);
         *lost = lent.lost;
         outcome
@@ -152,7 +152,7 @@ impl Shared {
     }
 }
 
-// SAFETY: as for `Lent`. The memory is taken back only when the worker has finished with it.
+// SAFETY: as for `InputMemory`. The memory is taken back only when the worker has finished with it.
 unsafe impl pyml_media::Buffer for Shared {
     fn map(&mut self, writable: bool) -> Result<View> {
         self.with(|lent| lent.map(writable))

@@ -9,21 +9,21 @@ use pyml_host::Contract;
 use pyml_media::caps::{self, RAW_VIDEO, Structure};
 use pyml_media::{Error, Result, error};
 
-use super::stream::Stream;
+use super::stream::StreamCaps;
 use crate::elements::batch;
-use crate::elements::hosted::Hosting;
+use crate::elements::hosted::Hosted;
 use crate::memory::cuda;
 
 const SIZE_FIELDS: [&str; 2] = ["width", "height"];
 
 /// A contract, with its caps in GStreamer's terms.
-pub(crate) struct Terms {
+pub(crate) struct ElementCaps {
     pub(crate) contract: Arc<Contract>,
     pub(crate) input: gst::Caps,
     pub(crate) output: Option<gst::Caps>,
 }
 
-impl Terms {
+impl ElementCaps {
     pub(crate) fn new(contract: Arc<Contract>) -> Result<Self> {
         let parse = |structures: &[Structure]| {
             let text = caps::join(structures);
@@ -73,11 +73,11 @@ impl Terms {
         self.output.is_none() && self.input.can_intersect(&batch::STREAM_CAPS)
     }
 
-    pub(crate) fn admit(&self, caps: &gst::CapsRef) -> Result<Arc<Stream>> {
+    pub(crate) fn admit(&self, caps: &gst::CapsRef) -> Result<Arc<StreamCaps>> {
         if !caps.can_intersect(&self.input) {
             return Err(self.refusal(caps));
         }
-        let stream = Stream::new(caps.to_owned())?;
+        let stream = StreamCaps::new(caps.to_owned())?;
         if stream.pool.is_some() && self.contract.uses_cuda() {
             cuda::check()?;
         }
@@ -85,10 +85,10 @@ impl Terms {
     }
 
     /// The stream for buffers that come with no caps, as a file's do.
-    pub(crate) fn assume(&self) -> Result<Arc<Stream>> {
+    pub(crate) fn assume(&self) -> Result<Arc<StreamCaps>> {
         let mut caps = self.input.clone();
         if caps.is_any() {
-            return Stream::new(caps);
+            return StreamCaps::new(caps);
         }
         caps.truncate();
         if caps
@@ -98,7 +98,7 @@ impl Terms {
             return Err(self.contract.refusal("bytes with no caps"));
         }
         caps.fixate();
-        Stream::new(caps)
+        StreamCaps::new(caps)
     }
 
     fn refusal(&self, caps: &gst::CapsRef) -> Error {
@@ -114,8 +114,8 @@ impl Terms {
     pub(crate) fn choose_output(
         &self,
         src: &gst::Pad,
-        input: Option<&Arc<Stream>>,
-    ) -> Result<Arc<Stream>> {
+        input: Option<&Arc<StreamCaps>>,
+    ) -> Result<Arc<StreamCaps>> {
         let declared = match (&self.output, input) {
             (Some(declared), _) if !declared.is_any() => declared,
             (_, Some(input)) => return Ok(input.clone()),
@@ -168,7 +168,7 @@ impl Terms {
             }
         }
         caps.fixate();
-        Stream::new(caps)
+        StreamCaps::new(caps)
     }
 
     /// Settles what nobody has an opinion on. A filter needs that only for sound: its pictures
@@ -235,11 +235,11 @@ pub(crate) fn without_size(caps: &gst::CapsRef) -> gst::Caps {
 /// Answers whether `pad` takes some caps. If upstream has settled on caps that
 /// it does not, this is the only chance to say so: the event will never arrive.
 pub(crate) fn answer_accept_caps(
-    hosting: &Hosting,
+    hosted: &Hosted,
     pad: &gst::Pad,
     query: &mut gst::query::AcceptCaps,
 ) -> bool {
-    let refusal = hosting.terms().filter(|terms| !query.caps().can_intersect(&terms.input));
+    let refusal = hosted.terms().filter(|terms| !query.caps().can_intersect(&terms.input));
     if let Some(terms) = &refusal
         && pad
             .peer()
@@ -247,7 +247,7 @@ pub(crate) fn answer_accept_caps(
             .is_some_and(|settled| *settled == *query.caps())
     {
         // The caps event's own failure ends the stream.
-        let _ = hosting.fail(&terms.refusal(query.caps()));
+        let _ = hosted.fail(&terms.refusal(query.caps()));
     }
     query.set_result(refusal.is_none());
     true

@@ -11,7 +11,7 @@ pub(crate) fn format(caps: &gst::Caps) -> Result<Format> {
     Format::parse(&caps.to_string())
 }
 
-pub(crate) struct Stream {
+pub(crate) struct StreamCaps {
     pub(crate) caps: gst::Caps,
     pub(crate) format: Arc<Format>,
     /// For pictures of a known size that a class can be shown.
@@ -23,7 +23,7 @@ pub(crate) struct Stream {
     original: Option<Arc<Self>>,
 }
 
-impl Stream {
+impl StreamCaps {
     pub(crate) fn new(caps: gst::Caps) -> Result<Arc<Self>> {
         Self::derive(caps, None)
     }

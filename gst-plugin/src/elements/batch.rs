@@ -11,7 +11,7 @@ use gst::prelude::*;
 use pyml_media::Timing;
 
 use super::fan_in::TimeSegment;
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::memory::output;
 
 const MEDIA_TYPE: &str = "multistream/x-pyml-batch";
@@ -38,10 +38,10 @@ pub(crate) fn is_named_by(caps: &gst::CapsRef) -> bool {
 /// All that a stream's events have said so far. Every slot has it, so that a
 /// batch that is lost, as in a leaky queue, takes only its frames with it.
 #[derive(Clone)]
-pub(crate) struct Heading {
+pub(crate) struct StreamInfo {
     /// The number of the muxer's input.
     pub(crate) index: usize,
-    pub(crate) stream: Arc<Stream>,
+    pub(crate) stream: Arc<StreamCaps>,
     pub(crate) segment: TimeSegment,
     /// Its stream-start, and its other sticky events.
     pub(crate) preamble: Arc<[gst::Event]>,
@@ -56,7 +56,7 @@ pub(crate) enum Content {
 #[derive(Clone, glib::Boxed)]
 #[boxed_type(name = "GstPymlBatch")]
 pub(crate) struct Batch {
-    pub(crate) slots: Vec<(Heading, Content)>,
+    pub(crate) slots: Vec<(StreamInfo, Content)>,
     /// The index of each of the muxer's inputs, and whether it has ended.
     pub(crate) inputs: Vec<(usize, bool)>,
     pub(crate) timing: Timing,

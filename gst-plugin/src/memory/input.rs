@@ -12,7 +12,7 @@ use pyml_media::cuda::Device;
 use pyml_media::{Frame, Owner, Plane, Result, View, error};
 
 use super::{cuda, output};
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::meta;
 
 enum Map {
@@ -37,7 +37,7 @@ impl Mapped {
     }
 
     /// The view holds until this is dropped or gives its buffer back.
-    pub(crate) fn map(&mut self, stream: &Stream, writable: bool) -> Result<View> {
+    pub(crate) fn map(&mut self, stream: &StreamCaps, writable: bool) -> Result<View> {
         let unmappable = || error!(Memory, "cannot map a buffer as {}", stream.caps);
         let buffer = self.buffer.as_mut().filter(|_| self.map.is_none()).ok_or_else(unmappable)?;
         let (flags, raw) = match writable {
@@ -123,14 +123,14 @@ impl Drop for Mapped {
 }
 
 /// An input of one call. Outputs take flags and metas from it while it is lent.
-pub(crate) struct Lent {
+pub(crate) struct InputBuffer {
     held: Mutex<Mapped>,
-    pub(crate) stream: Arc<Stream>,
+    pub(crate) stream: Arc<StreamCaps>,
     goes_on: bool,
 }
 
-impl Lent {
-    pub(crate) fn new(buffer: gst::Buffer, stream: &Arc<Stream>, goes_on: bool) -> Self {
+impl InputBuffer {
+    pub(crate) fn new(buffer: gst::Buffer, stream: &Arc<StreamCaps>, goes_on: bool) -> Self {
         Self { held: Mutex::new(Mapped::new(buffer)), stream: stream.clone(), goes_on }
     }
 
@@ -148,7 +148,7 @@ impl Lent {
 }
 
 /// The frame for a buffer from input number `stream`.
-pub(crate) fn frame<'f>(lent: &'f mut &Lent, stream: usize) -> Frame<'f> {
+pub(crate) fn frame<'f>(lent: &'f mut &InputBuffer, stream: usize) -> Frame<'f> {
     let (timing, discont, analytics) = lent
         .inspect(|buffer| {
             (
@@ -163,7 +163,7 @@ pub(crate) fn frame<'f>(lent: &'f mut &Lent, stream: usize) -> Frame<'f> {
 
 // SAFETY: `Mapped` keeps the memory mapped, and `surrender` hands that very
 // mapping over. GStreamer copies shared memory when it is mapped for writing.
-unsafe impl pyml_media::Buffer for &Lent {
+unsafe impl pyml_media::Buffer for &InputBuffer {
     fn map(&mut self, writable: bool) -> Result<View> {
         self.held.lock().map(&self.stream, writable)
     }
@@ -187,17 +187,17 @@ unsafe impl pyml_media::Buffer for &Lent {
 }
 
 /// A worker's hold on an input.
-struct Shared(Arc<Lent>);
+struct Shared(Arc<InputBuffer>);
 
 /// [`frame`], for a worker.
-pub(crate) fn parcel(lent: &Arc<Lent>, stream: usize) -> Parcel {
+pub(crate) fn parcel(lent: &Arc<InputBuffer>, stream: usize) -> Parcel {
     let mut borrowed = &**lent;
     let Frame { format, timing, discont, analytics, .. } = frame(&mut borrowed, stream);
     let (buffer, format) = (Box::new(Shared(lent.clone())), format.clone());
     Parcel { buffer, format, timing, discont, stream, analytics }
 }
 
-// SAFETY: as for `&Lent`, which this keeps alive.
+// SAFETY: as for `&InputBuffer`, which this keeps alive.
 unsafe impl pyml_media::Buffer for Shared {
     fn map(&mut self, writable: bool) -> Result<View> {
         (&*self.0).map(writable)

@@ -3,8 +3,8 @@
 use pyml_media::{Data, Output, Result, Timing, View, error};
 
 use super::input::Mapped;
-use crate::caps::stream::Stream;
-use crate::elements::hosted::Hosting;
+use crate::caps::stream::StreamCaps;
+use crate::elements::hosted::Hosted;
 use crate::meta;
 
 /// Memory that only this can reach.
@@ -37,9 +37,9 @@ pub(crate) fn gap_event(timing: Timing) -> Option<gst::Event> {
 
 /// A class's output as a buffer in the usual layout of `stream`.
 pub(crate) fn from_output(
-    hosting: &Hosting,
+    hosted: &Hosted,
     output: Output,
-    stream: &Stream,
+    stream: &StreamCaps,
 ) -> Result<gst::Buffer> {
     let Output { data, timing, analytics, .. } = output;
     let len = stream.video.as_ref().map_or(data.view.bytes(), gst_video::VideoInfo::size);
@@ -50,7 +50,7 @@ pub(crate) fn from_output(
         // SAFETY: the view holds as long as `data`.
         unsafe {
             fill(
-                pool.acquire(hosting.element().as_ref(), ordinal, &stream.caps, len)?,
+                pool.acquire(hosted.element().as_ref(), ordinal, &stream.caps, len)?,
                 &data.view,
                 stream,
             )
@@ -75,7 +75,7 @@ pub(crate) fn from_output(
 /// # Safety
 ///
 /// `view` must describe live memory.
-unsafe fn copy(view: &View, stream: &Stream, len: usize) -> Result<gst::Buffer> {
+unsafe fn copy(view: &View, stream: &StreamCaps, len: usize) -> Result<gst::Buffer> {
     // Padding is cleared, so that old heap contents never reach a file or a socket.
     let buffer = match view.bytes() == len {
         true => gst::Buffer::with_size(len)
@@ -89,7 +89,7 @@ unsafe fn copy(view: &View, stream: &Stream, len: usize) -> Result<gst::Buffer> 
 /// # Safety
 ///
 /// `view` must describe live memory.
-unsafe fn fill(buffer: gst::Buffer, view: &View, stream: &Stream) -> Result<gst::Buffer> {
+unsafe fn fill(buffer: gst::Buffer, view: &View, stream: &StreamCaps) -> Result<gst::Buffer> {
     let mut target = Mapped::new(buffer);
     // SAFETY: the target is new, and mapped for writing.
     unsafe { view.copy_to(&target.map(stream, true)?) }?;
@@ -97,7 +97,7 @@ unsafe fn fill(buffer: gst::Buffer, view: &View, stream: &Stream) -> Result<gst:
 }
 
 /// Whether only an element that reads video metas would find the picture's rows.
-pub(crate) fn has_own_layout(buffer: &gst::BufferRef, stream: &Stream) -> bool {
+pub(crate) fn has_own_layout(buffer: &gst::BufferRef, stream: &StreamCaps) -> bool {
     let metas = stream
         .video
         .as_ref()
@@ -109,7 +109,7 @@ pub(crate) fn has_own_layout(buffer: &gst::BufferRef, stream: &Stream) -> bool {
 }
 
 /// The same picture in the usual layout of `stream`.
-pub(crate) fn repack(buffer: gst::Buffer, stream: &Stream) -> Result<gst::Buffer> {
+pub(crate) fn repack(buffer: gst::Buffer, stream: &StreamCaps) -> Result<gst::Buffer> {
     let mut source = Mapped::new(buffer.clone());
     let len = stream.video.as_ref().map_or(0, gst_video::VideoInfo::size);
     // SAFETY: the view holds as long as `source`.

@@ -1,4 +1,4 @@
-//! An empty meta with the tags of the standard ones, which therefore shares their fate.
+//! An empty meta with the tags of the standard ones, which therefore is kept or dropped with them.
 //!
 //! While it is there, a missing box was removed on purpose. It hears of each change to the
 //! picture that GStreamer reports, and moves our boxes. It comes after the standard metas,

@@ -18,9 +18,9 @@ use crate::elements::hosted::properties::{self, Slot};
 use crate::elements::{batch, sink, source, transform};
 use crate::subtype;
 
-const QUARK: &str = "pyml-blueprint";
+const QUARK: &str = "pyml-element-class";
 
-pub(crate) struct Blueprint {
+pub(crate) struct ElementClass {
     name: String,
     pub(crate) role: Role,
     pub(crate) entry: Option<Arc<Entry>>,
@@ -28,7 +28,7 @@ pub(crate) struct Blueprint {
     output: gst::Caps,
 }
 
-impl Blueprint {
+impl ElementClass {
     pub(crate) fn generic(role: Role) -> Self {
         let name = match role {
             Role::Transform => "pyelement",
@@ -47,24 +47,24 @@ impl Blueprint {
 
     /// An element whose caps make no sense takes any, and says why when it starts.
     pub(crate) fn named(entry: Arc<Entry>) -> Self {
-        let mut blueprint = Self::generic(entry.description.class.role);
+        let mut element_class = Self::generic(entry.description.class.role);
         if let Ok(terms) = Contract::of(&entry.description.class)
-            .and_then(|contract| negotiation::Terms::new(contract.into()))
+            .and_then(|contract| negotiation::ElementCaps::new(contract.into()))
         {
-            let is_filter = matches!(blueprint.role, Role::Transform | Role::Aggregator);
-            blueprint.input = terms.input.clone();
+            let is_filter = matches!(element_class.role, Role::Transform | Role::Aggregator);
+            element_class.input = terms.input.clone();
             if is_filter && terms.suits_batches() {
-                blueprint.input.merge(batch::CAPS.clone());
+                element_class.input.merge(batch::CAPS.clone());
             }
-            blueprint.output = terms.output.unwrap_or_else(|| blueprint.input.clone());
+            element_class.output = terms.output.unwrap_or_else(|| element_class.input.clone());
         }
-        Self { name: entry.name.clone(), entry: Some(entry), ..blueprint }
+        Self { name: entry.name.clone(), entry: Some(entry), ..element_class }
     }
 
-    /// The blueprint that an element's type, or an ancestor of it, was made from.
+    /// The element class that an element's type, or an ancestor of it, was made from.
     pub(crate) fn of(type_: glib::Type) -> &'static Self {
         let stored = std::iter::successors(Some(type_), |type_| type_.parent()).find_map(|type_| {
-            // SAFETY: only `register` stores under this key, and it stores a leaked blueprint.
+            // SAFETY: only `register` stores under this key, and it stores a leaked element class.
             unsafe {
                 glib::gobject_ffi::g_type_get_qdata(
                     type_.into_glib(),
@@ -89,7 +89,7 @@ impl Blueprint {
             unsafe { this.describe(class.cast()) };
             properties::install(class, this.slots());
         });
-        // SAFETY: the blueprint lives for ever, as the type does.
+        // SAFETY: the element class lives for ever, as the type does.
         unsafe {
             glib::gobject_ffi::g_type_set_qdata(
                 type_.into_glib(),

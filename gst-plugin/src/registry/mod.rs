@@ -8,7 +8,7 @@ use std::sync::Arc;
 use gst::{PluginDependencyFlags as Flags, glib};
 use pyml_catalogue::{Catalogue, Entry, Interpreter, VARIABLES, Watch, installation};
 
-use self::element_class::Blueprint;
+use self::element_class::ElementClass;
 use crate::compat::gst_python;
 use crate::elements::companions::Companion;
 use crate::log::CAT;
@@ -30,7 +30,7 @@ impl Named {
 
     pub(crate) fn register(&self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
         match self {
-            Self::Class(entry) => Blueprint::named(entry.clone()).register(plugin),
+            Self::Class(entry) => ElementClass::named(entry.clone()).register(plugin),
             Self::Companion(companion) => companion.register(plugin),
         }
     }

@@ -4,19 +4,26 @@ use super::queue::Job;
 use super::{Crew, Parcel, Target, Ticket, ticket, worker};
 use crate::Host;
 use crate::host::{Attempt, Seat};
-use crate::runtime::Fate;
+use crate::runtime::Disposition;
 
 /// The frames of one call.
 #[derive(Default)]
 pub(crate) struct Batch(Vec<Job>);
 
 impl Batch {
-    /// A frame that has a `fate` already stays out of the call.
-    pub(crate) fn add(&mut self, mut parcel: Parcel, target: Target, fate: Option<Fate>) -> Ticket {
+    /// A frame that has a `disposition` already stays out of the call.
+    pub(crate) fn add(
+        &mut self,
+        mut parcel: Parcel,
+        target: Target,
+        disposition: Option<Disposition>,
+    ) -> Ticket {
         let (mut ticket, mut stub) = ticket::issue();
         (ticket.timing, ticket.discont) = (parcel.timing, parcel.discont);
-        match fate {
-            Some(fate) => stub.finish(Ok(Attempt::Bypassed(fate)), parcel.analytics.take()),
+        match disposition {
+            Some(disposition) => {
+                stub.finish(Ok(Attempt::Bypassed(disposition)), parcel.analytics.take())
+            }
             None => self.0.push(Job { parcels: vec![parcel], target, stub, due: None, batch: 0 }),
         }
         ticket

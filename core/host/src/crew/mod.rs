@@ -20,7 +20,7 @@ pub(crate) use self::each::Batch;
 use self::queue::{Job, Queue, Task};
 pub use self::ticket::Ticket;
 use crate::host::Attempt;
-use crate::runtime::{Emission, Emitter, Fate, STACK_BYTES};
+use crate::runtime::{Disposition, Emission, Emitter, STACK_BYTES};
 use crate::{Contract, Host};
 
 /// A [`Frame`] that can go to another thread.
@@ -104,17 +104,19 @@ impl Crew {
         Ok(Self { contract: contract.clone(), queue, threads: Mutex::new(threads) })
     }
 
-    /// A job that has a `fate` already only keeps its place in the order.
+    /// A job that has a `disposition` already only keeps its place in the order.
     pub(crate) fn submit(
         &self,
         mut parcels: Vec<Parcel>,
         target: Target,
-        fate: Option<Fate>,
+        disposition: Option<Disposition>,
     ) -> Ticket {
         let (mut ticket, mut stub) = ticket::issue();
         (ticket.timing, ticket.discont) = (parcels[0].timing, parcels[0].discont);
-        match fate {
-            Some(fate) => stub.finish(Ok(Attempt::Bypassed(fate)), parcels[0].analytics.take()),
+        match disposition {
+            Some(disposition) => {
+                stub.finish(Ok(Attempt::Bypassed(disposition)), parcels[0].analytics.take())
+            }
             None => {
                 let plan = &self.contract.plan;
                 let due = (plan.batch > 1).then(|| Instant::now() + plan.batch_wait);
@@ -134,7 +136,7 @@ impl Crew {
         order: Order,
         target: &Target,
         emitter: &mut dyn Emitter,
-    ) -> Result<Option<Fate>> {
+    ) -> Result<Option<Disposition>> {
         let issue = |worker| {
             let (ticket, stub) = ticket::issue();
             self.queue.add_order(worker, Task::Order(order, target.clone(), stub));
@@ -142,7 +144,7 @@ impl Crew {
         };
         let tickets: Vec<_> = (0..self.contract.plan.workers).map(issue).collect();
         tickets.into_iter().try_fold(None, |_, mut ticket| match ticket.wait(emitter)? {
-            Attempt::Done(fate) => Ok(fate),
+            Attempt::Done(disposition) => Ok(disposition),
             _ => Ok(None),
         })
     }

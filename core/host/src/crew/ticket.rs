@@ -9,13 +9,13 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use pyml_media::{Analytics, Result, Timing, error};
 
 use crate::host::Attempt;
-use crate::runtime::{Emission, Emitter, Fate};
+use crate::runtime::{Disposition, Emission, Emitter};
 
 /// How many results of one call may wait to be collected.
 const LEAD: usize = 4;
 
-/// A source's last step, and an order, have no fate.
-pub(super) type Outcome = Result<Attempt<Option<Fate>>>;
+/// A source's last step, and an order, have no disposition.
+pub(super) type Outcome = Result<Attempt<Option<Disposition>>>;
 
 #[derive(Default)]
 struct State {
@@ -80,8 +80,10 @@ impl Ticket {
             let Some(emission) = state.emissions.pop_front() else {
                 let outcome;
                 (outcome, self.analytics) = state.end.take().expect("waited for");
-                let cut_short = |fate: Option<Fate>| {
-                    fate.map(|fate| if was_refused { Fate::Consumed } else { fate })
+                let cut_short = |disposition: Option<Disposition>| {
+                    disposition.map(
+                        |disposition| if was_refused { Disposition::Consumed } else { disposition },
+                    )
                 };
                 return outcome.map(|attempt| attempt.map(cut_short));
             };
@@ -93,8 +95,8 @@ impl Ticket {
         }
     }
 
-    pub(crate) fn redeem(&mut self, emitter: &mut dyn Emitter) -> Result<Attempt<Fate>> {
-        Ok(self.wait(emitter)?.map(|fate| fate.unwrap_or(Fate::Consumed)))
+    pub(crate) fn redeem(&mut self, emitter: &mut dyn Emitter) -> Result<Attempt<Disposition>> {
+        Ok(self.wait(emitter)?.map(|disposition| disposition.unwrap_or(Disposition::Consumed)))
     }
 
     fn abandon(&self) {

@@ -63,9 +63,9 @@ pub(super) fn call(host: &Host, seat: &mut Seat, mut jobs: Vec<Job>, batches: bo
     let mut recorder = Recorder::new(ways, may_wait);
     let outcome = match is_batch {
         true => seat.process_each(host, &mut frames, &mut recorder),
-        false => {
-            seat.process(host, &mut frames, &mut recorder).map(|one| one.map(|fate| vec![fate]))
-        }
+        false => seat
+            .process(host, &mut frames, &mut recorder)
+            .map(|one| one.map(|disposition| vec![disposition])),
     };
     let outcome = recorder.check(outcome);
     let analytics: Vec<_> = frames.into_iter().map(|frame| frame.analytics).collect();
@@ -73,7 +73,9 @@ pub(super) fn call(host: &Host, seat: &mut Seat, mut jobs: Vec<Job>, batches: bo
         jobs.into_iter().zip(analytics).enumerate()
     {
         drop(parcels);
-        let own = outcome.clone().map(|attempt| attempt.map(|fates| fates.get(place).copied()));
+        let own = outcome
+            .clone()
+            .map(|attempt| attempt.map(|dispositions| dispositions.get(place).copied()));
         stub.finish(own, analytics);
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Edits {
 impl Host {
     pub(super) fn watch_edits(&self) -> Result<()> {
         let class = self.class()?;
-        let file = class.recipe().file.as_ref().ok_or_else(|| {
+        let file = class.import_spec().file.as_ref().ok_or_else(|| {
             error!(Property, "{} has no file for \"reload\" to watch", class.spec().name)
         })?;
         // An edit between two runs is still to be noticed.
@@ -46,7 +46,7 @@ impl Host {
     fn import_again(&self, stamps: &mut Stamps, contract: &Contract) -> Result<()> {
         let old = self.class()?;
         // An editor may move the old file away before it writes the new one.
-        let Some(file) = old.recipe().file.as_ref().filter(|file| file.exists()) else {
+        let Some(file) = old.import_spec().file.as_ref().filter(|file| file.exists()) else {
             return Ok(());
         };
         *stamps = Stamps::default();

@@ -9,8 +9,8 @@ use pyml_media::{Access, Error, ErrorKind, Format, Frame, Result, error};
 use super::Host;
 use crate::crew::Order;
 use crate::remote::{self, Peer};
-use crate::runtime::{Emission, Emitter, Fate, Instance, Lifecycle, Setup};
-use crate::watchdog::Watch;
+use crate::runtime::{Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
+use crate::watchdog::Watchdog;
 use crate::{Contract, Plan, loader};
 
 /// How often `on-error=drop` lets a worker lose its node before it has started.
@@ -25,7 +25,7 @@ pub(crate) enum Attempt<T> {
     /// An edited class failed at once, and the old one is back. That has been reported.
     Withdrawn,
     /// `only-on` kept the frames from the class.
-    Bypassed(Fate),
+    Bypassed(Disposition),
 }
 
 impl<T> Attempt<T> {
@@ -34,14 +34,14 @@ impl<T> Attempt<T> {
             Self::Done(value) => Attempt::Done(change(value)),
             Self::Failed(cause) => Attempt::Failed(cause),
             Self::Withdrawn => Attempt::Withdrawn,
-            Self::Bypassed(fate) => Attempt::Bypassed(fate),
+            Self::Bypassed(disposition) => Attempt::Bypassed(disposition),
         }
     }
 }
 
 struct Occupant {
     instance: Box<dyn Instance>,
-    watch: Arc<Watch>,
+    watch: Arc<Watchdog>,
     /// The host's version, and the number of property changes, that it has caught up with.
     version: Option<u64>,
     heard: u64,
@@ -121,10 +121,10 @@ impl Seat {
         if plan.is_remote() {
             let worker = remote::Worker::launch(&*class, &plan)?;
             self.peer = Some(worker.peer());
-            watch = Watch::new(&self.contract, worker.peer(), &host.bus)?;
+            watch = Watchdog::new(&self.contract, worker.peer(), &host.bus)?;
             instance = watch.untimed(|| worker.instantiate(&*class, setup))?;
         } else {
-            watch = Watch::new(&self.contract, loader::runtime()?.alarm()?, &host.bus)?;
+            watch = Watchdog::new(&self.contract, loader::runtime()?.interrupter()?, &host.bus)?;
             instance = watch.untimed(|| class.instantiate(setup))?;
         }
         let mut occupant = Occupant { instance, watch, version: None, heard: 0 };
@@ -204,7 +204,7 @@ impl Seat {
         host: &Host,
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
-    ) -> Result<Attempt<Fate>> {
+    ) -> Result<Attempt<Disposition>> {
         self.count_shared(host, &frames[..1]);
         self.attempt(host, frames.len(), emitter, |instance, to| instance.process(frames, to))
     }
@@ -214,18 +214,18 @@ impl Seat {
         host: &Host,
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
-    ) -> Result<Attempt<Vec<Fate>>> {
+    ) -> Result<Attempt<Vec<Disposition>>> {
         self.count_shared(host, frames);
         self.attempt(host, frames.len(), emitter, |instance, to| instance.process_each(frames, to))
     }
 
-    /// Only a source's step has a fate, and its last has none.
+    /// Only a source's step has a disposition, and its last has none.
     pub(crate) fn obey(
         &mut self,
         host: &Host,
         order: Order,
         emitter: &mut dyn Emitter,
-    ) -> Result<Option<Fate>> {
+    ) -> Result<Option<Disposition>> {
         let may_forgive = self.contract.plan.drops_failures;
         if self.occupant.take_if(|one| may_forgive && one.instance.is_lost()).is_some() {
             (host.bus.warn)(&error!(
@@ -241,9 +241,9 @@ impl Seat {
                 occupant.call(emitter, |instance, to| instance.drain(to)).0.map(|()| None)
             }
             Order::Produce => match self.attempt(host, 1, emitter, |one, to| one.produce(to))? {
-                Attempt::Done(fate) => Ok(fate),
+                Attempt::Done(disposition) => Ok(disposition),
                 Attempt::Failed(cause) => return Err(cause),
-                Attempt::Withdrawn | Attempt::Bypassed(_) => Ok(Some(Fate::Consumed)),
+                Attempt::Withdrawn | Attempt::Bypassed(_) => Ok(Some(Disposition::Consumed)),
             },
         };
         match outcome {
@@ -319,7 +319,7 @@ impl Occupant {
 /// Stops the watch while a result goes out.
 struct Timed<'a> {
     emitter: &'a mut dyn Emitter,
-    watch: &'a Watch,
+    watch: &'a Watchdog,
     nanoseconds: u64,
 }
 

@@ -4,7 +4,7 @@ use pyml_media::{Error, Result};
 
 use super::{Attempt, Host};
 use crate::Plan;
-use crate::runtime::Fate;
+use crate::runtime::Disposition;
 
 /// So many failures in a row end the run, whatever `on-error` says.
 const MOST_IN_A_ROW: u32 = 100;
@@ -22,14 +22,18 @@ impl Tolerance {
     }
 
     /// Frames are judged in the order of their stream.
-    pub(super) fn judge(&mut self, host: &Host, attempt: Attempt<Fate>) -> Result<Fate> {
-        let fate = match attempt {
-            Attempt::Bypassed(fate) => return Ok(fate),
-            Attempt::Done(fate) => {
+    pub(super) fn judge(
+        &mut self,
+        host: &Host,
+        attempt: Attempt<Disposition>,
+    ) -> Result<Disposition> {
+        let disposition = match attempt {
+            Attempt::Bypassed(disposition) => return Ok(disposition),
+            Attempt::Done(disposition) => {
                 (self.has_succeeded, self.streak) = (true, None);
-                fate
+                disposition
             }
-            Attempt::Withdrawn => Fate::Dropped,
+            Attempt::Withdrawn => Disposition::Dropped,
             Attempt::Failed(cause) => {
                 host.stats.count_error();
                 if !self.drops_failures {
@@ -41,13 +45,13 @@ impl Tolerance {
                 }
                 (host.bus.warn)(&cause.after("dropping a frame"));
                 self.streak = Some((count, cause));
-                Fate::Dropped
+                Disposition::Dropped
             }
         };
-        if fate == Fate::Dropped {
+        if disposition == Disposition::Dropped {
             host.stats.count_drop();
         }
-        Ok(fate)
+        Ok(disposition)
     }
 
     /// Fails a stream that has ended with nothing but failures.

@@ -25,7 +25,7 @@ use rustix::net::{self, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 use self::channel::Channel;
 pub use self::serve::serve;
-use crate::runtime::{Alarm, Class, Instance, Setup};
+use crate::runtime::{Class, Instance, Interrupter, Setup};
 use crate::{Executor, Plan, loader};
 
 /// Runs a program in the classes' Python, with this `pyml` imported. It must not get a
@@ -56,7 +56,7 @@ fn hand_over(
 }
 
 /// Whatever runs [`serve`] for a worker.
-pub(crate) trait Peer: Alarm {
+pub(crate) trait Peer: Interrupter {
     fn is_alive(&self) -> bool;
 
     /// Completes "the worker ...", once its socket has closed.
@@ -80,7 +80,7 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn launch(class: &dyn Class, plan: &Plan) -> Result<Self> {
         match plan.executor {
-            Executor::Ray => ray::launch(class.recipe(), plan),
+            Executor::Ray => ray::launch(class.import_spec(), plan),
             _ => process::launch(plan),
         }
     }

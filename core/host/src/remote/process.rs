@@ -20,7 +20,7 @@ use super::area::Area;
 use super::channel::Channel;
 use super::{Peer, Worker, hand_over};
 use crate::Plan;
-use crate::runtime::{Alarm, stack_signal};
+use crate::runtime::{Interrupter, stack_signal};
 
 /// Its input is the channel, on which the two files come first.
 const PROGRAM: &str = "\
@@ -98,7 +98,7 @@ impl Process {
     }
 }
 
-impl Alarm for Process {
+impl Interrupter for Process {
     fn print_stack(&self, _: libc::pthread_t) {
         let pid = self.pid.as_raw_pid();
         // SAFETY: the call touches no memory. The hooks run on the process's first thread.

@@ -10,9 +10,9 @@ use pyml_catalogue::{PropertySpec, Value};
 use pyml_media::{Access, Data, Error, Frame, Result, View, error};
 
 use super::Worker;
-use super::wire::{Call, Emitted, Hello, Input, Leftovers, Reply, Request};
+use super::wire::{Call, CallEffects, Emitted, Hello, Input, Reply, Request};
 use crate::runtime::{
-    Attributes, BUILD, Class, Emission, Emitter, Fate, Instance, Lifecycle, Setup,
+    Attributes, BUILD, Class, Disposition, Emission, Emitter, Instance, Lifecycle, Setup,
 };
 
 /// Each frame starts on a cache line.
@@ -49,7 +49,7 @@ pub(super) struct Proxy {
 impl Proxy {
     pub(super) fn new(worker: Worker, class: &dyn Class, setup: Setup) -> Result<Self> {
         let Setup { role, access, converts, .. } = setup;
-        let hello = Hello { recipe: class.recipe().clone(), role, access, converts };
+        let hello = Hello { import_spec: class.import_spec().clone(), role, access, converts };
         let class = class.spec().name.clone();
         let mut this = Self { worker, class, setup, mirror: Arc::default(), is_lost: false };
         let sender = &this.worker.channel.sender;
@@ -75,7 +75,7 @@ impl Proxy {
         call: Call,
         places: usize,
         emitter: Option<&mut dyn Emitter>,
-    ) -> Result<(Result<Vec<Fate>>, Leftovers)> {
+    ) -> Result<(Result<Vec<Disposition>>, CallEffects)> {
         let caps = |place| Some(emitter.as_ref()?.format(place)?.caps.clone());
         let request = Request {
             values: std::mem::take(&mut self.mirror.unsent.lock()),
@@ -95,7 +95,7 @@ impl Proxy {
     fn replies(
         &mut self,
         mut emitter: Option<&mut dyn Emitter>,
-    ) -> io::Result<(Result<Vec<Fate>>, Leftovers)> {
+    ) -> io::Result<(Result<Vec<Disposition>>, CallEffects)> {
         let channel = &mut self.worker.channel;
         loop {
             match channel.receive()? {
@@ -113,9 +113,9 @@ impl Proxy {
                     let flow = emitter.as_mut().map(|emitter| emitter.emit(emission));
                     channel.sender.send(&flow.is_some_and(|flow| flow.is_continue()), None)?;
                 }
-                Reply::Done(outcome, leftovers) => {
-                    leftovers.edited.map_or(Ok(()), |extent| channel.fetch_frames(extent))?;
-                    return Ok((outcome, leftovers));
+                Reply::Done(outcome, effects) => {
+                    effects.edited.map_or(Ok(()), |extent| channel.fetch_frames(extent))?;
+                    return Ok((outcome, effects));
                 }
             }
         }
@@ -127,7 +127,7 @@ impl Proxy {
         frames: &mut [Frame],
         each: bool,
         emitter: &mut dyn Emitter,
-    ) -> Result<Vec<Fate>> {
+    ) -> Result<Vec<Disposition>> {
         let Setup { access, converts, .. } = self.setup;
         let places = if each { frames.len() } else { 1 };
         let is_edited = |place| access == Access::Write && !converts && place < places;
@@ -154,20 +154,20 @@ impl Proxy {
         }
 
         let call = Call::Process { frames: inputs, each, extent };
-        let (outcome, leftovers) = self.call(call, places, Some(emitter))?;
-        let outcome = outcome.and_then(|fates| {
+        let (outcome, effects) = self.call(call, places, Some(emitter))?;
+        let outcome = outcome.and_then(|dispositions| {
             for (place, lent) in views.iter().enumerate() {
-                if is_edited(place) && fates[place] == Fate::Forward {
+                if is_edited(place) && dispositions[place] == Disposition::Forward {
                     // SAFETY: as above, and the buffer is mapped for writing.
                     unsafe { twin(lent).copy_to(&lent.0) }?;
                 }
             }
-            Ok(fates)
+            Ok(dispositions)
         });
-        for (place, analytics) in leftovers.analytics {
+        for (place, analytics) in effects.analytics {
             frames[place].analytics = analytics;
         }
-        if leftovers.is_kept {
+        if effects.is_kept {
             self.worker.channel.frames.retire();
         }
         outcome
@@ -187,7 +187,7 @@ impl Instance for Proxy {
         self.call(Call::Notify(event), 0, None)?.0.map(drop)
     }
 
-    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Fate> {
+    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition> {
         Ok(self.lend(frames, false, emitter)?[0])
     }
 
@@ -195,7 +195,7 @@ impl Instance for Proxy {
         &mut self,
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
-    ) -> Result<Vec<Fate>> {
+    ) -> Result<Vec<Disposition>> {
         self.lend(frames, true, emitter)
     }
 
@@ -203,7 +203,7 @@ impl Instance for Proxy {
         self.call(Call::Drain, 1, Some(emitter))?.0.map(drop)
     }
 
-    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Fate>> {
+    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Disposition>> {
         Ok(self.call(Call::Produce, 1, Some(emitter))?.0?.pop())
     }
 }

@@ -20,7 +20,7 @@ use super::area::Area;
 use super::channel::Channel;
 use super::{Peer, Worker, hand_over};
 use crate::Plan;
-use crate::runtime::{Alarm, Recipe, stack_signal};
+use crate::runtime::{ImportSpec, Interrupter, stack_signal};
 
 const PROGRAM: &str = "\
 from pyml import _ray
@@ -42,15 +42,15 @@ struct Actor {
 }
 
 /// Does not wait for the cluster. If that cannot run the worker, its ending says why.
-pub(super) fn launch(recipe: &Recipe, plan: &Plan) -> Result<Worker> {
+pub(super) fn launch(import_spec: &ImportSpec, plan: &Plan) -> Result<Worker> {
     let python = super::python(PROGRAM)?;
     let order = serde_json::json!({
         // A thread has one seat, so an edited class shares what Ray set aside for the old one.
         "seat": format!("{:?}", thread::current().id()),
         "cpus": plan.cpus,
         "gpus": plan.gpus,
-        "module": recipe.module,
-        "file": recipe.file.as_ref().map(|file| file.to_string_lossy()),
+        "module": import_spec.module,
+        "file": import_spec.file.as_ref().map(|file| file.to_string_lossy()),
         "folder": env::current_dir().unwrap_or_default().to_string_lossy(),
     });
     connect(python, order.to_string().as_bytes())
@@ -94,7 +94,7 @@ impl Actor {
     }
 }
 
-impl Alarm for Actor {
+impl Interrupter for Actor {
     fn print_stack(&self, _: libc::pthread_t) {
         self.signal(stack_signal());
     }

@@ -15,9 +15,9 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::area::{Area, Extent};
 use super::channel::Channel;
-use super::wire::{Call, Emitted, Hello, Input, Leftovers, Reply, Request};
+use super::wire::{Call, CallEffects, Emitted, Hello, Input, Reply, Request};
 use crate::Parcel;
-use crate::runtime::{BUILD, Emission, Emitter, Fate, Instance, Recipe, Runtime, Setup};
+use crate::runtime::{BUILD, Disposition, Emission, Emitter, ImportSpec, Instance, Runtime, Setup};
 
 /// Serves one instance, until the socket closes. `shared` are the files of the
 /// two areas, if the proxy is on this machine. `prepare` runs before the class is imported.
@@ -25,7 +25,7 @@ pub fn serve(
     runtime: &dyn Runtime,
     socket: UnixStream,
     shared: Option<(File, File)>,
-    prepare: impl FnOnce(&Recipe) -> Result<String>,
+    prepare: impl FnOnce(&ImportSpec) -> Result<String>,
 ) -> io::Result<()> {
     if shared.is_some() {
         // If the pipeline has gone already, the socket says so.
@@ -36,7 +36,8 @@ pub fn serve(
     let started = match channel.receive::<String>()? == BUILD {
         true => {
             let hello: Hello = channel.receive()?;
-            prepare(&hello.recipe).and_then(|module| Server::new(runtime, &module, hello, &channel))
+            prepare(&hello.import_spec)
+                .and_then(|module| Server::new(runtime, &module, hello, &channel))
         }
         false => Err(error!(
             Interpreter,
@@ -46,10 +47,10 @@ pub fn serve(
     let mut server = match started {
         Ok(server) => server,
         Err(cause) => {
-            return channel.sender.send(&Reply::Done(Err(cause), Leftovers::default()), None);
+            return channel.sender.send(&Reply::Done(Err(cause), CallEffects::default()), None);
         }
     };
-    let mut answer = (Ok(Vec::new()), Leftovers::default());
+    let mut answer = (Ok(Vec::new()), CallEffects::default());
     loop {
         server.tell_values(&channel)?;
         let cargo = answer.1.edited.map(|extent| (&channel.frames, extent));
@@ -73,9 +74,9 @@ struct Server {
 
 impl Server {
     fn new(runtime: &dyn Runtime, module: &str, hello: Hello, channel: &Channel) -> Result<Self> {
-        let Hello { recipe, role, access, converts } = hello;
-        runtime.alarm()?;
-        let class = runtime.load(module, recipe.class.as_deref(), &recipe.folders)?;
+        let Hello { import_spec, role, access, converts } = hello;
+        runtime.interrupter()?;
+        let class = runtime.load(module, import_spec.class.as_deref(), &import_spec.folders)?;
         let sender = channel.sender.clone();
         // A pipeline that has gone is noticed at the next request.
         let post = Arc::new(move |message| _ = sender.send(&Reply::Post(message), None));
@@ -101,22 +102,22 @@ impl Server {
         &mut self,
         request: Request,
         channel: &mut Channel,
-    ) -> io::Result<(Result<Vec<Fate>>, Leftovers)> {
+    ) -> io::Result<(Result<Vec<Disposition>>, CallEffects)> {
         if let Call::Process { extent, .. } = request.call {
             channel.fetch_frames(extent)?;
         }
-        let mut leftovers = Leftovers::default();
-        let outcome = self.call(request, channel, &mut leftovers);
-        leftovers.is_kept = channel.frames.is_kept();
-        Ok((outcome, leftovers))
+        let mut effects = CallEffects::default();
+        let outcome = self.call(request, channel, &mut effects);
+        effects.is_kept = channel.frames.is_kept();
+        Ok((outcome, effects))
     }
 
     fn call(
         &mut self,
         request: Request,
         channel: &mut Channel,
-        leftovers: &mut Leftovers,
-    ) -> Result<Vec<Fate>> {
+        effects: &mut CallEffects,
+    ) -> Result<Vec<Disposition>> {
         let Request { values, targets, has_text_src, call } = request;
         for (property, value) in values {
             let known =
@@ -132,7 +133,7 @@ impl Server {
             Call::Drain => self.instance.drain(&mut relay).map(|()| Vec::new()),
             Call::Produce => self.instance.produce(&mut relay).map(Vec::from_iter),
             Call::Process { frames, each, extent } => {
-                self.process(frames, each, extent, &mut relay, leftovers)
+                self.process(frames, each, extent, &mut relay, effects)
             }
         };
         relay.failure.map_or(outcome, Err)
@@ -144,8 +145,8 @@ impl Server {
         each: bool,
         extent: Extent,
         relay: &mut Relay,
-        leftovers: &mut Leftovers,
-    ) -> Result<Vec<Fate>> {
+        effects: &mut CallEffects,
+    ) -> Result<Vec<Disposition>> {
         let before: Vec<_> = inputs.iter().map(|input| input.analytics.clone()).collect();
         let area = &relay.channel.frames;
         let parcel = |input| {
@@ -163,14 +164,15 @@ impl Server {
         };
         let mut parcels = inputs.into_iter().map(parcel).collect::<Result<Vec<_>>>()?;
         let mut frames: Vec<Frame> = parcels.iter_mut().map(Parcel::frame).collect();
-        let fates = match each {
+        let dispositions = match each {
             true => self.instance.process_each(&mut frames, relay)?,
             false => vec![self.instance.process(&mut frames, relay)?],
         };
-        leftovers.edited = (self.edits && fates.contains(&Fate::Forward)).then_some(extent);
+        effects.edited =
+            (self.edits && dispositions.contains(&Disposition::Forward)).then_some(extent);
         let after = frames.into_iter().map(|frame| frame.analytics).enumerate();
-        leftovers.analytics = after.filter(|(place, after)| *after != before[*place]).collect();
-        Ok(fates)
+        effects.analytics = after.filter(|(place, after)| *after != before[*place]).collect();
+        Ok(dispositions)
     }
 }
 

@@ -10,12 +10,12 @@ use pyml_media::{Access, Analytics, Pad, Result, Shape, Size, Timing};
 use serde::{Deserialize, Serialize};
 
 use super::area::Extent;
-use crate::runtime::{Fate, Lifecycle, Message, Recipe};
+use crate::runtime::{Disposition, ImportSpec, Lifecycle, Message};
 
 /// The first message after the build's fingerprint. It is answered like a request.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Hello {
-    pub(super) recipe: Recipe,
+    pub(super) import_spec: ImportSpec,
     pub(super) role: Role,
     pub(super) access: Access,
     pub(super) converts: bool,
@@ -62,7 +62,7 @@ pub(super) enum Reply {
     /// Properties whose values are not the ones that were last told, by attribute.
     Values(Vec<(String, Value)>),
     Emit(Emitted),
-    Done(Result<Vec<Fate>>, Leftovers),
+    Done(Result<Vec<Disposition>>, CallEffects),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,7 +79,7 @@ pub(super) struct Emitted {
 
 /// What a call did to its frames.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Leftovers {
+pub(super) struct CallEffects {
     /// By place, for the frames whose analytics changed.
     pub(super) analytics: Vec<(usize, Option<Arc<Analytics>>)>,
     /// Present if pixels may have been edited.

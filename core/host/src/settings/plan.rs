@@ -100,7 +100,7 @@ impl Plan {
                 self.workers
             ));
         }
-        if self.is_remote() && class.recipe().module == "__main__" {
+        if self.is_remote() && class.import_spec().module == "__main__" {
             return Err(error!(
                 Property,
                 "a worker process cannot import {name} from __main__; move the class to a module of its own"

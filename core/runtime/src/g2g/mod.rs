@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use pyml_catalogue::Role;
 use pyml_host::Target;
-use pyml_host::runtime::{Emission, Fate, Lifecycle, Setup};
+use pyml_host::runtime::{Disposition, Emission, Lifecycle, Setup};
 use pyml_media::{Access, Analytics, Block, Data, Format, Frame, Pad};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -97,8 +97,8 @@ impl Results {
     }
 
     fn step(&mut self) -> Step {
-        let fate = if self.goes_on { Fate::Forward } else { Fate::Consumed };
-        self.emitted.pop_front().map_or(Step::Done(fate), Step::Emit)
+        let disposition = if self.goes_on { Disposition::Forward } else { Disposition::Consumed };
+        self.emitted.pop_front().map_or(Step::Done(disposition), Step::Emit)
     }
 }
 

@@ -11,7 +11,7 @@ use std::iter;
 
 use pyml_catalogue::{ClassSpec, Role};
 use pyml_host::Target;
-use pyml_host::runtime::{Fate, Lifecycle, Setup};
+use pyml_host::runtime::{Disposition, Lifecycle, Setup};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
@@ -115,7 +115,7 @@ impl NativeHooks {
     ) -> Outcome<Step> {
         if result.is_none() && !self.converts {
             frames[0].analytics = Frame::analytics(&frame).map_err(|cause| Raised(hook, cause))?;
-            return Ok(Step::Done(Fate::Forward));
+            return Ok(Step::Done(Disposition::Forward));
         }
         let py = frame.py();
         self.begin(py, hook, Results::new(result, Some(frame), target, self.converts), frames)
@@ -191,7 +191,7 @@ impl Hooks for NativeHooks {
 
     fn next_of_batch(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> Outcome<Step> {
         let Some((frame, result, target)) = self.batch.pop_front() else {
-            return Ok(Step::Done(Fate::Consumed));
+            return Ok(Step::Done(Disposition::Consumed));
         };
         self.settle(BATCH_HOOK, (frame.into_bound(py), result.into_bound(py)), target, frames)
     }
@@ -220,7 +220,7 @@ impl Hooks for NativeHooks {
 
     fn resume(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> Outcome<Step> {
         let Some((hook, results)) = &mut self.call else {
-            return Ok(Step::Done(Fate::Consumed));
+            return Ok(Step::Done(Disposition::Consumed));
         };
         let step = results.step(py, frames).map_err(|cause| Raised(hook, cause))?;
         if matches!(step, Step::Done(_)) {

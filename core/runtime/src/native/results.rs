@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use pyml_host::Target;
-use pyml_host::runtime::{Emission, Fate};
+use pyml_host::runtime::{Disposition, Emission};
 use pyml_media::Pad;
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
@@ -78,7 +78,7 @@ pub(super) struct Results {
     target: Target,
     converts: bool,
     /// What the results so far say about the input.
-    fate: Option<Fate>,
+    disposition: Option<Disposition>,
     has_text: bool,
 }
 
@@ -113,7 +113,7 @@ impl Results {
             input: input.map(Bound::unbind),
             target,
             converts,
-            fate: None,
+            disposition: None,
             has_text: false,
         })
     }
@@ -134,19 +134,23 @@ impl Results {
             }
         }
         // Text for `text_src` goes beside the frame, not in its place.
-        let unspoken = if self.has_text && !self.converts { Fate::Forward } else { Fate::Consumed };
-        let fate = self.fate.unwrap_or(unspoken);
-        if let (Fate::Forward, Some(input)) = (fate, &self.input) {
+        let unspoken = if self.has_text && !self.converts {
+            Disposition::Forward
+        } else {
+            Disposition::Consumed
+        };
+        let disposition = self.disposition.unwrap_or(unspoken);
+        if let (Disposition::Forward, Some(input)) = (disposition, &self.input) {
             frames[0].analytics = Frame::analytics(input.bind(py))?;
         }
-        Ok(Step::Done(fate))
+        Ok(Step::Done(disposition))
     }
 
     fn interpret(&mut self, item: Bound<PyAny>) -> PyResult<Option<Emission>> {
         let py = item.py();
         let input = self.input.as_ref().map(|input| input.bind(py));
         if item.is_instance_of::<DropMarker>() {
-            self.fate.get_or_insert(Fate::Dropped);
+            self.disposition.get_or_insert(Disposition::Dropped);
             return Ok(None);
         }
         if item.is_none() || (!self.converts && input.is_some_and(|input| input.is(&item))) {
@@ -157,10 +161,10 @@ impl Results {
                 Items::Generated(_) => self.target.format.is_none(),
             };
             if is_last || !input.try_borrow()?.has_memory() {
-                self.fate = Some(Fate::Forward);
+                self.disposition = Some(Disposition::Forward);
                 return Ok(None);
             }
-            self.fate = Some(Fate::Consumed);
+            self.disposition = Some(Disposition::Consumed);
             return Frame::emission(input, &self.target).map(Some);
         }
 
@@ -183,7 +187,9 @@ impl Results {
         emission.duration = duration.or(emission.duration);
         match pad {
             Pad::TextSrc => self.has_text = true,
-            Pad::Src if self.fate != Some(Fate::Forward) => self.fate = Some(Fate::Consumed),
+            Pad::Src if self.disposition != Some(Disposition::Forward) => {
+                self.disposition = Some(Disposition::Consumed)
+            }
             Pad::Src => {}
         }
         Ok((pad == Pad::Src || self.target.has_text_src).then_some(emission))

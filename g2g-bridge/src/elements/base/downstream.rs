@@ -9,11 +9,11 @@ use g2g_core::{
 use pyml_catalogue::Value;
 use pyml_media::{Format, Outlet, Output, Pad, Timing};
 
-use super::links::Way;
+use super::links::PacketSink;
 use crate::caps;
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::compat::gap;
-use crate::hosted::Hosting;
+use crate::hosted::Hosted;
 use crate::hosted::property_specs::Extra;
 use crate::memory::{device, input};
 use crate::meta::Labels;
@@ -31,7 +31,11 @@ pub(crate) struct Downstream {
 }
 
 impl Downstream {
-    pub(crate) fn announce(&mut self, caps: &Caps, way: &mut dyn Way) -> Result<(), G2gError> {
+    pub(crate) fn announce(
+        &mut self,
+        caps: &Caps,
+        way: &mut dyn PacketSink,
+    ) -> Result<(), G2gError> {
         if self.sent.as_ref() == Some(caps) {
             return Ok(());
         }
@@ -43,14 +47,19 @@ impl Downstream {
         &mut self,
         frame: Frame,
         caps: &Caps,
-        way: &mut dyn Way,
+        way: &mut dyn PacketSink,
     ) -> Result<(), G2gError> {
         self.announce(caps, way)?;
         self.send(Pad::Src, frame, way)
     }
 
     /// g2g's sinks want rising numbers. A frame keeps its own where that allows it.
-    fn send(&mut self, pad: Pad, mut frame: Frame, way: &mut dyn Way) -> Result<(), G2gError> {
+    fn send(
+        &mut self,
+        pad: Pad,
+        mut frame: Frame,
+        way: &mut dyn PacketSink,
+    ) -> Result<(), G2gError> {
         let next = &mut self.sequences[pad as usize];
         frame.sequence = frame.sequence.max(*next);
         *next = frame.sequence.saturating_add(1);
@@ -61,10 +70,10 @@ impl Downstream {
 /// The way out for one call's results.
 pub(crate) struct CallOutlet<'a> {
     pub(crate) downstream: &'a mut Downstream,
-    pub(crate) hosting: &'a Hosting,
-    pub(crate) way: &'a mut dyn Way,
+    pub(crate) hosted: &'a Hosted,
+    pub(crate) way: &'a mut dyn PacketSink,
     /// What results on `src` must be. `None` for a sink.
-    pub(crate) stream: Option<&'a Stream>,
+    pub(crate) stream: Option<&'a StreamCaps>,
     pub(crate) on_device: bool,
     /// The frame that the results replace.
     pub(crate) input: Option<(FrameTiming, &'a FrameMetaSet)>,
@@ -88,7 +97,7 @@ impl CallOutlet<'_> {
             Some(size) => device::adopt(data, size),
             None => input::adopt(data),
         };
-        let memory = memory.map_err(|cause| self.hosting.fail(&cause))?;
+        let memory = memory.map_err(|cause| self.hosted.fail(&cause))?;
         let mut frame = Frame::new(memory, timing, 0);
         // A picture keeps what still holds of the one that it replaces, such as a time code.
         if let (Some((_, meta)), Some(_)) = (self.input, size) {
@@ -124,7 +133,7 @@ impl Outlet for CallOutlet<'_> {
 
     fn gap(&mut self, pad: Pad, timing: Timing) {
         if let (Pad::Src, Some(pts), Ok(())) = (pad, timing.pts, &self.flow)
-            && self.hosting.extra(Extra::Gaps) == Value::Bool(true)
+            && self.hosted.extra(Extra::Gaps) == Value::Bool(true)
         {
             let report = gap::report(self.downstream.segment, pts);
             self.flow = self.way.send(pad, PipelinePacket::Segment(report));

@@ -15,7 +15,7 @@ use parking_lot::{Condvar, Mutex};
 use pyml_host::runtime::STACK_BYTES;
 use pyml_media::Pad;
 
-use super::links::{Ports, Way};
+use super::links::{PacketSink, Ports};
 
 /// How many packets a worker may be ahead of the link.
 const LEAD: usize = 2;
@@ -67,7 +67,7 @@ impl Executor {
         &mut self,
         mut ports: Ports<'_, '_>,
         is_inline: bool,
-        job: impl FnOnce(&mut dyn Way) -> Result<T, G2gError> + Send + 'static,
+        job: impl FnOnce(&mut dyn PacketSink) -> Result<T, G2gError> + Send + 'static,
     ) -> Result<T, G2gError> {
         let worker = match &mut self.0 {
             Some(worker) => worker,
@@ -170,7 +170,7 @@ impl<T> End<T> {
     }
 }
 
-impl<T> Way for End<T> {
+impl<T> PacketSink for End<T> {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
         let mut state = self.0.state.lock();
         self.0.room.wait_while(&mut state, |state| state.packets.len() >= LEAD && !state.is_closed);

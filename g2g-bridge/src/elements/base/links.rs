@@ -7,7 +7,7 @@ use pyml_media::Pad;
 const OFFER_WINDOW: u64 = 32;
 
 /// The way downstream for code that cannot await. It blocks while a link is full.
-pub(crate) trait Way {
+pub(crate) trait PacketSink {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError>;
 
     /// Says that the job ends at once, so that nobody need be woken for its last packets.
@@ -31,7 +31,7 @@ impl Links<'_> {
 }
 
 /// Holds the packets of a job that must not wait for a link.
-impl Way for Vec<(Pad, PipelinePacket)> {
+impl PacketSink for Vec<(Pad, PipelinePacket)> {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
         self.push((pad, packet));
         Ok(())
@@ -40,7 +40,7 @@ impl Way for Vec<(Pad, PipelinePacket)> {
 
 /// What an element has learnt from its pushes.
 #[derive(Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct PushState {
     /// How many frames have left on `src`.
     pub(crate) emitted: u64,
     /// The running time before which frames would reach the sink too late.
@@ -51,7 +51,7 @@ pub(crate) struct Tally {
 
 pub(crate) struct Ports<'a, 't> {
     pub(crate) links: Links<'a>,
-    pub(crate) tally: &'t mut Tally,
+    pub(crate) tally: &'t mut PushState,
 }
 
 impl Ports<'_, '_> {
@@ -98,7 +98,7 @@ impl Ports<'_, '_> {
     }
 }
 
-impl Way for Ports<'_, '_> {
+impl PacketSink for Ports<'_, '_> {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
         g2g_core::runtime::block_on(self.push(pad, packet))
     }

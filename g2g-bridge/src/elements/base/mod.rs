@@ -17,14 +17,14 @@ use pyml_host::Plan;
 use pyml_media::error;
 
 use self::executor::Executor;
-use self::links::{Links, Ports, Tally, Way};
+use self::links::{Links, PacketSink, Ports, PushState};
 use self::station::{Arrival, Pending, Station};
 use crate::caps;
-use crate::caps::stream::Stream;
-use crate::hosted::Hosting;
+use crate::caps::stream::StreamCaps;
+use crate::hosted::Hosted;
 
 pub(super) struct Shell {
-    pub(super) hosting: Arc<Hosting>,
+    pub(super) hosted: Arc<Hosted>,
     /// Present once the element is configured. A job has it locked while it runs.
     station: Option<Arc<Mutex<Station>>>,
     executor: Executor,
@@ -32,18 +32,18 @@ pub(super) struct Shell {
     plan: Option<Plan>,
     /// The calls that workers have been given, oldest first.
     pending: VecDeque<Pending>,
-    pub(super) tally: Tally,
+    pub(super) tally: PushState,
 }
 
 impl Shell {
-    pub(super) fn new(hosting: Arc<Hosting>) -> Self {
+    pub(super) fn new(hosted: Arc<Hosted>) -> Self {
         Self {
-            hosting,
+            hosted,
             station: None,
             executor: Executor::default(),
             plan: None,
             pending: VecDeque::new(),
-            tally: Tally::default(),
+            tally: PushState::default(),
         }
     }
 
@@ -52,9 +52,9 @@ impl Shell {
         let station = match &mut self.station {
             Some(station) => station,
             unset => {
-                let terms = self.hosting.start()?;
-                self.plan = Some(terms.contract.plan);
-                let station = Station::new(self.hosting.clone(), terms);
+                let constraints = self.hosted.start()?;
+                self.plan = Some(constraints.contract.plan);
+                let station = Station::new(self.hosted.clone(), constraints);
                 unset.insert(Arc::new(Mutex::new(station)))
             }
         };
@@ -62,25 +62,26 @@ impl Shell {
     }
 
     /// The stream for an input's caps.
-    pub(super) fn admit(&self, caps: &Caps) -> Result<Arc<Stream>, G2gError> {
-        let terms = self.hosting.start()?;
-        let stream = terms.admit(caps).map_err(|cause| self.hosting.fail(&cause))?;
+    pub(super) fn admit(&self, caps: &Caps) -> Result<Arc<StreamCaps>, G2gError> {
+        let constraints = self.hosted.start()?;
+        let stream = constraints.admit(caps).map_err(|cause| self.hosted.fail(&cause))?;
         self.check_memory(caps)?;
         Ok(stream)
     }
 
     /// Refuses `cuda-frames` for a class with no hook for them, and for caps that g2g never has in CUDA memory.
     pub(super) fn check_memory(&self, caps: &Caps) -> Result<(), G2gError> {
-        let contract = &self.hosting.start()?.contract;
+        let contract = &self.hosted.start()?.contract;
         if !contract.wants_cuda {
             return Ok(());
         }
-        self.hosting.host.check_cuda_hooks().map_err(|cause| self.hosting.fail(&cause))?;
+        self.hosted.host.check_cuda_hooks().map_err(|cause| self.hosted.fail(&cause))?;
         if caps::fits_device(caps) {
             return Ok(());
         }
-        let verb = if self.hosting.blueprint.role == Role::Source { "gives" } else { "was given" };
-        Err(self.hosting.fail(&error!(
+        let verb =
+            if self.hosted.element_class.role == Role::Source { "gives" } else { "was given" };
+        Err(self.hosted.fail(&error!(
             Memory,
             "with cuda-frames, {} needs NV12 or P010_10LE, the formats that g2g keeps in CUDA memory, but {verb} {}",
             contract.class,
@@ -89,29 +90,34 @@ impl Shell {
     }
 
     pub(super) fn intercept(&self, offered: &Caps) -> Result<Caps, G2gError> {
-        let accepted =
-            self.hosting.terms().map_or(Some(offered.clone()), |terms| terms.accept(offered));
+        let accepted = self
+            .hosted
+            .constraints()
+            .map_or(Some(offered.clone()), |constraints| constraints.accept(offered));
         accepted.ok_or(G2gError::CapsMismatch)
     }
 
     pub(super) fn input_domains(&self) -> DomainSet {
-        self.hosting.terms().map_or(DomainSet::ALL, |terms| terms.input_domains())
+        self.hosted.constraints().map_or(DomainSet::ALL, |constraints| constraints.input_domains())
     }
 
     pub(super) fn output_memory(&self) -> MemoryDomainKind {
-        self.hosting.terms().map_or(MemoryDomainKind::System, |terms| terms.output_memory())
+        self.hosted
+            .constraints()
+            .map_or(MemoryDomainKind::System, |constraints| constraints.output_memory())
     }
 
     /// Asks upstream for pictures in the class's memory, if it takes only one kind.
     pub(super) fn proposal(&self, caps: &Caps) -> Option<AllocationParams> {
-        let terms = self.hosting.terms()?;
+        let constraints = self.hosted.constraints()?;
         let Caps::RawVideo { format, width, height, .. } = caps else { return None };
         let bytes =
             format.unpadded_frame_bytes(width.fixed()?, height.fixed()?)?.try_into().ok()?;
-        if terms.contract.wants_cuda || terms.takes_only_on_device(caps) {
+        if constraints.contract.wants_cuda || constraints.takes_only_on_device(caps) {
             return Some(AllocationParams::cuda(bytes, 1, 1));
         }
-        let takes_one_kind = terms.input_domains() == DomainSet::only(MemoryDomainKind::System);
+        let takes_one_kind =
+            constraints.input_domains() == DomainSet::only(MemoryDomainKind::System);
         takes_one_kind.then(|| AllocationParams::system(bytes, 1))
     }
 
@@ -120,7 +126,7 @@ impl Shell {
     }
 
     /// How long workers hold the frames of `input`.
-    pub(super) fn latency(&self, input: Option<&Stream>) -> LatencyReport {
+    pub(super) fn latency(&self, input: Option<&StreamCaps>) -> LatencyReport {
         let held = |plan: Plan| plan.latency(input.map(|input| &*input.format)).as_nanos() as u64;
         let held = self.plan.filter(Plan::has_crew).map(held);
         held.map_or(LatencyReport::ZERO, |held| LatencyReport::buffered(held, None))
@@ -156,7 +162,7 @@ impl Shell {
     pub(super) async fn collect(&mut self, mut links: Links<'_>) -> Result<(), G2gError> {
         let depth = self.plan.map_or(0, |plan| plan.depth());
         while let Some(first) = self.pending.front() {
-            let (signal, has_room) = (&self.hosting.signal, self.pending.len() < depth);
+            let (signal, has_room) = (&self.hosted.signal, self.pending.len() < depth);
             // A lone worker gains little from the next frame, so with no lookout its result comes first.
             let is_ready = poll_fn(|context| match first.poll(context) {
                 Poll::Pending if has_room && signal.has_more(context).unwrap_or(depth > 2) => {
@@ -180,7 +186,7 @@ impl Shell {
     /// Waits until all that workers have been given has left.
     pub(super) async fn settle(&mut self, mut links: Links<'_>) -> Result<(), G2gError> {
         while !self.pending.is_empty() {
-            self.hosting.host.hurry();
+            self.hosted.host.hurry();
             self.collect_first(links.reborrow()).await?;
         }
         Ok(())
@@ -196,7 +202,7 @@ impl Shell {
     pub(super) async fn run<T: Send + 'static>(
         &mut self,
         mut links: Links<'_>,
-        job: impl FnOnce(&mut Station, &mut dyn Way) -> Result<T, G2gError> + Send + 'static,
+        job: impl FnOnce(&mut Station, &mut dyn PacketSink) -> Result<T, G2gError> + Send + 'static,
     ) -> Result<T, G2gError> {
         self.settle(links.reborrow()).await?;
         self.dispatch(links, job).await
@@ -205,7 +211,7 @@ impl Shell {
     async fn dispatch<T: Send + 'static>(
         &mut self,
         links: Links<'_>,
-        job: impl FnOnce(&mut Station, &mut dyn Way) -> Result<T, G2gError> + Send + 'static,
+        job: impl FnOnce(&mut Station, &mut dyn PacketSink) -> Result<T, G2gError> + Send + 'static,
     ) -> Result<T, G2gError> {
         let station = self.station.clone().ok_or(G2gError::NotConfigured)?;
         let ports = Ports { links, tally: &mut self.tally };
@@ -218,7 +224,7 @@ impl Shell {
 impl Drop for Shell {
     fn drop(&mut self) {
         self.pending.clear();
-        let hosting = self.hosting.clone();
-        self.executor.finish(move || hosting.stop());
+        let hosted = self.hosted.clone();
+        self.executor.finish(move || hosted.stop());
     }
 }

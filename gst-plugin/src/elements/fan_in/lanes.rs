@@ -8,19 +8,19 @@ use pyml_host::alignment::Succession;
 use pyml_media::Timing;
 
 use super::{Flow, TimeSegment};
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 
 /// What a sink pad has heard of its stream.
 #[derive(Default)]
 pub(crate) struct Input {
-    pub(crate) stream: Option<Arc<Stream>>,
+    pub(crate) stream: Option<Arc<StreamCaps>>,
     pub(crate) segment: Option<gst::Segment>,
 }
 
 /// A frame or a gap, with its running time.
 pub(crate) struct Item {
     pub(crate) buffer: Option<gst::Buffer>,
-    pub(crate) stream: Arc<Stream>,
+    pub(crate) stream: Arc<StreamCaps>,
     pub(crate) preamble: Arc<[gst::Event]>,
     pub(crate) segment: TimeSegment,
     pub(crate) timing: Timing,

@@ -14,7 +14,7 @@ use pyml_media::Timing;
 
 pub(crate) use self::lanes::{FanIn, Input, Item};
 use self::lanes::{Lane, State};
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::memory::output;
 use crate::meta;
 
@@ -25,13 +25,13 @@ pub(crate) type TimeSegment = gst::FormattedSegment<gst::ClockTime>;
 const PATIENCE: gst::ClockTime = gst::ClockTime::from_mseconds(50);
 
 /// An element that gathers. Its sink pads call [`gather`](Self::gather) and [`gather_event`](Self::gather_event).
-pub(crate) trait Gatherer: ElementImpl {
+pub(crate) trait FanInElement: ElementImpl {
     fn fan_in(&self) -> &FanIn;
 
     fn src(&self) -> &gst::Pad;
 
     /// The stream for an input's caps, or for buffers that come with none.
-    fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<Stream>, gst::FlowError>;
+    fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<StreamCaps>, gst::FlowError>;
 
     /// Sends an event downstream.
     fn send(&self, event: gst::Event) -> bool;

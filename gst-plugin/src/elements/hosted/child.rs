@@ -7,17 +7,18 @@ use gst::prelude::*;
 use parking_lot::Mutex;
 use pyml_catalogue::PropertySpec;
 
-use super::Hosting;
+use super::Hosted;
 use super::properties::{self, Slot};
+use crate::subtype;
 
 pub(crate) const NAME: &str = "py";
 
 /// Imports the class if need be, since the parser reports a misspelt property
 /// only on a child that exists. If that fails, starting the element says why.
-pub(crate) fn of(hosting: &Arc<Hosting>) -> Option<glib::Object> {
-    let type_ = child_type(hosting.host.properties().ok()?);
+pub(crate) fn of(hosted: &Arc<Hosted>) -> Option<glib::Object> {
+    let type_ = child_type(hosted.host.properties().ok()?);
     let child = glib::Object::with_type(type_);
-    hosting.attach(&child);
+    hosted.attach(&child);
     Some(child)
 }
 
@@ -36,7 +37,7 @@ fn child_type(properties: Arc<[PropertySpec]>) -> glib::Type {
     type_
 }
 
-/// Implements `GstChildProxy` for an element with a `hosting()` method.
+/// Implements `GstChildProxy` for an element with a `hosted()` method.
 macro_rules! implement_proxy {
     ($element:ty) => {
         impl ChildProxyImpl for $element {
@@ -45,7 +46,7 @@ macro_rules! implement_proxy {
             }
 
             fn child_by_index(&self, index: u32) -> Option<glib::Object> {
-                (index == 0).then(|| $crate::elements::hosted::child::of(self.hosting()))?
+                (index == 0).then(|| $crate::elements::hosted::child::of(self.hosted()))?
             }
 
             fn children_count(&self) -> u32 {

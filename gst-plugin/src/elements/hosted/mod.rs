@@ -19,29 +19,29 @@ use pyml_host::{Bus, Host};
 use pyml_media::{Error, ErrorKind, Result, error};
 
 use self::turns::Turns;
-use crate::caps::negotiation::Terms;
+use crate::caps::negotiation::ElementCaps;
 use crate::compat::{gst_launch, gst_python};
-use crate::registry::element_class::Blueprint;
+use crate::registry::element_class::ElementClass;
 use crate::report;
 
-const KEY: &str = "pyml-hosting";
+const KEY: &str = "pyml-hosted";
 
-pub(crate) struct Hosting {
+pub(crate) struct Hosted {
     pub(crate) host: Arc<Host>,
     /// Runs while the element does, if it has workers and an input.
     pub(crate) turns: Turns,
     element: glib::WeakRef<gst::Element>,
     /// Present from READY to PAUSED, until the way back.
-    terms: Mutex<Option<Arc<Terms>>>,
+    terms: Mutex<Option<Arc<ElementCaps>>>,
     /// Set by an error, after which the class is not called until a seek or a restart.
     failed: AtomicBool,
 }
 
-impl Hosting {
+impl Hosted {
     pub(crate) fn new(element: &gst::Element) -> Arc<Self> {
         gst_python::give_way();
         gst_launch::let_crashes_end_the_process();
-        let blueprint = Blueprint::of(element.type_());
+        let element_class = ElementClass::of(element.type_());
         let poster = element.downgrade();
         let post = move |posted| {
             if let Some(element) = poster.upgrade() {
@@ -60,15 +60,15 @@ impl Hosting {
                 fail: tell(|me, cause| _ = me.fail(cause)),
             }
         };
-        let hosting = Arc::new_cyclic(|me| Self {
-            host: Host::new(blueprint.role, blueprint.entry.clone(), bus(me)),
+        let hosted = Arc::new_cyclic(|me| Self {
+            host: Host::new(element_class.role, element_class.entry.clone(), bus(me)),
             turns: Turns::default(),
             element: element.downgrade(),
             terms: Mutex::default(),
             failed: AtomicBool::new(false),
         });
-        hosting.attach(element.upcast_ref());
-        hosting
+        hosted.attach(element.upcast_ref());
+        hosted
     }
 
     /// Lets [`of`](Self::of) find this from `object`.
@@ -88,9 +88,9 @@ impl Hosting {
     }
 
     /// What the element takes and gives. `None` while its class cannot be loaded.
-    pub(crate) fn terms(&self) -> Option<Arc<Terms>> {
+    pub(crate) fn terms(&self) -> Option<Arc<ElementCaps>> {
         let fixed = self.terms.lock().clone();
-        fixed.or_else(|| self.host.contract().and_then(Terms::new).ok().map(Arc::new))
+        fixed.or_else(|| self.host.contract().and_then(ElementCaps::new).ok().map(Arc::new))
     }
 
     /// Runs the host's part of a state change around the element's own.
@@ -103,7 +103,7 @@ impl Hosting {
             self.element().iter().for_each(gst_launch::notice_end);
         }
         let before = match transition {
-            gst::StateChange::NullToReady => self.host.check().and_then(Terms::new).map(drop),
+            gst::StateChange::NullToReady => self.host.check().and_then(ElementCaps::new).map(drop),
             gst::StateChange::ReadyToPaused => self.start(),
             gst::StateChange::PausedToReady => {
                 self.interrupt();
@@ -124,12 +124,12 @@ impl Hosting {
     }
 
     fn start(&self) -> Result<()> {
-        let terms = Terms::new(self.host.prepare()?)?;
+        let terms = ElementCaps::new(self.host.prepare()?)?;
         let plan = terms.contract.plan;
         *self.terms.lock() = Some(terms.into());
         self.element().iter().for_each(|one| display::enrol(&one.name(), self.host.stats()));
         let is_fed =
-            self.element().is_some_and(|one| Blueprint::of(one.type_()).role != Role::Source);
+            self.element().is_some_and(|one| ElementClass::of(one.type_()).role != Role::Source);
         if plan.has_crew() && is_fed {
             let started = self.turns.start(plan.depth());
             started.map_err(|cause| error!(Memory, "cannot start a thread: {cause}"))?;

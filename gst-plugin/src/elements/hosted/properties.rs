@@ -11,7 +11,7 @@ use gst::prelude::*;
 use pyml_catalogue::{Choice, Kind, PropertySpec, Value};
 use pyml_host::Setting;
 
-use super::{Hosting, message};
+use super::{Hosted, message};
 use crate::subtype::{NAMING, derive_type, free_name};
 
 const SLOT_KEY: &str = "pyml-slot";
@@ -23,7 +23,7 @@ pub(crate) enum Slot {
     Class(PropertySpec),
 }
 
-/// Gives a class that is being initialised its properties. Its objects must have a [`Hosting`].
+/// Gives a class that is being initialised its properties. Its objects must have a [`Hosted`].
 pub(crate) fn install(class: *mut GObjectClass, slots: Vec<Slot>) {
     // SAFETY: `derive_type` hands out the class during its initialisation. Each
     // slot is leaked, and is stored where `slot` looks for it.
@@ -48,12 +48,12 @@ pub(crate) fn install(class: *mut GObjectClass, slots: Vec<Slot>) {
 unsafe fn resolve(
     object: *mut GObject,
     param: *mut GParamSpec,
-) -> (std::sync::Arc<Hosting>, &'static Slot) {
+) -> (std::sync::Arc<Hosted>, &'static Slot) {
     // SAFETY: the caller vouches for both.
     unsafe {
         let slot =
             gobject::g_param_spec_get_qdata(param, glib::Quark::from_str(SLOT_KEY).into_glib());
-        (Hosting::of(&glib::Object::from_glib_borrow(object)), &*slot.cast::<Slot>())
+        (Hosted::of(&glib::Object::from_glib_borrow(object)), &*slot.cast::<Slot>())
     }
 }
 
@@ -64,14 +64,14 @@ unsafe extern "C" fn set_property(
     param: *mut GParamSpec,
 ) {
     // SAFETY: GObject calls this with live arguments, for a property of ours.
-    let ((hosting, slot), value) =
+    let ((hosted, slot), value) =
         unsafe { (resolve(object, param), from_gvalue(glib::Value::from_glib_ptr_borrow(value))) };
     let outcome = match slot {
-        Slot::Host(setting, _) => hosting.host.set_setting(*setting, &value),
-        Slot::Class(property) => hosting.host.set_property(&property.attribute, &value),
+        Slot::Host(setting, _) => hosted.host.set_setting(*setting, &value),
+        Slot::Class(property) => hosted.host.set_property(&property.attribute, &value),
     };
     if let Err(cause) = outcome {
-        hosting.warn_while_running(&cause);
+        hosted.warn_while_running(&cause);
     }
 }
 
@@ -82,18 +82,18 @@ unsafe extern "C" fn get_property(
     param: *mut GParamSpec,
 ) {
     // SAFETY: GObject calls this with live arguments, for a property of ours.
-    let ((hosting, slot), target) =
+    let ((hosted, slot), target) =
         unsafe { (resolve(object, param), &mut *target.cast::<glib::Value>()) };
     let (value, property) = match slot {
         Slot::Host(Setting::HookStats, _) => {
-            return *target = message::structure(hosting.host.stats().report()).to_value();
+            return *target = message::structure(hosted.host.stats().report()).to_value();
         }
-        Slot::Host(setting, _) => (Ok(hosting.host.setting(*setting)), setting.spec()),
-        Slot::Class(property) => (hosting.host.property(&property.attribute), property),
+        Slot::Host(setting, _) => (Ok(hosted.host.setting(*setting)), setting.spec()),
+        Slot::Class(property) => (hosted.host.property(&property.attribute), property),
     };
     match value {
         Ok(value) => *target = to_gvalue(&value, &property.kind, target.type_()),
-        Err(cause) => hosting.warn_while_running(&cause),
+        Err(cause) => hosted.warn_while_running(&cause),
     }
 }
 

@@ -1,21 +1,21 @@
 //! Keeps a text file's characters whole, since its blocks can end inside one.
 
 use parking_lot::Mutex;
-use pyml_media::{Carry, Media};
+use pyml_media::{Media, Utf8Carry};
 
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 
 /// `None` unless the stream is a file's bytes.
 #[derive(Default)]
-pub(crate) struct Characters(Mutex<Option<Carry>>);
+pub(crate) struct Utf8Joiner(Mutex<Option<Utf8Carry>>);
 
-impl Characters {
+impl Utf8Joiner {
     pub(crate) fn begin(&self, segment: &gst::Segment) {
-        *self.0.lock() = (segment.format() == gst::Format::Bytes).then(Carry::default);
+        *self.0.lock() = (segment.format() == gst::Format::Bytes).then(Utf8Carry::default);
     }
 
     /// The whole characters so far, if there are any.
-    pub(crate) fn complete(&self, stream: &Stream, block: gst::Buffer) -> Option<gst::Buffer> {
+    pub(crate) fn complete(&self, stream: &StreamCaps, block: gst::Buffer) -> Option<gst::Buffer> {
         if !matches!(stream.format.media, Media::Text) {
             return Some(block);
         }

@@ -1,8 +1,8 @@
 //! What an element with workers owes to events and to upstream's pool.
 
-use super::Hosting;
+use super::Hosted;
 
-impl Hosting {
+impl Hosted {
     /// Waits until all that workers have been given has left.
     pub(crate) fn settle(&self) {
         if self.turns.is_running() {

@@ -11,20 +11,20 @@ use pyml_host::Setting;
 use pyml_media::{Error, Format, Outlet, Output, Pad, Timing};
 
 use crate::caps::negotiation;
-use crate::caps::stream::Stream;
-use crate::elements::hosted::Hosting;
+use crate::caps::stream::StreamCaps;
+use crate::elements::hosted::Hosted;
 use crate::log::CAT;
 use crate::memory::{cuda, output};
 
 enum Item {
-    Buffer(gst::Buffer, Arc<Stream>),
+    Buffer(gst::Buffer, Arc<StreamCaps>),
     Gap(Timing),
 }
 
 /// What the class has produced and the base class has yet to take.
 #[derive(Default)]
 struct Produced {
-    stream: Option<Arc<Stream>>,
+    stream: Option<Arc<StreamCaps>>,
     items: VecDeque<Item>,
     ended: bool,
 }
@@ -32,7 +32,7 @@ struct Produced {
 /// The way out for one step of the class.
 struct Step<'a> {
     produced: &'a mut Produced,
-    hosting: &'a Hosting,
+    hosted: &'a Hosted,
     failure: Option<Error>,
 }
 
@@ -49,7 +49,7 @@ impl Outlet for Step<'_> {
         let Some(stream) = &mut self.produced.stream else { return ControlFlow::Break(()) };
         let made = stream.sized(output.size).and_then(|sized| {
             *stream = sized.clone();
-            Ok(Item::Buffer(output::from_output(self.hosting, output, &sized)?, sized))
+            Ok(Item::Buffer(output::from_output(self.hosted, output, &sized)?, sized))
         });
         match made {
             Ok(item) => self.produced.items.push_back(item),
@@ -65,7 +65,7 @@ impl Outlet for Step<'_> {
 
 #[derive(Default)]
 pub(crate) struct Source {
-    hosting: OnceLock<Arc<Hosting>>,
+    hosted: OnceLock<Arc<Hosted>>,
     /// Only the streaming thread takes this while the element runs.
     produced: Mutex<Produced>,
     /// The running time at which a live stream began.
@@ -73,8 +73,8 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    fn hosting(&self) -> &Arc<Hosting> {
-        self.hosting.get_or_init(|| Hosting::new(self.obj().upcast_ref()))
+    fn hosted(&self) -> &Arc<Hosted> {
+        self.hosted.get_or_init(|| Hosted::new(self.obj().upcast_ref()))
     }
 
     fn next_item(&self) -> Result<Item, gst::FlowError> {
@@ -89,8 +89,8 @@ impl Source {
             if self.obj().src_pad().pad_flags().contains(gst::PadFlags::FLUSHING) {
                 return Err(gst::FlowError::Flushing);
             }
-            self.hosting().call(|host| {
-                let mut step = Step { produced, hosting: self.hosting(), failure: None };
+            self.hosted().call(|host| {
+                let mut step = Step { produced, hosted: self.hosted(), failure: None };
                 if !host.produce(&mut step)? {
                     step.produced.ended = true;
                     host.drain(&mut step)?;
@@ -105,8 +105,8 @@ impl Source {
         let produced = &mut *self.produced.lock();
         if !std::mem::replace(&mut produced.ended, true) {
             // `call` posts any error, ahead of the end of the stream.
-            let _ = self.hosting().call(|host| {
-                host.drain(&mut Step { produced, hosting: self.hosting(), failure: None })
+            let _ = self.hosted().call(|host| {
+                host.drain(&mut Step { produced, hosted: self.hosted(), failure: None })
             });
         }
     }
@@ -123,18 +123,18 @@ impl Source {
         pts?.checked_add(*self.live_start.lock().get_or_insert(now.unwrap_or_default()))
     }
 
-    fn announce(&self, stream: &Stream) -> Result<(), gst::FlowError> {
+    fn announce(&self, stream: &StreamCaps) -> Result<(), gst::FlowError> {
         let element = self.obj();
         let pad = element.src_pad();
         if pad.current_caps().as_ref() == Some(&stream.caps) {
             return Ok(());
         }
         if let Some(terms) = self
-            .hosting()
+            .hosted()
             .terms()
             .filter(|_| pad.is_linked() && !pad.peer_query_accept_caps(&stream.caps))
         {
-            return Err(self.hosting().fail(&terms.unwanted(pad, &stream.caps)));
+            return Err(self.hosted().fail(&terms.unwanted(pad, &stream.caps)));
         }
         element.set_caps(&stream.caps).map_err(|_| gst::FlowError::NotNegotiated)
     }
@@ -152,7 +152,7 @@ impl ObjectSubclass for Source {
 impl ObjectImpl for Source {
     fn constructed(&self) {
         self.parent_constructed();
-        self.hosting();
+        self.hosted();
         self.obj().set_format(gst::Format::Time);
         let this = self.downgrade();
         self.obj().src_pad().add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, info| {
@@ -177,9 +177,9 @@ impl ElementImpl for Source {
         transition: gst::StateChange,
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         if transition == gst::StateChange::ReadyToPaused {
-            self.obj().set_live(self.hosting().host.flag(Setting::IsLive));
+            self.obj().set_live(self.hosted().host.flag(Setting::IsLive));
         }
-        self.hosting().change_state(transition, || self.parent_change_state(transition))
+        self.hosted().change_state(transition, || self.parent_change_state(transition))
     }
 }
 
@@ -192,7 +192,7 @@ impl BaseSrcImpl for Source {
 
     fn caps(&self, filter: Option<&gst::Caps>) -> Option<gst::Caps> {
         Some(negotiation::narrowed(
-            self.hosting().terms()?.output.clone()?,
+            self.hosted().terms()?.output.clone()?,
             filter.map(|filter| &**filter),
         ))
     }
@@ -201,9 +201,9 @@ impl BaseSrcImpl for Source {
     fn negotiate(&self) -> Result<(), gst::LoggableError> {
         let failed = || gst::loggable_error!(CAT, "no caps suit both sides");
         if self.produced.lock().stream.is_none() {
-            let terms = self.hosting().terms().ok_or_else(failed)?;
+            let terms = self.hosted().terms().ok_or_else(failed)?;
             let stream = self
-                .hosting()
+                .hosted()
                 .call(|_| terms.choose_output(self.obj().src_pad(), None))
                 .map_err(|_| failed())?;
             self.produced.lock().stream = Some(stream);
@@ -212,7 +212,7 @@ impl BaseSrcImpl for Source {
     }
 
     fn query(&self, query: &mut gst::QueryRef) -> bool {
-        cuda::answer_query(self.hosting(), self.obj().src_pad(), query)
+        cuda::answer_query(self.hosted(), self.obj().src_pad(), query)
             || BaseSrcImplExt::parent_query(self, query)
     }
 

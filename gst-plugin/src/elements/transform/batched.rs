@@ -13,21 +13,21 @@ use pyml_media::{Format, Outlet, Output, Pad, Timing};
 use super::downstream::CallOutlet;
 use super::imp::Transform;
 use super::{Flow, without_end};
-use crate::caps::stream::Stream;
-use crate::elements::batch::{self, Batch, Content, Heading};
+use crate::caps::stream::StreamCaps;
+use crate::elements::batch::{self, Batch, Content, StreamInfo};
 use crate::elements::fan_in;
-use crate::memory::input::{self, Lent};
+use crate::memory::input::{self, InputBuffer};
 use crate::memory::output;
 use crate::meta;
 
 #[derive(Default)]
 struct State {
     /// For each index, the stream that the class was last found to take.
-    admitted: HashMap<usize, Arc<Stream>>,
+    admitted: HashMap<usize, Arc<StreamCaps>>,
     /// For each index, the stream of the class's latest picture.
-    made: HashMap<usize, Arc<Stream>>,
+    made: HashMap<usize, Arc<StreamCaps>>,
     /// Where what `drain` gives goes: the stream that the class saw last, and a batch with no slots.
-    latest: Option<(Heading, Batch)>,
+    latest: Option<(StreamInfo, Batch)>,
 }
 
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl Batches {
 
 /// A slot, while the class has its batch.
 enum Loan {
-    Frame(Arc<Lent>),
+    Frame(Arc<InputBuffer>),
     Gap(Timing),
 }
 
@@ -50,7 +50,7 @@ impl Transform {
     pub(super) fn takes_batches(&self, caps: &gst::CapsRef) -> bool {
         batch::is_named_by(caps)
             && self.obj().num_sink_pads() <= 1
-            && self.hosting().terms().is_some_and(|terms| terms.suits_batches())
+            && self.hosted().terms().is_some_and(|terms| terms.suits_batches())
     }
 
     /// A pad's `plain` caps, and those of batches if the peer of the `other` pad has them too.
@@ -83,24 +83,24 @@ impl Transform {
             return true;
         }
         batch::answer_caps(query, |index, caps| {
-            let Some(terms) = self.hosting().terms() else { return caps };
+            let Some(terms) = self.hosted().terms() else { return caps };
             let ask = |wanted: &gst::Caps| batch::query_caps(&self.downstream.src, index, wanted);
             terms.through(gst::PadDirection::Sink, Some(ask), Some(&caps))
         })
     }
 
-    pub(super) fn process_batch(&self, carrier: gst::Buffer, link: &Arc<Stream>) -> Flow {
-        let hosting = self.hosting();
-        hosting.turns.flow()?;
+    pub(super) fn process_batch(&self, carrier: gst::Buffer, link: &Arc<StreamCaps>) -> Flow {
+        let hosted = self.hosted();
+        hosted.turns.flow()?;
         let link = self.configure(link)?;
-        let mut batch = hosting.call(|_| Batch::unpack(carrier))?;
+        let mut batch = hosted.call(|_| Batch::unpack(carrier))?;
         let (mut loans, mut jobs) = (Vec::new(), Vec::new());
         for (heading, content) in std::mem::take(&mut batch.slots) {
             let loan = match content {
                 Content::Gap(timing) => Loan::Gap(timing),
                 Content::Frame(buffer) => {
                     self.admit_stream(&heading)?;
-                    let lent = Arc::new(Lent::new(buffer, &heading.stream, true));
+                    let lent = Arc::new(InputBuffer::new(buffer, &heading.stream, true));
                     let format = Some(heading.stream.format.clone());
                     let target = Target { format, has_text_src: self.downstream.text.is_linked() };
                     jobs.push((input::parcel(&lent, heading.index), target));
@@ -110,17 +110,20 @@ impl Transform {
             loans.push((heading, loan));
         }
         let begin = || {
-            let tickets = hosting.call(|host| host.submit_each(jobs))?;
+            let tickets = hosted.call(|host| host.submit_each(jobs))?;
             let this = self.ref_counted();
             Ok(move || {
                 this.collect_batch(&mut batch, loans, tickets)?;
-                this.downstream.forward(this.hosting(), batch.pack(), &link)
+                this.downstream.forward(this.hosted(), batch.pack(), &link)
             })
         };
-        if hosting.turns.is_running() { hosting.turns.take(begin) } else { begin()?() }
+        if hosted.turns.is_running() { hosted.turns.take(begin) } else { begin()?() }
     }
 
-    fn admit_stream(&self, Heading { index, stream, .. }: &Heading) -> Result<(), gst::FlowError> {
+    fn admit_stream(
+        &self,
+        StreamInfo { index, stream, .. }: &StreamInfo,
+    ) -> Result<(), gst::FlowError> {
         if !self.batches.0.lock().admitted.get(index).is_some_and(|it| Arc::ptr_eq(it, stream)) {
             self.admit(Some(&stream.caps))?;
             self.batches.0.lock().admitted.insert(*index, stream.clone());
@@ -132,10 +135,10 @@ impl Transform {
     fn collect_batch(
         &self,
         batch: &mut Batch,
-        loans: Vec<(Heading, Loan)>,
+        loans: Vec<(StreamInfo, Loan)>,
         tickets: Vec<Ticket>,
     ) -> Result<(), gst::FlowError> {
-        let hosting = self.hosting();
+        let hosted = self.hosted();
         let (mut slots, mut tickets, mut latest) = (Vec::new(), tickets.into_iter(), None);
         for (heading, loan) in loans {
             let (lent, ticket) = match loan {
@@ -146,10 +149,10 @@ impl Transform {
                 }
             };
             let mut outlet = self.catch(&heading, Some(&lent), &mut slots);
-            let (forward, analytics) = hosting.call(|host| host.collect(ticket, &mut outlet))?;
+            let (forward, analytics) = hosted.call(|host| host.collect(ticket, &mut outlet))?;
             outlet.beside.flow?;
             if forward {
-                let mut buffer = hosting.call(|_| lent.take_buffer())?;
+                let mut buffer = hosted.call(|_| lent.take_buffer())?;
                 meta::update(&mut buffer, analytics);
                 slots.push((heading.clone(), Content::Frame(buffer)));
             }
@@ -168,12 +171,12 @@ impl Transform {
         let Some(((heading, mut batch), link)) = latest.zip(self.downstream.output()) else {
             return false;
         };
-        let hosting = self.hosting();
+        let hosted = self.hosted();
         let mut outlet = self.catch(&heading, None, &mut batch.slots);
-        let mut flow = hosting.call(|host| host.drain(&mut outlet)).and(outlet.beside.flow);
+        let mut flow = hosted.call(|host| host.drain(&mut outlet)).and(outlet.beside.flow);
         if flow.is_ok() && !batch.slots.is_empty() {
             batch.timing = Timing { pts: batch.timing.end(), duration: None };
-            flow = self.downstream.forward(hosting, batch.pack(), &link);
+            flow = self.downstream.forward(hosted, batch.pack(), &link);
         }
         if let Err(cause) = flow {
             fan_in::report_flow(self.obj().upcast_ref(), cause);
@@ -183,11 +186,11 @@ impl Transform {
 
     fn catch<'a>(
         &'a self,
-        heading: &'a Heading,
-        input: Option<&'a Lent>,
-        slots: &'a mut Vec<(Heading, Content)>,
+        heading: &'a StreamInfo,
+        input: Option<&'a InputBuffer>,
+        slots: &'a mut Vec<(StreamInfo, Content)>,
     ) -> Caught<'a> {
-        let beside = self.downstream.outlet(self.hosting(), None, input);
+        let beside = self.downstream.outlet(self.hosted(), None, input);
         Caught { element: self, heading, input, slots, beside }
     }
 }
@@ -195,15 +198,15 @@ impl Transform {
 /// Puts the results for one stream's frame in a batch.
 struct Caught<'a> {
     element: &'a Transform,
-    heading: &'a Heading,
-    input: Option<&'a Lent>,
-    slots: &'a mut Vec<(Heading, Content)>,
+    heading: &'a StreamInfo,
+    input: Option<&'a InputBuffer>,
+    slots: &'a mut Vec<(StreamInfo, Content)>,
     /// The way to `text_src`.
     beside: CallOutlet<'a>,
 }
 
 impl Caught<'_> {
-    fn slot(&self, output: Output) -> pyml_media::Result<(Heading, Content)> {
+    fn slot(&self, output: Output) -> pyml_media::Result<(StreamInfo, Content)> {
         let mut heading = self.heading.clone();
         let state = &self.element.batches.0;
         let last = state.lock().made.get(&heading.index).cloned();
@@ -219,7 +222,7 @@ impl Caught<'_> {
             // A sink would cut off a result that lies past the segment.
             heading.segment = without_end(&heading.segment);
         }
-        let mut buffer = output::from_output(self.element.hosting(), output, &heading.stream)?;
+        let mut buffer = output::from_output(self.element.hosted(), output, &heading.stream)?;
         if let Some(input) = self.input {
             input.inspect(|original| output::inherit(original, buffer.make_mut(), true));
         }
@@ -240,7 +243,7 @@ impl Outlet for Caught<'_> {
         if output.pad == Pad::TextSrc {
             return self.beside.push(output);
         }
-        match self.element.hosting().call(|_| self.slot(output)) {
+        match self.element.hosted().call(|_| self.slot(output)) {
             Ok(slot) => {
                 self.slots.push(slot);
                 ControlFlow::Continue(())

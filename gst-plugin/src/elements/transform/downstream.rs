@@ -9,19 +9,19 @@ use pyml_media::{Access, Format, Outlet, Output, Pad, Size, Timing};
 
 use super::text_pad::TextPad;
 use super::{Flow, TimeSegment};
-use crate::caps::stream::Stream;
-use crate::elements::hosted::Hosting;
-use crate::memory::input::Lent;
+use crate::caps::stream::StreamCaps;
+use crate::elements::hosted::Hosted;
+use crate::memory::input::InputBuffer;
 use crate::memory::output;
 
 #[derive(Default)]
 struct State {
     /// The input that `output` was chosen for.
-    input: Option<Arc<Stream>>,
+    input: Option<Arc<StreamCaps>>,
     /// What the class's results must be.
-    output: Option<Arc<Stream>>,
+    output: Option<Arc<StreamCaps>>,
     /// The caps that the pad has.
-    sent: Option<Arc<Stream>>,
+    sent: Option<Arc<StreamCaps>>,
     /// The latest one that was sent or is held.
     segment: Option<gst::Segment>,
     /// Events that must not overtake caps which are yet to be sent.
@@ -58,16 +58,16 @@ impl Downstream {
         self.state.lock().is_discontinuous = true;
     }
 
-    pub(super) fn output(&self) -> Option<Arc<Stream>> {
+    pub(super) fn output(&self) -> Option<Arc<StreamCaps>> {
         self.state.lock().output.clone()
     }
 
-    pub(super) fn input(&self) -> Option<Arc<Stream>> {
+    pub(super) fn input(&self) -> Option<Arc<StreamCaps>> {
         self.state.lock().input.clone()
     }
 
     /// The output, if it was chosen for `input`.
-    pub(super) fn known_output(&self, input: &Arc<Stream>) -> Option<Arc<Stream>> {
+    pub(super) fn known_output(&self, input: &Arc<StreamCaps>) -> Option<Arc<StreamCaps>> {
         let state = self.state.lock();
         state.input.as_ref().filter(|known| Arc::ptr_eq(known, input)).and(state.output.clone())
     }
@@ -76,15 +76,15 @@ impl Downstream {
     /// are allocated to suit downstream. Otherwise they wait for the first result.
     pub(super) fn configure(
         &self,
-        hosting: &Hosting,
-        input: Option<&Arc<Stream>>,
-    ) -> Result<Arc<Stream>, gst::FlowError> {
+        hosted: &Hosted,
+        input: Option<&Arc<StreamCaps>>,
+    ) -> Result<Arc<StreamCaps>, gst::FlowError> {
         if let Some(output) = input.and_then(|input| self.known_output(input)) {
             return Ok(output);
         }
         let sent = self.state.lock().sent.clone();
-        let terms = hosting.terms().ok_or(gst::FlowError::Flushing)?;
-        let output = hosting.call(|_| terms.choose_output(&self.src, input))?;
+        let terms = hosted.terms().ok_or(gst::FlowError::Flushing)?;
+        let output = hosted.call(|_| terms.choose_output(&self.src, input))?;
         {
             let mut state = self.state.lock();
             (state.input, state.output) = (input.cloned(), Some(output.clone()));
@@ -101,7 +101,7 @@ impl Downstream {
         self.state.lock().sent.as_ref().is_some_and(|sent| *sent.caps == *caps)
     }
 
-    fn is_wanted(&self, stream: &Stream) -> bool {
+    fn is_wanted(&self, stream: &StreamCaps) -> bool {
         stream.caps.is_any() || self.src.peer_query_accept_caps(&stream.caps)
     }
 
@@ -121,7 +121,7 @@ impl Downstream {
         }
     }
 
-    fn announce(&self, stream: &Arc<Stream>) {
+    fn announce(&self, stream: &Arc<StreamCaps>) {
         let (is_same, held) = {
             let mut state = self.state.lock();
             let is_same =
@@ -155,7 +155,7 @@ impl Downstream {
                 .peer_query_caps(Some(&crate::caps::negotiation::without_size(&stream.caps)));
             if !wanted.is_empty() {
                 wanted.fixate();
-                stream = Stream::new(wanted).unwrap_or(stream);
+                stream = StreamCaps::new(wanted).unwrap_or(stream);
             }
         }
         self.announce(&stream);
@@ -193,7 +193,7 @@ impl Downstream {
         self.src.push_event(event)
     }
 
-    fn push(&self, hosting: &Hosting, mut buffer: gst::Buffer, stream: &Arc<Stream>) -> Flow {
+    fn push(&self, hosted: &Hosted, mut buffer: gst::Buffer, stream: &Arc<StreamCaps>) -> Flow {
         let (is_announced, is_discontinuous) = {
             let mut state = self.state.lock();
             (
@@ -210,9 +210,9 @@ impl Downstream {
         crate::meta::send(&self.src, &mut buffer);
         match self.src.push(buffer) {
             Err(gst::FlowError::NotLinked) if self.text.is_linked() => Ok(gst::FlowSuccess::Ok),
-            Err(gst::FlowError::NotNegotiated) => match hosting.terms() {
+            Err(gst::FlowError::NotNegotiated) => match hosted.terms() {
                 Some(terms) if !self.is_wanted(stream) => {
-                    Err(hosting.fail(&terms.unwanted(&self.src, &stream.caps)))
+                    Err(hosted.fail(&terms.unwanted(&self.src, &stream.caps)))
                 }
                 _ => Err(gst::FlowError::NotNegotiated),
             },
@@ -223,23 +223,23 @@ impl Downstream {
     /// Sends an input on. One with a layout of its own is repacked for an element that would misread it.
     pub(super) fn forward(
         &self,
-        hosting: &Hosting,
+        hosted: &Hosted,
         mut buffer: gst::Buffer,
-        stream: &Arc<Stream>,
+        stream: &Arc<StreamCaps>,
     ) -> Flow {
-        if output::has_own_layout(&buffer, stream) && !self.reads_video_meta(hosting, stream) {
-            buffer = hosting.call(|_| output::repack(buffer, stream))?;
+        if output::has_own_layout(&buffer, stream) && !self.reads_video_meta(hosted, stream) {
+            buffer = hosted.call(|_| output::repack(buffer, stream))?;
         }
-        self.push(hosting, buffer, stream)
+        self.push(hosted, buffer, stream)
     }
 
-    fn reads_video_meta(&self, hosting: &Hosting, stream: &Arc<Stream>) -> bool {
+    fn reads_video_meta(&self, hosted: &Hosted, stream: &Arc<StreamCaps>) -> bool {
         if let Some(known) = self.state.lock().reads_video_meta {
             return known;
         }
         self.announce(stream);
         // For a class that maps nothing, upstream heard downstream's own answer.
-        let reads = hosting.terms().is_some_and(|terms| terms.contract.access == Access::None) || {
+        let reads = hosted.terms().is_some_and(|terms| terms.contract.access == Access::None) || {
             let mut query = gst::query::Allocation::new(Some(&stream.caps), false);
             self.src.peer_query(&mut query)
                 && query.find_allocation_meta::<gst_video::VideoMeta>().is_some()
@@ -250,13 +250,13 @@ impl Downstream {
     /// The way out for one call's results, which replace `input` if there is one.
     pub(super) fn outlet<'a>(
         &'a self,
-        hosting: &'a Hosting,
-        output: Option<Arc<Stream>>,
-        input: Option<&'a Lent>,
+        hosted: &'a Hosted,
+        output: Option<Arc<StreamCaps>>,
+        input: Option<&'a InputBuffer>,
     ) -> CallOutlet<'a> {
         CallOutlet {
             downstream: self,
-            hosting,
+            hosted,
             output,
             input,
             is_first: true,
@@ -267,9 +267,9 @@ impl Downstream {
 
 pub(super) struct CallOutlet<'a> {
     downstream: &'a Downstream,
-    hosting: &'a Hosting,
-    output: Option<Arc<Stream>>,
-    input: Option<&'a Lent>,
+    hosted: &'a Hosted,
+    output: Option<Arc<StreamCaps>>,
+    input: Option<&'a InputBuffer>,
     is_first: bool,
     /// How the last push went.
     pub(super) flow: Flow,
@@ -279,13 +279,13 @@ impl CallOutlet<'_> {
     fn push_result(&mut self, output: Output) -> Flow {
         let usual = self.output.as_ref().ok_or(gst::FlowError::NotNegotiated)?;
         let last = self.downstream.state.lock().sent.clone();
-        let (stream, mut buffer) = self.hosting.call(|_| {
+        let (stream, mut buffer) = self.hosted.call(|_| {
             let stream =
                 match last.filter(|last| last.size() == output.size && last.is_resized(usual)) {
                     Some(last) => last,
                     None => usual.sized(output.size)?,
                 };
-            Ok((stream.clone(), output::from_output(self.hosting, output, &stream)?))
+            Ok((stream.clone(), output::from_output(self.hosted, output, &stream)?))
         })?;
         if let Some(input) = self.input {
             let is_first = std::mem::take(&mut self.is_first);
@@ -296,7 +296,7 @@ impl CallOutlet<'_> {
                 }
             });
         }
-        self.downstream.push(self.hosting, buffer, &stream)
+        self.downstream.push(self.hosted, buffer, &stream)
     }
 }
 
@@ -318,10 +318,7 @@ impl Outlet for CallOutlet<'_> {
             Pad::Src => self.push_result(output),
             // The main stream goes on when the text's reader has had enough.
             Pad::TextSrc => {
-                match self
-                    .hosting
-                    .call(|_| self.downstream.text.push(self.hosting, output))
-                    .flatten()
+                match self.hosted.call(|_| self.downstream.text.push(self.hosted, output)).flatten()
                 {
                     Err(gst::FlowError::NotLinked | gst::FlowError::Eos) => {
                         Ok(gst::FlowSuccess::Ok)

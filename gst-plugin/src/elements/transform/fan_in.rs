@@ -5,12 +5,12 @@ use std::sync::Arc;
 use pyml_media::Timing;
 
 use super::imp::Transform;
-use crate::caps::stream::Stream;
-use crate::elements::fan_in::{FanIn, Flow, Gatherer, Item, TimeSegment};
-use crate::memory::input::{self, Lent};
+use crate::caps::stream::StreamCaps;
+use crate::elements::fan_in::{FanIn, FanInElement, Flow, Item, TimeSegment};
+use crate::memory::input::{self, InputBuffer};
 use crate::memory::output;
 
-impl Gatherer for Transform {
+impl FanInElement for Transform {
     fn fan_in(&self) -> &FanIn {
         &self.fan_in
     }
@@ -19,7 +19,7 @@ impl Gatherer for Transform {
         &self.downstream.src
     }
 
-    fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<Stream>, gst::FlowError> {
+    fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<StreamCaps>, gst::FlowError> {
         Self::admit(self, caps)
     }
 
@@ -62,9 +62,9 @@ impl Gatherer for Transform {
                 buffer.make_mut().set_pts(pts(item));
                 buffer.make_mut().set_dts(None);
             }
-            frames.push((*index, Lent::new(buffer, &item.stream, frames.is_empty())));
+            frames.push((*index, InputBuffer::new(buffer, &item.stream, frames.is_empty())));
         }
-        if self.hosting().turns.is_running() {
+        if self.hosted().turns.is_running() {
             return self.submit(frames, goes_on);
         }
         let (_, lead) = &frames[0];

@@ -12,16 +12,16 @@ use super::downstream::Downstream;
 use super::qos::Qos;
 use super::{Flow, queued};
 use crate::caps::negotiation;
-use crate::caps::stream::Stream;
-use crate::elements::fan_in::{self, FanIn, Gatherer, Input};
-use crate::elements::hosted::Hosting;
-use crate::elements::hosted::utf8::Characters;
+use crate::caps::stream::StreamCaps;
+use crate::elements::fan_in::{self, FanIn, FanInElement, Input};
+use crate::elements::hosted::Hosted;
+use crate::elements::hosted::utf8::Utf8Joiner;
 use crate::memory::cuda;
-use crate::memory::input::{self, Lent};
+use crate::memory::input::{self, InputBuffer};
 use crate::meta;
 
 pub(crate) struct Transform {
-    hosting: OnceLock<Arc<Hosting>>,
+    hosted: OnceLock<Arc<Hosted>>,
     /// The pad that is always there, which an aggregator lacks.
     sink: Option<gst::Pad>,
     input: Mutex<Input>,
@@ -29,12 +29,12 @@ pub(crate) struct Transform {
     pub(super) fan_in: FanIn,
     pub(super) batches: Batches,
     qos: Qos,
-    characters: Characters,
+    characters: Utf8Joiner,
 }
 
 impl Transform {
-    pub(super) fn hosting(&self) -> &Arc<Hosting> {
-        self.hosting.get_or_init(|| Hosting::new(self.obj().upcast_ref()))
+    pub(super) fn hosted(&self) -> &Arc<Hosted> {
+        self.hosted.get_or_init(|| Hosted::new(self.obj().upcast_ref()))
     }
 
     fn chain(&self, pad: &gst::Pad, buffer: gst::Buffer) -> Flow {
@@ -54,14 +54,14 @@ impl Transform {
         }
         if self.qos.is_behind()
             && stream.format.video().is_some()
-            && self.hosting().host.flag(Setting::Qos)
+            && self.hosted().host.flag(Setting::Qos)
         {
             let segment = self.input.lock().segment.clone();
             if segment
                 .is_some_and(|segment| self.qos.sheds(self.obj().upcast_ref(), &buffer, &segment))
             {
                 self.downstream.skip();
-                self.hosting().host.stats().count_drop();
+                self.hosted().host.stats().count_drop();
                 return Ok(gst::FlowSuccess::Ok);
             }
         }
@@ -70,8 +70,8 @@ impl Transform {
             return Ok(gst::FlowSuccess::Ok);
         };
         meta::receive(pad, &mut buffer, stream.format.geometry());
-        let lent = Lent::new(buffer, &stream, true);
-        if self.hosting().turns.is_running() {
+        let lent = InputBuffer::new(buffer, &stream, true);
+        if self.hosted().turns.is_running() {
             return self.submit(vec![(0, lent)], true);
         }
         self.deliver(&lent, self.configure(&stream)?, true, |host, outlet| {
@@ -84,9 +84,9 @@ impl Transform {
     /// The stream of the results of a call whose first frame is of `input`.
     pub(super) fn output_for(
         &self,
-        input: &Arc<Stream>,
+        input: &Arc<StreamCaps>,
         may_go_on: bool,
-    ) -> Result<Arc<Stream>, gst::FlowError> {
+    ) -> Result<Arc<StreamCaps>, gst::FlowError> {
         let unchanged = self
             .downstream
             .output()
@@ -98,29 +98,32 @@ impl Transform {
     /// Unless it `may_go_on`, only what the class makes of it does.
     pub(super) fn deliver(
         &self,
-        lead: &Lent,
-        output: Arc<Stream>,
+        lead: &InputBuffer,
+        output: Arc<StreamCaps>,
         may_go_on: bool,
         call: impl FnOnce(&Host, &mut dyn Outlet) -> pyml_media::Result<(bool, Option<Arc<Analytics>>)>,
     ) -> Flow {
-        let hosting = self.hosting();
-        let mut outlet = self.downstream.outlet(hosting, Some(output), Some(lead));
-        let (forward, analytics) = hosting.call(|host| call(host, &mut outlet))?;
+        let hosted = self.hosted();
+        let mut outlet = self.downstream.outlet(hosted, Some(output), Some(lead));
+        let (forward, analytics) = hosted.call(|host| call(host, &mut outlet))?;
         if !(forward && may_go_on) || outlet.flow.is_err() {
             return outlet.flow;
         }
-        let mut buffer = hosting.call(|_| lead.take_buffer())?;
+        let mut buffer = hosted.call(|_| lead.take_buffer())?;
         meta::update(&mut buffer, analytics);
-        self.downstream.forward(hosting, buffer, &lead.stream)
+        self.downstream.forward(hosted, buffer, &lead.stream)
     }
 
     /// The stream for an input's caps, or for buffers that come with none.
-    pub(super) fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<Stream>, gst::FlowError> {
-        let terms = self.hosting().terms().ok_or(gst::FlowError::Flushing)?;
+    pub(super) fn admit(
+        &self,
+        caps: Option<&gst::CapsRef>,
+    ) -> Result<Arc<StreamCaps>, gst::FlowError> {
+        let terms = self.hosted().terms().ok_or(gst::FlowError::Flushing)?;
         if let Some(caps) = caps.filter(|caps| self.takes_batches(caps)) {
-            return self.hosting().call(|_| Stream::new(caps.to_owned()));
+            return self.hosted().call(|_| StreamCaps::new(caps.to_owned()));
         }
-        self.hosting().call(|_| caps.map_or_else(|| terms.assume(), |caps| terms.admit(caps)))
+        self.hosted().call(|_| caps.map_or_else(|| terms.assume(), |caps| terms.admit(caps)))
     }
 
     /// Lets the class give up what it holds. `call` posts any error, ahead of the end of the stream.
@@ -129,8 +132,8 @@ impl Transform {
     }
 
     fn drain_here(&self) {
-        let hosting = self.hosting();
-        if let Err(cause) = hosting.turns.flow() {
+        let hosted = self.hosted();
+        if let Err(cause) = hosted.turns.flow() {
             fan_in::report_flow(self.obj().upcast_ref(), cause);
         }
         if self.drain_batches() {
@@ -138,13 +141,13 @@ impl Transform {
         }
         // An empty stream may have brought neither caps nor a segment.
         let output = self.downstream.output().or_else(|| {
-            let terms = hosting.terms()?;
+            let terms = hosted.terms()?;
             let assumed = terms.assume().ok();
             (assumed.is_some() || terms.output.is_some())
-                .then(|| self.downstream.configure(hosting, assumed.as_ref()).ok())?
+                .then(|| self.downstream.configure(hosted, assumed.as_ref()).ok())?
         });
-        let mut outlet = self.downstream.outlet(hosting, output, None);
-        let _ = hosting.call(|host| host.drain(&mut outlet));
+        let mut outlet = self.downstream.outlet(hosted, output, None);
+        let _ = hosted.call(|host| host.drain(&mut outlet));
         // No upstream element is left to report this.
         if let Err(cause) = outlet.flow {
             fan_in::report_flow(self.obj().upcast_ref(), cause);
@@ -153,7 +156,7 @@ impl Transform {
 
     pub(super) fn flush(&self) {
         self.qos.reset();
-        self.hosting().flush();
+        self.hosted().flush();
     }
 
     fn sink_event(&self, pad: &gst::Pad, mut event: gst::Event) -> bool {
@@ -163,19 +166,19 @@ impl Transform {
         if queued::can_queue(&event) {
             return self.send(event);
         }
-        self.hosting().make_way(&event);
+        self.hosted().make_way(&event);
         match event.view() {
             gst::EventView::Caps(caps) => {
                 let Ok(stream) = self.admit(Some(caps.caps())) else { return false };
                 self.input.lock().stream = Some(stream.clone());
-                return self.downstream.configure(self.hosting(), Some(&stream)).is_ok();
+                return self.downstream.configure(self.hosted(), Some(&stream)).is_ok();
             }
             gst::EventView::Segment(segment) => {
                 self.input.lock().segment = Some(segment.segment().clone());
-                self.hosting().host.new_segment();
+                self.hosted().host.new_segment();
                 self.characters.begin(segment.segment());
                 // What a class makes of a file's bytes is counted in time.
-                let converts = self.hosting().terms().is_some_and(|terms| {
+                let converts = self.hosted().terms().is_some_and(|terms| {
                     terms.output.is_some() || self.downstream.text.is_linked()
                 });
                 if converts && segment.segment().format() != gst::Format::Time {
@@ -196,18 +199,18 @@ impl Transform {
     }
 
     fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
-        if cuda::answer_query(self.hosting(), pad, query) || self.answer_about_batches(query) {
+        if cuda::answer_query(self.hosted(), pad, query) || self.answer_about_batches(query) {
             return true;
         }
         if query.is_serialized() && !self.fan_in.is_running() {
-            self.hosting().settle();
+            self.hosted().settle();
         }
         match query.view_mut() {
             gst::QueryViewMut::Caps(query) => {
                 self.answer_caps(pad, Some(&self.downstream.src), query)
             }
             gst::QueryViewMut::AcceptCaps(query) => {
-                negotiation::answer_accept_caps(self.hosting(), pad, query)
+                negotiation::answer_accept_caps(self.hosted(), pad, query)
             }
             gst::QueryViewMut::Allocation(query) => self.answer_allocation(query),
             // The task may still be at work on frames that a serialized query would overtake.
@@ -225,7 +228,7 @@ impl Transform {
         other: Option<&gst::Pad>,
         query: &mut gst::query::Caps,
     ) -> bool {
-        let caps = match self.hosting().terms().filter(|_| pad.name() != Pad::TextSrc.name()) {
+        let caps = match self.hosted().terms().filter(|_| pad.name() != Pad::TextSrc.name()) {
             Some(terms) => self.with_batches(other, query.filter(), || {
                 let ask =
                     other.map(|other| |wanted: &gst::Caps| other.peer_query_caps(Some(wanted)));
@@ -238,12 +241,12 @@ impl Transform {
     }
 
     fn answer_allocation(&self, query: &mut gst::query::Allocation) -> bool {
-        let Some(terms) = self.hosting().terms() else { return false };
+        let Some(terms) = self.hosted().terms() else { return false };
         let passes = terms.output.is_none()
             && !self.fan_in.is_running()
             && query.get().0.is_some_and(|caps| self.downstream.passes(caps));
         let answered = passes && self.downstream.src.peer_query(query);
-        self.hosting().ask_for_spare_buffers(query);
+        self.hosted().ask_for_spare_buffers(query);
         if terms.contract.access == Access::None {
             return answered;
         }
@@ -288,7 +291,7 @@ impl Transform {
                 true
             }
             _ => {
-                cuda::answer_query(self.hosting(), pad, query)
+                cuda::answer_query(self.hosted(), pad, query)
                     || gst::Pad::query_default(pad, Some(&*self.obj()), query)
             }
         }
@@ -342,16 +345,17 @@ impl ObjectSubclass for Transform {
     type Interfaces = (gst::ChildProxy,);
 
     fn with_class(class: &Self::Class) -> Self {
-        let src = class.pad_template(Pad::Src.name()).expect("every filter's blueprint has one");
+        let src =
+            class.pad_template(Pad::Src.name()).expect("every filter's element_class has one");
         Self {
-            hosting: OnceLock::new(),
+            hosted: OnceLock::new(),
             sink: class.pad_template("sink").map(|template| sink_pad(&template, "sink")),
             input: Mutex::default(),
             downstream: Downstream::new(src_pad(&src)),
             fan_in: FanIn::default(),
             batches: Batches::default(),
             qos: Qos::default(),
-            characters: Characters::default(),
+            characters: Utf8Joiner::default(),
         }
     }
 }
@@ -359,7 +363,7 @@ impl ObjectSubclass for Transform {
 impl ObjectImpl for Transform {
     fn constructed(&self) {
         self.parent_constructed();
-        self.hosting();
+        self.hosted();
         for pad in self.sink.iter().chain([&self.downstream.src]) {
             self.obj().add_pad(pad).expect("the names differ");
         }
@@ -375,7 +379,7 @@ impl ElementImpl for Transform {
         &self,
         transition: gst::StateChange,
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
-        self.hosting().change_state(transition, || {
+        self.hosted().change_state(transition, || {
             if transition == gst::StateChange::PausedToReady {
                 self.fan_in.interrupt();
             }
@@ -388,7 +392,7 @@ impl ElementImpl for Transform {
                 }
                 gst::StateChange::PausedToReady => {
                     self.stop_gathering();
-                    self.hosting().turns.stop();
+                    self.hosted().turns.stop();
                     *self.input.lock() = Input::default();
                     self.downstream.reset();
                     self.batches.reset();

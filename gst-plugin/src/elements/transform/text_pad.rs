@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use pyml_host::TEXT_CAPS;
 use pyml_media::Output;
 
-use crate::caps::stream::Stream;
-use crate::elements::hosted::Hosting;
+use crate::caps::stream::StreamCaps;
+use crate::elements::hosted::Hosted;
 use crate::memory::output;
 
-static TEXT: LazyLock<Arc<Stream>> = LazyLock::new(|| {
-    Stream::new(TEXT_CAPS.parse().expect("constant caps")).expect("constant caps")
+static TEXT: LazyLock<Arc<StreamCaps>> = LazyLock::new(|| {
+    StreamCaps::new(TEXT_CAPS.parse().expect("constant caps")).expect("constant caps")
 });
 
 #[derive(Default)]
@@ -78,10 +78,10 @@ impl TextPad {
 
     pub(super) fn push(
         &self,
-        hosting: &Hosting,
+        hosted: &Hosted,
         output: Output,
     ) -> pyml_media::Result<Result<gst::FlowSuccess, gst::FlowError>> {
-        let mut buffer = output::from_output(hosting, output, &TEXT)?;
+        let mut buffer = output::from_output(hosted, output, &TEXT)?;
         Ok(self.ready().map_or(Err(gst::FlowError::NotLinked), |pad| {
             crate::meta::send(&pad, &mut buffer);
             pad.push(buffer)

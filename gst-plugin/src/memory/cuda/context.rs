@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use pyml_media::{Result, error};
 
 use super::library::{Library, library};
-use crate::elements::hosted::Hosting;
+use crate::elements::hosted::Hosted;
 use crate::log::CAT;
 
 const CONTEXT_TYPE: &str = "gst.cuda.context";
@@ -86,13 +86,13 @@ fn device_beyond(pad: &gst::Pad) -> Option<i32> {
 }
 
 /// Answers a query that came through `pad`, if it is for CUDA and the class uses device memory.
-pub(crate) fn answer_query(hosting: &Hosting, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
+pub(crate) fn answer_query(hosted: &Hosted, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
     let gst::QueryViewMut::Context(query) = query.view_mut() else { return false };
     let Some(element) = pad.parent_element().filter(|_| query.context_type() == CONTEXT_TYPE)
     else {
         return false;
     };
-    if !hosting.terms().is_some_and(|terms| terms.contract.uses_cuda()) {
+    if !hosted.terms().is_some_and(|terms| terms.contract.uses_cuda()) {
         return false;
     }
     let held = Context::held_by(&element);

@@ -11,8 +11,8 @@ use pyml_media::Pad;
 
 use super::queued::Loan;
 use super::{Arrival, Flow, Pending, Station};
-use crate::caps::stream::Stream;
-use crate::elements::base::links::Way;
+use crate::caps::stream::StreamCaps;
+use crate::elements::base::links::PacketSink;
 
 /// The streams on a link that carries batches.
 pub(super) struct Batch {
@@ -45,7 +45,7 @@ impl Station {
             loans.push((index, loan));
             jobs.push((parcel, target));
         }
-        let tickets = self.hosting.host.submit_each(jobs).map_err(|it| self.hosting.fail(&it))?;
+        let tickets = self.hosted.host.submit_each(jobs).map_err(|it| self.hosted.fail(&it))?;
         let loans = loans.into_iter().zip(tickets).map(|((index, loan), it)| (index, loan, it));
         Ok(Pending::Batch(carrier.frame.timing, loans.collect()))
     }
@@ -54,7 +54,7 @@ impl Station {
         &mut self,
         timing: FrameTiming,
         loans: Vec<(usize, Loan, Ticket)>,
-        way: &mut dyn Way,
+        way: &mut dyn PacketSink,
     ) -> Flow {
         let mut slots = Vec::new();
         for (index, loan, ticket) in loans {
@@ -66,7 +66,7 @@ impl Station {
     }
 
     /// What the class gives up goes to the stream that it saw last.
-    pub(super) fn drain_batches(&mut self, way: &mut dyn Way) -> Flow {
+    pub(super) fn drain_batches(&mut self, way: &mut dyn PacketSink) -> Flow {
         let latest = |batch: &Batch| Some((batch.latest, batch.inputs.get(batch.latest)?.clone()));
         let (index, caps) = self.batch.as_ref().and_then(latest).ok_or(G2gError::CapsMismatch)?;
         let stream = self.batched_stream(&caps)?;
@@ -80,7 +80,7 @@ impl Station {
     fn catch(
         &mut self,
         mut caught: Caught,
-        work: impl FnOnce(&mut Self, &mut dyn Way) -> Flow,
+        work: impl FnOnce(&mut Self, &mut dyn PacketSink) -> Flow,
     ) -> Flow {
         let sent = self.downstream.sent.replace(caught.caps.clone());
         let flow = work(self, &mut caught);
@@ -93,7 +93,7 @@ impl Station {
         &mut self,
         slots: Vec<BatchStream>,
         timing: Option<FrameTiming>,
-        way: &mut dyn Way,
+        way: &mut dyn PacketSink,
     ) -> Flow {
         let mut slots = slots.into_iter().peekable();
         while let Some(first) = slots.next() {
@@ -118,11 +118,11 @@ impl Station {
         Ok(())
     }
 
-    fn batched_stream(&mut self, caps: &Caps) -> Result<Arc<Stream>, G2gError> {
+    fn batched_stream(&mut self, caps: &Caps) -> Result<Arc<StreamCaps>, G2gError> {
         if let Some(known) = self.batched.iter().find(|known| known.caps == *caps) {
             return Ok(known.clone());
         }
-        let stream = self.terms.admit(caps).map_err(|cause| self.hosting.fail(&cause))?;
+        let stream = self.constraints.admit(caps).map_err(|cause| self.hosted.fail(&cause))?;
         self.batched.push(stream.clone());
         Ok(stream)
     }
@@ -134,10 +134,10 @@ struct Caught<'a> {
     caps: Caps,
     slots: &'a mut Vec<BatchStream>,
     /// For all else.
-    way: &'a mut dyn Way,
+    way: &'a mut dyn PacketSink,
 }
 
-impl Way for Caught<'_> {
+impl PacketSink for Caught<'_> {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Flow {
         match (pad, packet) {
             (Pad::Src, PipelinePacket::CapsChanged(caps)) => self.caps = caps,

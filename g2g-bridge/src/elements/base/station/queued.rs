@@ -9,8 +9,8 @@ use pyml_host::{Parcel, Target, Ticket};
 use pyml_media::Analytics;
 
 use super::{Arrival, Flow, Station};
-use crate::caps::stream::{Stream, is_on_device};
-use crate::elements::base::links::Way;
+use crate::caps::stream::{StreamCaps, is_on_device};
+use crate::elements::base::links::PacketSink;
 use crate::memory::input::{self, Shared};
 
 /// A call that the crew has been given.
@@ -38,8 +38,8 @@ impl Pending {
 pub(crate) struct Loan {
     frame: Frame,
     memory: Shared,
-    pub(super) input: Arc<Stream>,
-    output: Option<Arc<Stream>>,
+    pub(super) input: Arc<StreamCaps>,
+    output: Option<Arc<StreamCaps>>,
     on_device: bool,
     goes_on: bool,
     /// The analytics that the frame's metas stand for. The outer `None` if some were stale.
@@ -59,8 +59,8 @@ impl Station {
         }
         let (loan, first, target) = self.loan(lead, may_go_on)?;
         let rest = others.into_iter().map(|mut other| self.parcel(&mut other, false).0);
-        let ticket = self.hosting.host.submit([first].into_iter().chain(rest).collect(), target);
-        Ok(Pending::One(loan.into(), ticket.map_err(|cause| self.hosting.fail(&cause))?))
+        let ticket = self.hosted.host.submit([first].into_iter().chain(rest).collect(), target);
+        Ok(Pending::One(loan.into(), ticket.map_err(|cause| self.hosted.fail(&cause))?))
     }
 
     pub(super) fn loan(
@@ -70,10 +70,10 @@ impl Station {
     ) -> Result<(Loan, Parcel, Target), G2gError> {
         self.set_input(&lead.stream);
         let output = self.output()?;
-        let goes_on = may_go_on && self.hosting.blueprint.role != Role::Sink;
+        let goes_on = may_go_on && self.hosted.element_class.role != Role::Sink;
         let on_device = is_on_device(&lead.frame.domain);
-        let fail = |cause| self.hosting.fail(&cause);
-        self.terms.check_memory(&lead.stream, on_device).map_err(fail)?;
+        let fail = |cause| self.hosted.fail(&cause);
+        self.constraints.check_memory(&lead.stream, on_device).map_err(fail)?;
 
         let (first, memory, stale) = self.parcel(&mut lead, goes_on);
         let carried = (stale == 0).then(|| first.analytics.clone());
@@ -100,7 +100,7 @@ impl Station {
     }
 
     /// The second half: waits for the call, and sends on what comes of it.
-    pub(crate) fn collect(&mut self, pending: Pending, way: &mut dyn Way) -> Flow {
+    pub(crate) fn collect(&mut self, pending: Pending, way: &mut dyn PacketSink) -> Flow {
         match pending {
             Pending::One(loan, ticket) => self.redeem(*loan, ticket, way),
             Pending::Batch(timing, loans) => self.collect_batch(timing, loans, way),
@@ -108,7 +108,7 @@ impl Station {
         }
     }
 
-    pub(super) fn redeem(&mut self, loan: Loan, ticket: Ticket, way: &mut dyn Way) -> Flow {
+    pub(super) fn redeem(&mut self, loan: Loan, ticket: Ticket, way: &mut dyn PacketSink) -> Flow {
         let Loan { mut frame, memory, input, output, on_device, goes_on, carried } = loan;
         let replaced = Some((frame.timing, &frame.meta));
         let (forward, analytics) =
@@ -118,7 +118,7 @@ impl Station {
         if !(forward && goes_on) {
             return Ok(());
         }
-        frame.domain = memory.take().map_err(|cause| self.hosting.fail(&cause))?;
+        frame.domain = memory.take().map_err(|cause| self.hosted.fail(&cause))?;
         self.forward(frame, &input, carried, analytics, way)
     }
 }

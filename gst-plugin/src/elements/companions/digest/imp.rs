@@ -8,9 +8,9 @@ use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::elements::companions;
-use crate::elements::hosted::utf8::Characters;
+use crate::elements::hosted::utf8::Utf8Joiner;
 use crate::memory::output;
 use crate::report;
 
@@ -39,8 +39,8 @@ pub(crate) struct Digest {
     )]
     window_seconds: std::sync::Mutex<f64>,
     window: Mutex<Option<Window>>,
-    stream: Mutex<Option<Arc<Stream>>>,
-    characters: Characters,
+    stream: Mutex<Option<Arc<StreamCaps>>>,
+    characters: Utf8Joiner,
 }
 
 impl Digest {
@@ -138,7 +138,7 @@ impl BaseTransformImpl for Digest {
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        *self.stream.lock() = Stream::new(caps.clone()).ok();
+        *self.stream.lock() = StreamCaps::new(caps.clone()).ok();
         Ok(())
     }
 

@@ -14,7 +14,7 @@ pub(super) struct Fonts {
     size: f32,
 }
 
-/// Characters that one face shapes together.
+/// Utf8Joiner that one face shapes together.
 struct Run {
     text: String,
     face: usize,

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use pyml_companions::records::Replay;
 use pyml_media::Geometry;
 
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::elements::companions;
 use crate::log::CAT;
 use crate::memory::output;
@@ -81,7 +81,7 @@ impl BaseTransformImpl for MetaReplay {
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         let stream =
-            Stream::new(caps.clone()).map_err(|cause| gst::loggable_error!(CAT, "{cause}"))?;
+            StreamCaps::new(caps.clone()).map_err(|cause| gst::loggable_error!(CAT, "{cause}"))?;
         *self.geometry.lock() = stream.format.geometry();
         Ok(())
     }

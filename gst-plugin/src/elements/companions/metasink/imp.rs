@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use pyml_companions::records::{self, Writer};
 
 use super::backlog::{self, Backlog};
-use crate::caps::stream::Stream;
+use crate::caps::stream::StreamCaps;
 use crate::elements::companions;
-use crate::elements::hosted::utf8::Characters;
+use crate::elements::hosted::utf8::Utf8Joiner;
 use crate::{meta, report};
 
 #[derive(Default, glib::Properties)]
@@ -19,8 +19,8 @@ pub(crate) struct MetaSink {
     #[property(get, set, default = "", blurb = "File to append to, or empty for standard output")]
     location: std::sync::Mutex<Option<String>>,
     writer: Mutex<Option<Writer>>,
-    stream: Mutex<Option<Arc<Stream>>>,
-    characters: Characters,
+    stream: Mutex<Option<Arc<StreamCaps>>>,
+    characters: Utf8Joiner,
     backlog: Backlog,
     warned_of_backlog: AtomicBool,
 }
@@ -121,7 +121,7 @@ impl BaseSinkImpl for MetaSink {
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
         companions::refuse_batches(&*self.obj(), caps)?;
         // A format that no class could be shown still has records.
-        *self.stream.lock() = Stream::new(caps.clone()).ok();
+        *self.stream.lock() = StreamCaps::new(caps.clone()).ok();
         Ok(())
     }
 

@@ -8,14 +8,14 @@ use gst::glib;
 use gst::prelude::*;
 use parking_lot::Mutex;
 
-use crate::elements::batch::{self, Content, Heading};
+use crate::elements::batch::{self, Content, StreamInfo};
 use crate::elements::fan_in::{self, Flow};
 use crate::memory::output;
 use crate::meta;
 
 struct State {
     /// What downstream has been told.
-    told: Option<Heading>,
+    told: Option<StreamInfo>,
     flow: Flow,
     has_ended: bool,
 }
@@ -106,7 +106,7 @@ impl Branch {
     }
 
     /// Sends the events that a slot needs, and then its content.
-    pub(super) fn send(&self, heading: Heading, content: Content) {
+    pub(super) fn send(&self, heading: StreamInfo, content: Content) {
         if !self.is_heard() {
             return;
         }
@@ -150,7 +150,7 @@ impl Branch {
 }
 
 /// The events that say what is new in `heading`, in GStreamer's order.
-fn news(heading: &Heading, told: Option<&Heading>) -> Vec<gst::Event> {
+fn news(heading: &StreamInfo, told: Option<&StreamInfo>) -> Vec<gst::Event> {
     let is_known = |event: &&gst::Event| {
         told.is_some_and(|told| told.preamble.iter().any(|old| old.as_ptr() == event.as_ptr()))
     };

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use pyml_media::Timing;
 
 use crate::caps::negotiation;
-use crate::caps::stream::Stream;
-use crate::elements::batch::{self, Batch, Content, Heading};
+use crate::caps::stream::StreamCaps;
+use crate::elements::batch::{self, Batch, Content, StreamInfo};
 use crate::elements::companions;
-use crate::elements::fan_in::{self, FanIn, Flow, Gatherer, Item, TimeSegment};
+use crate::elements::fan_in::{self, FanIn, FanInElement, Flow, Item, TimeSegment};
 use crate::memory::output;
 use crate::report;
 
@@ -25,9 +25,14 @@ pub(crate) struct StreamMux {
     covered: Mutex<HashMap<usize, Option<u64>>>,
 }
 
-fn heading(index: usize, item: &Item) -> Heading {
+fn heading(index: usize, item: &Item) -> StreamInfo {
     let Item { stream, segment, preamble, .. } = item;
-    Heading { index, stream: stream.clone(), segment: segment.clone(), preamble: preamble.clone() }
+    StreamInfo {
+        index,
+        stream: stream.clone(),
+        segment: segment.clone(),
+        preamble: preamble.clone(),
+    }
 }
 
 /// Running times as the times of `segment`.
@@ -36,7 +41,7 @@ fn within(segment: &TimeSegment, timing: Timing) -> Timing {
     Timing { pts: pts.map(u64::from), ..timing }
 }
 
-impl Gatherer for StreamMux {
+impl FanInElement for StreamMux {
     fn fan_in(&self) -> &FanIn {
         &self.fan_in
     }
@@ -45,10 +50,10 @@ impl Gatherer for StreamMux {
         &self.src
     }
 
-    fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<Stream>, gst::FlowError> {
+    fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<StreamCaps>, gst::FlowError> {
         let fail = |cause: String| report::fail(&*self.obj(), gst::CoreError::Negotiation, cause);
         let caps = caps.ok_or_else(|| fail("an input has no caps; it must be raw video".into()))?;
-        Stream::new(caps.to_owned()).map_err(|cause| fail(cause.to_string()))
+        StreamCaps::new(caps.to_owned()).map_err(|cause| fail(cause.to_string()))
     }
 
     fn send(&self, event: gst::Event) -> bool {
