@@ -82,6 +82,11 @@ pub trait Class: Send + Sync {
     /// The class as its file has it now. If that fails, nothing has changed.
     fn reload(&self) -> Result<Arc<dyn Class>>;
 
+    /// How a stuck hook of its instances in this process is reached, if it can be.
+    fn interrupter(&self) -> Result<Option<Arc<dyn Interrupter>>> {
+        Ok(None)
+    }
+
     /// Runs `__init__` on this thread.
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>>;
 }

@@ -145,7 +145,7 @@ impl Stamper<'_> {
                 if let Some(Some(pts)) = emission.pts {
                     self.timeline.run = Some((pts, 0));
                 }
-                self.advance(emission.data.view.bytes())
+                self.advance(emission.data.view().bytes())
             }
         };
         let timing = Timing {

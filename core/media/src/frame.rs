@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::Device;
-use crate::{Analytics, Format, Owner, Result, Size, View};
+use crate::{Analytics, Data, Format, Owner, Result, Size, View};
 
 /// What a class does with a frame's memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,16 +86,6 @@ impl Pad {
             Self::TextSrc => "text_src",
         }
     }
-}
-
-/// Memory that a class produced.
-pub struct Data {
-    /// Holds as long as `owner`.
-    pub view: View,
-    pub owner: Owner,
-    /// Whether nobody else can reach the memory, so that it may go downstream
-    /// as it is. Otherwise it must be copied before [`Outlet::push`] returns.
-    pub exclusive: bool,
 }
 
 /// Something that a class produced in a frame's place, or beside it.

@@ -19,9 +19,9 @@ pub use analytics::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Audio, Format, Media, Video, YuvConversion};
-pub use frame::{Access, Buffer, Data, Frame, Nowhere, Outlet, Output, Pad, Timing};
+pub use frame::{Access, Buffer, Frame, Nowhere, Outlet, Output, Pad, Timing};
 pub use geometry::{Geometry, Rect, Size};
-pub use memory::{Block, DevicePool, Owner, Plane, Shape, View, with_device_stream};
+pub use memory::{Block, Data, DevicePool, Owner, Plane, Shape, View, with_device_stream};
 pub use pixel::{PIXEL_FORMATS, PixelFormat, RgbLayout};
 pub use sample::{AUDIO_FORMATS, Sample};
 pub use suggestion::suggestion;

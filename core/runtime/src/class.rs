@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Value};
-use pyml_host::runtime::{Class, ImportSpec, Instance, Setup};
+use pyml_host::runtime::{Class, ImportSpec, Instance, Interrupter, Setup};
 use pyml_media::{Error, ErrorKind, Result, error};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -18,7 +18,7 @@ use crate::exception::Blame;
 use crate::instance::PyInstance;
 use crate::per_stream::PerStream;
 use crate::testing::Witness;
-use crate::{g2g, gil, import, lifetime, properties};
+use crate::{alarm, g2g, gil, import, lifetime, properties};
 
 /// Names a class's code in errors.
 pub(crate) struct Origin {
@@ -173,6 +173,10 @@ impl Class for PyClass {
             lifetime::outlast_imports(py);
             Ok(Arc::new(class?) as _)
         })
+    }
+
+    fn interrupter(&self) -> Result<Option<Arc<dyn Interrupter>>> {
+        alarm::arm().map(Some)
     }
 
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {

@@ -2,7 +2,7 @@
 
 use pyml_host::Target;
 use pyml_host::runtime::Emission;
-use pyml_media::{Data, Format, Media, Owner, Pad, PixelFormat, Plane, Sample, Shape, Size, View};
+use pyml_media::{Data, Format, Media, Pad, PixelFormat, Plane, Sample, Shape, Size, View};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString, PyTuple};
@@ -54,7 +54,7 @@ pub(crate) fn pad_named(name: Option<&str>) -> PyResult<Pad> {
 
 fn text(object: Bound<PyAny>) -> PyResult<Data> {
     const EXPECTED: &str = "a str, or UTF-8 bytes";
-    let mut bytes = match object.cast::<PyString>() {
+    let bytes = match object.cast::<PyString>() {
         Ok(text) => text.to_str()?.as_bytes().to_vec(),
         Err(_) => {
             let source = Source::new(object, EXPECTED)?;
@@ -70,11 +70,7 @@ fn text(object: Bound<PyAny>) -> PyResult<Data> {
                 .into_bytes()
         }
     };
-    Ok(Data {
-        view: View::flat(bytes.as_mut_ptr() as usize, bytes.len()),
-        owner: Box::new(bytes),
-        exclusive: true,
-    })
+    Ok(bytes.into())
 }
 
 fn sound(object: Bound<PyAny>, sample: Sample, channels: usize) -> PyResult<Data> {
@@ -133,8 +129,10 @@ pub(crate) fn picture(
         && only.len() > 0
     {
         let data = sources.remove(0).flat()?;
-        let view = View::tight(data.view.address(), pixel.shapes(usual)).on(data.view.device());
-        return Ok((Data { view, ..data }, usual));
+        let view = View::tight(data.view().address(), pixel.shapes(usual)).on(data.view().device());
+        let exclusive = data.is_exclusive();
+        // SAFETY: these are the same bytes, split into planes.
+        return Ok((unsafe { Data::new(view, data.into_owner(), exclusive) }, usual));
     }
 
     let size = match sources.first().map(|first| &first.shape[..]) {
@@ -167,8 +165,6 @@ pub(crate) fn picture(
         exclusive &= source.exclusive;
         owners.push(source.object.unbind());
     }
-    Ok((
-        Data { view: View::new(planes).on(device), owner: Box::new(owners) as Owner, exclusive },
-        size,
-    ))
+    // SAFETY: each plane lies in its array, which `owners` holds.
+    Ok((unsafe { Data::new(View::new(planes).on(device), Box::new(owners), exclusive) }, size))
 }

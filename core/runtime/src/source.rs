@@ -179,11 +179,9 @@ impl<'py> Source<'py> {
 
     pub(crate) fn flat(self) -> PyResult<Data> {
         let source = self.packed_from(0)?;
-        Ok(Data {
-            view: View::flat(source.address, source.len()).on(source.device),
-            exclusive: source.exclusive,
-            owner: Box::new(source.object.unbind()),
-        })
+        let view = View::flat(source.address, source.len()).on(source.device);
+        // SAFETY: the object is packed, so these are its bytes.
+        Ok(unsafe { Data::new(view, Box::new(source.object.unbind()), source.exclusive) })
     }
 }
 

@@ -52,12 +52,12 @@ pub(crate) unsafe fn copy(view: &View, size: Size) -> Result<MemoryDomain> {
 
 /// A class's picture as a frame on the device. It is copied only if it must be.
 pub(crate) fn adopt(data: Data, size: Size) -> Result<MemoryDomain> {
-    let is_finished = data.view.device().is_some_and(|device| device.stream.is_none());
-    if data.exclusive && is_finished && data.view.is_tight() {
-        return wrap(&data.view, size, data.owner);
+    let is_finished = data.view().device().is_some_and(|device| device.stream.is_none());
+    if data.is_exclusive() && is_finished && data.view().is_tight() {
+        return wrap(&data.view().clone(), size, data.into_owner());
     }
     // SAFETY: the view holds as long as `data`.
-    unsafe { copy(&data.view, size) }
+    unsafe { copy(data.view(), size) }
 }
 
 fn wrap(view: &View, size: Size, owner: Owner) -> Result<MemoryDomain> {

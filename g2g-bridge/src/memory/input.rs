@@ -176,14 +176,14 @@ pub(crate) fn system(bytes: Box<[u8]>) -> MemoryDomain {
 }
 
 /// A class's output in system memory, with tight rows. It is copied only if it must be.
-pub(crate) fn adopt(data: Data) -> Result<MemoryDomain> {
+pub(crate) fn adopt(mut data: Data) -> Result<MemoryDomain> {
     unsafe extern "C" fn free(owner: *mut c_void) {
         // SAFETY: g2g calls this once, with the box from below.
         drop(unsafe { Box::from_raw(owner.cast::<Owner>()) });
     }
-    let Data { view, owner, exclusive } = data;
-    if exclusive && view.device().is_none() && view.is_tight() {
-        let owner = Box::into_raw(Box::new(owner)).cast();
+    let view = *data.view();
+    if data.as_mut_slice().is_some() {
+        let owner = Box::into_raw(Box::new(data.into_owner())).cast();
         // SAFETY: the view is one run of bytes, holds until `free`, and is nobody else's.
         return Ok(MemoryDomain::System(unsafe {
             SystemSlice::from_foreign_exclusive(
@@ -195,7 +195,7 @@ pub(crate) fn adopt(data: Data) -> Result<MemoryDomain> {
         }));
     }
     let mut bytes = vec![0; view.bytes()].into_boxed_slice();
-    // SAFETY: the view holds as long as `owner`, and the target is new.
+    // SAFETY: the view holds as long as `data`, and the target is new.
     unsafe { view.copy_to(&View::tight(bytes.as_mut_ptr() as usize, view.shapes())) }?;
     Ok(system(bytes))
 }

@@ -12,10 +12,7 @@ struct Exclusive(Data);
 
 impl AsMut<[u8]> for Exclusive {
     fn as_mut(&mut self) -> &mut [u8] {
-        // SAFETY: the view is tight, holds as long as its owner, and is nobody else's.
-        unsafe {
-            std::slice::from_raw_parts_mut(self.0.view.address() as *mut u8, self.0.view.bytes())
-        }
+        self.0.as_mut_slice().expect("checked before it was wrapped")
     }
 }
 
@@ -41,29 +38,25 @@ pub(crate) fn from_output(
     output: Output,
     stream: &StreamCaps,
 ) -> Result<gst::Buffer> {
-    let Output { data, timing, analytics, .. } = output;
-    let len = stream.video.as_ref().map_or(data.view.bytes(), gst_video::VideoInfo::size);
+    let Output { mut data, timing, analytics, .. } = output;
+    let len = stream.video.as_ref().map_or(data.view().bytes(), gst_video::VideoInfo::size);
     let mut buffer = if len == 0 {
         gst::Buffer::new()
     } else if let Some(pool) = &stream.pool {
-        let ordinal = data.view.device().map_or(0, |device| device.ordinal);
+        let ordinal = data.view().device().map_or(0, |device| device.ordinal);
         // SAFETY: the view holds as long as `data`.
         unsafe {
             fill(
                 pool.acquire(hosted.element().as_ref(), ordinal, &stream.caps, len)?,
-                &data.view,
+                data.view(),
                 stream,
             )
         }?
-    } else if data.exclusive
-        && data.view.device().is_none()
-        && data.view.is_tight()
-        && data.view.bytes() == len
-    {
+    } else if data.as_mut_slice().is_some_and(|bytes| bytes.len() == len) {
         gst::Buffer::from_mut_slice(Exclusive(data))
     } else {
         // SAFETY: the view holds as long as `data`.
-        unsafe { copy(&data.view, stream, len) }?
+        unsafe { copy(data.view(), stream, len) }?
     };
     let fresh = buffer.make_mut();
     fresh.set_pts(clock_time(timing.pts));

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use pyml_media::{Block, Data, Error, Format, Result, error};
+use pyml_media::{Error, Format, Result, error};
 
 use super::queue::{Job, Queue, Task};
 use super::ticket::Stub;
@@ -108,7 +108,7 @@ impl Emitter for Recorder<'_> {
 
     fn emit(&mut self, emission: Emission) -> ControlFlow<()> {
         let stub = self.ways[emission.frame].1;
-        match secure(emission.data) {
+        match emission.data.into_exclusive() {
             Ok(data) => stub.emit(Emission { data, frame: 0, ..emission }, self.may_wait),
             Err(cause) => {
                 self.failure = Some(cause);
@@ -116,15 +116,4 @@ impl Emitter for Recorder<'_> {
             }
         }
     }
-}
-
-/// The same data, where the class cannot change it while it waits.
-fn secure(data: Data) -> Result<Data> {
-    if data.exclusive {
-        return Ok(data);
-    }
-    let block = Block::reuse(None, data.view.shapes(), data.view.device())?;
-    // SAFETY: the view holds as long as `data`, and the block is new.
-    unsafe { data.view.copy_to(block.view()) }?;
-    Ok(Data { view: *block.view(), owner: Box::new(block), exclusive: true })
 }

@@ -107,7 +107,8 @@ impl Proxy {
                     channel.fetch_result(extent)?;
                     let view = View::tight(channel.results.address(), shapes);
                     let owner = Box::new(channel.results.map().clone());
-                    let data = Data { view, owner, exclusive: false };
+                    // SAFETY: the owner is the mapping that the view lies in.
+                    let data = unsafe { Data::new(view, owner, false) };
                     self.setup.copies.fetch_add(2, Ordering::Relaxed);
                     let emission = Emission { frame, pad, data, size, pts, duration, analytics };
                     let flow = emitter.as_mut().map(|emitter| emitter.emit(emission));

@@ -229,11 +229,11 @@ impl Relay<'_> {
     fn send(&mut self, emission: Emission) -> Result<bool> {
         let Emission { frame, pad, data, size, pts, duration, analytics } = emission;
         let unsent = |cause| error!(Memory, "a worker cannot hand a result over: {cause}");
-        let extent = self.channel.results.reserve(data.view.bytes()).map_err(unsent)?;
+        let extent = self.channel.results.reserve(data.view().bytes()).map_err(unsent)?;
         let Channel { sender, results, .. } = &*self.channel;
         // SAFETY: the view holds as long as `data`, and the proxy has finished with the area.
-        unsafe { data.view.copy_to(&View::tight(results.address(), data.view.shapes())) }?;
-        let shapes = data.view.shapes().collect();
+        unsafe { data.view().copy_to(&View::tight(results.address(), data.view().shapes())) }?;
+        let shapes = data.view().shapes().collect();
         let emitted = Emitted { frame, pad, extent, shapes, size, pts, duration, analytics };
         sender.send(&Reply::Emit(emitted), Some((results, extent))).map_err(unsent)?;
         self.channel.receive().map_err(unsent)

@@ -2,6 +2,7 @@
 
 mod block;
 mod copy;
+mod data;
 mod device_copy;
 mod device_pool;
 mod view;
@@ -9,6 +10,7 @@ mod view;
 use std::any::Any;
 
 pub use self::block::Block;
+pub use self::data::Data;
 pub use self::device_copy::with_device_stream;
 pub use self::device_pool::DevicePool;
 pub use self::view::{Plane, Shape, View};

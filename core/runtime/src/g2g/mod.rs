@@ -220,9 +220,9 @@ fn returned_planes(
             "planes for an RGB stream must keep its size, and the class must not set WRITES_PIXELS = False",
         ));
     }
-    if data.view.address() != shown.view.address() {
+    if data.view().address() != shown.view.address() {
         // SAFETY: both are live, of one shape, and apart. The hook is over.
-        py.detach(|| unsafe { data.view.copy_to(&shown.view) }).map_err(crate::cuda::raise)?;
+        py.detach(|| unsafe { data.view().copy_to(&shown.view) }).map_err(crate::cuda::raise)?;
     }
     Ok(None)
 }
@@ -244,7 +244,8 @@ fn produce(route: &Route, meta: &Bound<MetaSink>, target: &Target) -> PyResult<O
         ))
     };
     let exclusive = Arc::get_mut(&mut memory.lease).is_some();
-    let data = Data { view: memory.view, owner: Box::new(memory.lease), exclusive };
+    // SAFETY: the lease keeps the memory alive, and it is exclusive only if no object holds that.
+    let data = unsafe { Data::new(memory.view, Box::new(memory.lease), exclusive) };
     let emission = Emission {
         frame: 0,
         pad: Pad::Src,

@@ -101,11 +101,8 @@ impl Frame {
         Ok(Emission {
             frame: 0,
             pad: Pad::Src,
-            data: Data {
-                view: memory.view,
-                owner: Box::new(memory.lease.clone()),
-                exclusive: false,
-            },
+            // SAFETY: the lease keeps the memory alive.
+            data: unsafe { Data::new(memory.view, Box::new(memory.lease.clone()), false) },
             size: frame.format.geometry().map(|geometry| geometry.size),
             pts: Some(frame.timing.pts),
             duration: frame.timing.duration,

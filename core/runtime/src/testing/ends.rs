@@ -187,8 +187,8 @@ impl Outlet for Downstream {
             _ => Format::parse(TEXT_CAPS).map(Arc::new),
         };
         // SAFETY: `data` holds the view's owner.
-        let copy =
-            format.and_then(|format| unsafe { Piece::copy(&data.view, format, timing, analytics) });
+        let copy = format
+            .and_then(|format| unsafe { Piece::copy(data.view(), format, timing, analytics) });
         self.arrivals.push((pad, copy));
         ControlFlow::Continue(())
     }

@@ -121,7 +121,7 @@ impl Harness {
     ) -> PyResult<Frame> {
         let (format, data) = negotiation::input(&self.contract, self.caps.as_ref(), data)?;
         // SAFETY: `data` holds the view's owner.
-        let piece = unsafe { Piece::copy(&data.view, format, Timing { pts, duration }, None) };
+        let piece = unsafe { Piece::copy(data.view(), format, Timing { pts, duration }, None) };
         Ok(piece.map_err(plain)?.into_frame())
     }
 
