@@ -2,59 +2,35 @@
 //!
 //! As a shared library it is both what a backend opens and the extension module
 //! `pyml._native`, so a process has one `Frame` type however it was entered.
+//!
+//! A frame goes from `class::instance`, which leases its `memory`, to the `hooks` of one
+//! calling convention (`pyml_hooks` or `g2g_hooks`). Results come back through `hooks::output`.
 
-mod alarm;
-mod arrays;
-mod attributes;
 mod class;
-mod cuda;
-mod data;
-mod exception;
-mod findings;
-mod g2g;
-mod gil;
-mod import;
-mod instance;
-mod lifetime;
-mod loan;
-mod message;
-mod native;
+mod g2g_hooks;
+mod hooks;
+mod interpreter;
+mod memory;
+mod modelpipe;
 mod package;
-mod per_stream;
-mod properties;
-mod source;
+mod pyml_hooks;
+mod runtime;
 mod testing;
 mod worker;
 
 use std::ffi::c_char;
-use std::path::PathBuf;
-use std::sync::Arc;
 
 use pyml_catalogue::Embedding;
-use pyml_host::runtime::{BUILD, Class, Entry, Interrupter, Runtime};
+use pyml_host::runtime::{BUILD, Entry, Runtime};
 use pyml_media::Result;
 
-struct PythonRuntime;
-
-impl Runtime for PythonRuntime {
-    fn load(
-        &self,
-        module: &str,
-        class: Option<&str>,
-        folders: &[PathBuf],
-    ) -> Result<Arc<dyn Class>> {
-        gil::attach(|py| Ok(Arc::new(class::PyClass::load(py, module, class, folders)?) as _))
-    }
-
-    fn interrupter(&self) -> Result<Arc<dyn Interrupter>> {
-        alarm::arm()
-    }
-}
+use crate::interpreter::lifetime;
+use crate::runtime::PythonRuntime;
 
 /// The library's [`Entry`].
 #[unsafe(no_mangle)]
 pub fn pyml_entry(embedding: Option<&Embedding>) -> Result<&'static dyn Runtime> {
-    lifetime::start(embedding)?;
+    lifetime::start(embedding, package::install)?;
     Ok(&PythonRuntime)
 }
 

@@ -9,10 +9,10 @@ use pyml_host::runtime::Class;
 use pyo3::exceptions::{PyImportError, PyRuntimeError};
 use pyo3::ffi::c_str;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use crate::class::PyClass;
-use crate::{g2g, native};
+use crate::interpreter::modules;
+use crate::{g2g_hooks, pyml_hooks};
 
 const NATIVE: &str = "pyml._native";
 
@@ -34,9 +34,9 @@ const SOURCES: [(&CStr, &str, &CStr); 4] = [
 
 #[pymodule(name = "_native", gil_used = false)]
 fn populate(module: &Bound<PyModule>) -> PyResult<()> {
-    native::populate(module)?;
-    g2g::populate(module)?;
-    module.add_class::<crate::cuda::CudaPlane>()?;
+    pyml_hooks::populate(module)?;
+    g2g_hooks::populate(module)?;
+    module.add_class::<crate::memory::cuda::CudaPlane>()?;
     module.add_class::<crate::testing::Harness>()?;
     module.add_function(wrap_pyfunction!(crate::worker::serve, module)?)?;
     module.add_function(wrap_pyfunction!(describe, module)?)
@@ -54,15 +54,10 @@ fn describe(py: Python, module: &str, class_name: &str, folders: Vec<PathBuf>) -
         .map_err(|cause| failed(&cause))
 }
 
-/// `sys.modules`.
-pub(crate) fn modules(py: Python) -> PyResult<Bound<PyDict>> {
-    Ok(py.import("sys")?.getattr("modules")?.cast_into()?)
-}
-
 pub(crate) fn install(py: Python) -> PyResult<()> {
     let modules = modules(py)?;
     if let Some(imported) = modules.get_item(NATIVE)? {
-        if imported.getattr("Frame")?.is(py.get_type::<native::Frame>()) {
+        if imported.getattr("Frame")?.is(py.get_type::<pyml_hooks::Frame>()) {
             return Ok(());
         }
         return Err(PyImportError::new_err(format!(

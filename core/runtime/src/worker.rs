@@ -11,8 +11,8 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyList};
 
-use crate::exception::Blame;
-use crate::{alarm, gil, import};
+use crate::interpreter::exception::Blame;
+use crate::interpreter::{gil, import, interrupt};
 
 /// Hosts one instance for the pipeline at the other end of `socket`, until that closes.
 /// Takes the descriptors over. `copy` stands in for the class's file, on a machine that lacks it.
@@ -33,14 +33,14 @@ pub(crate) fn serve(
     let shared = shared.map(|(frames, results)| PyResult::Ok((file(frames)?, file(results)?)));
     let (socket, shared) = (own(socket)?.into(), shared.transpose()?);
     let is_local = shared.is_some();
-    alarm::print_stack_on_crash(py)?;
+    interrupt::print_stack_on_crash(py)?;
     // Whole lines keep the workers' output apart, and a crash loses none of them.
     if let Some(reconfigure) = py.import("sys")?.getattr("stdout")?.getattr_opt("reconfigure")? {
         reconfigure.call((), Some(&[("line_buffering", true)].into_py_dict(py)?))?;
     }
     py.detach(|| {
-        let runtime =
-            crate::pyml_entry(None).map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
+        let runtime = crate::runtime::linked_entry(None)
+            .map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
         // It ends when the socket fails, and then there is nobody to tell.
         let _ = remote::serve(runtime, socket, shared, |import_spec: &ImportSpec| {
             gil::attach(|py| {

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-use crate::{g2g, native};
+use crate::{g2g_hooks, pyml_hooks};
 
 pub(super) fn has_any(class: &Bound<PyType>, names: &[&str]) -> bool {
     names.iter().any(|name| class.hasattr(*name).unwrap_or(false))
@@ -60,8 +60,10 @@ where
 
 pub(super) fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
     let (convention, role, batch_hooks) = match base_role(class)? {
-        Some(role) => (Convention::Pyml, role, &[native::BATCH_HOOK][..]),
-        None if has_any(class, g2g::HOOKS) => (Convention::G2g, g2g::role(class), g2g::BATCH_HOOKS),
+        Some(role) => (Convention::Pyml, role, &[pyml_hooks::BATCH_HOOK][..]),
+        None if has_any(class, g2g_hooks::HOOKS) => {
+            (Convention::G2g, g2g_hooks::role(class), g2g_hooks::BATCH_HOOKS)
+        }
         None => return Ok(None),
     };
     let flag = |name| constant::<bool>(class, name, "True or False");

@@ -12,9 +12,9 @@ use pyml_media::{
 use pyo3::prelude::*;
 
 use super::negotiation;
-use super::witness::plain;
-use crate::loan::Memory;
-use crate::native::Frame;
+use crate::class::observer::plain;
+use crate::memory::lease::Memory;
+use crate::pyml_hooks::Frame;
 
 /// A frame in memory of its own, which a test and a class never share.
 pub(super) struct Piece {

@@ -3,7 +3,6 @@
 mod ends;
 mod negotiation;
 mod values;
-mod witness;
 
 use std::sync::{Arc, Mutex};
 
@@ -17,11 +16,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 
 use self::ends::{Clock, Downstream, Piece};
-pub(crate) use self::witness::Witness;
-use self::witness::plain;
 use crate::class::PyClass;
-use crate::gil;
-use crate::native::Frame;
+use crate::class::observer::{Witness, plain};
+use crate::interpreter::gil;
+use crate::pyml_hooks::Frame;
 
 /// The host's properties that change what a class is given.
 const SETTINGS: [Setting; 6] = [
@@ -78,7 +76,7 @@ impl Harness {
         let element = element.cast::<PyType>().map_err(|_| {
             PyTypeError::new_err(format!("expected an element's class, but got {element:?}"))
         })?;
-        loader::use_linked_runtime(crate::pyml_entry);
+        loader::use_linked_runtime(crate::runtime::linked_entry);
         let witness = Arc::new(Witness::default());
         let class = PyClass::watched(element, witness.clone());
         let class = class.map_err(|cause| witness.exception(py, &cause))?;

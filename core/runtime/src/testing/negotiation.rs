@@ -8,8 +8,8 @@ use pyml_media::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
 use pyml_media::{Data, Format, PIXEL_FORMATS, Pad, Result, Size, error};
 use pyo3::prelude::*;
 
-use super::witness::plain;
-use crate::data;
+use crate::class::observer::plain;
+use crate::hooks::output;
 
 /// What a test's data can be for a class that takes `ANY`.
 const ANY_MEDIA: [&str; 3] = [RAW_VIDEO, TEXT_CAPS, "application/octet-stream"];
@@ -103,7 +103,7 @@ pub(super) fn input(
             name.into_iter().for_each(|name| choice.set("format", name));
             let format = fixed(choice, &defaults).map_err(plain)?;
             let target = Target { format: Some(format.clone()), has_text_src: false };
-            match data::emission(&target, object.clone(), Pad::Src) {
+            match output::emission(&target, object.clone(), Pad::Src) {
                 Ok(emission) => {
                     let format = sized(&format, emission.size).map_err(plain)?;
                     admit(contract, &format).map_err(plain)?;

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::message;
+use crate::pyml_hooks::message;
 
 pub(super) fn properties(given: Option<&Bound<PyDict>>) -> PyResult<Vec<(String, Value)>> {
     let property = |(name, mut value): (Bound<PyAny>, Bound<PyAny>)| {
@@ -37,7 +37,7 @@ pub(super) fn fields(py: Python<'_>, fields: Vec<(String, Field)>) -> PyResult<B
 
 fn field(py: Python<'_>, value: Field) -> PyResult<Bound<'_, PyAny>> {
     match value {
-        Field::Value(value) => crate::attributes::to_object(py, &value),
+        Field::Value(value) => crate::class::attributes::to_object(py, &value),
         Field::Bytes(bytes) => Ok(PyBytes::new(py, &bytes).into_any()),
         Field::List(items) => {
             let items = items.into_iter().map(|item| field(py, item));

@@ -1,0 +1,49 @@
+//! Turns exceptions from a class's code into errors that name the class.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyml_catalogue::PropertySpec;
+use pyml_media::{Error, ErrorKind, Result};
+use pyo3::prelude::*;
+
+use super::observer::Witness;
+use crate::interpreter::exception::Blame;
+use crate::interpreter::gil;
+
+/// Names a class's code in errors.
+pub(crate) struct Origin {
+    pub(crate) class: String,
+    pub(super) file: Option<PathBuf>,
+    /// Present under `pyml.testing`.
+    pub(super) witness: Option<Arc<Witness>>,
+}
+
+impl Origin {
+    /// The error for an exception from the class's `member`.
+    pub(crate) fn blame(&self, py: Python, member: &str, cause: &PyErr) -> Error {
+        self.blame_action(py, ErrorKind::Hook, &format!("{}.{member}", self.class), cause)
+    }
+
+    pub(crate) fn properties(
+        &self,
+        read: impl FnOnce(Python) -> PyResult<Vec<PropertySpec>>,
+    ) -> Result<Vec<PropertySpec>> {
+        let action = format!("reading the properties of {}", self.class);
+        gil::attach(|py| {
+            read(py).map_err(|cause| self.blame_action(py, ErrorKind::Load, &action, &cause))
+        })
+    }
+
+    pub(crate) fn blame_action(
+        &self,
+        py: Python,
+        kind: ErrorKind,
+        action: &str,
+        cause: &PyErr,
+    ) -> Error {
+        let error = Blame::new(kind, action).in_file(self.file.as_deref()).error(py, cause);
+        self.witness.iter().for_each(|witness| witness.see_exception(py, &error, cause));
+        error
+    }
+}

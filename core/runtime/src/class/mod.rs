@@ -1,0 +1,174 @@
+//! An imported class, from which instances are made.
+
+pub(crate) mod attributes;
+mod choice;
+mod context;
+mod instance;
+pub(crate) mod observer;
+mod per_stream;
+mod properties;
+mod spec;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Value};
+use pyml_host::runtime::{Class, ImportSpec, Instance, Interrupter, Setup};
+use pyml_media::{ErrorKind, Result, error};
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+
+use self::choice::choose;
+use self::context::Origin;
+use self::instance::PyInstance;
+use self::observer::Witness;
+use self::per_stream::PerStream;
+use self::spec::{constant, has_any, not_an_element, read_spec};
+use crate::interpreter::{gil, import, interrupt, lifetime};
+use crate::{g2g_hooks, modelpipe};
+
+pub(crate) struct PyClass {
+    module: Py<PyAny>,
+    import_spec: ImportSpec,
+    keeps_state: Option<bool>,
+    class: Py<PyType>,
+    spec: ClassSpec,
+    origin: Arc<Origin>,
+}
+
+impl PyClass {
+    pub(crate) fn load(
+        py: Python,
+        module: &str,
+        name: Option<&str>,
+        folders: &[PathBuf],
+    ) -> Result<Self> {
+        let imported = import::import(py, module, folders);
+        lifetime::outlast_imports(py);
+        let imported = imported?;
+        let path = py.import("sys").and_then(|sys| sys.getattr("path")?.extract());
+        let import_spec = ImportSpec {
+            module: import::file_named(module)
+                .map_or(module.into(), |file| file.display().to_string()),
+            class: name.map(String::from),
+            folders: folders.into(),
+            file: imported.getattr("__file__").and_then(|file| file.extract()).ok(),
+            source: None,
+            path: path.unwrap_or_default(),
+        };
+        Self::find(imported, module, import_spec)
+    }
+
+    fn find(module: Bound<PyAny>, module_name: &str, mut import_spec: ImportSpec) -> Result<Self> {
+        import_spec.source =
+            import_spec.file.as_ref().and_then(|file| import::source(&module, file));
+        let class = choose(&module, module_name, import_spec.class.as_deref())?;
+        Self::read(module, class, import_spec, None)
+    }
+
+    /// A class that a test holds, which no other process could import.
+    pub(crate) fn watched(class: &Bound<PyType>, witness: Arc<Witness>) -> Result<Self> {
+        let module = class.py().None().into_bound(class.py());
+        Self::read(module, class.clone(), ImportSpec::default(), Some(witness))
+    }
+
+    fn read(
+        module: Bound<PyAny>,
+        class: Bound<PyType>,
+        import_spec: ImportSpec,
+        witness: Option<Arc<Witness>>,
+    ) -> Result<Self> {
+        let py = module.py();
+        let origin = Origin {
+            class: class.name().map(|name| name.to_string()).unwrap_or_default(),
+            file: import_spec.file.clone(),
+            witness,
+        };
+        let reading = format!("reading {}", origin.class);
+        let blame = |cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause);
+        let spec = read_spec(&class)
+            .map_err(blame)?
+            .ok_or_else(|| not_an_element(&class, &origin.class))?;
+        let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(blame)?;
+        let (module, class) = (module.unbind(), class.unbind());
+        Ok(Self { module, import_spec, keeps_state, class, spec, origin: Arc::new(origin) })
+    }
+
+    fn construct<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
+        self.class.bind(py).call0().map_err(|cause| self.origin.blame(py, "__init__", &cause))
+    }
+}
+
+impl Class for PyClass {
+    fn spec(&self) -> &ClassSpec {
+        &self.spec
+    }
+
+    fn check_cuda_hooks(&self) -> Result<()> {
+        let ClassSpec { name, convention, reads_pixels, .. } = &self.spec;
+        let has_hook = || gil::attach(|py| Ok(has_any(self.class.bind(py), g2g_hooks::CUDA_HOOKS)));
+        if *convention == Convention::G2g && *reads_pixels && !has_hook()? {
+            let hooks = g2g_hooks::CUDA_HOOKS.join(", ");
+            return Err(error!(Memory, "{name} cannot take CUDA frames: it has none of {hooks}"));
+        }
+        Ok(())
+    }
+
+    fn properties(&self) -> Result<Vec<PropertySpec>> {
+        match self.spec.convention {
+            Convention::Pyml => {
+                self.origin.properties(|py| properties::declared(self.class.bind(py)))
+            }
+            Convention::G2g => gil::attach(|py| {
+                let object = self.construct(py)?;
+                self.origin.properties(|_| properties::inferred(&object))
+            }),
+        }
+    }
+
+    fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool> {
+        let is_known_to =
+            || gil::attach(|py| Ok(modelpipe::keeps_state(self.class.bind(py), values)));
+        self.keeps_state.or_else(|| is_known_to().ok().filter(|keeps| *keeps))
+    }
+
+    fn import_spec(&self) -> &ImportSpec {
+        &self.import_spec
+    }
+
+    fn reload(&self) -> Result<Arc<dyn Class>> {
+        gil::attach(|py| {
+            let find =
+                |module| Self::find(module, &self.import_spec.module, self.import_spec.clone());
+            let class = import::again(self.module.bind(py), find);
+            lifetime::outlast_imports(py);
+            Ok(Arc::new(class?) as _)
+        })
+    }
+
+    fn interrupter(&self) -> Result<Option<Arc<dyn Interrupter>>> {
+        interrupt::arm().map(Some)
+    }
+
+    fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
+        let class = gil::attach(|py| Ok(self.class.clone_ref(py)))?;
+        let (spec, origin) = (self.spec.clone(), self.origin.clone());
+        let make = move || {
+            gil::attach(|py| {
+                let object = class.bind(py).call0();
+                object
+                    .and_then(|object| {
+                        origin.witness.iter().for_each(|witness| witness.see_instance(&object));
+                        PyInstance::new(object, &spec, origin.clone(), setup.clone())
+                    })
+                    .map_err(|cause| origin.blame(py, "__init__", &cause))
+            })
+        };
+        let may_keep_state = self.keeps_state(&[]) == Some(true)
+            || gil::attach(|py| Ok(modelpipe::is_detector(self.class.bind(py))))?;
+        if self.spec.convention == Convention::G2g && may_keep_state {
+            return Ok(Box::new(PerStream::new(Box::new(make))?));
+        }
+        Ok(Box::new(make()?))
+    }
+}

@@ -1,0 +1,116 @@
+//! An instance for each stream of a batch. A `g2g_*` hook is not told which stream a
+//! frame is of, so one tracker for them all would follow a thing from camera to camera.
+
+use std::collections::BTreeMap;
+use std::slice;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pyml_catalogue::{PropertySpec, Value};
+use pyml_host::runtime::{Attributes, Disposition, Emitter, Instance, Lifecycle};
+use pyml_media::{Frame, Result};
+
+use super::instance::{Placed, PyInstance};
+
+type Maker = Box<dyn Fn() -> Result<PyInstance> + Send>;
+
+pub(crate) struct PerStream {
+    /// Stream 0's, which has all that is not a batch too.
+    first: PyInstance,
+    others: BTreeMap<usize, PyInstance>,
+    make: Maker,
+    attributes: Arc<Shared>,
+}
+
+/// Reads the first instance's properties, and sets them on all.
+struct Shared {
+    first: Arc<dyn Attributes>,
+    others: Mutex<Vec<Arc<dyn Attributes>>>,
+    /// For instances that are yet to be made.
+    values: Mutex<Vec<(PropertySpec, Value)>>,
+}
+
+impl PerStream {
+    pub(crate) fn new(make: Maker) -> Result<Self> {
+        let first = make()?;
+        let (others, values) = Default::default();
+        let attributes = Arc::new(Shared { first: first.attributes(), others, values });
+        Ok(Self { first, others: BTreeMap::new(), make, attributes })
+    }
+
+    fn of(&mut self, stream: usize) -> Result<&mut PyInstance> {
+        if stream != 0 && !self.others.contains_key(&stream) {
+            let mut new = (self.make)()?;
+            let (attributes, values) = (new.attributes(), self.attributes.values.lock().clone());
+            values.iter().try_for_each(|(property, value)| attributes.set(property, value))?;
+            new.notify(Lifecycle::Start)?;
+            self.attributes.others.lock().push(attributes);
+            self.others.insert(stream, new);
+        }
+        Ok(self.others.get_mut(&stream).unwrap_or(&mut self.first))
+    }
+
+    fn all(&mut self) -> impl Iterator<Item = &mut PyInstance> {
+        [&mut self.first].into_iter().chain(self.others.values_mut())
+    }
+}
+
+impl Instance for PerStream {
+    fn attributes(&self) -> Arc<dyn Attributes> {
+        self.attributes.clone()
+    }
+
+    fn properties(&self) -> Result<Vec<PropertySpec>> {
+        self.first.properties()
+    }
+
+    /// Every instance hears of it, even if one fails.
+    fn notify(&mut self, event: Lifecycle) -> Result<()> {
+        let outcomes: Vec<_> = self.all().map(|one| one.notify(event)).collect();
+        outcomes.into_iter().collect()
+    }
+
+    fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition> {
+        self.first.process(frames, emitter)
+    }
+
+    fn process_each(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Vec<Disposition>> {
+        if self.first.takes_batch(frames)? {
+            return self.first.process_each(frames, emitter);
+        }
+        let alone = |(place, frame): (_, &mut Frame)| {
+            self.of(frame.stream)?.process(slice::from_mut(frame), &mut Placed(place, emitter))
+        };
+        frames.iter_mut().enumerate().map(alone).collect()
+    }
+
+    fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
+        self.all().try_for_each(|one| one.drain(emitter))
+    }
+
+    fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Disposition>> {
+        self.first.produce(emitter)
+    }
+}
+
+impl Attributes for Shared {
+    fn get(&self, property: &PropertySpec) -> Result<Value> {
+        self.first.get(property)
+    }
+
+    fn set(&self, property: &PropertySpec, value: &Value) -> Result<()> {
+        self.first.set(property, value)?;
+        let mut values = self.values.lock();
+        match values.iter_mut().find(|(known, _)| known.attribute == property.attribute) {
+            Some((_, old)) => old.clone_from(value),
+            None => values.push((property.clone(), value.clone())),
+        }
+        drop(values);
+        let others = self.others.lock().clone();
+        others.iter().try_for_each(|other| other.set(property, value))
+    }
+}

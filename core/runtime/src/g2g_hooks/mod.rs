@@ -1,0 +1,346 @@
+//! The `g2g_*` calling convention, in which ModelPipe's classes are written.
+
+mod meta_sink;
+mod picture;
+mod route;
+mod staging;
+mod tracks;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use pyml_catalogue::Role;
+use pyml_host::Target;
+use pyml_host::runtime::{Disposition, Emission, Lifecycle, Setup};
+use pyml_media::{Access, Analytics, Block, Data, Format, Frame, Pad};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyType;
+
+use self::meta_sink::MetaSink;
+use self::route::{Hook, Route, Situation};
+use self::staging::Subject;
+use self::tracks::Tracks;
+use crate::hooks::{Hooks, Outcome, Raised, Step, output};
+use crate::memory::lease::{Loan, Memory};
+use crate::modelpipe;
+use crate::modelpipe::Batching;
+
+const EOS_HOOK: &str = "g2g_eos";
+/// ModelPipe's classes end their threads here.
+const STOP_HOOK: &str = "do_stop";
+pub(crate) const BATCH_HOOKS: &[&str] = &[Hook::Batch.name(), Hook::BatchCuda.name()];
+pub(crate) const CUDA_HOOKS: &[&str] =
+    &[Hook::ProcessCuda.name(), Hook::BatchCuda.name(), Hook::ProduceCuda.name()];
+pub(crate) const HOOKS: &[&str] = &[
+    Hook::Process.name(),
+    Hook::Batch.name(),
+    Hook::Payload.name(),
+    Hook::Produce.name(),
+    Hook::ProcessCuda.name(),
+    Hook::BatchCuda.name(),
+    Hook::ProduceCuda.name(),
+];
+
+pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<MetaSink>()?;
+    module.add_class::<picture::Picture>()?;
+    module.add("PTS_NONE", meta_sink::PTS_NONE)
+}
+
+/// The role that suits a class, which does not state one.
+pub(crate) fn role(class: &Bound<PyType>) -> Role {
+    let has = |hook: &&&str| class.hasattr(**hook).unwrap_or(false);
+    if modelpipe::descends_from(class, "BaseSink") {
+        Role::Sink
+    } else if HOOKS.iter().filter(has).all(|hook| hook.starts_with(Hook::Produce.name())) {
+        Role::Source
+    } else {
+        Role::Transform
+    }
+}
+
+pub(crate) struct G2gHooks {
+    object: Py<PyAny>,
+    setup: Setup,
+    route: Option<Route>,
+    batching: Batching,
+    tracks: Tracks,
+    /// The latest call's, through which `g2g_eos` may still emit.
+    meta: Option<Py<MetaSink>>,
+    results: Results,
+    /// The results of a batch's frames that wait for their turn.
+    batch: VecDeque<Results>,
+}
+
+/// What a call left for one frame.
+#[derive(Default)]
+struct Results {
+    emitted: VecDeque<Emission>,
+    goes_on: bool,
+}
+
+impl Results {
+    fn new(
+        mut emitted: VecDeque<Emission>,
+        analytics: &Option<Arc<Analytics>>,
+        in_place: bool,
+    ) -> Self {
+        let mut goes_on = in_place;
+        for emission in emitted.iter_mut().filter(|emission| emission.pad == Pad::Src) {
+            emission.analytics.clone_from(analytics);
+            goes_on = false;
+        }
+        Self { emitted, goes_on }
+    }
+
+    fn step(&mut self) -> Step {
+        let disposition = if self.goes_on { Disposition::Forward } else { Disposition::Consumed };
+        self.emitted.pop_front().map_or(Step::Done(disposition), Step::Emit)
+    }
+}
+
+fn is_on_device(frame: &Frame) -> bool {
+    frame.format.in_cuda_memory() && frame.buffer.device().is_some()
+}
+
+impl G2gHooks {
+    pub(crate) fn new(object: &Bound<PyAny>, setup: &Setup) -> Self {
+        Self {
+            object: object.clone().unbind(),
+            setup: setup.clone(),
+            route: None,
+            batching: Batching::of(&object.get_type()),
+            tracks: Tracks::default(),
+            meta: None,
+            results: Results::default(),
+            batch: VecDeque::new(),
+        }
+    }
+
+    fn situation(&self, is_batch: bool, on_device: bool) -> Situation {
+        let Setup { role, access, .. } = self.setup;
+        Situation {
+            role,
+            is_batch: is_batch || role == Role::Aggregator,
+            on_device,
+            has_pixels: access != Access::None,
+        }
+    }
+
+    /// A picture that keeps its format is edited in place, whatever caps were declared.
+    fn is_in_place(&self, frame: &Frame, target: &Target) -> bool {
+        !self.setup.converts
+            || target.format.as_ref().is_some_and(|output| output.is_same_picture(frame.format))
+    }
+
+    /// Takes what a call staged and emitted, and what it `returned`. Returns the first frame's analytics.
+    fn collect(
+        &mut self,
+        meta: &Bound<MetaSink>,
+        returned: Option<Emission>,
+        in_place: bool,
+    ) -> PyResult<Option<Arc<Analytics>>> {
+        let mut sink = MetaSink::contents(meta);
+        let mut emitted = sink.close(meta.py(), &mut self.tracks)?;
+        emitted.extend(returned);
+        let analytics = sink.take_analytics(0);
+        self.results = Results::new(emitted, &analytics, in_place);
+        self.meta = Some(meta.clone().unbind());
+        Ok(analytics)
+    }
+
+    /// Calls the hook with the frames at `places`. The first takes results, or else `each` does.
+    fn call<'py>(
+        &mut self,
+        py: Python<'py>,
+        loan: &mut Loan,
+        places: impl ExactSizeIterator<Item = usize> + Clone,
+        each: bool,
+        target: Target,
+    ) -> Outcome<Bound<'py, MetaSink>> {
+        let place = places.clone().next().unwrap_or(0);
+        let first = &loan.frames[place];
+        let in_place = self.is_in_place(first, &target);
+        let is_sink = self.setup.role == Role::Sink;
+        let situation = self.situation(each || places.len() > 1, is_on_device(first));
+        let route = self.route(py, first.format, situation)?;
+        let hook = route.hook;
+        let cuda_target = (hook == Hook::ProcessCuda).then(|| target.clone());
+        let call = || {
+            let subjects = places.clone().take(if each { usize::MAX } else { 1 });
+            let subjects = subjects.map(|place| Subject::of(&loan.frames[place])).collect();
+            let meta = Bound::new(py, MetaSink::new(subjects, target))?;
+            let planes = match (route.process(loan, places, &meta)?, &cuda_target) {
+                (nothing, _) if nothing.is_none() => None,
+                _ if is_sink => {
+                    return Err(PyTypeError::new_err(
+                        "a sink has no output, so it must return None",
+                    ));
+                }
+                (planes, Some(target)) => returned_planes(planes, route, loan, target)?,
+                _ => None,
+            };
+            Ok((meta, planes))
+        };
+        let blame = |cause| Raised(hook.name(), cause);
+        let (meta, planes) = call().map_err(blame)?;
+        loan.frames[place].analytics = self.collect(&meta, planes, in_place).map_err(blame)?;
+        Ok(meta)
+    }
+
+    fn route(&mut self, py: Python, format: &Arc<Format>, situation: Situation) -> Outcome<&Route> {
+        self.route.take_if(|route| !route.serves(format, situation));
+        Ok(match &mut self.route {
+            Some(route) => route,
+            unset => unset.insert(Route::new(self.object.bind(py), format, situation)?),
+        })
+    }
+}
+
+/// What `g2g_process_cuda` returned. If it was shown NV12 in place of RGB, the
+/// planes take the place of what it was shown, and reach the frame as edits.
+fn returned_planes(
+    planes: Bound<PyAny>,
+    route: &Route,
+    loan: &Loan,
+    target: &Target,
+) -> PyResult<Option<Emission>> {
+    let Some(shown) =
+        loan.memory(0).filter(|_| route.is_converted() && target.pixel() != Some(route.planar()))
+    else {
+        return output::emission(target, planes, Pad::Src).map(Some);
+    };
+    let py = planes.py();
+    let (data, size) = output::picture(planes, route.planar(), route.size)?;
+    if size != route.size || !shown.writable {
+        return Err(PyValueError::new_err(
+            "planes for an RGB stream must keep its size, and the class must not set WRITES_PIXELS = False",
+        ));
+    }
+    if data.view().address() != shown.view.address() {
+        // SAFETY: both are live, of one shape, and apart. The hook is over.
+        py.detach(|| unsafe { data.view().copy_to(&shown.view) })
+            .map_err(crate::interpreter::exception::raise)?;
+    }
+    Ok(None)
+}
+
+/// A source's next picture. `None` is the end of the stream.
+fn produce(route: &Route, meta: &Bound<MetaSink>, target: &Target) -> PyResult<Option<Emission>> {
+    if route.hook == Hook::ProduceCuda {
+        let planes = route.produce_cuda(meta)?;
+        return planes.is_truthy()?.then(|| output::emission(target, planes, Pad::Src)).transpose();
+    }
+    let pixel = target
+        .pixel()
+        .ok_or_else(|| PyTypeError::new_err("it fills raw video, which the output is not"))?;
+    let mut memory = Memory::own(Block::new(pixel.shapes(route.size)));
+    let returned = route.fill(Some(memory.clone()), meta)?;
+    let not_a_bool = |_| {
+        PyTypeError::new_err(format!(
+            "expected True for a frame or False for the end, but got {returned:?}"
+        ))
+    };
+    let exclusive = Arc::get_mut(&mut memory.lease).is_some();
+    // SAFETY: the lease keeps the memory alive, and it is exclusive only if no object holds that.
+    let data = unsafe { Data::new(memory.view, Box::new(memory.lease), exclusive) };
+    let emission = Emission {
+        frame: 0,
+        pad: Pad::Src,
+        data,
+        size: Some(route.size),
+        pts: None,
+        duration: None,
+        analytics: None,
+    };
+    Ok(returned.extract::<bool>().map_err(not_a_bool)?.then_some(emission))
+}
+
+impl Hooks for G2gHooks {
+    fn needs_plain_layout(&self) -> bool {
+        true
+    }
+
+    fn notify(&mut self, py: Python, event: Lifecycle) -> Outcome<()> {
+        let object = self.object.bind(py);
+        if event == Lifecycle::Stop && object.hasattr(STOP_HOOK).unwrap_or(false) {
+            object.call_method0(STOP_HOOK).map_err(|cause| Raised(STOP_HOOK, cause))?;
+        }
+        Ok(())
+    }
+
+    fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
+        self.call(py, loan, 0..loan.frames.len(), false, target)?;
+        Ok(self.results.step())
+    }
+
+    fn takes_batch(&self, py: Python, frames: &[Frame]) -> bool {
+        let object = self.object.bind(py);
+        let has_hook = |frame: &Frame| {
+            self.situation(true, is_on_device(frame)).has_batch_hook(object, frame.format)
+        };
+        self.batching.suits(object, frames) && frames.iter().all(has_hook)
+    }
+
+    /// The hook is told one size and format, so it is called once for each that the batch has.
+    fn process_batch(&mut self, py: Python, loan: &mut Loan, targets: Vec<Target>) -> Outcome<()> {
+        self.batch.resize_with(targets.len(), Results::default);
+        let mut waiting: Vec<_> = (0..targets.len()).collect();
+        while let Some(&first) = waiting.first() {
+            let is_alike = |place: &mut usize| {
+                let (one, other) = (&loan.frames[first], &loan.frames[*place]);
+                one.format.is_same_picture(other.format) && is_on_device(one) == is_on_device(other)
+            };
+            let places: Vec<_> = waiting.extract_if(.., is_alike).collect();
+            let meta = self.call(py, loan, places.iter().copied(), true, targets[first].clone())?;
+            self.batch[first] = std::mem::take(&mut self.results);
+            let mut meta = MetaSink::contents(&meta);
+            for (index, &place) in places.iter().enumerate().skip(1) {
+                let frame = &mut loan.frames[place];
+                frame.analytics = meta.take_analytics(index);
+                self.batch[place].goes_on = self.is_in_place(frame, &targets[place]);
+            }
+        }
+        Ok(())
+    }
+
+    fn next_of_batch(&mut self, _: Python, _: &mut [Frame]) -> Outcome<Step> {
+        self.results = self.batch.pop_front().unwrap_or_default();
+        Ok(self.results.step())
+    }
+
+    fn drain(&mut self, py: Python, _: Target) -> Outcome<Step> {
+        let mut end = || {
+            if let Some(hook) = self.object.bind(py).getattr_opt(EOS_HOOK)? {
+                hook.call0()?;
+            }
+            self.meta.take().map(|meta| self.collect(meta.bind(py), None, false)).transpose()
+        };
+        end().map_err(|cause| Raised(EOS_HOOK, cause))?;
+        Ok(self.results.step())
+    }
+
+    fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
+        let Some(format) = target.format.clone() else { return Ok(Step::Exhausted) };
+        let route = self.route(py, &format, self.situation(false, format.in_cuda_memory()))?;
+        let hook = route.hook.name();
+        let blame = |cause| Raised(hook, cause);
+        let subject = Subject { analytics: None, geometry: format.geometry() };
+        let meta = Bound::new(py, MetaSink::new(vec![subject], target.clone())).map_err(blame)?;
+        let Some(picture) = produce(route, &meta, &target).map_err(blame)? else {
+            return Ok(Step::Exhausted);
+        };
+        self.collect(&meta, Some(picture), false).map_err(blame)?;
+        Ok(self.results.step())
+    }
+
+    fn resume(&mut self, _: Python, _: &mut [Frame]) -> Outcome<Step> {
+        Ok(self.results.step())
+    }
+
+    fn abandon(&mut self, _: Python) {
+        self.results.emitted.clear();
+        self.batch.clear();
+    }
+}

@@ -1,0 +1,225 @@
+//! Which `g2g_*` hook serves a stream, and the arguments that it takes.
+
+use std::sync::Arc;
+
+use pyml_catalogue::Role;
+use pyml_media::{Format, PixelFormat, RgbLayout, Size};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyString};
+
+use super::meta_sink::MetaSink;
+use crate::hooks::{Outcome, Raised};
+use crate::memory::arrays::{self, FrameBuffer};
+use crate::memory::layout::Grid;
+use crate::memory::lease::{Loan, Memory};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hook {
+    Process,
+    Batch,
+    Payload,
+    Produce,
+    ProcessCuda,
+    BatchCuda,
+    ProduceCuda,
+}
+
+impl Hook {
+    pub(super) const fn name(self) -> &'static str {
+        match self {
+            Self::Process => "g2g_process",
+            Self::Batch => "g2g_process_batch",
+            Self::Payload => "g2g_process_payload",
+            Self::Produce => "g2g_produce",
+            Self::ProcessCuda => "g2g_process_cuda",
+            Self::BatchCuda => "g2g_process_cuda_batch",
+            Self::ProduceCuda => "g2g_produce_cuda",
+        }
+    }
+}
+
+/// What a hook is chosen by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Situation {
+    pub(super) role: Role,
+    pub(super) is_batch: bool,
+    pub(super) on_device: bool,
+    pub(super) has_pixels: bool,
+}
+
+impl Situation {
+    /// Whether the class has a hook that takes several such pictures.
+    pub(super) fn has_batch_hook(self, object: &Bound<PyAny>, format: &Format) -> bool {
+        let has = |hook: &Hook| object.hasattr(hook.name()).unwrap_or(false);
+        format.video().is_some() && self.hooks(format).iter().any(has)
+    }
+
+    /// The hooks that would do, the best first. ModelPipe's classes inherit
+    /// hooks that they cannot serve, so having one decides nothing by itself.
+    fn hooks(self, format: &Format) -> &'static [Hook] {
+        use Hook::{Batch, BatchCuda, Payload, Process, ProcessCuda, Produce, ProduceCuda};
+        match self {
+            Self { role: Role::Source, on_device: true, .. } => &[ProduceCuda, Produce],
+            Self { role: Role::Source, .. } => &[Produce, ProduceCuda],
+            _ if format.video().is_none() => &[Payload],
+            Self { is_batch: true, on_device: true, has_pixels: true, .. } => &[BatchCuda],
+            Self { is_batch: true, has_pixels: true, .. } => &[Batch],
+            Self { is_batch: true, .. } => &[Batch, BatchCuda],
+            Self { on_device: true, has_pixels: true, .. } => &[ProcessCuda, BatchCuda],
+            Self { has_pixels: true, .. } => &[Process, Batch],
+            _ => &[Process, Batch, ProcessCuda, BatchCuda],
+        }
+    }
+}
+
+/// A hook and its fixed arguments, which hold until the stream changes.
+pub(super) struct Route {
+    format: Arc<Format>,
+    situation: Situation,
+    pub(super) hook: Hook,
+    callable: Py<PyAny>,
+    /// The pixel format's name for a picture, else the caps.
+    label: Py<PyString>,
+    pub(super) size: Size,
+}
+
+impl Route {
+    pub(super) fn new(
+        object: &Bound<PyAny>,
+        format: &Arc<Format>,
+        situation: Situation,
+    ) -> Outcome<Self> {
+        let hooks = situation.hooks(format);
+        let (hook, callable) = hooks
+            .iter()
+            .find_map(|hook| Some((*hook, object.getattr(hook.name()).ok()?)))
+            .ok_or_else(|| {
+                Raised(
+                    hooks[0].name(),
+                    PyTypeError::new_err(format!(
+                        "the class does not define it, so it cannot work on {}",
+                        format.caps
+                    )),
+                )
+            })?;
+        let label = format.video().and(format.name.as_deref()).unwrap_or(&format.caps);
+        Ok(Self {
+            format: format.clone(),
+            situation,
+            hook,
+            callable: callable.unbind(),
+            label: PyString::new(object.py(), label).unbind(),
+            size: format.geometry().map(|geometry| geometry.size).unwrap_or_default(),
+        })
+    }
+
+    pub(super) fn serves(&self, format: &Arc<Format>, situation: Situation) -> bool {
+        Arc::ptr_eq(&self.format, format) && self.situation == situation
+    }
+
+    /// Whether the CUDA hooks see NV12 in place of this stream's RGB.
+    pub(super) fn is_converted(&self) -> bool {
+        self.format.video().and_then(|video| RgbLayout::of(video.pixel?)).is_some()
+    }
+
+    /// The format of the planes that the CUDA hooks see.
+    pub(super) fn planar(&self) -> &'static PixelFormat {
+        self.format
+            .video()
+            .and_then(|video| video.pixel)
+            .filter(|_| !self.is_converted())
+            .unwrap_or_else(PixelFormat::nv12)
+    }
+
+    /// Luma and chroma, or two `None`s for a class that reads no pixels.
+    fn planes<'py>(
+        &self,
+        py: Python<'py>,
+        memory: Option<Memory>,
+    ) -> PyResult<[Option<Bound<'py, PyAny>>; 2]> {
+        let plane = |index| {
+            memory
+                .as_ref()
+                .map(|memory| {
+                    arrays::array(py, memory, Grid::picture(self.planar(), index, &memory.view))
+                })
+                .transpose()
+        };
+        Ok([plane(0)?, plane(1)?])
+    }
+
+    pub(super) fn process<'py>(
+        &self,
+        loan: &Loan,
+        places: impl ExactSizeIterator<Item = usize> + Clone,
+        meta: &Bound<'py, MetaSink>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, Size { width, height }) = (meta.py(), self.size);
+        let callable = self.callable.bind(py);
+        let memories = places.clone().map(|place| loan.memory(place));
+        if matches!(self.hook, Hook::Batch | Hook::BatchCuda) {
+            self.check_alike(places.map(|place| &**loan.frames[place].format))?;
+        }
+        match self.hook {
+            Hook::Payload => {
+                callable.call1((PyList::new(py, memories.map(FrameBuffer))?, &self.label, meta))
+            }
+            Hook::Batch => callable.call1((
+                PyList::new(py, memories.map(FrameBuffer))?,
+                width,
+                height,
+                &self.label,
+                meta,
+            )),
+            Hook::ProcessCuda => {
+                let [luma, chroma] = self.planes(py, loan.memory(0))?;
+                let yuv = self
+                    .format
+                    .video()
+                    .map(|video| (video.yuv.kr, video.yuv.kb, video.yuv.full_range));
+                callable.call1((luma, chroma, width, height, yuv, meta))
+            }
+            Hook::BatchCuda => {
+                let pairs = memories
+                    .map(|memory| self.planes(py, memory).map(<(_, _)>::from))
+                    .collect::<PyResult<Vec<_>>>()?;
+                callable.call1((pairs, width, height, meta))
+            }
+            _ => self.fill(loan.memory(0), meta),
+        }
+    }
+
+    /// Calls a hook that is given one buffer.
+    pub(super) fn fill<'py>(
+        &self,
+        memory: Option<Memory>,
+        meta: &Bound<'py, MetaSink>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.callable.bind(meta.py()).call1((
+            FrameBuffer(memory),
+            self.size.width,
+            self.size.height,
+            &self.label,
+            meta,
+        ))
+    }
+
+    pub(super) fn produce_cuda<'py>(
+        &self,
+        meta: &Bound<'py, MetaSink>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.callable.bind(meta.py()).call1((self.size.width, self.size.height, meta))
+    }
+
+    /// A batch hook is told one size and format for all its frames.
+    fn check_alike<'a>(&self, mut frames: impl Iterator<Item = &'a Format>) -> PyResult<()> {
+        match frames.find(|other| !other.is_same_picture(&self.format)) {
+            Some(other) => Err(PyValueError::new_err(format!(
+                "all inputs must have one size and format, but they are {} and {}",
+                self.format.caps, other.caps
+            ))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! What a `g2g_*` hook adds to a frame. Labels are ids until the hook is over.
+
+use std::sync::Arc;
+
+use pyml_media::limits::Tally;
+use pyml_media::{Analytics, Classification, Detection, Frame, Geometry, Rect, blob_name};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+use smol_str::{SmolStr, ToSmolStr};
+
+use super::tracks::Tracks;
+use crate::hooks::validate::{checked_label, picture_size, within};
+
+pub(super) enum Record {
+    Object { label: u32, rect: Rect, score: f32, track: Option<u64> },
+    Classification { label: u32, score: f32 },
+    Track(u64),
+}
+
+/// The names that one call's label ids count into.
+#[derive(Default)]
+pub(super) struct Labels(pub(super) Vec<Py<PyString>>);
+
+impl Labels {
+    /// The frame of a batch that a label is for, and its name. An id with no
+    /// name stands for itself.
+    fn resolve(&self, py: Python, id: u32) -> PyResult<(usize, SmolStr)> {
+        let Some(name) = self.0.get(id as usize) else {
+            return Ok((0, id.to_smolstr()));
+        };
+        let (place, name) = addressed(name.to_str(py)?);
+        Ok((place, checked_label(name)?))
+    }
+}
+
+/// Splits `stream_<i>_<name>`, where `i` is a frame's place in the call, whatever its stream.
+fn addressed(name: &str) -> (usize, &str) {
+    let parts = name.strip_prefix("stream_").and_then(|rest| rest.split_once('_'));
+    parts.and_then(|(place, name)| Some((place.parse().ok()?, name))).unwrap_or((0, name))
+}
+
+/// One frame of a call, without its pixels.
+#[derive(Clone)]
+pub(super) struct Subject {
+    pub(super) analytics: Option<Arc<Analytics>>,
+    pub(super) geometry: Option<Geometry>,
+}
+
+impl Subject {
+    pub(super) fn of(frame: &Frame) -> Self {
+        Self { analytics: frame.analytics.clone(), geometry: frame.format.geometry() }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Staging {
+    /// A record's handle is its index.
+    records: Vec<Record>,
+    pub(super) labels: Option<Labels>,
+    pub(super) upstream_tracks: Vec<(usize, u64)>,
+    pub(super) blobs: Vec<(SmolStr, Arc<[u8]>)>,
+    /// Stops a hook that adds without end.
+    pub(super) added: Tally,
+}
+
+impl Staging {
+    #[inline]
+    pub(super) fn add(&mut self, record: Record) -> PyResult<usize> {
+        within(match record {
+            Record::Object { .. } => self.added.boxes(1),
+            Record::Classification { .. } => self.added.classification(""),
+            Record::Track(_) => self.added.track(),
+        })?;
+        self.records.push(record);
+        Ok(self.records.len() - 1)
+    }
+
+    pub(super) fn relate(&mut self, from: i64, to: i64) -> PyResult<()> {
+        let index = |handle: i64| {
+            let index = usize::try_from(handle).ok().filter(|index| *index < self.records.len());
+            index.ok_or_else(|| {
+                PyValueError::new_err(format!(
+                    "cannot relate {handle}: it is the handle of no record of this frame"
+                ))
+            })
+        };
+        let (from, to) = (index(from)?, index(to)?);
+        for (object, tracking) in [(from, to), (to, from)] {
+            if let Record::Track(id) = self.records[tracking]
+                && let Record::Object { track, .. } = &mut self.records[object]
+            {
+                *track = Some(id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the results to what each frame arrived with. Those that name no frame are the first's.
+    pub(super) fn apply(
+        mut self,
+        py: Python,
+        frames: &mut [Subject],
+        tracks: &mut Tracks,
+    ) -> PyResult<()> {
+        if self.records.is_empty() && self.upstream_tracks.is_empty() && self.blobs.is_empty() {
+            return Ok(());
+        }
+        let mut drafts: Vec<_> = frames
+            .iter_mut()
+            .map(|frame| {
+                let upstream = frame.analytics.take().map(Arc::unwrap_or_clone).unwrap_or_default();
+                (upstream.detections.len(), Analytics { geometry: frame.geometry, ..upstream })
+            })
+            .collect();
+        for (name, bytes) in self.blobs {
+            let (place, name) = addressed(&name);
+            if let Some((_, analytics)) = drafts.get_mut(place) {
+                analytics.blobs.insert(blob_name(name), bytes);
+            }
+        }
+        let (_, first) = &mut drafts[0];
+        for (object, id) in self.upstream_tracks {
+            first.detections[object].track_id = Some(id);
+        }
+        first.detections.reserve(self.records.len() / frames.len());
+
+        let labels = self.labels.unwrap_or_default();
+        // The latest id, the frame that it is for, and its name.
+        let mut last = (None, 0, SmolStr::default());
+        for record in &self.records {
+            let (Record::Object { label: id, .. } | Record::Classification { label: id, .. }) =
+                *record
+            else {
+                continue;
+            };
+            if last.0 != Some(id) {
+                let (place, name) = labels.resolve(py, id)?;
+                within(self.added.label(&name))?;
+                last = (Some(id), place, name);
+            }
+            let (_, place, label) = &last;
+            let Some((_, analytics)) = drafts.get_mut(*place) else { continue };
+            match *record {
+                Record::Object { rect, score, track, .. } => {
+                    if let Some(rect) = rect.clipped(picture_size(analytics.geometry)?) {
+                        let found = Detection::new(label.clone(), rect, score);
+                        analytics.detections.push(Detection { track_id: track, ..found });
+                    }
+                }
+                Record::Classification { score, .. } => {
+                    analytics.classifications.push(Classification { label: label.clone(), score });
+                }
+                Record::Track(_) => {}
+            }
+        }
+        for (frame, (arrived, mut analytics)) in frames.iter_mut().zip(drafts) {
+            within(Tally::check(&analytics))?;
+            let (upstream, added) = analytics.detections.split_at_mut(arrived);
+            tracks.complete(upstream, added);
+            frame.analytics = (!analytics.is_empty()).then(|| Arc::new(analytics));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,170 @@
+//! Checks what a class produced against the output's format, and finds its bytes.
+
+use pyml_host::Target;
+use pyml_host::runtime::Emission;
+use pyml_media::{Data, Format, Media, Pad, PixelFormat, Plane, Sample, Shape, Size, View};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyString, PyTuple};
+
+use crate::memory::output_array::{Source, type_name};
+
+pub(crate) fn output_format(target: &Target) -> PyResult<&Format> {
+    target.format.as_deref().ok_or_else(|| {
+        PyTypeError::new_err("a sink has no output, so it must return None and emit nothing")
+    })
+}
+
+/// `object` as an output on `pad`, with no times or analytics yet.
+pub(crate) fn emission(target: &Target, object: Bound<PyAny>, pad: Pad) -> PyResult<Emission> {
+    let (data, size) = match pad {
+        Pad::TextSrc => (text(object)?, None),
+        Pad::Src => {
+            let format = output_format(target)?;
+            match &format.media {
+                Media::Video(video) => {
+                    let pixel = video.pixel.ok_or_else(|| {
+                        PyTypeError::new_err(format!(
+                            "pictures of {} cannot be made in Python",
+                            format.caps
+                        ))
+                    })?;
+                    let (data, size) = picture(object, pixel, video.geometry.size)?;
+                    (data, Some(size))
+                }
+                Media::Audio(audio) => {
+                    (sound(object, audio.sample, audio.channels as usize)?, None)
+                }
+                Media::Text => (text(object)?, None),
+                Media::Bytes if object.is_instance_of::<PyString>() => (text(object)?, None),
+                Media::Bytes => (Source::new(object, "bytes, text or an array")?.flat()?, None),
+            }
+        }
+    };
+    Ok(Emission { frame: 0, pad, data, size, pts: None, duration: None, analytics: None })
+}
+
+pub(crate) fn pad_named(name: Option<&str>) -> PyResult<Pad> {
+    let name = name.unwrap_or(Pad::Src.name());
+    let pad = [Pad::Src, Pad::TextSrc].into_iter().find(|pad| pad.name() == name);
+    pad.ok_or_else(|| {
+        PyValueError::new_err(format!("the outputs are \"src\" and \"text_src\", not {name:?}"))
+    })
+}
+
+fn text(object: Bound<PyAny>) -> PyResult<Data> {
+    const EXPECTED: &str = "a str, or UTF-8 bytes";
+    let bytes = match object.cast::<PyString>() {
+        Ok(text) => text.to_str()?.as_bytes().to_vec(),
+        Err(_) => {
+            let source = Source::new(object, EXPECTED)?;
+            if !source.is(Sample::U8) || source.shape.len() != 1 || source.device.is_some() {
+                return Err(source.mismatch(EXPECTED));
+            }
+            let bytes: Vec<u8> =
+                source.object.py().get_type::<PyBytes>().call1((&source.object,))?.extract()?;
+            String::from_utf8(bytes)
+                .map_err(|cause| {
+                    PyValueError::new_err(format!("expected {EXPECTED}, but got {cause}"))
+                })?
+                .into_bytes()
+        }
+    };
+    Ok(bytes.into())
+}
+
+fn sound(object: Bound<PyAny>, sample: Sample, channels: usize) -> PyResult<Data> {
+    let py = object.py();
+    let source = Source::new(object, "an array of samples, or their bytes")?;
+    let fits = match source.shape[..] {
+        [_] => source.len() % (channels * sample.bytes()) == 0,
+        [_, found] => found == channels,
+        _ => false,
+    };
+    if !fits || !source.is(sample) {
+        return Err(source.mismatch(&format!(
+            "a {} array of shape (samples, {channels})",
+            type_name(py, sample.typestr())
+        )));
+    }
+    source.flat()
+}
+
+/// One array, a tuple of planes, or the bytes of a picture of the size `usual`.
+pub(crate) fn picture(
+    object: Bound<PyAny>,
+    pixel: &PixelFormat,
+    usual: Size,
+) -> PyResult<(Data, Size)> {
+    let py = object.py();
+    let expected = || {
+        let (name, type_name) = (pixel.name, type_name(py, pixel.sample.typestr()));
+        let form = match pixel.planes {
+            [only] => format!("a {type_name} array of shape (height, width, {})", only.channels),
+            planes => {
+                format!("a tuple of {} {type_name} planes, shaped like frame.planes", planes.len())
+            }
+        };
+        match pixel.tight_len(usual) {
+            0 => format!("{form} for {name} video"),
+            len => format!("{form} for {name} video, or its {len} bytes"),
+        }
+    };
+    if object.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err(format!("expected {}, but got str", expected())));
+    }
+    let objects = match object.cast_into::<PyTuple>() {
+        Ok(planes) => planes.iter().collect(),
+        Err(single) => vec![single.into_inner()],
+    };
+    let mut sources = objects
+        .into_iter()
+        .map(|object| Source::new(object, "a picture as an array, or its bytes"))
+        .collect::<PyResult<Vec<_>>>()?;
+
+    if let [only] = &sources[..]
+        && only.shape.len() == 1
+        && (only.is(pixel.sample) || only.is(Sample::U8))
+        && only.len() == pixel.tight_len(usual)
+        && only.len() > 0
+    {
+        let data = sources.remove(0).flat()?;
+        let view = View::tight(data.view().address(), pixel.shapes(usual)).on(data.view().device());
+        let exclusive = data.is_exclusive();
+        // SAFETY: these are the same bytes, split into planes.
+        return Ok((unsafe { Data::new(view, data.into_owner(), exclusive) }, usual));
+    }
+
+    let size = match sources.first().map(|first| &first.shape[..]) {
+        Some(&[height @ 1..=0x7fff_ffff, width @ 1..=0x7fff_ffff, ..])
+            if sources.len() == pixel.planes.len() =>
+        {
+            Size { width: width as u32, height: height as u32 }
+        }
+        Some(_) => return Err(sources[0].mismatch(&expected())),
+        None => {
+            return Err(PyValueError::new_err(format!(
+                "expected {}, but got an empty tuple",
+                expected()
+            )));
+        }
+    };
+    let device = sources[0].device;
+    if sources.iter().any(|source| source.device != device) {
+        return Err(PyValueError::new_err("the planes of a picture must all be on one device"));
+    }
+    let (mut planes, mut owners, mut exclusive) = (Vec::new(), Vec::new(), pixel.planes.len() == 1);
+    for (source, wanted) in sources.into_iter().zip(pixel.dimensions(size)) {
+        let fits = source.shape == wanted || (wanted[2] == 1 && source.shape == wanted[..2]);
+        if !fits || !source.is(pixel.sample) {
+            return Err(source.mismatch(&expected()));
+        }
+        let source = source.packed_from(1)?;
+        let shape = Shape { rows: wanted[0], row_bytes: source.len() / wanted[0] };
+        planes.push(Plane { address: source.address, stride: source.strides[0], shape });
+        exclusive &= source.exclusive;
+        owners.push(source.object.unbind());
+    }
+    // SAFETY: each plane lies in its array, which `owners` holds.
+    Ok((unsafe { Data::new(View::new(planes).on(device), Box::new(owners), exclusive) }, size))
+}

@@ -1,0 +1,73 @@
+//! The shape, strides and dtype of an array over a frame.
+
+use numpy::PyArrayDescr;
+use pyml_media::{Format, Media, PixelFormat, Plane, Sample, Video, View};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+
+/// One plane as an array of up to three dimensions.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Grid {
+    pub(crate) address: usize,
+    pub(crate) sample: Sample,
+    pub(crate) rank: usize,
+    pub(crate) shape: [isize; 3],
+    /// In bytes.
+    pub(crate) strides: [isize; 3],
+}
+
+impl Grid {
+    pub(crate) fn bytes(address: usize, len: usize) -> Self {
+        Self {
+            address,
+            sample: Sample::U8,
+            rank: 1,
+            shape: [len as isize, 0, 0],
+            strides: [1, 0, 0],
+        }
+    }
+
+    /// Rows × columns × channels. A planar picture's single channels have no third dimension.
+    pub(crate) fn picture(pixel: &PixelFormat, index: usize, view: &View) -> Self {
+        let Plane { address, stride, shape } = view.planes()[index];
+        let (channels, size) =
+            (pixel.planes[index].channels as isize, pixel.sample.bytes() as isize);
+        Self {
+            address,
+            sample: pixel.sample,
+            rank: if channels == 1 && pixel.planes.len() > 1 { 2 } else { 3 },
+            shape: [shape.rows as isize, shape.row_bytes as isize / (channels * size), channels],
+            strides: [stride, channels * size, size],
+        }
+    }
+
+    /// A plane of a picture, samples × channels for a sound, or else bytes.
+    pub(crate) fn of(format: &Format, index: usize, view: &View) -> Self {
+        match &format.media {
+            Media::Video(Video { pixel: Some(pixel), .. }) => Self::picture(pixel, index, view),
+            Media::Audio(audio) => Self {
+                address: view.address(),
+                sample: audio.sample,
+                rank: 2,
+                shape: [(view.bytes() / audio.frame_bytes()) as isize, audio.channels as isize, 0],
+                strides: [audio.frame_bytes() as isize, audio.sample.bytes() as isize, 0],
+            },
+            _ => Self::bytes(view.address(), view.bytes()),
+        }
+    }
+}
+
+/// The `numpy` module. The `numpy` crate would panic if it were missing.
+pub(crate) fn numpy(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
+    static NUMPY: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+    Ok(NUMPY.get_or_try_init(py, || py.import("numpy").map(Bound::unbind))?.bind(py))
+}
+
+pub(crate) fn dtype(py: Python<'_>, sample: Sample) -> PyResult<&Bound<'_, PyArrayDescr>> {
+    static DTYPES: [PyOnceLock<Py<PyArrayDescr>>; 9] = [const { PyOnceLock::new() }; 9];
+    let make = || {
+        numpy(py)?;
+        PyArrayDescr::new(py, sample.typestr()).map(Bound::unbind)
+    };
+    Ok(DTYPES[sample as usize].get_or_try_init(py, make)?.bind(py))
+}

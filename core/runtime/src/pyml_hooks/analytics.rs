@@ -1,0 +1,202 @@
+//! A frame's analytics while a hook has them.
+//!
+//! They become Python lists and a dict only when the hook asks, so adding to
+//! them, or leaving them alone, makes no Python object.
+
+use std::sync::Arc;
+
+use pyml_media::limits::{BOXES, CLASSIFICATIONS, Tally};
+use pyml_media::{Analytics, Geometry};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict, PyList};
+
+use super::detection::{Classification, Detection};
+use crate::hooks::validate::{blob_bytes, checked_label, picture_size, within};
+
+pub(super) struct Records {
+    /// What arrived, until the first change.
+    shared: Option<Arc<Analytics>>,
+    changed: Option<Box<Analytics>>,
+    geometry: Option<Geometry>,
+    /// Stops a hook that adds without end.
+    added: Tally,
+    // Each of these, once it exists, is the truth for its part.
+    detections: Option<Py<PyList>>,
+    classifications: Option<Py<PyList>>,
+    blobs: Option<Py<PyDict>>,
+}
+
+impl Records {
+    pub(super) fn new(shared: Option<Arc<Analytics>>, geometry: Option<Geometry>) -> Self {
+        Self {
+            shared,
+            changed: None,
+            geometry,
+            added: Tally::default(),
+            detections: None,
+            classifications: None,
+            blobs: None,
+        }
+    }
+
+    fn current(&self) -> Option<&Analytics> {
+        self.changed.as_deref().or(self.shared.as_deref())
+    }
+
+    #[inline]
+    fn edit(&mut self) -> &mut Analytics {
+        self.changed.get_or_insert_with(|| {
+            let analytics = self.shared.take().map(Arc::unwrap_or_clone).unwrap_or_default();
+            Box::new(Analytics { geometry: self.geometry, ..analytics })
+        })
+    }
+
+    /// Whether a box can be stored as it is.
+    #[inline]
+    fn takes(&self, found: &pyml_media::Detection) -> bool {
+        let is_inside = |geometry: Geometry| found.rect.clipped(geometry.size) == Some(found.rect);
+        self.detections.is_none() && self.geometry.is_some_and(is_inside)
+    }
+
+    #[inline]
+    pub(super) fn add_detection(
+        &mut self,
+        py: Python,
+        found: pyml_media::Detection,
+    ) -> PyResult<()> {
+        within(self.added.detections(std::slice::from_ref(&found)))?;
+        if !self.takes(&found) {
+            return self.add_clipped(py, found);
+        }
+        self.edit().detections.push(found);
+        Ok(())
+    }
+
+    pub(super) fn add_detections(
+        &mut self,
+        py: Python,
+        mut found: Vec<pyml_media::Detection>,
+    ) -> PyResult<()> {
+        if !found.iter().all(|found| self.takes(found)) {
+            return found.into_iter().try_for_each(|found| self.add_detection(py, found));
+        }
+        within(self.added.detections(&found))?;
+        match &mut self.edit().detections {
+            none if none.is_empty() => *none = found,
+            earlier => earlier.append(&mut found),
+        }
+        Ok(())
+    }
+
+    fn add_clipped(&mut self, py: Python, found: pyml_media::Detection) -> PyResult<()> {
+        let frame = picture_size(self.geometry)?;
+        match (found.clipped(frame), &self.detections) {
+            (Some(found), Some(list)) => list.bind(py).append(Detection { found, frame })?,
+            (Some(found), None) => self.edit().detections.push(found),
+            (None, _) => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_classification(
+        &mut self,
+        py: Python,
+        found: pyml_media::Classification,
+    ) -> PyResult<()> {
+        within(self.added.classification(&found.label))?;
+        match &self.classifications {
+            Some(list) => list.bind(py).append(Classification(found))?,
+            None => self.edit().classifications.push(found),
+        }
+        Ok(())
+    }
+
+    pub(super) fn detections<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        if let Some(list) = &self.detections {
+            return Ok(list.bind(py).clone());
+        }
+        let frame = self.geometry.map(|geometry| geometry.size).unwrap_or_default();
+        let found = self.current().map_or(&[][..], |analytics| &analytics.detections);
+        let list =
+            PyList::new(py, found.iter().map(|found| Detection { found: found.clone(), frame }))?;
+        self.detections = Some(list.clone().unbind());
+        Ok(list)
+    }
+
+    pub(super) fn classifications<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        if let Some(list) = &self.classifications {
+            return Ok(list.bind(py).clone());
+        }
+        let found = self.current().map_or(&[][..], |analytics| &analytics.classifications);
+        let list = PyList::new(py, found.iter().cloned().map(Classification))?;
+        self.classifications = Some(list.clone().unbind());
+        Ok(list)
+    }
+
+    pub(super) fn blobs<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        if let Some(dict) = &self.blobs {
+            return Ok(dict.bind(py).clone());
+        }
+        let dict = PyDict::new(py);
+        for (name, bytes) in self.current().iter().flat_map(|analytics| &analytics.blobs) {
+            dict.set_item(name.as_str(), PyBytes::new(py, bytes))?;
+        }
+        self.blobs = Some(dict.clone().unbind());
+        Ok(dict)
+    }
+
+    /// The analytics as they stand. They are the very ones that arrived, if nothing changed.
+    pub(super) fn snapshot(&mut self, py: Python) -> PyResult<Option<Arc<Analytics>>> {
+        let stray = |list: &str, item: &Bound<PyAny>| {
+            PyTypeError::new_err(format!(
+                "frame.{list} cannot hold {item:?}; use frame.add_{}",
+                list.trim_end_matches('s')
+            ))
+        };
+        if let Some(list) = &self.detections {
+            within(BOXES.check(list.bind(py).len()))?;
+            let mut found = Vec::with_capacity(list.bind(py).len());
+            for item in list.bind(py) {
+                let detection = item
+                    .cast::<Detection>()
+                    .map_err(|_| stray("detections", &item))?
+                    .try_borrow()?;
+                found.extend(detection.found.clone().clipped(picture_size(self.geometry)?));
+            }
+            if found != self.current().map_or(&[][..], |analytics| &analytics.detections) {
+                self.edit().detections = found;
+            }
+        }
+        if let Some(list) = &self.classifications {
+            within(CLASSIFICATIONS.check(list.bind(py).len()))?;
+            let read = |item: Bound<PyAny>| {
+                Ok(item
+                    .cast::<Classification>()
+                    .map_err(|_| stray("classifications", &item))?
+                    .try_borrow()?
+                    .0
+                    .clone())
+            };
+            self.edit().classifications =
+                list.bind(py).iter().map(read).collect::<PyResult<_>>()?;
+        }
+        if let Some(dict) = &self.blobs {
+            let mut tally = Tally::default();
+            let read = |(name, value): (Bound<PyAny>, Bound<PyAny>)| {
+                let name = name.extract::<&str>().map_err(|_| {
+                    PyTypeError::new_err(format!("a blob's name must be a str, not {name:?}"))
+                })?;
+                let blob = blob_bytes(name, &value)?;
+                within(tally.blob(blob.len()))?;
+                Ok((checked_label(name)?, blob))
+            };
+            self.edit().blobs = dict.bind(py).copy()?.iter().map(read).collect::<PyResult<_>>()?;
+        }
+        if let Some(changed) = self.changed.take() {
+            within(Tally::check(&changed))?;
+            self.shared = (!changed.is_empty()).then(|| changed.into());
+        }
+        Ok(self.shared.clone())
+    }
+}

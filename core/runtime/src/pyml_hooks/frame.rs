@@ -1,0 +1,396 @@
+//! `pyml.Frame`.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use pyml_host::Target;
+use pyml_host::runtime::Emission;
+use pyml_media::limits::{BOXES, Tally};
+use pyml_media::{Analytics, Data, Format, Pad, Timing};
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use smol_str::SmolStr;
+
+use super::analytics::Records;
+use super::detection;
+use super::tensor::{FILL, Request, Tensors};
+use crate::hooks::output;
+use crate::hooks::validate::{checked_label, checked_rect, checked_score, coordinate, within};
+use crate::interpreter::gil;
+use crate::memory::arrays::{self, FrameBuffer};
+use crate::memory::layout;
+use crate::memory::layout::Grid;
+use crate::memory::lease::{Loan, Memory};
+
+/// One buffer of a stream, with its times and what has been found in it.
+#[pyclass(frozen, module = "pyml")]
+pub(crate) struct Frame {
+    memory: Option<Memory>,
+    format: Arc<Format>,
+    timing: Timing,
+    /// The CUDA device that has the pixels.
+    ordinal: Option<i32>,
+    /// The index of the input that the frame came from.
+    #[pyo3(get)]
+    stream: usize,
+    /// A hook may share the frame among threads of its own.
+    records: Mutex<Records>,
+    tensors: Tensors,
+}
+
+impl Frame {
+    pub(super) fn new(loan: &Loan, index: usize) -> Self {
+        let frame = &loan.frames[index];
+        Self {
+            memory: loan.memory(index),
+            format: frame.format.clone(),
+            timing: frame.timing,
+            ordinal: frame
+                .format
+                .in_cuda_memory()
+                .then(|| frame.buffer.device())
+                .flatten()
+                .map(|device| device.ordinal),
+            stream: frame.stream,
+            records: Records::new(frame.analytics.clone(), frame.format.geometry()).into(),
+            tensors: Tensors::default(),
+        }
+    }
+
+    /// A frame that no pipeline has lent.
+    pub(crate) fn apart(
+        memory: Memory,
+        format: Arc<Format>,
+        timing: Timing,
+        analytics: Option<Arc<Analytics>>,
+    ) -> Self {
+        let (records, tensors) =
+            (Records::new(analytics, format.geometry()).into(), Tensors::default());
+        Self { memory: Some(memory), format, timing, ordinal: None, stream: 0, records, tensors }
+    }
+
+    pub(crate) fn contents(&self) -> PyResult<(&Memory, &Arc<Format>, Timing)> {
+        Ok((self.memory()?, &self.format, self.timing))
+    }
+
+    #[inline]
+    fn records(&self, py: Python) -> MutexGuard<'_, Records> {
+        gil::lock(py, &self.records)
+    }
+
+    pub(super) fn has_memory(&self) -> bool {
+        self.memory.is_some()
+    }
+
+    /// The frame's analytics as they stand.
+    pub(crate) fn analytics(frame: &Bound<Self>) -> PyResult<Option<Arc<Analytics>>> {
+        frame.get().records(frame.py()).snapshot(frame.py())
+    }
+
+    /// The frame as an output, with its own times and analytics.
+    pub(super) fn emission(frame: &Bound<Self>, target: &Target) -> PyResult<Emission> {
+        let analytics = Self::analytics(frame)?;
+        let frame = frame.get();
+        let (memory, wanted) = (frame.memory()?, output::output_format(target)?);
+        if wanted.name != frame.format.name
+            || wanted.video().is_some() != frame.format.video().is_some()
+        {
+            return Err(PyValueError::new_err(format!(
+                "expected {}, but got a frame of {}",
+                wanted.caps, frame.format.caps
+            )));
+        }
+        memory.lease.end_work().map_err(crate::interpreter::exception::raise)?;
+        Ok(Emission {
+            frame: 0,
+            pad: Pad::Src,
+            // SAFETY: the lease keeps the memory alive.
+            data: unsafe { Data::new(memory.view, Box::new(memory.lease.clone()), false) },
+            size: frame.format.geometry().map(|geometry| geometry.size),
+            pts: Some(frame.timing.pts),
+            duration: frame.timing.duration,
+            analytics,
+        })
+    }
+
+    fn memory(&self) -> PyResult<&Memory> {
+        self.memory.as_ref().ok_or_else(unread)
+    }
+
+    fn plane<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
+        let memory = self.memory()?;
+        arrays::array(py, memory, Grid::of(&self.format, index, &memory.view))
+    }
+}
+
+pub(crate) fn unread() -> PyErr {
+    PyRuntimeError::new_err("the class sets READS_PIXELS = False, so its frames have no pixels")
+}
+
+#[pymethods]
+impl Frame {
+    /// Height × width × channels for packed video, samples × channels for audio, else bytes.
+    #[getter]
+    fn array<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let memory = self.memory()?;
+        match memory.view.planes() {
+            [_] => self.plane(py, 0),
+            _ if memory.view.is_tight() => {
+                arrays::array(py, memory, Grid::bytes(memory.view.address(), memory.view.bytes()))
+            }
+            _ => Err(PyValueError::new_err(
+                "this planar picture has padded rows, so it is no single array; use frame.planes",
+            )),
+        }
+    }
+
+    #[setter]
+    fn set_array(slf: &Bound<Self>, value: &Bound<PyAny>) -> PyResult<()> {
+        let array = slf.get().array(slf.py())?;
+        let options = PyDict::new(slf.py());
+        options.set_item("casting", "same_kind")?;
+        layout::numpy(slf.py())?.call_method("copyto", (array, value), Some(&options)).map(drop)
+    }
+
+    /// One array for each plane.
+    #[getter]
+    fn planes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let count = self.memory()?.view.planes().len();
+        PyTuple::new(
+            py,
+            (0..count).map(|index| self.plane(py, index)).collect::<PyResult<Vec<_>>>()?,
+        )
+    }
+
+    /// A model's input: the picture in RGB at `size`, on the frame's own device.
+    ///
+    /// Floats run from 0 to 1 before `mean` and `std`. A `letterbox` keeps the
+    /// picture's shape, between margins of the level `fill`.
+    #[pyo3(signature = (size = None, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL))]
+    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
+    fn tensor<'py>(
+        &self,
+        py: Python<'py>,
+        size: Option<&Bound<'py, PyAny>>,
+        layout: &str,
+        dtype: Option<&Bound<'py, PyAny>>,
+        mean: Option<&Bound<'py, PyAny>>,
+        std: Option<&Bound<'py, PyAny>>,
+        letterbox: bool,
+        fill: i64,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let request = Request { size, layout, dtype, mean, std, letterbox, fill };
+        self.tensors.make(py, self.memory()?, &request)
+    }
+
+    /// Takes boxes in pixels of this frame's tensor to x, y, w and h in the frame's.
+    #[pyo3(signature = (boxes, format = "xywh", *, size = None))]
+    fn boxes_from_tensor<'py>(
+        &self,
+        boxes: &Bound<'py, PyAny>,
+        format: &str,
+        size: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.tensors.boxes(boxes, format, size)
+    }
+
+    /// Takes points in pixels of this frame's tensor to the frame's. A score after x and y stays.
+    #[pyo3(signature = (points, *, size = None))]
+    fn points_from_tensor<'py>(
+        &self,
+        points: &Bound<'py, PyAny>,
+        size: Option<&Bound<PyAny>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.tensors.points(points, size)
+    }
+
+    /// The payload as text.
+    #[getter]
+    fn text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        if matches!(self.format.media, pyml_media::Media::Video(_) | pyml_media::Media::Audio(_)) {
+            return Err(PyValueError::new_err(format!(
+                "a frame of {} has no text",
+                self.format.caps
+            )));
+        }
+        let bytes = Bound::new(py, FrameBuffer(self.memory.clone()))?;
+        PyString::from_encoded_object(&bytes, Some(c"utf-8-sig"), None)
+    }
+
+    /// In pixels. 0 for anything but raw video.
+    #[getter]
+    fn width(&self) -> u32 {
+        self.format.geometry().map_or(0, |geometry| geometry.size.width)
+    }
+
+    /// In pixels. 0 for anything but raw video.
+    #[getter]
+    fn height(&self) -> u32 {
+        self.format.geometry().map_or(0, |geometry| geometry.size.height)
+    }
+
+    /// The `format` of the caps, such as `RGB` or `S16LE`.
+    #[getter]
+    fn format(&self) -> Option<&str> {
+        self.format.name.as_deref()
+    }
+
+    #[getter]
+    fn caps(&self) -> &str {
+        &self.format.caps
+    }
+
+    /// In nanoseconds.
+    #[getter]
+    fn pts(&self) -> Option<u64> {
+        self.timing.pts
+    }
+
+    /// In nanoseconds.
+    #[getter]
+    fn duration(&self) -> Option<u64> {
+        self.timing.duration
+    }
+
+    /// `"cpu"` or `"cuda:N"`.
+    #[getter]
+    fn device(&self) -> String {
+        self.ordinal.map_or("cpu".into(), |ordinal| format!("cuda:{ordinal}"))
+    }
+
+    #[getter]
+    fn detections<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        self.records(py).detections(py)
+    }
+
+    #[setter]
+    fn set_detections(slf: &Bound<Self>, items: &Bound<PyAny>) -> PyResult<()> {
+        let list = slf.get().records(slf.py()).detections(slf.py())?;
+        list.set_slice(0, list.len(), items)
+    }
+
+    #[getter]
+    fn classifications<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        self.records(py).classifications(py)
+    }
+
+    #[setter]
+    fn set_classifications(slf: &Bound<Self>, items: &Bound<PyAny>) -> PyResult<()> {
+        let list = slf.get().records(slf.py()).classifications(slf.py())?;
+        list.set_slice(0, list.len(), items)
+    }
+
+    /// Named bytes that travel beside the frame.
+    #[getter]
+    fn blobs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.records(py).blobs(py)
+    }
+
+    /// Adds a box, in pixels. The part of it outside the frame is cut off.
+    #[pyo3(signature = (label, x, y, w, h, score = 1.0, track_id = None, *, keypoints = None, mask = None))]
+    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
+    fn add_detection(
+        slf: &Bound<Self>,
+        label: &str,
+        #[pyo3(from_py_with = coordinate)] x: f32,
+        #[pyo3(from_py_with = coordinate)] y: f32,
+        #[pyo3(from_py_with = coordinate)] w: f32,
+        #[pyo3(from_py_with = coordinate)] h: f32,
+        score: f32,
+        track_id: Option<u64>,
+        keypoints: Option<&Bound<PyAny>>,
+        mask: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
+        let found = pyml_media::Detection {
+            label: checked_label(label)?,
+            rect: checked_rect(x, y, w, h)?,
+            score: checked_score(score)?,
+            track_id,
+            keypoints: keypoints.map(detection::keypoints).transpose()?,
+            mask: mask.map(detection::mask).transpose()?,
+        };
+        slf.get().records(slf.py()).add_detection(slf.py(), found)
+    }
+
+    /// Adds many boxes: N labels or one for all, N × 4 of x, y, w and h, and N scores.
+    #[pyo3(signature = (labels, boxes, scores = None))]
+    fn add_detections(
+        slf: &Bound<Self>,
+        labels: &Bound<PyAny>,
+        boxes: &Bound<PyAny>,
+        scores: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
+        let (shape, numbers) = detection::rows(boxes, 4, BOXES)?;
+        let count = match shape[..] {
+            [count, 4] | [count @ 0] => count,
+            _ => {
+                return Err(PyValueError::new_err(format!(
+                    "boxes must be N × 4, of x, y, w and h, not of shape {shape:?}"
+                )));
+            }
+        };
+        let scores = scores.map_or(Ok(vec![1.0; count]), |scores| {
+            detection::rows(scores, 1, BOXES).map(|(_, scores)| scores)
+        })?;
+        let runs = label_runs(labels, count)?;
+        let labelled: usize = runs.iter().map(|(_, len)| len).sum();
+        if labelled != count || scores.len() != count {
+            return Err(PyValueError::new_err(format!(
+                "{count} boxes need as many labels and scores, not {labelled} and {}",
+                scores.len()
+            )));
+        }
+        let mut found = Vec::with_capacity(count);
+        let mut rows = numbers.as_chunks().0.iter().zip(scores);
+        for (label, len) in runs {
+            for ([x, y, w, h], score) in rows.by_ref().take(len) {
+                let (rect, score) = (checked_rect(*x, *y, *w, *h)?, checked_score(score)?);
+                found.push(pyml_media::Detection::new(label.clone(), rect, score));
+            }
+        }
+        slf.get().records(slf.py()).add_detections(slf.py(), found)
+    }
+
+    /// Adds a result for the whole frame.
+    #[pyo3(signature = (label, score = 1.0))]
+    fn add_classification(slf: &Bound<Self>, label: &str, score: f32) -> PyResult<()> {
+        let found = pyml_media::Classification {
+            label: checked_label(label)?,
+            score: checked_score(score)?,
+        };
+        slf.get().records(slf.py()).add_classification(slf.py(), found)
+    }
+
+    fn __repr__(&self) -> String {
+        let pts = self.timing.pts.map_or("None".into(), |pts| pts.to_string());
+        format!("<pyml.Frame {} pts={pts}>", self.format.caps)
+    }
+}
+
+/// Each label, and how many boxes in a row have it. One label stands for all `count`.
+fn label_runs(labels: &Bound<PyAny>, count: usize) -> PyResult<Vec<(SmolStr, usize)>> {
+    if let Ok(label) = labels.cast::<PyString>() {
+        return Ok(vec![(checked_label(label.to_str()?)?, count)]);
+    }
+    let mut runs: Vec<(_, usize)> = Vec::new();
+    let (mut last, mut tally) = (None, Tally::default());
+    // They may never end.
+    for label in labels.try_iter()?.take(BOXES.most + 1) {
+        let label = label?;
+        match runs.last_mut() {
+            Some((_, len)) if last.as_ref().is_some_and(|last| label.is(last)) => *len += 1,
+            _ => {
+                let text = label.cast::<PyString>().map_err(|_| {
+                    pyo3::exceptions::PyTypeError::new_err(format!(
+                        "labels must be text, not {label:?}; look class ids up in a list of names"
+                    ))
+                })?;
+                let text = text.to_str()?;
+                within(tally.label(text))?;
+                runs.push((checked_label(text)?, 1));
+            }
+        }
+        last = Some(label);
+    }
+    Ok(runs)
+}

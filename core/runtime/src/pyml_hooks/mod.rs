@@ -1,0 +1,237 @@
+//! The `pyml` calling convention: `process(frame)` and its relatives.
+
+mod analytics;
+mod detection;
+mod frame;
+pub(crate) mod message;
+mod results;
+pub(crate) mod tensor;
+
+use std::collections::VecDeque;
+use std::iter;
+
+use pyml_catalogue::{ClassSpec, Role};
+use pyml_host::Target;
+use pyml_host::runtime::{Disposition, Lifecycle, Setup};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyIterator, PyList, PyTuple};
+
+pub(crate) use self::frame::{Frame, unread};
+use self::message::Post;
+use self::results::{DropMarker, Results};
+use crate::hooks::{Hooks, Outcome, Raised, Step};
+use crate::memory::lease::Loan;
+
+const PROCESS_HOOK: &str = "process";
+pub(crate) const BATCH_HOOK: &str = "process_batch";
+const SOURCE_HOOK: &str = "frames";
+const DRAIN_HOOK: &str = "drain";
+pub(crate) const HOOKS: &[&str] = &[PROCESS_HOOK, BATCH_HOOK, SOURCE_HOOK];
+
+pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Frame>()?;
+    module.add_class::<detection::Detection>()?;
+    module.add_class::<detection::Classification>()?;
+    module.add_class::<results::Output>()?;
+    module.add("DROP", DropMarker)
+}
+
+/// A frame, and what a hook returned for it.
+type Answer<'py> = (Bound<'py, Frame>, Bound<'py, PyAny>);
+
+fn undefined() -> PyErr {
+    PyTypeError::new_err("the class does not define it")
+}
+
+pub(crate) struct NativeHooks {
+    object: Py<PyAny>,
+    process: Option<Py<PyAny>>,
+    process_batch: Option<Py<PyAny>>,
+    /// Whether a lone frame goes to `process_batch` although there is a `process`.
+    always_batches: bool,
+    /// Whether `process_batch` returns one result for each frame.
+    result_per_frame: bool,
+    converts: bool,
+    /// A source's generator.
+    frames: Option<Py<PyIterator>>,
+    /// The call under way.
+    call: Option<(&'static str, Results)>,
+    /// The frames of a batch that wait for their turn, with their results.
+    batch: VecDeque<(Py<Frame>, Py<PyAny>, Target)>,
+}
+
+impl NativeHooks {
+    pub(crate) fn new(object: &Bound<PyAny>, spec: &ClassSpec, setup: &Setup) -> PyResult<Self> {
+        object.setattr("_post", Post(setup.post.clone()))?;
+        Ok(Self {
+            object: object.clone().unbind(),
+            process: object.getattr_opt(PROCESS_HOOK)?.map(Bound::unbind),
+            process_batch: object.getattr_opt(BATCH_HOOK)?.map(Bound::unbind),
+            always_batches: setup.role == Role::Aggregator,
+            result_per_frame: spec.role != Role::Aggregator,
+            converts: setup.converts,
+            frames: None,
+            call: None,
+            batch: VecDeque::new(),
+        })
+    }
+
+    /// Calls `process_batch`, and returns each frame with the result that concerns it.
+    fn call_batch<'py>(&self, py: Python<'py>, loan: &Loan) -> PyResult<Vec<Answer<'py>>> {
+        let hook = self.process_batch.as_ref().ok_or_else(undefined)?.bind(py);
+        let count = loan.frames.len();
+        let frames = (0..count)
+            .map(|index| Bound::new(py, Frame::new(loan, index)))
+            .collect::<PyResult<Vec<_>>>()?;
+        let result = hook.call1((PyList::new(py, &frames)?,))?;
+        if result.is_none() || !self.result_per_frame {
+            let results = iter::once(result).chain(iter::repeat(py.None().into_bound(py)));
+            return Ok(frames.into_iter().zip(results).collect());
+        }
+        let is_sequence = result.is_instance_of::<PyList>() || result.is_instance_of::<PyTuple>();
+        if !(is_sequence || result.is_instance_of::<PyIterator>() || result.hasattr("__array__")?) {
+            return Err(PyTypeError::new_err(format!(
+                "expected None or a list with one result for each frame, but got {}",
+                result.get_type().name()?
+            )));
+        }
+        let results = result.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+        if results.len() != count {
+            return Err(PyValueError::new_err(format!(
+                "expected one result for each of {count} frames, but got {}",
+                results.len()
+            )));
+        }
+        Ok(frames.into_iter().zip(results).collect())
+    }
+
+    /// Begins on what a hook returned for the first of `frames`.
+    fn settle(
+        &mut self,
+        hook: &'static str,
+        (frame, result): Answer,
+        target: Target,
+        frames: &mut [pyml_media::Frame],
+    ) -> Outcome<Step> {
+        if result.is_none() && !self.converts {
+            frames[0].analytics = Frame::analytics(&frame).map_err(|cause| Raised(hook, cause))?;
+            return Ok(Step::Done(Disposition::Forward));
+        }
+        let py = frame.py();
+        self.begin(py, hook, Results::new(result, Some(frame), target, self.converts), frames)
+    }
+
+    fn begin(
+        &mut self,
+        py: Python,
+        hook: &'static str,
+        results: PyResult<Results>,
+        frames: &mut [pyml_media::Frame],
+    ) -> Outcome<Step> {
+        self.call = Some((hook, results.map_err(|cause| Raised(hook, cause))?));
+        self.resume(py, frames)
+    }
+
+    fn next_of_source<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let frames = match &self.frames {
+            Some(frames) => frames,
+            None => self
+                .frames
+                .insert(self.object.bind(py).call_method0(SOURCE_HOOK)?.try_iter()?.unbind()),
+        };
+        frames.bind(py).clone().next().transpose()
+    }
+}
+
+impl Hooks for NativeHooks {
+    fn needs_plain_layout(&self) -> bool {
+        false
+    }
+
+    fn notify(&mut self, py: Python, event: Lifecycle) -> Outcome<()> {
+        let hook = match event {
+            Lifecycle::Start => "start",
+            Lifecycle::Flush => "flush",
+            Lifecycle::Stop => {
+                // Its `finally` blocks run while the class still has its resources.
+                self.frames = None;
+                "stop"
+            }
+        };
+        self.object.call_method0(py, hook).map(drop).map_err(|cause| Raised(hook, cause))
+    }
+
+    fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
+        let is_batch = loan.frames.len() > 1 || self.always_batches;
+        let (hook, answer) = match &self.process {
+            Some(process) if !is_batch => {
+                let call = || {
+                    let frame = Bound::new(py, Frame::new(loan, 0))?;
+                    process.bind(py).call1((&frame,)).map(|result| (frame, result))
+                };
+                (PROCESS_HOOK, call())
+            }
+            None if !is_batch && self.process_batch.is_none() => (PROCESS_HOOK, Err(undefined())),
+            _ => (BATCH_HOOK, self.call_batch(py, loan).map(|mut all| all.swap_remove(0))),
+        };
+        self.settle(hook, answer.map_err(|cause| Raised(hook, cause))?, target, loan.frames)
+    }
+
+    fn takes_batch(&self, _: Python, _: &[pyml_media::Frame]) -> bool {
+        self.process_batch.is_some()
+    }
+
+    fn process_batch(&mut self, py: Python, loan: &mut Loan, targets: Vec<Target>) -> Outcome<()> {
+        let answers = self.call_batch(py, loan).map_err(|cause| Raised(BATCH_HOOK, cause))?;
+        self.batch = iter::zip(answers, targets)
+            .map(|((frame, result), target)| (frame.unbind(), result.unbind(), target))
+            .collect();
+        Ok(())
+    }
+
+    fn next_of_batch(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> Outcome<Step> {
+        let Some((frame, result, target)) = self.batch.pop_front() else {
+            return Ok(Step::Done(Disposition::Consumed));
+        };
+        self.settle(BATCH_HOOK, (frame.into_bound(py), result.into_bound(py)), target, frames)
+    }
+
+    fn drain(&mut self, py: Python, target: Target) -> Outcome<Step> {
+        let result = self.object.bind(py).call_method0(DRAIN_HOOK);
+        self.begin(
+            py,
+            DRAIN_HOOK,
+            result.and_then(|result| Results::new(result, None, target, true)),
+            &mut [],
+        )
+    }
+
+    fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
+        match self.next_of_source(py).transpose() {
+            Some(item) => self.begin(
+                py,
+                SOURCE_HOOK,
+                item.and_then(|item| Results::new(item, None, target, true)),
+                &mut [],
+            ),
+            None => Ok(Step::Exhausted),
+        }
+    }
+
+    fn resume(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> Outcome<Step> {
+        let Some((hook, results)) = &mut self.call else {
+            return Ok(Step::Done(Disposition::Consumed));
+        };
+        let step = results.step(py, frames).map_err(|cause| Raised(hook, cause))?;
+        if matches!(step, Step::Done(_)) {
+            self.call = None;
+        }
+        Ok(step)
+    }
+
+    fn abandon(&mut self, _: Python) {
+        self.call = None;
+        self.batch.clear();
+    }
+}
