@@ -23,7 +23,7 @@ impl Runtime for PythonRuntime {
     }
 
     fn interrupter(&self) -> Result<Arc<dyn Interrupter>> {
-        interrupt::arm()
+        interrupt::install()
     }
 }
 

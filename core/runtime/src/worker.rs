@@ -11,7 +11,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyList};
 
-use crate::interpreter::exception::Blame;
+use crate::interpreter::exception::ErrorBuilder;
 use crate::interpreter::{gil, import, interrupt};
 
 /// Hosts one instance for the pipeline at the other end of `socket`, until that closes.
@@ -41,15 +41,15 @@ pub(crate) fn serve(
     py.detach(|| {
         let runtime = crate::runtime::linked_entry(None)
             .map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
-        // It ends when the socket fails, and then there is nobody to tell.
+        // It ends when the socket fails, so there is no peer to report the error to.
         let _ = remote::serve(runtime, socket, shared, |import_spec: &ImportSpec| {
             gil::attach(|py| {
-                let blame = Blame::new(ErrorKind::Interpreter, "starting a worker");
+                let builder = ErrorBuilder::new(ErrorKind::Interpreter, "starting a worker");
                 adopt_path(py, &import_spec.path, is_local)
                     .and_then(
                         |()| if copy.is_none() { import::pin(py, import_spec) } else { Ok(()) },
                     )
-                    .map_err(|cause| blame.error(py, &cause))
+                    .map_err(|cause| builder.error(py, &cause))
             })?;
             Ok(copy.unwrap_or_else(|| import_spec.module.clone()))
         });

@@ -8,12 +8,12 @@ use pyml_media::{ErrorKind, Result};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use super::context::Origin;
+use super::context::ClassContext;
 use crate::interpreter::gil;
 
 pub(crate) struct PyAttributes {
     pub(crate) object: Option<Py<PyAny>>,
-    pub(crate) origin: Arc<Origin>,
+    pub(crate) context: Arc<ClassContext>,
 }
 
 impl PyAttributes {
@@ -30,8 +30,8 @@ impl PyAttributes {
         gil::attach(|py| {
             work(self.object(py)).map_err(|cause| {
                 let action =
-                    format!("{verb} property \"{}\" of {}", property.name(), self.origin.class);
-                self.origin.blame_action(py, ErrorKind::Property, &action, &cause)
+                    format!("{verb} property \"{}\" of {}", property.name(), self.context.class);
+                self.context.action_error(py, ErrorKind::Property, &action, &cause)
             })
         })
     }

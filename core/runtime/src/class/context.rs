@@ -7,22 +7,22 @@ use pyml_catalogue::PropertySpec;
 use pyml_media::{Error, ErrorKind, Result};
 use pyo3::prelude::*;
 
-use super::observer::Witness;
-use crate::interpreter::exception::Blame;
+use super::observer::TestObserver;
+use crate::interpreter::exception::ErrorBuilder;
 use crate::interpreter::gil;
 
 /// Names a class's code in errors.
-pub(crate) struct Origin {
+pub(crate) struct ClassContext {
     pub(crate) class: String,
     pub(super) file: Option<PathBuf>,
     /// Present under `pyml.testing`.
-    pub(super) witness: Option<Arc<Witness>>,
+    pub(super) observer: Option<Arc<TestObserver>>,
 }
 
-impl Origin {
+impl ClassContext {
     /// The error for an exception from the class's `member`.
-    pub(crate) fn blame(&self, py: Python, member: &str, cause: &PyErr) -> Error {
-        self.blame_action(py, ErrorKind::Hook, &format!("{}.{member}", self.class), cause)
+    pub(crate) fn hook_error(&self, py: Python, member: &str, cause: &PyErr) -> Error {
+        self.action_error(py, ErrorKind::Hook, &format!("{}.{member}", self.class), cause)
     }
 
     pub(crate) fn properties(
@@ -31,19 +31,19 @@ impl Origin {
     ) -> Result<Vec<PropertySpec>> {
         let action = format!("reading the properties of {}", self.class);
         gil::attach(|py| {
-            read(py).map_err(|cause| self.blame_action(py, ErrorKind::Load, &action, &cause))
+            read(py).map_err(|cause| self.action_error(py, ErrorKind::Load, &action, &cause))
         })
     }
 
-    pub(crate) fn blame_action(
+    pub(crate) fn action_error(
         &self,
         py: Python,
         kind: ErrorKind,
         action: &str,
         cause: &PyErr,
     ) -> Error {
-        let error = Blame::new(kind, action).in_file(self.file.as_deref()).error(py, cause);
-        self.witness.iter().for_each(|witness| witness.see_exception(py, &error, cause));
+        let error = ErrorBuilder::new(kind, action).in_file(self.file.as_deref()).error(py, cause);
+        self.observer.iter().for_each(|observer| observer.record_exception(py, &error, cause));
         error
     }
 }

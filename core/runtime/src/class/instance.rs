@@ -1,4 +1,4 @@
-//! Runs one object's hooks: lends it the frames, and hands on what it gives back.
+//! Runs one object's hooks: leases the frames to it, and emits its results.
 
 use std::ops::ControlFlow;
 use std::slice;
@@ -11,25 +11,25 @@ use pyml_media::{Access, Format, Frame, Result};
 use pyo3::prelude::*;
 
 use super::attributes::PyAttributes;
-use super::context::Origin;
+use super::context::ClassContext;
 use super::properties;
-use crate::hooks::{Hooks, Outcome, Raised, Step};
+use crate::hooks::{HookError, HookResult, HookStep, Hooks};
 use crate::interpreter::{gil, lifetime};
-use crate::memory::lease::{Lender, Terms};
+use crate::memory::lease::{InputMapper, MapOptions};
 use crate::{g2g_hooks, pyml_hooks};
 
 pub(crate) struct PyInstance {
     caller: Caller,
-    lender: Lender,
+    mapper: InputMapper,
     access: Access,
     convention: Convention,
     attributes: Arc<PyAttributes>,
 }
 
-/// Takes the results of one frame of several.
-pub(crate) struct Placed<'a>(pub(crate) usize, pub(crate) &'a mut dyn Emitter);
+/// Emits the results of one frame of a batch, under its index.
+pub(crate) struct IndexedEmitter<'a>(pub(crate) usize, pub(crate) &'a mut dyn Emitter);
 
-impl Emitter for Placed<'_> {
+impl Emitter for IndexedEmitter<'_> {
     fn format(&self, _: usize) -> Option<Arc<Format>> {
         self.1.format(self.0)
     }
@@ -45,36 +45,36 @@ impl Emitter for Placed<'_> {
 
 struct Caller {
     hooks: Box<dyn Hooks>,
-    origin: Arc<Origin>,
+    context: Arc<ClassContext>,
 }
 
 impl Caller {
-    fn step<T>(&mut self, work: impl FnOnce(&mut dyn Hooks, Python) -> Outcome<T>) -> Result<T> {
+    fn step<T>(&mut self, work: impl FnOnce(&mut dyn Hooks, Python) -> HookResult<T>) -> Result<T> {
         gil::attach(|py| {
-            work(&mut *self.hooks, py).map_err(|Raised(hook, cause)| {
+            work(&mut *self.hooks, py).map_err(|HookError(hook, cause)| {
                 self.hooks.abandon(py);
-                self.origin.blame(py, hook, &cause)
+                self.context.hook_error(py, hook, &cause)
             })
         })
     }
 
-    /// Hands on each result without the GIL, since downstream may block or need it.
+    /// Emits each result without the GIL, since downstream may block or need it.
     fn finish(
         &mut self,
-        mut step: Step,
+        mut step: HookStep,
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
     ) -> Result<Option<Disposition>> {
         loop {
             let refused = match step {
-                Step::Done(disposition) => return Ok(Some(disposition)),
-                Step::Exhausted => return Ok(None),
-                Step::Emit(emission) => emitter.emit(emission).is_break(),
+                HookStep::Done(disposition) => return Ok(Some(disposition)),
+                HookStep::Exhausted => return Ok(None),
+                HookStep::Emit(emission) => emitter.emit(emission).is_break(),
             };
             step = self.step(|hooks, py| {
                 if refused {
                     hooks.abandon(py);
-                    return Ok(Step::Done(Disposition::Consumed));
+                    return Ok(HookStep::Done(Disposition::Consumed));
                 }
                 hooks.resume(py, frames)
             })?;
@@ -86,7 +86,7 @@ impl PyInstance {
     pub(crate) fn new(
         object: Bound<PyAny>,
         spec: &ClassSpec,
-        origin: Arc<Origin>,
+        context: Arc<ClassContext>,
         setup: Setup,
     ) -> PyResult<Self> {
         let hooks: Box<dyn Hooks> = match spec.convention {
@@ -94,11 +94,11 @@ impl PyInstance {
             Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, &setup)),
         };
         Ok(Self {
-            caller: Caller { hooks, origin: origin.clone() },
-            lender: Lender::new(setup.copies),
+            caller: Caller { hooks, context: context.clone() },
+            mapper: InputMapper::new(setup.copies),
             convention: spec.convention,
             access: setup.access,
-            attributes: Arc::new(PyAttributes { object: Some(object.unbind()), origin }),
+            attributes: Arc::new(PyAttributes { object: Some(object.unbind()), context }),
         })
     }
 
@@ -106,8 +106,12 @@ impl PyInstance {
         self.caller.step(|hooks, py| Ok(hooks.takes_batch(py, frames)))
     }
 
-    fn terms(&self, each: bool) -> Terms {
-        Terms { access: self.access, plain_layout: self.caller.hooks.needs_plain_layout(), each }
+    fn options(&self, each: bool) -> MapOptions {
+        MapOptions {
+            access: self.access,
+            plain_layout: self.caller.hooks.needs_plain_layout(),
+            each,
+        }
     }
 }
 
@@ -117,7 +121,7 @@ impl Instance for PyInstance {
     }
 
     fn properties(&self) -> Result<Vec<PropertySpec>> {
-        self.caller.origin.properties(|py| {
+        self.caller.context.properties(|py| {
             let object = self.attributes.object(py);
             match self.convention {
                 Convention::Pyml => properties::declared(&object.get_type()),
@@ -129,20 +133,20 @@ impl Instance for PyInstance {
     fn notify(&mut self, event: Lifecycle) -> Result<()> {
         self.caller.step(|hooks, py| {
             let outcome = hooks.notify(py, event);
-            lifetime::outlast_imports(py);
+            lifetime::refresh_exit_handler(py);
             outcome
         })
     }
 
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition> {
-        let terms = self.terms(false);
-        let mut loan = self.lender.lend(frames, terms)?;
+        let options = self.options(false);
+        let mut lease = self.mapper.map(frames, options)?;
         let step = self
             .caller
-            .step(|hooks, py| hooks.process(py, &mut loan, Target::of_frame(emitter, 0)))?;
+            .step(|hooks, py| hooks.process(py, &mut lease, Target::of_frame(emitter, 0)))?;
         let disposition =
-            self.caller.finish(step, loan.frames, emitter)?.unwrap_or(Disposition::Consumed);
-        loan.close(&[disposition])?;
+            self.caller.finish(step, lease.frames, emitter)?.unwrap_or(Disposition::Consumed);
+        lease.close(&[disposition])?;
         Ok(disposition)
     }
 
@@ -152,21 +156,24 @@ impl Instance for PyInstance {
         emitter: &mut dyn Emitter,
     ) -> Result<Vec<Disposition>> {
         if frames.is_empty() || !self.takes_batch(frames)? {
-            let alone =
-                |(place, frame)| self.process(slice::from_mut(frame), &mut Placed(place, emitter));
-            return frames.iter_mut().enumerate().map(alone).collect();
+            let single = |(position, frame)| {
+                self.process(slice::from_mut(frame), &mut IndexedEmitter(position, emitter))
+            };
+            return frames.iter_mut().enumerate().map(single).collect();
         }
-        let terms = self.terms(true);
-        let targets = (0..frames.len()).map(|place| Target::of_frame(emitter, place)).collect();
-        let mut loan = self.lender.lend(frames, terms)?;
-        self.caller.step(|hooks, py| hooks.process_batch(py, &mut loan, targets))?;
-        let mut dispositions = Vec::with_capacity(loan.frames.len());
-        for (place, frame) in loan.frames.chunks_mut(1).enumerate() {
+        let options = self.options(true);
+        let targets =
+            (0..frames.len()).map(|position| Target::of_frame(emitter, position)).collect();
+        let mut lease = self.mapper.map(frames, options)?;
+        self.caller.step(|hooks, py| hooks.process_batch(py, &mut lease, targets))?;
+        let mut dispositions = Vec::with_capacity(lease.frames.len());
+        for (position, frame) in lease.frames.chunks_mut(1).enumerate() {
             let step = self.caller.step(|hooks, py| hooks.next_of_batch(py, frame))?;
-            let disposition = self.caller.finish(step, frame, &mut Placed(place, emitter))?;
+            let disposition =
+                self.caller.finish(step, frame, &mut IndexedEmitter(position, emitter))?;
             dispositions.push(disposition.unwrap_or(Disposition::Consumed));
         }
-        loan.close(&dispositions)?;
+        lease.close(&dispositions)?;
         Ok(dispositions)
     }
 
@@ -177,9 +184,10 @@ impl Instance for PyInstance {
         self.caller.step(|_, py| {
             let stdout = py.import("sys").and_then(|sys| sys.getattr("stdout"));
             match stdout {
-                Ok(stdout) if !stdout.is_none() => {
-                    stdout.call_method0("flush").map(drop).map_err(|cause| Raised("print", cause))
-                }
+                Ok(stdout) if !stdout.is_none() => stdout
+                    .call_method0("flush")
+                    .map(drop)
+                    .map_err(|cause| HookError("print", cause)),
                 _ => Ok(()),
             }
         })

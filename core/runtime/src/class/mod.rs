@@ -19,9 +19,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyType;
 
 use self::choice::choose;
-use self::context::Origin;
+use self::context::ClassContext;
 use self::instance::PyInstance;
-use self::observer::Witness;
+use self::observer::TestObserver;
 use self::per_stream::PerStream;
 use self::spec::{constant, has_any, not_an_element, read_spec};
 use crate::interpreter::{gil, import, interrupt, lifetime};
@@ -33,7 +33,7 @@ pub(crate) struct PyClass {
     keeps_state: Option<bool>,
     class: Py<PyType>,
     spec: ClassSpec,
-    origin: Arc<Origin>,
+    context: Arc<ClassContext>,
 }
 
 impl PyClass {
@@ -44,7 +44,7 @@ impl PyClass {
         folders: &[PathBuf],
     ) -> Result<Self> {
         let imported = import::import(py, module, folders);
-        lifetime::outlast_imports(py);
+        lifetime::refresh_exit_handler(py);
         let imported = imported?;
         let path = py.import("sys").and_then(|sys| sys.getattr("path")?.extract());
         let import_spec = ImportSpec {
@@ -67,35 +67,35 @@ impl PyClass {
     }
 
     /// A class that a test holds, which no other process could import.
-    pub(crate) fn watched(class: &Bound<PyType>, witness: Arc<Witness>) -> Result<Self> {
+    pub(crate) fn under_test(class: &Bound<PyType>, observer: Arc<TestObserver>) -> Result<Self> {
         let module = class.py().None().into_bound(class.py());
-        Self::read(module, class.clone(), ImportSpec::default(), Some(witness))
+        Self::read(module, class.clone(), ImportSpec::default(), Some(observer))
     }
 
     fn read(
         module: Bound<PyAny>,
         class: Bound<PyType>,
         import_spec: ImportSpec,
-        witness: Option<Arc<Witness>>,
+        observer: Option<Arc<TestObserver>>,
     ) -> Result<Self> {
         let py = module.py();
-        let origin = Origin {
+        let context = ClassContext {
             class: class.name().map(|name| name.to_string()).unwrap_or_default(),
             file: import_spec.file.clone(),
-            witness,
+            observer,
         };
-        let reading = format!("reading {}", origin.class);
-        let blame = |cause| origin.blame_action(py, ErrorKind::Load, &reading, &cause);
+        let reading = format!("reading {}", context.class);
+        let to_error = |cause| context.action_error(py, ErrorKind::Load, &reading, &cause);
         let spec = read_spec(&class)
-            .map_err(blame)?
-            .ok_or_else(|| not_an_element(&class, &origin.class))?;
-        let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(blame)?;
+            .map_err(to_error)?
+            .ok_or_else(|| not_an_element(&class, &context.class))?;
+        let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(to_error)?;
         let (module, class) = (module.unbind(), class.unbind());
-        Ok(Self { module, import_spec, keeps_state, class, spec, origin: Arc::new(origin) })
+        Ok(Self { module, import_spec, keeps_state, class, spec, context: Arc::new(context) })
     }
 
     fn construct<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        self.class.bind(py).call0().map_err(|cause| self.origin.blame(py, "__init__", &cause))
+        self.class.bind(py).call0().map_err(|cause| self.context.hook_error(py, "__init__", &cause))
     }
 }
 
@@ -117,11 +117,11 @@ impl Class for PyClass {
     fn properties(&self) -> Result<Vec<PropertySpec>> {
         match self.spec.convention {
             Convention::Pyml => {
-                self.origin.properties(|py| properties::declared(self.class.bind(py)))
+                self.context.properties(|py| properties::declared(self.class.bind(py)))
             }
             Convention::G2g => gil::attach(|py| {
                 let object = self.construct(py)?;
-                self.origin.properties(|_| properties::inferred(&object))
+                self.context.properties(|_| properties::inferred(&object))
             }),
         }
     }
@@ -140,28 +140,31 @@ impl Class for PyClass {
         gil::attach(|py| {
             let find =
                 |module| Self::find(module, &self.import_spec.module, self.import_spec.clone());
-            let class = import::again(self.module.bind(py), find);
-            lifetime::outlast_imports(py);
+            let class = import::reload(self.module.bind(py), find);
+            lifetime::refresh_exit_handler(py);
             Ok(Arc::new(class?) as _)
         })
     }
 
     fn interrupter(&self) -> Result<Option<Arc<dyn Interrupter>>> {
-        interrupt::arm().map(Some)
+        interrupt::install().map(Some)
     }
 
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
         let class = gil::attach(|py| Ok(self.class.clone_ref(py)))?;
-        let (spec, origin) = (self.spec.clone(), self.origin.clone());
+        let (spec, context) = (self.spec.clone(), self.context.clone());
         let make = move || {
             gil::attach(|py| {
                 let object = class.bind(py).call0();
                 object
                     .and_then(|object| {
-                        origin.witness.iter().for_each(|witness| witness.see_instance(&object));
-                        PyInstance::new(object, &spec, origin.clone(), setup.clone())
+                        context
+                            .observer
+                            .iter()
+                            .for_each(|observer| observer.record_instance(&object));
+                        PyInstance::new(object, &spec, context.clone(), setup.clone())
                     })
-                    .map_err(|cause| origin.blame(py, "__init__", &cause))
+                    .map_err(|cause| context.hook_error(py, "__init__", &cause))
             })
         };
         let may_keep_state = self.keeps_state(&[]) == Some(true)

@@ -9,19 +9,19 @@ use pyo3::prelude::*;
 use crate::interpreter::gil;
 
 #[derive(Default)]
-pub(crate) struct Witness {
+pub(crate) struct TestObserver {
     instance: Mutex<Option<Py<PyAny>>>,
     /// Each with the error that the core made of it.
     raised: Mutex<Vec<(Error, PyErr)>>,
 }
 
-impl Witness {
-    pub(crate) fn see_instance(&self, instance: &Bound<PyAny>) {
+impl TestObserver {
+    pub(crate) fn record_instance(&self, instance: &Bound<PyAny>) {
         let old = gil::lock(instance.py(), &self.instance).replace(instance.clone().unbind());
         drop(old);
     }
 
-    pub(crate) fn see_exception(&self, py: Python, error: &Error, exception: &PyErr) {
+    pub(crate) fn record_exception(&self, py: Python, error: &Error, exception: &PyErr) {
         gil::lock(py, &self.raised).push((error.clone(), exception.clone_ref(py)));
     }
 

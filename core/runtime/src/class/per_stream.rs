@@ -1,5 +1,5 @@
 //! An instance for each stream of a batch. A `g2g_*` hook is not told which stream a
-//! frame is of, so one tracker for them all would follow a thing from camera to camera.
+//! frame is of, so one tracker for them all would follow an object from camera to camera.
 
 use std::collections::BTreeMap;
 use std::slice;
@@ -10,20 +10,20 @@ use pyml_catalogue::{PropertySpec, Value};
 use pyml_host::runtime::{Attributes, Disposition, Emitter, Instance, Lifecycle};
 use pyml_media::{Frame, Result};
 
-use super::instance::{Placed, PyInstance};
+use super::instance::{IndexedEmitter, PyInstance};
 
 type Maker = Box<dyn Fn() -> Result<PyInstance> + Send>;
 
 pub(crate) struct PerStream {
-    /// Stream 0's, which has all that is not a batch too.
+    /// The instance of stream 0, which also gets every call that is not a batch.
     first: PyInstance,
     others: BTreeMap<usize, PyInstance>,
     make: Maker,
-    attributes: Arc<Shared>,
+    attributes: Arc<SharedAttributes>,
 }
 
 /// Reads the first instance's properties, and sets them on all.
-struct Shared {
+struct SharedAttributes {
     first: Arc<dyn Attributes>,
     others: Mutex<Vec<Arc<dyn Attributes>>>,
     /// For instances that are yet to be made.
@@ -34,7 +34,7 @@ impl PerStream {
     pub(crate) fn new(make: Maker) -> Result<Self> {
         let first = make()?;
         let (others, values) = Default::default();
-        let attributes = Arc::new(Shared { first: first.attributes(), others, values });
+        let attributes = Arc::new(SharedAttributes { first: first.attributes(), others, values });
         Ok(Self { first, others: BTreeMap::new(), make, attributes })
     }
 
@@ -64,7 +64,7 @@ impl Instance for PerStream {
         self.first.properties()
     }
 
-    /// Every instance hears of it, even if one fails.
+    /// Every instance is notified, even if one fails.
     fn notify(&mut self, event: Lifecycle) -> Result<()> {
         let outcomes: Vec<_> = self.all().map(|one| one.notify(event)).collect();
         outcomes.into_iter().collect()
@@ -82,10 +82,11 @@ impl Instance for PerStream {
         if self.first.takes_batch(frames)? {
             return self.first.process_each(frames, emitter);
         }
-        let alone = |(place, frame): (_, &mut Frame)| {
-            self.of(frame.stream)?.process(slice::from_mut(frame), &mut Placed(place, emitter))
+        let single = |(position, frame): (_, &mut Frame)| {
+            self.of(frame.stream)?
+                .process(slice::from_mut(frame), &mut IndexedEmitter(position, emitter))
         };
-        frames.iter_mut().enumerate().map(alone).collect()
+        frames.iter_mut().enumerate().map(single).collect()
     }
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
@@ -97,7 +98,7 @@ impl Instance for PerStream {
     }
 }
 
-impl Attributes for Shared {
+impl Attributes for SharedAttributes {
     fn get(&self, property: &PropertySpec) -> Result<Value> {
         self.first.get(property)
     }

@@ -11,11 +11,11 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
-use super::staging::{Labels, Record, Staging, Subject};
+use super::staging::{ClassNames, FrameMeta, StagedItem, Staging};
 use super::tracks::Tracks;
 use crate::hooks::output::{self, pad_named};
 use crate::hooks::validate::{
-    blob_bytes, checked_label, checked_rect, checked_score, coordinate, picture_size, within,
+    blob_bytes, checked_label, checked_rect, checked_score, coordinate, frame_size, within,
 };
 use crate::interpreter::gil;
 
@@ -32,13 +32,13 @@ pub(super) struct MetaSink {
 
 pub(super) struct Contents {
     /// The frames that take results. The hook can read only the first one's.
-    frames: Vec<Subject>,
+    frames: Vec<FrameMeta>,
     staging: Staging,
     emitted: VecDeque<Emission>,
 }
 
 impl MetaSink {
-    pub(super) fn new(frames: Vec<Subject>, target: Target) -> Self {
+    pub(super) fn new(frames: Vec<FrameMeta>, target: Target) -> Self {
         let contents = Contents { frames, staging: Staging::default(), emitted: VecDeque::new() };
         Self { target, contents: contents.into() }
     }
@@ -60,8 +60,8 @@ impl Contents {
         Ok(std::mem::take(&mut self.emitted))
     }
 
-    pub(super) fn take_analytics(&mut self, place: usize) -> Option<Arc<Analytics>> {
-        self.frames[place].analytics.take()
+    pub(super) fn take_analytics(&mut self, position: usize) -> Option<Arc<Analytics>> {
+        self.frames[position].analytics.take()
     }
 
     fn upstream(&self) -> Option<&Analytics> {
@@ -69,7 +69,7 @@ impl Contents {
     }
 
     fn size(&self) -> PyResult<Size> {
-        picture_size(self.frames[0].geometry)
+        frame_size(self.frames[0].geometry)
     }
 
     fn detections(&self) -> &[pyml_media::Detection] {
@@ -116,9 +116,9 @@ impl MetaSink {
             .filter(|label| seen.insert(*label))
             .map(|label| PyString::new(py, label).unbind())
             .collect();
-        this.staging
-            .labels
-            .get_or_insert_with(|| Labels(names.iter().map(|name| name.clone_ref(py)).collect()));
+        this.staging.labels.get_or_insert_with(|| {
+            ClassNames(names.iter().map(|name| name.clone_ref(py)).collect())
+        });
         names
     }
 
@@ -140,7 +140,7 @@ impl MetaSink {
 
     /// Names the label ids of this call.
     fn set_class_names(slf: &Bound<Self>, names: Vec<Py<PyString>>) {
-        Self::contents(slf).staging.labels = Some(Labels(names));
+        Self::contents(slf).staging.labels = Some(ClassNames(names));
     }
 
     /// Adds a box, in pixels. Returns a handle for `relate`.
@@ -156,18 +156,18 @@ impl MetaSink {
         let mut this = Self::contents(slf);
         this.size()?;
         let (rect, score) = (checked_rect(x, y, w, h)?, checked_score(score)?);
-        this.staging.add(Record::Object { label, rect, score, track: None })
+        this.staging.add(StagedItem::Object { label, rect, score, track: None })
     }
 
     /// Adds a result for the whole frame. Returns a handle.
     fn add_classification(slf: &Bound<Self>, label: u32, score: f32) -> PyResult<usize> {
-        let record = Record::Classification { label, score: checked_score(score)? };
+        let record = StagedItem::Classification { label, score: checked_score(score)? };
         Self::contents(slf).staging.add(record)
     }
 
     /// Adds a track. Returns a handle, to `relate` a box to.
     fn add_tracking(slf: &Bound<Self>, object_id: u64) -> PyResult<usize> {
-        Self::contents(slf).staging.add(Record::Track(object_id))
+        Self::contents(slf).staging.add(StagedItem::Track(object_id))
     }
 
     /// Gives a box a track, by their handles.

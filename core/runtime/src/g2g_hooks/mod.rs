@@ -1,8 +1,8 @@
 //! The `g2g_*` calling convention, in which ModelPipe's classes are written.
 
+mod dispatch;
 mod meta_sink;
 mod picture;
-mod route;
 mod staging;
 mod tracks;
 
@@ -17,14 +17,13 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
+use self::dispatch::{BoundHook, Hook, HookQuery};
 use self::meta_sink::MetaSink;
-use self::route::{Hook, Route, Situation};
-use self::staging::Subject;
+use self::staging::FrameMeta;
 use self::tracks::Tracks;
-use crate::hooks::{Hooks, Outcome, Raised, Step, output};
-use crate::memory::lease::{Loan, Memory};
-use crate::modelpipe;
-use crate::modelpipe::Batching;
+use crate::hooks::{HookError, HookResult, HookStep, Hooks, output};
+use crate::memory::lease::{FrameLease, Memory};
+use crate::modelpipe::{self, Batching};
 
 const EOS_HOOK: &str = "g2g_eos";
 /// ModelPipe's classes end their threads here.
@@ -63,40 +62,40 @@ pub(crate) fn role(class: &Bound<PyType>) -> Role {
 pub(crate) struct G2gHooks {
     object: Py<PyAny>,
     setup: Setup,
-    route: Option<Route>,
+    bound_hook: Option<BoundHook>,
     batching: Batching,
     tracks: Tracks,
-    /// The latest call's, through which `g2g_eos` may still emit.
+    /// The `MetaSink` of the latest call, through which `g2g_eos` may still emit.
     meta: Option<Py<MetaSink>>,
-    results: Results,
-    /// The results of a batch's frames that wait for their turn.
-    batch: VecDeque<Results>,
+    results: FrameOutputs,
+    /// The results of a batch's frames that have yet to be output.
+    batch: VecDeque<FrameOutputs>,
 }
 
-/// What a call left for one frame.
+/// The outputs of a call for one frame.
 #[derive(Default)]
-struct Results {
+struct FrameOutputs {
     emitted: VecDeque<Emission>,
-    goes_on: bool,
+    forwards: bool,
 }
 
-impl Results {
+impl FrameOutputs {
     fn new(
         mut emitted: VecDeque<Emission>,
         analytics: &Option<Arc<Analytics>>,
         in_place: bool,
     ) -> Self {
-        let mut goes_on = in_place;
+        let mut forwards = in_place;
         for emission in emitted.iter_mut().filter(|emission| emission.pad == Pad::Src) {
             emission.analytics.clone_from(analytics);
-            goes_on = false;
+            forwards = false;
         }
-        Self { emitted, goes_on }
+        Self { emitted, forwards }
     }
 
-    fn step(&mut self) -> Step {
-        let disposition = if self.goes_on { Disposition::Forward } else { Disposition::Consumed };
-        self.emitted.pop_front().map_or(Step::Done(disposition), Step::Emit)
+    fn step(&mut self) -> HookStep {
+        let disposition = if self.forwards { Disposition::Forward } else { Disposition::Consumed };
+        self.emitted.pop_front().map_or(HookStep::Done(disposition), HookStep::Emit)
     }
 }
 
@@ -109,18 +108,18 @@ impl G2gHooks {
         Self {
             object: object.clone().unbind(),
             setup: setup.clone(),
-            route: None,
+            bound_hook: None,
             batching: Batching::of(&object.get_type()),
             tracks: Tracks::default(),
             meta: None,
-            results: Results::default(),
+            results: FrameOutputs::default(),
             batch: VecDeque::new(),
         }
     }
 
-    fn situation(&self, is_batch: bool, on_device: bool) -> Situation {
+    fn query(&self, is_batch: bool, on_device: bool) -> HookQuery {
         let Setup { role, access, .. } = self.setup;
-        Situation {
+        HookQuery {
             role,
             is_batch: is_batch || role == Role::Aggregator,
             on_device,
@@ -128,7 +127,7 @@ impl G2gHooks {
         }
     }
 
-    /// A picture that keeps its format is edited in place, whatever caps were declared.
+    /// An image that keeps its format is edited in place, whatever caps were declared.
     fn is_in_place(&self, frame: &Frame, target: &Target) -> bool {
         !self.setup.converts
             || target.format.as_ref().is_some_and(|output| output.is_same_picture(frame.format))
@@ -145,55 +144,61 @@ impl G2gHooks {
         let mut emitted = sink.close(meta.py(), &mut self.tracks)?;
         emitted.extend(returned);
         let analytics = sink.take_analytics(0);
-        self.results = Results::new(emitted, &analytics, in_place);
+        self.results = FrameOutputs::new(emitted, &analytics, in_place);
         self.meta = Some(meta.clone().unbind());
         Ok(analytics)
     }
 
-    /// Calls the hook with the frames at `places`. The first takes results, or else `each` does.
+    /// Calls the hook with the frames at `positions`. The first takes results, or else `each` does.
     fn call<'py>(
         &mut self,
         py: Python<'py>,
-        loan: &mut Loan,
-        places: impl ExactSizeIterator<Item = usize> + Clone,
+        lease: &mut FrameLease,
+        positions: impl ExactSizeIterator<Item = usize> + Clone,
         each: bool,
         target: Target,
-    ) -> Outcome<Bound<'py, MetaSink>> {
-        let place = places.clone().next().unwrap_or(0);
-        let first = &loan.frames[place];
+    ) -> HookResult<Bound<'py, MetaSink>> {
+        let position = positions.clone().next().unwrap_or(0);
+        let first = &lease.frames[position];
         let in_place = self.is_in_place(first, &target);
         let is_sink = self.setup.role == Role::Sink;
-        let situation = self.situation(each || places.len() > 1, is_on_device(first));
-        let route = self.route(py, first.format, situation)?;
-        let hook = route.hook;
+        let query = self.query(each || positions.len() > 1, is_on_device(first));
+        let bound_hook = self.bound_hook(py, first.format, query)?;
+        let hook = bound_hook.hook;
         let cuda_target = (hook == Hook::ProcessCuda).then(|| target.clone());
         let call = || {
-            let subjects = places.clone().take(if each { usize::MAX } else { 1 });
-            let subjects = subjects.map(|place| Subject::of(&loan.frames[place])).collect();
-            let meta = Bound::new(py, MetaSink::new(subjects, target))?;
-            let planes = match (route.process(loan, places, &meta)?, &cuda_target) {
+            let metas = positions.clone().take(if each { usize::MAX } else { 1 });
+            let metas = metas.map(|position| FrameMeta::of(&lease.frames[position])).collect();
+            let meta = Bound::new(py, MetaSink::new(metas, target))?;
+            let planes = match (bound_hook.process(lease, positions, &meta)?, &cuda_target) {
                 (nothing, _) if nothing.is_none() => None,
                 _ if is_sink => {
                     return Err(PyTypeError::new_err(
                         "a sink has no output, so it must return None",
                     ));
                 }
-                (planes, Some(target)) => returned_planes(planes, route, loan, target)?,
+                (planes, Some(target)) => returned_planes(planes, bound_hook, lease, target)?,
                 _ => None,
             };
             Ok((meta, planes))
         };
-        let blame = |cause| Raised(hook.name(), cause);
-        let (meta, planes) = call().map_err(blame)?;
-        loan.frames[place].analytics = self.collect(&meta, planes, in_place).map_err(blame)?;
+        let to_error = |cause| HookError(hook.name(), cause);
+        let (meta, planes) = call().map_err(to_error)?;
+        lease.frames[position].analytics =
+            self.collect(&meta, planes, in_place).map_err(to_error)?;
         Ok(meta)
     }
 
-    fn route(&mut self, py: Python, format: &Arc<Format>, situation: Situation) -> Outcome<&Route> {
-        self.route.take_if(|route| !route.serves(format, situation));
-        Ok(match &mut self.route {
-            Some(route) => route,
-            unset => unset.insert(Route::new(self.object.bind(py), format, situation)?),
+    fn bound_hook(
+        &mut self,
+        py: Python,
+        format: &Arc<Format>,
+        query: HookQuery,
+    ) -> HookResult<&BoundHook> {
+        self.bound_hook.take_if(|bound_hook| !bound_hook.serves(format, query));
+        Ok(match &mut self.bound_hook {
+            Some(bound_hook) => bound_hook,
+            unset => unset.insert(BoundHook::new(self.object.bind(py), format, query)?),
         })
     }
 }
@@ -202,41 +207,46 @@ impl G2gHooks {
 /// planes take the place of what it was shown, and reach the frame as edits.
 fn returned_planes(
     planes: Bound<PyAny>,
-    route: &Route,
-    loan: &Loan,
+    bound_hook: &BoundHook,
+    lease: &FrameLease,
     target: &Target,
 ) -> PyResult<Option<Emission>> {
-    let Some(shown) =
-        loan.memory(0).filter(|_| route.is_converted() && target.pixel() != Some(route.planar()))
+    let Some(exposed) = lease
+        .memory(0)
+        .filter(|_| bound_hook.is_converted() && target.pixel() != Some(bound_hook.planar()))
     else {
         return output::emission(target, planes, Pad::Src).map(Some);
     };
     let py = planes.py();
-    let (data, size) = output::picture(planes, route.planar(), route.size)?;
-    if size != route.size || !shown.writable {
+    let (data, size) = output::image(planes, bound_hook.planar(), bound_hook.size)?;
+    if size != bound_hook.size || !exposed.writable {
         return Err(PyValueError::new_err(
             "planes for an RGB stream must keep its size, and the class must not set WRITES_PIXELS = False",
         ));
     }
-    if data.view().address() != shown.view.address() {
+    if data.view().address() != exposed.view.address() {
         // SAFETY: both are live, of one shape, and apart. The hook is over.
-        py.detach(|| unsafe { data.view().copy_to(&shown.view) })
+        py.detach(|| unsafe { data.view().copy_to(&exposed.view) })
             .map_err(crate::interpreter::exception::raise)?;
     }
     Ok(None)
 }
 
 /// A source's next picture. `None` is the end of the stream.
-fn produce(route: &Route, meta: &Bound<MetaSink>, target: &Target) -> PyResult<Option<Emission>> {
-    if route.hook == Hook::ProduceCuda {
-        let planes = route.produce_cuda(meta)?;
+fn produce(
+    bound_hook: &BoundHook,
+    meta: &Bound<MetaSink>,
+    target: &Target,
+) -> PyResult<Option<Emission>> {
+    if bound_hook.hook == Hook::ProduceCuda {
+        let planes = bound_hook.produce_cuda(meta)?;
         return planes.is_truthy()?.then(|| output::emission(target, planes, Pad::Src)).transpose();
     }
     let pixel = target
         .pixel()
         .ok_or_else(|| PyTypeError::new_err("it fills raw video, which the output is not"))?;
-    let mut memory = Memory::own(Block::new(pixel.shapes(route.size)));
-    let returned = route.fill(Some(memory.clone()), meta)?;
+    let mut memory = Memory::own(Block::new(pixel.shapes(bound_hook.size)));
+    let returned = bound_hook.fill(Some(memory.clone()), meta)?;
     let not_a_bool = |_| {
         PyTypeError::new_err(format!(
             "expected True for a frame or False for the end, but got {returned:?}"
@@ -249,7 +259,7 @@ fn produce(route: &Route, meta: &Bound<MetaSink>, target: &Target) -> PyResult<O
         frame: 0,
         pad: Pad::Src,
         data,
-        size: Some(route.size),
+        size: Some(bound_hook.size),
         pts: None,
         duration: None,
         analytics: None,
@@ -262,80 +272,93 @@ impl Hooks for G2gHooks {
         true
     }
 
-    fn notify(&mut self, py: Python, event: Lifecycle) -> Outcome<()> {
+    fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()> {
         let object = self.object.bind(py);
         if event == Lifecycle::Stop && object.hasattr(STOP_HOOK).unwrap_or(false) {
-            object.call_method0(STOP_HOOK).map_err(|cause| Raised(STOP_HOOK, cause))?;
+            object.call_method0(STOP_HOOK).map_err(|cause| HookError(STOP_HOOK, cause))?;
         }
         Ok(())
     }
 
-    fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
-        self.call(py, loan, 0..loan.frames.len(), false, target)?;
+    fn process(
+        &mut self,
+        py: Python,
+        lease: &mut FrameLease,
+        target: Target,
+    ) -> HookResult<HookStep> {
+        self.call(py, lease, 0..lease.frames.len(), false, target)?;
         Ok(self.results.step())
     }
 
     fn takes_batch(&self, py: Python, frames: &[Frame]) -> bool {
         let object = self.object.bind(py);
         let has_hook = |frame: &Frame| {
-            self.situation(true, is_on_device(frame)).has_batch_hook(object, frame.format)
+            self.query(true, is_on_device(frame)).has_batch_hook(object, frame.format)
         };
         self.batching.suits(object, frames) && frames.iter().all(has_hook)
     }
 
     /// The hook is told one size and format, so it is called once for each that the batch has.
-    fn process_batch(&mut self, py: Python, loan: &mut Loan, targets: Vec<Target>) -> Outcome<()> {
-        self.batch.resize_with(targets.len(), Results::default);
+    fn process_batch(
+        &mut self,
+        py: Python,
+        lease: &mut FrameLease,
+        targets: Vec<Target>,
+    ) -> HookResult<()> {
+        self.batch.resize_with(targets.len(), FrameOutputs::default);
         let mut waiting: Vec<_> = (0..targets.len()).collect();
         while let Some(&first) = waiting.first() {
-            let is_alike = |place: &mut usize| {
-                let (one, other) = (&loan.frames[first], &loan.frames[*place]);
+            let is_alike = |position: &mut usize| {
+                let (one, other) = (&lease.frames[first], &lease.frames[*position]);
                 one.format.is_same_picture(other.format) && is_on_device(one) == is_on_device(other)
             };
-            let places: Vec<_> = waiting.extract_if(.., is_alike).collect();
-            let meta = self.call(py, loan, places.iter().copied(), true, targets[first].clone())?;
+            let positions: Vec<_> = waiting.extract_if(.., is_alike).collect();
+            let meta =
+                self.call(py, lease, positions.iter().copied(), true, targets[first].clone())?;
             self.batch[first] = std::mem::take(&mut self.results);
             let mut meta = MetaSink::contents(&meta);
-            for (index, &place) in places.iter().enumerate().skip(1) {
-                let frame = &mut loan.frames[place];
+            for (index, &position) in positions.iter().enumerate().skip(1) {
+                let frame = &mut lease.frames[position];
                 frame.analytics = meta.take_analytics(index);
-                self.batch[place].goes_on = self.is_in_place(frame, &targets[place]);
+                self.batch[position].forwards = self.is_in_place(frame, &targets[position]);
             }
         }
         Ok(())
     }
 
-    fn next_of_batch(&mut self, _: Python, _: &mut [Frame]) -> Outcome<Step> {
+    fn next_of_batch(&mut self, _: Python, _: &mut [Frame]) -> HookResult<HookStep> {
         self.results = self.batch.pop_front().unwrap_or_default();
         Ok(self.results.step())
     }
 
-    fn drain(&mut self, py: Python, _: Target) -> Outcome<Step> {
+    fn drain(&mut self, py: Python, _: Target) -> HookResult<HookStep> {
         let mut end = || {
             if let Some(hook) = self.object.bind(py).getattr_opt(EOS_HOOK)? {
                 hook.call0()?;
             }
             self.meta.take().map(|meta| self.collect(meta.bind(py), None, false)).transpose()
         };
-        end().map_err(|cause| Raised(EOS_HOOK, cause))?;
+        end().map_err(|cause| HookError(EOS_HOOK, cause))?;
         Ok(self.results.step())
     }
 
-    fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
-        let Some(format) = target.format.clone() else { return Ok(Step::Exhausted) };
-        let route = self.route(py, &format, self.situation(false, format.in_cuda_memory()))?;
-        let hook = route.hook.name();
-        let blame = |cause| Raised(hook, cause);
-        let subject = Subject { analytics: None, geometry: format.geometry() };
-        let meta = Bound::new(py, MetaSink::new(vec![subject], target.clone())).map_err(blame)?;
-        let Some(picture) = produce(route, &meta, &target).map_err(blame)? else {
-            return Ok(Step::Exhausted);
+    fn produce(&mut self, py: Python, target: Target) -> HookResult<HookStep> {
+        let Some(format) = target.format.clone() else { return Ok(HookStep::Exhausted) };
+        let bound_hook =
+            self.bound_hook(py, &format, self.query(false, format.in_cuda_memory()))?;
+        let hook = bound_hook.hook.name();
+        let to_error = |cause| HookError(hook, cause);
+        let frame_meta = FrameMeta { analytics: None, geometry: format.geometry() };
+        let meta =
+            Bound::new(py, MetaSink::new(vec![frame_meta], target.clone())).map_err(to_error)?;
+        let Some(picture) = produce(bound_hook, &meta, &target).map_err(to_error)? else {
+            return Ok(HookStep::Exhausted);
         };
-        self.collect(&meta, Some(picture), false).map_err(blame)?;
+        self.collect(&meta, Some(picture), false).map_err(to_error)?;
         Ok(self.results.step())
     }
 
-    fn resume(&mut self, _: Python, _: &mut [Frame]) -> Outcome<Step> {
+    fn resume(&mut self, _: Python, _: &mut [Frame]) -> HookResult<HookStep> {
         Ok(self.results.step())
     }
 

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use crate::memory::arrays::FrameBuffer;
 use crate::memory::cuda::CudaPlane;
 use crate::memory::lease::Memory;
-use crate::pyml_hooks::tensor::{FILL, Request, Tensors};
-use crate::pyml_hooks::unread;
+use crate::pyml_hooks::no_pixels_error;
+use crate::pyml_hooks::tensor::{FILL, TensorArguments, Tensors};
 
 /// The buffer or the luma plane that a `g2g_*` hook was given, with the tensor methods of `pyml.Frame`.
 #[pyclass(frozen, module = "g2g")]
@@ -31,7 +31,7 @@ impl Picture {
                 )));
             }
         };
-        Ok(Self { memory: memory.ok_or_else(unread)?, tensors: Tensors::default() })
+        Ok(Self { memory: memory.ok_or_else(no_pixels_error)?, tensors: Tensors::default() })
     }
 
     /// As `pyml.Frame.tensor`.
@@ -48,7 +48,7 @@ impl Picture {
         letterbox: bool,
         fill: i64,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let request = Request { size, layout, dtype, mean, std, letterbox, fill };
+        let request = TensorArguments { size, layout, dtype, mean, std, letterbox, fill };
         self.tensors.make(py, &self.memory, &request)
     }
 

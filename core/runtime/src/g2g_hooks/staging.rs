@@ -10,9 +10,9 @@ use pyo3::types::PyString;
 use smol_str::{SmolStr, ToSmolStr};
 
 use super::tracks::Tracks;
-use crate::hooks::validate::{checked_label, picture_size, within};
+use crate::hooks::validate::{checked_label, frame_size, within};
 
-pub(super) enum Record {
+pub(super) enum StagedItem {
     Object { label: u32, rect: Rect, score: f32, track: Option<u64> },
     Classification { label: u32, score: f32 },
     Track(u64),
@@ -20,34 +20,34 @@ pub(super) enum Record {
 
 /// The names that one call's label ids count into.
 #[derive(Default)]
-pub(super) struct Labels(pub(super) Vec<Py<PyString>>);
+pub(super) struct ClassNames(pub(super) Vec<Py<PyString>>);
 
-impl Labels {
+impl ClassNames {
     /// The frame of a batch that a label is for, and its name. An id with no
     /// name stands for itself.
     fn resolve(&self, py: Python, id: u32) -> PyResult<(usize, SmolStr)> {
         let Some(name) = self.0.get(id as usize) else {
             return Ok((0, id.to_smolstr()));
         };
-        let (place, name) = addressed(name.to_str(py)?);
-        Ok((place, checked_label(name)?))
+        let (position, name) = addressed(name.to_str(py)?);
+        Ok((position, checked_label(name)?))
     }
 }
 
 /// Splits `stream_<i>_<name>`, where `i` is a frame's place in the call, whatever its stream.
 fn addressed(name: &str) -> (usize, &str) {
     let parts = name.strip_prefix("stream_").and_then(|rest| rest.split_once('_'));
-    parts.and_then(|(place, name)| Some((place.parse().ok()?, name))).unwrap_or((0, name))
+    parts.and_then(|(position, name)| Some((position.parse().ok()?, name))).unwrap_or((0, name))
 }
 
 /// One frame of a call, without its pixels.
 #[derive(Clone)]
-pub(super) struct Subject {
+pub(super) struct FrameMeta {
     pub(super) analytics: Option<Arc<Analytics>>,
     pub(super) geometry: Option<Geometry>,
 }
 
-impl Subject {
+impl FrameMeta {
     pub(super) fn of(frame: &Frame) -> Self {
         Self { analytics: frame.analytics.clone(), geometry: frame.format.geometry() }
     }
@@ -56,8 +56,8 @@ impl Subject {
 #[derive(Default)]
 pub(super) struct Staging {
     /// A record's handle is its index.
-    records: Vec<Record>,
-    pub(super) labels: Option<Labels>,
+    records: Vec<StagedItem>,
+    pub(super) labels: Option<ClassNames>,
     pub(super) upstream_tracks: Vec<(usize, u64)>,
     pub(super) blobs: Vec<(SmolStr, Arc<[u8]>)>,
     /// Stops a hook that adds without end.
@@ -66,11 +66,11 @@ pub(super) struct Staging {
 
 impl Staging {
     #[inline]
-    pub(super) fn add(&mut self, record: Record) -> PyResult<usize> {
+    pub(super) fn add(&mut self, record: StagedItem) -> PyResult<usize> {
         within(match record {
-            Record::Object { .. } => self.added.boxes(1),
-            Record::Classification { .. } => self.added.classification(""),
-            Record::Track(_) => self.added.track(),
+            StagedItem::Object { .. } => self.added.boxes(1),
+            StagedItem::Classification { .. } => self.added.classification(""),
+            StagedItem::Track(_) => self.added.track(),
         })?;
         self.records.push(record);
         Ok(self.records.len() - 1)
@@ -87,8 +87,8 @@ impl Staging {
         };
         let (from, to) = (index(from)?, index(to)?);
         for (object, tracking) in [(from, to), (to, from)] {
-            if let Record::Track(id) = self.records[tracking]
-                && let Record::Object { track, .. } = &mut self.records[object]
+            if let StagedItem::Track(id) = self.records[tracking]
+                && let StagedItem::Object { track, .. } = &mut self.records[object]
             {
                 *track = Some(id);
             }
@@ -100,7 +100,7 @@ impl Staging {
     pub(super) fn apply(
         mut self,
         py: Python,
-        frames: &mut [Subject],
+        frames: &mut [FrameMeta],
         tracks: &mut Tracks,
     ) -> PyResult<()> {
         if self.records.is_empty() && self.upstream_tracks.is_empty() && self.blobs.is_empty() {
@@ -114,8 +114,8 @@ impl Staging {
             })
             .collect();
         for (name, bytes) in self.blobs {
-            let (place, name) = addressed(&name);
-            if let Some((_, analytics)) = drafts.get_mut(place) {
+            let (position, name) = addressed(&name);
+            if let Some((_, analytics)) = drafts.get_mut(position) {
                 analytics.blobs.insert(blob_name(name), bytes);
             }
         }
@@ -129,29 +129,29 @@ impl Staging {
         // The latest id, the frame that it is for, and its name.
         let mut last = (None, 0, SmolStr::default());
         for record in &self.records {
-            let (Record::Object { label: id, .. } | Record::Classification { label: id, .. }) =
-                *record
+            let (StagedItem::Object { label: id, .. }
+            | StagedItem::Classification { label: id, .. }) = *record
             else {
                 continue;
             };
             if last.0 != Some(id) {
-                let (place, name) = labels.resolve(py, id)?;
+                let (position, name) = labels.resolve(py, id)?;
                 within(self.added.label(&name))?;
-                last = (Some(id), place, name);
+                last = (Some(id), position, name);
             }
-            let (_, place, label) = &last;
-            let Some((_, analytics)) = drafts.get_mut(*place) else { continue };
+            let (_, position, label) = &last;
+            let Some((_, analytics)) = drafts.get_mut(*position) else { continue };
             match *record {
-                Record::Object { rect, score, track, .. } => {
-                    if let Some(rect) = rect.clipped(picture_size(analytics.geometry)?) {
+                StagedItem::Object { rect, score, track, .. } => {
+                    if let Some(rect) = rect.clipped(frame_size(analytics.geometry)?) {
                         let found = Detection::new(label.clone(), rect, score);
                         analytics.detections.push(Detection { track_id: track, ..found });
                     }
                 }
-                Record::Classification { score, .. } => {
+                StagedItem::Classification { score, .. } => {
                     analytics.classifications.push(Classification { label: label.clone(), score });
                 }
-                Record::Track(_) => {}
+                StagedItem::Track(_) => {}
             }
         }
         for (frame, (arrived, mut analytics)) in frames.iter_mut().zip(drafts) {

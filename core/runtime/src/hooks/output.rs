@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString, PyTuple};
 
-use crate::memory::output_array::{Source, type_name};
+use crate::memory::output_array::{OutputArray, type_name};
 
 pub(crate) fn output_format(target: &Target) -> PyResult<&Format> {
     target.format.as_deref().ok_or_else(|| {
@@ -29,15 +29,17 @@ pub(crate) fn emission(target: &Target, object: Bound<PyAny>, pad: Pad) -> PyRes
                             format.caps
                         ))
                     })?;
-                    let (data, size) = picture(object, pixel, video.geometry.size)?;
+                    let (data, size) = image(object, pixel, video.geometry.size)?;
                     (data, Some(size))
                 }
                 Media::Audio(audio) => {
-                    (sound(object, audio.sample, audio.channels as usize)?, None)
+                    (audio_samples(object, audio.sample, audio.channels as usize)?, None)
                 }
                 Media::Text => (text(object)?, None),
                 Media::Bytes if object.is_instance_of::<PyString>() => (text(object)?, None),
-                Media::Bytes => (Source::new(object, "bytes, text or an array")?.flat()?, None),
+                Media::Bytes => {
+                    (OutputArray::new(object, "bytes, text or an array")?.flat()?, None)
+                }
             }
         }
     };
@@ -57,12 +59,12 @@ fn text(object: Bound<PyAny>) -> PyResult<Data> {
     let bytes = match object.cast::<PyString>() {
         Ok(text) => text.to_str()?.as_bytes().to_vec(),
         Err(_) => {
-            let source = Source::new(object, EXPECTED)?;
-            if !source.is(Sample::U8) || source.shape.len() != 1 || source.device.is_some() {
-                return Err(source.mismatch(EXPECTED));
+            let output = OutputArray::new(object, EXPECTED)?;
+            if !output.is(Sample::U8) || output.shape.len() != 1 || output.device.is_some() {
+                return Err(output.mismatch(EXPECTED));
             }
             let bytes: Vec<u8> =
-                source.object.py().get_type::<PyBytes>().call1((&source.object,))?.extract()?;
+                output.object.py().get_type::<PyBytes>().call1((&output.object,))?.extract()?;
             String::from_utf8(bytes)
                 .map_err(|cause| {
                     PyValueError::new_err(format!("expected {EXPECTED}, but got {cause}"))
@@ -73,28 +75,28 @@ fn text(object: Bound<PyAny>) -> PyResult<Data> {
     Ok(bytes.into())
 }
 
-fn sound(object: Bound<PyAny>, sample: Sample, channels: usize) -> PyResult<Data> {
+fn audio_samples(object: Bound<PyAny>, sample: Sample, channels: usize) -> PyResult<Data> {
     let py = object.py();
-    let source = Source::new(object, "an array of samples, or their bytes")?;
-    let fits = match source.shape[..] {
-        [_] => source.len() % (channels * sample.bytes()) == 0,
+    let output = OutputArray::new(object, "an array of samples, or their bytes")?;
+    let fits = match output.shape[..] {
+        [_] => output.len() % (channels * sample.bytes()) == 0,
         [_, found] => found == channels,
         _ => false,
     };
-    if !fits || !source.is(sample) {
-        return Err(source.mismatch(&format!(
+    if !fits || !output.is(sample) {
+        return Err(output.mismatch(&format!(
             "a {} array of shape (samples, {channels})",
             type_name(py, sample.typestr())
         )));
     }
-    source.flat()
+    output.flat()
 }
 
-/// One array, a tuple of planes, or the bytes of a picture of the size `usual`.
-pub(crate) fn picture(
+/// One array, a tuple of planes, or the bytes of an image of the size `default_size`.
+pub(crate) fn image(
     object: Bound<PyAny>,
     pixel: &PixelFormat,
-    usual: Size,
+    default_size: Size,
 ) -> PyResult<(Data, Size)> {
     let py = object.py();
     let expected = || {
@@ -105,7 +107,7 @@ pub(crate) fn picture(
                 format!("a tuple of {} {type_name} planes, shaped like frame.planes", planes.len())
             }
         };
-        match pixel.tight_len(usual) {
+        match pixel.tight_len(default_size) {
             0 => format!("{form} for {name} video"),
             len => format!("{form} for {name} video, or its {len} bytes"),
         }
@@ -117,31 +119,32 @@ pub(crate) fn picture(
         Ok(planes) => planes.iter().collect(),
         Err(single) => vec![single.into_inner()],
     };
-    let mut sources = objects
+    let mut outputs = objects
         .into_iter()
-        .map(|object| Source::new(object, "a picture as an array, or its bytes"))
+        .map(|object| OutputArray::new(object, "a picture as an array, or its bytes"))
         .collect::<PyResult<Vec<_>>>()?;
 
-    if let [only] = &sources[..]
+    if let [only] = &outputs[..]
         && only.shape.len() == 1
         && (only.is(pixel.sample) || only.is(Sample::U8))
-        && only.len() == pixel.tight_len(usual)
+        && only.len() == pixel.tight_len(default_size)
         && only.len() > 0
     {
-        let data = sources.remove(0).flat()?;
-        let view = View::tight(data.view().address(), pixel.shapes(usual)).on(data.view().device());
+        let data = outputs.remove(0).flat()?;
+        let view =
+            View::tight(data.view().address(), pixel.shapes(default_size)).on(data.view().device());
         let exclusive = data.is_exclusive();
         // SAFETY: these are the same bytes, split into planes.
-        return Ok((unsafe { Data::new(view, data.into_owner(), exclusive) }, usual));
+        return Ok((unsafe { Data::new(view, data.into_owner(), exclusive) }, default_size));
     }
 
-    let size = match sources.first().map(|first| &first.shape[..]) {
+    let size = match outputs.first().map(|first| &first.shape[..]) {
         Some(&[height @ 1..=0x7fff_ffff, width @ 1..=0x7fff_ffff, ..])
-            if sources.len() == pixel.planes.len() =>
+            if outputs.len() == pixel.planes.len() =>
         {
             Size { width: width as u32, height: height as u32 }
         }
-        Some(_) => return Err(sources[0].mismatch(&expected())),
+        Some(_) => return Err(outputs[0].mismatch(&expected())),
         None => {
             return Err(PyValueError::new_err(format!(
                 "expected {}, but got an empty tuple",
@@ -149,21 +152,21 @@ pub(crate) fn picture(
             )));
         }
     };
-    let device = sources[0].device;
-    if sources.iter().any(|source| source.device != device) {
+    let device = outputs[0].device;
+    if outputs.iter().any(|output| output.device != device) {
         return Err(PyValueError::new_err("the planes of a picture must all be on one device"));
     }
     let (mut planes, mut owners, mut exclusive) = (Vec::new(), Vec::new(), pixel.planes.len() == 1);
-    for (source, wanted) in sources.into_iter().zip(pixel.dimensions(size)) {
-        let fits = source.shape == wanted || (wanted[2] == 1 && source.shape == wanted[..2]);
-        if !fits || !source.is(pixel.sample) {
-            return Err(source.mismatch(&expected()));
+    for (output, wanted) in outputs.into_iter().zip(pixel.dimensions(size)) {
+        let fits = output.shape == wanted || (wanted[2] == 1 && output.shape == wanted[..2]);
+        if !fits || !output.is(pixel.sample) {
+            return Err(output.mismatch(&expected()));
         }
-        let source = source.packed_from(1)?;
-        let shape = Shape { rows: wanted[0], row_bytes: source.len() / wanted[0] };
-        planes.push(Plane { address: source.address, stride: source.strides[0], shape });
-        exclusive &= source.exclusive;
-        owners.push(source.object.unbind());
+        let output = output.packed_from(1)?;
+        let shape = Shape { rows: wanted[0], row_bytes: output.len() / wanted[0] };
+        planes.push(Plane { address: output.address, stride: output.strides[0], shape });
+        exclusive &= output.exclusive;
+        owners.push(output.object.unbind());
     }
     // SAFETY: each plane lies in its array, which `owners` holds.
     Ok((unsafe { Data::new(View::new(planes).on(device), Box::new(owners), exclusive) }, size))

@@ -1,4 +1,4 @@
-//! The checks on what a class says that it found, in either convention.
+//! Validates the detections, labels and blobs that a class adds, in either convention.
 
 use std::sync::Arc;
 
@@ -46,8 +46,8 @@ pub(crate) fn checked_label(label: &str) -> PyResult<SmolStr> {
     Ok(label.into())
 }
 
-/// The size of the picture that boxes are counted in.
-pub(crate) fn picture_size(geometry: Option<Geometry>) -> PyResult<Size> {
+/// The size of the image that boxes are counted in.
+pub(crate) fn frame_size(geometry: Option<Geometry>) -> PyResult<Size> {
     let no_picture = || PyValueError::new_err("only a frame of raw video can have detections");
     geometry.map(|geometry| geometry.size).ok_or_else(no_picture)
 }

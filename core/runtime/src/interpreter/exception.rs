@@ -7,13 +7,13 @@ use pyo3::exceptions::{PyRuntimeError, PySyntaxError};
 use pyo3::prelude::*;
 
 /// What was being done when an exception arrived.
-pub(crate) struct Blame<'a> {
+pub(crate) struct ErrorBuilder<'a> {
     kind: ErrorKind,
     action: &'a str,
     file: Option<&'a Path>,
 }
 
-impl<'a> Blame<'a> {
+impl<'a> ErrorBuilder<'a> {
     pub(crate) fn new(kind: ErrorKind, action: &'a str) -> Self {
         Self { kind, action, file: None }
     }
@@ -25,7 +25,7 @@ impl<'a> Blame<'a> {
 
     pub(crate) fn error(&self, py: Python, exception: &PyErr) -> Error {
         let mut message = format!("{} failed: {exception}", self.action);
-        if let Ok(Some((file, line))) = self.place(py, exception) {
+        if let Ok(Some((file, line))) = self.location(py, exception) {
             message += &format!(" ({file}, line {line})");
         }
         let error = Error::new(self.kind, message);
@@ -35,7 +35,7 @@ impl<'a> Blame<'a> {
         }
     }
 
-    fn place(&self, py: Python, exception: &PyErr) -> PyResult<Option<(String, u32)>> {
+    fn location(&self, py: Python, exception: &PyErr) -> PyResult<Option<(String, u32)>> {
         let value = exception.value(py);
         if exception.is_instance_of::<PySyntaxError>(py)
             && let (Ok(file), Ok(line)) =
@@ -43,7 +43,7 @@ impl<'a> Blame<'a> {
         {
             return Ok(Some((file, line)));
         }
-        let mut places = Vec::new();
+        let mut locations = Vec::new();
         for step in py
             .import("traceback")?
             .call_method1("walk_tb", (exception.traceback(py),))?
@@ -52,11 +52,11 @@ impl<'a> Blame<'a> {
             let (frame, line): (Bound<PyAny>, u32) = step?.extract()?;
             let file: String = frame.getattr("f_code")?.getattr("co_filename")?.extract()?;
             if !file.starts_with("<frozen") {
-                places.push((file, line));
+                locations.push((file, line));
             }
         }
-        let own = places.iter().rfind(|(file, _)| Some(Path::new(file)) == self.file);
-        Ok(own.or(places.last()).cloned())
+        let own = locations.iter().rfind(|(file, _)| Some(Path::new(file)) == self.file);
+        Ok(own.or(locations.last()).cloned())
     }
 }
 

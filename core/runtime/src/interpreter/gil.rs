@@ -10,8 +10,8 @@ use pyo3::sync::MutexExt;
 use pyo3::{Python, ffi};
 
 /// Python kills a thread that wants the GIL while it shuts down, which would
-/// abort the process. So threads are counted, and turned away from then on.
-static INSIDE: AtomicUsize = AtomicUsize::new(0);
+/// abort the process. So threads are counted, and refused from then on.
+static ENTERED: AtomicUsize = AtomicUsize::new(0);
 static CLOSED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -20,22 +20,22 @@ thread_local! {
     static THREAD_STATE: OnceCell<ThreadState> = const { OnceCell::new() };
 }
 
-struct Inside;
+struct EntryGuard;
 
-impl Inside {
+impl EntryGuard {
     fn enter() -> Option<Self> {
-        INSIDE.fetch_add(1, Ordering::SeqCst);
-        let inside = Self;
+        ENTERED.fetch_add(1, Ordering::SeqCst);
+        let guard = Self;
         // SAFETY: `Py_IsInitialized` may be called at any time.
         let admitted = !CLOSED.load(Ordering::SeqCst)
             || (IS_CLOSER.get() && unsafe { ffi::Py_IsInitialized() } != 0);
-        admitted.then_some(inside)
+        admitted.then_some(guard)
     }
 }
 
-impl Drop for Inside {
+impl Drop for EntryGuard {
     fn drop(&mut self) {
-        INSIDE.fetch_sub(1, Ordering::SeqCst);
+        ENTERED.fetch_sub(1, Ordering::SeqCst);
     }
 }
 
@@ -57,7 +57,7 @@ impl ThreadState {
 
 impl Drop for ThreadState {
     fn drop(&mut self) {
-        let Some(_inside) = Inside::enter() else { return };
+        let Some(_guard) = EntryGuard::enter() else { return };
         // SAFETY: Python runs. The first release gives back the count from
         // `new`, and the second deletes the state and releases the GIL.
         unsafe {
@@ -71,10 +71,10 @@ impl Drop for ThreadState {
 /// Runs `work` with the GIL. A panic must not unwind into another library, so
 /// it becomes an error.
 pub(crate) fn attach<T>(work: impl FnOnce(Python) -> Result<T>) -> Result<T> {
-    let _inside = Inside::enter().ok_or_else(|| error!(Exiting, "Python is shutting down"))?;
+    let _guard = EntryGuard::enter().ok_or_else(|| error!(Exiting, "Python is shutting down"))?;
     // SAFETY: this needs no GIL, and Python runs.
     if unsafe { ffi::PyGILState_GetThisThreadState() }.is_null() {
-        // This fails only while the thread ends, when a passing state will do.
+        // This fails only while the thread ends, when a temporary state will do.
         let _ = THREAD_STATE.try_with(|state| _ = state.get_or_init(ThreadState::new));
     }
     catch_unwind(AssertUnwindSafe(|| Python::attach(work))).unwrap_or_else(|_| {
@@ -85,11 +85,11 @@ pub(crate) fn attach<T>(work: impl FnOnce(Python) -> Result<T>) -> Result<T> {
 /// Runs `work`, and lets the rest of Python run meanwhile. For a destructor,
 /// which is not told whether its thread has the GIL.
 pub(crate) fn without(work: impl FnOnce() + Send) {
-    type Check = Option<unsafe extern "C" fn() -> libc::c_int>;
+    type GilCheck = Option<unsafe extern "C" fn() -> libc::c_int>;
     // SAFETY: the function has this type. It is looked up because the stable ABI lacks it.
-    static HAS_GIL: LazyLock<Check> = LazyLock::new(|| unsafe {
+    static HAS_GIL: LazyLock<GilCheck> = LazyLock::new(|| unsafe {
         let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"PyGILState_Check".as_ptr());
-        std::mem::transmute::<*mut libc::c_void, Check>(symbol)
+        std::mem::transmute::<*mut libc::c_void, GilCheck>(symbol)
     });
     let mut work = Some(work);
     let mut run = || work.take().map_or((), |work| work());
@@ -110,9 +110,9 @@ pub(crate) fn lock<'a, T>(py: Python, mutex: &'a Mutex<T>) -> MutexGuard<'a, T> 
     mutex.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Turns other threads away. Returns whether none of them is still in Python.
+/// Refuses entry to other threads. Returns whether none of them is still in Python.
 pub(crate) fn close() -> bool {
     IS_CLOSER.set(true);
     CLOSED.store(true, Ordering::SeqCst);
-    INSIDE.load(Ordering::SeqCst) == 0
+    ENTERED.load(Ordering::SeqCst) == 0
 }

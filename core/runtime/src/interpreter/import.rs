@@ -11,7 +11,7 @@ use pyml_media::{ErrorKind, Result, error};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
-use super::exception::Blame;
+use super::exception::ErrorBuilder;
 use super::gil;
 
 /// The file, if `module` looks like a path.
@@ -21,7 +21,7 @@ pub(crate) fn file_named(module: &str) -> Option<PathBuf> {
 }
 
 /// Runs the file of `old` again, as a new module. It takes the old one's place if `accept` succeeds.
-pub(crate) fn again<'py, T>(
+pub(crate) fn reload<'py, T>(
     old: &Bound<'py, PyAny>,
     accept: impl FnOnce(Bound<'py, PyAny>) -> Result<T>,
 ) -> Result<T> {
@@ -40,8 +40,8 @@ pub(crate) fn again<'py, T>(
         spec.getattr("loader")?.call_method1("exec_module", (&new,))?;
         Ok(new)
     };
-    let blame = Blame::new(ErrorKind::Load, "importing the edit").in_file(file.as_deref());
-    let new = in_g2g_mode(py, run).map_err(|cause| blame.error(py, &cause));
+    let builder = ErrorBuilder::new(ErrorKind::Load, "importing the edit").in_file(file.as_deref());
+    let new = in_g2g_mode(py, run).map_err(|cause| builder.error(py, &cause));
     new.and_then(accept).inspect_err(|_| _ = register(old))
 }
 
@@ -89,7 +89,7 @@ pub(crate) fn import<'py>(
         None => folders.iter().find(holds_top).map(PathBuf::as_path),
     };
 
-    let imported = alone(py, || {
+    let imported = with_import_lock(py, || {
         extend_path(py, home, folders)?;
         in_g2g_mode(py, || match &file {
             Some(file) => import_file(py, file),
@@ -100,7 +100,7 @@ pub(crate) fn import<'py>(
     let own_file =
         file.clone().or_else(|| Some(home?.join(module.replace('.', "/")).with_extension("py")));
     imported.map_err(|cause| {
-        let error = Blame::new(ErrorKind::Load, &action).in_file(own_file.as_deref()).error(py, &cause);
+        let error = ErrorBuilder::new(ErrorKind::Load, &action).in_file(own_file.as_deref()).error(py, &cause);
         let missing = cause.value(py).getattr("name").and_then(|name| name.extract::<String>());
         if file.is_none() && cause.is_instance_of::<pyo3::exceptions::PyModuleNotFoundError>(py) && missing.is_ok_and(|name| name == top) {
             let python = py.import("sys").and_then(|sys| sys.getattr("executable")?.extract::<String>());
@@ -113,11 +113,11 @@ pub(crate) fn import<'py>(
 
 /// Imports one at a time, since each changes `sys.path` and the environment, and
 /// no element may get a module that is half run. An import may start another.
-fn alone<T>(py: Python, work: impl FnOnce() -> T) -> T {
+fn with_import_lock<T>(py: Python, work: impl FnOnce() -> T) -> T {
     static IMPORTING: Mutex<()> = Mutex::new(());
     thread_local!(static IS_IMPORTING: Cell<bool> = const { Cell::new(false) });
     let is_nested = IS_IMPORTING.replace(true);
-    let _alone = (!is_nested).then(|| gil::lock(py, &IMPORTING));
+    let _guard = (!is_nested).then(|| gil::lock(py, &IMPORTING));
     let outcome = work();
     IS_IMPORTING.set(is_nested);
     outcome

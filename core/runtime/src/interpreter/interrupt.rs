@@ -8,21 +8,21 @@ use pyml_media::{ErrorKind, Result};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
-use super::exception::Blame;
+use super::exception::ErrorBuilder;
 use super::gil;
 
-struct Signals;
+struct SignalInterrupter;
 
-pub(crate) fn arm() -> Result<Arc<dyn Interrupter>> {
+pub(crate) fn install() -> Result<Arc<dyn Interrupter>> {
     gil::attach(|py| {
-        // The handler needs no GIL, which a stuck hook may never let go of.
+        // The handler needs no GIL, which a stuck hook may never release.
         let register = |module: Bound<PyModule>| {
             module.call_method1("register", (stack_signal(), libc::STDERR_FILENO, false)).map(drop)
         };
-        let blame = Blame::new(ErrorKind::Interpreter, "preparing to print stacks");
-        py.import("faulthandler").and_then(register).map_err(|cause| blame.error(py, &cause))
+        let builder = ErrorBuilder::new(ErrorKind::Interpreter, "preparing to print stacks");
+        py.import("faulthandler").and_then(register).map_err(|cause| builder.error(py, &cause))
     })?;
-    Ok(Arc::new(Signals))
+    Ok(Arc::new(SignalInterrupter))
 }
 
 /// For an interpreter that no application owns.
@@ -36,9 +36,9 @@ fn raise_in(_: Python, thread: libc::pthread_t, exception: *mut ffi::PyObject) {
     unsafe { ffi::PyThreadState_SetAsyncExc(thread as _, exception) };
 }
 
-impl Interrupter for Signals {
+impl Interrupter for SignalInterrupter {
     fn print_stack(&self, thread: libc::pthread_t) {
-        // SAFETY: the thread is in a hook, and `arm` has given the signal a handler.
+        // SAFETY: the thread is in a hook, and `install` has given the signal a handler.
         unsafe { libc::pthread_kill(thread, stack_signal()) };
     }
 

@@ -11,7 +11,7 @@ use pyml_media::{ErrorKind, Result, error};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
-use super::exception::Blame;
+use super::exception::ErrorBuilder;
 use super::{gil, interrupt};
 
 /// Whether we started Python, and have yet to end it.
@@ -24,7 +24,7 @@ pub(crate) fn start(
 ) -> Result<()> {
     static STARTING: Mutex<()> = Mutex::new(());
     {
-        let _alone = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _guard = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: `Py_IsInitialized` may be called at any time.
         if unsafe { ffi::Py_IsInitialized() } == 0 {
             initialize(embedding.ok_or_else(|| error!(Interpreter, "Python has shut down"))?);
@@ -33,7 +33,7 @@ pub(crate) fn start(
     gil::attach(|py| {
         // Python may switch threads while `pyml` is half made.
         static JOINING: Mutex<()> = Mutex::new(());
-        let _alone = gil::lock(py, &JOINING);
+        let _guard = gil::lock(py, &JOINING);
         let join = || {
             install(py)?;
             if OWNED.load(Ordering::SeqCst) {
@@ -41,9 +41,9 @@ pub(crate) fn start(
             }
             py.import("atexit")?.call_method1("register", (wrap_pyfunction!(wait_for_hooks, py)?,))
         };
-        join()
-            .map(drop)
-            .map_err(|cause| Blame::new(ErrorKind::Interpreter, "starting pyml").error(py, &cause))
+        join().map(drop).map_err(|cause| {
+            ErrorBuilder::new(ErrorKind::Interpreter, "starting pyml").error(py, &cause)
+        })
     })
 }
 
@@ -88,9 +88,9 @@ unsafe extern "C" {
     fn Py_SetProgramName(name: *const libc::wchar_t);
 }
 
-/// Keeps Python's end ahead of the destructors of libraries imported since the
+/// Makes Python finalize before the destructors of libraries imported since the
 /// last call, which Python code may still use. Exit handlers run newest first.
-pub(crate) fn outlast_imports(py: Python) {
+pub(crate) fn refresh_exit_handler(py: Python) {
     static MODULES: AtomicUsize = AtomicUsize::new(0);
     if !OWNED.load(Ordering::SeqCst) {
         return;
@@ -115,13 +115,13 @@ fn wait_for_hooks(py: Python) -> PyResult<()> {
 /// Joins threads, runs `atexit` handlers, and flushes and closes files.
 extern "C" fn finalize() {
     /// How long to wait for a hook that still runs, which may be the caller of `exit`.
-    const PATIENCE: Duration = Duration::from_secs(2);
+    const TIMEOUT: Duration = Duration::from_secs(2);
     const STEP: Duration = Duration::from_millis(1);
 
     if !OWNED.swap(false, Ordering::SeqCst) {
         return;
     }
-    let mut waits = 0..PATIENCE.as_millis() / STEP.as_millis();
+    let mut waits = 0..TIMEOUT.as_millis() / STEP.as_millis();
     while !gil::close() {
         if waits.next().is_none() {
             return;

@@ -1,4 +1,4 @@
-//! Shows lent memory to Python as buffers and numpy arrays, with no copy.
+//! Shows frame memory to Python as buffers and numpy arrays, with no copy.
 
 use std::ffi::c_int;
 use std::ptr;
@@ -10,7 +10,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 use super::cuda::CudaPlane;
-use super::layout::{Grid, dtype};
+use super::layout::{ArrayLayout, dtype};
 use super::lease::Memory;
 
 /// A frame's bytes, through the buffer protocol. It is also the base of every
@@ -53,17 +53,17 @@ impl FrameBuffer {
     }
 }
 
-/// An array over `grid`, which must lie within `memory`. On a device it is a [`CudaPlane`].
+/// An array over `array_layout`, which must lie within `memory`. On a device it is a [`CudaPlane`].
 pub(crate) fn array<'py>(
     py: Python<'py>,
     memory: &Memory,
-    mut grid: Grid,
+    mut array_layout: ArrayLayout,
 ) -> PyResult<Bound<'py, PyAny>> {
     if let Some(device) = memory.view.device() {
-        return Bound::new(py, CudaPlane { memory: memory.clone(), grid, device })
+        return Bound::new(py, CudaPlane { memory: memory.clone(), array_layout, device })
             .map(Bound::into_any);
     }
-    let dtype = dtype(py, grid.sample)?.clone();
+    let dtype = dtype(py, array_layout.sample)?.clone();
     let base = Bound::new(py, FrameBuffer(Some(memory.clone())))?;
     // SAFETY: the grid lies within memory that `base` keeps alive. numpy takes
     // over the references to `dtype` and `base`, and copies shape and strides.
@@ -72,10 +72,10 @@ pub(crate) fn array<'py>(
             py,
             npyffi::get_type_object(py, NpyTypes::PyArray_Type),
             dtype.into_dtype_ptr(),
-            grid.rank as c_int,
-            grid.shape.as_mut_ptr(),
-            grid.strides.as_mut_ptr(),
-            grid.address as _,
+            array_layout.rank as c_int,
+            array_layout.shape.as_mut_ptr(),
+            array_layout.strides.as_mut_ptr(),
+            array_layout.address as _,
             if memory.writable { NPY_ARRAY_WRITEABLE } else { 0 },
             ptr::null_mut(),
         );

@@ -7,7 +7,7 @@ use pyo3::sync::PyOnceLock;
 
 /// One plane as an array of up to three dimensions.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Grid {
+pub(crate) struct ArrayLayout {
     pub(crate) address: usize,
     pub(crate) sample: Sample,
     pub(crate) rank: usize,
@@ -16,7 +16,7 @@ pub(crate) struct Grid {
     pub(crate) strides: [isize; 3],
 }
 
-impl Grid {
+impl ArrayLayout {
     pub(crate) fn bytes(address: usize, len: usize) -> Self {
         Self {
             address,
@@ -27,8 +27,8 @@ impl Grid {
         }
     }
 
-    /// Rows × columns × channels. A planar picture's single channels have no third dimension.
-    pub(crate) fn picture(pixel: &PixelFormat, index: usize, view: &View) -> Self {
+    /// Rows × columns × channels. A planar format's single channels have no third dimension.
+    pub(crate) fn video_plane(pixel: &PixelFormat, index: usize, view: &View) -> Self {
         let Plane { address, stride, shape } = view.planes()[index];
         let (channels, size) =
             (pixel.planes[index].channels as isize, pixel.sample.bytes() as isize);
@@ -41,10 +41,10 @@ impl Grid {
         }
     }
 
-    /// A plane of a picture, samples × channels for a sound, or else bytes.
+    /// A video plane, samples × channels for audio, or else bytes.
     pub(crate) fn of(format: &Format, index: usize, view: &View) -> Self {
         match &format.media {
-            Media::Video(Video { pixel: Some(pixel), .. }) => Self::picture(pixel, index, view),
+            Media::Video(Video { pixel: Some(pixel), .. }) => Self::video_plane(pixel, index, view),
             Media::Audio(audio) => Self {
                 address: view.address(),
                 sample: audio.sample,

@@ -1,6 +1,6 @@
-//! Lends frames' memory to Python, and makes it safe for Python to keep.
+//! Exposes frames' memory to Python, and makes it safe for Python to keep.
 //!
-//! Every Python object that can reach a frame's memory holds its [`Lease`]. If
+//! Every Python object that can reach a frame's memory holds its [`MemoryLease`]. If
 //! one still does when the hook is over, the lease takes the memory over.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -19,24 +19,24 @@ use pyo3::{Py, PyAny};
 use crate::interpreter::gil;
 
 #[derive(Default)]
-pub(crate) struct Lease {
+pub(crate) struct MemoryLease {
     owner: OnceLock<Owner>,
-    begun: Mutex<Option<Begun>>,
+    pending: Mutex<Option<PendingWork>>,
     /// One pool serves all the leases of an input.
     tensor_pool: OnceLock<Arc<DevicePool>>,
     /// Whether the owner has device memory.
     on_device: AtomicBool,
 }
 
-/// What Python has under way on device memory.
-struct Begun {
+/// The CUDA work that Python has queued on the memory.
+struct PendingWork {
     device: Device,
     work: Work,
     /// The objects that keep its streams alive.
-    keepers: Vec<Py<PyAny>>,
+    stream_owners: Vec<Py<PyAny>>,
 }
 
-impl Lease {
+impl MemoryLease {
     /// Takes over the memory of `view`.
     fn hold(&self, view: &View, owner: Owner) {
         self.owner.get_or_init(|| owner);
@@ -47,39 +47,40 @@ impl Lease {
         &self,
         device: &Device,
         stream: Option<Stream>,
-        keeper: Option<Py<PyAny>>,
+        stream_owner: Option<Py<PyAny>>,
     ) -> Result<()> {
-        let mut begun = self.begun.lock();
-        let begun = begun.get_or_insert_with(|| Begun {
+        let mut pending = self.pending.lock();
+        let pending = pending.get_or_insert_with(|| PendingWork {
             device: *device,
             work: Work::default(),
-            keepers: Vec::new(),
+            stream_owners: Vec::new(),
         });
-        begun.keepers.extend(keeper);
-        begun.work.begin(device, stream)
+        pending.stream_owners.extend(stream_owner);
+        pending.work.begin(device, stream)
     }
 
     /// Waits for the work that Python has under way on the memory.
     pub(crate) fn await_work(&self) -> Result<()> {
-        let begun = self.begun.lock().as_ref().map(|begun| (begun.work.clone(), begun.device));
-        begun.map_or(Ok(()), |(work, device)| work.wait(&device))
+        let pending =
+            self.pending.lock().as_ref().map(|pending| (pending.work.clone(), pending.device));
+        pending.map_or(Ok(()), |(work, device)| work.wait(&device))
     }
 
     pub(crate) fn tensor_pool(&self) -> &Arc<DevicePool> {
         self.tensor_pool.get_or_init(Arc::default)
     }
 
-    /// Puts whatever uses the memory next behind Python's work on it.
+    /// Orders the next use of the memory after Python's work on it.
     pub(crate) fn end_work(&self) -> Result<()> {
-        let begun = self.begun.lock().take();
-        begun.map_or(Ok(()), |begun| begun.work.end(&begun.device))
+        let pending = self.pending.lock().take();
+        pending.map_or(Ok(()), |pending| pending.work.end(&pending.device))
     }
 }
 
-impl Drop for Lease {
+impl Drop for MemoryLease {
     fn drop(&mut self) {
         let uses_device = *self.on_device.get_mut()
-            || self.begun.get_mut().is_some()
+            || self.pending.get_mut().is_some()
             || self.tensor_pool.get().is_some();
         if uses_device {
             // Ending work and freeing memory can each wait for the whole device.
@@ -97,8 +98,8 @@ impl Drop for Lease {
 pub(crate) struct Memory {
     pub(crate) view: View,
     pub(crate) writable: bool,
-    pub(crate) lease: Arc<Lease>,
-    /// That of the stream, if the memory is an input's.
+    pub(crate) lease: Arc<MemoryLease>,
+    /// The stream's format, if the memory is an input's.
     pub(crate) format: Option<Arc<Format>>,
 }
 
@@ -110,7 +111,7 @@ impl Memory {
 
     /// The same, for a view that holds as long as `owner`.
     pub(crate) fn held(view: View, owner: Owner) -> Self {
-        let lease = Arc::<Lease>::default();
+        let lease = Arc::<MemoryLease>::default();
         lease.hold(&view, owner);
         Self { view, writable: true, lease, format: None }
     }
@@ -118,28 +119,28 @@ impl Memory {
 
 /// What an instance reuses from one call to the next, for one input.
 #[derive(Default)]
-struct Slot {
-    lease: Arc<Lease>,
-    /// The pipeline's memory, while it is lent.
+struct InputSlot {
+    lease: Arc<MemoryLease>,
+    /// The pipeline's memory, while it is leased.
     mapped: Option<View>,
     writable: bool,
     /// A copy, which stands in for the pipeline's memory.
     private: Option<Block>,
-    /// The picture as NV12, which Python is shown in place of either.
+    /// The image as NV12, which Python gets in place of either.
     converted: Option<(Block, RgbLayout, YuvConversion)>,
 }
 
-impl Slot {
-    fn fill(&mut self, frame: &mut Frame, terms: Terms, keeps: bool) -> Result<()> {
+impl InputSlot {
+    fn fill(&mut self, frame: &mut Frame, options: MapOptions, keeps: bool) -> Result<()> {
         let mapped = frame.buffer.map(self.writable)?;
         let video =
-            frame.format.video().filter(|_| terms.plain_layout && mapped.device().is_some());
+            frame.format.video().filter(|_| options.plain_layout && mapped.device().is_some());
         let conversion = video.and_then(|video| Some((RgbLayout::of(video.pixel?)?, video)));
         let needs_copy = match mapped.device() {
             Some(device) => {
                 (keeps && conversion.is_none()) || !device.is_reachable(mapped.address())?
             }
-            None => keeps || (terms.plain_layout && !mapped.is_tight()),
+            None => keeps || (options.plain_layout && !mapped.is_tight()),
         };
         if needs_copy {
             let block = Block::reuse(self.private.take(), mapped.shapes(), mapped.device())?;
@@ -156,7 +157,7 @@ impl Slot {
                 mapped.device(),
             )?;
             let rgb = self.private.as_ref().map_or(&mapped, Block::view);
-            // SAFETY: both are live pictures of the frame's size, in reach of the primary context.
+            // SAFETY: both are live images of the frame's size, in reach of the primary context.
             unsafe { rgb_to_nv12(layout, rgb, block.view(), video.yuv) }?;
             self.converted = Some((block, layout, video.yuv));
         }
@@ -164,13 +165,13 @@ impl Slot {
         Ok(())
     }
 
-    /// Gives the frame the edits that were made to its stand-ins.
+    /// Gives the frame the edits that were made to its copies.
     fn write_back(&self) -> Result<()> {
         let Self { mapped: Some(mapped), writable: true, private, converted, .. } = self else {
             return Ok(());
         };
         if let Some((block, layout, yuv)) = converted {
-            // SAFETY: these are the pictures that `fill` converted between, and the frame is writable.
+            // SAFETY: these are the images that `fill` converted between, and the frame is writable.
             unsafe {
                 nv12_edits_to_rgb(
                     *layout,
@@ -184,15 +185,15 @@ impl Slot {
         private.as_ref().map_or(Ok(()), |block| unsafe { block.view().copy_to(mapped) })
     }
 
-    fn shown(&self) -> Option<&View> {
-        let stand_in = self.converted.as_ref().map(|(block, ..)| block).or(self.private.as_ref());
-        self.mapped.as_ref().map(|mapped| stand_in.map_or(mapped, Block::view))
+    fn exposed(&self) -> Option<&View> {
+        let substitute = self.converted.as_ref().map(|(block, ..)| block).or(self.private.as_ref());
+        self.mapped.as_ref().map(|mapped| substitute.map_or(mapped, Block::view))
     }
 }
 
-pub(crate) struct Lender {
+pub(crate) struct InputMapper {
     copies: Arc<AtomicU64>,
-    slots: Vec<Slot>,
+    slots: Vec<InputSlot>,
     /// Set once a frame was kept. A class that keeps frames would otherwise
     /// drain the pool of a camera or a decoder.
     keeps: bool,
@@ -200,95 +201,96 @@ pub(crate) struct Lender {
 
 /// How a hook wants to see its frames.
 #[derive(Clone, Copy)]
-pub(crate) struct Terms {
+pub(crate) struct MapOptions {
     pub(crate) access: Access,
     /// Whether system memory must have no padding, and RGB in CUDA memory must be shown as NV12.
     pub(crate) plain_layout: bool,
-    /// Whether every frame can go on, and not only the first.
+    /// Whether every frame can be forwarded, and not only the first.
     pub(crate) each: bool,
 }
 
-impl Lender {
+impl InputMapper {
     pub(crate) fn new(copies: Arc<AtomicU64>) -> Self {
         Self { copies, slots: Vec::new(), keeps: false }
     }
 
-    pub(crate) fn lend<'a, 'f>(
+    pub(crate) fn map<'a, 'f>(
         &'a mut self,
         frames: &'a mut [Frame<'f>],
-        terms: Terms,
-    ) -> Result<Loan<'a, 'f>> {
+        options: MapOptions,
+    ) -> Result<FrameLease<'a, 'f>> {
         if self.slots.len() < frames.len() {
-            self.slots.resize_with(frames.len(), Slot::default);
+            self.slots.resize_with(frames.len(), InputSlot::default);
         }
-        let loan = Loan { lender: self, frames };
-        for (index, (frame, slot)) in loan.frames.iter_mut().zip(&mut loan.lender.slots).enumerate()
+        let lease = FrameLease { mapper: self, frames };
+        for (index, (frame, slot)) in
+            lease.frames.iter_mut().zip(&mut lease.mapper.slots).enumerate()
         {
-            if terms.access.shows(frame.format) {
-                slot.writable = terms.access == Access::Write && (terms.each || index == 0);
-                slot.fill(frame, terms, loan.lender.keeps)?;
+            if options.access.shows(frame.format) {
+                slot.writable = options.access == Access::Write && (options.each || index == 0);
+                slot.fill(frame, options, lease.mapper.keeps)?;
                 if slot.private.is_some() {
-                    loan.lender.copies.fetch_add(1 + u64::from(slot.writable), Ordering::Relaxed);
+                    lease.mapper.copies.fetch_add(1 + u64::from(slot.writable), Ordering::Relaxed);
                 }
             }
         }
-        Ok(loan)
+        Ok(lease)
     }
 }
 
-/// Frames that are out on loan. Dropping this settles who owns their memory.
-pub(crate) struct Loan<'a, 'f> {
-    lender: &'a mut Lender,
+/// The frames of one call, mapped for Python. On drop, memory that Python still holds passes to its lease.
+pub(crate) struct FrameLease<'a, 'f> {
+    mapper: &'a mut InputMapper,
     pub(crate) frames: &'a mut [Frame<'f>],
 }
 
-impl Loan<'_, '_> {
+impl FrameLease<'_, '_> {
     /// `None` for a class that does not read pixels.
     pub(crate) fn memory(&self, index: usize) -> Option<Memory> {
-        let slot = &self.lender.slots[index];
-        let (view, format) = (*slot.shown()?, Some(self.frames[index].format.clone()));
+        let slot = &self.mapper.slots[index];
+        let (view, format) = (*slot.exposed()?, Some(self.frames[index].format.clone()));
         Some(Memory { view, writable: slot.writable, lease: slot.lease.clone(), format })
     }
 
-    /// Ends Python's turn. The frames that go on get their edits.
+    /// Ends Python's access, and writes the edits back to the frames that are forwarded.
     pub(crate) fn close(self, dispositions: &[Disposition]) -> Result<()> {
-        let slots = &self.lender.slots;
+        let slots = &self.mapper.slots;
         for slot in
             slots.iter().filter(|slot| slot.mapped.is_some_and(|mapped| mapped.device().is_some()))
         {
             slot.lease.end_work()?;
         }
-        let mut going_on = slots
+        let mut forwarded = slots
             .iter()
             .zip(dispositions)
             .filter(|(_, disposition)| **disposition == Disposition::Forward);
-        going_on.try_for_each(|(slot, _)| slot.write_back())
+        forwarded.try_for_each(|(slot, _)| slot.write_back())
     }
 }
 
-impl Drop for Loan<'_, '_> {
+impl Drop for FrameLease<'_, '_> {
     fn drop(&mut self) {
-        for (frame, slot) in self.frames.iter_mut().zip(&mut self.lender.slots) {
+        for (frame, slot) in self.frames.iter_mut().zip(&mut self.mapper.slots) {
             let Some(mapped) = slot.mapped.take() else { continue };
             if mapped.device().is_some() {
                 // `close` has done this, unless the call failed, and that failure is the one to report.
                 let _ = slot.lease.end_work();
             }
-            // Unlike a look at the count, this waits for the writes of a thread that let go.
+            // Unlike `strong_count`, this synchronises with the writes of a thread that dropped its reference.
             if Arc::get_mut(&mut slot.lease).is_some() {
                 continue;
             }
-            self.lender.keeps = true;
-            let stand_in =
+            self.mapper.keeps = true;
+            let substitute =
                 slot.converted.take().map(|(block, ..)| block).or_else(|| slot.private.take());
             let kept = std::mem::take(&mut slot.lease);
             if mapped.device().is_some() {
                 slot.lease.tensor_pool.get_or_init(|| kept.tensor_pool().clone());
             }
-            let owner: Owner = match stand_in {
+            let owner: Owner = match substitute {
                 Some(block) => Box::new(block),
                 None => {
-                    self.lender.copies.fetch_add(1, Ordering::Relaxed);
+                    self.mapper.copies.fetch_add(1, Ordering::Relaxed);
                     frame.buffer.surrender()
                 }
             };

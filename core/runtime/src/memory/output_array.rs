@@ -13,7 +13,7 @@ use super::cuda::ARRAY_INTERFACE;
 use super::layout;
 use crate::interpreter::exception::raise;
 
-pub(crate) struct Source<'py> {
+pub(crate) struct OutputArray<'py> {
     pub(crate) object: Bound<'py, PyAny>,
     /// `None` for plain bytes, which stand for any type of sample.
     typestr: Option<String>,
@@ -27,8 +27,8 @@ pub(crate) struct Source<'py> {
     pub(crate) exclusive: bool,
 }
 
-impl<'py> Source<'py> {
-    /// `expected` words the error for an object with no bytes.
+impl<'py> OutputArray<'py> {
+    /// `expected` goes in the error for an object with no bytes.
     pub(crate) fn new(mut object: Bound<'py, PyAny>, expected: &str) -> PyResult<Self> {
         let py = object.py();
         if object.is_instance_of::<PyByteArray>() {
@@ -62,11 +62,11 @@ impl<'py> Source<'py> {
             )));
         }
         let array = layout::numpy(py)?.call_method1(intern!(py, "asarray"), (object,))?;
-        let mut source = Self::array(array.cast_into()?)?;
-        if !is_array && source.item == 1 && source.shape.len() == 1 {
-            source.typestr = None;
+        let mut output = Self::array(array.cast_into()?)?;
+        if !is_array && output.item == 1 && output.shape.len() == 1 {
+            output.typestr = None;
         }
-        Ok(source)
+        Ok(output)
     }
 
     fn array(array: Bound<'py, PyUntypedArray>) -> PyResult<Self> {
@@ -179,10 +179,10 @@ impl<'py> Source<'py> {
     }
 
     pub(crate) fn flat(self) -> PyResult<Data> {
-        let source = self.packed_from(0)?;
-        let view = View::flat(source.address, source.len()).on(source.device);
+        let output = self.packed_from(0)?;
+        let view = View::flat(output.address, output.len()).on(output.device);
         // SAFETY: the object is packed, so these are its bytes.
-        Ok(unsafe { Data::new(view, Box::new(source.object.unbind()), source.exclusive) })
+        Ok(unsafe { Data::new(view, Box::new(output.object.unbind()), output.exclusive) })
     }
 }
 

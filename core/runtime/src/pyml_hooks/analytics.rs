@@ -12,22 +12,22 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
 use super::detection::{Classification, Detection};
-use crate::hooks::validate::{blob_bytes, checked_label, picture_size, within};
+use crate::hooks::validate::{blob_bytes, checked_label, frame_size, within};
 
-pub(super) struct Records {
+pub(super) struct FrameAnalytics {
     /// What arrived, until the first change.
     shared: Option<Arc<Analytics>>,
     changed: Option<Box<Analytics>>,
     geometry: Option<Geometry>,
     /// Stops a hook that adds without end.
     added: Tally,
-    // Each of these, once it exists, is the truth for its part.
+    // Each of these, once it exists, overrides its part of the analytics.
     detections: Option<Py<PyList>>,
     classifications: Option<Py<PyList>>,
     blobs: Option<Py<PyDict>>,
 }
 
-impl Records {
+impl FrameAnalytics {
     pub(super) fn new(shared: Option<Arc<Analytics>>, geometry: Option<Geometry>) -> Self {
         Self {
             shared,
@@ -90,7 +90,7 @@ impl Records {
     }
 
     fn add_clipped(&mut self, py: Python, found: pyml_media::Detection) -> PyResult<()> {
-        let frame = picture_size(self.geometry)?;
+        let frame = frame_size(self.geometry)?;
         match (found.clipped(frame), &self.detections) {
             (Some(found), Some(list)) => list.bind(py).append(Detection { found, frame })?,
             (Some(found), None) => self.edit().detections.push(found),
@@ -162,7 +162,7 @@ impl Records {
                     .cast::<Detection>()
                     .map_err(|_| stray("detections", &item))?
                     .try_borrow()?;
-                found.extend(detection.found.clone().clipped(picture_size(self.geometry)?));
+                found.extend(detection.found.clone().clipped(frame_size(self.geometry)?));
             }
             if found != self.current().map_or(&[][..], |analytics| &analytics.detections) {
                 self.edit().detections = found;

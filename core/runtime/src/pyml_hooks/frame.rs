@@ -11,16 +11,16 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use smol_str::SmolStr;
 
-use super::analytics::Records;
+use super::analytics::FrameAnalytics;
 use super::detection;
-use super::tensor::{FILL, Request, Tensors};
+use super::tensor::{FILL, TensorArguments, Tensors};
 use crate::hooks::output;
 use crate::hooks::validate::{checked_label, checked_rect, checked_score, coordinate, within};
 use crate::interpreter::gil;
 use crate::memory::arrays::{self, FrameBuffer};
 use crate::memory::layout;
-use crate::memory::layout::Grid;
-use crate::memory::lease::{Loan, Memory};
+use crate::memory::layout::ArrayLayout;
+use crate::memory::lease::{FrameLease, Memory};
 
 /// One buffer of a stream, with its times and what has been found in it.
 #[pyclass(frozen, module = "pyml")]
@@ -34,15 +34,15 @@ pub(crate) struct Frame {
     #[pyo3(get)]
     stream: usize,
     /// A hook may share the frame among threads of its own.
-    records: Mutex<Records>,
+    records: Mutex<FrameAnalytics>,
     tensors: Tensors,
 }
 
 impl Frame {
-    pub(super) fn new(loan: &Loan, index: usize) -> Self {
-        let frame = &loan.frames[index];
+    pub(super) fn new(lease: &FrameLease, index: usize) -> Self {
+        let frame = &lease.frames[index];
         Self {
-            memory: loan.memory(index),
+            memory: lease.memory(index),
             format: frame.format.clone(),
             timing: frame.timing,
             ordinal: frame
@@ -52,20 +52,20 @@ impl Frame {
                 .flatten()
                 .map(|device| device.ordinal),
             stream: frame.stream,
-            records: Records::new(frame.analytics.clone(), frame.format.geometry()).into(),
+            records: FrameAnalytics::new(frame.analytics.clone(), frame.format.geometry()).into(),
             tensors: Tensors::default(),
         }
     }
 
-    /// A frame that no pipeline has lent.
-    pub(crate) fn apart(
+    /// A frame that belongs to no pipeline.
+    pub(crate) fn detached(
         memory: Memory,
         format: Arc<Format>,
         timing: Timing,
         analytics: Option<Arc<Analytics>>,
     ) -> Self {
         let (records, tensors) =
-            (Records::new(analytics, format.geometry()).into(), Tensors::default());
+            (FrameAnalytics::new(analytics, format.geometry()).into(), Tensors::default());
         Self { memory: Some(memory), format, timing, ordinal: None, stream: 0, records, tensors }
     }
 
@@ -74,7 +74,7 @@ impl Frame {
     }
 
     #[inline]
-    fn records(&self, py: Python) -> MutexGuard<'_, Records> {
+    fn records(&self, py: Python) -> MutexGuard<'_, FrameAnalytics> {
         gil::lock(py, &self.records)
     }
 
@@ -114,16 +114,16 @@ impl Frame {
     }
 
     fn memory(&self) -> PyResult<&Memory> {
-        self.memory.as_ref().ok_or_else(unread)
+        self.memory.as_ref().ok_or_else(no_pixels_error)
     }
 
     fn plane<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
         let memory = self.memory()?;
-        arrays::array(py, memory, Grid::of(&self.format, index, &memory.view))
+        arrays::array(py, memory, ArrayLayout::of(&self.format, index, &memory.view))
     }
 }
 
-pub(crate) fn unread() -> PyErr {
+pub(crate) fn no_pixels_error() -> PyErr {
     PyRuntimeError::new_err("the class sets READS_PIXELS = False, so its frames have no pixels")
 }
 
@@ -135,9 +135,11 @@ impl Frame {
         let memory = self.memory()?;
         match memory.view.planes() {
             [_] => self.plane(py, 0),
-            _ if memory.view.is_tight() => {
-                arrays::array(py, memory, Grid::bytes(memory.view.address(), memory.view.bytes()))
-            }
+            _ if memory.view.is_tight() => arrays::array(
+                py,
+                memory,
+                ArrayLayout::bytes(memory.view.address(), memory.view.bytes()),
+            ),
             _ => Err(PyValueError::new_err(
                 "this planar picture has padded rows, so it is no single array; use frame.planes",
             )),
@@ -179,7 +181,7 @@ impl Frame {
         letterbox: bool,
         fill: i64,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let request = Request { size, layout, dtype, mean, std, letterbox, fill };
+        let request = TensorArguments { size, layout, dtype, mean, std, letterbox, fill };
         self.tensors.make(py, self.memory()?, &request)
     }
 

@@ -17,11 +17,11 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 
-pub(crate) use self::frame::{Frame, unread};
+pub(crate) use self::frame::{Frame, no_pixels_error};
 use self::message::Post;
-use self::results::{DropMarker, Results};
-use crate::hooks::{Hooks, Outcome, Raised, Step};
-use crate::memory::lease::Loan;
+use self::results::{DropMarker, ReturnedItems};
+use crate::hooks::{HookError, HookResult, HookStep, Hooks};
+use crate::memory::lease::FrameLease;
 
 const PROCESS_HOOK: &str = "process";
 pub(crate) const BATCH_HOOK: &str = "process_batch";
@@ -38,7 +38,7 @@ pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 /// A frame, and what a hook returned for it.
-type Answer<'py> = (Bound<'py, Frame>, Bound<'py, PyAny>);
+type FrameResult<'py> = (Bound<'py, Frame>, Bound<'py, PyAny>);
 
 fn undefined() -> PyErr {
     PyTypeError::new_err("the class does not define it")
@@ -56,8 +56,8 @@ pub(crate) struct NativeHooks {
     /// A source's generator.
     frames: Option<Py<PyIterator>>,
     /// The call under way.
-    call: Option<(&'static str, Results)>,
-    /// The frames of a batch that wait for their turn, with their results.
+    call: Option<(&'static str, ReturnedItems)>,
+    /// The frames of a batch that have yet to be output, with their results.
     batch: VecDeque<(Py<Frame>, Py<PyAny>, Target)>,
 }
 
@@ -78,11 +78,15 @@ impl NativeHooks {
     }
 
     /// Calls `process_batch`, and returns each frame with the result that concerns it.
-    fn call_batch<'py>(&self, py: Python<'py>, loan: &Loan) -> PyResult<Vec<Answer<'py>>> {
+    fn call_batch<'py>(
+        &self,
+        py: Python<'py>,
+        lease: &FrameLease,
+    ) -> PyResult<Vec<FrameResult<'py>>> {
         let hook = self.process_batch.as_ref().ok_or_else(undefined)?.bind(py);
-        let count = loan.frames.len();
+        let count = lease.frames.len();
         let frames = (0..count)
-            .map(|index| Bound::new(py, Frame::new(loan, index)))
+            .map(|index| Bound::new(py, Frame::new(lease, index)))
             .collect::<PyResult<Vec<_>>>()?;
         let result = hook.call1((PyList::new(py, &frames)?,))?;
         if result.is_none() || !self.result_per_frame {
@@ -106,30 +110,31 @@ impl NativeHooks {
         Ok(frames.into_iter().zip(results).collect())
     }
 
-    /// Begins on what a hook returned for the first of `frames`.
-    fn settle(
+    /// Starts to output what a hook returned for the first of `frames`.
+    fn handle_result(
         &mut self,
         hook: &'static str,
-        (frame, result): Answer,
+        (frame, result): FrameResult,
         target: Target,
         frames: &mut [pyml_media::Frame],
-    ) -> Outcome<Step> {
+    ) -> HookResult<HookStep> {
         if result.is_none() && !self.converts {
-            frames[0].analytics = Frame::analytics(&frame).map_err(|cause| Raised(hook, cause))?;
-            return Ok(Step::Done(Disposition::Forward));
+            frames[0].analytics =
+                Frame::analytics(&frame).map_err(|cause| HookError(hook, cause))?;
+            return Ok(HookStep::Done(Disposition::Forward));
         }
         let py = frame.py();
-        self.begin(py, hook, Results::new(result, Some(frame), target, self.converts), frames)
+        self.begin(py, hook, ReturnedItems::new(result, Some(frame), target, self.converts), frames)
     }
 
     fn begin(
         &mut self,
         py: Python,
         hook: &'static str,
-        results: PyResult<Results>,
+        results: PyResult<ReturnedItems>,
         frames: &mut [pyml_media::Frame],
-    ) -> Outcome<Step> {
-        self.call = Some((hook, results.map_err(|cause| Raised(hook, cause))?));
+    ) -> HookResult<HookStep> {
+        self.call = Some((hook, results.map_err(|cause| HookError(hook, cause))?));
         self.resume(py, frames)
     }
 
@@ -149,7 +154,7 @@ impl Hooks for NativeHooks {
         false
     }
 
-    fn notify(&mut self, py: Python, event: Lifecycle) -> Outcome<()> {
+    fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()> {
         let hook = match event {
             Lifecycle::Start => "start",
             Lifecycle::Flush => "flush",
@@ -159,72 +164,96 @@ impl Hooks for NativeHooks {
                 "stop"
             }
         };
-        self.object.call_method0(py, hook).map(drop).map_err(|cause| Raised(hook, cause))
+        self.object.call_method0(py, hook).map(drop).map_err(|cause| HookError(hook, cause))
     }
 
-    fn process(&mut self, py: Python, loan: &mut Loan, target: Target) -> Outcome<Step> {
-        let is_batch = loan.frames.len() > 1 || self.always_batches;
+    fn process(
+        &mut self,
+        py: Python,
+        lease: &mut FrameLease,
+        target: Target,
+    ) -> HookResult<HookStep> {
+        let is_batch = lease.frames.len() > 1 || self.always_batches;
         let (hook, answer) = match &self.process {
             Some(process) if !is_batch => {
                 let call = || {
-                    let frame = Bound::new(py, Frame::new(loan, 0))?;
+                    let frame = Bound::new(py, Frame::new(lease, 0))?;
                     process.bind(py).call1((&frame,)).map(|result| (frame, result))
                 };
                 (PROCESS_HOOK, call())
             }
             None if !is_batch && self.process_batch.is_none() => (PROCESS_HOOK, Err(undefined())),
-            _ => (BATCH_HOOK, self.call_batch(py, loan).map(|mut all| all.swap_remove(0))),
+            _ => (BATCH_HOOK, self.call_batch(py, lease).map(|mut all| all.swap_remove(0))),
         };
-        self.settle(hook, answer.map_err(|cause| Raised(hook, cause))?, target, loan.frames)
+        self.handle_result(
+            hook,
+            answer.map_err(|cause| HookError(hook, cause))?,
+            target,
+            lease.frames,
+        )
     }
 
     fn takes_batch(&self, _: Python, _: &[pyml_media::Frame]) -> bool {
         self.process_batch.is_some()
     }
 
-    fn process_batch(&mut self, py: Python, loan: &mut Loan, targets: Vec<Target>) -> Outcome<()> {
-        let answers = self.call_batch(py, loan).map_err(|cause| Raised(BATCH_HOOK, cause))?;
+    fn process_batch(
+        &mut self,
+        py: Python,
+        lease: &mut FrameLease,
+        targets: Vec<Target>,
+    ) -> HookResult<()> {
+        let answers = self.call_batch(py, lease).map_err(|cause| HookError(BATCH_HOOK, cause))?;
         self.batch = iter::zip(answers, targets)
             .map(|((frame, result), target)| (frame.unbind(), result.unbind(), target))
             .collect();
         Ok(())
     }
 
-    fn next_of_batch(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> Outcome<Step> {
+    fn next_of_batch(
+        &mut self,
+        py: Python,
+        frames: &mut [pyml_media::Frame],
+    ) -> HookResult<HookStep> {
         let Some((frame, result, target)) = self.batch.pop_front() else {
-            return Ok(Step::Done(Disposition::Consumed));
+            return Ok(HookStep::Done(Disposition::Consumed));
         };
-        self.settle(BATCH_HOOK, (frame.into_bound(py), result.into_bound(py)), target, frames)
+        self.handle_result(
+            BATCH_HOOK,
+            (frame.into_bound(py), result.into_bound(py)),
+            target,
+            frames,
+        )
     }
 
-    fn drain(&mut self, py: Python, target: Target) -> Outcome<Step> {
+    fn drain(&mut self, py: Python, target: Target) -> HookResult<HookStep> {
         let result = self.object.bind(py).call_method0(DRAIN_HOOK);
         self.begin(
             py,
             DRAIN_HOOK,
-            result.and_then(|result| Results::new(result, None, target, true)),
+            result.and_then(|result| ReturnedItems::new(result, None, target, true)),
             &mut [],
         )
     }
 
-    fn produce(&mut self, py: Python, target: Target) -> Outcome<Step> {
+    fn produce(&mut self, py: Python, target: Target) -> HookResult<HookStep> {
         match self.next_of_source(py).transpose() {
             Some(item) => self.begin(
                 py,
                 SOURCE_HOOK,
-                item.and_then(|item| Results::new(item, None, target, true)),
+                item.and_then(|item| ReturnedItems::new(item, None, target, true)),
                 &mut [],
             ),
-            None => Ok(Step::Exhausted),
+            None => Ok(HookStep::Exhausted),
         }
     }
 
-    fn resume(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> Outcome<Step> {
+    fn resume(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> HookResult<HookStep> {
         let Some((hook, results)) = &mut self.call else {
-            return Ok(Step::Done(Disposition::Consumed));
+            return Ok(HookStep::Done(Disposition::Consumed));
         };
-        let step = results.step(py, frames).map_err(|cause| Raised(hook, cause))?;
-        if matches!(step, Step::Done(_)) {
+        let step = results.step(py, frames).map_err(|cause| HookError(hook, cause))?;
+        if matches!(step, HookStep::Done(_)) {
             self.call = None;
         }
         Ok(step)

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 
 use super::Frame;
-use crate::hooks::Step;
+use crate::hooks::HookStep;
 use crate::hooks::output::{self, pad_named};
 
 /// The type of `pyml.DROP`.
@@ -72,7 +72,7 @@ enum Items {
 }
 
 /// The results of one call, taken one at a time.
-pub(super) struct Results {
+pub(super) struct ReturnedItems {
     items: Items,
     input: Option<Py<Frame>>,
     target: Target,
@@ -82,7 +82,7 @@ pub(super) struct Results {
     has_text: bool,
 }
 
-impl Results {
+impl ReturnedItems {
     pub(super) fn new(
         result: Bound<PyAny>,
         input: Option<Bound<Frame>>,
@@ -99,7 +99,7 @@ impl Results {
             || result.cast::<PyTuple>().is_ok_and(|tuple| !is_planes(tuple));
         let items = if is_several {
             let mut items = result.try_iter()?.collect::<PyResult<Vec<_>>>()?;
-            // An overlay needs the text before the picture that it belongs to.
+            // An overlay needs the text before the image that it belongs to.
             items.sort_by_key(|item| pad_of(item) == Pad::Src);
             Items::Known(items.into_iter().map(Bound::unbind).collect())
         } else {
@@ -118,7 +118,11 @@ impl Results {
         })
     }
 
-    pub(super) fn step(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> PyResult<Step> {
+    pub(super) fn step(
+        &mut self,
+        py: Python,
+        frames: &mut [pyml_media::Frame],
+    ) -> PyResult<HookStep> {
         loop {
             let item = match &mut self.items {
                 Items::Known(items) => items.pop_front().map(|item| item.into_bound(py)),
@@ -127,23 +131,23 @@ impl Results {
             match item {
                 Some(item) => {
                     if let Some(emission) = self.interpret(item)? {
-                        return Ok(Step::Emit(emission));
+                        return Ok(HookStep::Emit(emission));
                     }
                 }
                 None => break,
             }
         }
         // Text for `text_src` goes beside the frame, not in its place.
-        let unspoken = if self.has_text && !self.converts {
+        let implied = if self.has_text && !self.converts {
             Disposition::Forward
         } else {
             Disposition::Consumed
         };
-        let disposition = self.disposition.unwrap_or(unspoken);
+        let disposition = self.disposition.unwrap_or(implied);
         if let (Disposition::Forward, Some(input)) = (disposition, &self.input) {
             frames[0].analytics = Frame::analytics(input.bind(py))?;
         }
-        Ok(Step::Done(disposition))
+        Ok(HookStep::Done(disposition))
     }
 
     fn interpret(&mut self, item: Bound<PyAny>) -> PyResult<Option<Emission>> {
@@ -155,7 +159,7 @@ impl Results {
         }
         if item.is_none() || (!self.converts && input.is_some_and(|input| input.is(&item))) {
             let Some(input) = input.filter(|_| !self.converts) else { return Ok(None) };
-            // The frame itself can go on only when nothing is to follow it.
+            // The frame itself can be forwarded only when nothing is to follow it.
             let is_last = match &self.items {
                 Items::Known(rest) => rest.is_empty(),
                 Items::Generated(_) => self.target.format.is_none(),

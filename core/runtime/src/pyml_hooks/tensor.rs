@@ -14,7 +14,7 @@ use pyo3::prelude::*;
 use super::detection::floats;
 use crate::interpreter::exception::raise;
 use crate::memory::arrays;
-use crate::memory::layout::{self, Grid};
+use crate::memory::layout::{self, ArrayLayout};
 use crate::memory::lease::Memory;
 
 /// The grey that YOLO models are trained with.
@@ -23,7 +23,7 @@ pub(crate) const FILL: i64 = 114;
 type Argument<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// The arguments of `tensor`.
-pub(crate) struct Request<'a, 'py> {
+pub(crate) struct TensorArguments<'a, 'py> {
     pub(crate) size: Argument<'a, 'py>,
     pub(crate) layout: &'a str,
     pub(crate) dtype: Argument<'a, 'py>,
@@ -33,7 +33,7 @@ pub(crate) struct Request<'a, 'py> {
     pub(crate) fill: i64,
 }
 
-impl Request<'_, '_> {
+impl TensorArguments<'_, '_> {
     fn make<'py>(
         &self,
         py: Python<'py>,
@@ -120,7 +120,7 @@ impl Tensors {
         &self,
         py: Python<'py>,
         memory: &Memory,
-        request: &Request,
+        request: &TensorArguments,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (tensor, placement) = request.make(py, memory)?;
         let mut made = self.0.lock();
@@ -130,7 +130,7 @@ impl Tensors {
         Ok(tensor)
     }
 
-    /// That of the one tensor that was made, or of the one of this size.
+    /// The placement of the only tensor that was made, or of the one of this size.
     fn placement(&self, given: Argument) -> PyResult<Placement> {
         let wanted = given.map(size).transpose()?;
         let made = self.0.lock();
@@ -211,7 +211,7 @@ fn in_system_memory<'py>(
     // SAFETY: the pointer is to a live array.
     let address = unsafe { (*array.cast::<PyUntypedArray>()?.as_array_ptr()).fields.data } as usize;
     let target = View::flat(address, recipe.bytes());
-    // SAFETY: the caller holds the picture's lease, and nobody else has the new array.
+    // SAFETY: the caller holds the image's lease, and nobody else has the new array.
     py.detach(|| unsafe { picture.write_tensor(recipe, &target) }).map_err(raise)?;
     Ok(array)
 }
@@ -226,14 +226,19 @@ fn on_device<'py>(
     let make = || {
         frame.lease.await_work()?;
         let (view, owner) = frame.lease.tensor_pool().take(ordinal, recipe.bytes())?;
-        // SAFETY: the lease holds the picture, and the pool's memory is ours alone.
+        // SAFETY: the lease holds the image, and the pool's memory is ours alone.
         unsafe { picture.write_tensor(recipe, &view) }?;
         Ok(Memory::held(view, owner))
     };
     let memory = py.detach(make).map_err(raise)?;
     let (shape, item) = (recipe.shape().map(|len| len as isize), recipe.sample().bytes() as isize);
     let strides = [shape[1] * shape[2] * item, shape[2] * item, item];
-    let grid =
-        Grid { address: memory.view.address(), sample: recipe.sample(), rank: 3, shape, strides };
-    arrays::array(py, &memory, grid)
+    let array_layout = ArrayLayout {
+        address: memory.view.address(),
+        sample: recipe.sample(),
+        rank: 3,
+        shape,
+        strides,
+    };
+    arrays::array(py, &memory, array_layout)
 }

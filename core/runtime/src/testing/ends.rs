@@ -52,7 +52,7 @@ impl Piece {
             format: Some(self.format.clone()),
             ..Memory::held(*self.block.view(), Box::new(self.block))
         };
-        Frame::apart(memory, self.format, self.timing, self.analytics)
+        Frame::detached(memory, self.format, self.timing, self.analytics)
     }
 
     fn parcel(&self, stream: usize) -> Parcel {

@@ -17,7 +17,7 @@ use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 
 use self::ends::{Clock, Downstream, Piece};
 use crate::class::PyClass;
-use crate::class::observer::{Witness, plain};
+use crate::class::observer::{TestObserver, plain};
 use crate::interpreter::gil;
 use crate::pyml_hooks::Frame;
 
@@ -42,7 +42,7 @@ pub(crate) struct Harness {
     contract: Arc<Contract>,
     /// What the test says of the input, or of a source's output.
     caps: Option<Structure>,
-    witness: Arc<Witness>,
+    witness: Arc<TestObserver>,
     posted: Arc<parking_lot::Mutex<Vec<Message>>>,
     /// The name and the fields of each message that the class has posted.
     #[pyo3(get)]
@@ -77,8 +77,8 @@ impl Harness {
             PyTypeError::new_err(format!("expected an element's class, but got {element:?}"))
         })?;
         loader::use_linked_runtime(crate::runtime::linked_entry);
-        let witness = Arc::new(Witness::default());
-        let class = PyClass::watched(element, witness.clone());
+        let witness = Arc::new(TestObserver::default());
+        let class = PyClass::under_test(element, witness.clone());
         let class = class.map_err(|cause| witness.exception(py, &cause))?;
         let role = if aggregate { Role::Aggregator } else { class.spec().role };
 

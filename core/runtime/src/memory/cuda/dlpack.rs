@@ -8,8 +8,8 @@ use pyo3::exceptions::PyBufferError;
 use pyo3::ffi;
 use pyo3::prelude::*;
 
-use crate::memory::layout::Grid;
-use crate::memory::lease::Lease;
+use crate::memory::layout::ArrayLayout;
+use crate::memory::lease::MemoryLease;
 
 /// `kDLCUDA`.
 pub(super) const CUDA: i32 = 2;
@@ -37,7 +37,7 @@ struct Managed {
 
     own_shape: [i64; 3],
     own_strides: [i64; 3],
-    lease: Arc<Lease>,
+    lease: Arc<MemoryLease>,
 }
 
 unsafe extern "C" fn delete(managed: *mut Managed) {
@@ -56,22 +56,28 @@ unsafe extern "C" fn delete_if_unclaimed(capsule: *mut ffi::PyObject) {
 
 pub(super) fn capsule<'py>(
     py: Python<'py>,
-    grid: &Grid,
+    array_layout: &ArrayLayout,
     ordinal: i32,
-    lease: Arc<Lease>,
+    lease: Arc<MemoryLease>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let item = grid.sample.bytes() as isize;
+    let item = array_layout.sample.bytes() as isize;
     // DLPack counts strides in elements, and knows only the machine's byte order.
-    if grid.sample == Sample::U16Be || grid.strides.iter().any(|stride| stride % item != 0) {
+    if array_layout.sample == Sample::U16Be
+        || array_layout.strides.iter().any(|stride| stride % item != 0)
+    {
         return Err(PyBufferError::new_err(
             "DLPack cannot describe this plane; use __cuda_array_interface__",
         ));
     }
     let managed = Box::into_raw(Box::new(Managed {
-        data: grid.address,
+        data: array_layout.address,
         device: [CUDA, ordinal],
-        rank: grid.rank as i32,
-        type_code: if matches!(grid.sample, Sample::F16 | Sample::F32) { FLOAT } else { UNSIGNED },
+        rank: array_layout.rank as i32,
+        type_code: if matches!(array_layout.sample, Sample::F16 | Sample::F32) {
+            FLOAT
+        } else {
+            UNSIGNED
+        },
         bits: 8 * item as u8,
         lanes: 1,
         shape: std::ptr::null_mut(),
@@ -79,8 +85,8 @@ pub(super) fn capsule<'py>(
         byte_offset: 0,
         manager: std::ptr::null_mut(),
         deleter: delete,
-        own_shape: grid.shape.map(|len| len as i64),
-        own_strides: grid.strides.map(|stride| (stride / item) as i64),
+        own_shape: array_layout.shape.map(|len| len as i64),
+        own_strides: array_layout.strides.map(|stride| (stride / item) as i64),
         lease,
     }));
     // SAFETY: the box stays where it is until `delete`. The capsule owns it, unless it cannot be made.

@@ -8,28 +8,29 @@ use pyo3::types::{PyDict, PyTuple};
 
 use super::dlpack;
 use crate::interpreter::exception::raise;
-use crate::memory::layout::{self, Grid};
+use crate::memory::layout::{self, ArrayLayout};
 use crate::memory::lease::Memory;
 
 /// A plane or a tensor in CUDA memory. `torch.from_dlpack` and `cupy.from_dlpack` take it with no copy.
 #[pyclass(frozen, module = "pyml")]
 pub(crate) struct CudaPlane {
     pub(crate) memory: Memory,
-    pub(crate) grid: Grid,
+    pub(crate) array_layout: ArrayLayout,
     pub(crate) device: Device,
 }
 
 impl CudaPlane {
-    fn lend(&self, py: Python, stream: Option<Stream>) -> PyResult<()> {
+    fn begin_access(&self, py: Python, stream: Option<Stream>) -> PyResult<()> {
         // CuPy destroys a stream with its last reference, which could be before the hook returns.
-        let is_mortal = stream.is_some_and(|stream| stream.0 > Stream::PER_THREAD.0);
+        let is_user_stream = stream.is_some_and(|stream| stream.0 > Stream::PER_THREAD.0);
         let cupy =
-            if is_mortal { crate::interpreter::modules(py)?.get_item("cupy")? } else { None };
-        let keeper = cupy
+            if is_user_stream { crate::interpreter::modules(py)?.get_item("cupy")? } else { None };
+        let stream_owner = cupy
             .map(|cupy| cupy.getattr("cuda")?.call_method0("get_current_stream"))
             .transpose()?
             .map(Bound::unbind);
-        py.detach(|| self.memory.lease.begin_work(&self.device, stream, keeper)).map_err(raise)
+        py.detach(|| self.memory.lease.begin_work(&self.device, stream, stream_owner))
+            .map_err(raise)
     }
 }
 
@@ -37,17 +38,17 @@ impl CudaPlane {
 impl CudaPlane {
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, &self.grid.shape[..self.grid.rank])
+        PyTuple::new(py, &self.array_layout.shape[..self.array_layout.rank])
     }
 
     #[getter]
     fn ndim(&self) -> usize {
-        self.grid.rank
+        self.array_layout.rank
     }
 
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
-        layout::dtype(py, self.grid.sample).cloned()
+        layout::dtype(py, self.array_layout.sample).cloned()
     }
 
     /// The `CUcontext` that owns the memory.
@@ -59,13 +60,16 @@ impl CudaPlane {
     /// The data is ready on every stream. It is never marked read-only, which torch would refuse.
     #[getter]
     fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        self.lend(py, None)?;
+        self.begin_access(py, None)?;
         let interface = PyDict::new(py);
         interface.set_item("version", 3)?;
-        interface.set_item("data", (self.grid.address, false))?;
-        interface.set_item("typestr", self.grid.sample.typestr())?;
+        interface.set_item("data", (self.array_layout.address, false))?;
+        interface.set_item("typestr", self.array_layout.sample.typestr())?;
         interface.set_item("shape", self.shape(py)?)?;
-        interface.set_item("strides", PyTuple::new(py, &self.grid.strides[..self.grid.rank])?)?;
+        interface.set_item(
+            "strides",
+            PyTuple::new(py, &self.array_layout.strides[..self.array_layout.rank])?,
+        )?;
         interface.set_item("stream", py.None())?;
         Ok(interface)
     }
@@ -92,14 +96,14 @@ impl CudaPlane {
             ));
         }
         // A negative stream is a consumer that does not tell.
-        self.lend(
+        self.begin_access(
             py,
             match stream {
                 None | Some(0) => Some(Stream::LEGACY),
                 Some(stream) => usize::try_from(stream).ok().map(Stream),
             },
         )?;
-        dlpack::capsule(py, &self.grid, self.device.ordinal, self.memory.lease.clone())
+        dlpack::capsule(py, &self.array_layout, self.device.ordinal, self.memory.lease.clone())
     }
 
     #[pyo3(signature = (*_arguments, **_options))]
@@ -116,7 +120,7 @@ impl CudaPlane {
     fn __repr__(&self) -> String {
         format!(
             "<CudaPlane {:?} on cuda:{}>",
-            &self.grid.shape[..self.grid.rank],
+            &self.array_layout.shape[..self.array_layout.rank],
             self.device.ordinal
         )
     }

@@ -9,10 +9,10 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString};
 
 use super::meta_sink::MetaSink;
-use crate::hooks::{Outcome, Raised};
+use crate::hooks::{HookError, HookResult};
 use crate::memory::arrays::{self, FrameBuffer};
-use crate::memory::layout::Grid;
-use crate::memory::lease::{Loan, Memory};
+use crate::memory::layout::ArrayLayout;
+use crate::memory::lease::{FrameLease, Memory};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hook {
@@ -39,17 +39,17 @@ impl Hook {
     }
 }
 
-/// What a hook is chosen by.
+/// The inputs to the choice of a hook.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Situation {
+pub(super) struct HookQuery {
     pub(super) role: Role,
     pub(super) is_batch: bool,
     pub(super) on_device: bool,
     pub(super) has_pixels: bool,
 }
 
-impl Situation {
-    /// Whether the class has a hook that takes several such pictures.
+impl HookQuery {
+    /// Whether the class has a hook that takes several such images.
     pub(super) fn has_batch_hook(self, object: &Bound<PyAny>, format: &Format) -> bool {
         let has = |hook: &Hook| object.hasattr(hook.name()).unwrap_or(false);
         format.video().is_some() && self.hooks(format).iter().any(has)
@@ -74,28 +74,28 @@ impl Situation {
 }
 
 /// A hook and its fixed arguments, which hold until the stream changes.
-pub(super) struct Route {
+pub(super) struct BoundHook {
     format: Arc<Format>,
-    situation: Situation,
+    query: HookQuery,
     pub(super) hook: Hook,
     callable: Py<PyAny>,
-    /// The pixel format's name for a picture, else the caps.
+    /// The pixel format's name for video, else the caps.
     label: Py<PyString>,
     pub(super) size: Size,
 }
 
-impl Route {
+impl BoundHook {
     pub(super) fn new(
         object: &Bound<PyAny>,
         format: &Arc<Format>,
-        situation: Situation,
-    ) -> Outcome<Self> {
-        let hooks = situation.hooks(format);
+        query: HookQuery,
+    ) -> HookResult<Self> {
+        let hooks = query.hooks(format);
         let (hook, callable) = hooks
             .iter()
             .find_map(|hook| Some((*hook, object.getattr(hook.name()).ok()?)))
             .ok_or_else(|| {
-                Raised(
+                HookError(
                     hooks[0].name(),
                     PyTypeError::new_err(format!(
                         "the class does not define it, so it cannot work on {}",
@@ -106,7 +106,7 @@ impl Route {
         let label = format.video().and(format.name.as_deref()).unwrap_or(&format.caps);
         Ok(Self {
             format: format.clone(),
-            situation,
+            query,
             hook,
             callable: callable.unbind(),
             label: PyString::new(object.py(), label).unbind(),
@@ -114,8 +114,8 @@ impl Route {
         })
     }
 
-    pub(super) fn serves(&self, format: &Arc<Format>, situation: Situation) -> bool {
-        Arc::ptr_eq(&self.format, format) && self.situation == situation
+    pub(super) fn serves(&self, format: &Arc<Format>, query: HookQuery) -> bool {
+        Arc::ptr_eq(&self.format, format) && self.query == query
     }
 
     /// Whether the CUDA hooks see NV12 in place of this stream's RGB.
@@ -142,7 +142,11 @@ impl Route {
             memory
                 .as_ref()
                 .map(|memory| {
-                    arrays::array(py, memory, Grid::picture(self.planar(), index, &memory.view))
+                    arrays::array(
+                        py,
+                        memory,
+                        ArrayLayout::video_plane(self.planar(), index, &memory.view),
+                    )
                 })
                 .transpose()
         };
@@ -151,15 +155,15 @@ impl Route {
 
     pub(super) fn process<'py>(
         &self,
-        loan: &Loan,
-        places: impl ExactSizeIterator<Item = usize> + Clone,
+        lease: &FrameLease,
+        positions: impl ExactSizeIterator<Item = usize> + Clone,
         meta: &Bound<'py, MetaSink>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, Size { width, height }) = (meta.py(), self.size);
         let callable = self.callable.bind(py);
-        let memories = places.clone().map(|place| loan.memory(place));
+        let memories = positions.clone().map(|position| lease.memory(position));
         if matches!(self.hook, Hook::Batch | Hook::BatchCuda) {
-            self.check_alike(places.map(|place| &**loan.frames[place].format))?;
+            self.check_alike(positions.map(|position| &**lease.frames[position].format))?;
         }
         match self.hook {
             Hook::Payload => {
@@ -173,7 +177,7 @@ impl Route {
                 meta,
             )),
             Hook::ProcessCuda => {
-                let [luma, chroma] = self.planes(py, loan.memory(0))?;
+                let [luma, chroma] = self.planes(py, lease.memory(0))?;
                 let yuv = self
                     .format
                     .video()
@@ -186,7 +190,7 @@ impl Route {
                     .collect::<PyResult<Vec<_>>>()?;
                 callable.call1((pairs, width, height, meta))
             }
-            _ => self.fill(loan.memory(0), meta),
+            _ => self.fill(lease.memory(0), meta),
         }
     }
 
