@@ -7,6 +7,7 @@
 //! calling convention (`pyml_hooks` or `g2g_hooks`). Results come back through `hooks::output`.
 
 mod class;
+mod compat;
 mod g2g_hooks;
 mod hooks;
 mod interpreter;

@@ -1,9 +1,47 @@
-//! What ModelPipe's classes cannot say about themselves.
+//! All that the runtime knows about ModelPipe, whose classes do not declare it themselves.
 
-use pyml_catalogue::{PropertySpec, Value};
-use pyml_media::Frame;
+use pyml_catalogue::{BACKEND_VARIABLES, PropertySpec, Value};
+use pyml_media::{Error, Frame, error};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
+
+/// ModelPipe's classes end their threads here.
+pub(crate) const STOP_HOOK: &str = "do_stop";
+/// The attribute of a property descriptor that has its type, even while its value is `None`.
+pub(crate) const PROPERTY_TYPE: &str = "_type";
+/// The attribute of a property descriptor that has its getter.
+pub(crate) const PROPERTY_GETTER: &str = "_fget";
+
+/// Runs an import with ModelPipe's g2g backend selected. The environment is restored
+/// afterwards, since gst-python may share this interpreter.
+pub(crate) fn in_g2g_mode<T>(py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
+    let environ = py.import("os")?.getattr("environ")?;
+    let mut before = Vec::new();
+    for name in BACKEND_VARIABLES {
+        before.push((name, environ.call_method1("get", (name,))?));
+        environ.set_item(name, "g2g")?;
+    }
+    let outcome = work();
+    for (name, value) in before {
+        if value.is_none() {
+            environ.call_method1("pop", (name, value))?;
+        } else {
+            environ.set_item(name, value)?;
+        }
+    }
+    outcome
+}
+
+/// The error for a class that ModelPipe built for gst-python, if it is one.
+pub(crate) fn gst_python_error(class: &Bound<PyType>, name: &str) -> Option<Error> {
+    class.hasattr("__gtype__").unwrap_or(false).then(|| {
+error!(
+            Load,
+            "{name} is a PyGObject class, which only gst-python can host. If it is ModelPipe's, gst-python \
+             has loaded ModelPipe into this process already: run the line with pyml-launch, or take \
+             ModelPipe's folder out of GST_PLUGIN_PATH"
+        )})
+}
 
 pub(crate) fn descends_from(class: &Bound<PyType>, name: &str) -> bool {
     class.mro().iter().any(|ancestor| {

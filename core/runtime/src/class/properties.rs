@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PyType};
 
 use super::attributes::to_value;
+use crate::modelpipe;
 
 /// Every member of a class, its bases' first. An override keeps its place.
 fn members<'py>(class: &Bound<'py, PyType>) -> PyResult<Bound<'py, PyDict>> {
@@ -114,14 +115,15 @@ pub(crate) fn inferred(object: &Bound<PyAny>) -> PyResult<Vec<PropertySpec>> {
         let value = object.getattr(&name).unwrap_or_else(|_| py.None().into_bound(py));
         let descriptor = members.get_item(&name)?;
         let detail = |attribute| descriptor.as_ref()?.getattr(attribute).ok();
-        // ModelPipe's descriptors know their type even while they hold nothing.
-        let type_ = detail("_type")
+        let type_ = detail(modelpipe::PROPERTY_TYPE)
             .and_then(|type_| type_.cast_into().ok())
             .unwrap_or_else(|| value.get_type());
         let Some(kind) = kind_of(&type_, None)?.or(listed.then_some(Kind::Str)) else {
             continue;
         };
-        let getter = detail("fget").or_else(|| detail("_fget")).filter(|getter| !getter.is_none());
+        let getter = detail("fget")
+            .or_else(|| detail(modelpipe::PROPERTY_GETTER))
+            .filter(|getter| !getter.is_none());
         found.push(PropertySpec {
             attribute: name,
             default: to_value(&value, &kind).unwrap_or(Value::None),

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-use crate::{g2g_hooks, pyml_hooks};
+use crate::{g2g_hooks, modelpipe, pyml_hooks};
 
 pub(super) fn has_any(class: &Bound<PyType>, names: &[&str]) -> bool {
     names.iter().any(|name| class.hasattr(*name).unwrap_or(false))
@@ -31,13 +31,8 @@ pub(super) fn base_role(class: &Bound<PyType>) -> PyResult<Option<Role>> {
 }
 
 pub(super) fn not_an_element(class: &Bound<PyType>, name: &str) -> Error {
-    if class.hasattr("__gtype__").unwrap_or(false) {
-        return error!(
-            Load,
-            "{name} is a PyGObject class, which only gst-python can host. If it is ModelPipe's, gst-python \
-             has loaded ModelPipe into this process already: run the line with pyml-launch, or take \
-             ModelPipe's folder out of GST_PLUGIN_PATH"
-        );
+    if let Some(error) = modelpipe::gst_python_error(class, name) {
+        return error;
     }
     error!(
         Load,

@@ -23,11 +23,9 @@ use self::staging::FrameMeta;
 use self::tracks::Tracks;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks, output};
 use crate::memory::lease::{FrameLease, Memory};
-use crate::modelpipe::{self, Batching};
+use crate::modelpipe::{self, Batching, STOP_HOOK};
 
 const EOS_HOOK: &str = "g2g_eos";
-/// ModelPipe's classes end their threads here.
-const STOP_HOOK: &str = "do_stop";
 pub(crate) const BATCH_HOOKS: &[&str] = &[Hook::Batch.name(), Hook::BatchCuda.name()];
 pub(crate) const CUDA_HOOKS: &[&str] =
     &[Hook::ProcessCuda.name(), Hook::BatchCuda.name(), Hook::ProduceCuda.name()];

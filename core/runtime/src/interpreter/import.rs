@@ -5,7 +5,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use pyml_catalogue::BACKEND_VARIABLES;
 use pyml_host::runtime::ImportSpec;
 use pyml_media::{ErrorKind, Result, error};
 use pyo3::prelude::*;
@@ -13,6 +12,7 @@ use pyo3::types::{PyBytes, PyDict, PyList};
 
 use super::exception::ErrorBuilder;
 use super::gil;
+use crate::modelpipe::in_g2g_mode;
 
 /// The file, if `module` looks like a path.
 pub(crate) fn file_named(module: &str) -> Option<PathBuf> {
@@ -140,25 +140,6 @@ fn extend_path(py: Python, home: Option<&Path>, folders: &[PathBuf]) -> PyResult
         }
     }
     py.import("importlib")?.call_method0("invalidate_caches").map(drop)
-}
-
-/// The variables are put back, since gst-python may share this interpreter.
-fn in_g2g_mode<T>(py: Python, work: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
-    let environ = py.import("os")?.getattr("environ")?;
-    let mut before = Vec::new();
-    for name in BACKEND_VARIABLES {
-        before.push((name, environ.call_method1("get", (name,))?));
-        environ.set_item(name, "g2g")?;
-    }
-    let outcome = work();
-    for (name, value) in before {
-        if value.is_none() {
-            environ.call_method1("pop", (name, value))?;
-        } else {
-            environ.set_item(name, value)?;
-        }
-    }
-    outcome
 }
 
 /// Imports a file under its own name, so that spawned processes find it too,

@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 
 use super::exception::ErrorBuilder;
 use super::{gil, interrupt};
+use crate::compat::{python_main_thread, python_sigint};
 
 /// Whether we started Python, and have yet to end it.
 static OWNED: AtomicBool = AtomicBool::new(false);
@@ -61,16 +62,10 @@ fn initialize(embedding: &Embedding) {
         Py_SetProgramName(wide.leak().as_ptr());
         ffi::Py_InitializeEx(0);
 
-        // Python takes Ctrl-C for itself when `_signal` is first imported, but
-        // it belongs to the application. `threading` takes the thread that
-        // imports it for the main one.
-        let mut interrupt = MaybeUninit::uninit();
-        libc::sigaction(libc::SIGINT, ptr::null(), interrupt.as_mut_ptr());
-        for module in [c"_signal", c"threading"] {
-            ffi::Py_XDECREF(ffi::PyImport_ImportModule(module.as_ptr()));
-            ffi::PyErr_Clear();
-        }
-        libc::sigaction(libc::SIGINT, interrupt.as_ptr(), ptr::null_mut());
+        python_sigint::import_signal_module();
+        // `threading` takes the thread that imports it for the main one.
+        ffi::Py_XDECREF(ffi::PyImport_ImportModule(c"threading".as_ptr()));
+        ffi::PyErr_Clear();
 
         // Python code expects an exception from a closed socket, not a signal.
         let mut broken_pipe = MaybeUninit::<libc::sigaction>::uninit();
@@ -128,16 +123,7 @@ extern "C" fn finalize() {
         }
         thread::sleep(STEP);
     }
-    let _ = gil::attach(|py| {
-        // `threading` would wait for ever for a main thread other than this one.
-        let adopt = || {
-            let threading = py.import("threading")?;
-            threading
-                .call_method0("main_thread")?
-                .setattr("_ident", threading.call_method0("get_ident")?)
-        };
-        Ok(adopt().is_ok())
-    });
+    let _ = gil::attach(|py| Ok(python_main_thread::adopt(py).is_ok()));
     // SAFETY: we started Python, and no other thread of ours can enter it now.
     unsafe {
         if ffi::Py_IsInitialized() != 0 {
