@@ -1,4 +1,4 @@
-//! Keeps answers between runs. A cache that cannot be used is an empty one.
+//! Keeps results between runs. A cache that cannot be used is an empty one.
 
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -21,9 +21,9 @@ pub(super) fn fingerprint(value: impl Hash) -> u64 {
 }
 
 /// One file of the cache.
-pub(super) struct Slot(Option<PathBuf>);
+pub(super) struct CacheFile(Option<PathBuf>);
 
-impl Slot {
+impl CacheFile {
     pub(super) fn new(environment: &Environment, kind: &str, key: impl Hash) -> Self {
         let absolute = |name| environment.variable(name).map(Path::new).filter(|p| p.is_absolute());
         let home = absolute("XDG_CACHE_HOME")

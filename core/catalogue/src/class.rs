@@ -32,7 +32,7 @@ pub struct ClassSpec {
     pub convention: Convention,
     /// `INPUT_CAPS`, or `None` for the convention's default.
     pub input_caps: Option<String>,
-    /// `OUTPUT_CAPS`, or `None` if the input goes on.
+    /// `OUTPUT_CAPS`, or `None` if the input is forwarded.
     pub output_caps: Option<String>,
     pub reads_pixels: bool,
     pub writes_pixels: bool,

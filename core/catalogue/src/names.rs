@@ -1,7 +1,7 @@
 //! Gives each name to one element.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry as Place;
+use std::collections::btree_map::Entry as MapEntry;
 use std::sync::Arc;
 
 use crate::search::Search;
@@ -23,7 +23,7 @@ pub fn has_modelpipe_prefix(name: &str) -> bool {
     MODELPIPE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// Settles clashes in favour of the earlier entry, and adds the second spellings.
+/// Resolves clashes in favour of the earlier entry, and adds the aliases.
 pub(super) fn assign(declared: &[Entry], search: &mut Search) -> Vec<Arc<Entry>> {
     let mut named = BTreeMap::<String, Entry>::new();
     for entry in declared {
@@ -35,12 +35,12 @@ pub(super) fn assign(declared: &[Entry], search: &mut Search) -> Vec<Arc<Entry>>
             _ if GENERIC_HOSTS.contains(&name.as_str()) => {
                 "that is one of pyml's own elements".into()
             }
-            Place::Occupied(place) if place.get() == entry => continue,
-            Place::Occupied(place) => {
+            MapEntry::Occupied(place) if place.get() == entry => continue,
+            MapEntry::Occupied(place) => {
                 let Entry { description, file, .. } = place.get();
                 format!("{} in {} has that name", description.class.name, file.display())
             }
-            Place::Vacant(place) => {
+            MapEntry::Vacant(place) => {
                 place.insert(entry.clone());
                 continue;
             }
@@ -49,21 +49,21 @@ pub(super) fn assign(declared: &[Entry], search: &mut Search) -> Vec<Arc<Entry>>
         search.problems.push(Problem::new(&entry.file, message));
     }
 
-    let twins: Vec<_> = named.values().filter_map(|entry| twin(entry, search)).collect();
-    for twin in twins {
-        named.entry(twin.name.clone()).or_insert(twin);
+    let aliases: Vec<_> = named.values().filter_map(|entry| alias(entry, search)).collect();
+    for alias in aliases {
+        named.entry(alias.name.clone()).or_insert(alias);
     }
     named.into_values().map(Arc::new).collect()
 }
 
-/// Whether a pipeline line can spell `name`.
+/// Whether a pipeline can spell `name`.
 fn is_valid(name: &str) -> bool {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     name.starts_with(is_word) && name.chars().all(|c| is_word(c) || c == '-')
 }
 
 /// ModelPipe's elements are `mp_NAME`, and gst-python-ml's `pyml_NAME`. Each gets both.
-fn twin(entry: &Entry, search: &Search) -> Option<Entry> {
+fn alias(entry: &Entry, search: &Search) -> Option<Entry> {
     let is_modelpipe = entry.file.iter().any(|name| name == "gst_python_ml")
         || search.folder_of(&entry.file).is_some_and(|folder| folder.is_modelpipe);
     let name = match entry.name.split_once('_')? {

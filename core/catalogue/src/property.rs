@@ -37,7 +37,7 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// How a pipeline line spells the member, such as `nearest-edge`.
+    /// How a pipeline spells the member, such as `nearest-edge`.
     pub fn nick(&self) -> String {
         self.member.to_lowercase().replace('_', "-")
     }
@@ -139,7 +139,7 @@ impl fmt::Display for Kind {
     }
 }
 
-/// A boolean in any spelling that a pipeline line uses.
+/// A boolean in any spelling that a pipeline uses.
 pub fn parse_bool(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "t" | "yes" | "on" | "1" => Some(true),
@@ -160,7 +160,7 @@ pub struct PropertySpec {
 }
 
 impl PropertySpec {
-    /// How a pipeline line spells the property, such as `model-name`.
+    /// How a pipeline spells the property, such as `model-name`.
     pub fn name(&self) -> String {
         self.attribute.replace('_', "-")
     }

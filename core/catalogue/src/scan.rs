@@ -1,23 +1,76 @@
 //! One scan: from the cache if nothing has changed, else from the files.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::thread;
 
 use pyml_media::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{Slot, fingerprint};
-use crate::probe::{Prober, runtime_fingerprint};
+use crate::cache::{CacheFile, fingerprint};
+use crate::dependency::Dependency;
 use crate::search::{Search, named_folders};
-use crate::site::Site;
-use crate::source::{Draft, Program, STACK_SIZE, Setback};
+use crate::source::{Draft, Program, STACK_SIZE, Unreadable};
 use crate::stamp::Stamps;
-use crate::{Catalogue, Convention, Entry, Environment, Interpreter, Problem, names, watch};
+use crate::subprocess::child;
+use crate::subprocess::probe::{Prober, runtime_fingerprint};
+use crate::subprocess::site::Site;
+use crate::{Convention, Entry, Environment, Interpreter, Problem, dependency, names};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Catalogue {
+    /// In the order of their names, which are distinct.
+    pub entries: Vec<Arc<Entry>>,
+    pub problems: Vec<Problem>,
+    /// The folders that were searched, as [`folders`] gives them.
+    pub folders: Vec<PathBuf>,
+    /// With [`VARIABLES`](crate::VARIABLES), what to watch in order to know when to scan again.
+    pub watched: Vec<Dependency>,
+}
+
+impl Catalogue {
+    /// Finds the elements. `package` is the folder of the installed `pyml`
+    /// package. Whatever goes wrong is among the `problems`.
+    pub fn scan(interpreter: &Result<Interpreter>, package: &Path) -> Self {
+        Self::scan_in(&Environment::of_process(), interpreter, package)
+    }
+
+    /// [`Self::scan`] in an environment other than the process's.
+    pub fn scan_in(
+        environment: &Environment,
+        interpreter: &Result<Interpreter>,
+        package: &Path,
+    ) -> Self {
+        if environment.variable(child::MARK).is_some() {
+            return Self::default();
+        }
+        scan(environment, interpreter, package)
+    }
+
+    /// The element called `name`.
+    pub fn get(&self, name: &str) -> Option<&Arc<Entry>> {
+        self.entries.iter().find(|entry| entry.name == name)
+    }
+}
+
+/// The folders to put on `sys.path`, so that every [`Entry::module`] resolves.
+pub fn folders(interpreter: &Result<Interpreter>) -> Vec<PathBuf> {
+    let environment = Environment::of_process();
+    let site = Site::of(&environment, interpreter).unwrap_or_default();
+    Search::new(&environment, &site).folders()
+}
+
+/// The folders of the interpreter's installed packages, for another Python to import from.
+pub fn site_packages(interpreter: &Result<Interpreter>) -> Vec<PathBuf> {
+    let mut path = Site::of(&Environment::of_process(), interpreter).unwrap_or_default().path;
+    path.retain(|folder| folder.ends_with("site-packages") && folder.is_dir());
+    path
+}
 
 /// The last scan of the same folders, with whichever interpreter.
 #[derive(Default, Serialize, Deserialize)]
-struct Record {
+struct CachedScan {
     /// A fingerprint of all that it depends on besides `stamps`. `None` if it
     /// lacked a Python that could have worked.
     context: Option<u64>,
@@ -27,14 +80,10 @@ struct Record {
     catalogue: Catalogue,
 }
 
-pub(super) fn scan(
-    environment: &Environment,
-    interpreter: &Result<Interpreter>,
-    package: &Path,
-) -> Catalogue {
+fn scan(environment: &Environment, interpreter: &Result<Interpreter>, package: &Path) -> Catalogue {
     let named: Vec<_> = named_folders(environment).into_iter().map(|folder| folder.path).collect();
-    let slot = Slot::new(environment, "elements", (named, package));
-    let last: Record = slot.load().unwrap_or_default();
+    let cache_file = CacheFile::new(environment, "elements", (named, package));
+    let last: CachedScan = cache_file.load().unwrap_or_default();
 
     let (site, failure) = match Site::of(environment, interpreter) {
         Ok(site) => (site, None),
@@ -59,7 +108,7 @@ pub(super) fn scan(
     });
     match outcome {
         Ok(record) => {
-            slot.store(&record);
+            cache_file.store(&record);
             record.catalogue
         }
         Err(cause) => {
@@ -74,13 +123,13 @@ struct Scan<'a> {
     environment: &'a Environment,
     site: &'a Site,
     package: &'a Path,
-    last: &'a Record,
+    last: &'a CachedScan,
     /// Why the interpreter cannot be used.
     failure: Option<Problem>,
 }
 
 impl Scan<'_> {
-    fn run(self, mut search: Search, context: u64) -> Record {
+    fn run(self, mut search: Search, context: u64) -> CachedScan {
         let files = search.candidates();
         let known: HashSet<_> = self.last.declared.iter().map(|entry| &entry.file).collect();
         let mut program = Program::new(&mut search);
@@ -97,13 +146,13 @@ impl Scan<'_> {
         let mut declared = Vec::new();
         for outcome in &found {
             match outcome {
-                Ok(draft) => declared.extend(self.settle(draft, &prober, &mut search.problems)),
-                Err(Setback { file, class }) => {
+                Ok(draft) => declared.extend(self.best_entry(draft, &prober, &mut search.problems)),
+                Err(Unreadable { file, class }) => {
                     declared.extend(self.known(file, class.as_deref()).cloned())
                 }
             }
         }
-        let mut watched = watch::for_scan(&search, self.site);
+        let mut watched = dependency::for_scan(&search, self.site);
         if let Some(failure) = &self.failure {
             // Without an interpreter, there is no telling what is installed.
             declared.extend(
@@ -114,7 +163,7 @@ impl Scan<'_> {
                     .cloned(),
             );
             watched.extend(self.last.catalogue.watched.iter().cloned());
-            watched.extend(watch::for_repair(self.environment, &failure.file));
+            watched.extend(dependency::for_repair(self.environment, &failure.file));
         }
 
         let entries = names::assign(&declared, &mut search);
@@ -125,7 +174,7 @@ impl Scan<'_> {
         problems.dedup();
         let catalogue =
             Catalogue { entries, problems, folders, watched: watched.into_iter().collect() };
-        Record { context, stamps: search.stamps, declared, catalogue }
+        CachedScan { context, stamps: search.stamps, declared, catalogue }
     }
 
     /// The elements that `file`, or one class of it, gave in the last scan.
@@ -136,27 +185,31 @@ impl Scan<'_> {
     }
 
     /// The best that source, the probe and the last scan tell of an element.
-    fn settle(&self, draft: &Draft, prober: &Prober, problems: &mut Vec<Problem>) -> Option<Entry> {
-        let Some(question) = &draft.question else {
+    fn best_entry(
+        &self,
+        draft: &Draft,
+        prober: &Prober,
+        problems: &mut Vec<Problem>,
+    ) -> Option<Entry> {
+        let Some(request) = &draft.request else {
             return Some(draft.entry(draft.described_by_source(|_| None)));
         };
-        let answer = prober.answer(question);
+        let answer = prober.result(request);
         if let Some(Ok(description)) = answer {
             let is_element =
                 draft.is_registered || description.class.convention == Convention::Pyml;
             return is_element.then(|| draft.entry(description.clone()));
         }
         if let Some(Err(cause)) = answer {
-            let message = format!("{} cannot be loaded: {cause}", question.class);
+            let message = format!("{} cannot be loaded: {cause}", request.class);
             problems.push(Problem::new(&draft.file, message));
         }
-        let known = || {
-            self.known(&draft.file, Some(&question.class)).find(|entry| entry.name == draft.name)
-        };
+        let known =
+            || self.known(&draft.file, Some(&request.class)).find(|entry| entry.name == draft.name);
         if let Some(known) = (answer.is_none() || draft.lacks_a_base).then(known).flatten() {
             return Some(known.clone());
         }
-        let description = || draft.described_by_source(|ancestor| prober.answer(ancestor)?.ok());
+        let description = || draft.described_by_source(|ancestor| prober.result(ancestor)?.ok());
         draft.is_plausible.then(|| draft.entry(description()))
     }
 }
@@ -164,10 +217,10 @@ impl Scan<'_> {
 /// Imports the classes in doubt. For one that fails, imports the ancestors
 /// whose properties source does not show.
 fn probe(drafts: &[&Draft], prober: &mut Prober, search: &mut Search) -> Result<(), Problem> {
-    prober.ask(drafts.iter().flat_map(|draft| &draft.question), search)?;
+    prober.import_all(drafts.iter().flat_map(|draft| &draft.request), search)?;
     let has_failed = |draft: &Draft| {
-        matches!(draft.question.as_ref().and_then(|q| prober.answer(q)), Some(Err(_)))
+        matches!(draft.request.as_ref().and_then(|q| prober.result(q)), Some(Err(_)))
     };
     let failed: Vec<_> = drafts.iter().filter(|draft| has_failed(draft)).collect();
-    prober.ask(failed.iter().flat_map(|draft| draft.opaque_ancestors()), search)
+    prober.import_all(failed.iter().flat_map(|draft| draft.opaque_ancestors()), search)
 }

@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::site::Site;
-use crate::stamp::Stamps;
+use crate::stamp::{Stamps, list};
+use crate::subprocess::site::Site;
 use crate::{Environment, Problem};
 
 const INIT: &str = "__init__.py";
@@ -211,12 +210,4 @@ impl<'a> Search<'a> {
             })
             .unwrap_or_else(|| file.to_string_lossy().into_owned())
     }
-}
-
-/// What a folder holds, in order. Nothing, if it cannot be read.
-pub(super) fn list(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }

@@ -6,7 +6,7 @@ pub(crate) mod element_class;
 use std::sync::Arc;
 
 use gst::{PluginDependencyFlags as Flags, glib};
-use pyml_catalogue::{Catalogue, Entry, Interpreter, VARIABLES, Watch, installation};
+use pyml_catalogue::{Catalogue, Dependency, Entry, Interpreter, VARIABLES, installation};
 
 use self::element_class::ElementClass;
 use crate::compat::gst_python;
@@ -68,7 +68,7 @@ fn belongs_to_another(name: &str) -> bool {
 }
 
 /// Each is a dependency of its own, since the registry's hash of a long list forgets its start.
-fn watch(plugin: &mut gst::Plugin, watched: &[Watch]) {
+fn watch(plugin: &mut gst::Plugin, watched: &[Dependency]) {
     for variable in VARIABLES {
         // The registry also takes a variable for a list of folders, and looks at
         // each. Asking for a file that none has leaves only the variable's value.
@@ -77,14 +77,14 @@ fn watch(plugin: &mut gst::Plugin, watched: &[Watch]) {
     // The registry compares whole seconds, so it could miss the next edit. A file
     // that is there now and gone at once has it scan again at the next start.
     if let Some(Ok(passing)) =
-        watched.iter().any(Watch::is_fresh).then(tempfile::NamedTempFile::new)
+        watched.iter().any(Dependency::is_fresh).then(tempfile::NamedTempFile::new)
     {
         plugin.add_dependency(&[], &[&passing.path().to_string_lossy()], &[], Flags::empty());
     }
     for watch in watched {
         let (path, names, flags) = match watch {
-            Watch::Path(path) => (path, &[][..], Flags::empty()),
-            Watch::PythonFiles(folder) => (folder, &[".py"][..], Flags::FILE_NAME_IS_SUFFIX),
+            Dependency::Path(path) => (path, &[][..], Flags::empty()),
+            Dependency::PythonFiles(folder) => (folder, &[".py"][..], Flags::FILE_NAME_IS_SUFFIX),
         };
         plugin.add_dependency(&[], &[&path.to_string_lossy()], names, flags);
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::templates::Pads;
-use crate::probe::Question;
+use crate::subprocess::probe::ImportRequest;
 use crate::{ClassSpec, Description, Entry, Kind, PropertySpec, Value};
 
 /// What one class of a lineage adds to the properties.
@@ -11,7 +11,7 @@ use crate::{ClassSpec, Description, Entry, Kind, PropertySpec, Value};
 pub(super) struct Layer {
     pub(super) properties: Vec<PropertySpec>,
     /// How to import the class, if it may have properties that source does not show.
-    pub(super) opaque: Option<Question>,
+    pub(super) opaque: Option<ImportRequest>,
 }
 
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub(crate) struct Draft {
     pub(crate) name: String,
     pub(crate) file: PathBuf,
     /// How to import the class, if source leaves anything in doubt.
-    pub(crate) question: Option<Question>,
+    pub(crate) request: Option<ImportRequest>,
     /// Whether `register_gst_element` names it, and not `ELEMENT`.
     pub(crate) is_registered: bool,
     pub(crate) lacks_a_base: bool,
@@ -33,7 +33,7 @@ pub(crate) struct Draft {
 }
 
 impl Draft {
-    pub(crate) fn opaque_ancestors(&self) -> impl Iterator<Item = &Question> {
+    pub(crate) fn opaque_ancestors(&self) -> impl Iterator<Item = &ImportRequest> {
         self.layers.iter().flat_map(|layer| &layer.opaque)
     }
 
@@ -41,7 +41,7 @@ impl Draft {
     /// its [`Self::opaque_ancestors`] that could be imported.
     pub(crate) fn described_by_source<'a>(
         &'a self,
-        imported: impl Fn(&Question) -> Option<&'a Description>,
+        imported: impl Fn(&ImportRequest) -> Option<&'a Description>,
     ) -> Description {
         let mut properties: Vec<PropertySpec> = Vec::new();
         for layer in &self.layers {

@@ -11,14 +11,14 @@ use super::outline::REGISTER;
 use super::templates::is_modelpipe_base;
 use super::term::{Class, Id, Outline, Term};
 use super::{Program, parse};
-use crate::probe::Question;
+use crate::subprocess::probe::ImportRequest;
 use crate::{Convention, Kind, Value};
 
 const ELEMENT: &str = "ELEMENT";
 
-/// A file, or one class of it, that cannot be understood until it is mended.
+/// A file, or one class of it, that cannot be understood until it is fixed.
 #[derive(Debug)]
-pub(crate) struct Setback {
+pub(crate) struct Unreadable {
     pub(crate) file: PathBuf,
     pub(crate) class: Option<String>,
 }
@@ -37,7 +37,7 @@ impl Program<'_, '_> {
         &mut self,
         file: &Path,
         had_elements: bool,
-    ) -> Vec<Result<Draft, Setback>> {
+    ) -> Vec<Result<Draft, Unreadable>> {
         self.search.stamps.add(file);
         if !had_elements
             && parse::read(file)
@@ -46,7 +46,7 @@ impl Program<'_, '_> {
             return Vec::new();
         }
         let Some(outline) = self.outline(file) else {
-            return vec![Err(Setback { file: file.into(), class: None })];
+            return vec![Err(Unreadable { file: file.into(), class: None })];
         };
         let stated = outline.scope.iter().filter_map(|(bound, id)| {
             let class = self.defined_class(id).filter(|class| class.name == bound)?;
@@ -68,7 +68,7 @@ impl Program<'_, '_> {
                 // Some were cut short, and other files may share them.
                 self.lineages.clear();
                 self.complain(file, parse::unsearched(cause));
-                return vec![Err(Setback { file: file.into(), class: None })];
+                return vec![Err(Unreadable { file: file.into(), class: None })];
             }
         }
         found
@@ -87,10 +87,10 @@ impl Program<'_, '_> {
         file: &Path,
         outline: &Outline,
         claim: &Claim,
-    ) -> Result<Option<Draft>, Setback> {
+    ) -> Result<Option<Draft>, Unreadable> {
         self.in_doubt = false;
         let setback =
-            |class: Option<&str>| Setback { file: file.into(), class: class.map(Into::into) };
+            |class: Option<&str>| Unreadable { file: file.into(), class: class.map(Into::into) };
         let Term::Class(class) = self.resolve(claim.class) else {
             self.complain(file, format!("cannot find the class that is passed to {REGISTER}"));
             return Err(setback(Some(self.terms.last_name(claim.class).unwrap_or_default())));
@@ -136,10 +136,10 @@ impl Program<'_, '_> {
         // The declaring file is the one to import, unless it knows the class by another name.
         let home =
             if outline.scope.get(&class.name) == Some(claim.class) { file } else { &class.file };
-        let question = self.question(home, &class, &lineage);
+        let request = self.request(home, &class, &lineage);
         Ok(Some(Draft {
-            module: question.module.clone(),
-            question: self.in_doubt.then_some(question),
+            module: request.module.clone(),
+            request: self.in_doubt.then_some(request),
             file: file.into(),
             is_registered: claim.is_registered,
             lacks_a_base,
@@ -202,18 +202,18 @@ impl Program<'_, '_> {
             self.in_doubt |= is_opaque;
             let opaque = is_opaque.then(|| {
                 let own_lineage = self.lineage(class);
-                self.question(&class.file, class, &own_lineage)
+                self.request(&class.file, class, &own_lineage)
             });
             layers.push(Layer { properties, opaque });
         }
         layers
     }
 
-    fn question(&mut self, file: &Path, class: &Class, lineage: &Lineage) -> Question {
+    fn request(&mut self, file: &Path, class: &Class, lineage: &Lineage) -> ImportRequest {
         self.budget.spend(LOOKUP);
         self.budget.spend_on_text(class.name.len());
         let files = lineage.classes().map(|class| &*class.file).chain([file]);
-        Question {
+        ImportRequest {
             module: self.search.module_of(file),
             file: file.into(),
             class: class.name.clone(),

@@ -24,7 +24,7 @@ use std::rc::Rc;
 
 use self::budget::Budget;
 pub(super) use self::draft::Draft;
-pub(super) use self::elements::Setback;
+pub(super) use self::elements::Unreadable;
 use self::lineage::Lineage;
 pub(super) use self::parse::STACK_SIZE;
 use self::resolve::Trail;

@@ -1,6 +1,6 @@
 //! Where elements are found.
 
-use pyml_catalogue::Watch;
+use pyml_catalogue::Dependency;
 
 use crate::world::*;
 
@@ -30,7 +30,7 @@ fn a_folder_counts_once_and_two_may_hold_the_same_file_name() {
     assert_eq!((names(&catalogue), &catalogue.problems[..]), (vec!["one", "two"], &[][..]));
     assert_eq!(catalogue.folders, [world.path("mine"), world.path("plugins/python")]);
     assert_eq!(entry(&catalogue, "two").description.class.input_caps.as_deref(), Some("text/two"));
-    assert!(catalogue.watched.contains(&Watch::PythonFiles(world.path("absent"))));
+    assert!(catalogue.watched.contains(&Dependency::PythonFiles(world.path("absent"))));
 }
 
 #[test]
@@ -54,9 +54,12 @@ fn entry_points_name_modules_and_packages() {
     );
     assert_problem(&catalogue, "python", "no module gone");
 
-    assert!(catalogue.watched.contains(&Watch::Path(world.path("checkout/solo.py"))));
+    assert!(catalogue.watched.contains(&Dependency::Path(world.path("checkout/solo.py"))));
     let site = world.path("site").canonicalize().unwrap();
-    let paths = catalogue.watched.iter().map(|(Watch::Path(path) | Watch::PythonFiles(path))| path);
+    let paths = catalogue
+        .watched
+        .iter()
+        .map(|(Dependency::Path(path) | Dependency::PythonFiles(path))| path);
     assert_eq!(paths.filter(|path| path.starts_with(&site)).collect::<Vec<_>>(), [&site]);
 }
 

@@ -8,34 +8,33 @@ use std::path::{Path, PathBuf};
 use pyml_media::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{Slot, fingerprint};
-use crate::child::Child;
-use crate::search::list;
-use crate::stamp::Stamps;
+use super::child::Child;
+use crate::cache::{CacheFile, fingerprint};
+use crate::stamp::{Stamps, list};
 use crate::{Environment, Interpreter, Problem};
 
 const QUERY: &str = include_str!("site_query.py");
 
 #[derive(Debug, Default, Hash, Serialize, Deserialize)]
-pub(super) struct Site {
+pub(crate) struct Site {
     /// `sys.executable`, which is not the chosen command if that is a script.
-    pub(super) executable: PathBuf,
+    pub(crate) executable: PathBuf,
     /// `sys.path`, then the site folders that would be on it if they existed.
-    pub(super) path: Vec<PathBuf>,
+    pub(crate) path: Vec<PathBuf>,
     /// The modules that `pyml.elements` entry points name.
-    pub(super) entry_points: Vec<String>,
+    pub(crate) entry_points: Vec<String>,
     /// The folder or file of their top-level modules, and of ModelPipe's.
-    pub(super) locations: BTreeMap<String, PathBuf>,
+    pub(crate) locations: BTreeMap<String, PathBuf>,
     /// Changes when a package is installed, upgraded or removed.
     #[serde(default)]
-    pub(super) packages: u64,
+    pub(crate) packages: u64,
     /// The files that all of this depends on.
     #[serde(default)]
-    pub(super) stamps: Stamps,
+    pub(crate) stamps: Stamps,
 }
 
 impl Site {
-    pub(super) fn of(
+    pub(crate) fn of(
         environment: &Environment,
         interpreter: &Result<Interpreter>,
     ) -> Result<Self, Problem> {
@@ -58,22 +57,22 @@ impl Site {
         }
         let values: Vec<_> = variables.iter().map(|name| environment.variable(name)).collect();
         let key = (QUERY, &deciders, values, environment.paths("PYTHONPATH"));
-        let slot = Slot::new(environment, "site", key);
-        if let Some(site) = slot.load().filter(|site: &Self| site.stamps.are_current()) {
+        let cache_file = CacheFile::new(environment, "site", key);
+        if let Some(site) = cache_file.load().filter(|site: &Self| site.stamps.are_current()) {
             return Ok(site);
         }
 
         let mut site: Self = Child::start(environment, executable, QUERY)
             .and_then(|mut child| child.receive())
-            .map_err(|silence| {
+            .map_err(|failure| {
                 let message =
-                    format!("cannot use this Python (chosen through {origin}): {silence}");
+                    format!("cannot use this Python (chosen through {origin}): {failure}");
                 Problem::new(executable, message)
             })?;
         deciders.push(site.executable.clone());
         deciders.iter().for_each(|file| site.stamps.add(file));
         site.note_packages();
-        slot.store(&site);
+        cache_file.store(&site);
         Ok(site)
     }
 

@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Environment;
 use crate::search::Search;
-use crate::site::Site;
+use crate::subprocess::site::Site;
 
 /// A second, and time for the scan that read the file.
 const FRESHNESS: Duration = Duration::from_secs(2);
 
 /// A path that need not exist. Each kind maps onto `gst_plugin_add_dependency`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Watch {
+pub enum Dependency {
     /// The file or folder itself: a path, with no names and no flags.
     Path(PathBuf),
     /// The `.py` files directly in a folder: a path, with the name `.py` and
@@ -23,7 +23,7 @@ pub enum Watch {
     PythonFiles(PathBuf),
 }
 
-impl Watch {
+impl Dependency {
     /// Whether it changed so lately that another change could leave its time,
     /// in whole seconds, as it is.
     pub fn is_fresh(&self) -> bool {
@@ -47,7 +47,7 @@ impl Watch {
 
 /// Every GStreamer program looks at these as it starts, so an installed
 /// package's files are left to their site folder, which installers touch.
-pub(super) fn for_scan(search: &Search, site: &Site) -> BTreeSet<Watch> {
+pub(super) fn for_scan(search: &Search, site: &Site) -> BTreeSet<Dependency> {
     let is_installed = |path: &Path| {
         let is_site =
             |folder: &Path| folder.ends_with("site-packages") || folder.ends_with("dist-packages");
@@ -64,13 +64,16 @@ pub(super) fn for_scan(search: &Search, site: &Site) -> BTreeSet<Watch> {
     let folders =
         search.listed.iter().filter(|path| !is_installed(path) && path.to_str().is_some());
     paths
-        .map(|path| Watch::Path(path.into()))
-        .chain(folders.cloned().map(Watch::PythonFiles))
+        .map(|path| Dependency::Path(path.into()))
+        .chain(folders.cloned().map(Dependency::PythonFiles))
         .collect()
 }
 
-/// Where a missing or broken interpreter would be mended.
-pub(super) fn for_repair(environment: &Environment, culprit: &Path) -> impl Iterator<Item = Watch> {
+/// Where a missing or broken interpreter would be fixed.
+pub(super) fn for_repair(
+    environment: &Environment,
+    culprit: &Path,
+) -> impl Iterator<Item = Dependency> {
     let mut paths = environment.paths("PYML_PYTHON");
     paths.extend(environment.paths("VIRTUAL_ENV").iter().map(|venv| venv.join("bin/python")));
     paths.extend(culprit.is_absolute().then(|| culprit.into()));
@@ -78,5 +81,5 @@ pub(super) fn for_repair(environment: &Environment, culprit: &Path) -> impl Iter
         .iter()
         .filter_map(|python| Some(python.ancestors().nth(2)?.join("pyvenv.cfg")))
         .collect();
-    paths.into_iter().chain(configurations).map(Watch::Path)
+    paths.into_iter().chain(configurations).map(Dependency::Path)
 }

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 use crate::Environment;
 
 /// Set in a child's environment, so that nothing it starts scans in turn.
-pub(super) const MARK: &str = "PYML_SCANNING";
+pub(crate) const MARK: &str = "PYML_SCANNING";
 
 /// Runs the script that it is given.
 const RUNNER: &str = include_str!("child.py");
@@ -25,13 +25,13 @@ const RUNNER: &str = include_str!("child.py");
 /// How often to look whether a silent child has died.
 const POLL: Duration = Duration::from_millis(20);
 
-/// Why a child gave no answer.
-pub(super) enum Silence {
+/// Why a child process did not reply.
+pub(crate) enum ChildError {
     Hung(Duration),
     Ended(String),
 }
 
-impl fmt::Display for Silence {
+impl fmt::Display for ChildError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Hung(limit) => write!(f, "Python did not finish within {limit:?}"),
@@ -40,14 +40,14 @@ impl fmt::Display for Silence {
     }
 }
 
-impl From<io::Error> for Silence {
+impl From<io::Error> for ChildError {
     fn from(cause: io::Error) -> Self {
         Self::Ended(format!("cannot run Python: {cause}"))
     }
 }
 
 /// Dropping it ends the process, and those that it started.
-pub(super) struct Child {
+pub(crate) struct Child {
     process: process::Child,
     /// A socket in the place of stdin, so that printing cannot disturb it.
     channel: BufReader<UnixStream>,
@@ -57,11 +57,11 @@ pub(super) struct Child {
 }
 
 impl Child {
-    pub(super) fn start(
+    pub(crate) fn start(
         environment: &Environment,
         python: &Path,
         script: &str,
-    ) -> Result<Self, Silence> {
+    ) -> Result<Self, ChildError> {
         let limit = environment.time_limit;
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(POLL))?;
@@ -92,14 +92,14 @@ impl Child {
     }
 
     /// Sends a request, and gives the child the whole time limit again.
-    pub(super) fn send(&mut self, request: &impl Serialize) -> Result<(), Silence> {
+    pub(crate) fn send(&mut self, request: &impl Serialize) -> Result<(), ChildError> {
         let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
         line.push(b'\n');
         self.deadline = Instant::now() + self.limit;
-        self.channel.get_ref().write_all(&line).map_err(|_| self.ending())
+        self.channel.get_ref().write_all(&line).map_err(|_| self.exit_error())
     }
 
-    pub(super) fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Silence> {
+    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> Result<T, ChildError> {
         let mut line = Vec::new();
         while Instant::now() < self.deadline {
             // Asked first, so that what it wrote before it died is still read.
@@ -107,32 +107,32 @@ impl Child {
             match self.channel.read_until(b'\n', &mut line) {
                 Ok(_) if line.ends_with(b"\n") => {
                     return serde_json::from_slice(&line).map_err(|cause| {
-                        Silence::Ended(format!("Python's answer cannot be read: {cause}"))
+                        ChildError::Ended(format!("Python's answer cannot be read: {cause}"))
                     });
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock && is_alive => {}
-                _ => return Err(self.ending()),
+                _ => return Err(self.exit_error()),
             }
         }
-        Err(Silence::Hung(self.limit))
+        Err(ChildError::Hung(self.limit))
     }
 
     /// How the process ended, once its channel has closed.
-    fn ending(&mut self) -> Silence {
+    fn exit_error(&mut self) -> ChildError {
         while matches!(self.process.try_wait(), Ok(None)) {
             if Instant::now() >= self.deadline {
-                return Silence::Hung(self.limit);
+                return ChildError::Hung(self.limit);
             }
             std::thread::sleep(POLL);
         }
         let status = self.process.wait().map(|status| format!(" ({status})"));
-        let said = self.last_words().map(|line| format!(": {line}"));
+        let said = self.last_stderr_line().map(|line| format!(": {line}"));
         let (status, said) = (status.unwrap_or_default(), said.unwrap_or_default());
-        Silence::Ended(format!("Python ended{status}{said}"))
+        ChildError::Ended(format!("Python ended{status}{said}"))
     }
 
     /// The last line of its stderr.
-    fn last_words(&self) -> Option<String> {
+    fn last_stderr_line(&self) -> Option<String> {
         let (file, mut tail) = (self.stderr.as_ref()?, [0; 1024]);
         let start = file.metadata().ok()?.len().saturating_sub(tail.len() as u64);
         let length = file.read_at(&mut tail, start).ok()?;

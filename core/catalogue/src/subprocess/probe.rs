@@ -1,0 +1,230 @@
+//! Imports classes in another process, and caches the results.
+
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::child::{Child, ChildError};
+use super::site::Site;
+use crate::cache::{CacheFile, fingerprint};
+use crate::search::Search;
+use crate::stamp::{Stamps, list, stamp};
+use crate::{Description, Environment, Problem};
+
+const SCRIPT: &str = include_str!("probe.py");
+
+/// A class to import.
+#[derive(Debug, Clone)]
+pub(crate) struct ImportRequest {
+    pub(crate) module: String,
+    pub(crate) file: PathBuf,
+    pub(crate) class: String,
+    /// The files of the class and its ancestors.
+    pub(crate) lineage: BTreeSet<PathBuf>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum ImportResult {
+    Described(Description),
+    /// Python raised an exception, often for want of another module.
+    Raised(String),
+    /// Python crashed or hung.
+    Crashed(String),
+}
+
+/// What importing one file showed.
+#[derive(Debug, Serialize, Deserialize)]
+struct ImportedFile {
+    /// A fingerprint of the interpreter, its packages and the runtime.
+    context: u64,
+    /// A fingerprint of the modules that could be imported, if a class raised.
+    importable: Option<u64>,
+    stamps: Stamps,
+    classes: BTreeMap<String, ImportResult>,
+}
+
+#[derive(Deserialize)]
+enum ProbeMessage {
+    Ready,
+    Reads(PathBuf),
+    Described(String),
+    Raised(String),
+}
+
+/// Changes when pyml is installed again.
+pub(crate) fn runtime_fingerprint(package: &Path) -> u64 {
+    let stamps: Vec<_> =
+        crate::installation::runtime_files(package).iter().map(|f| stamp(f)).collect();
+    fingerprint((SCRIPT, stamps))
+}
+
+pub(crate) struct Prober<'a> {
+    environment: &'a Environment,
+    site: &'a Site,
+    package: &'a Path,
+    folders: Vec<PathBuf>,
+    cache_file: CacheFile,
+    files: BTreeMap<PathBuf, ImportedFile>,
+    /// The files whose answers are known to hold.
+    current: BTreeSet<PathBuf>,
+    child: Option<Child>,
+}
+
+impl<'a> Prober<'a> {
+    pub(crate) fn new(
+        environment: &'a Environment,
+        site: &'a Site,
+        package: &'a Path,
+        search: &Search,
+    ) -> Self {
+        let cache_file =
+            CacheFile::new(environment, "probes", (&site.executable, &site.path, package));
+        Self {
+            environment,
+            site,
+            package,
+            folders: search.folders(),
+            files: cache_file.load().unwrap_or_default(),
+            cache_file,
+            current: BTreeSet::new(),
+            child: None,
+        }
+    }
+
+    /// The class's description or the cause of its failure, if it was asked for.
+    pub(crate) fn result(&self, request: &ImportRequest) -> Option<Result<&Description, &str>> {
+        let imported = &self.files[self.current.get(&request.file)?];
+        Some(match imported.classes.get(&request.class)? {
+            ImportResult::Described(description) => Ok(description),
+            ImportResult::Raised(cause) | ImportResult::Crashed(cause) => Err(cause),
+        })
+    }
+
+    /// Imports what has no answer yet. Fails if Python cannot run pyml at all.
+    pub(crate) fn import_all<'r>(
+        &mut self,
+        requests: impl Iterator<Item = &'r ImportRequest>,
+        search: &mut Search,
+    ) -> Result<(), Problem> {
+        let mut by_file = BTreeMap::<_, Vec<_>>::new();
+        requests.for_each(|request| by_file.entry(&request.file).or_default().push(request));
+        let roots: Vec<_> = search.roots().cloned().collect();
+        let importable = LazyCell::new(|| importable(&roots));
+        let setting =
+            (stamp(&self.site.executable), self.site.packages, runtime_fingerprint(self.package));
+
+        let (mut has_changed, mut last_home) = (false, None);
+        for (file, requests) in by_file {
+            // A process for each folder, since two may use one name for different modules.
+            let home = Some(search.home_of(file).cloned());
+            if home != last_home {
+                (self.child, last_home) = (None, home);
+            }
+            let lineage: BTreeSet<_> =
+                requests.iter().flat_map(|request| &request.lineage).collect();
+            let context = fingerprint((setting, &requests[0].module));
+            let known = self.files.get(file).filter(|imported| {
+                imported.context == context
+                    && imported.importable.is_none_or(|then| then == *importable)
+                    && lineage.iter().all(|file| imported.stamps.has(file))
+                    && imported.stamps.are_current()
+            });
+            let known = known.map(|imported| &imported.classes);
+            if !known.is_some_and(|known| requests.iter().all(|r| known.contains_key(&r.class))) {
+                let mut classes = known.cloned().unwrap_or_default();
+                let mut stamps = known.map(|_| self.files[file].stamps.clone()).unwrap_or_default();
+                lineage.iter().for_each(|file| stamps.add(file));
+                self.import(&requests, &mut classes, &mut stamps).map_err(|failure| {
+                    Problem::new(&self.site.executable, format!("cannot import pyml: {failure}"))
+                })?;
+                let raised =
+                    classes.values().any(|outcome| matches!(outcome, ImportResult::Raised(_)));
+                let importable = raised.then(|| *importable);
+                self.files
+                    .insert(file.clone(), ImportedFile { context, importable, stamps, classes });
+                has_changed = true;
+            }
+            search.stamps.merge(&self.files[file].stamps);
+            self.current.insert(file.clone());
+        }
+        self.child = None;
+        if has_changed {
+            self.files.retain(|file, _| self.current.contains(file) || file.exists());
+            self.cache_file.store(&self.files);
+        }
+        Ok(())
+    }
+
+    /// Describes the classes of one module. A crash or hang fails the rest of them.
+    fn import(
+        &mut self,
+        requests: &[&ImportRequest],
+        classes: &mut BTreeMap<String, ImportResult>,
+        stamps: &mut Stamps,
+    ) -> Result<(), ChildError> {
+        let mut crash = None;
+        for request in requests {
+            while !classes.contains_key(&request.class) {
+                if let Some(cause) = &crash {
+                    classes
+                        .insert(request.class.clone(), ImportResult::Crashed(String::clone(cause)));
+                    break;
+                }
+                let is_used = self.child.is_some();
+                let mut child = self.child.take().map_or_else(|| self.start(), Ok)?;
+                match describe(&mut child, request, stamps) {
+                    Ok(outcome) => {
+                        classes.insert(request.class.clone(), outcome);
+                        self.child = Some(child);
+                    }
+                    // An earlier module may be to blame, so try in a new process.
+                    Err(ChildError::Ended(_)) if is_used => {}
+                    Err(failure) => crash = Some(failure.to_string()),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&self) -> Result<Child, ChildError> {
+        let mut child = Child::start(self.environment, &self.site.executable, SCRIPT)?;
+        child.send(&(crate::installation::stand_ins(self.package), &self.folders))?;
+        child.receive::<ProbeMessage>()?;
+        Ok(child)
+    }
+}
+
+fn describe(
+    child: &mut Child,
+    request: &ImportRequest,
+    stamps: &mut Stamps,
+) -> Result<ImportResult, ChildError> {
+    child.send(&(&request.module, &request.file, &request.class))?;
+    loop {
+        match child.receive()? {
+            ProbeMessage::Ready => {}
+            ProbeMessage::Reads(file) => stamps.add(&file),
+            ProbeMessage::Raised(cause) => return Ok(ImportResult::Raised(cause)),
+            ProbeMessage::Described(json) => {
+                return Ok(serde_json::from_str(&json).map_or_else(
+                    |cause| {
+                        ImportResult::Raised(format!("its description cannot be read: {cause}"))
+                    },
+                    ImportResult::Described,
+                ));
+            }
+        }
+    }
+}
+
+/// A fingerprint of the top-level modules below `roots`.
+fn importable(roots: &[PathBuf]) -> u64 {
+    let mut modules: Vec<_> = roots.iter().flat_map(|root| list(root)).collect();
+    modules.retain(|path| match path.extension() {
+        Some(extension) => extension == "py" || extension == "so",
+        None => !path.ends_with("__pycache__"),
+    });
+    fingerprint(modules)
+}
