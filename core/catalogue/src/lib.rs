@@ -19,7 +19,10 @@ mod source;
 pub mod stamp;
 mod subprocess;
 
-pub use crate::class::{ClassSpec, Convention, Description, Role};
+pub use crate::class::{
+    BATCH_HOOK, ClassReader, ClassSpec, Convention, Description, G2gHook, PROCESS_HOOK, PYML_HOOKS,
+    Role, SOURCE_HOOK,
+};
 pub use crate::dependency::Dependency;
 pub use crate::entry::{Entry, Problem};
 pub use crate::environment::{Environment, VARIABLES};

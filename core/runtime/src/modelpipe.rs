@@ -1,6 +1,6 @@
 //! All that the runtime knows about ModelPipe, whose classes do not declare it themselves.
 
-use pyml_catalogue::{BACKEND_VARIABLES, PropertySpec, Value};
+use pyml_catalogue::{BACKEND_VARIABLES, G2gHook, PropertySpec, Value};
 use pyml_media::{Error, Frame, error};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -94,7 +94,7 @@ impl Batching {
     pub(crate) fn of(class: &Bound<PyType>) -> Self {
         let is = |name| descends_from(class, name);
         let inherits_hook = class
-            .getattr("g2g_process_batch")
+            .getattr(G2gHook::Batch.name())
             .and_then(|hook| hook.getattr("__qualname__")?.extract::<String>())
             .is_ok_and(|name| name.starts_with("FrameBatchProcessingMixin."));
         match () {

@@ -1,11 +1,11 @@
 //! Finds the element class in a module.
 
+use pyml_catalogue::PYML_HOOKS;
 use pyml_media::{Result, error};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 
-use super::spec::{base_role, has_any};
-use crate::{g2g_hooks, pyml_hooks};
+use super::spec::{base_role, has_any, has_g2g_hook};
 
 /// A class, and the name that a module has it under.
 type Member<'py> = (String, Bound<'py, PyType>);
@@ -23,7 +23,7 @@ pub(super) fn choose<'py>(
     let mut classes: Vec<Member> = Vec::new();
     for (key, value) in members.iter().flat_map(|members| members.iter()) {
         if let Ok(class) = value.cast_into::<PyType>()
-            && (has_any(&class, g2g_hooks::HOOKS) || matches!(base_role(&class), Ok(Some(_))))
+            && (has_g2g_hook(&class) || matches!(base_role(&class), Ok(Some(_))))
             && !class.module().is_ok_and(|home| home == "pyml._element")
             && !classes.iter().any(|(_, known)| known.is(&class))
         {
@@ -35,7 +35,7 @@ pub(super) fn choose<'py>(
     let tests: [&dyn Fn(&Member) -> bool; 3] = [
         &|(_, class)| class.module().is_ok_and(|home| home.as_any().eq(&own_name).unwrap_or(false)),
         &|(key, _)| !key.starts_with('_'),
-        &|(_, class)| has_any(class, g2g_hooks::HOOKS) || has_any(class, pyml_hooks::HOOKS),
+        &|(_, class)| has_g2g_hook(class) || has_any(class, &PYML_HOOKS),
     ];
     for test in tests {
         if classes.iter().any(test) {

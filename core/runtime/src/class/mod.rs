@@ -12,7 +12,7 @@ mod spec;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Value};
+use pyml_catalogue::{ClassSpec, Convention, G2gHook, PropertySpec, Value};
 use pyml_host::runtime::{Class, ImportSpec, Instance, Interrupter, Setup};
 use pyml_media::{ErrorKind, Result, error};
 use pyo3::prelude::*;
@@ -25,7 +25,10 @@ use self::observer::TestObserver;
 use self::per_stream::PerStream;
 use self::spec::{constant, has_any, not_an_element, read_spec};
 use crate::interpreter::{gil, import, interrupt, lifetime};
-use crate::{g2g_hooks, modelpipe};
+use crate::modelpipe;
+
+const CUDA_HOOKS: [&str; 3] =
+    [G2gHook::ProcessCuda.name(), G2gHook::BatchCuda.name(), G2gHook::ProduceCuda.name()];
 
 pub(crate) struct PyClass {
     module: Py<PyAny>,
@@ -106,9 +109,9 @@ impl Class for PyClass {
 
     fn check_cuda_hooks(&self) -> Result<()> {
         let ClassSpec { name, convention, reads_pixels, .. } = &self.spec;
-        let has_hook = || gil::attach(|py| Ok(has_any(self.class.bind(py), g2g_hooks::CUDA_HOOKS)));
+        let has_hook = || gil::attach(|py| Ok(has_any(self.class.bind(py), &CUDA_HOOKS)));
         if *convention == Convention::G2g && *reads_pixels && !has_hook()? {
-            let hooks = g2g_hooks::CUDA_HOOKS.join(", ");
+            let hooks = CUDA_HOOKS.join(", ");
             return Err(error!(Memory, "{name} cannot take CUDA frames: it has none of {hooks}"));
         }
         Ok(())

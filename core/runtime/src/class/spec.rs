@@ -1,28 +1,26 @@
 //! Reads what a class declares.
 
-use pyml_catalogue::{ClassSpec, Convention, Role};
+use pyml_catalogue::{ClassReader, ClassSpec, G2gHook, Role};
 use pyml_media::{Error, error};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-use crate::{g2g_hooks, modelpipe, pyml_hooks};
+use crate::modelpipe;
 
 pub(super) fn has_any(class: &Bound<PyType>, names: &[&str]) -> bool {
     names.iter().any(|name| class.hasattr(*name).unwrap_or(false))
 }
 
+pub(super) fn has_g2g_hook(class: &Bound<PyType>) -> bool {
+    has_any(class, &G2gHook::ALL.map(G2gHook::name))
+}
+
 /// The role that a `pyml` base gives a class.
 pub(super) fn base_role(class: &Bound<PyType>) -> PyResult<Option<Role>> {
     let package = class.py().import("pyml")?;
-    let bases = [
-        ("Transform", Role::Transform),
-        ("Sink", Role::Sink),
-        ("Source", Role::Source),
-        ("Aggregator", Role::Aggregator),
-    ];
-    for (base, role) in bases {
+    for (base, role) in Role::BASES {
         if class.is_subclass(&package.getattr(base)?)? {
             return Ok(Some(role));
         }
@@ -53,28 +51,34 @@ where
     value.map(extract).transpose()
 }
 
+struct ImportedClass<'a, 'py>(&'a Bound<'py, PyType>);
+
+impl ClassReader for ImportedClass<'_, '_> {
+    type Error = PyErr;
+
+    fn has(&self, attribute: &str) -> bool {
+        has_any(self.0, &[attribute])
+    }
+
+    fn descends_from(&self, name: &str) -> bool {
+        modelpipe::descends_from(self.0, name)
+    }
+
+    fn flag(&mut self, name: &str) -> PyResult<Option<bool>> {
+        constant(self.0, name, "True or False")
+    }
+
+    fn caps(&mut self, name: &str) -> PyResult<Option<String>> {
+        constant(self.0, name, "caps text")
+    }
+}
+
+/// `None` if the class is not an element.
 pub(super) fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
-    let (convention, role, batch_hooks) = match base_role(class)? {
-        Some(role) => (Convention::Pyml, role, &[pyml_hooks::BATCH_HOOK][..]),
-        None if has_any(class, g2g_hooks::HOOKS) => {
-            (Convention::G2g, g2g_hooks::role(class), g2g_hooks::BATCH_HOOKS)
-        }
-        None => return Ok(None),
-    };
-    let flag = |name| constant::<bool>(class, name, "True or False");
-    let caps = |name| constant::<String>(class, name, "caps text");
+    let role = base_role(class)?;
+    if role.is_none() && !has_g2g_hook(class) {
+        return Ok(None);
+    }
     let doc = constant::<String>(class, "__doc__", "text").ok().flatten().unwrap_or_default();
-    Ok(Some(ClassSpec {
-        name: class.name()?.to_string(),
-        doc: doc.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n"),
-        role,
-        convention,
-        input_caps: caps("INPUT_CAPS")?,
-        output_caps: caps("OUTPUT_CAPS")?,
-        reads_pixels: flag("READS_PIXELS")?.unwrap_or(true),
-        writes_pixels: flag("WRITES_PIXELS")?.unwrap_or(role != Role::Sink),
-        device_frames: flag("ACCEPTS_DEVICE_FRAMES")? == Some(true)
-            || flag("DRAWS_ON_DEVICE_FRAMES")? == Some(true),
-        batches: has_any(class, batch_hooks),
-    }))
+    ClassSpec::read(&class.name()?.to_string(), &doc, role, &mut ImportedClass(class)).map(Some)
 }

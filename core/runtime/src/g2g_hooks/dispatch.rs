@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pyml_catalogue::Role;
+use pyml_catalogue::{G2gHook, Role};
 use pyml_media::{Format, PixelFormat, RgbLayout, Size};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -13,31 +13,6 @@ use crate::hooks::{HookError, HookResult};
 use crate::memory::arrays::{self, FrameBuffer};
 use crate::memory::layout::ArrayLayout;
 use crate::memory::lease::{FrameLease, Memory};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Hook {
-    Process,
-    Batch,
-    Payload,
-    Produce,
-    ProcessCuda,
-    BatchCuda,
-    ProduceCuda,
-}
-
-impl Hook {
-    pub(super) const fn name(self) -> &'static str {
-        match self {
-            Self::Process => "g2g_process",
-            Self::Batch => "g2g_process_batch",
-            Self::Payload => "g2g_process_payload",
-            Self::Produce => "g2g_produce",
-            Self::ProcessCuda => "g2g_process_cuda",
-            Self::BatchCuda => "g2g_process_cuda_batch",
-            Self::ProduceCuda => "g2g_produce_cuda",
-        }
-    }
-}
 
 /// The inputs to the choice of a hook.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,14 +26,14 @@ pub(super) struct HookQuery {
 impl HookQuery {
     /// Whether the class has a hook that takes several such images.
     pub(super) fn has_batch_hook(self, object: &Bound<PyAny>, format: &Format) -> bool {
-        let has = |hook: &Hook| object.hasattr(hook.name()).unwrap_or(false);
+        let has = |hook: &G2gHook| object.hasattr(hook.name()).unwrap_or(false);
         format.video().is_some() && self.hooks(format).iter().any(has)
     }
 
     /// The hooks that would do, the best first. ModelPipe's classes inherit
     /// hooks that they cannot serve, so having one decides nothing by itself.
-    fn hooks(self, format: &Format) -> &'static [Hook] {
-        use Hook::{Batch, BatchCuda, Payload, Process, ProcessCuda, Produce, ProduceCuda};
+    fn hooks(self, format: &Format) -> &'static [G2gHook] {
+        use G2gHook::{Batch, BatchCuda, Payload, Process, ProcessCuda, Produce, ProduceCuda};
         match self {
             Self { role: Role::Source, on_device: true, .. } => &[ProduceCuda, Produce],
             Self { role: Role::Source, .. } => &[Produce, ProduceCuda],
@@ -77,7 +52,7 @@ impl HookQuery {
 pub(super) struct BoundHook {
     format: Arc<Format>,
     query: HookQuery,
-    pub(super) hook: Hook,
+    pub(super) hook: G2gHook,
     callable: Py<PyAny>,
     /// The pixel format's name for video, else the caps.
     label: Py<PyString>,
@@ -162,21 +137,21 @@ impl BoundHook {
         let (py, Size { width, height }) = (meta.py(), self.size);
         let callable = self.callable.bind(py);
         let memories = positions.clone().map(|position| lease.memory(position));
-        if matches!(self.hook, Hook::Batch | Hook::BatchCuda) {
+        if matches!(self.hook, G2gHook::Batch | G2gHook::BatchCuda) {
             self.check_alike(positions.map(|position| &**lease.frames[position].format))?;
         }
         match self.hook {
-            Hook::Payload => {
+            G2gHook::Payload => {
                 callable.call1((PyList::new(py, memories.map(FrameBuffer))?, &self.label, meta))
             }
-            Hook::Batch => callable.call1((
+            G2gHook::Batch => callable.call1((
                 PyList::new(py, memories.map(FrameBuffer))?,
                 width,
                 height,
                 &self.label,
                 meta,
             )),
-            Hook::ProcessCuda => {
+            G2gHook::ProcessCuda => {
                 let [luma, chroma] = self.planes(py, lease.memory(0))?;
                 let yuv = self
                     .format
@@ -184,7 +159,7 @@ impl BoundHook {
                     .map(|video| (video.yuv.kr, video.yuv.kb, video.yuv.full_range));
                 callable.call1((luma, chroma, width, height, yuv, meta))
             }
-            Hook::BatchCuda => {
+            G2gHook::BatchCuda => {
                 let pairs = memories
                     .map(|memory| self.planes(py, memory).map(<(_, _)>::from))
                     .collect::<PyResult<Vec<_>>>()?;

@@ -9,52 +9,27 @@ mod tracks;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use pyml_catalogue::Role;
+use pyml_catalogue::{G2gHook, Role};
 use pyml_host::Target;
 use pyml_host::runtime::{Disposition, Emission, Lifecycle, Setup};
 use pyml_media::{Access, Analytics, Block, Data, Format, Frame, Pad};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyType;
 
-use self::dispatch::{BoundHook, Hook, HookQuery};
+use self::dispatch::{BoundHook, HookQuery};
 use self::meta_sink::MetaSink;
 use self::staging::FrameMeta;
 use self::tracks::Tracks;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks, output};
 use crate::memory::lease::{FrameLease, Memory};
-use crate::modelpipe::{self, Batching, STOP_HOOK};
+use crate::modelpipe::{Batching, STOP_HOOK};
 
 const EOS_HOOK: &str = "g2g_eos";
-pub(crate) const BATCH_HOOKS: &[&str] = &[Hook::Batch.name(), Hook::BatchCuda.name()];
-pub(crate) const CUDA_HOOKS: &[&str] =
-    &[Hook::ProcessCuda.name(), Hook::BatchCuda.name(), Hook::ProduceCuda.name()];
-pub(crate) const HOOKS: &[&str] = &[
-    Hook::Process.name(),
-    Hook::Batch.name(),
-    Hook::Payload.name(),
-    Hook::Produce.name(),
-    Hook::ProcessCuda.name(),
-    Hook::BatchCuda.name(),
-    Hook::ProduceCuda.name(),
-];
 
 pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<MetaSink>()?;
     module.add_class::<picture::Picture>()?;
     module.add("PTS_NONE", meta_sink::PTS_NONE)
-}
-
-/// The role that suits a class, which does not state one.
-pub(crate) fn role(class: &Bound<PyType>) -> Role {
-    let has = |hook: &&&str| class.hasattr(**hook).unwrap_or(false);
-    if modelpipe::descends_from(class, "BaseSink") {
-        Role::Sink
-    } else if HOOKS.iter().filter(has).all(|hook| hook.starts_with(Hook::Produce.name())) {
-        Role::Source
-    } else {
-        Role::Transform
-    }
 }
 
 pub(crate) struct G2gHooks {
@@ -163,7 +138,7 @@ impl G2gHooks {
         let query = self.query(each || positions.len() > 1, is_on_device(first));
         let bound_hook = self.bound_hook(py, first.format, query)?;
         let hook = bound_hook.hook;
-        let cuda_target = (hook == Hook::ProcessCuda).then(|| target.clone());
+        let cuda_target = (hook == G2gHook::ProcessCuda).then(|| target.clone());
         let call = || {
             let metas = positions.clone().take(if each { usize::MAX } else { 1 });
             let metas = metas.map(|position| FrameMeta::of(&lease.frames[position])).collect();
@@ -236,7 +211,7 @@ fn produce(
     meta: &Bound<MetaSink>,
     target: &Target,
 ) -> PyResult<Option<Emission>> {
-    if bound_hook.hook == Hook::ProduceCuda {
+    if bound_hook.hook == G2gHook::ProduceCuda {
         let planes = bound_hook.produce_cuda(meta)?;
         return planes.is_truthy()?.then(|| output::emission(target, planes, Pad::Src)).transpose();
     }

@@ -10,7 +10,7 @@ pub(crate) mod tensor;
 use std::collections::VecDeque;
 use std::iter;
 
-use pyml_catalogue::{ClassSpec, Role};
+use pyml_catalogue::{BATCH_HOOK, ClassSpec, PROCESS_HOOK, Role, SOURCE_HOOK};
 use pyml_host::Target;
 use pyml_host::runtime::{Disposition, Lifecycle, Setup};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -23,11 +23,7 @@ use self::results::{DropMarker, ReturnedItems};
 use crate::hooks::{HookError, HookResult, HookStep, Hooks};
 use crate::memory::lease::FrameLease;
 
-const PROCESS_HOOK: &str = "process";
-pub(crate) const BATCH_HOOK: &str = "process_batch";
-const SOURCE_HOOK: &str = "frames";
 const DRAIN_HOOK: &str = "drain";
-pub(crate) const HOOKS: &[&str] = &[PROCESS_HOOK, BATCH_HOOK, SOURCE_HOOK];
 
 pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Frame>()?;
