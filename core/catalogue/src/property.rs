@@ -80,7 +80,8 @@ impl Kind {
         )
     }
 
-    fn admit(&self, value: &Value) -> Option<Value> {
+    /// `value` as this type, if it is in range. Text is parsed.
+    pub(crate) fn admit(&self, value: &Value) -> Option<Value> {
         let float = |number: f64, min: &f64, max: &f64| {
             (*min..=*max).contains(&number).then_some(Value::Float(number))
         };

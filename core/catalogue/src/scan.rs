@@ -7,11 +7,12 @@ use std::thread;
 
 use pyml_media::Result;
 use serde::{Deserialize, Serialize};
+use typed_arena::Arena;
 
 use crate::cache::{CacheFile, fingerprint};
 use crate::dependency::Dependency;
 use crate::search::{Search, named_folders};
-use crate::source::{Draft, Program, STACK_SIZE, Unreadable};
+use crate::source::{Draft, STACK_SIZE, SourceReader, Unreadable};
 use crate::stamp::Stamps;
 use crate::subprocess::child;
 use crate::subprocess::probe::{Prober, runtime_fingerprint};
@@ -132,9 +133,12 @@ impl Scan<'_> {
     fn run(self, mut search: Search, context: u64) -> CachedScan {
         let files = search.candidates();
         let known: HashSet<_> = self.last.declared.iter().map(|entry| &entry.file).collect();
-        let mut program = Program::new(&mut search);
+        let trees = Arena::new();
+        let mut reader = SourceReader::new(&mut search, &trees);
         let found: Vec<_> =
-            files.iter().flat_map(|file| program.elements(file, known.contains(file))).collect();
+            files.iter().flat_map(|file| reader.elements(file, known.contains(file))).collect();
+        drop(reader);
+        drop(trees);
 
         let mut prober = Prober::new(self.environment, self.site, self.package, &search);
         let drafts: Vec<_> = found.iter().flatten().collect();
@@ -192,25 +196,27 @@ impl Scan<'_> {
         problems: &mut Vec<Problem>,
     ) -> Option<Entry> {
         let Some(request) = &draft.request else {
-            return Some(draft.entry(draft.described_by_source(|_| None)));
+            return Some(draft.completed(draft.described_by_source(|_| None)));
         };
         let answer = prober.result(request);
         if let Some(Ok(description)) = answer {
             let is_element =
                 draft.is_registered || description.class.convention == Convention::Pyml;
-            return is_element.then(|| draft.entry(description.clone()));
+            return is_element.then(|| draft.completed(description.clone()));
         }
         if let Some(Err(cause)) = answer {
             let message = format!("{} cannot be loaded: {cause}", request.class);
-            problems.push(Problem::new(&draft.file, message));
+            problems.push(Problem::new(&draft.entry.file, message));
         }
-        let known =
-            || self.known(&draft.file, Some(&request.class)).find(|entry| entry.name == draft.name);
+        let known = || {
+            self.known(&draft.entry.file, Some(&request.class))
+                .find(|entry| entry.name == draft.entry.name)
+        };
         if let Some(known) = (answer.is_none() || draft.lacks_a_base).then(known).flatten() {
             return Some(known.clone());
         }
         let description = || draft.described_by_source(|ancestor| prober.result(ancestor)?.ok());
-        draft.is_plausible.then(|| draft.entry(description()))
+        draft.is_plausible.then(|| draft.completed(description()))
     }
 }
 

@@ -1,23 +1,19 @@
 //! An element as far as source tells, and how an import completes it.
 
-use std::path::PathBuf;
-
-use super::templates::Pads;
+use super::modelpipe::Pads;
 use crate::subprocess::probe::ImportRequest;
-use crate::{ClassSpec, Description, Entry, Kind, PropertySpec, Value};
+use crate::{Description, Entry, Kind, PropertySpec, Value};
 
-/// What one class of a lineage adds to the properties.
-#[derive(Debug)]
+/// What a class or one of its ancestors adds to the properties.
 pub(super) struct Layer {
     pub(super) properties: Vec<PropertySpec>,
     /// How to import the class, if it may have properties that source does not show.
     pub(super) opaque: Option<ImportRequest>,
 }
 
-#[derive(Debug)]
 pub(crate) struct Draft {
-    pub(crate) name: String,
-    pub(crate) file: PathBuf,
+    /// Without the properties, which are in `layers`.
+    pub(crate) entry: Entry,
     /// How to import the class, if source leaves anything in doubt.
     pub(crate) request: Option<ImportRequest>,
     /// Whether `register_gst_element` names it, and not `ELEMENT`.
@@ -25,8 +21,6 @@ pub(crate) struct Draft {
     pub(crate) lacks_a_base: bool,
     /// Whether source alone shows the class to be an element.
     pub(crate) is_plausible: bool,
-    pub(super) module: String,
-    pub(super) class: ClassSpec,
     /// Base classes first.
     pub(super) layers: Vec<Layer>,
     pub(super) pads: Pads,
@@ -53,11 +47,11 @@ impl Draft {
                 }
             }
         }
-        Description { class: self.class.clone(), properties }
+        Description { class: self.entry.description.class.clone(), properties }
     }
 
     /// The entry for a description, with what only source shows added to it.
-    pub(crate) fn entry(&self, mut description: Description) -> Entry {
+    pub(crate) fn completed(&self, mut description: Description) -> Entry {
         let Description { class, properties } = &mut description;
         if class.input_caps.is_none() && class.reads_pixels {
             class.input_caps.clone_from(&self.pads.video_caps);
@@ -72,12 +66,7 @@ impl Draft {
                 spec.writable &= declared.writable;
             }
         }
-        Entry {
-            name: self.name.clone(),
-            module: self.module.clone(),
-            file: self.file.clone(),
-            description,
-        }
+        Entry { description, ..self.entry.clone() }
     }
 }
 
@@ -89,6 +78,8 @@ pub(super) fn admit_default(spec: &mut PropertySpec) -> bool {
         (&Kind::Float { min, max }, &Value::Float(n)) => {
             Kind::Float { min: min.min(n), max: max.max(n) }
         }
+        // A default that is no member of the enum is listed as text.
+        (kind @ Kind::Enum(_), default) if kind.admit(default).is_none() => Kind::Str,
         _ => return true,
     };
     std::mem::replace(&mut spec.kind, widened) == spec.kind

@@ -1,36 +1,43 @@
-//! Which classes of a file are elements.
+//! Which classes of a file are elements, and what their source says about them.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::budget::{Budget, DESCRIPTION, LOOKUP};
+use pyml_media::limits::SOURCE_STEPS;
+use ruff_python_ast::Expr;
+use ruff_text_size::Ranged;
+
 use super::draft::{Draft, Layer, admit_default};
-use super::lineage::Lineage;
-use super::outline::REGISTER;
-use super::templates::is_modelpipe_base;
-use super::term::{Class, Id, Outline, Term};
-use super::{Program, parse};
+use super::eval::Object;
+use super::modelpipe::{REGISTER, is_modelpipe_base};
+use super::mro::{Ancestor, Mro};
+use super::parse;
+use super::reader::{DESCRIPTION_STEPS, LOOKUP_STEPS, SourceReader};
+use super::scope::{Binding, Definition, END, Scope};
 use crate::subprocess::probe::ImportRequest;
-use crate::{Convention, Kind, Value};
+use crate::{
+    ClassReader, ClassSpec, Description, Entry, G2gHook, Kind, PYML_HOOKS, Role, SOURCE_HOOK, Value,
+};
 
 const ELEMENT: &str = "ELEMENT";
 
 /// A file, or one class of it, that cannot be understood until it is fixed.
-#[derive(Debug)]
 pub(crate) struct Unreadable {
     pub(crate) file: PathBuf,
     pub(crate) class: Option<String>,
 }
 
 /// A statement that a class is an element.
-struct Claim {
-    name: Id,
-    class: Id,
-    is_registered: bool,
+enum Declaration<'s, 'a> {
+    /// A class with `ELEMENT` in its body.
+    Constant { class: &'s Binding<'a>, name: &'s Binding<'a> },
+    /// The arguments of `register_gst_element`.
+    Registration { class: &'a Expr, name: &'a Expr },
 }
 
-impl Program<'_, '_> {
+impl<'a> SourceReader<'a, '_> {
     /// The elements of `file`. It is parsed only if it has the words that
     /// declare one, or `had_elements`.
     pub(crate) fn elements(
@@ -39,186 +46,229 @@ impl Program<'_, '_> {
         had_elements: bool,
     ) -> Vec<Result<Draft, Unreadable>> {
         self.search.stamps.add(file);
-        if !had_elements
-            && parse::read(file)
-                .is_ok_and(|text| !has_word(&text, ELEMENT) && !has_word(&text, REGISTER))
-        {
+        let declares_none = |text: String| !has_word(&text, ELEMENT) && !has_word(&text, REGISTER);
+        if !had_elements && parse::read(file).is_ok_and(declares_none) {
             return Vec::new();
         }
-        let Some(outline) = self.outline(file) else {
-            return vec![Err(Unreadable { file: file.into(), class: None })];
-        };
-        let stated = outline.scope.iter().filter_map(|(bound, id)| {
-            let class = self.defined_class(id).filter(|class| class.name == bound)?;
-            Some(Claim { name: class.scope.get(ELEMENT)?, class: id, is_registered: false })
+        let unreadable = || vec![Err(Unreadable { file: file.into(), class: None })];
+        let Some(module) = self.module(file) else { return unreadable() };
+        let constants = module.iter().filter_map(|(_, class)| match &class.definition {
+            Definition::Class(body) => {
+                Some(Declaration::Constant { class, name: body.get(ELEMENT)? })
+            }
+            _ => None,
         });
-        let registered = outline.registrations.iter().filter_map(|call| {
-            Some(Claim {
-                name: call.argument(0, "name")?,
-                class: call.argument(1, "cls")?,
-                is_registered: true,
+        let calls = module
+            .calls
+            .iter()
+            .filter(|call| self.last_name(&module, &call.func) == Some(REGISTER));
+        let registrations = calls.filter_map(|call| {
+            let name = call.arguments.find_argument_value("name", 0)?;
+            Some(Declaration::Registration {
+                class: call.arguments.find_argument_value("cls", 1)?,
+                name,
             })
         });
-        let claims: Vec<_> = stated.chain(registered).collect();
-        self.budget = Budget::default();
+        let declarations: Vec<_> = constants.chain(registrations).collect();
+        self.steps = 0;
         let mut found = Vec::new();
-        for claim in &claims {
-            found.extend(self.examine(file, &outline, claim).transpose());
-            if let Err(cause) = self.budget.check() {
+        for declaration in declarations {
+            let draft = self.draft(&module, declaration);
+            found.extend(
+                draft
+                    .map_err(|class| Unreadable { file: file.into(), class: Some(class.into()) })
+                    .transpose(),
+            );
+            if let Err(cause) = SOURCE_STEPS.check(self.steps) {
                 // Some were cut short, and other files may share them.
-                self.lineages.clear();
-                self.complain(file, parse::unsearched(cause));
-                return vec![Err(Unreadable { file: file.into(), class: None })];
+                self.mros.clear();
+                self.report(file, parse::unsearched(cause));
+                return unreadable();
             }
         }
         found
     }
 
-    fn defined_class(&self, id: Id) -> Option<&Rc<Class>> {
-        match &self.terms[id] {
-            Term::Class(class) => Some(class),
-            Term::Doubtful(inner) => self.defined_class(*inner),
-            _ => None,
-        }
-    }
-
-    fn examine(
+    /// `None` for a class that is no element. The error is the name of a class that cannot be read.
+    fn draft(
         &mut self,
-        file: &Path,
-        outline: &Outline,
-        claim: &Claim,
-    ) -> Result<Option<Draft>, Unreadable> {
-        self.in_doubt = false;
-        let setback =
-            |class: Option<&str>| Unreadable { file: file.into(), class: class.map(Into::into) };
-        let Term::Class(class) = self.resolve(claim.class) else {
-            self.complain(file, format!("cannot find the class that is passed to {REGISTER}"));
-            return Err(setback(Some(self.terms.last_name(claim.class).unwrap_or_default())));
+        module: &Rc<Scope<'a>>,
+        declaration: Declaration<'_, 'a>,
+    ) -> Result<Option<Draft>, &'a str> {
+        self.needs_import = false;
+        let file = &module.file;
+        let (class, argument) = match declaration {
+            Declaration::Constant { class, .. } => (self.eval_binding(module, class), None),
+            Declaration::Registration { class, .. } => (self.eval(module, class), Some(class)),
         };
-        let lineage = self.lineage(&class);
-        self.budget.spend(DESCRIPTION);
-        self.budget.spend_on_text(class.name.len() + class.doc.len());
-        let (is_pyml, lacks_a_base) = (lineage.pyml_role().is_some(), lineage.lacks_a_base());
-        let from_gi = lineage.known().any(|name| name.starts_with("gi."));
-        if !claim.is_registered && !is_pyml && (from_gi || !lacks_a_base) {
+        let Object::Class(class) = class else {
+            self.report(file, format!("cannot find the class that is passed to {REGISTER}"));
+            return Err(argument
+                .and_then(|class| self.last_name(module, class))
+                .unwrap_or_default());
+        };
+        let (mro, doc) = (self.mro(&class), parse::docstring(class.body));
+        self.spend(DESCRIPTION_STEPS, class.name.len() + doc.len());
+        let (is_registered, lacks_a_base) = (argument.is_some(), mro.lacks_a_base());
+        let base_role = mro.pyml_roles().next();
+        let is_plausible = is_registered || base_role.is_some();
+        let from_gi = mro.known().any(|name| name.starts_with("gi."));
+        if !is_plausible && (from_gi || !lacks_a_base) {
             return Ok(None);
         }
 
-        let name = match self.value(claim.name) {
-            Some(Value::Str(name)) => name,
-            Some(Value::None) => return Ok(None),
-            _ if !claim.is_registered && !is_pyml => return Err(setback(Some(&class.name))),
+        let name = match declaration {
+            Declaration::Constant { name, .. } => self.eval_binding(&class, name),
+            Declaration::Registration { name, .. } => self.eval(module, name),
+        };
+        let name = match name {
+            Object::Value(Value::Str(name)) => name,
+            Object::Value(Value::None) => return Ok(None),
+            _ if !is_plausible => return Err(class.name),
             _ => {
-                self.complain(
+                self.report(
                     file,
                     format!("the element name of {} is not constant text", class.name),
                 );
-                return Err(setback(Some(&class.name)));
+                return Err(class.name);
             }
         };
-        if claim.is_registered && !is_pyml {
-            let obstacle = if from_gi || self.needs_gi(&lineage) {
-                Some("it needs PyGObject, so only gst-python can run it")
-            } else {
-                (!lacks_a_base && !lineage.has_g2g_hook())
-                    .then_some("it has neither a pyml base nor a g2g hook")
-            };
-            if let Some(obstacle) = obstacle {
-                self.complain(file, format!("{name} ({}) is left out: {obstacle}", class.name));
-                return Ok(None);
-            }
+        let is_g2g = is_registered && base_role.is_none();
+        let obstacle = if is_g2g && (from_gi || self.needs_gi(&mro)) {
+            Some("it needs PyGObject, so only gst-python can run it")
+        } else {
+            (is_g2g && !lacks_a_base && !G2gHook::ALL.iter().any(|hook| mro.has(hook.name())))
+                .then_some("it has neither a pyml base nor a g2g hook")
+        };
+        if let Some(obstacle) = obstacle {
+            self.report(file, format!("{name} ({}) is left out: {obstacle}", class.name));
+            return Ok(None);
         }
 
-        let convention =
-            if is_pyml || !claim.is_registered { Convention::Pyml } else { Convention::G2g };
-        let spec = self.class_spec(&class, &lineage, convention);
-        let layers = self.layers(&lineage, convention);
+        // The constants of one `pyml` base may hide those of a subclass of another.
+        self.needs_import |= mro.pyml_roles().count() > 1;
+        let likely_role = if mro.has(SOURCE_HOOK) { Role::Source } else { Role::Transform };
+        let pyml_role = base_role.or((!is_g2g).then_some(likely_role));
+        let Ok(spec) = ClassSpec::read(class.name, doc, pyml_role, &mut SourceClass(self, &mro));
+        let description = Description { class: spec, properties: Vec::new() };
+        let layers = self.layers(&mro, is_g2g);
         // The declaring file is the one to import, unless it knows the class by another name.
-        let home =
-            if outline.scope.get(&class.name) == Some(claim.class) { file } else { &class.file };
-        let request = self.request(home, &class, &lineage);
+        let is_here = argument.and_then(Expr::as_name_expr).is_some_and(|name| {
+            name.id == class.name
+                && module.get(class.name).is_some_and(|it| it.from <= name.start())
+        });
+        let request = self.import_request(if is_here { file } else { &class.file }, &class);
         Ok(Some(Draft {
-            module: request.module.clone(),
-            request: self.in_doubt.then_some(request),
-            file: file.into(),
-            is_registered: claim.is_registered,
+            entry: Entry { name, module: request.module.clone(), file: file.into(), description },
+            request: self.needs_import.then_some(request),
+            is_registered,
             lacks_a_base,
-            is_plausible: is_pyml
-                || claim.is_registered
-                || lineage.has_any(&["process", "process_batch", "frames"]),
-            name,
-            class: spec,
+            is_plausible: is_plausible || PYML_HOOKS.iter().any(|hook| mro.has(hook)),
             layers,
-            pads: self.pads(&lineage),
+            pads: self.pads(&mro),
         }))
     }
 
-    fn needs_gi(&mut self, lineage: &Lineage) -> bool {
-        lineage.classes().any(|class| {
-            self.outline(&class.file).is_some_and(|outline| {
-                let is_gst_only = outline.scope.get(&class.name).is_none()
-                    && outline.scope.get_any(&class.name).is_some();
-                outline.imports_gi || is_gst_only
+    fn needs_gi(&mut self, mro: &Mro) -> bool {
+        mro.classes().any(|class| {
+            self.module(&class.file).is_some_and(|module| {
+                let is_gst_only =
+                    module.get(class.name).is_none() && module.get_any(class.name, END).is_some();
+                module.imports_gi || is_gst_only
             })
         })
     }
 
-    fn layers(&mut self, lineage: &Lineage, convention: Convention) -> Vec<Layer> {
-        let is_pyml = convention == Convention::Pyml;
-        self.in_doubt |=
-            !is_pyml && !lineage.has_any(&["g2g_properties"]) && self.has_public_data(lineage);
-        let initialised = self.initialised(lineage);
-        self.budget.spend_on_text(initialised.iter().map(|name| name.len() + 16).sum());
+    fn layers(&mut self, mro: &Mro<'a>, is_g2g: bool) -> Vec<Layer> {
+        let initialised = mro.initialised();
+        self.spend(initialised.len(), initialised.iter().map(|name| name.len()).sum());
+        // Without `g2g_properties`, every public attribute of an instance is a property.
+        let is_public = |name: &str| !name.starts_with('_') && name.contains(char::is_lowercase);
+        self.needs_import |= is_g2g
+            && !mro.has("g2g_properties")
+            && mro.data_members().chain(initialised.iter().copied()).any(is_public);
+
         let (mut layers, mut inherited) = (Vec::new(), HashMap::new());
-        for class in lineage.classes().rev() {
+        for class in mro.classes().rev() {
             let mut properties = Vec::new();
-            for (name, id) in class.scope.iter() {
-                if self.budget.is_spent() {
+            for (name, binding) in class.iter() {
+                if self.is_over_budget() {
                     return layers;
                 }
-                self.budget.spend(1);
-                self.budget.spend_on_text(name.len());
-                let spec = self
-                    .property(name, id)
-                    .or_else(|| self.with_default(inherited.get(name).filter(|_| is_pyml)?, id));
+                self.spend(1, name.len());
+                let spec = self.property(class, name, binding).or_else(|| {
+                    self.with_default(class, binding, inherited.get(name).filter(|_| !is_g2g)?)
+                });
                 let Some(mut spec) = spec else {
-                    self.in_doubt |= inherited.contains_key(name);
+                    self.needs_import |= inherited.contains_key(name);
                     continue;
                 };
                 let choices = if let Kind::Enum(choices) = &spec.kind { choices.len() } else { 0 };
-                self.budget.spend(DESCRIPTION + choices);
-                self.budget.spend_on_text(spec.blurb.len());
+                self.spend(DESCRIPTION_STEPS + choices, spec.blurb.len());
                 inherited.insert(name, spec.clone());
-                self.in_doubt |= !admit_default(&mut spec) || initialised.contains(name);
+                self.needs_import |= !admit_default(&mut spec) || initialised.contains(name);
                 properties.push(spec);
             }
-            let is_opaque = class.scope.is_opaque
-                || class.is_processed
-                || class.scope.get("__init_subclass__").is_some()
-                || (class.scope.get("g2g_properties").is_some() && !is_modelpipe_base(class))
+            let is_opaque = class.is_opaque
+                || class.get("__init_subclass__").is_some()
+                || (class.get("g2g_properties").is_some() && !is_modelpipe_base(class))
                 || self
-                    .outline(&class.file)
-                    .is_some_and(|outline| outline.patched.contains(&Rc::as_ptr(class)));
-            self.in_doubt |= is_opaque;
-            let opaque = is_opaque.then(|| {
-                let own_lineage = self.lineage(class);
-                self.request(&class.file, class, &own_lineage)
-            });
+                    .module(&class.file)
+                    .is_some_and(|module| module.patched.contains(class.name));
+            self.needs_import |= is_opaque;
+            let opaque = is_opaque.then(|| self.import_request(&class.file, class));
             layers.push(Layer { properties, opaque });
         }
         layers
     }
 
-    fn request(&mut self, file: &Path, class: &Class, lineage: &Lineage) -> ImportRequest {
-        self.budget.spend(LOOKUP);
-        self.budget.spend_on_text(class.name.len());
-        let files = lineage.classes().map(|class| &*class.file).chain([file]);
+    fn import_request(&mut self, file: &Path, class: &Rc<Scope<'a>>) -> ImportRequest {
+        self.spend(LOOKUP_STEPS, class.name.len());
+        let mro = self.mro(class);
+        let files = mro.classes().map(|class| &*class.file).chain([file]);
         ImportRequest {
             module: self.search.module_of(file),
             file: file.into(),
-            class: class.name.clone(),
+            class: class.name.into(),
             lineage: files.map(Into::into).collect(),
         }
+    }
+}
+
+struct SourceClass<'r, 'a, 'site>(&'r mut SourceReader<'a, 'site>, &'r Mro<'a>);
+
+impl SourceClass<'_, '_, '_> {
+    fn constant(&mut self, name: &str) -> Option<Value> {
+        let Self(reader, mro) = self;
+        let (class, binding) = mro.find(name)?;
+        // The `pyml` bases have their own default for all but this one, which hides later classes.
+        let mut nearer = mro.order.iter().take_while(|it| **it != Ancestor::Class(class.clone()));
+        let is_hidden = name != "DRAWS_ON_DEVICE_FRAMES"
+            && nearer.any(|it| matches!(it, Ancestor::Known(name) if name.starts_with("pyml.")));
+        let object = (!is_hidden).then(|| reader.eval_binding(class, binding))?;
+        reader.require_value(object)
+    }
+}
+
+impl ClassReader for SourceClass<'_, '_, '_> {
+    type Error = Infallible;
+
+    fn has(&self, attribute: &str) -> bool {
+        self.1.has(attribute)
+    }
+
+    fn descends_from(&self, name: &str) -> bool {
+        self.1.classes().any(|class| class.name == name)
+    }
+
+    fn flag(&mut self, name: &str) -> Result<Option<bool>, Infallible> {
+        let value = self.constant(name);
+        self.0.needs_import |= !matches!(value, None | Some(Value::Bool(_)));
+        Ok(if let Some(Value::Bool(flag)) = value { Some(flag) } else { None })
+    }
+
+    fn caps(&mut self, name: &str) -> Result<Option<String>, Infallible> {
+        Ok(if let Some(Value::Str(caps)) = self.constant(name) { Some(caps) } else { None })
     }
 }
 

@@ -91,10 +91,9 @@ struct Level {
     peak: usize,
 }
 
-/// The docstring of a body, with each line trimmed.
-pub(super) fn docstring(body: &[Stmt]) -> String {
+/// The docstring of a body.
+pub(super) fn docstring(body: &[Stmt]) -> &str {
     let literal =
         body.first().and_then(|first| first.as_expr_stmt()?.value.as_string_literal_expr());
-    let text = literal.map_or("", |literal| literal.value.to_str());
-    text.trim().lines().map(str::trim).collect::<Vec<_>>().join("\n")
+    literal.map_or("", |literal| literal.value.to_str())
 }

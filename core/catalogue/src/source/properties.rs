@@ -3,14 +3,26 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::Program;
-use super::lineage::Lineage;
-use super::term::{Call, Class, Getter, Id, Term};
+use ruff_python_ast::helpers::{is_docstring_stmt, map_subscript};
+use ruff_python_ast::{Expr, ExprCall, Stmt, StmtFunctionDef};
+
+use super::eval::{Object, real};
+use super::mro::Mro;
+use super::parse::docstring;
+use super::reader::SourceReader;
+use super::scope::{Binding, Definition, Scope};
+use crate::class::trim_doc;
 use crate::{Kind, PropertySpec, Value};
 
-impl Program<'_, '_> {
+impl<'a> SourceReader<'a, '_> {
     /// The property that the attribute `name` is, if it is one.
-    pub(super) fn property(&mut self, name: &str, id: Id) -> Option<PropertySpec> {
+    pub(super) fn property(
+        &mut self,
+        class: &Rc<Scope<'a>>,
+        name: &str,
+        binding: &Binding<'a>,
+    ) -> Option<PropertySpec> {
+        self.needs_import |= binding.is_conditional;
         let mut spec = PropertySpec {
             attribute: name.into(),
             kind: Kind::Str,
@@ -18,37 +30,37 @@ impl Program<'_, '_> {
             blurb: String::new(),
             writable: true,
         };
-        self.budget.spend_on_text(self.terms[id].text_len());
-        match self.terms[id].clone() {
-            Term::Call(call) if self.terms.is_member(call.callee, "GObject", "Property") => {
-                self.in_doubt |= !call.positional.is_empty();
-                self.gobject_property(&call, &mut spec);
-            }
-            Term::Call(call) if self.is_pyml_property(call.callee) => {
-                self.pyml_property(&call, &mut spec)
-            }
-            Term::Getter(getter) => {
-                let Getter { call, doc, has_setter } = &*getter;
-                (spec.blurb, spec.writable) = (doc.to_string(), *has_setter);
-                call.iter().for_each(|call| self.gobject_property(call, &mut spec));
-                // Its default is whatever the getter of a new instance returns.
-                self.in_doubt = true;
-            }
-            Term::Doubtful(inner) => {
-                self.in_doubt = true;
-                return self.property(name, inner);
-            }
-            Term::Member(owner, _) if matches!(self.terms[owner], Term::Class(_)) => {
-                self.in_doubt |= !matches!(self.resolve(id), Term::Literal(_) | Term::Choice(..));
+        let object = match binding.definition {
+            Definition::Function(method) => return self.getter(class, method, spec),
+            Definition::Assignment(Expr::BinOp(_) | Expr::UnaryOp(_) | Expr::FString(_)) => {
                 return None;
             }
             // A constant is no property, and each that matters is checked where it is used.
-            Term::Member(..) | Term::Free(..) if !name.contains(char::is_lowercase) => return None,
-            Term::Call(_) | Term::Member(..) | Term::Free(..) | Term::Unknown => {
-                self.in_doubt |= !name.starts_with("__");
+            Definition::Assignment(Expr::Name(_) | Expr::Attribute(_))
+                if !name.contains(char::is_lowercase) =>
+            {
                 return None;
             }
-            _ => return None,
+            Definition::Assignment(value) if self.is_imported(class, value) => Object::Unknown,
+            Definition::Import { .. } => Object::Unknown,
+            _ => self.eval_binding(class, binding),
+        };
+        match object {
+            Object::Call(scope, call) if self.is_gobject_property(&scope, &call.func) => {
+                self.needs_import |= !call.arguments.args.is_empty();
+                self.gobject_property(&scope, call, &mut spec);
+            }
+            Object::Call(scope, call)
+                if self.is_pyml_property(&scope, map_subscript(&call.func)) =>
+            {
+                self.pyml_property(&scope, call, &mut spec);
+            }
+            object => {
+                let is_computed =
+                    matches!(object, Object::Call(..) | Object::Known(_) | Object::Unknown);
+                self.needs_import |= is_computed && !name.starts_with("__");
+                return None;
+            }
         }
         Some(spec)
     }
@@ -56,60 +68,104 @@ impl Program<'_, '_> {
     /// An inherited `pyml` property, given another default by plain assignment.
     pub(super) fn with_default(
         &mut self,
+        class: &Rc<Scope<'a>>,
+        binding: &Binding<'a>,
         inherited: &PropertySpec,
-        id: Id,
     ) -> Option<PropertySpec> {
-        let default = match (self.resolve(id), &inherited.kind) {
-            (Term::Choice(_, member), Kind::Enum(_)) => Value::Str(member),
-            (Term::Literal(Value::Int(number)), Kind::Float { .. }) => Value::Float(number as f64),
-            (Term::Literal(value @ Value::Bool(_)), Kind::Bool)
-            | (Term::Literal(value @ Value::Int(_)), Kind::Int { .. })
-            | (Term::Literal(value @ Value::Float(_)), Kind::Float { .. })
-            | (Term::Literal(value @ Value::Str(_)), Kind::Str) => value,
-            _ => return None,
+        let default = match self.eval_binding(class, binding) {
+            Object::EnumMember(_, member) => Value::Str(member.into()),
+            object => self.require_value(object)?,
         };
-        Some(PropertySpec { default, ..inherited.clone() })
+        Some(PropertySpec { default: inherited.kind.admit(&default)?, ..inherited.clone() })
     }
 
-    /// Whether an instance may have attributes that g2g takes for properties
-    /// when the class has no `g2g_properties`.
-    pub(super) fn has_public_data(&self, lineage: &Lineage) -> bool {
-        let is_public = |name: &str| !name.starts_with('_') && name.contains(char::is_lowercase);
-        let mut members = lineage.classes().flat_map(|class| class.scope.iter());
-        members.any(|(name, id)| match &self.terms[id] {
-            Term::Function(function) => function.is_decorated && is_public(name),
-            _ => is_public(name),
-        }) || self.initialised(lineage).iter().any(|name| is_public(name))
+    /// Whether evaluating `a.b.c` would read the module of `a`, which may be a large library.
+    fn is_imported(&mut self, scope: &Rc<Scope<'a>>, mut expression: &Expr) -> bool {
+        while let Expr::Attribute(member) = expression {
+            expression = &member.value;
+        }
+        let Expr::Name(name) = expression else { return false };
+        self.find(scope, name)
+            .is_none_or(|(_, binding)| matches!(binding.definition, Definition::Import { .. }))
     }
 
     /// Looks at the name first, so as not to read the module of every callee.
-    fn is_pyml_property(&mut self, callee: Id) -> bool {
-        self.terms.last_name(callee) == Some("Property")
-            && matches!(self.resolve(callee), Term::Known(name) if name.starts_with("pyml."))
+    fn is_pyml_property(&mut self, scope: &Rc<Scope<'a>>, callee: &'a Expr) -> bool {
+        self.last_name(scope, callee) == Some("Property")
+            && matches!(self.eval(scope, callee), Object::Known(name) if name.starts_with("pyml."))
     }
 
-    fn keyword(&mut self, call: &Call, name: &str) -> Option<Value> {
-        self.value(*call.keywords.get(name)?)
+    fn is_gobject_property(&mut self, scope: &Rc<Scope<'a>>, callee: &'a Expr) -> bool {
+        callee.as_attribute_expr().is_some_and(|member| {
+            &member.attr == "Property" && self.last_name(scope, &member.value) == Some("GObject")
+        })
     }
 
-    fn pyml_property(&mut self, call: &Call, spec: &mut PropertySpec) {
-        spec.writable = self.keyword(call, "readonly") != Some(Value::Bool(true));
-        match call.argument(0, "default").map(|id| self.resolve(id)) {
-            Some(Term::Literal(value)) if value != Value::None => spec.default = value,
-            Some(Term::Choice(class, member)) => {
-                self.blurb_and_kind(call, spec, None);
-                (spec.kind, spec.default) = (self.enumeration(&class), Value::Str(member));
-                return;
+    fn keyword(&mut self, scope: &Rc<Scope<'a>>, call: &'a ExprCall, name: &str) -> Option<Value> {
+        self.value(scope, &call.arguments.find_keyword(name)?.value)
+    }
+
+    /// The property that `method` is the getter or the setter of, by `@GObject.Property`.
+    fn getter(
+        &mut self,
+        class: &Rc<Scope<'a>>,
+        method: &'a StmtFunctionDef,
+        mut spec: PropertySpec,
+    ) -> Option<PropertySpec> {
+        let decorator =
+            |method: &'a StmtFunctionDef| Some(&method.decorator_list.first()?.expression);
+        let mut getter = method;
+        spec.writable = false;
+        if let Expr::Attribute(member) = decorator(method)?
+            && &member.attr == "setter"
+        {
+            let owner = member.value.as_name_expr().and_then(|name| self.find(class, name));
+            let Some(Definition::Function(owner)) = owner.map(|(_, owner)| owner.definition) else {
+                self.needs_import = true;
+                return None;
+            };
+            let first = method.body.iter().find(|statement| !is_docstring_stmt(statement));
+            (getter, spec.writable) = (owner, !first.is_some_and(Stmt::is_raise_stmt));
+        }
+        let call = decorator(getter)?.as_call_expr();
+        if !self.is_gobject_property(class, call.map_or(decorator(getter)?, |call| &call.func)) {
+            return None;
+        }
+        spec.blurb = trim_doc(docstring(&getter.body));
+        call.into_iter().for_each(|call| self.gobject_property(class, call, &mut spec));
+        // Its default is whatever the getter of a new instance returns.
+        self.needs_import = true;
+        Some(spec)
+    }
+
+    fn pyml_property(
+        &mut self,
+        scope: &Rc<Scope<'a>>,
+        call: &'a ExprCall,
+        spec: &mut PropertySpec,
+    ) {
+        spec.writable = self.keyword(scope, call, "readonly") != Some(Value::Bool(true));
+        let default = call.arguments.find_argument_value("default", 0);
+        match default.map(|default| self.eval(scope, default)) {
+            Some(Object::Value(value)) if value != Value::None => spec.default = value,
+            Some(Object::EnumMember(class, member)) => {
+                (spec.kind, spec.default) = (self.enumeration(&class), Value::Str(member.into()));
             }
             // Listed as text if it cannot be imported either. Text is parsed when it is set.
-            _ => self.in_doubt = true,
+            _ => self.needs_import = true,
         }
-        self.blurb_and_kind(call, spec, None);
+        self.blurb_and_kind(scope, call, spec, None);
     }
 
-    fn gobject_property(&mut self, call: &Call, spec: &mut PropertySpec) {
-        let default = self.keyword(call, "default").unwrap_or(Value::None);
-        let declared = call.keywords.get("type").and_then(|id| self.terms.last_name(*id));
+    fn gobject_property(
+        &mut self,
+        scope: &Rc<Scope<'a>>,
+        call: &'a ExprCall,
+        spec: &mut PropertySpec,
+    ) {
+        let default = self.keyword(scope, call, "default").unwrap_or(Value::None);
+        let [declared, flags] = ["type", "flags"]
+            .map(|name| self.last_name(scope, &call.arguments.find_keyword(name)?.value));
         let (default, is_plain) = match (declared, default) {
             (Some("float"), Value::Int(number)) => (Value::Float(number as f64), true),
             (Some("bool"), value @ Value::Bool(_))
@@ -121,93 +177,92 @@ impl Program<'_, '_> {
             (Some("float"), _) => (Value::Float(0.0), false),
             (_, value) => (value, false),
         };
-        self.in_doubt |= !is_plain;
+        self.needs_import |= !is_plain;
         spec.default = default;
-        spec.writable &= call
-            .keywords
-            .get("flags")
-            .is_none_or(|id| self.terms.last_name(*id) != Some("READABLE"));
-        self.blurb_and_kind(call, spec, Some((i32::MIN.into(), i32::MAX.into())));
+        spec.writable &= flags != Some("READABLE");
+        self.blurb_and_kind(scope, call, spec, Some((i32::MIN.into(), i32::MAX.into())));
     }
 
     /// The kind is that of the default. `widest` bounds an integer that states no bounds.
-    fn blurb_and_kind(&mut self, call: &Call, spec: &mut PropertySpec, widest: Option<(i64, i64)>) {
-        self.in_doubt |= call.is_open;
-        if let Some(Value::Str(blurb)) = self.keyword(call, "blurb") {
+    fn blurb_and_kind(
+        &mut self,
+        scope: &Rc<Scope<'a>>,
+        call: &'a ExprCall,
+        spec: &mut PropertySpec,
+        widest: Option<(i64, i64)>,
+    ) {
+        // `*` and `**` add arguments that cannot be seen.
+        self.needs_import |= call.arguments.args.iter().any(Expr::is_starred_expr)
+            || call.arguments.keywords.iter().any(|keyword| keyword.arg.is_none());
+        if let Some(Value::Str(blurb)) = self.keyword(scope, call, "blurb") {
             spec.blurb = blurb;
         }
-        let [minimum, maximum] = ["minimum", "maximum"].map(|name| self.keyword(call, name));
-        let whole = |bound: Option<Value>| match bound? {
+        let bounds = ["minimum", "maximum"].map(|name| self.keyword(scope, call, name));
+        let [min, max] = bounds.each_ref().map(|bound| real(bound.as_ref()?));
+        let [whole_min, whole_max] = bounds.map(|bound| match bound? {
             Value::Int(number) => Some(number),
-            Value::Float(number) => Some(number as i64),
-            _ => None,
-        };
-        let real = |bound: Option<Value>| match bound? {
-            Value::Int(number) => Some(number as f64),
-            Value::Float(number) => Some(number),
-            _ => None,
-        };
+            other => Some(real(&other)? as i64),
+        });
         let (lowest, highest) = widest.unzip();
         spec.kind = match spec.default {
             Value::Bool(_) => Kind::Bool,
-            Value::Int(_) => Kind::int(whole(minimum).or(lowest), whole(maximum).or(highest)),
-            Value::Float(_) => Kind::float(real(minimum), real(maximum)),
-            Value::Str(_) | Value::None => Kind::Str,
+            Value::Int(_) => Kind::int(whole_min.or(lowest), whole_max.or(highest)),
+            Value::Float(_) => Kind::float(min, max),
+            Value::Str(_) | Value::None => return,
         };
     }
 
-    fn enumeration(&mut self, class: &Rc<Class>) -> Kind {
-        let lineage = self.lineage(class);
-        let counts_up =
-            lineage.known().all(|name| !name.ends_with("Flag") && name != "enum.StrEnum");
-        self.in_doubt |= class.scope.is_opaque
-            || lineage.known().any(|name| name.ends_with("Flag"))
-            || ["_generate_next_value_", "_ignore_", "__new__"]
-                .iter()
-                .any(|name| lineage.find(name).is_some());
+    fn enumeration(&mut self, class: &Rc<Scope<'a>>) -> Kind {
+        let mro = self.mro(class);
+        let is_text = mro.known().any(|name| name == "enum.StrEnum");
+        self.needs_import |= class.is_opaque
+            || mro.known().any(|name| name.ends_with("Flag"))
+            || ["_generate_next_value_", "_ignore_", "__new__"].iter().any(|name| mro.has(name));
 
         let (mut members, mut values, mut last) = (Vec::new(), HashSet::new(), 0_i64);
-        for (name, id) in class.scope.iter().filter(|(name, _)| !name.starts_with('_')) {
-            self.budget.spend(1);
-            self.budget.spend_on_text(2 * name.len());
-            let value = match &self.terms[id] {
-                Term::Function(_) => continue,
-                Term::Call(call) if self.terms.last_name(call.callee) == Some("auto") => {
-                    Some(if counts_up {
-                        Value::Int(last.saturating_add(1))
-                    } else {
+        for (name, binding) in class.iter().filter(|(name, _)| !name.starts_with('_')) {
+            self.spend(1, 2 * name.len());
+            let value = match self.eval_binding(class, binding) {
+                _ if matches!(binding.definition, Definition::Function(_)) => continue,
+                Object::Call(scope, call) if self.last_name(&scope, &call.func) == Some("auto") => {
+                    Some(if is_text {
                         Value::Str(name.to_lowercase())
+                    } else {
+                        Value::Int(last.saturating_add(1))
                     })
                 }
-                _ => self.value(id),
+                object => self.require_value(object),
             };
-            // A repeated value makes an alias, which may be the default.
-            if value.as_ref().is_some_and(|value| !values.insert(value.to_string())) {
-                self.in_doubt = true;
-                continue;
-            }
-            let number = match value {
-                Some(Value::Int(number)) => Some(number),
-                _ => None,
-            };
+            // A repeated value makes an alias, which Python does not list.
+            self.needs_import |= value.as_ref().is_some_and(|it| !values.insert(it.to_string()));
+            let number = if let Some(Value::Int(number)) = value { Some(number) } else { None };
             last = last.max(number.unwrap_or(last));
             members.push((name.into(), number.and_then(|number| number.try_into().ok())));
         }
         Kind::enumeration(members)
     }
+}
 
+impl<'a> Mro<'a> {
     /// The attributes that making an instance may assign, through any method.
-    pub(super) fn initialised(&self, lineage: &Lineage) -> HashSet<String> {
+    pub(super) fn initialised(&self) -> HashSet<&'a str> {
         let (mut reached, mut pending) = (HashSet::new(), vec!["__init__"]);
         while let Some(name) = pending.pop() {
-            if reached.insert(name.to_owned()) {
-                for id in lineage.classes().filter_map(|class| class.scope.get(name)) {
-                    if let Term::Function(function) = &self.terms[id] {
-                        pending.extend(function.touches.iter().map(String::as_str));
-                    }
-                }
+            if reached.insert(name) {
+                pending
+                    .extend(self.classes().filter_map(|class| class.self_uses.get(name)).flatten());
             }
         }
         reached
+    }
+
+    /// The attributes of its classes that are not plain methods.
+    pub(super) fn data_members(&self) -> impl Iterator<Item = &'a str> {
+        self.classes().flat_map(|class| class.iter()).filter_map(|(name, binding)| {
+            match binding.definition {
+                Definition::Function(method) if method.decorator_list.is_empty() => None,
+                _ => Some(name),
+            }
+        })
     }
 }
