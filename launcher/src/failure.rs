@@ -1,9 +1,6 @@
-//! What the launcher tells the user, when it stops and when it goes on.
+//! What the launcher tells the user, in errors and in warnings.
 
 use std::fmt;
-use std::process::ExitCode;
-
-use crate::arguments::USAGE;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -11,17 +8,6 @@ pub(crate) enum Failure {
     Usage(String),
     /// The pipeline cannot run as it is written, or there is nothing to run it.
     Refusal(String),
-}
-
-impl Failure {
-    pub(crate) fn report(self) -> ExitCode {
-        let (message, status) = match self {
-            Self::Usage(message) => (format!("{message}\n{USAGE}"), 2),
-            Self::Refusal(message) => (message, 1),
-        };
-        say(&message);
-        ExitCode::from(status)
-    }
 }
 
 impl fmt::Display for Failure {

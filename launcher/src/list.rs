@@ -1,8 +1,8 @@
-//! The catalogue, in words.
+//! The text of `--list`.
 
 use pyml_catalogue::{Catalogue, Entry};
 
-use crate::g2g::companions;
+use crate::g2g::rules::companions;
 
 pub(crate) fn describe(catalogue: &Catalogue) -> String {
     let width = catalogue.entries.iter().map(|entry| entry.name.len()).max().unwrap_or_default();
@@ -35,7 +35,7 @@ pub(crate) fn why_empty(catalogue: &Catalogue) -> String {
         places.push("PYML_PATH and the python folders of GST_PLUGIN_PATH, which give none".into());
     }
     places.extend(
-        crate::interpreter()
+        crate::installed::interpreter()
             .map(|python| format!("the packages of {}", python.executable.display())),
     );
     format!(

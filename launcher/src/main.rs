@@ -1,4 +1,4 @@
-//! `pyml-launch`: runs one gst-launch line on GStreamer or on glass2glass.
+//! `pyml-launch`: runs one gst-launch pipeline on GStreamer or on glass2glass.
 
 mod arguments;
 mod command;
@@ -6,6 +6,7 @@ mod doctor;
 mod failure;
 mod g2g;
 mod gst;
+mod installed;
 mod list;
 mod words;
 
@@ -14,22 +15,29 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 
-use pyml_catalogue::{Catalogue, Interpreter, installation};
-
 use crate::arguments::{Backend, Launch, Request, USAGE};
 use crate::failure::{Failure, refuse};
 
 fn main() -> ExitCode {
     match Request::parse(env::args_os().skip(1)).and_then(serve) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => failure.report(),
+        Err(failure) => report(failure),
     }
+}
+
+fn report(failure: Failure) -> ExitCode {
+    let (message, status) = match failure {
+        Failure::Usage(message) => (format!("{message}\n{USAGE}"), 2),
+        Failure::Refusal(message) => (message, 1),
+    };
+    failure::say(&message);
+    ExitCode::from(status)
 }
 
 fn serve(request: Request) -> Result<(), Failure> {
     match request {
         Request::Help => print(USAGE),
-        Request::List => print(list::describe(&catalogue())),
+        Request::List => print(list::describe(&installed::catalogue())),
         Request::Doctor(backend) => {
             let report = doctor::examine()
                 .map_err(|cause| Failure::Refusal(format!("cannot make the checks: {cause}")))?;
@@ -48,19 +56,11 @@ fn serve(request: Request) -> Result<(), Failure> {
             if dry_run {
                 return print(command.to_shell());
             }
-            // The run is worth more than its announcement.
+            // A failure to print the command must not stop the run.
             let _ = write_line(io::stderr(), command.announcement());
             Err(command.replace_this_process())
         }
     }
-}
-
-fn catalogue() -> Catalogue {
-    Catalogue::scan(&interpreter(), installation::package())
-}
-
-fn interpreter() -> pyml_media::Result<Interpreter> {
-    Interpreter::choose(installation::package())
 }
 
 fn print(text: impl Into<Vec<u8>>) -> Result<(), Failure> {

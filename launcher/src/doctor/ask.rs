@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// Enough for GStreamer to scan all of its plugins on a slow machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// What the program printed, or else why it failed.
 pub(super) fn ask(command: &mut Command) -> Result<String, String> {
@@ -23,7 +23,7 @@ fn run(command: &mut Command) -> io::Result<Result<String, String>> {
         if let Some(status) = child.try_wait()? {
             break status;
         }
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > TIME_LIMIT {
             child.kill()?;
             child.wait()?;
             return Err(io::ErrorKind::TimedOut.into());

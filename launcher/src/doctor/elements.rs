@@ -3,18 +3,17 @@
 use pyml_catalogue::Problem;
 
 use super::python::Python;
-use super::report::{Report, Scope};
-use super::{REINSTALL, word};
+use super::report::{REINSTALL, Report, Scope, word};
 
 pub(super) fn check(report: &mut Report, python: Option<&Python>) {
-    let catalogue = crate::catalogue();
+    let catalogue = crate::installed::catalogue();
     report.found("Catalogue", format!("named elements: {}", catalogue.entries.len()));
     for folder in &catalogue.folders {
         report.note(folder.to_string_lossy());
     }
     for problem in &catalogue.problems {
         let is_source = problem.file.extension().is_some_and(|end| end.eq_ignore_ascii_case("py"));
-        // gst-python's classes are sound, and a Python that does not run was reported already.
+        // gst-python's classes are not broken, and a Python that does not run was reported already.
         if problem.message.contains("needs PyGObject") || (!is_source && python.is_none()) {
             continue;
         }

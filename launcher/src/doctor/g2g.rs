@@ -2,9 +2,8 @@
 
 use std::process::Command;
 
-use super::REINSTALL;
 use super::ask::ask;
-use super::report::{Report, Scope};
+use super::report::{REINSTALL, Report, Scope};
 use crate::arguments::Backend;
 use crate::command::variable;
 use crate::g2g::Runner;

@@ -6,8 +6,7 @@ use std::process;
 use pyml_catalogue::locate;
 
 use super::ask::ask;
-use super::report::{Report, Scope};
-use super::word;
+use super::report::{Report, Scope, word};
 use crate::arguments::Backend;
 use crate::command::variable;
 use crate::gst::{self, PROGRAM};

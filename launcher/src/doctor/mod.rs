@@ -1,4 +1,4 @@
-//! `--doctor`: what pipelines would run on, and how to mend what is wrong with it.
+//! `--doctor`: what pipelines would run on, and how to fix what is wrong with it.
 
 mod ask;
 mod elements;
@@ -17,7 +17,7 @@ use pyml_media::cuda;
 
 use self::ask::ask;
 pub(crate) use self::report::Report;
-use self::report::Scope;
+use self::report::{REINSTALL, Scope};
 use crate::arguments::Backend;
 
 /// A source that needs all that a class does: libpython, the runtime library and numpy.
@@ -65,13 +65,4 @@ fn try_pipeline(report: &mut Report, backend: Backend, scratch: &Path) -> io::Re
         );
     }
     Ok(())
-}
-
-/// Builds anew, where pip would otherwise use the wheel that it built before.
-const REINSTALL: &str =
-    "pip install --force-reinstall --no-cache-dir .  # in pyml's source; or meson install";
-
-/// A path or a name, as one word of a command to paste.
-fn word(text: impl AsRef<std::ffi::OsStr>) -> String {
-    String::from_utf8_lossy(&crate::words::quote(text.as_ref())).into()
 }

@@ -9,8 +9,7 @@ use pyml_catalogue::Interpreter;
 use pyml_host::loader;
 
 use super::ask::ask;
-use super::report::{Report, Scope};
-use super::word;
+use super::report::{Report, Scope, word};
 
 const QUERY: &str = include_str!("facts.py");
 
@@ -65,11 +64,13 @@ impl Python {
 
 /// Returns the interpreter, if it runs at all.
 pub(super) fn check(report: &mut Report) -> Option<Python> {
-    let answered = crate::interpreter().map_err(|cause| cause.to_string()).and_then(|chosen| {
-        // An old Python cannot run the query, and is better explained by the loader.
-        let explain = |said| chosen.embedding().map_or_else(|cause| cause.to_string(), |_| said);
-        Ok((Python::ask(&chosen).map_err(explain)?, chosen))
-    });
+    let answered =
+        crate::installed::interpreter().map_err(|cause| cause.to_string()).and_then(|chosen| {
+            // An old Python cannot run the query, and is better explained by the loader.
+            let explain =
+                |said| chosen.embedding().map_or_else(|cause| cause.to_string(), |_| said);
+            Ok((Python::ask(&chosen).map_err(explain)?, chosen))
+        });
     let (python, chosen) = match answered {
         Ok(answered) => answered,
         Err(cause) => {

@@ -32,7 +32,7 @@ impl Report {
         self.found("", text);
     }
 
-    /// A fault of the latest subject, and the shell command that mends it.
+    /// A fault of the latest subject, and the shell command that fixes it.
     pub(super) fn fault(&mut self, scope: Scope, what: impl fmt::Display, mend: impl fmt::Display) {
         self.note(format!("fault: {what}\nmend:  {mend}"));
         self.faults.push(scope);
@@ -56,4 +56,13 @@ impl fmt::Display for Report {
             (false, false) => "\nPipelines cannot run.",
         })
     }
+}
+
+/// Rebuilds, where pip would otherwise use the wheel that it built before.
+pub(super) const REINSTALL: &str =
+    "pip install --force-reinstall --no-cache-dir .  # in pyml's source; or meson install";
+
+/// A path or a name, as one word of a command to paste.
+pub(super) fn word(text: impl AsRef<std::ffi::OsStr>) -> String {
+    String::from_utf8_lossy(&crate::words::quote(text.as_ref())).into()
 }

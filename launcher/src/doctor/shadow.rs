@@ -5,8 +5,7 @@ use std::{env, fs};
 
 use pyml_catalogue::{installation, locate};
 
-use super::report::{Report, Scope};
-use super::word;
+use super::report::{Report, Scope, word};
 
 const NAME: &str = "pyml-launch";
 /// What a wheel installs under that name.

@@ -1,12 +1,13 @@
-//! Seeded mutations of good lines, through the splitter, the parser and every rule.
+//! Seeded mutations of good pipelines, through the splitter, the parser and every rule.
 
 #[path = "../../../tests/harness/mutations.rs"]
 mod mutations;
 
 use pyml_catalogue::Catalogue;
 
-use super::line::Line;
-use super::{RULES, formats, parse, spell};
+use super::pipeline::Pipeline;
+use super::rules::{RULES, formats};
+use super::{parse, spell};
 use crate::words;
 
 const SAMPLES: [&str; 5] = [
@@ -17,7 +18,7 @@ const SAMPLES: [&str; 5] = [
     r#"a ! mp_metareplay location=r ! videoflip ! mp_alert rules={"class":"cat"} ! mp_alertrecorder location=%s ! q ! mp_metasink"#,
 ];
 
-fn read(text: &str) -> Option<Line> {
+fn read(text: &str) -> Option<Pipeline> {
     let words = words::split(text.as_ref()).ok()?;
     let words: Vec<_> = words.into_iter().map(|word| word.into_string().unwrap()).collect();
     parse::parse(&words, &Catalogue::default()).ok()

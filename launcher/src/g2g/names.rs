@@ -1,25 +1,25 @@
-//! Names that were meant as named elements, and are none.
+//! Unknown element names that look like those of the catalogue.
 
 use pyml_catalogue::{Catalogue, Problem, has_modelpipe_prefix};
 use pyml_media::suggestion;
 
-use super::companions;
-use super::line::Line;
+use super::pipeline::Pipeline;
+use super::rules::companions;
 use super::runner::Runner;
 use crate::failure::{Failure, refuse};
 use crate::list;
 
-/// Refuses what was meant as a named element and is none. A runner answers for its own names.
+/// Refuses a misspelt or missing named element. The runner checks its own element names.
 pub(super) fn check_elements(
-    line: &Line,
+    pipeline: &Pipeline,
     catalogue: &Catalogue,
     runner: &Runner,
 ) -> Result<(), Failure> {
     let entries = catalogue.entries.iter().map(|entry| entry.name.clone());
     let known: Vec<_> = entries.chain(companions::names()).collect();
-    for place in line.places() {
-        let name = &line[place].factory;
-        if known.contains(name) || line[place].role().is_some() {
+    for place in pipeline.places() {
+        let name = &pipeline[place].factory;
+        if known.contains(name) || pipeline[place].role().is_some() {
             continue;
         }
         let is_left_out = |problem: &&Problem| problem.message.starts_with(&format!("{name} ("));

@@ -5,23 +5,23 @@ use std::collections::VecDeque;
 use pyml_catalogue::Catalogue;
 use pyml_media::limits;
 
-use super::line::{Element, Line, Node};
+use super::pipeline::{Element, Node, Pipeline};
 use crate::failure::{Failure, refuse};
 
 const LINK: &str = "!";
 
-pub(super) fn parse(words: &[String], catalogue: &Catalogue) -> Result<Line, Failure> {
+pub(super) fn parse(words: &[String], catalogue: &Catalogue) -> Result<Pipeline, Failure> {
     let mut words: VecDeque<&str> = words.iter().map(String::as_str).collect();
-    let mut line = Line::default();
+    let mut pipeline = Pipeline::default();
     let (mut is_linked, mut count) = (false, 0);
     while let Some(word) = next_token(&mut words) {
         if word == LINK {
-            if is_linked || line.chains.is_empty() {
+            if is_linked || pipeline.chains.is_empty() {
                 refuse!("a \"!\" has no element before it");
             }
             is_linked = true;
         } else if let Some((name, value)) = assignment(word, &mut words) {
-            match line.chains.last_mut().and_then(|chain| chain.last_mut()) {
+            match pipeline.chains.last_mut().and_then(|chain| chain.last_mut()) {
                 Some(Node::Element(element)) if !is_linked => {
                     element.properties.push((name.replace('_', "-"), unwrap(value)));
                 }
@@ -31,14 +31,14 @@ pub(super) fn parse(words: &[String], catalogue: &Catalogue) -> Result<Line, Fai
             count += 1;
             limits::PIPELINE_ELEMENTS.check(count).map_err(Failure::Refusal)?;
             let node = node(word, &mut words, catalogue)?;
-            append(&mut line, node, is_linked);
+            append(&mut pipeline, node, is_linked);
             is_linked = false;
         }
     }
     if is_linked {
         refuse!("the last \"!\" has no element after it");
     }
-    Ok(line)
+    Ok(pipeline)
 }
 
 /// The next word, or its first part if it has a `!` that is not in a value.
@@ -120,17 +120,17 @@ fn node(word: &str, words: &mut VecDeque<&str>, catalogue: &Catalogue) -> Result
     refuse!("{word:?} is not an element, a property, caps or a reference such as \"t.\"")
 }
 
-fn append(line: &mut Line, node: Node, is_linked: bool) {
-    match line.chains.last_mut().filter(|_| is_linked) {
+fn append(pipeline: &mut Pipeline, node: Node, is_linked: bool) {
+    match pipeline.chains.last_mut().filter(|_| is_linked) {
         Some(chain) => match &chain[..] {
             // `a ! mux. ! b`, where g2g ends the chain at the reference.
             [_, .., Node::Reference { name, .. }] => {
                 let head = Node::Reference { name: name.clone(), pad: String::new() };
-                line.chains.push(vec![head, node]);
+                pipeline.chains.push(vec![head, node]);
             }
             _ => chain.push(node),
         },
-        None => line.chains.push(vec![node]),
+        None => pipeline.chains.push(vec![node]),
     }
 }
 

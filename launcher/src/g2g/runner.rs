@@ -1,4 +1,4 @@
-//! The program that runs a g2g line.
+//! The program that runs a g2g pipeline.
 
 use std::ffi::OsString;
 use std::fs;
@@ -8,7 +8,7 @@ use std::process::{self, Stdio};
 
 use pyml_catalogue::{installation, locate};
 
-use super::line::Line;
+use super::pipeline::Pipeline;
 use super::spell;
 use crate::command::{Command, variable};
 use crate::failure::{Failure, refuse};
@@ -64,16 +64,16 @@ impl Runner {
         Ok(Self { is_stock: !is_ours && !program.ends_with(OURS), program })
     }
 
-    /// Whether it has an element of this name. One that does not answer is taken to.
+    /// Whether it has an element of this name. True if the runner does not answer.
     pub(super) fn knows(&self, element: &str) -> bool {
         let mut inspect = process::Command::new(&self.program);
         inspect.args(["--inspect", element]).stdin(Stdio::null());
         inspect.output().map_or(true, |answer| answer.status.success())
     }
 
-    pub(super) fn command(&self, mut flags: Vec<OsString>, line: &Line) -> Command {
+    pub(super) fn command(&self, mut flags: Vec<OsString>, pipeline: &Pipeline) -> Command {
         flags.retain(|flag| flag != THREADS);
-        let words = spell::words(line).into_iter().map(OsString::from);
+        let words = spell::words(pipeline).into_iter().map(OsString::from);
         Command::new(
             &self.program,
             [THREADS.into()].into_iter().chain(flags).chain(words).collect(),

@@ -1,12 +1,12 @@
-//! Writes a line as g2g's parser reads it, once its words are joined with spaces.
+//! Writes a pipeline as g2g's parser reads it, once its words are joined with spaces.
 
 use g2g_core::{PropKind, PropValue};
 use pyml_catalogue::parse_bool;
 
-use super::line::{Element, Line, Node};
+use super::pipeline::{Element, Node, Pipeline};
 
-pub(super) fn words(line: &Line) -> Vec<String> {
-    let chains = line.chains.iter().flat_map(|chain| {
+pub(super) fn words(pipeline: &Pipeline) -> Vec<String> {
+    let chains = pipeline.chains.iter().flat_map(|chain| {
         let nodes: Vec<_> = chain.iter().map(node).collect();
         nodes.join(&"!".to_owned())
     });

@@ -9,17 +9,17 @@ use pyml_catalogue::{self, BACKEND_VARIABLES, Catalogue, Convention, Entry, Role
 use pyml_host::Setting;
 use pyml_media::caps::{RAW_VIDEO, Structure};
 
-use super::line::{Element, Line, Place, displaced, generic_host};
-use super::links::Direction;
+use super::pipeline::{Element, Pipeline, Position, displaced, generic_host};
+use super::rules::links::Direction;
+use super::rules::{classes, cuda, filters, formats};
 use super::runner::Runner;
-use super::{classes, cuda, filters, formats};
 use crate::command::Command;
 use crate::failure::{Failure, refuse, say};
 
 const DEFAULT_FORMAT: &str = "RGBA";
 
 pub(super) fn command(
-    mut line: Line,
+    mut pipeline: Pipeline,
     runner: &Runner,
     flags: Vec<OsString>,
     catalogue: &Catalogue,
@@ -27,20 +27,21 @@ pub(super) fn command(
     if flags.iter().any(|flag| flag == "--check") {
         refuse!("{} has no --check, and would run the line", runner.program.display());
     }
-    for place in formats::open_filters(&line) {
-        let format = preferred(formats::agreed(&line, place));
-        formats::set(&mut line[place], &[&format]);
+    for place in formats::open_filters(&pipeline) {
+        let format = preferred(formats::agreed(&pipeline, place));
+        formats::set(&mut pipeline[place], &[&format]);
     }
-    let hosts = line.places().into_iter().filter(|place| line[*place].role().is_some());
-    let hosts = hosts.map(|at| Ok((at, host(&line, at)?))).collect::<Result<Vec<_>, Failure>>()?;
+    let hosts = pipeline.places().into_iter().filter(|place| pipeline[*place].role().is_some());
+    let hosts =
+        hosts.map(|at| Ok((at, host(&pipeline, at)?))).collect::<Result<Vec<_>, Failure>>()?;
     let mut folders = Vec::new();
     for (place, mut host) in hosts {
         folders.extend(import_by_name(&mut host));
-        line[place] = host;
+        pipeline[place] = host;
     }
 
-    let mut command = runner.command(flags, &line);
-    let packages = pyml_catalogue::site_packages(&crate::interpreter());
+    let mut command = runner.command(flags, &pipeline);
+    let packages = pyml_catalogue::site_packages(&crate::installed::interpreter());
     command.prepend("PYTHONPATH", [folders, catalogue.folders.clone(), packages].concat())?;
     for name in BACKEND_VARIABLES {
         command.set(name, "g2g");
@@ -49,10 +50,10 @@ pub(super) fn command(
 }
 
 /// The generic host for the element at `place`. What the user gave comes last, and wins.
-fn host(line: &Line, place: Place) -> Result<Element, Failure> {
-    let element = &line[place];
+fn host(pipeline: &Pipeline, place: Position) -> Result<Element, Failure> {
+    let element = &pipeline[place];
     let role = match element.role().expect("it hosts a class") {
-        Role::Transform if line.reach(place, Direction::Upstream, |_| false).len() > 1 => {
+        Role::Transform if pipeline.reach(place, Direction::Upstream, |_| false).len() > 1 => {
             Role::Aggregator
         }
         role => role,
@@ -62,17 +63,17 @@ fn host(line: &Line, place: Place) -> Result<Element, Failure> {
         describe(&mut host, entry)?;
     }
     let takes_cuda = element.contract().is_some_and(|contract| contract.takes_cuda());
-    let is_on_device = takes_cuda && cuda::on_device(line).contains(&place);
+    let is_on_device = takes_cuda && cuda::on_device(pipeline).contains(&place);
     if is_on_device {
         host.set("cuda-frames", "true");
     }
-    let filter = upstream_filter(line, place);
+    let filter = upstream_filter(pipeline, place);
     let filtered = filter.as_ref().and_then(|filter| filter.alternatives("format"));
     let format = match (element.setting(Setting::Format), filtered.as_deref()) {
         (Some(format), _) => format.into(),
         _ if is_on_device => cuda::DECODED_FORMAT.into(),
         (None, Some(&[format])) => format.into(),
-        _ => preferred(formats::agreed(line, place)),
+        _ => preferred(formats::agreed(pipeline, place)),
     };
     let has_caps = host.get("input-caps").or(element.setting(Setting::InputCaps)).is_some();
     match role {
@@ -144,9 +145,9 @@ fn preferred(agreed: Option<Vec<String>>) -> String {
 }
 
 /// The nearest filter that the frames have passed in their present format.
-fn upstream_filter(line: &Line, place: Place) -> Option<Structure> {
-    let upstream = line.reach(place, Direction::Upstream, formats::keeps_format);
-    upstream.into_iter().find_map(|at| line[at].filtered_video())
+fn upstream_filter(pipeline: &Pipeline, place: Position) -> Option<Structure> {
+    let upstream = pipeline.reach(place, Direction::Upstream, formats::keeps_format);
+    upstream.into_iter().find_map(|at| pipeline[at].filtered_video())
 }
 
 /// Caps of this format, with the filter's size and rate if it gives them all.

@@ -4,11 +4,11 @@ use pyml_catalogue::{Kind, PropertySpec, Role, Value};
 use pyml_host::Setting;
 use pyml_media::suggestion;
 
-use super::line::{Element, Line, displaced};
-use super::spell;
 use crate::failure::{Failure, refuse, say};
+use crate::g2g::pipeline::{Element, Pipeline, displaced};
+use crate::g2g::spell;
 
-pub(super) const PREFIX: &str = "py::";
+pub(crate) const PREFIX: &str = "py::";
 
 /// What g2g's parser keeps for itself, on every element.
 const RESERVED: [&str; 2] = ["name", "log-category"];
@@ -16,8 +16,8 @@ const RESERVED: [&str; 2] = ["name", "log-category"];
 /// What a source has on both backends, from outside the core.
 const SOURCE_PROPERTY: &str = "num-buffers";
 
-pub(super) fn spell_properties(line: &mut Line) -> Result<(), Failure> {
-    for element in line.elements_mut() {
+pub(crate) fn spell_properties(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for element in pipeline.elements_mut() {
         if let Some(role) = element.role() {
             drop_prefixes(element, role);
             if element.entry.is_some() {
@@ -28,8 +28,8 @@ pub(super) fn spell_properties(line: &mut Line) -> Result<(), Failure> {
     Ok(())
 }
 
-/// The class gets the plain name, and a property of the host that had it makes way.
-/// Where that cannot make way the prefix stays, which `pyml-g2g` understands.
+/// The class gets the plain name, and a host property of that name is renamed.
+/// Where that cannot be renamed, the prefix stays, which `pyml-g2g` understands.
 fn drop_prefixes(element: &mut Element, role: Role) {
     let is_generic = element.entry.is_none();
     let is_taken = |name: &str| {

@@ -6,9 +6,9 @@ use std::path::Path;
 use pyml_host::Setting;
 use pyml_media::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
 
-use super::line::{Element, Line, Place};
 use super::links::{Direction, is_plumbing};
 use crate::failure::Failure;
+use crate::g2g::pipeline::{Element, Pipeline, Position};
 
 const CONTENT: &str = "bytestream-format";
 const TEXT: &str = "text/x-raw";
@@ -53,21 +53,21 @@ const PARSERS: [Parser; 2] = [
     },
 ];
 
-pub(super) fn declare_content(line: &mut Line) -> Result<(), Failure> {
-    for place in line.places().into_iter().rev() {
-        if line[place].factory == "filesrc" && line[place].get(CONTENT).is_none() {
-            declare(line, place);
+pub(crate) fn declare_content(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for place in pipeline.places().into_iter().rev() {
+        if pipeline[place].factory == "filesrc" && pipeline[place].get(CONTENT).is_none() {
+            declare(pipeline, place);
         }
     }
     Ok(())
 }
 
-fn declare(line: &mut Line, source: Place) {
-    let mut takers = line.reach(source, Direction::Downstream, is_plumbing);
-    takers.retain(|taker| !is_plumbing(&line[*taker]));
-    let wanted = takers.iter().find_map(|taker| wanted(&line[*taker]));
+fn declare(pipeline: &mut Pipeline, source: Position) {
+    let mut takers = pipeline.reach(source, Direction::Downstream, is_plumbing);
+    takers.retain(|taker| !is_plumbing(&pipeline[*taker]));
+    let wanted = takers.iter().find_map(|taker| wanted(&pipeline[*taker]));
 
-    let location = Path::new(line[source].get("location").unwrap_or_default());
+    let location = Path::new(pipeline[source].get("location").unwrap_or_default());
     let extension = location.extension().unwrap_or_default().to_ascii_lowercase();
     let is_typed = TYPED_FOR_CLASSES.iter().any(|typed| extension == *typed);
     let takes_bytes = |taker: &Element| {
@@ -76,13 +76,13 @@ fn declare(line: &mut Line, source: Place) {
 
     if wanted.as_ref().is_some_and(|wanted| wanted.name == TEXT) {
         if extension != "txt" {
-            line[source].set(CONTENT, "text");
+            pipeline[source].set(CONTENT, "text");
         }
     } else if let Some(parser) = wanted.and_then(|wanted| parser(&wanted)) {
-        line[source].set(CONTENT, "raw");
-        line.insert_after(source, parser);
-    } else if takers.iter().all(|taker| takes_bytes(&line[*taker])) {
-        line[source].set(CONTENT, "raw");
+        pipeline[source].set(CONTENT, "raw");
+        pipeline.insert_after(source, parser);
+    } else if takers.iter().all(|taker| takes_bytes(&pipeline[*taker])) {
+        pipeline[source].set(CONTENT, "raw");
     }
 }
 

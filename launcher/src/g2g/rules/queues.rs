@@ -1,9 +1,9 @@
-//! The properties of a queue, which on g2g is a link that passes over any that it does not know.
+//! The properties of a queue, which on g2g is a link that ignores any that it does not know.
 
 use pyml_media::suggestion;
 
-use super::line::Line;
 use crate::failure::{Failure, refuse};
+use crate::g2g::pipeline::Pipeline;
 
 /// Those that can be set on GStreamer's `queue`.
 const PROPERTIES: [&str; 11] = [
@@ -20,8 +20,8 @@ const PROPERTIES: [&str; 11] = [
     "silent",
 ];
 
-pub(super) fn check_properties(line: &mut Line) -> Result<(), Failure> {
-    for queue in line.elements_mut().filter(|element| element.factory == "queue") {
+pub(crate) fn check_properties(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for queue in pipeline.elements_mut().filter(|element| element.factory == "queue") {
         let mut names = queue.properties.iter().map(|(name, _)| name.as_str());
         if let Some(name) = names.find(|name| !PROPERTIES.contains(name)) {
             refuse!(

@@ -3,8 +3,8 @@
 use g2g_core::CapsSet;
 use pyml_media::caps::{self, RAW_AUDIO, Structure};
 
-use super::line::Line;
 use crate::failure::{Failure, refuse};
+use crate::g2g::pipeline::Pipeline;
 
 const SYSTEM_MEMORY: &str = "memory:SystemMemory";
 
@@ -17,8 +17,8 @@ const AUDIO_VALUES: [(&str, &[u32]); 2] = [
     ),
 ];
 
-pub(super) fn simplify(line: &mut Line) -> Result<(), Failure> {
-    for element in line.elements_mut().filter(|element| element.role().is_none()) {
+pub(crate) fn simplify(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for element in pipeline.elements_mut().filter(|element| element.role().is_none()) {
         if let Some(text) = element.get("caps") {
             element.set("caps", simplified(text)?.to_string());
         }
@@ -27,7 +27,7 @@ pub(super) fn simplify(line: &mut Line) -> Result<(), Failure> {
 }
 
 /// As much of `text` as g2g can carry.
-pub(super) fn simplified(text: &str) -> Result<Structure, Failure> {
+pub(crate) fn simplified(text: &str) -> Result<Structure, Failure> {
     let (known, unknown): (Vec<_>, Vec<_>) =
         caps::parse(text)?.iter().map(plain).partition(is_known);
     let mut known = known.into_iter();
@@ -43,12 +43,12 @@ pub(super) fn simplified(text: &str) -> Result<Structure, Failure> {
     }
 }
 
-pub(super) fn is_known(structure: &Structure) -> bool {
+pub(crate) fn is_known(structure: &Structure) -> bool {
     CapsSet::from_gst_string(&structure.to_string()).is_some()
 }
 
 /// Whether g2g has this one value for a field.
-pub(super) fn is_known_value(media: &str, field: &str, value: &str) -> bool {
+pub(crate) fn is_known_value(media: &str, field: &str, value: &str) -> bool {
     CapsSet::from_gst_string(&format!("{media},{field}={value}")).is_some()
 }
 

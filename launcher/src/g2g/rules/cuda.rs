@@ -3,38 +3,40 @@
 use pyml_host::Setting;
 use pyml_media::caps::Structure;
 
-use super::line::{Element, Line, Place};
 use super::links::{Direction, is_plumbing};
 use crate::failure::{Failure, say};
+use crate::g2g::pipeline::{Element, Pipeline, Position};
 
 const DECODERS: [&str; 2] = ["nvdec", "nvh264dec"];
 const CONVERTERS: [&str; 3] = ["cudaconvert", "cudascale", "cudaconvertscale"];
 const DOWNLOADER: &str = "cudadownload";
-pub(super) const DECODED_FORMAT: &str = "NV12";
+pub(crate) const DECODED_FORMAT: &str = "NV12";
 
 /// Gives the decoder's frames, as they are, to the classes behind it that take device frames.
-pub(super) fn keep_decoded_frames(line: &mut Line) -> Result<(), Failure> {
-    for place in on_device(line) {
-        let element = &mut line[place];
+pub(crate) fn keep_decoded_frames(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for place in on_device(pipeline) {
+        let element = &mut pipeline[place];
         if element.entry.as_ref().is_some_and(|entry| entry.description.class.device_frames) {
             element.set_setting_unless_given(Setting::CudaFrames, "true");
             element.set_setting_unless_given(Setting::Format, DECODED_FORMAT);
         }
     }
-    while let Some(place) = on_device(line).into_iter().rfind(|at| converts(&line[*at])) {
-        if let Some(filter) = line[place].filtered() {
-            apply_after_download(line, place, &filter);
+    while let Some(place) = on_device(pipeline).into_iter().rfind(|at| converts(&pipeline[*at])) {
+        if let Some(filter) = pipeline[place].filtered() {
+            apply_after_download(pipeline, place, &filter);
         }
-        remove(line, place);
+        remove(pipeline, place);
     }
     Ok(())
 }
 
 /// The elements that are given a decoder's frames in CUDA memory.
-pub(super) fn on_device(line: &Line) -> Vec<Place> {
-    let decoders = line.places().into_iter().filter(|at| DECODERS.contains(&&*line[*at].factory));
-    let mut reached: Vec<_> =
-        decoders.flat_map(|at| line.reach(at, Direction::Downstream, stays_on_device)).collect();
+pub(crate) fn on_device(pipeline: &Pipeline) -> Vec<Position> {
+    let decoders =
+        pipeline.places().into_iter().filter(|at| DECODERS.contains(&&*pipeline[*at].factory));
+    let mut reached: Vec<_> = decoders
+        .flat_map(|at| pipeline.reach(at, Direction::Downstream, stays_on_device))
+        .collect();
     reached.sort_unstable();
     reached.dedup();
     reached
@@ -51,14 +53,15 @@ fn converts(element: &Element) -> bool {
 }
 
 /// Honours a filter in system memory if the frames go straight there, or else says that it cannot.
-fn apply_after_download(line: &mut Line, place: Place, filter: &Structure) {
+fn apply_after_download(pipeline: &mut Pipeline, place: Position, filter: &Structure) {
     let passes = |element: &Element| converts(element) || is_plumbing(element);
-    let mut takers = line.reach(place, Direction::Downstream, passes);
-    takers.retain(|taker| !passes(&line[*taker]));
+    let mut takers = pipeline.reach(place, Direction::Downstream, passes);
+    takers.retain(|taker| !passes(&pipeline[*taker]));
     match takers[..] {
-        [download] if line[download].factory == DOWNLOADER && download > place => {
-            line.insert_after(download, Element::filter(filter.with_features(None).to_string()));
-            line.insert_after(download, Element::new("videoconvertscale"));
+        [download] if pipeline[download].factory == DOWNLOADER && download > place => {
+            pipeline
+                .insert_after(download, Element::filter(filter.with_features(None).to_string()));
+            pipeline.insert_after(download, Element::new("videoconvertscale"));
         }
         _ if filter.get("width").or(filter.get("height")).is_some() => say(&format!(
             "g2g does not scale on the GPU, so this runs at the decoded size, not as {filter} asks"
@@ -68,12 +71,12 @@ fn apply_after_download(line: &mut Line, place: Place, filter: &Structure) {
 }
 
 /// Takes an element out. One with a name, which others may refer to, becomes an `identity`.
-fn remove(line: &mut Line, place: Place) {
-    match line[place].get("name").map(String::from) {
+fn remove(pipeline: &mut Pipeline, place: Position) {
+    match pipeline[place].get("name").map(String::from) {
         Some(name) => {
-            line[place] = Element::new("identity");
-            line[place].set("name", name);
+            pipeline[place] = Element::new("identity");
+            pipeline[place].set("name", name);
         }
-        None => drop(line.chains[place.0].remove(place.1)),
+        None => drop(pipeline.chains[place.0].remove(place.1)),
     }
 }

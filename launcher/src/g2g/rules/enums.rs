@@ -1,7 +1,7 @@
 //! Enum values that gst-launch also takes as numbers or nicks, and g2g only by name.
 
-use super::line::Line;
 use crate::failure::Failure;
+use crate::g2g::pipeline::Pipeline;
 
 /// An element, a property, and GStreamer's names for its values from 0 up.
 const ENUMS: [(&str, &str, &str); 14] = [
@@ -42,8 +42,8 @@ const ENUMS: [(&str, &str, &str); 14] = [
     ),
 ];
 
-pub(super) fn spell_by_name(line: &mut Line) -> Result<(), Failure> {
-    for element in line.elements_mut() {
+pub(crate) fn spell_by_name(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for element in pipeline.elements_mut() {
         for (factory, property, names) in ENUMS {
             let number = element.get(property).filter(|_| element.factory == factory);
             if let Some(name) = number.and_then(|text| names.split(' ').nth(text.parse().ok()?)) {
@@ -55,8 +55,9 @@ pub(super) fn spell_by_name(line: &mut Line) -> Result<(), Failure> {
 }
 
 /// A parser's `format=p010-10le` is `P010_10LE` on g2g, as it is in caps.
-pub(super) fn spell_pixel_formats(line: &mut Line) -> Result<(), Failure> {
-    for element in line.elements_mut().filter(|element| element.factory.ends_with("videoparse")) {
+pub(crate) fn spell_pixel_formats(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for element in pipeline.elements_mut().filter(|element| element.factory.ends_with("videoparse"))
+    {
         if let Some(nick) = element.get("format").filter(|nick| nick.contains('-')) {
             element.set("format", nick.replace('-', "_").to_uppercase());
         }

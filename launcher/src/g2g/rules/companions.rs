@@ -4,9 +4,9 @@ use pyml_catalogue::MODELPIPE_PREFIXES;
 use pyml_companions::alerts::Rules;
 use pyml_media::suggestion;
 
-use super::line::{Element, Line};
-use super::spell;
 use crate::failure::{Failure, refuse};
+use crate::g2g::pipeline::{Element, Pipeline};
+use crate::g2g::spell;
 
 struct Companion {
     /// What follows `mp_` or `pyml_`.
@@ -43,8 +43,8 @@ const COMPANIONS: [Companion; 9] = [
 /// The boolean properties and their names on g2g, which knows fewer words for true and false.
 const SWITCHES: [(&str, &str); 2] = [("tracking", "show-track"), ("draw-alert", "draw-alert")];
 
-/// Every name that a companion has in a gst-launch line.
-pub(super) fn names() -> impl Iterator<Item = String> {
+/// Every name that a companion has in a gst-launch pipeline.
+pub(crate) fn names() -> impl Iterator<Item = String> {
     spellings().map(|(name, _)| name)
 }
 
@@ -54,7 +54,7 @@ pub(crate) fn stems() -> impl Iterator<Item = &'static str> {
 }
 
 /// Whether `factory` is a companion's name on g2g.
-pub(super) fn is_on_g2g(factory: &str) -> bool {
+pub(crate) fn is_on_g2g(factory: &str) -> bool {
     COMPANIONS.iter().any(|companion| companion.on_g2g == factory)
 }
 
@@ -65,8 +65,8 @@ fn spellings() -> impl Iterator<Item = (String, &'static Companion)> {
     })
 }
 
-pub(super) fn replace(line: &mut Line) -> Result<(), Failure> {
-    for element in line.elements_mut().filter(|element| element.entry.is_none()) {
+pub(crate) fn replace(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for element in pipeline.elements_mut().filter(|element| element.entry.is_none()) {
         if let Some((_, companion)) = spellings().find(|(name, _)| *name == element.factory) {
             companion.take_over(element)?;
         }
@@ -87,7 +87,7 @@ impl Companion {
                     known.join(", ")
                 );
             }
-            // g2g passes over what it does not understand in a rule, which then matches too much.
+            // g2g ignores what it does not understand in a rule, which then matches too much.
             if property == "rules"
                 && let Err(cause) = value.parse::<Rules>()
             {

@@ -1,9 +1,9 @@
 //! Boxes and blobs, which most of g2g's filters leave behind when they make a new frame.
 
 use super::companions;
-use super::line::{Element, Line};
 use super::links::{Direction, is_plumbing};
 use crate::failure::{Failure, say};
+use crate::g2g::pipeline::{Element, Pipeline};
 
 /// Besides plumbing, and the elements that use them.
 const KEEPERS: [&str; 6] =
@@ -22,16 +22,16 @@ fn keeps_metadata(element: &Element) -> bool {
 }
 
 /// Names each element that is not known to keep metadata, and stands between two that use it.
-pub(super) fn warn_of_losses(line: &mut Line) -> Result<(), Failure> {
-    for place in line.places().into_iter().filter(|place| !keeps_metadata(&line[*place])) {
+pub(crate) fn warn_of_losses(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for place in pipeline.places().into_iter().filter(|place| !keeps_metadata(&pipeline[*place])) {
         let user = |side| {
-            let reached = line.reach(place, side, |_| true);
-            reached.into_iter().map(|at| &line[at]).find(|element| uses_metadata(element))
+            let reached = pipeline.reach(place, side, |_| true);
+            reached.into_iter().map(|at| &pipeline[at]).find(|element| uses_metadata(element))
         };
         if let (Some(from), Some(to)) = (user(Direction::Upstream), user(Direction::Downstream)) {
             say(&format!(
                 "on g2g, {} may erase any boxes and blobs that {} gives {}. To keep them, move it out from between the two",
-                line[place].factory, from.factory, to.factory
+                pipeline[place].factory, from.factory, to.factory
             ));
         }
     }

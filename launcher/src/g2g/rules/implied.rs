@@ -2,8 +2,8 @@
 
 use pyml_catalogue::{Role, parse_bool};
 
-use super::line::{Element, Line};
 use crate::failure::{Failure, refuse};
+use crate::g2g::pipeline::{Element, Pipeline};
 
 struct Implied {
     applies_to: fn(&Element) -> bool,
@@ -50,8 +50,8 @@ fn is_sink(element: &Element) -> bool {
     element.role().map_or(element.factory.ends_with("sink"), |role| role == Role::Sink)
 }
 
-pub(super) fn drop_properties(line: &mut Line) -> Result<(), Failure> {
-    for element in line.elements_mut() {
+pub(crate) fn drop_properties(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for element in pipeline.elements_mut() {
         for Implied { applies_to, property, value, instead } in &IMPLIED {
             let is_the_classes = element.declared().iter().any(|spec| spec.is_called(property));
             let Some(text) =

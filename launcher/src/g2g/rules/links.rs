@@ -4,22 +4,22 @@ use std::collections::{HashMap, HashSet};
 
 use pyml_catalogue::Role;
 
-use super::line::{Element, Line, Node, Place};
 use crate::failure::{Failure, refuse};
+use crate::g2g::pipeline::{Element, Node, Pipeline, Position};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Direction {
+pub(crate) enum Direction {
     Upstream,
     Downstream,
 }
 
-impl Line {
+impl Pipeline {
     /// The elements that are linked to each one.
-    fn links(&self, direction: Direction) -> HashMap<Place, Vec<Place>> {
+    fn links(&self, direction: Direction) -> HashMap<Position, Vec<Position>> {
         let places = self.places().into_iter().rev();
         let names: HashMap<_, _> =
             places.filter_map(|place| Some((self[place].get("name")?, place))).collect();
-        let resolve = |(chain, index): Place| match &self.chains[chain][index] {
+        let resolve = |(chain, index): Position| match &self.chains[chain][index] {
             Node::Element(_) => Some((chain, index)),
             Node::Reference { name, .. } => names.get(name.as_str()).copied(),
         };
@@ -37,12 +37,12 @@ impl Line {
 
     /// The elements that are linked to the one at `place`, and in turn to each
     /// that the search `passes`. Nearest first.
-    pub(super) fn reach(
+    pub(crate) fn reach(
         &self,
-        place: Place,
+        place: Position,
         direction: Direction,
         passes: impl Fn(&Element) -> bool,
-    ) -> Vec<Place> {
+    ) -> Vec<Position> {
         let mut links = self.links(direction);
         let mut found = links.remove(&place).unwrap_or_default();
         let mut seen: HashSet<_> = found.iter().copied().collect();
@@ -58,26 +58,26 @@ impl Line {
         found
     }
 
-    fn named(&self, name: &str) -> Option<Place> {
+    fn named(&self, name: &str) -> Option<Position> {
         self.places().into_iter().find(|place| self[*place].get("name") == Some(name))
     }
 }
 
-/// Whether an element hands on whatever it is given, as it is.
-pub(super) fn is_plumbing(element: &Element) -> bool {
+/// Whether an element passes its input through unchanged.
+pub(crate) fn is_plumbing(element: &Element) -> bool {
     ["queue", "queue2", "tee", "identity", "clocksync", "valve"].contains(&&*element.factory)
 }
 
 /// g2g takes whatever ends a chain for a sink, and would throw a class's results away.
-pub(super) fn refuse_loose_ends(line: &mut Line) -> Result<(), Failure> {
+pub(crate) fn refuse_loose_ends(pipeline: &mut Pipeline) -> Result<(), Failure> {
     let [inputs, outputs] =
-        [Direction::Upstream, Direction::Downstream].map(|side| line.links(side));
-    for place in line.places() {
-        if matches!(line[place].role(), Some(Role::Transform | Role::Aggregator))
+        [Direction::Upstream, Direction::Downstream].map(|side| pipeline.links(side));
+    for place in pipeline.places() {
+        if matches!(pipeline[place].role(), Some(Role::Transform | Role::Aggregator))
             && inputs.contains_key(&place)
             && !outputs.contains_key(&place)
         {
-            let factory = &line[place].factory;
+            let factory = &pipeline[place].factory;
             refuse!(
                 "{factory} has an output that is not linked. End the chain in a sink, such as fakesink"
             );
@@ -88,14 +88,16 @@ pub(super) fn refuse_loose_ends(line: &mut Line) -> Result<(), Failure> {
 
 /// g2g's `streamdemux` gives its streams to its branches in the order written,
 /// whatever `src_N` they name.
-pub(super) fn order_demuxer_branches(line: &mut Line) -> Result<(), Failure> {
+pub(crate) fn order_demuxer_branches(pipeline: &mut Pipeline) -> Result<(), Failure> {
     let branch = |chain: &[Node]| match chain.first()? {
-        Node::Reference { name, pad } if line[line.named(name)?].factory == "streamdemux" => {
+        Node::Reference { name, pad }
+            if pipeline[pipeline.named(name)?].factory == "streamdemux" =>
+        {
             Some((name.clone(), pad.strip_prefix("src_")?.parse::<usize>().ok()?))
         }
         _ => None,
     };
-    let chains = line.chains.iter().enumerate();
+    let chains = pipeline.chains.iter().enumerate();
     let mut branches: Vec<_> =
         chains.filter_map(|(slot, chain)| Some((branch(chain)?, slot, chain.clone()))).collect();
     let mut slots: Vec<_> =
@@ -103,34 +105,34 @@ pub(super) fn order_demuxer_branches(line: &mut Line) -> Result<(), Failure> {
     slots.sort();
     branches.sort_by(|one, other| one.0.cmp(&other.0));
     for ((_, slot), (.., chain)) in slots.into_iter().zip(branches) {
-        line.chains[slot] = chain;
+        pipeline.chains[slot] = chain;
     }
     Ok(())
 }
 
 /// g2g takes `a location=… ! b ! c` for a file, a demuxer and its consumer, and fails
 /// if `a` states no caps and `b` has no property. A reference to `a` keeps it from that.
-pub(super) fn separate_false_files(line: &mut Line) -> Result<(), Failure> {
-    for place @ (chain, index) in line.places().into_iter().rev() {
-        let element = &line[place];
+pub(crate) fn separate_false_files(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for place @ (chain, index) in pipeline.places().into_iter().rev() {
+        let element = &pipeline[place];
         let states_no_caps = element.role().is_some()
             || ["metareplay", "alertrecorder"].contains(&&*element.factory);
         let precedes_two = matches!(
-            &line.chains[chain][index + 1..],
+            &pipeline.chains[chain][index + 1..],
             [Node::Element(next), Node::Element(_), ..]
                 if next.properties.iter().all(|(name, _)| name == "name")
         );
         if states_no_caps && precedes_two && element.get("location").is_some() {
             let mut names = (0..).map(|number| format!("{}{number}", element.factory));
             let taken: HashSet<_> =
-                line.places().into_iter().flat_map(|at| line[at].get("name")).collect();
+                pipeline.places().into_iter().flat_map(|at| pipeline[at].get("name")).collect();
             let given = element.get("name").map(String::from);
             let name = given.or_else(|| names.find(|name| !taken.contains(name.as_str())));
             let name = name.expect("the numbers never end");
-            line[place].set("name", &name);
-            let mut rest = line.chains[chain].split_off(index + 1);
+            pipeline[place].set("name", &name);
+            let mut rest = pipeline.chains[chain].split_off(index + 1);
             rest.insert(0, Node::Reference { name, pad: String::new() });
-            line.chains.insert(chain + 1, rest);
+            pipeline.chains.insert(chain + 1, rest);
         }
     }
     Ok(())

@@ -6,9 +6,9 @@ use pyml_host::Setting;
 use pyml_media::caps::{self, RAW_VIDEO, Structure};
 
 use super::filters::is_known_value;
-use super::line::{Element, Line, Place};
 use super::links::{Direction, is_plumbing};
 use crate::failure::Failure;
+use crate::g2g::pipeline::{Element, Pipeline, Position};
 
 const KEEP_FORMAT: [&str; 10] = [
     "capsfilter",
@@ -24,42 +24,45 @@ const KEEP_FORMAT: [&str; 10] = [
 ];
 
 /// Names a format where the elements around a filter agree on none that it would let through.
-pub(super) fn pin(line: &mut Line) -> Result<(), Failure> {
+pub(crate) fn pin(pipeline: &mut Pipeline) -> Result<(), Failure> {
     let implied = implied();
-    for place in open_filters(line) {
-        if let Some(formats) = agreed(line, place)
+    for place in open_filters(pipeline) {
+        if let Some(formats) = agreed(pipeline, place)
             && !formats.iter().any(|format| implied.contains(&format.as_str()))
             && let Some(format) = formats.first()
         {
-            set(&mut line[place], &[format]);
+            set(&mut pipeline[place], &[format]);
         }
     }
     Ok(())
 }
 
 /// Lets RGB through as well beside a generic host, whose class only an import would reveal.
-pub(super) fn widen(line: &mut Line) -> Result<(), Failure> {
+pub(crate) fn widen(pipeline: &mut Pipeline) -> Result<(), Failure> {
     let is_unknown = |element: &Element| element.role().is_some() && element.entry.is_none();
-    for place in open_filters(line) {
-        let mut around = sharers(line, place).into_iter();
-        if agreed(line, place).is_none_or(|formats| formats.iter().any(|format| format == "RGB"))
-            && around.any(|(at, side)| is_unknown(&line[at]) && stated(&line[at], side).is_none())
+    for place in open_filters(pipeline) {
+        let mut around = sharers(pipeline, place).into_iter();
+        if agreed(pipeline, place)
+            .is_none_or(|formats| formats.iter().any(|format| format == "RGB"))
+            && around.any(|(at, side)| {
+                is_unknown(&pipeline[at]) && stated(&pipeline[at], side).is_none()
+            })
         {
-            set(&mut line[place], &[implied(), vec!["RGB"]].concat());
+            set(&mut pipeline[place], &[implied(), vec!["RGB"]].concat());
         }
     }
     Ok(())
 }
 
 /// The raw-video filters that name no format.
-pub(super) fn open_filters(line: &Line) -> Vec<Place> {
+pub(crate) fn open_filters(pipeline: &Pipeline) -> Vec<Position> {
     let is_open = |filter: Structure| filter.get("format").is_none();
-    let mut places = line.places();
-    places.retain(|place| line[*place].filtered_video().is_some_and(is_open));
+    let mut places = pipeline.places();
+    places.retain(|place| pipeline[*place].filtered_video().is_some_and(is_open));
     places
 }
 
-pub(super) fn set(element: &mut Element, formats: &[&str]) {
+pub(crate) fn set(element: &mut Element, formats: &[&str]) {
     if let Some(mut filter) = element.filtered() {
         filter.set_alternatives("format", formats);
         element.set("caps", filter.to_string());
@@ -67,9 +70,10 @@ pub(super) fn set(element: &mut Element, formats: &[&str]) {
 }
 
 /// The formats that g2g has and that suit everything around `place`. `None` if nothing there says.
-pub(super) fn agreed(line: &Line, place: Place) -> Option<Vec<String>> {
-    let own = stated(&line[place], Direction::Downstream);
-    let others = sharers(line, place).into_iter().filter_map(|(at, side)| stated(&line[at], side));
+pub(crate) fn agreed(pipeline: &Pipeline, place: Position) -> Option<Vec<String>> {
+    let own = stated(&pipeline[place], Direction::Downstream);
+    let others =
+        sharers(pipeline, place).into_iter().filter_map(|(at, side)| stated(&pipeline[at], side));
     let mut formats = others.chain(own).reduce(|mut common, others| {
         common.retain(|format| others.contains(format));
         common
@@ -79,16 +83,16 @@ pub(super) fn agreed(line: &Line, place: Place) -> Option<Vec<String>> {
 }
 
 /// The elements that have the same format as `place`, and the side that each is on.
-fn sharers(line: &Line, place: Place) -> Vec<(Place, Direction)> {
+fn sharers(pipeline: &Pipeline, place: Position) -> Vec<(Position, Direction)> {
     let sides = [Direction::Upstream, Direction::Downstream].into_iter();
     sides
         .flat_map(|side| {
-            line.reach(place, side, keeps_format).into_iter().map(move |at| (at, side))
+            pipeline.reach(place, side, keeps_format).into_iter().map(move |at| (at, side))
         })
         .collect()
 }
 
-pub(super) fn keeps_format(element: &Element) -> bool {
+pub(crate) fn keeps_format(element: &Element) -> bool {
     let edits_in_place = matches!(element.role(), Some(Role::Transform | Role::Aggregator))
         && element.setting(Setting::OutputCaps).is_none()
         && element.contract().is_none_or(|contract| contract.output.is_none());
