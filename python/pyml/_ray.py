@@ -241,14 +241,14 @@ class Worker(threading.Thread):
         return f"ended with signal: {-status} ({names.get(-status, 'real-time')})"
 
     def forward(self) -> None:
-        # `work` meets the same failure, and reports it.
+        # `work` gets the same error, and reports it.
         with contextlib.suppress(Exception):
             while (message := self.channel.read()) is not None:
                 self.call("send", message)
             self.call("send", None)
 
     def obey(self) -> None:
-        """Passes signals on. The end of the leash is the end of the worker."""
+        """Forwards signals, and kills the worker when the pipeline closes `leash`."""
         while not self.cancelled.is_set():
             number = int(signal.SIGKILL)
             with contextlib.suppress(OSError, ValueError):
@@ -265,13 +265,13 @@ class Worker(threading.Thread):
 
 
 def write(descriptor: int, text: bytes) -> None:
-    # With nobody reading, there is nobody to tell.
+    # If the pipe has no reader, the report is dropped.
     with contextlib.suppress(OSError), open(descriptor, "wb", closefd=False) as stream:
         stream.write(text)
 
 
 def take_orders(control: socket.socket, joined: Future[Cluster]) -> None:
-    """Returns when the pipeline has gone, or no more orders are taken, and the workers are over."""
+    """Returns when the pipeline has gone, or no more orders are taken, and the workers ended."""
     workers: list[Worker] = []
     pipeline = os.getppid()
     # A process that the pipeline forked can keep the socket open.

@@ -44,7 +44,7 @@ class Channel:
         self.memory = bytearray()
 
     def read(self) -> Message:
-        """The message holds until the next is read."""
+        """The message is valid until the next is read."""
         length = bytearray(LENGTH_BYTES)
         try:
             self.fill(memoryview(length))
@@ -83,7 +83,7 @@ def holds(file: Path, source: bytes) -> bool:
 
 class Child:
     """`stand_ins` and `folder` are the pipeline's pyml and working folder, if this node has them.
-    `sources` are the class's file and then the modules beside it, by their paths at home."""
+    `sources` are the class's file and then the modules beside it, by their original paths."""
 
     def __init__(
         self,

@@ -3,7 +3,7 @@ mod mutations;
 
 use std::time::Duration;
 
-use pyml_companions::alerts::{self, Rules, Watch, without_secrets};
+use pyml_companions::alerts::{self, RuleEvaluator, Rules, without_secrets};
 use pyml_media::{Detection, Rect};
 use serde_json::Value;
 
@@ -11,7 +11,7 @@ use crate::mutations::check_all;
 
 fn raised(rules: &str) -> Result<Vec<Value>, String> {
     let cat = Detection::new("cat".into(), Rect::new(8.0, 8.0, 16.0, 16.0)?, 0.5);
-    let raised = Watch::new(rules.parse()?).check(&[cat], Duration::ZERO, Duration::ZERO);
+    let raised = RuleEvaluator::new(rules.parse()?).check(&[cat], Duration::ZERO, Duration::ZERO);
     Ok(serde_json::from_slice(&alerts::blob(None, &raised)).unwrap())
 }
 

@@ -66,7 +66,7 @@ impl Rule {
         Ok(Self { class, min_score, zone, json })
     }
 
-    /// It judges the numbers that a record would show, as g2g's element does.
+    /// It compares the numbers that a record would show, as g2g's element does.
     pub(super) fn matches(&self, found: &Detection) -> bool {
         let is_inside = |[left, top, right, bottom]: [f64; 4]| {
             let [x, y, w, h] = found.rect.rounded().map(|pixels| pixels as f64);

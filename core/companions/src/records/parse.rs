@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
 
-/// How much of a complaint is kept, since it may quote a whole value.
+/// How much of an error message is kept, since it may quote a whole value.
 const COMPLAINT_LEN: usize = 200;
 
 #[derive(Debug, Default, PartialEq)]

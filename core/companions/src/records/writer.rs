@@ -43,7 +43,7 @@ impl Writer {
     }
 }
 
-/// Lets the next record start a line. True if that took removing one that was cut short.
+/// Makes the file end with a newline. True if a truncated record had to be removed.
 fn end_last_line(mut file: &File, path: &Path) -> io::Result<bool> {
     let len = file.metadata()?.len();
     // Pipes and devices have no length.

@@ -6,7 +6,7 @@ use numpy::{
 };
 use parking_lot::Mutex;
 use pyml_media::{PixelFormat, Sample, Video, View};
-use pyml_vision::tensor::{self, Layout, Placement, Recipe};
+use pyml_vision::tensor::{self, TensorLayout, TensorMapping, TensorSpec};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -38,7 +38,7 @@ impl TensorArguments<'_, '_> {
         &self,
         py: Python<'py>,
         memory: &Memory,
-    ) -> PyResult<(Bound<'py, PyAny>, Placement)> {
+    ) -> PyResult<(Bound<'py, PyAny>, TensorMapping)> {
         let format = memory.format.as_deref();
         let Some(video @ Video { pixel: Some(pixel), .. }) =
             format.and_then(|format| format.video())
@@ -49,33 +49,33 @@ impl TensorArguments<'_, '_> {
         // The CUDA hooks are shown NV12 in place of RGB.
         let is_converted = memory.view.planes().len() != pixel.planes.len();
         let pixel = if is_converted { PixelFormat::nv12() } else { pixel };
-        let picture = tensor::Picture::new(memory.view, pixel, video.geometry.size, video.yuv)
+        let image = tensor::SourceImage::new(memory.view, pixel, video.geometry.size, video.yuv)
             .or_else(|cause| refuse(cause.to_string()))?;
-        let recipe = self.recipe(video)?;
+        let spec = self.spec(video)?;
         let tensor = match memory.view.device() {
-            Some(device) => on_device(py, &picture, &recipe, memory, device.ordinal)?,
-            None => in_system_memory(py, &picture, &recipe)?,
+            Some(device) => on_device(py, &image, &spec, memory, device.ordinal)?,
+            None => in_system_memory(py, &image, &spec)?,
         };
-        Ok((tensor, recipe.placement(video.geometry.size)))
+        Ok((tensor, spec.mapping(video.geometry.size)))
     }
 
-    fn recipe(&self, video: &Video) -> PyResult<Recipe> {
+    fn spec(&self, video: &Video) -> PyResult<TensorSpec> {
         let own = [video.geometry.size.width, video.geometry.size.height].map(i64::from);
         let layout = match self.layout {
-            name if name.eq_ignore_ascii_case("CHW") => Layout::Chw,
-            name if name.eq_ignore_ascii_case("HWC") => Layout::Hwc,
+            name if name.eq_ignore_ascii_case("CHW") => TensorLayout::Chw,
+            name if name.eq_ignore_ascii_case("HWC") => TensorLayout::Hwc,
             name => return refuse(format!("layout is \"CHW\" or \"HWC\", not {name:?}")),
         };
         let sample = self.dtype.map_or(Ok(Sample::F32), sample)?;
-        let mut recipe =
-            Recipe::new(self.size.map_or(Ok(own), size)?, layout, sample).or_else(refuse)?;
+        let mut spec =
+            TensorSpec::new(self.size.map_or(Ok(own), size)?, layout, sample).or_else(refuse)?;
         if self.mean.or(self.std).is_some() {
             let (mean, std) = (colours("mean", self.mean, 0.0)?, colours("std", self.std, 1.0)?);
-            recipe = recipe.normalised(mean, std).or_else(refuse)?;
+            spec = spec.normalised(mean, std).or_else(refuse)?;
         }
         let fill = u8::try_from(self.fill)
             .or_else(|_| refuse(format!("fill is a level of 0 to 255, not {}", self.fill)))?;
-        Ok(if self.letterbox { recipe.letterboxed(fill) } else { recipe })
+        Ok(if self.letterbox { spec.letterboxed(fill) } else { spec })
     }
 }
 
@@ -113,7 +113,7 @@ fn colours(name: &str, given: Argument, default: f32) -> PyResult<[f32; 3]> {
 
 /// The tensors that were made of one frame.
 #[derive(Default)]
-pub(crate) struct Tensors(Mutex<Vec<Placement>>);
+pub(crate) struct Tensors(Mutex<Vec<TensorMapping>>);
 
 impl Tensors {
     pub(crate) fn make<'py>(
@@ -122,19 +122,19 @@ impl Tensors {
         memory: &Memory,
         request: &TensorArguments,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (tensor, placement) = request.make(py, memory)?;
+        let (tensor, mapping) = request.make(py, memory)?;
         let mut made = self.0.lock();
-        if !made.contains(&placement) {
-            made.push(placement);
+        if !made.contains(&mapping) {
+            made.push(mapping);
         }
         Ok(tensor)
     }
 
     /// The placement of the only tensor that was made, or of the one of this size.
-    fn placement(&self, given: Argument) -> PyResult<Placement> {
+    fn mapping(&self, given: Argument) -> PyResult<TensorMapping> {
         let wanted = given.map(size).transpose()?;
         let made = self.0.lock();
-        let mut fitting = made.iter().filter(|Placement { tensor, .. }| {
+        let mut fitting = made.iter().filter(|TensorMapping { tensor, .. }| {
             wanted.is_none_or(|wanted| wanted == [tensor.width, tensor.height].map(i64::from))
         });
         refuse(match (fitting.next(), fitting.next(), wanted) {
@@ -166,14 +166,14 @@ impl Tensors {
                 ));
             }
         };
-        let (placement, (shape, mut numbers)) = (self.placement(size)?, floats(boxes)?);
+        let (mapping, (shape, mut numbers)) = (self.mapping(size)?, floats(boxes)?);
         if !matches!(shape[..], [.., 4] | [0]) {
             return refuse(format!("boxes must be N × 4, not of shape {shape:?}"));
         }
-        let [across, down] = placement.scale();
+        let [across, down] = mapping.scale();
         for found in numbers.as_chunks_mut().0 {
             let [x, y, w, h] = as_xywh(*found);
-            let [x, y] = placement.point_in_frame([x, y]);
+            let [x, y] = mapping.point_in_frame([x, y]);
             *found = [x, y, w * across, h * down];
         }
         Ok(PyArray1::from_vec(boxes.py(), numbers).reshape(shape)?.into_any())
@@ -184,7 +184,7 @@ impl Tensors {
         points: &Bound<'py, PyAny>,
         size: Argument,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (placement, (shape, mut numbers)) = (self.placement(size)?, floats(points)?);
+        let (mapping, (shape, mut numbers)) = (self.mapping(size)?, floats(points)?);
         let columns = match shape[..] {
             [.., columns @ (2 | 3)] => columns,
             [0] => 2,
@@ -195,7 +195,7 @@ impl Tensors {
             }
         };
         for point in numbers.chunks_mut(columns).filter_map(<[f32]>::first_chunk_mut) {
-            *point = placement.point_in_frame(*point);
+            *point = mapping.point_in_frame(*point);
         }
         Ok(PyArray1::from_vec(points.py(), numbers).reshape(shape)?.into_any())
     }
@@ -203,39 +203,39 @@ impl Tensors {
 
 fn in_system_memory<'py>(
     py: Python<'py>,
-    picture: &tensor::Picture,
-    recipe: &Recipe,
+    image: &tensor::SourceImage,
+    spec: &TensorSpec,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let arguments = (recipe.shape(), layout::dtype(py, recipe.sample())?);
+    let arguments = (spec.shape(), layout::dtype(py, spec.sample())?);
     let array = layout::numpy(py)?.call_method1(intern!(py, "empty"), arguments)?;
     // SAFETY: the pointer is to a live array.
     let address = unsafe { (*array.cast::<PyUntypedArray>()?.as_array_ptr()).fields.data } as usize;
-    let target = View::flat(address, recipe.bytes());
+    let target = View::flat(address, spec.bytes());
     // SAFETY: the caller holds the image's lease, and nobody else has the new array.
-    py.detach(|| unsafe { picture.write_tensor(recipe, &target) }).map_err(raise)?;
+    py.detach(|| unsafe { image.write_tensor(spec, &target) }).map_err(raise)?;
     Ok(array)
 }
 
 fn on_device<'py>(
     py: Python<'py>,
-    picture: &tensor::Picture,
-    recipe: &Recipe,
+    image: &tensor::SourceImage,
+    spec: &TensorSpec,
     frame: &Memory,
     ordinal: i32,
 ) -> PyResult<Bound<'py, PyAny>> {
     let make = || {
         frame.lease.await_work()?;
-        let (view, owner) = frame.lease.tensor_pool().take(ordinal, recipe.bytes())?;
+        let (view, owner) = frame.lease.tensor_pool().take(ordinal, spec.bytes())?;
         // SAFETY: the lease holds the image, and the pool's memory is ours alone.
-        unsafe { picture.write_tensor(recipe, &view) }?;
+        unsafe { image.write_tensor(spec, &view) }?;
         Ok(Memory::held(view, owner))
     };
     let memory = py.detach(make).map_err(raise)?;
-    let (shape, item) = (recipe.shape().map(|len| len as isize), recipe.sample().bytes() as isize);
+    let (shape, item) = (spec.shape().map(|len| len as isize), spec.sample().bytes() as isize);
     let strides = [shape[1] * shape[2] * item, shape[2] * item, item];
     let array_layout = ArrayLayout {
         address: memory.view.address(),
-        sample: recipe.sample(),
+        sample: spec.sample(),
         rank: 3,
         shape,
         strides,

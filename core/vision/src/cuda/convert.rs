@@ -24,14 +24,14 @@ struct Job {
 ///
 /// # Safety
 ///
-/// Both views must describe live memory of one picture size, which the primary context can reach.
+/// Both views must describe live memory of one image size, which the primary context can reach.
 pub unsafe fn rgb_to_nv12(
     layout: RgbLayout,
     rgb: &View,
     nv12: &View,
     yuv: YuvConversion,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the views.
+    // SAFETY: the caller guarantees the views.
     unsafe { convert(layout, c"rgb_to_nv12", rgb, nv12, yuv) }
 }
 
@@ -46,7 +46,7 @@ pub unsafe fn nv12_edits_to_rgb(
     nv12: &View,
     yuv: YuvConversion,
 ) -> Result<()> {
-    // SAFETY: the caller vouches for the views.
+    // SAFETY: the caller guarantees the views.
     unsafe { convert(layout, c"nv12_edits_to_rgb", rgb, nv12, yuv) }
 }
 

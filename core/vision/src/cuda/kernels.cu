@@ -94,7 +94,7 @@ KERNEL void nv12_edits_to_rgb(Job job) {
   }
 }
 
-// Laid out as in tensor.rs.
+// Laid out as in tensor/device.rs.
 struct Component {
   unsigned char *start;
   long long pitch;

@@ -26,7 +26,7 @@ pub(crate) unsafe fn launch<Job>(
     [source, target]: [&View; 2],
 ) -> Result<()> {
     let ordinal = target.device().map_or(0, |device| device.ordinal);
-    // SAFETY: the caller vouches for the job.
+    // SAFETY: the caller guarantees the job.
     with_device_stream(source, target, |stream| unsafe {
         let mut function = ptr::null_mut();
         call!(cuModuleGetFunction(&mut function, module(ordinal)? as _, kernel.as_ptr()))?;

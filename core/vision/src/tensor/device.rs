@@ -2,10 +2,10 @@
 
 use pyml_media::{Result, Sample, View};
 
-use super::{Encoding, Picture, Recipe};
+use super::{Encoding, SourceImage, TensorSpec};
 use crate::cuda::launch;
 
-/// Where a picture has its Y, U or V, or its R, G or B. Laid out as in kernels.cu.
+/// Where an image has its Y, U or V, or its R, G or B. Laid out as in kernels.cu.
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Component {
@@ -16,9 +16,9 @@ struct Component {
     shifts: [i32; 2],
 }
 
-/// Laid out as `TensorJob` in kernels.cu.
+/// Laid out as in kernels.cu.
 #[repr(C)]
-struct Job {
+struct TensorJob {
     components: [Component; 3],
     tensor: u64,
     strides: [i32; 3],
@@ -39,10 +39,10 @@ struct Job {
     margin: f32,
 }
 
-fn components(picture: &Picture) -> [Component; 3] {
-    let bytes = picture.pixel.sample.bytes();
+fn components(image: &SourceImage) -> [Component; 3] {
+    let bytes = image.pixel.sample.bytes();
     // Each has a plane, a first sample, and a number of the plane's pixels for each sample.
-    let places = match picture.encoding {
+    let places = match image.encoding {
         Encoding::PackedRgb(order) => order.offsets.map(|at| (0, at as usize, 1)),
         Encoding::Grey => [(0, 0, 1); 3],
         Encoding::PlanarRgb | Encoding::PlanarYuv { v_first: false } => {
@@ -55,7 +55,7 @@ fn components(picture: &Picture) -> [Component; 3] {
         Encoding::PackedYuv { y_first: false } => [(0, 1, 1), (0, 0, 2), (0, 2, 2)],
     };
     places.map(|(index, first, pixels)| {
-        let (plane, format) = (picture.view.planes()[index], &picture.pixel.planes[index]);
+        let (plane, format) = (image.view.planes()[index], &image.pixel.planes[index]);
         let (start, step) = (first * bytes, pixels * format.channels * bytes);
         Component {
             address: (plane.address + start) as u64,
@@ -68,15 +68,15 @@ fn components(picture: &Picture) -> [Component; 3] {
 }
 
 /// The job's `floor` and `matrix`.
-fn colour_terms(picture: &Picture) -> (f32, [[f32; 4]; 3]) {
+fn colour_terms(image: &SourceImage) -> (f32, [[f32; 4]; 3]) {
     // A byte is both halves of its sample.
     const BYTE: f32 = 1.0 / 257.0;
-    if let Encoding::PackedRgb(_) | Encoding::PlanarRgb | Encoding::Grey = picture.encoding {
+    if let Encoding::PackedRgb(_) | Encoding::PlanarRgb | Encoding::Grey = image.encoding {
         return (0.0, [[BYTE, 0.0, 0.0, 0.0], [0.0, BYTE, 0.0, 0.0], [0.0, 0.0, BYTE, 0.0]]);
     }
-    let code = if picture.pixel.sample == Sample::U8 { BYTE } else { 1.0 / 256.0 };
+    let code = if image.pixel.sample == Sample::U8 { BYTE } else { 1.0 / 256.0 };
     let (kr, kb, (floor, luma_gain, chroma_gain)) =
-        (picture.yuv.kr, picture.yuv.kb, picture.yuv.coding());
+        (image.yuv.kr, image.yuv.kb, image.yuv.coding());
     let (y, kg) = (1.0 / luma_gain, 1.0 - kr - kb);
     let (red, blue) = (2.0 * (1.0 - kr) / chroma_gain, 2.0 * (1.0 - kb) / chroma_gain);
     let matrix = [(0.0, red), (-blue * kb / kg, -red * kr / kg), (blue, 0.0)]
@@ -86,34 +86,38 @@ fn colour_terms(picture: &Picture) -> (f32, [[f32; 4]; 3]) {
 
 /// # Safety
 ///
-/// As for [`Picture::write_tensor`].
-pub(super) unsafe fn write_tensor(picture: &Picture, recipe: &Recipe, target: &View) -> Result<()> {
-    let placement = recipe.placement(picture.size);
-    let [frame, size, inner] = [picture.size, recipe.size, placement.inner]
-        .map(|size| [size.width as i32, size.height as i32]);
-    let (floor, matrix) = colour_terms(picture);
-    let job = Job {
-        components: components(picture),
+/// As for [`SourceImage::write_tensor`].
+pub(super) unsafe fn write_tensor(
+    image: &SourceImage,
+    spec: &TensorSpec,
+    target: &View,
+) -> Result<()> {
+    let mapping = spec.mapping(image.size);
+    let [frame, size, inner] =
+        [image.size, spec.size, mapping.inner].map(|size| [size.width as i32, size.height as i32]);
+    let (floor, matrix) = colour_terms(image);
+    let job = TensorJob {
+        components: components(image),
         tensor: target.address() as u64,
-        strides: recipe.strides().map(|stride| stride as i32),
-        item_bytes: recipe.sample.bytes() as i32,
+        strides: spec.strides().map(|stride| stride as i32),
+        item_bytes: spec.sample.bytes() as i32,
         frame,
         size,
         inner,
-        corner: [placement.left as i32, placement.top as i32],
-        scale: placement.scale(),
-        halves: match picture.pixel.sample {
+        corner: [mapping.left as i32, mapping.top as i32],
+        scale: mapping.scale(),
+        halves: match image.pixel.sample {
             Sample::U8 => [0, 0],
             Sample::U16Be => [0, 1],
             _ => [1, 0],
         },
         floor,
         matrix,
-        gain: recipe.gain,
-        offset: recipe.offset,
-        margin: recipe.margin.unwrap_or(0).into(),
+        gain: spec.gain,
+        offset: spec.offset,
+        margin: spec.margin.unwrap_or(0).into(),
     };
-    let threads = (recipe.size.width, recipe.size.height);
+    let threads = (spec.size.width, spec.size.height);
     // SAFETY: the kernel takes this job, which describes the two views.
-    unsafe { launch(c"picture_to_tensor", job, threads, [&picture.view, target]) }
+    unsafe { launch(c"picture_to_tensor", job, threads, [&image.view, target]) }
 }

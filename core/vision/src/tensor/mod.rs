@@ -1,32 +1,32 @@
-//! Makes a model's input from a picture, in one pass.
+//! Makes a model's input from an image, in one pass.
 //!
 //! The result is what converting to RGB, resizing and normalising would give in
 //! turn. Only the rows that the result samples are read, and no more than two
 //! are held at a time.
 
-mod across;
 mod device;
 mod encoding;
-mod placement;
-mod recipe;
+mod fast_paths;
+mod mapping;
+mod resize;
 mod rows;
-mod shortcuts;
+mod spec;
 mod writer;
 
 use fearless_simd::{Level, Simd, dispatch};
 use pyml_media::{PixelFormat, Result, Size, View, YuvConversion, error};
 
-use self::across::{Line, Resampler};
 use self::encoding::Encoding;
-pub use self::placement::Placement;
-use self::placement::Tap;
-pub use self::recipe::{Layout, Recipe};
+use self::mapping::Tap;
+pub use self::mapping::TensorMapping;
+use self::resize::{Resampler, ResizedRow};
 use self::rows::Rows;
-use self::writer::Writer;
+pub use self::spec::{TensorLayout, TensorSpec};
+use self::writer::TensorWriter;
 
 /// A frame of raw video, in system memory or on a device.
 #[derive(Debug, Clone, Copy)]
-pub struct Picture {
+pub struct SourceImage {
     view: View,
     pixel: &'static PixelFormat,
     encoding: Encoding,
@@ -34,7 +34,7 @@ pub struct Picture {
     yuv: YuvConversion,
 }
 
-impl Picture {
+impl SourceImage {
     pub fn new(
         view: View,
         pixel: &'static PixelFormat,
@@ -53,24 +53,29 @@ impl Picture {
     ///
     /// # Safety
     ///
-    /// The picture's memory must be live. `target` must be [`Recipe::bytes`] aligned bytes
+    /// The image's memory must be live. `target` must be [`TensorSpec::bytes`] aligned bytes
     /// in the same kind of memory, which nothing else uses meanwhile.
-    pub unsafe fn write_tensor(&self, recipe: &Recipe, target: &View) -> Result<()> {
+    pub unsafe fn write_tensor(&self, spec: &TensorSpec, target: &View) -> Result<()> {
         if self.view.device().is_some() {
-            // SAFETY: the caller vouches for both.
-            return unsafe { device::write_tensor(self, recipe, target) };
+            // SAFETY: the caller guarantees both.
+            return unsafe { device::write_tensor(self, spec, target) };
         }
-        let placement = recipe.placement(self.size);
-        // SAFETY: the caller vouches for both.
+        let mapping = spec.mapping(self.size);
+        // SAFETY: the caller guarantees both.
         let (rows, writer) =
-            unsafe { (Rows::new(self), Writer::new(target.address(), recipe, placement)) };
-        dispatch!(Level::new(), simd => paint(simd, rows, writer, placement))
+            unsafe { (Rows::new(self), TensorWriter::new(target.address(), spec, mapping)) };
+        dispatch!(Level::new(), simd => paint(simd, rows, writer, mapping))
     }
 }
 
 #[inline(always)]
-fn paint<S: Simd>(simd: S, mut rows: Rows, mut writer: Writer, placement: Placement) -> Result<()> {
-    let Placement { frame, inner, .. } = placement;
+fn paint<S: Simd>(
+    simd: S,
+    mut rows: Rows,
+    mut writer: TensorWriter,
+    mapping: TensorMapping,
+) -> Result<()> {
+    let TensorMapping { frame, inner, .. } = mapping;
     writer.fill_margins();
     if let Some(order) = rows.byte_order().filter(|_| writer.is_interleaved()) {
         if frame == inner {
@@ -79,7 +84,7 @@ fn paint<S: Simd>(simd: S, mut rows: Rows, mut writer: Writer, placement: Placem
                 writer.write_bytes(
                     y,
                     #[inline(always)]
-                    |rgb| shortcuts::repack(simd, row, order, rgb),
+                    |rgb| fast_paths::repack(simd, row, order, rgb),
                 );
             }
             return Ok(());
@@ -91,7 +96,7 @@ fn paint<S: Simd>(simd: S, mut rows: Rows, mut writer: Writer, placement: Placem
                 writer.write_bytes(
                     y,
                     #[inline(always)]
-                    |rgb| shortcuts::halve(simd, pair, order, rgb),
+                    |rgb| fast_paths::halve(simd, pair, order, rgb),
                 );
             }
             return Ok(());
@@ -100,7 +105,7 @@ fn paint<S: Simd>(simd: S, mut rows: Rows, mut writer: Writer, placement: Placem
 
     let resampler = Resampler::new(&rows, frame.width, inner.width);
     // The two rows of a tap are neighbours, so one is even and the other odd.
-    let mut lines = [Line::new(&resampler), Line::new(&resampler)];
+    let mut lines = [ResizedRow::new(&resampler), ResizedRow::new(&resampler)];
     for (y, Tap { first, weight }) in Tap::all(frame.height, inner.height).enumerate() {
         let pair = [first, first + usize::from(weight > 0.0)];
         for row in pair {

@@ -1,18 +1,18 @@
-//! Reads a picture row by row, and turns a row of YUV into RGB on the way.
+//! Reads an image row by row, and turns a row of YUV into RGB on the way.
 
 use std::slice;
 
 use pyml_media::{Result, RgbLayout, Sample, error};
 use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage, YuvRange, YuvStandardMatrix};
 
-use super::{Encoding, Picture};
+use super::{Encoding, SourceImage};
 
 /// A row comes with this many bytes after it, so that a vector may be loaded at any pixel.
 pub(super) const SLACK: usize = 32;
 
 #[derive(Clone)]
 pub(super) struct Rows<'a> {
-    picture: &'a Picture,
+    image: &'a SourceImage,
     /// A converted row, or a copy of one that has no slack where it is.
     staged: Vec<u8>,
     unpacked: Vec<u8>,
@@ -21,18 +21,14 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// # Safety
     ///
-    /// The picture must be in system memory that is live for `'a`.
-    pub(super) unsafe fn new(picture: &'a Picture) -> Self {
-        Self {
-            picture,
-            staged: vec![0; 4 * picture.size.width as usize + SLACK],
-            unpacked: Vec::new(),
-        }
+    /// The image must be in system memory that is live for `'a`.
+    pub(super) unsafe fn new(image: &'a SourceImage) -> Self {
+        Self { image, staged: vec![0; 4 * image.size.width as usize + SLACK], unpacked: Vec::new() }
     }
 
     /// The order of [`packed`](Self::packed) rows. `None` if each colour has a plane.
     pub(super) fn packing(&self) -> Option<RgbLayout> {
-        match self.picture.encoding {
+        match self.image.encoding {
             Encoding::PackedRgb(order) => Some(order),
             Encoding::PlanarRgb | Encoding::Grey => None,
             _ => Some(RgbLayout::RGBA),
@@ -41,30 +37,30 @@ impl<'a> Rows<'a> {
 
     /// The same, where grey bytes count as a pixel whose colours are all in one place.
     pub(super) fn byte_order(&self) -> Option<RgbLayout> {
-        let is_grey = (self.picture.encoding, self.sample()) == (Encoding::Grey, Sample::U8);
+        let is_grey = (self.image.encoding, self.sample()) == (Encoding::Grey, Sample::U8);
         self.packing().or(is_grey.then_some(RgbLayout { step: 1, offsets: [0; 3] }))
     }
 
     pub(super) fn planes(&self) -> usize {
-        self.picture.pixel.planes.len()
+        self.image.pixel.planes.len()
     }
 
     pub(super) fn sample(&self) -> Sample {
-        self.picture.pixel.sample
+        self.image.pixel.sample
     }
 
-    /// The bytes of a plane for the picture's row `y`, and `extra` more.
+    /// The bytes of a plane for the image's row `y`, and `extra` more.
     fn bytes(&self, index: usize, y: usize, extra: usize) -> &'a [u8] {
-        assert!(y < self.picture.size.height as usize);
-        let plane = &self.picture.view.planes()[index];
-        let row = plane.row(y / self.picture.pixel.planes[index].step.1);
-        // SAFETY: the picture is live, and only `stored` asks for more than the row.
+        assert!(y < self.image.size.height as usize);
+        let plane = &self.image.view.planes()[index];
+        let row = plane.row(y / self.image.pixel.planes[index].step.1);
+        // SAFETY: the image is live, and only `stored` asks for more than the row.
         unsafe { slice::from_raw_parts(row, plane.shape.row_bytes + extra) }
     }
 
     /// A row as it is, with slack, of a plane that has every row.
     pub(super) fn stored(&mut self, index: usize, y: usize) -> &[u8] {
-        let plane = &self.picture.view.planes()[index];
+        let plane = &self.image.view.planes()[index];
         if (plane.shape.rows - 1 - y) as isize * plane.stride >= SLACK as isize {
             return self.bytes(index, y, SLACK);
         }
@@ -75,7 +71,7 @@ impl<'a> Rows<'a> {
 
     /// A row of packed RGB, with slack.
     pub(super) fn packed(&mut self, y: usize) -> Result<&[u8]> {
-        let Picture { encoding, size, yuv, .. } = *self.picture;
+        let SourceImage { encoding, size, yuv, .. } = *self.image;
         let range = if yuv.full_range { YuvRange::Full } else { YuvRange::Limited };
         let (matrix, mode) =
             (YuvStandardMatrix::Custom(yuv.kr, yuv.kb), YuvConversionMode::Balanced);

@@ -8,10 +8,10 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 use pyml_media::{RgbLayout, Sample};
 
-use super::across::{Line, UNIT};
+use super::fast_paths::repack;
+use super::resize::{ResizedRow, UNIT};
 use super::rows::SLACK;
-use super::shortcuts::repack;
-use super::{Layout, Placement, Recipe};
+use super::{TensorLayout, TensorMapping, TensorSpec};
 
 enum Numbers<'a> {
     F32(&'a mut [f32]),
@@ -20,15 +20,15 @@ enum Numbers<'a> {
     U8(&'a mut [u8]),
 }
 
-pub(super) struct Writer<'a> {
+pub(super) struct TensorWriter<'a> {
     numbers: Numbers<'a>,
     /// Room for a row of RGBA.
     bytes: Vec<u8>,
-    recipe: &'a Recipe,
-    placement: Placement,
+    spec: &'a TensorSpec,
+    mapping: TensorMapping,
 }
 
-/// One colour of a row of the tensor, as the two lines that it lies between.
+/// One colour of a row of the tensor, as the two resized rows that it lies between.
 #[derive(Clone, Copy)]
 struct Blend<'a> {
     lines: [&'a [f32]; 2],
@@ -52,15 +52,15 @@ impl Blend<'_> {
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> TensorWriter<'a> {
     /// # Safety
     ///
-    /// `address` must have [`Recipe::bytes`] aligned bytes that nothing else uses during `'a`.
-    pub(super) unsafe fn new(address: usize, recipe: &'a Recipe, placement: Placement) -> Self {
-        let (len, width) = (recipe.shape().iter().product(), placement.inner.width as usize);
-        // SAFETY: the caller vouches for the memory.
+    /// `address` must have [`TensorSpec::bytes`] aligned bytes that nothing else uses during `'a`.
+    pub(super) unsafe fn new(address: usize, spec: &'a TensorSpec, mapping: TensorMapping) -> Self {
+        let (len, width) = (spec.shape().iter().product(), mapping.inner.width as usize);
+        // SAFETY: the caller guarantees the memory.
         let numbers = unsafe {
-            match recipe.sample {
+            match spec.sample {
                 Sample::F32 => Numbers::F32(slice::from_raw_parts_mut(address as _, len)),
                 Sample::F16 => {
                     Numbers::F16(slice::from_raw_parts_mut(address as _, len), vec![0.0; 3 * width])
@@ -68,49 +68,51 @@ impl<'a> Writer<'a> {
                 _ => Numbers::U8(slice::from_raw_parts_mut(address as _, len)),
             }
         };
-        Self { numbers, bytes: vec![0; 4 * width + SLACK], recipe, placement }
+        Self { numbers, bytes: vec![0; 4 * width + SLACK], spec, mapping }
     }
 
     pub(super) fn is_interleaved(&self) -> bool {
-        self.recipe.layout == Layout::Hwc
+        self.spec.layout == TensorLayout::Hwc
     }
 
-    /// Writes the picture's row `y` of an interleaved tensor, which `make` gives as RGB bytes.
+    /// Writes the image's row `y` of an interleaved tensor, which `make` gives as RGB bytes.
     #[inline(always)]
     pub(super) fn write_bytes(&mut self, y: usize, make: impl FnOnce(&mut [u8])) {
-        let (span, recipe) = (self.span(0, y), self.recipe);
+        let (span, spec) = (self.span(0, y), self.spec);
         let levels = &mut self.bytes[..span.len()];
         make(match &mut self.numbers {
             Numbers::U8(all) => &mut all[span.clone()],
             _ => levels,
         });
         match &mut self.numbers {
-            Numbers::F32(all) => normalise(levels, recipe, &mut all[span]),
+            Numbers::F32(all) => normalise(levels, spec, &mut all[span]),
             Numbers::F16(all, wide) => {
-                normalise(levels, recipe, wide);
+                normalise(levels, spec, wide);
                 all[span].convert_from_f32_slice(wide);
             }
             Numbers::U8(_) => {}
         }
     }
 
-    /// Where a colour of the picture's row is. With HWC, that of red has all three.
+    /// Where a colour of the image's row is. With HWC, that of red has all three.
     #[inline(always)]
     fn span(&self, colour: usize, y: usize) -> Range<usize> {
-        let (Placement { left, top, inner, .. }, strides) = (self.placement, self.recipe.strides());
+        let (TensorMapping { left, top, inner, .. }, strides) = (self.mapping, self.spec.strides());
         let start =
             colour * strides[0] + (top as usize + y) * strides[1] + left as usize * strides[2];
         start..start + inner.width as usize * strides[2]
     }
 
     pub(super) fn fill_margins(&mut self) {
-        let Recipe { margin: Some(level), gain, offset, layout, .. } = *self.recipe else { return };
+        let TensorSpec { margin: Some(level), gain, offset, layout, .. } = *self.spec else {
+            return;
+        };
         let values: [f32; 3] = std::array::from_fn(|at| f32::from(level) * gain[at] + offset[at]);
-        let runs = if layout == Layout::Chw { 3 } else { 1 };
-        let run_len = self.recipe.shape().iter().product::<usize>() / runs;
+        let runs = if layout == TensorLayout::Chw { 3 } else { 1 };
+        let run_len = self.spec.shape().iter().product::<usize>() / runs;
         for run in 0..runs {
-            let pixel = if layout == Layout::Chw { [values[run]; 3] } else { values };
-            let (rows, end) = (self.placement.inner.height as usize, (run + 1) * run_len);
+            let pixel = if layout == TensorLayout::Chw { [values[run]; 3] } else { values };
+            let (rows, end) = (self.mapping.inner.height as usize, (run + 1) * run_len);
             let mut start = run * run_len;
             for y in 0..=rows {
                 let shown = if y < rows { self.span(run, y) } else { end..end };
@@ -126,10 +128,16 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Writes the picture's row `y`, which lies `weight` of the way between two lines.
+    /// Writes the image's row `y`, which lies `weight` of the way between two resized rows.
     #[inline(always)]
-    pub(super) fn blend<S: Simd>(&mut self, simd: S, y: usize, lines: [&Line; 2], weight: f32) {
-        let Recipe { gain, offset, layout, .. } = self.recipe;
+    pub(super) fn blend<S: Simd>(
+        &mut self,
+        simd: S,
+        y: usize,
+        lines: [&ResizedRow; 2],
+        weight: f32,
+    ) {
+        let TensorSpec { gain, offset, layout, .. } = self.spec;
         let blend = |colour: usize| {
             let gain = gain[colour] / f32::from(UNIT);
             Blend {
@@ -139,12 +147,14 @@ impl<'a> Writer<'a> {
             }
         };
         match layout {
-            Layout::Chw => {
+            TensorLayout::Chw => {
                 for colour in 0..3 {
                     self.write_colour(self.span(colour, y), blend(colour));
                 }
             }
-            Layout::Hwc => self.write_pixels(simd, self.span(0, y), [blend(0), blend(1), blend(2)]),
+            TensorLayout::Hwc => {
+                self.write_pixels(simd, self.span(0, y), [blend(0), blend(1), blend(2)])
+            }
         }
     }
 
@@ -196,11 +206,11 @@ fn repeat<T: Copy>(gap: &mut [T], pixel: [T; 3]) {
 }
 
 #[inline(always)]
-fn normalise(rgb: &[u8], recipe: &Recipe, values: &mut [f32]) {
+fn normalise(rgb: &[u8], spec: &TensorSpec, values: &mut [f32]) {
     // Whole pixels, and whole vectors.
     const RUN: usize = 48;
     let [gains, offsets]: [[f32; RUN]; 2] =
-        [recipe.gain, recipe.offset].map(|terms| std::array::from_fn(|index| terms[index % 3]));
+        [spec.gain, spec.offset].map(|terms| std::array::from_fn(|index| terms[index % 3]));
     let ((runs, rest), (places, last)) = (rgb.as_chunks::<RUN>(), values.as_chunks_mut::<RUN>());
     for (levels, places) in runs.iter().zip(places) {
         for index in 0..RUN {

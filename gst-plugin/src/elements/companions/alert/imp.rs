@@ -7,7 +7,7 @@ use gst_base::subclass::BaseTransformMode;
 use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_companions::alerts::{self, Watch};
+use pyml_companions::alerts::{self, RuleEvaluator};
 use pyml_media::Geometry;
 
 use super::delivery::{Broker, Delivery, Destination, Webhook};
@@ -46,8 +46,8 @@ impl Default for Settings {
 }
 
 impl Settings {
-    fn watch(&self) -> Result<Watch, String> {
-        self.rules.as_deref().unwrap_or_default().parse().map(Watch::new)
+    fn watch(&self) -> Result<RuleEvaluator, String> {
+        self.rules.as_deref().unwrap_or_default().parse().map(RuleEvaluator::new)
     }
 
     fn destinations(&self) -> Result<Vec<Destination>, String> {
@@ -69,7 +69,7 @@ impl Settings {
 struct State {
     /// The text that `watch` was last asked to follow.
     rules: Option<String>,
-    watch: Watch,
+    watch: RuleEvaluator,
     delivery: Delivery,
     geometry: Option<Geometry>,
     painter: Option<Painter>,

@@ -11,12 +11,12 @@ use super::rules::Rules;
 
 /// Rules, and the time in the stream at which each last fired.
 #[derive(Default)]
-pub struct Watch {
+pub struct RuleEvaluator {
     rules: Rules,
     fired: Vec<Option<Duration>>,
 }
 
-impl Watch {
+impl RuleEvaluator {
     pub fn new(rules: Rules) -> Self {
         Self { fired: vec![None; rules.0.len()], rules }
     }

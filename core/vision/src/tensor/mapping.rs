@@ -3,7 +3,7 @@
 use pyml_media::Size;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Placement {
+pub struct TensorMapping {
     pub frame: Size,
     pub tensor: Size,
     /// The part of the tensor that shows the frame.
@@ -12,7 +12,7 @@ pub struct Placement {
     pub(crate) top: u32,
 }
 
-impl Placement {
+impl TensorMapping {
     pub(super) fn new(frame: Size, tensor: Size, letterbox: bool) -> Self {
         let ratio = |side: fn(Size) -> u32| f64::from(side(tensor)) / f64::from(side(frame));
         let scale = ratio(|size| size.width).min(ratio(|size| size.height));

@@ -2,29 +2,33 @@
 
 use pyml_media::{Sample, Size, limits};
 
-use super::Placement;
+use super::TensorMapping;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+pub enum TensorLayout {
     Chw,
     Hwc,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Recipe {
+pub struct TensorSpec {
     pub(crate) size: Size,
-    pub(crate) layout: Layout,
+    pub(crate) layout: TensorLayout,
     pub(crate) sample: Sample,
     /// A level of 0 to 255 becomes `level * gain + offset`, in red, green and blue.
     pub(crate) gain: [f32; 3],
     pub(crate) offset: [f32; 3],
-    /// The level of a letterbox's margins. Without one, the picture is stretched.
+    /// The level of a letterbox's margins. Without one, the image is stretched.
     pub(crate) margin: Option<u8>,
 }
 
-impl Recipe {
+impl TensorSpec {
     /// Floats run from 0 to 1, and bytes from 0 to 255. The errors name a user's arguments.
-    pub fn new([width, height]: [i64; 2], layout: Layout, sample: Sample) -> Result<Self, String> {
+    pub fn new(
+        [width, height]: [i64; 2],
+        layout: TensorLayout,
+        sample: Sample,
+    ) -> Result<Self, String> {
         if width.min(height) < 1 {
             return Err(format!("a tensor needs at least one pixel, not {width}×{height}"));
         }
@@ -56,8 +60,8 @@ impl Recipe {
         Self { margin: Some(margin), ..self }
     }
 
-    pub fn placement(&self, frame: Size) -> Placement {
-        Placement::new(frame, self.size, self.margin.is_some())
+    pub fn mapping(&self, frame: Size) -> TensorMapping {
+        TensorMapping::new(frame, self.size, self.margin.is_some())
     }
 
     pub fn sample(&self) -> Sample {
@@ -67,8 +71,8 @@ impl Recipe {
     pub fn shape(&self) -> [usize; 3] {
         let (width, height) = (self.size.width as usize, self.size.height as usize);
         match self.layout {
-            Layout::Chw => [3, height, width],
-            Layout::Hwc => [height, width, 3],
+            TensorLayout::Chw => [3, height, width],
+            TensorLayout::Hwc => [height, width, 3],
         }
     }
 
@@ -80,8 +84,8 @@ impl Recipe {
     pub(crate) fn strides(&self) -> [usize; 3] {
         let (width, height) = (self.size.width as usize, self.size.height as usize);
         match self.layout {
-            Layout::Chw => [width * height, width, 1],
-            Layout::Hwc => [1, 3 * width, 3],
+            TensorLayout::Chw => [width * height, width, 1],
+            TensorLayout::Hwc => [1, 3 * width, 3],
         }
     }
 }

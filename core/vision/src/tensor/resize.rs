@@ -4,20 +4,20 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i16x16, u8x32, u16x16, u32x8, u64x4};
 use pyml_media::{Result, RgbLayout, Sample};
 
-use super::placement::Tap;
+use super::mapping::Tap;
 use super::rows::Rows;
 
-/// What the two weights of a pixel add up to, and so one level in a [`Line`].
+/// What the two weights of a pixel add up to, and so one level in a [`ResizedRow`].
 pub(super) const UNIT: i16 = 1 << 14;
 const LANES: usize = 8;
 
 /// A resized row, with one run of numbers for each colour, or one for grey.
-pub(super) struct Line {
+pub(super) struct ResizedRow {
     row: Option<usize>,
     runs: Vec<Vec<[f32; LANES]>>,
 }
 
-impl Line {
+impl ResizedRow {
     pub(super) fn new(resampler: &Resampler) -> Self {
         Self { row: None, runs: vec![vec![[0.0; LANES]; resampler.groups.len()]; resampler.runs] }
     }
@@ -63,14 +63,14 @@ impl Resampler {
         Self { groups, runs, reach }
     }
 
-    /// Makes `line` hold the picture's row `y`, unless it does.
+    /// Makes `line` hold the image's row `y`, unless it does.
     #[inline(always)]
     pub(super) fn resample<S: Simd>(
         &self,
         simd: S,
         rows: &mut Rows,
         y: usize,
-        line: &mut Line,
+        line: &mut ResizedRow,
     ) -> Result<()> {
         if line.row.replace(y) == Some(y) {
             return Ok(());
@@ -98,7 +98,7 @@ impl Resampler {
         let ([r, g, b], next) = (order.offsets.map(|at| at as u8), order.step as u8);
         let pairs = each_half(simd, [r, g, r + next, g + next, b, b, b + next, b + next]);
         for (((group, red), green), blue) in self.groups.iter().zip(red).zip(green).zip(blue) {
-            // SAFETY: the row has the reach.
+            // SAFETY: the row is at least `reach` long.
             let [red_green, blues] = unsafe { group.gather(simd, row, pairs) };
             *red = group.weigh(simd, red_green & 0xff).to_array();
             *green = group.weigh(simd, red_green >> 8).to_array();
@@ -116,7 +116,7 @@ impl Resampler {
         };
         let pairs = each_half(simd, std::array::from_fn(|index| pairs[index % 4]));
         for (group, levels) in self.groups.iter().zip(run) {
-            // SAFETY: the row has the reach.
+            // SAFETY: the row is at least `reach` long.
             let [deep, _] = unsafe { group.gather(simd, row, pairs) };
             // Samples now run to 65535, and are signed for the multiplication.
             let centred = group.weigh(simd, deep ^ 0x8000);
@@ -141,7 +141,7 @@ impl Group {
     /// The row must have those bytes.
     #[inline(always)]
     unsafe fn gather<S: Simd>(&self, simd: S, row: &[u8], order: u8x32<S>) -> [u16x16<S>; 2] {
-        // SAFETY: the caller vouches for the length.
+        // SAFETY: the caller guarantees the length.
         let at = |lane: usize| unsafe {
             row.as_ptr().add(self.starts[lane] as usize).cast::<u64>().read_unaligned()
         };

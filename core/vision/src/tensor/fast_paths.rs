@@ -1,4 +1,4 @@
-//! Makes a row of RGB bytes at the picture's own size, or at half of it.
+//! Makes a row of RGB bytes at the image's own size, or at half of it.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u16x8};
@@ -17,7 +17,7 @@ fn source(order: RgbLayout, index: usize) -> usize {
 /// The row must have so many bytes there.
 #[inline(always)]
 unsafe fn load<const N: usize>(row: &[u8], at: usize) -> [u8; N] {
-    // SAFETY: the caller vouches for the length.
+    // SAFETY: the caller guarantees the length.
     unsafe { row.as_ptr().add(at).cast::<[u8; N]>().read() }
 }
 
@@ -26,7 +26,7 @@ unsafe fn load<const N: usize>(row: &[u8], at: usize) -> [u8; N] {
 /// The row must have room for the bytes there.
 #[inline(always)]
 unsafe fn store<const N: usize>(bytes: [u8; N], row: &mut [u8], at: usize) {
-    // SAFETY: the caller vouches for the length.
+    // SAFETY: the caller guarantees the length.
     unsafe { row.as_mut_ptr().add(at).cast::<[u8; N]>().write(bytes) }
 }
 
