@@ -6,7 +6,7 @@ use pyml_catalogue::{G2gHook, Role};
 use pyml_media::{Format, PixelFormat, RgbLayout, Size};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyInt, PyList, PyString};
 
 use super::meta_sink::MetaSink;
 use crate::hooks::{HookError, HookResult};
@@ -57,6 +57,8 @@ pub(super) struct BoundHook {
     /// The pixel format's name for video, else the caps.
     label: Py<PyString>,
     pub(super) size: Size,
+    /// The width and height, which Python would otherwise allocate for each call.
+    size_arguments: [Py<PyInt>; 2],
 }
 
 impl BoundHook {
@@ -79,13 +81,15 @@ impl BoundHook {
                 )
             })?;
         let label = format.video().and(format.name.as_deref()).unwrap_or(&format.caps);
+        let size = format.geometry().map(|geometry| geometry.size).unwrap_or_default();
         Ok(Self {
             format: format.clone(),
             query,
             hook,
             callable: callable.unbind(),
             label: PyString::new(object.py(), label).unbind(),
-            size: format.geometry().map(|geometry| geometry.size).unwrap_or_default(),
+            size,
+            size_arguments: [size.width, size.height].map(|n| PyInt::new(object.py(), n).unbind()),
         })
     }
 
@@ -134,7 +138,7 @@ impl BoundHook {
         positions: impl ExactSizeIterator<Item = usize> + Clone,
         meta: &Bound<'py, MetaSink>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, Size { width, height }) = (meta.py(), self.size);
+        let (py, [width, height]) = (meta.py(), &self.size_arguments);
         let callable = self.callable.bind(py);
         let memories = positions.clone().map(|position| lease.memory(position));
         if matches!(self.hook, G2gHook::Batch | G2gHook::BatchCuda) {
@@ -175,13 +179,8 @@ impl BoundHook {
         memory: Option<Memory>,
         meta: &Bound<'py, MetaSink>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.callable.bind(meta.py()).call1((
-            FrameBuffer(memory),
-            self.size.width,
-            self.size.height,
-            &self.label,
-            meta,
-        ))
+        let [width, height] = &self.size_arguments;
+        self.callable.bind(meta.py()).call1((FrameBuffer(memory), width, height, &self.label, meta))
     }
 
     pub(super) fn produce_cuda<'py>(

@@ -48,6 +48,10 @@ impl<'py> OutputArray<'py> {
                 exclusive: false,
             });
         }
+        // The lookup below fails on a numpy array, at the cost of an exception.
+        if layout::numpy(py).is_ok() && object.is_exact_instance_of::<PyUntypedArray>() {
+            return Self::array(object.cast_into()?);
+        }
         if let Some(interface) = object.getattr_opt(intern!(py, ARRAY_INTERFACE))? {
             return Self::on_device(object, &interface);
         }
