@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner, installation, modelpipe
+from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner, application, installation, modelpipe
 
 LOADER = "libgstpython.so"
 # Tests of g2g, the core, models and packaging, which are not run again on the second GStreamer.
@@ -20,14 +20,22 @@ def pytest_addoption(parser):
     parser.addoption("--models", action="store_true", help="also run the slower real models")
 
 
+def runs_from_application(item, params):
+    """One calling convention is enough there, since the program makes no difference to it."""
+    is_marked = any(map(item.get_closest_marker, ("application", "smoke")))
+    return is_marked and params.get("convention", "pyml") == "pyml"
+
+
 def pytest_collection_modifyitems(config, items):
     def is_wanted(item):
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        if params.get("backend") == "app" and not runs_from_application(item, params):
+            return False
         if item.get_closest_marker("models") and not config.getoption("--models"):
             return False
         if not installation.IS_NEW:
             return not item.get_closest_marker("new_gstreamer")
-        backend = getattr(item, "callspec", None) and item.callspec.params.get("backend")
-        return backend != "g2g" and not SAME_ON_ANY_GSTREAMER.search(item.nodeid)
+        return params.get("backend") != "g2g" and not SAME_ON_ANY_GSTREAMER.search(item.nodeid)
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
@@ -73,8 +81,17 @@ def environment(tmp_path_factory, system_plugins):
     return variables
 
 
-@pytest.fixture(params=BACKENDS)
+@pytest.fixture(scope="session")
+def application_program(tmp_path_factory):
+    return application.build(tmp_path_factory.mktemp("application"))
+
+
+@pytest.fixture(params=[*BACKENDS, "app"])
 def backend(request, tmp_path, environment):
+    """Each backend's launcher and, for tests marked `application` or `smoke`, a C application."""
+    if request.param == "app":
+        program = request.getfixturevalue("application_program")
+        return application.ApplicationRunner(program, tmp_path, environment)
     return Runner(request.param, tmp_path, environment)
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import CONVENTIONS, PROBE, pictures, subject
 
+pytestmark = pytest.mark.application
+
 FINDER = "add_box('cat', 40, 40, 80, 80, 0.75, track_id=7)\nadd_blob('note', b'\\0hi')"
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import PROBE, pictures, subject
 
+pytestmark = pytest.mark.application
+
 LINE = "videotestsrc num-buffers=5 ! videoconvert ! pyelement module=subject.py {} ! " + PROBE
 
 

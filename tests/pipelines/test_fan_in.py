@@ -1,8 +1,11 @@
 """Several streams into one class."""
 
 import numpy as np
+import pytest
 
 from tests.harness import PROBE, pictures
+
+pytestmark = pytest.mark.application
 
 MIXERS = {
     "pyml": """

@@ -5,6 +5,8 @@ import pytest
 
 from tests.harness import PROBE, pictures, subject
 
+pytestmark = pytest.mark.application
+
 SECOND = 1_000_000_000
 AUDIO = "audio/x-raw,format=S16LE,rate=16000,channels=1"
 TEXT = "text/x-raw,format=utf8"

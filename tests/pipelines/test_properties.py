@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import subject
 
+pytestmark = pytest.mark.application
+
 LINE = "videotestsrc num-buffers=1 ! videoconvert ! pyelement module=subject.py {} ! fakesink"
 REPORT = "say(self.kernel_size, self.gain, self.enabled, self.title)"
 

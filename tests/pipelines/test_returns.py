@@ -5,6 +5,8 @@ import pytest
 
 from tests.harness import PROBE, pictures, subject
 
+pytestmark = pytest.mark.application
+
 FRAME = 40_000_000
 
 

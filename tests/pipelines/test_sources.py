@@ -2,7 +2,11 @@
 
 import time
 
+import pytest
+
 from tests.harness import PROBE
+
+pytestmark = pytest.mark.application
 
 SECOND = 1_000_000_000
 

@@ -5,6 +5,8 @@ import pytest
 
 from tests.harness import PROBE, pictures, subject
 
+pytestmark = pytest.mark.application
+
 MS = 1_000_000
 
 # Each adds 100 to a frame's pixels, and labels it with the value that they had.
