@@ -3,7 +3,6 @@
 import re
 import subprocess
 import threading
-import time
 from urllib.parse import quote
 
 import pytest
@@ -11,6 +10,7 @@ import pytest
 from tests.alerts.conftest import LOOPBACK, address
 from tests.alerts.scenes import CAT, aloud, numbered, numbers, scene
 from tests.harness import PROBE
+from tests.harness.streams import wait_until
 
 SECRET = "s3cret"
 BEARER = "webhook-token-environment-variable=ALERT_TOKEN"
@@ -82,11 +82,11 @@ def test_a_busy_server_is_asked_again(gst, webhook):
     server = webhook(lambda: (next(statuses), {}))
     line = f"{numbered(gst, -1)} cooldown=3600 webhook-url={server.url} ! fakesink sync=true"
     process = gst.start(gst.command(line))
-    deadline = time.monotonic() + 30
-    while len(server.alerts) < 3 and time.monotonic() < deadline:
-        time.sleep(0.05)
-    process.terminate()
-    gst.finish(process)
+    try:
+        wait_until(lambda: len(server.alerts) >= 3)
+    finally:
+        process.terminate()
+        gst.finish(process)
     assert numbers(server.alerts) == [0, 0, 0]
 
 

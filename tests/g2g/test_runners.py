@@ -2,7 +2,6 @@
 
 import json
 import signal
-import time
 
 import pytest
 
@@ -130,16 +129,26 @@ STREAMS = """
             while True:
                 yield np.ones((480, 640, 3), "u1")
                 time.sleep(self.nap)
+    class Stalled(pyml.Source):
+        OUTPUT_CAPS = Slow.OUTPUT_CAPS
+        def frames(self):
+            yield np.ones((480, 640, 3), "u1")
+            wait_for("resume")
+            yield np.ones((480, 640, 3), "u1")
     class Rounds(pyml.Aggregator):
+        count = 0
         def process_batch(self, frames):
             resident = int(open("/proc/self/statm").read().split()[1]) * 4096
-            say([frame.stream for frame in frames], time.time(), resident)
+            say([frame.stream for frame in frames], resident)
+            self.count += frames[0].stream == 0
+            if self.count == 10:
+                touch("resume")
 """
 
 
 def rounds(runner, first, second):
     runner.write("streams.py", STREAMS)
-    source = "pysrc module=streams.py class=Slow"
+    source = "pysrc module=streams.py"
     return runner.run(
         "pyaggregator name=m module=streams.py class=Rounds ! fakesink "
         f"{source} {first} ! m.sink_0 {source} {second} ! m.sink_1"
@@ -147,15 +156,15 @@ def rounds(runner, first, second):
 
 
 def test_a_live_input_that_stalls_does_not_hold_up_the_rest(runner):
-    said = rounds(runner, "is-live=true num-buffers=10", "is-live=true num-buffers=2 nap=3")
-    times = [when for streams, when, _ in said if 0 in streams]
-    assert len(times) == 10 and times[-1] < time.time() - 1.5
+    # The second input resumes only when the class has had all ten frames of the first.
+    said = rounds(runner, "class=Slow is-live=true num-buffers=10", "class=Stalled is-live=true")
+    assert sorted(stream for streams, _ in said for stream in streams) == [0] * 10 + [1] * 2
 
 
 def test_a_fast_input_does_not_fill_memory_beside_a_slow_one(runner):
-    said = rounds(runner, "num-buffers=600", "num-buffers=20 nap=0.05")
-    assert [streams for streams, _, _ in said] == [[0, 1]] * 20 + [[0]] * 580
-    assert max(resident for _, _, resident in said) - said[0][2] < 100_000_000
+    said = rounds(runner, "class=Slow num-buffers=600", "class=Slow num-buffers=20 nap=0.05")
+    assert [streams for streams, _ in said] == [[0, 1]] * 20 + [[0]] * 580
+    assert max(resident for _, resident in said) - said[0][1] < 100_000_000
 
 
 @pytest.mark.parametrize("is_followed", [False, True])
@@ -170,8 +179,8 @@ def test_an_aggregator_does_not_wait_for_dropped_frames(runner, is_followed):
         "pyaggregator name=m module=streams.py class=Rounds format=RGBA ! fakesink",
         time_limit=30,
     ).said
-    assert [streams for streams, _, _ in said] == [[0] if n % 400 else [0, 1] for n in range(600)]
-    assert max(resident for _, _, resident in said) - said[0][2] < 100_000_000
+    assert [streams for streams, _ in said] == [[0] if n % 400 else [0, 1] for n in range(600)]
+    assert max(resident for _, resident in said) - said[0][1] < 100_000_000
 
 
 ENDLESS = """

@@ -104,6 +104,7 @@ def test_a_search_in_the_same_process_holds_the_stream_back_and_loses_nothing(gs
     line = f"{embedder(gst, count=2500)} ! mp_embeddingsink name=sink location=index model-name=m"
     [(held, while_held, at_end)] = gst.application(f"""
         import sqlite3, time
+        from kit import wait_for
         pipeline = Gst.parse_launch("{line}")
         sink = pipeline.get_by_name("sink")
         seen = record(sink)
@@ -112,17 +113,23 @@ def test_a_search_in_the_same_process_holds_the_stream_back_and_loses_nothing(gs
         count = lambda: index.execute("SELECT count(*) FROM embeddings").fetchone()[0]
         index.execute("BEGIN")
         count()
+        buffers = lambda: sum(item[0] == "buffer" for item in seen)
+        def wait_for_the_writer(*_):
+            if buffers() < 2:
+                return Gst.PadProbeReturn.OK
+            wait_for("index-journal")
+            return Gst.PadProbeReturn.REMOVE
+        sink.get_static_pad("sink").add_probe(Gst.PadProbeType.BUFFER, wait_for_the_writer)
         play(pipeline)
-        before = 0
-        while len(seen) < 1024 or len(seen) > before:
-            before = len(seen)
-            time.sleep(0.3)
-        held, while_held = len(seen), count()
+        while buffers() < 1026:
+            time.sleep(0.05)
+        held, while_held = buffers(), count()
         index.rollback()
         finish(pipeline)
         say(held, while_held, count())
     """).said
-    assert held < 2100 and (while_held, at_end) == (0, 2500)
+    # One row is in the writer's transaction, 1024 fill its queue, and the next one blocks.
+    assert (held, while_held, at_end) == (1026, 0, 2500)
 
 
 def test_a_locked_index_does_not_hold_up_another(gst):

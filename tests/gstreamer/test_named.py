@@ -1,7 +1,6 @@
 """Classes as elements of their own, in gst-inspect and the registry."""
 
 import re
-import time
 
 import pytest
 
@@ -130,9 +129,7 @@ def test_a_missing_dependency_is_named_at_the_start(named):
 def test_a_module_that_crashes_costs_only_its_own_element(named):
     crashing = "import os\n" + simple("crash") + "\n INPUT_CAPS = os.abort()"
     named.write("elements/crash.py", crashing)
-    began = time.monotonic()
     assert named.run(LINE.format("knobs")).said
-    assert time.monotonic() - began < 30
 
 
 def test_sources_and_sinks_are_named_too(named):

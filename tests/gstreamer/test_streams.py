@@ -203,7 +203,7 @@ def test_a_short_stream_ends_at_once_and_a_pipeline_runs_again(gst):
 
 
 def test_a_stalled_consumer_holds_the_sources_back_and_loses_nothing(gst):
-    sinks = [f"{sink} async=false" for sink in SINKS]
+    sinks = [f"{SINKS[0]} async=false", f"identity sleep-time=1000 ! {SINKS[1]} async=false"]
     program = f"""
         import time
         pipeline = Gst.parse_launch({line([source(200)] * 2, sinks, HOST, "max-queue-size=3")!r})
@@ -211,15 +211,15 @@ def test_a_stalled_consumer_holds_the_sources_back_and_loses_nothing(gst):
         seen = [record(pipeline.get_by_name(f"sink{{index}}")) for index in range(2)]
         count = lambda items: sum(item[0] == "buffer" for item in items)
         pad = pipeline.get_by_name("d").get_static_pad("src_1")
+        held = frames_between(pipeline.get_by_name("m").get_static_pad("sink_0"), pad.get_peer())
         stall = Gst.PadProbeType.BLOCK | Gst.PadProbeType.BUFFER
         probe = pad.add_probe(stall, lambda *_: Gst.PadProbeReturn.OK)
         play(pipeline)
         while count(fed) < 7:
             time.sleep(0.01)
-        time.sleep(0.3)
-        say(count(fed))
         pad.remove_probe(probe)
         finish(pipeline)
+        say(max(held))
         say([count(items) for items in seen])
     """
     assert gst.application(program).said == [7, [200, 200]]

@@ -122,20 +122,19 @@ def test_a_seek_flushes_every_worker(gst, executor):
     assert result.said == ["flush"] * 3
 
 
-def test_a_stalled_consumer_holds_the_source_back(gst, executor):
+def test_a_slow_consumer_holds_the_source_back(gst, executor):
     gst.write("subject.py", subject("pyml"))
     result = gst.application(
         f"""
-        import time
-        pipeline = Gst.parse_launch("videotestsrc ! pyelement name=e module=subject.py executor={executor} workers=2 ! fakesink")
-        seen = record(pipeline.get_by_name("e"))
-        play(pipeline, Gst.State.PAUSED)
-        time.sleep(0.5)
-        say(sum(one[0] == "buffer" for one in seen))
-        pipeline.set_state(Gst.State.NULL)
+        pipeline = Gst.parse_launch("videotestsrc num-buffers=40 ! pyelement name=e module=subject.py executor={executor} workers=2 "
+                                    "! identity name=slow sleep-time=5000 ! fakesink")
+        held = frames_between(pipeline.get_by_name("e").sinkpads[0], pipeline.get_by_name("slow").sinkpads[0])
+        finish(pipeline)
+        say(len(held), max(held))
         """
     )
-    assert result.said[0] <= 5
+    [[count, most]] = result.said
+    assert count == 40 and most <= 5
 
 
 def test_the_time_that_frames_are_held_is_in_the_latency(gst, executor):

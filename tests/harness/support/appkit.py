@@ -7,7 +7,19 @@ gi.require_version("Gst", "1.0")
 gi.require_version("GstVideo", "1.0")
 from gi.repository import Gst, GstVideo  # noqa: E402
 
-__all__ = ["Gst", "GstVideo", "checksum", "finish", "np", "play", "pyml", "record", "say", "seek"]
+__all__ = [
+    "Gst",
+    "GstVideo",
+    "checksum",
+    "finish",
+    "frames_between",
+    "np",
+    "play",
+    "pyml",
+    "record",
+    "say",
+    "seek",
+]
 
 Gst.init([])
 
@@ -56,3 +68,15 @@ def record(element, pad="sink"):
     kinds = Gst.PadProbeType.DATA_DOWNSTREAM | Gst.PadProbeType.EVENT_FLUSH
     element.get_static_pad(pad).add_probe(kinds, note)
     return seen
+
+
+def frames_between(upstream, downstream):
+    """A list that gets, as each buffer reaches the pad `downstream`, the number of buffers that
+    have reached `upstream` and not yet left, itself included."""
+    entered, held = [], []
+    ok = Gst.PadProbeReturn.OK
+    upstream.add_probe(Gst.PadProbeType.BUFFER, lambda *_: entered.append(None) or ok)
+    downstream.add_probe(
+        Gst.PadProbeType.BUFFER, lambda *_: held.append(len(entered) - len(held)) or ok
+    )
+    return held
