@@ -19,6 +19,7 @@ def host(backend, name, *arguments, **parts):
     return f"pyelement module={name}.py"
 
 
+@pytest.mark.smoke
 def test_results_follow_conversion_and_scaling(backend, convention):
     scale = "videoconvert ! videoscale ! video/x-raw,format=I420,width=160,height=120"
     [frame] = play(backend, host(backend, "find", convention, FINDER), scale, PROBE).said

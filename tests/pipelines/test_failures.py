@@ -40,6 +40,7 @@ def test_an_exception_in_init_is_reported(backend):
     backend.fail(LINE.format(""), "Subject.__init__", "OSError: no camera", f"line {line_of(path)}")
 
 
+@pytest.mark.smoke
 def test_the_frame_that_failed_never_goes_on(backend, convention):
     frames = pictures.random("RGB", 16, 8, count=6)
     body = "say(self.count)\nassert self.count != 3, 'third'"

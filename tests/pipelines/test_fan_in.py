@@ -42,6 +42,7 @@ def two_chains(backend, element, sink, first, second):
     )
 
 
+@pytest.mark.smoke
 def test_an_input_that_ends_does_not_hold_up_the_rest(backend, convention):
     backend.write("mix.py", MIXERS[convention])
     element, sink = "pyaggregator module=mix.py", "filesink location=out.raw"

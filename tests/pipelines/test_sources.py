@@ -32,6 +32,7 @@ COUNTERS = {
 }
 
 
+@pytest.mark.smoke
 def test_frames_are_stamped_by_their_rate(backend, convention):
     backend.write("count.py", COUNTERS[convention])
     said = backend.run(

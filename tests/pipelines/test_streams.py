@@ -83,6 +83,7 @@ def test_one_call_gives_each_stream_its_own_results(backend, convention, how):
     assert times == [(n * 40 * MS, 40 * MS) for n in range(4)]
 
 
+@pytest.mark.smoke
 def test_streams_of_different_sizes_are_each_edited_in_place(backend, convention):
     backend.write("model.py", MODELS[convention])
     streams = flat(1, 2), flat(11, 12, width=9), flat(21, 22)

@@ -15,6 +15,7 @@ def host(executor, workers=2):
     return f"pyelement module=subject.py executor={executor} workers={workers}"
 
 
+@pytest.mark.smoke
 def test_frames_leave_in_order_with_their_edits_and_results(backend, convention, executor):
     body = """
 time.sleep(number % 3 * 0.01)
