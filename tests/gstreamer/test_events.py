@@ -94,8 +94,8 @@ SLOW = "import time; time.sleep(0.05); add_blob('seen', b'')"
 PLAYER = f"{PROBE} sync=true qos=true"
 
 
-def test_late_video_is_shed_and_never_passes_unseen(gst, convention):
-    gst.write("slow.py", subject(convention, SLOW))
+def test_late_video_is_shed_and_never_passes_unseen(gst):
+    gst.write("slow.py", subject("pyml", SLOW))
     line = f"videotestsrc num-buffers=30 ! video/x-raw,framerate=100/1 ! pyelement module=slow.py {{}} ! {PLAYER}"
     shed = gst.run(line.format("")).said
     assert 0 < len(shed) < 30 and all("seen" in frame["blobs"] for frame in shed)

@@ -148,5 +148,6 @@ def test_a_failure_on_the_very_first_frame_always_ends_the_run(backend):
     backend.write("quick.py", "class Quick:\n    def g2g_process(self, *_): 1 / 0")
     # On one core the frame can fail before the launcher has begun to wait.
     command = backend.command("videotestsrc ! pyelement module=quick.py ! fakesink")
-    for _ in range(30):
+    # Only gst-launch can miss the error then, so only there is the race run many times.
+    for _ in range(30 if command[0] == "gst-launch-1.0" else 3):
         assert backend.finish(backend.start(["taskset", "-c", "0", *command]), 20).status == 1

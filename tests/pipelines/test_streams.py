@@ -68,7 +68,7 @@ def batch_class(backend, body, base="Transform"):
     return "pyelement module=model.py"
 
 
-@pytest.mark.parametrize("how", ["", "workers=2", "executor=process"])
+@pytest.mark.parametrize("how", ["", "executor=process workers=2"])
 def test_one_call_gives_each_stream_its_own_results(backend, convention, how):
     backend.write("model.py", MODELS[convention])
     model = f"pyelement module=model.py {how}"

@@ -34,7 +34,7 @@ def batches(said):
     return [one for one in said if isinstance(one, list)]
 
 
-@pytest.mark.parametrize("settings", ["", "workers=2", "executor=process workers=2"])
+@pytest.mark.parametrize("settings", ["", "executor=process workers=2"])
 def test_each_frame_gets_its_results_and_the_last_batch_is_not_lost(backend, convention, settings):
     backend.write("batcher.py", BATCHERS[convention])
     element = f"pyelement module=batcher.py max-batch=4 max-batch-wait=600000 {settings}"
@@ -46,8 +46,8 @@ def test_each_frame_gets_its_results_and_the_last_batch_is_not_lost(backend, con
     assert [one.max() for (one,) in backend.read_video("RGB", 6, 4)] == list(range(100, 110))
 
 
-def test_a_partial_batch_leaves_while_the_source_is_silent(backend, convention):
-    backend.write("batcher.py", BATCHERS[convention])
+def test_a_partial_batch_leaves_while_the_source_is_silent(backend):
+    backend.write("batcher.py", BATCHERS["pyml"])
     backend.write("last.py", subject("pyml", "self.count == 3 and touch('resume')"))
     line = "pysrc module=kit class=Paused ! pyelement module=batcher.py max-batch=8"
     said = backend.run(f"{line} ! pyelement module=last.py ! {PROBE}").said

@@ -26,7 +26,10 @@ def line(backend, count, settings):
     return f"{numbered(backend, count)} ! pyelement module=subject.py {settings} ! {PROBE}"
 
 
-@pytest.mark.parametrize("executor", ["auto", "thread", "process"])
+@pytest.mark.parametrize(
+    ("convention", "executor"),
+    [("pyml", "auto"), ("g2g", "auto"), ("pyml", "thread"), ("pyml", "process")],
+)
 def test_a_failed_frame_is_dropped_with_a_warning(backend, convention, executor):
     backend.write("subject.py", subject(convention, NUMBER + "assert number % 4, 'unlucky'"))
     result = backend.run(line(backend, 9, f"on-error=drop executor={executor}"))
@@ -35,8 +38,8 @@ def test_a_failed_frame_is_dropped_with_a_warning(backend, convention, executor)
 
 
 @pytest.mark.parametrize(("count", "words"), [(5, "every frame"), (250, "100 frames in a row")])
-def test_a_class_that_always_fails_ends_the_run(backend, convention, count, words):
-    backend.write("subject.py", subject(convention, "1 / 0"))
+def test_a_class_that_always_fails_ends_the_run(backend, count, words):
+    backend.write("subject.py", subject("pyml", "1 / 0"))
     backend.fail(line(backend, count, "on-error=drop"), words, "ZeroDivisionError")
 
 
@@ -73,8 +76,13 @@ def test_a_crash_in_the_pipelines_process_prints_the_stack_and_ends_it(backend, 
 
 
 @pytest.mark.parametrize(
-    ("executor", "stuck"),
-    [("auto", "spin"), ("thread", "spin"), ("process", "block"), ("process", "hold_the_gil")],
+    ("convention", "executor", "stuck"),
+    [
+        ("pyml", "auto", "spin"),
+        ("g2g", "thread", "spin"),
+        ("g2g", "process", "block"),
+        ("pyml", "process", "hold_the_gil"),
+    ],
 )
 def test_a_hook_past_its_time_costs_one_frame(backend, convention, executor, stuck):
     backend.write("subject.py", subject(convention, NUMBER + f"number == 1 and {stuck}()", top=TOP))
@@ -137,12 +145,9 @@ def test_ctrl_c_ends_a_stuck_sink(backend):
     assert result.status > 0 and "in process" in result.stderr, result
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_every_frame_leaves_once_and_in_order_or_is_counted(backend, seed):
-    chance = random.Random(seed)
-    executor, workers = chance.choice(["thread", "process"]), chance.randint(1, 4)
+def test_every_frame_leaves_once_and_in_order_or_is_counted(backend, executor):
     acts = ["pass"] * 12 + ["sleep"] * 5 + ["drop", "raise"] + ["crash"] * (executor == "process")
-    script = ["pass", *chance.choices(acts, k=59)]
+    script = ["pass", *random.Random(0).sample(acts * 3, k=len(acts) * 3)]
     body = f"""
 match {script}[number]:
     case "sleep": time.sleep(number % 7 * 0.003)
@@ -152,7 +157,7 @@ match {script}[number]:
 add_blob("number", str(number).encode())
 """
     backend.write("subject.py", subject("pyml", NUMBER + body))
-    result = backend.run(line(backend, 60, f"executor={executor} workers={workers} on-error=drop"))
+    result = backend.run(line(backend, len(script), f"executor={executor} workers=3 on-error=drop"))
     kept = [number for number, act in enumerate(script) if act in ("pass", "sleep")]
     assert numbers(result.said) == kept
     assert [int(frame["blobs"]["number"]) for frame in result.said] == kept

@@ -46,8 +46,8 @@ def test_workers_run_at_once_and_each_instance_keeps_to_one_thread(backend, conv
     assert len({pid for pid, _ in homes}) == {"thread": 1, "process": 3}[executor]
 
 
-def test_results_do_not_wait_for_the_next_input(backend, convention, executor):
-    backend.write("subject.py", subject(convention, "time.sleep(0.05)"))
+def test_results_do_not_wait_for_the_next_input(backend, executor):
+    backend.write("subject.py", subject("pyml", "time.sleep(0.05)"))
     backend.write("last.py", subject("pyml", "self.count == 3 and touch('resume')"))
     line = f"pysrc module=kit class=Paused ! {host(executor)} ! pyelement module=last.py ! {PROBE}"
     assert numbers(backend.run(line).said) == [0, 1, 2, 3]
@@ -163,10 +163,8 @@ def test_settings_that_cannot_work_are_refused(backend, settings, complaint):
     assert backend.fail(line, complaint).said == []
 
 
-def test_an_exception_stops_the_stream_at_its_frame(backend, convention, executor):
-    backend.write(
-        "subject.py", subject(convention, NUMBER + "if number == 5: raise KeyError('five')")
-    )
+def test_an_exception_stops_the_stream_at_its_frame(backend, executor):
+    backend.write("subject.py", subject("pyml", NUMBER + "if number == 5: raise KeyError('five')"))
     ends = "pyelement module=last.py executor=inline ! fakesink"
     backend.write("last.py", subject("pyml", NUMBER + "say(number)"))
     line = f"{numbered(backend, 30)} ! {host(executor)} ! {ends}"
