@@ -102,7 +102,7 @@ def gst(tmp_path, environment):
 
 @pytest.fixture
 def peer(tmp_path, environment, system_plugins):
-    """Runs a line with ModelPipe's own elements under gst-python, and without pyml."""
+    """Runs a pipeline with ModelPipe's own elements under gst-python, and without pyml."""
 
     def run(line):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
@@ -116,7 +116,7 @@ def peer(tmp_path, environment, system_plugins):
             "GST_REGISTRY": folder / "registry.bin",
             "PYTHONPATH": modelpipe.MODULES,
         }
-        # Its elements make GLib complain, so `Runner.run` would refuse this.
+        # Its elements cause GLib warnings, so `Runner.run` would refuse this.
         result = runner.finish(runner.start(runner.command(line)))
         assert result.status == 0, result
         return result

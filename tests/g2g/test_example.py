@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tests.harness import ROOT
-from tests.harness.place import Place, publish
+from tests.harness.sandbox import Sandbox, publish
 
 FOUND = [f"frame {number}: spot at {number * 8}, 4" for number in range(3)]
 
@@ -20,7 +20,7 @@ def test_the_example_finds_the_square():
 
 
 def test_an_outside_project_takes_the_bridge_from_git_with_no_gstreamer(tmp_path):
-    place, source = Place(tmp_path, tmp_path), publish(tmp_path / "source")
+    sandbox, source = Sandbox(tmp_path, tmp_path), publish(tmp_path / "source")
     manifest = f"""
         [package]
         name = "outside"
@@ -30,9 +30,9 @@ def test_an_outside_project_takes_the_bridge_from_git_with_no_gstreamer(tmp_path
         g2g-core = "0.12"
         pyml-g2g-bridge = {{ git = "{source.as_uri()}" }}
     """
-    place.write("outside/Cargo.toml", manifest)
-    place.write("outside/src/main.rs", (source / "g2g-bridge/examples/spot.rs").read_text())
-    place.write("outside/examples/spot.py", (source / "g2g-bridge/examples/spot.py").read_text())
+    sandbox.write("outside/Cargo.toml", manifest)
+    sandbox.write("outside/src/main.rs", (source / "g2g-bridge/examples/spot.rs").read_text())
+    sandbox.write("outside/examples/spot.py", (source / "g2g-bridge/examples/spot.py").read_text())
     # The same versions, which the test above has compiled.
     shutil.copy(source / "Cargo.lock", tmp_path / "outside")
 
@@ -40,16 +40,16 @@ def test_an_outside_project_takes_the_bridge_from_git_with_no_gstreamer(tmp_path
     libraries = Path(subprocess.check_output(query, text=True).strip())
     patterns = ["libgstreamer-1.0.so", "pkgconfig/gstreamer-*.pc", "gstreamer-1.0"]
     for path in [path for pattern in patterns for path in libraries.glob(pattern)]:
-        place.hide(path.resolve())
-    assert place.finish(place.start(query)).status != 0
+        sandbox.hide(path.resolve())
+    assert sandbox.finish(sandbox.start(query)).status != 0
     clones = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo")) / "git"
     clones.mkdir(exist_ok=True)
-    place.hide(clones)
+    sandbox.hide(clones)
 
     packages = Path(np.__file__).parents[1]
     if packages.is_relative_to(ROOT):
-        place.keep(packages)
+        sandbox.keep(packages)
     run = ["cargo", "run", "--quiet", "--manifest-path", "outside/Cargo.toml"]
     python = Path(sys.executable).resolve()
-    result = place.build(*run, PYO3_PYTHON=python, PYML_PYTHON=python, PYTHONPATH=packages)
+    result = sandbox.build(*run, PYO3_PYTHON=python, PYML_PYTHON=python, PYTHONPATH=packages)
     assert result.stdout.splitlines() == FOUND

@@ -105,7 +105,7 @@ def test_late_video_is_shed_and_never_passes_unseen(gst):
 def test_late_audio_is_never_shed(gst):
     gst.write("slow.py", subject("pyml", SLOW, members="INPUT_CAPS = 'audio/x-raw'"))
     line = "audiotestsrc num-buffers=15 samplesperbuffer=441 ! pyelement module=slow.py"
-    assert len(gst.run(f"{line} ! pysink module=kit class=Sound sync=true qos=true").said) == 15
+    assert len(gst.run(f"{line} ! pysink module=kit class=Audio sync=true qos=true").said) == 15
 
 
 def test_a_live_input_that_stalls_does_not_hold_up_the_rest(gst, convention):
@@ -146,7 +146,7 @@ def test_a_class_that_holds_sound_lets_other_branches_start(gst):
     gst.write("hold.py", PAYLOAD["pyml"].format(caps=(AUDIO, AUDIO), body="self.held += data"))
     said = gst.run(
         "audiotestsrc num-buffers=100 ! tee name=t t. ! queue ! fakesink "
-        "t. ! queue ! pyelement module=hold.py ! pysink module=kit class=Sound"
+        "t. ! queue ! pyelement module=hold.py ! pysink module=kit class=Audio"
     ).said
     assert said == [[102400, 0, 6_400_000_000]]
 

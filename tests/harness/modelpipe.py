@@ -5,7 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(util.find_spec("modelpipe").origin).parent
 MODULES = PACKAGE / "plugins/python"
-# What the lines that are given to them use besides.
+# The other plugins that their pipelines need.
 PLUGINS = ["libgstcoreelements.so", "libgstvideotestsrc.so", "libgstsubparse.so"]
 
 

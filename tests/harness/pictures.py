@@ -1,4 +1,4 @@
-"""Reference pictures, and their layout in a file, worked out without the product."""
+"""Reference frames, and their layout in a file, worked out without the product."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Starts one backend's launcher on a line in gst-launch spelling."""
+"""Starts one backend's launcher on a pipeline in gst-launch syntax."""
 
 import json
 import shlex
@@ -20,7 +20,7 @@ COMMANDS = {
     "g2g": ["pyml-launch", "--backend", "g2g", "-q"],
 }
 BACKENDS = list(COMMANDS)
-# Rows of a picture in a file are padded to a multiple of this.
+# Rows of a frame in a file are padded to a multiple of this.
 ROW_ALIGNMENT = {"gst": 4, "g2g": 1}
 
 
@@ -72,7 +72,7 @@ class Runner:
         return Result(process.returncode, stdout, stderr)
 
     def execute(self, command, time_limit=TIME_LIMIT, **variables):
-        """Runs a command that must succeed, with no complaint from GLib."""
+        """Runs a command that must succeed, with no GLib critical or warning."""
         result = self.finish(self.start(command, **variables), time_limit)
         assert result.status == 0, result
         assert "CRITICAL" not in result.stderr and "-WARNING" not in result.stderr, result
@@ -85,7 +85,7 @@ class Runner:
         return self.execute(self.command(line), time_limit, **variables)
 
     def fail(self, line, *fragments, **variables):
-        """Runs a line that must end with an error, and not a crash, that has these words."""
+        """Runs a pipeline that must end with an error, and not a crash, that has these words."""
         result = self.finish(self.start(self.command(line), **variables))
         assert result.status > 0 and "panicked" not in result.stderr, result
         for fragment in fragments:
@@ -101,7 +101,7 @@ class Runner:
         return self.execute(["gst-inspect-1.0", "--no-colors", name], **variables).stdout
 
     def video(self, frames, format, name="in.raw"):
-        """Writes frames, each a list of planes. Returns the start of a line that plays them."""
+        """Writes frames, each a list of planes. Returns the start of a pipeline that plays them."""
         height, width = frames[0][0].shape[:2]
         alignment = ROW_ALIGNMENT[self.backend]
         (self.folder / name).write_bytes(
@@ -118,7 +118,7 @@ class Runner:
         return pictures.unpack(data, format, width, height, ROW_ALIGNMENT[self.backend])
 
     def audio(self, samples, rate=16000):
-        """Writes 16-bit samples by channels. Returns the start of a line that plays them."""
+        """Writes 16-bit samples by channels. Returns the start of a pipeline that plays them."""
         (self.folder / "in.pcm").write_bytes(samples.tobytes())
         return (
             "filesrc location=in.pcm ! rawaudioparse pcm-format=s16le "

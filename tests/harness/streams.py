@@ -11,7 +11,7 @@ NUMBER = "number = int(planes()[0][0, 0, 0])\n"
 
 
 def numbered(runner, count, width=6, height=4):
-    """The start of a line. Every value in a frame is its number, which `NUMBER` reads."""
+    """The start of a pipeline. Every value in a frame is its number, which `NUMBER` reads."""
     return runner.video([[np.full((height, width, 3), n, "u1")] for n in range(count)], "RGB")
 
 

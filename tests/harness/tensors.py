@@ -1,4 +1,4 @@
-"""Pictures in every format, and the tensors that they should give, worked out without the product."""
+"""Frames in every format, and the tensors that they should give, worked out without the product."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ FORMATS = [*PACKED_RGB, "RGBP", *GREY, *YUV]
 
 
 def noise(format, width, height, generator, matrix="bt601", full_range=False):
-    """The planes of a picture, and its exact levels of red, green and blue."""
+    """The planes of a frame, and its exact levels of red, green and blue."""
 
     def levels(*shape, low=0):
         return generator.integers(low, 256, shape, np.uint8)

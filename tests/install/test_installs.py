@@ -7,17 +7,17 @@ from pathlib import Path
 import pytest
 
 from tests.harness import BACKENDS, ROOT
-from tests.harness.place import Place, publish
+from tests.harness.sandbox import Sandbox, publish
 
 ENCODE = "videoconvert ! video/x-raw,format=I420 ! x264enc ! mp4mux ! filesink"
-WITNESS = """
+PROBE = """
     import json, sys, pyml
-    class Witness(pyml.Transform):
+    class Probe(pyml.Transform):
         def process(self, frame):
             found = [box.label for box in frame.detections]
             print(">", json.dumps([found, sys.prefix, pyml.__path__[0], frame.array.ndim]))
 """
-SHORT_LINE = "videotestsrc num-buffers=1 ! videoconvert ! pyelement module=witness.py ! fakesink"
+SHORT_LINE = "videotestsrc num-buffers=1 ! videoconvert ! pyelement module=probe.py ! fakesink"
 PIP_INSTALL = ["install", "--quiet", "--no-compile"]
 
 
@@ -32,22 +32,22 @@ def source(shared):
 
 
 @pytest.fixture
-def place(tmp_path, shared):
-    place = Place(tmp_path, shared)
-    place.write("witness.py", WITNESS)
-    assert place.execute(["ls", "-A", ROOT]).stdout == ""
-    return place
+def sandbox(tmp_path, shared):
+    sandbox = Sandbox(tmp_path, shared)
+    sandbox.write("probe.py", PROBE)
+    assert sandbox.execute(["ls", "-A", ROOT]).stdout == ""
+    return sandbox
 
 
-def launch(place, launcher, line, **variables):
-    return place.execute([*launcher, "-q", *shlex.split(line)], 300, **variables).said
+def launch(sandbox, launcher, line, **variables):
+    return sandbox.execute([*launcher, "-q", *shlex.split(line)], 300, **variables).said
 
 
-def check_demo(place, source, commands, prefix, **variables):
+def check_demo(sandbox, source, commands, prefix, **variables):
     """Blurs the face on both backends, and on plain gst-launch-1.0 given `variables`."""
     for name in ("astronaut.py", "faces.py"):
-        place.write(name, (source / "examples" / name).read_text())
-    place.hide(source)
+        sandbox.write(name, (source / "examples" / name).read_text())
+    sandbox.hide(source)
     launchers = {
         "gst": (["gst-launch-1.0", "--no-fault"], variables),
         "g2g": ([commands / "pyml-launch", "--backend", "g2g"], {}),
@@ -56,34 +56,34 @@ def check_demo(place, source, commands, prefix, **variables):
         make = f"pysrc module=astronaut.py py::count=4 ! {ENCODE} location={backend}.mp4"
         blur = (
             f"filesrc location={backend}.mp4 ! decodebin ! videoconvert ! pyelement module=faces.py "
-            f"! pyelement module=witness.py ! {ENCODE} location={backend}-out.mp4"
+            f"! pyelement module=probe.py ! {ENCODE} location={backend}-out.mp4"
         )
-        launch(place, launcher, make, **own)
-        said = launch(place, launcher, blur, **own)
+        launch(sandbox, launcher, make, **own)
+        said = launch(sandbox, launcher, blur, **own)
         assert [frame[:2] for frame in said] == [[["face"], str(prefix)]] * 4
         assert said[0][2].startswith(f"{prefix}/lib/") and said[0][2].endswith("-packages/pyml")
-        assert (place.folder / f"{backend}-out.mp4").stat().st_size > 1000
+        assert (sandbox.folder / f"{backend}-out.mp4").stat().st_size > 1000
 
-    assert "pyelement" in place.execute([commands / "pyml-g2g", "--inspect"]).stdout
-    path = f"{commands}:{place.environment['PATH']}"
-    report = place.execute(["pyml-launch", "--doctor"], 300, PATH=path, **variables).stdout
+    assert "pyelement" in sandbox.execute([commands / "pyml-g2g", "--inspect"]).stdout
+    path = f"{commands}:{sandbox.environment['PATH']}"
+    report = sandbox.execute(["pyml-launch", "--doctor"], 300, PATH=path, **variables).stdout
     assert "fault" not in report and "For plain" not in report, report
 
 
-def check_venv(place, source, commands):
-    plugins = place.execute([commands / "pyml-launch", "--plugin-path"]).stdout.strip()
-    check_demo(place, source, commands, commands.parent, GST_PLUGIN_PATH=plugins)
+def check_venv(sandbox, source, commands):
+    plugins = sandbox.execute([commands / "pyml-launch", "--plugin-path"]).stdout.strip()
+    check_demo(sandbox, source, commands, commands.parent, GST_PLUGIN_PATH=plugins)
     query = "import importlib.metadata as m, pyml, g2g; print(*m.packages_distributions()['pyml'])"
-    assert place.execute([commands / "python", "-c", query]).stdout == "gst-pyml\n"
+    assert sandbox.execute([commands / "python", "-c", query]).stdout == "gst-pyml\n"
 
 
-def test_a_wheel_made_from_the_sdist(place, source):
-    commands = place.make_venv("--system-site-packages")
-    place.build(commands / "pip", *PIP_INSTALL, "build", "scikit-image")
-    place.build(commands / "python", "-m", "build", "--outdir", "dist", source)
-    [wheel] = place.folder.glob("dist/gst_pyml-*.whl")
-    place.execute([commands / "pip", *PIP_INSTALL, wheel], 300)
-    check_venv(place, source, commands)
+def test_a_wheel_made_from_the_sdist(sandbox, source):
+    commands = sandbox.make_venv("--system-site-packages")
+    sandbox.build(commands / "pip", *PIP_INSTALL, "build", "scikit-image")
+    sandbox.build(commands / "python", "-m", "build", "--outdir", "dist", source)
+    [wheel] = sandbox.folder.glob("dist/gst_pyml-*.whl")
+    sandbox.execute([commands / "pip", *PIP_INSTALL, wheel], 300)
+    check_venv(sandbox, source, commands)
 
     application = f"""
         import pyml
@@ -94,40 +94,40 @@ def test_a_wheel_made_from_the_sdist(place, source):
         pipeline.get_bus().poll(Gst.MessageType.EOS | Gst.MessageType.ERROR, Gst.CLOCK_TIME_NONE)
         pipeline.set_state(Gst.State.NULL)
     """
-    [said] = place.execute([commands / "python", place.write("app.py", application)]).said
+    [said] = sandbox.execute([commands / "python", sandbox.write("app.py", application)]).said
     assert said[1] == str(commands.parent)
 
     # pip lets the last package to be installed have a command's name.
     (commands / "pyml-launch").write_text("#!/bin/sh\necho from gst_python_ml import launch")
     doctor = [commands / "python", "-m", "pyml", "--doctor"]
-    report = place.execute(doctor, 300, PATH=f"{commands}:/usr/bin").stdout
+    report = sandbox.execute(doctor, 300, PATH=f"{commands}:/usr/bin").stdout
     assert "is gst-python-ml's" in report
 
 
-def test_pip_from_a_git_url(place, source):
-    commands = place.make_venv()
-    place.build(commands / "pip", *PIP_INSTALL, f"git+{source.as_uri()}")
-    [said] = launch(place, [commands / "pyml-launch"], SHORT_LINE)
+def test_pip_from_a_git_url(sandbox, source):
+    commands = sandbox.make_venv()
+    sandbox.build(commands / "pip", *PIP_INSTALL, f"git+{source.as_uri()}")
+    [said] = launch(sandbox, [commands / "pyml-launch"], SHORT_LINE)
     assert said[1] == str(commands.parent)
-    place.build(commands / "pip", *PIP_INSTALL, "scikit-image")
-    check_venv(place, source, commands)
+    sandbox.build(commands / "pip", *PIP_INSTALL, "scikit-image")
+    check_venv(sandbox, source, commands)
 
 
-def test_meson_as_a_distribution_uses_it(place, source):
-    stage = place.folder / "stage"
-    place.build("meson", "setup", "--prefix=/usr", "-Dg2g=enabled", "out", source)
-    place.build("meson", "compile", "-C", "out")
-    place.build("meson", "install", "-C", "out", DESTDIR=stage)
-    place.hide(place.folder / "out")
+def test_meson_as_a_distribution_uses_it(sandbox, source):
+    stage = sandbox.folder / "stage"
+    sandbox.build("meson", "setup", "--prefix=/usr", "-Dg2g=enabled", "out", source)
+    sandbox.build("meson", "compile", "-C", "out")
+    sandbox.build("meson", "install", "-C", "out", DESTDIR=stage)
+    sandbox.hide(sandbox.folder / "out")
     assert [path.name for path in stage.iterdir()] == ["usr"] and not (stage / "usr/local").exists()
     assert all(path.resolve(strict=True).is_relative_to(stage) for path in stage.rglob("*"))
 
     # These stand for the distribution's packages of numpy and scikit-image.
-    commands = place.make_venv()
-    packages = place.folder / "packages/lib/python3/dist-packages"
-    place.build(commands / "pip", *PIP_INSTALL, "--target", packages, "scikit-image")
-    place.lay_over("/usr", f"{stage / 'usr'}:{place.folder / 'packages'}")
-    check_demo(place, source, Path("/usr/bin"), "/usr")
+    commands = sandbox.make_venv()
+    packages = sandbox.folder / "packages/lib/python3/dist-packages"
+    sandbox.build(commands / "pip", *PIP_INSTALL, "--target", packages, "scikit-image")
+    sandbox.overlay("/usr", f"{stage / 'usr'}:{sandbox.folder / 'packages'}")
+    check_demo(sandbox, source, Path("/usr/bin"), "/usr")
 
     # A venv gets pyml from the system, also in the processes that it spawns, and nothing else.
     spawner = """
@@ -140,39 +140,39 @@ def test_meson_as_a_distribution_uses_it(place, source):
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                     print(">", json.dumps(list(pool.map(has, ["pyml", "skimage"]))))
     """
-    place.write("witness.py", spawner)
-    said = launch(place, ["gst-launch-1.0"], SHORT_LINE, VIRTUAL_ENV=commands.parent)
+    sandbox.write("probe.py", spawner)
+    said = launch(sandbox, ["gst-launch-1.0"], SHORT_LINE, VIRTUAL_ENV=commands.parent)
     assert said == [[True, False]]
 
 
-def test_without_g2gs_libraries_the_rest_works_and_says_what_is_left_out(place, source):
+def test_without_g2gs_libraries_the_rest_works_and_says_what_is_left_out(sandbox, source):
     query = ["pkg-config", "--path", "libavformat", "libpulse-simple"]
     for file in subprocess.check_output(query, text=True).splitlines():
-        place.hide(file)
+        sandbox.hide(file)
     why = "left out, since the build lacked libavformat-dev, libpulse-dev"
-    assert why in place.build("meson", "setup", "out", source).stdout
+    assert why in sandbox.build("meson", "setup", "out", source).stdout
     with pytest.raises(AssertionError, match="lacked libavformat-dev, libpulse-dev"):
-        place.build("meson", "setup", "-Dg2g=enabled", "strict", source)
+        sandbox.build("meson", "setup", "-Dg2g=enabled", "strict", source)
 
-    commands = place.make_venv()
-    place.build(commands / "pip", *PIP_INSTALL, source)
+    commands = sandbox.make_venv()
+    sandbox.build(commands / "pip", *PIP_INSTALL, source)
     launcher = commands / "pyml-launch"
-    assert launch(place, [launcher], SHORT_LINE)
+    assert launch(sandbox, [launcher], SHORT_LINE)
     assert not (commands / "pyml-g2g").exists()
-    refusal = place.finish(place.start([launcher, "--backend", "g2g", SHORT_LINE]))
+    refusal = sandbox.finish(sandbox.start([launcher, "--backend", "g2g", SHORT_LINE]))
     assert refusal.status == 1 and why in refusal.stderr, refusal
-    report = place.execute([launcher, "--doctor"], 300).stdout
+    report = sandbox.execute([launcher, "--doctor"], 300).stdout
     assert why in report and "on GStreamer, but not on g2g" in report
 
 
-def test_a_wheel_made_by_a_free_threaded_python(place, source, free_threaded_python):
+def test_a_wheel_made_by_a_free_threaded_python(sandbox, source, free_threaded_python):
     for folder in ROOT.glob("build/python-3.14t*"):
-        place.keep(folder)
-    commands = place.make_venv(python=free_threaded_python)
-    place.build(commands / "pip", "wheel", "--quiet", "--no-deps", source, target="free-threaded")
-    [wheel] = place.folder.glob("gst_pyml-*-cp314t-*.whl")
-    place.build(commands / "pip", *PIP_INSTALL, wheel)
-    place.write("witness.py", WITNESS.replace("frame.array.ndim", "sys._is_gil_enabled()"))
+        sandbox.keep(folder)
+    commands = sandbox.make_venv(python=free_threaded_python)
+    sandbox.build(commands / "pip", "wheel", "--quiet", "--no-deps", source, target="free-threaded")
+    [wheel] = sandbox.folder.glob("gst_pyml-*-cp314t-*.whl")
+    sandbox.build(commands / "pip", *PIP_INSTALL, wheel)
+    sandbox.write("probe.py", PROBE.replace("frame.array.ndim", "sys._is_gil_enabled()"))
     for backend in BACKENDS:
-        [said] = launch(place, [commands / "pyml-launch", "--backend", backend], SHORT_LINE)
+        [said] = launch(sandbox, [commands / "pyml-launch", "--backend", backend], SHORT_LINE)
         assert (said[1], said[3]) == (str(commands.parent), False)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.application
 SECOND = 1_000_000_000
 AUDIO = "audio/x-raw,format=S16LE,rate=16000,channels=1"
 TEXT = "text/x-raw,format=utf8"
-HEAR = "pysink module=kit class=Sound"
+HEAR = "pysink module=kit class=Audio"
 READ = "pysink module=kit class=Text"
 SAMPLES = np.random.default_rng(0).integers(-3000, 3000, (40000, 1), np.int16)
 

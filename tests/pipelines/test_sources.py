@@ -73,7 +73,7 @@ def test_sound_is_stamped_by_its_samples(backend):
                 yield bytes(8000 * 4)
     """
     backend.write("tone.py", source)
-    said = backend.run("pysrc module=tone.py ! pysink module=kit class=Sound").said
+    said = backend.run("pysrc module=tone.py ! pysink module=kit class=Audio").said
     assert said == [[4000, 0, SECOND // 2], [8000, SECOND // 2, SECOND]]
 
 

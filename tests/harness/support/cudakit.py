@@ -1,4 +1,4 @@
-"""Plays the part of torch against the test driver, through both export protocols."""
+"""Stands in for torch against the test driver, through both export protocols."""
 
 import contextlib
 import ctypes

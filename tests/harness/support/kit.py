@@ -90,7 +90,7 @@ class Text(pyml.Sink):
         say(frame.text, frame.pts, frame.duration)
 
 
-class Sound(pyml.Sink):
+class Audio(pyml.Sink):
     INPUT_CAPS = "audio/x-raw,format=S16LE"
 
     def process(self, frame):
@@ -98,7 +98,7 @@ class Sound(pyml.Sink):
 
 
 def wait_for(pattern, count=1):
-    """Returns once so many files match, which is how classes in several processes meet."""
+    """Returns once so many files match, which synchronises classes in several processes."""
     deadline = time.monotonic() + 40
     while len(glob.glob(pattern)) < count:
         assert time.monotonic() < deadline, f"{pattern} never came"
@@ -117,7 +117,7 @@ class Paused(pyml.Source):
     then = pyml.Property(1)
 
     def frames(self):
-        pictures = [np.full((2, 4, 3), number, "u1") for number in range(self.first + self.then)]
-        yield from pictures[: self.first]
+        images = [np.full((2, 4, 3), number, "u1") for number in range(self.first + self.then)]
+        yield from images[: self.first]
         wait_for("resume")
-        yield from pictures[self.first :]
+        yield from images[self.first :]

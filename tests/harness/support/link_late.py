@@ -1,4 +1,4 @@
-"""Plays a line whose elements `early` and `late` are linked only after `early` has started.
+"""Plays a pipeline whose elements `early` and `late` are linked only after `early` has started.
 
 A CUDA element with no neighbour to ask makes a context of its own.
 """

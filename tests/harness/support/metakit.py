@@ -1,4 +1,4 @@
-"""Somebody else's element, which reads and writes GStreamer's standard metas."""
+"""A third-party element, which reads and writes GStreamer's standard metas."""
 
 import ctypes
 from ctypes import POINTER, c_int, c_uint, c_void_p
@@ -163,7 +163,7 @@ class Other(GstBase.BaseTransform):
 
 
 def run(line, **steps):
-    """At each `identity name=NAME` in the line, calls the step of that name with each buffer.
+    """At each `identity name=NAME` in the pipeline, calls the step of that name with each buffer.
     Returns the text of the warnings."""
     pipeline = Gst.parse_launch(line) if isinstance(line, str) else line
     for marker in list(pipeline.children):

@@ -1,4 +1,4 @@
-"""A clean place to build and install in, from which the checkout cannot be seen."""
+"""A sandbox to build and install in, from which the checkout cannot be seen."""
 
 import os
 import shlex
@@ -31,11 +31,11 @@ def quoted(*words):
     return shlex.join(map(str, words))
 
 
-class Place(Runner):
+class Sandbox(Runner):
     """Runs each command in a mount namespace of its own, with only the system on `PATH`."""
 
     def __init__(self, folder, shared):
-        """`shared` holds what places may have in common: downloads and compiled crates."""
+        """`shared` holds what sandboxes may have in common: downloads and compiled crates."""
         super().__init__("gst", folder, {})
         self.shared = shared
         self.mounts = []
@@ -52,7 +52,7 @@ class Place(Runner):
         source = ["-t", "tmpfs", "none"] if Path(path).is_dir() else ["--bind", "/dev/null"]
         self.mounts.append(quoted("mount", *source, path))
 
-    def lay_over(self, folder, layer):
+    def overlay(self, folder, layer):
         """Shows the files of `layer` in `folder` too."""
         options = f"lowerdir={layer}:{folder}"
         self.mounts.append(quoted("mount", "-t", "overlay", "-o", options, "none", folder))
