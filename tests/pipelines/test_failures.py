@@ -4,6 +4,8 @@ import pytest
 
 from tests.harness import PROBE, pictures, subject
 
+pytestmark = pytest.mark.application
+
 LINE = "videotestsrc num-buffers=5 ! videoconvert ! pyelement module=subject.py {} ! " + PROBE
 
 
@@ -38,6 +40,7 @@ def test_an_exception_in_init_is_reported(backend):
     backend.fail(LINE.format(""), "Subject.__init__", "OSError: no camera", f"line {line_of(path)}")
 
 
+@pytest.mark.smoke
 def test_the_frame_that_failed_never_goes_on(backend, convention):
     frames = pictures.random("RGB", 16, 8, count=6)
     body = "say(self.count)\nassert self.count != 3, 'third'"
@@ -145,5 +148,6 @@ def test_a_failure_on_the_very_first_frame_always_ends_the_run(backend):
     backend.write("quick.py", "class Quick:\n    def g2g_process(self, *_): 1 / 0")
     # On one core the frame can fail before the launcher has begun to wait.
     command = backend.command("videotestsrc ! pyelement module=quick.py ! fakesink")
-    for _ in range(30):
+    # Only gst-launch can miss the error then, so only there is the race run many times.
+    for _ in range(30 if command[0] == "gst-launch-1.0" else 3):
         assert backend.finish(backend.start(["taskset", "-c", "0", *command]), 20).status == 1

@@ -1,8 +1,11 @@
 """Several streams into one class."""
 
 import numpy as np
+import pytest
 
 from tests.harness import PROBE, pictures
+
+pytestmark = pytest.mark.application
 
 MIXERS = {
     "pyml": """
@@ -39,6 +42,7 @@ def two_chains(backend, element, sink, first, second):
     )
 
 
+@pytest.mark.smoke
 def test_an_input_that_ends_does_not_hold_up_the_rest(backend, convention):
     backend.write("mix.py", MIXERS[convention])
     element, sink = "pyaggregator module=mix.py", "filesink location=out.raw"

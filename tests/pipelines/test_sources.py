@@ -2,7 +2,11 @@
 
 import time
 
+import pytest
+
 from tests.harness import PROBE
+
+pytestmark = pytest.mark.application
 
 SECOND = 1_000_000_000
 
@@ -28,6 +32,7 @@ COUNTERS = {
 }
 
 
+@pytest.mark.smoke
 def test_frames_are_stamped_by_their_rate(backend, convention):
     backend.write("count.py", COUNTERS[convention])
     said = backend.run(
@@ -68,7 +73,7 @@ def test_sound_is_stamped_by_its_samples(backend):
                 yield bytes(8000 * 4)
     """
     backend.write("tone.py", source)
-    said = backend.run("pysrc module=tone.py ! pysink module=kit class=Sound").said
+    said = backend.run("pysrc module=tone.py ! pysink module=kit class=Audio").said
     assert said == [[4000, 0, SECOND // 2], [8000, SECOND // 2, SECOND]]
 
 

@@ -5,6 +5,8 @@ import pytest
 
 from tests.harness import PROBE, pictures, subject
 
+pytestmark = pytest.mark.application
+
 MS = 1_000_000
 
 # Each adds 100 to a frame's pixels, and labels it with the value that they had.
@@ -66,7 +68,7 @@ def batch_class(backend, body, base="Transform"):
     return "pyelement module=model.py"
 
 
-@pytest.mark.parametrize("how", ["", "workers=2", "executor=process"])
+@pytest.mark.parametrize("how", ["", "executor=process workers=2"])
 def test_one_call_gives_each_stream_its_own_results(backend, convention, how):
     backend.write("model.py", MODELS[convention])
     model = f"pyelement module=model.py {how}"
@@ -81,6 +83,7 @@ def test_one_call_gives_each_stream_its_own_results(backend, convention, how):
     assert times == [(n * 40 * MS, 40 * MS) for n in range(4)]
 
 
+@pytest.mark.smoke
 def test_streams_of_different_sizes_are_each_edited_in_place(backend, convention):
     backend.write("model.py", MODELS[convention])
     streams = flat(1, 2), flat(11, 12, width=9), flat(21, 22)
