@@ -17,7 +17,6 @@ mod own;
 mod records;
 mod regions;
 mod relations;
-mod spares;
 mod survey;
 mod witness;
 

@@ -16,14 +16,14 @@ use gst_video::VideoRegionOfInterestMeta;
 use gst_video::ffi::GstVideoRegionOfInterestMeta as Region;
 use pyml_media::Analytics;
 
+use super::kind::Kind;
 use super::records::{self, Key, Record};
-use super::spares;
 
 /// A parameter's name and its field's, as quarks.
 #[derive(Clone, Copy)]
-pub(super) struct Field {
-    pub(super) param: u32,
-    pub(super) field: u32,
+struct Field {
+    param: u32,
+    field: u32,
 }
 
 impl Field {
@@ -76,7 +76,7 @@ impl Field {
     }
 }
 
-pub(super) static SCORE: LazyLock<Field> = LazyLock::new(|| Field::new("detection", "confidence"));
+static SCORE: LazyLock<Field> = LazyLock::new(|| Field::new("detection", "confidence"));
 static TRACK: LazyLock<Field> = LazyLock::new(|| Field::new("object_id", "id"));
 
 fn all(buffer: &gst::BufferRef) -> impl Iterator<Item = *mut Region> {
@@ -119,8 +119,8 @@ pub(super) fn write(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[
     }
 
     let (score, track) = (*SCORE, *TRACK);
-    let kind = *spares::REGION;
-    let mut spares = spares::take(pairs.of_box.iter().filter(|paired| paired.is_none()).count());
+    // SAFETY: it only registers the meta.
+    let kind = Kind(unsafe { gst_video::ffi::gst_video_region_of_interest_meta_get_info() });
     for ((found, key), paired) in analytics.detections.iter().zip(keys).zip(pairs.of_box) {
         let region = paired.map_or_else(|| kind.add(buffer).cast(), |index| regions[index]);
         // SAFETY: the buffer is writable, and a paired region was not removed.
@@ -131,9 +131,7 @@ pub(super) fn write(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[
         }
         region.roi_type = key.label;
         [region.x, region.y, region.w, region.h] = key.pixels;
-        if let Some(spare) = old.is_none().then(|| spares.pop()).flatten() {
-            region.params = spare.with_score(found.score.into());
-        } else if old.and_then(|old| old.score) != Some(found.score) {
+        if old.and_then(|old| old.score) != Some(found.score) {
             score.set(region, f64::from(found.score).to_value());
         }
         match found.track_id {
