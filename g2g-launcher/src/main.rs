@@ -1,12 +1,10 @@
 //! `pyml-g2g`: runs a pipeline line on glass2glass, with Python classes among its elements.
 
 mod arguments;
+mod compat;
 mod errors;
 mod gaps;
 mod interrupt;
-mod log;
-#[cfg(feature = "desktop")]
-mod pipewire;
 mod run;
 mod stats;
 
@@ -18,7 +16,8 @@ use g2g_core::runtime::{GraphNode, ParseError, Registry, parse_launch};
 use crate::arguments::{Command, USAGE};
 
 fn main() -> ExitCode {
-    log::start();
+    g2g_core::log::init_from_env();
+    g2g_core::log::set_sink(Box::new(compat::webhook_secrets::RedactingSink));
     let command = match Command::parse(std::env::args_os().skip(1)) {
         Ok(command) => command,
         Err(mistake) => {

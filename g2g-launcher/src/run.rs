@@ -22,6 +22,7 @@ use pyml_host::stats::display;
 use pyml_host::watchdog;
 
 use crate::arguments::Options;
+use crate::compat::{spin_lock, wayland_display};
 use crate::{errors, gaps, interrupt, stats};
 
 /// How many packets wait between two elements.
@@ -35,24 +36,10 @@ const GRACE_BEATS: u32 = 3;
 /// Must come before any other thread starts.
 pub(crate) fn prepare_process() {
     // Hooks run on g2g's threads, and Python expects the stack of a main thread.
-    // Wayland's C library tries the first display when none is named, but g2g does not.
-    for (name, value) in [("RUST_MIN_STACK", "8388608"), ("WAYLAND_DISPLAY", "wayland-0")] {
+    for (name, value) in [("RUST_MIN_STACK", "8388608"), wayland_display::DEFAULT] {
         if std::env::var_os(name).is_none() {
             // SAFETY: this is the only thread.
             unsafe { std::env::set_var(name, value) };
-        }
-    }
-}
-
-/// g2g's links wake a thread while they hold a spin lock. If that thread takes
-/// the waker's core, it spins for a whole time slice. Under the batch policy,
-/// which later threads inherit, a thread that wakes takes nobody's core.
-fn keep_threads_from_spinning() {
-    let parameters = libc::sched_param { sched_priority: 0 };
-    // SAFETY: both calls concern only this thread. If the second fails, the run is merely slower.
-    unsafe {
-        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
-            libc::sched_setscheduler(0, libc::SCHED_BATCH, &parameters);
         }
     }
 }
@@ -73,7 +60,7 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
     gaps::ask_for(&mut graph);
     post_lookouts(&mut graph);
     if options.threads {
-        keep_threads_from_spinning();
+        spin_lock::use_batch_policy();
     }
     interrupt::end_run_on_signal(&mut graph, options.eos_on_shutdown);
     let trace = options.trace.as_deref().map(|file| {

@@ -7,8 +7,9 @@ use gst::message::MessageErrorDomain;
 use gst::prelude::*;
 use pyml_media::{Error, ErrorKind, STALE_WARNING};
 
-use crate::compat::{gst_launch, gst_python};
+use crate::compat::gst_launch;
 use crate::log::CAT;
+use crate::registry::gst_python;
 
 /// Posts an error from a streaming thread. Returning the result ends the stream.
 pub(crate) fn fail(

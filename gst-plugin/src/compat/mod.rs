@@ -1,4 +1,10 @@
 //! Work-arounds for faults in other programs, one to a file.
 
 pub(crate) mod gst_launch;
-pub(crate) mod gst_python;
+pub(crate) mod mask_leak;
+pub(crate) mod mask_stride;
+pub(crate) mod registry_hash;
+pub(crate) mod registry_mtime;
+pub(crate) mod relation_copy;
+pub(crate) mod sqlite_locks;
+pub(crate) mod unreported_moves;

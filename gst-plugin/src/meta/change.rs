@@ -10,18 +10,16 @@ use gst::glib::{self};
 use gst_video::ffi::{GstVideoInfo, GstVideoMetaTransform, GstVideoRectangle};
 use pyml_media::{Geometry, Placement, Rect, Size};
 
-use super::own::Kept;
-
-const MATRIX: &str = "gst-video-matrix";
+pub(crate) const MATRIX: &str = "gst-video-matrix";
 
 /// `GstVideoMetaTransformMatrix`, of GStreamer 1.28.
 #[repr(C)]
-struct Matrix {
-    in_info: *const GstVideoInfo,
-    in_rectangle: GstVideoRectangle,
-    out_info: *const GstVideoInfo,
-    out_rectangle: GstVideoRectangle,
-    matrix: [[f32; 3]; 3],
+pub(crate) struct Matrix {
+    pub(crate) in_info: *const GstVideoInfo,
+    pub(crate) in_rectangle: GstVideoRectangle,
+    pub(crate) out_info: *const GstVideoInfo,
+    pub(crate) out_rectangle: GstVideoRectangle,
+    pub(crate) matrix: [[f32; 3]; 3],
 }
 
 impl Matrix {
@@ -51,11 +49,11 @@ impl Matrix {
 /// What an element says that it did to the picture.
 pub(super) struct Change {
     pub(super) from: Geometry,
-    to: Geometry,
-    how: How,
+    pub(super) to: Geometry,
+    pub(super) how: How,
 }
 
-enum How {
+pub(super) enum How {
     /// Before 1.28, a scaler says no more than this, whether or not it added borders.
     Scaled,
     Placed(Placement),
@@ -66,53 +64,11 @@ impl Change {
     pub(super) fn turns(&self) -> bool {
         matches!(&self.how, How::Placed(how) if how.transposed || how.mirrored != [false; 2])
     }
-
-    pub(super) fn apply(&self, kept: &mut Kept) {
-        let analytics = &mut kept.analytics;
-        kept.lost_boxes |= match &self.how {
-            How::Scaled => analytics.arrive(Some(self.to)) > 0,
-            How::Placed(placement) => {
-                kept.moves += usize::from(!placement.only_scales(self.from.size, self.to.size));
-                analytics.follow(placement, self.to);
-                false
-            }
-            How::Warped => analytics.drop_boxes(Some(self.to)) > 0,
-        };
-        kept.origin = [0, 0];
-    }
 }
 
 pub(super) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
     let (size, shape) = (Size { width: info.width(), height: info.height() }, info.par());
     Geometry { size, pixel_aspect: shape.numer() as f32 / shape.denom() as f32 }
-}
-
-/// Tells a meta that its picture was mirrored, as `videoflip` does.
-///
-/// # Safety
-///
-/// `meta` must be on `source`.
-pub(super) unsafe fn flip(
-    meta: *mut GstMeta,
-    source: &gst::BufferRef,
-    target: &mut gst::BufferRef,
-) {
-    let format = gst_video::VideoInfo::builder(gst_video::VideoFormat::Gray8, 2, 2).build();
-    // SAFETY: the meta is live.
-    let (Ok(format), Some(transform)) = (format, unsafe { (*(*meta).info).transform_func }) else {
-        return;
-    };
-    let (info, whole) = (format.to_glib_none().0, GstVideoRectangle { x: 0, y: 0, w: 2, h: 2 });
-    let mut change = Matrix {
-        in_info: info,
-        in_rectangle: whole,
-        out_info: info,
-        out_rectangle: whole,
-        matrix: [[-1.0, 0.0, 1.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
-    };
-    let (kind, data) = (glib::Quark::from_str(MATRIX).into_glib(), (&raw mut change).cast());
-    // SAFETY: the target is writable, and the data suits the kind.
-    unsafe { transform(target.as_mut_ptr(), meta, source.as_ptr().cast_mut(), kind, data) };
 }
 
 /// A meta that goes from one buffer to another.

@@ -8,12 +8,14 @@ use gst::glib::{self};
 use gst_video::{VideoFormat, VideoFrameFlags, VideoMeta};
 use pyml_media::{Mask, Rect, Size};
 
+use crate::compat::mask_stride;
+
 pub(super) const REGION_IDS: [u32; 2] = [0, 1];
 
 /// Under this, a picture of ours holds the mask that it was made from, with its soft edges.
 static ORIGINAL: LazyLock<u32> = LazyLock::new(|| glib::Quark::from_str("pyml-mask").into_glib());
 
-pub(super) fn picture(mask: &Arc<Mask>) -> Option<gst::Buffer> {
+pub(crate) fn picture(mask: &Arc<Mask>) -> Option<gst::Buffer> {
     unsafe extern "C" fn release(mask: *mut c_void) {
         // SAFETY: this came from `Arc::into_raw`, and is released once.
         drop(unsafe { Arc::from_raw(mask.cast::<Mask>()) });
@@ -59,10 +61,7 @@ pub(super) fn read(picture: &gst::Buffer, place: Rect, rect: Rect) -> Option<Arc
     let (meta, bytes) = (picture.meta::<VideoMeta>()?, picture.map_readable().ok()?);
     let (width, height) = (meta.width() as usize, meta.height() as usize);
     let depth = if meta.format() == VideoFormat::Gray8 { 1 } else { 2 };
-    // GStreamer's own decoders write tight rows into a larger picture, and leave its stride.
-    let padded = (width * depth).next_multiple_of(4);
-    let is_padded = meta.stride()[0] as usize == padded && bytes.len() == padded * height;
-    let stride = if is_padded { padded } else { width * depth };
+    let stride = mask_stride::actual(&meta, width * depth, bytes.len());
     if width * height == 0 || bytes.len() < stride * height || place.w * place.h == 0.0 {
         return None;
     }

@@ -7,16 +7,15 @@
 //! Our own meta holds everything. The standard metas mirror it for other people's
 //! elements, so where they differ from it, somebody has made a change.
 
-mod change;
+pub(crate) mod change;
 mod kind;
 mod labels;
 mod library;
-mod masks;
-mod movers;
+pub(crate) mod masks;
 mod own;
 mod records;
 mod regions;
-mod relations;
+pub(crate) mod relations;
 mod survey;
 mod witness;
 
@@ -26,6 +25,8 @@ use gst::prelude::*;
 use own::{Kept, Mirror};
 use pyml_media::{Analytics, Geometry};
 use survey::Survey;
+
+use crate::compat::{relation_copy, unreported_moves};
 
 /// All that is known of a buffer that came in on `pad`, from our meta and the standard ones,
 /// each thing once. Boxes are in pixels of `geometry`, which is that of the buffer's caps
@@ -40,7 +41,7 @@ pub(crate) fn read(
     let is_stale = survey.kept.is_some_and(|kept| {
         survey.lost_its_witness()
             && !kept.analytics.detections.is_empty()
-            && movers::before(pad) > kept.moves
+            && unreported_moves::count(pad, is_ours) > kept.moves
     });
     let kept = survey.merge(geometry, is_stale)?;
     if kept.lost_boxes {
@@ -147,7 +148,7 @@ pub(crate) fn make_writable(buffer: &mut gst::Buffer) -> &mut gst::BufferRef {
     let original = (!buffer.is_writable()).then(|| buffer.clone());
     let copy = buffer.make_mut();
     if let Some(original) = original {
-        relations::mend_copy(&original, copy);
+        relation_copy::restore_boxes(&original, copy);
     }
     copy
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use pyml_media::Analytics;
 
-use super::change::{self, Change, Follower};
+use super::change::{self, Change, Follower, How};
 use super::kind::{Kind, Raw};
 use super::survey::Survey;
 use super::witness;
@@ -39,6 +39,20 @@ impl Kept {
         let crop = buffer.meta::<gst_video::VideoCropMeta>().map(|crop| crop.rect());
         let origin = crop.map_or([0, 0], |(x, y, ..)| [x, y]);
         Self { analytics, mirror: Mirror::None, origin, moves: 0, lost_boxes: false }
+    }
+
+    pub(super) fn apply(&mut self, change: &Change) {
+        let analytics = &mut self.analytics;
+        self.lost_boxes |= match &change.how {
+            How::Scaled => analytics.arrive(Some(change.to)) > 0,
+            How::Placed(placement) => {
+                self.moves += usize::from(!placement.only_scales(change.from.size, change.to.size));
+                analytics.follow(placement, change.to);
+                false
+            }
+            How::Warped => analytics.drop_boxes(Some(change.to)) > 0,
+        };
+        self.origin = [0, 0];
     }
 }
 
@@ -77,7 +91,7 @@ impl Follower for Kept {
         let Some(mut kept) = survey.merge(Some(change.from), survey.lost_its_witness()) else {
             return;
         };
-        change.apply(&mut kept);
+        kept.apply(&change);
         if let Some(earlier) = get(target).filter(|earlier| earlier.mirror == Mirror::Mixed) {
             let mut all = earlier.analytics.clone();
             Arc::make_mut(&mut all).extend(&kept.analytics);

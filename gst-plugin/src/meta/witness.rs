@@ -10,8 +10,9 @@ use gst::glib;
 
 use super::change::{self, Change, Follower};
 use super::kind::Kind;
+use super::own;
 use super::survey::Survey;
-use super::{own, relations};
+use crate::compat::{mask_leak, relation_copy};
 
 struct Witness;
 
@@ -33,7 +34,7 @@ pub(super) fn renew(buffer: &mut gst::BufferRef) {
 impl Follower for Witness {
     fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Change>) {
         let Some(change) = change else {
-            relations::mend_copy(source, target);
+            relation_copy::restore_boxes(source, target);
             own::set(target, own::get(source).cloned());
             return renew(target);
         };
@@ -42,11 +43,11 @@ impl Follower for Witness {
             return renew(target);
         }
         if change.turns() {
-            relations::release_masks(source, target);
+            mask_leak::release(source, target);
         }
         // Later metas are yet to reach the target, where they will be news to the next reader.
         if let Some(mut kept) = Survey::before_witness(source).merge(Some(change.from), false) {
-            change.apply(&mut kept);
+            kept.apply(&change);
             super::mirror(target, kept);
         }
     }

@@ -12,8 +12,7 @@ use gst::prelude::*;
 use gst::subclass::prelude::*;
 use pyml_catalogue::{BACKEND_VARIABLES, CLAIM_TRACER, Convention, has_modelpipe_prefix};
 
-use super::Named;
-use crate::compat::gst_python;
+use super::{Named, gst_python};
 use crate::log::CAT;
 
 static CLAIMED: OnceLock<(gst::Plugin, Vec<Named>)> = OnceLock::new();

@@ -2,14 +2,15 @@
 
 mod claim;
 pub(crate) mod element_class;
+pub(crate) mod gst_python;
 
 use std::sync::Arc;
 
 use gst::{PluginDependencyFlags as Flags, glib};
-use pyml_catalogue::{Catalogue, Entry, Interpreter, VARIABLES, Watch, installation};
+use pyml_catalogue::{Catalogue, Entry, Interpreter, VARIABLES, installation};
 
 use self::element_class::ElementClass;
-use crate::compat::gst_python;
+use crate::compat::{registry_hash, registry_mtime};
 use crate::elements::companions::Companion;
 use crate::log::CAT;
 
@@ -43,7 +44,13 @@ pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> 
     for problem in &catalogue.problems {
         gst::warning!(CAT, "{problem}");
     }
-    watch(plugin, &catalogue.watched);
+    for variable in VARIABLES {
+        // The registry also takes a variable for a list of folders, and looks at
+        // each. Asking for a file that none has leaves only the variable's value.
+        plugin.add_dependency(&[variable], &[], &[".pyml-absent"], Flags::empty());
+    }
+    registry_hash::depend_on_each(plugin, &catalogue.watched);
+    registry_mtime::rescan_if_fresh(plugin, &catalogue.watched);
     // A class that has a companion's name keeps it.
     let companions = Companion::all().filter(|companion| catalogue.get(&companion.name).is_none());
     let classes = catalogue.entries.iter().cloned().map(Named::Class);
@@ -65,27 +72,4 @@ fn belongs_to_another(name: &str) -> bool {
     gst::Registry::get()
         .lookup_feature(name)
         .is_some_and(|feature| feature.plugin_name().as_deref() != Some("pyml"))
-}
-
-/// Each is a dependency of its own, since the registry's hash of a long list forgets its start.
-fn watch(plugin: &mut gst::Plugin, watched: &[Watch]) {
-    for variable in VARIABLES {
-        // The registry also takes a variable for a list of folders, and looks at
-        // each. Asking for a file that none has leaves only the variable's value.
-        plugin.add_dependency(&[variable], &[], &[".pyml-absent"], Flags::empty());
-    }
-    // The registry compares whole seconds, so it could miss the next edit. A file
-    // that is there now and gone at once has it scan again at the next start.
-    if let Some(Ok(passing)) =
-        watched.iter().any(Watch::is_fresh).then(tempfile::NamedTempFile::new)
-    {
-        plugin.add_dependency(&[], &[&passing.path().to_string_lossy()], &[], Flags::empty());
-    }
-    for watch in watched {
-        let (path, names, flags) = match watch {
-            Watch::Path(path) => (path, &[][..], Flags::empty()),
-            Watch::PythonFiles(folder) => (folder, &[".py"][..], Flags::FILE_NAME_IS_SUFFIX),
-        };
-        plugin.add_dependency(&[], &[&path.to_string_lossy()], names, flags);
-    }
 }

@@ -20,8 +20,9 @@ use pyml_media::{Error, ErrorKind, Result, error};
 
 use self::turns::Turns;
 use crate::caps::negotiation::ElementCaps;
-use crate::compat::{gst_launch, gst_python};
+use crate::compat::gst_launch;
 use crate::registry::element_class::ElementClass;
+use crate::registry::gst_python;
 use crate::report;
 
 const KEY: &str = "pyml-hosted";

@@ -7,7 +7,7 @@ use gst::glib::translate::*;
 use gst::glib::{self};
 use pyml_media::Detection;
 
-use super::{Kind, Relations};
+use super::Relations;
 use crate::meta::library::{Entry, EntryType, LIBRARY, SEGMENTATION};
 use crate::meta::masks;
 use crate::meta::records::{Class, Key};
@@ -18,14 +18,14 @@ const INSTANCE_MASK: i32 = 1;
 const ENTRY_BYTES: usize = 64;
 
 /// A new relation meta, which takes the place of the buffer's present one.
-pub(super) struct Builder<'a> {
+pub(crate) struct Builder<'a> {
     new: Relations<'a>,
     replaced: Option<Relations<'a>>,
     buffer: &'a mut gst::BufferRef,
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(buffer: &'a mut gst::BufferRef, entries: usize) -> Option<Self> {
+    pub(crate) fn new(buffer: &'a mut gst::BufferRef, entries: usize) -> Option<Self> {
         let library = LIBRARY.as_ref()?;
         // Both are also the steps by which the meta grows.
         let mut room = [entries.max(8), entries.max(8) * ENTRY_BYTES];
@@ -59,7 +59,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Copies an entry of any type, as GStreamer does.
-    pub(super) fn copy(&mut self, old: Relations, id: u32) -> u32 {
+    pub(crate) fn copy(&mut self, old: Relations, id: u32) -> u32 {
         let (library, entry, target) = (old.library, old.entry(id), self.buffer.as_mut_ptr());
         // SAFETY: the entry is live. Its type's transform takes the references that the copy needs.
         self.add(|meta, copy| unsafe {
@@ -100,7 +100,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub(super) fn add_picture(&self, picture: gst::Buffer, [x, y, w, h]: [u32; 4]) -> Option<u32> {
+    pub(crate) fn add_picture(&self, picture: gst::Buffer, [x, y, w, h]: [u32; 4]) -> Option<u32> {
         let library = SEGMENTATION.as_ref()?;
         let ids = &masks::REGION_IDS;
         // SAFETY: the meta is live, takes the picture, and copies the ids.
@@ -129,7 +129,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Relates the entries that `new_ids` names as they were related in `old`.
-    pub(super) fn copy_edges(&self, old: Relations, edges: &[(u32, u32)], new_ids: &[Option<u32>]) {
+    pub(crate) fn copy_edges(&self, old: Relations, edges: &[(u32, u32)], new_ids: &[Option<u32>]) {
         for (from, to) in edges {
             if let Some((new_from, new_to)) = new_ids[*from as usize].zip(new_ids[*to as usize]) {
                 // SAFETY: the meta is live, and checks the ids.
@@ -142,29 +142,10 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub(super) fn finish(self) {
+    pub(crate) fn finish(self) {
         if let Some(replaced) = self.replaced {
             // SAFETY: the buffer is writable, and has this meta.
             unsafe { gst::ffi::gst_buffer_remove_meta(self.buffer.as_mut_ptr(), replaced.meta) };
         }
     }
-}
-
-/// Gives a plain copy of a buffer back the boxes that GStreamer 1.28.0 to 1.28.2 leave out.
-pub(in crate::meta) fn mend_copy(
-    source: &gst::BufferRef,
-    target: &mut gst::BufferRef,
-) -> Option<()> {
-    // SAFETY: neither is used after `finish`.
-    let (old, copy) = unsafe { (Relations::find(source)?, Relations::find(target)?) };
-    if !copy.kinds().contains(&Kind::Dead) || copy.len() != old.live().len() {
-        return None;
-    }
-    let (graph, mut builder) = (old.graph(), Builder::new(target, old.len())?);
-    let kinds = graph.kinds.iter().zip(0..);
-    let new_ids: Vec<_> =
-        kinds.map(|(kind, id)| (*kind != Kind::Dead).then(|| builder.copy(old, id))).collect();
-    builder.copy_edges(old, &graph.edges, &new_ids);
-    builder.finish();
-    Some(())
 }

@@ -5,17 +5,16 @@
 
 mod builder;
 mod revision;
-mod turned;
 
 use std::marker::PhantomData;
 use std::ptr;
 
 use gst::ffi::GstMeta;
 use gst::glib::translate::*;
+use pyml_media::Rect;
 
-pub(super) use self::builder::mend_copy;
+pub(crate) use self::builder::Builder;
 pub(super) use self::revision::write;
-pub(super) use self::turned::release_masks;
 use super::library::{Entry, LIBRARY, Library, SEGMENTATION};
 use super::masks;
 use super::records::{self, Class, Record};
@@ -23,7 +22,7 @@ use super::records::{self, Class, Record};
 const ANY_RELATION: i32 = i32::MAX;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(crate) enum Kind {
     Box,
     Track,
     Mask,
@@ -35,17 +34,17 @@ enum Kind {
 
 /// A relation meta, for as long as its buffer keeps it.
 #[derive(Clone, Copy)]
-pub(super) struct Relations<'a> {
+pub(crate) struct Relations<'a> {
     library: &'static Library,
-    meta: *mut GstMeta,
+    pub(crate) meta: *mut GstMeta,
     buffer: PhantomData<&'a gst::BufferRef>,
 }
 
 /// What each entry is, and which it is related to, either way.
 #[derive(Default)]
-struct Graph {
+pub(crate) struct Graph {
     kinds: Vec<Kind>,
-    edges: Vec<(u32, u32)>,
+    pub(crate) edges: Vec<(u32, u32)>,
     neighbours: Vec<Vec<u32>>,
 }
 
@@ -79,13 +78,13 @@ impl<'a> Relations<'a> {
     /// # Safety
     ///
     /// The result must not be used once the buffer has lost that meta.
-    unsafe fn find(buffer: &gst::BufferRef) -> Option<Self> {
+    pub(crate) unsafe fn find(buffer: &gst::BufferRef) -> Option<Self> {
         let library = LIBRARY.as_ref()?;
         let meta = buffer.iter_meta().find_map(|meta| Some(Relations::of(&meta)?.meta))?;
         Some(Self { library, meta, buffer: PhantomData })
     }
 
-    pub(super) fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         // SAFETY: the meta is live.
         unsafe { (self.library.len)(self.meta) }
     }
@@ -94,7 +93,7 @@ impl<'a> Relations<'a> {
         Entry { id, meta: self.meta }
     }
 
-    fn kinds(self) -> Vec<Kind> {
+    pub(crate) fn kinds(self) -> Vec<Kind> {
         let library = self.library;
         // SAFETY: the ids are below the meta's length.
         unsafe {
@@ -115,11 +114,11 @@ impl<'a> Relations<'a> {
     }
 
     /// The kinds and ids of the entries that a transform copies, in their order in the copy.
-    fn live(self) -> Vec<(Kind, u32)> {
+    pub(crate) fn live(self) -> Vec<(Kind, u32)> {
         self.kinds().into_iter().zip(0..).filter(|(kind, _)| *kind != Kind::Dead).collect()
     }
 
-    fn graph(self) -> Graph {
+    pub(crate) fn graph(self) -> Graph {
         let kinds = self.kinds();
         let mut graph =
             Graph { edges: Vec::new(), neighbours: vec![Vec::new(); kinds.len()], kinds };
@@ -153,11 +152,24 @@ impl<'a> Relations<'a> {
         all.filter(|(_, score)| score.is_finite())
     }
 
+    /// A mask's picture, and where that lies in the frame.
+    ///
+    /// # Safety
+    ///
+    /// The entry must be a mask.
+    pub(crate) unsafe fn mask(self, id: u32) -> Option<(gst::Buffer, Rect)> {
+        let (get, [mut x, mut y, mut w, mut h]) = (SEGMENTATION.as_ref()?.mask, [0; 4]);
+        // SAFETY: the getter returns a new reference.
+        let picture: Option<gst::Buffer> =
+            unsafe { from_glib_full(get(&self.entry(id), &mut x, &mut y, &mut w, &mut h)) };
+        Some((picture?, records::rect([x, y, w, h])))
+    }
+
     /// Of several tracks or masks, the last one written counts.
     fn record(self, graph: &Graph, id: u32) -> Record {
         let (library, entry) = (self.library, self.entry(id));
         let ([mut x, mut y, mut w, mut h], mut score) = ([0; 4], 0.0);
-        // SAFETY: each entry is of the kind that its function expects, and a mask comes with a reference.
+        // SAFETY: each entry is of the kind that its function expects.
         unsafe {
             (library.box_place)(&entry, &mut x, &mut y, &mut w, &mut h, &mut score);
             let rect = records::rect([x, y, w, h]);
@@ -166,12 +178,8 @@ impl<'a> Relations<'a> {
                 (library.track)(&self.entry(track), &mut id, &mut first, &mut last, &mut 0);
                 id
             });
-            let mask = graph.related(id, Kind::Mask).max().and_then(|mask| {
-                let get = SEGMENTATION.as_ref()?.mask;
-                let picture: Option<gst::Buffer> =
-                    from_glib_full(get(&self.entry(mask), &mut x, &mut y, &mut w, &mut h));
-                masks::read(&picture?, records::rect([x, y, w, h]), rect)
-            });
+            let mask = graph.related(id, Kind::Mask).max().and_then(|mask| self.mask(mask));
+            let mask = mask.and_then(|(picture, place)| masks::read(&picture, place, rect));
             // A detector may leave the naming to a classifier.
             let label =
                 Some((library.box_label)(&entry)).filter(|label| *label != 0).or_else(|| {

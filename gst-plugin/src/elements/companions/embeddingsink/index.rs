@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::embedding::Embedding;
-use super::locks::{self, Turn};
+use crate::compat::sqlite_locks::{self, Turn};
 
 const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS embeddings \
     (source_id TEXT NOT NULL, pts REAL NOT NULL, model_name TEXT NOT NULL, vector BLOB NOT NULL)";
@@ -60,10 +60,10 @@ impl Index {
 }
 
 fn connect(location: &Path) -> Outcome<(Connection, Turn)> {
-    locks::install();
+    sqlite_locks::install();
     // To SQLite, some relative names are addresses, or mean that nothing is to be saved.
     let connection = Connection::open(path::absolute(location)?)?;
-    let turn = locks::turn(location)?;
+    let turn = sqlite_locks::turn(location)?;
     let _held = turn.lock();
     connection.busy_timeout(PATIENCE)?;
     connection.execute(SCHEMA, [])?;

@@ -5,7 +5,6 @@ use gst::glib;
 mod embedding;
 mod imp;
 mod index;
-mod locks;
 
 glib::wrapper! {
     pub(crate) struct EmbeddingSink(ObjectSubclass<imp::EmbeddingSink>)

@@ -1,7 +1,6 @@
-//! Makes our copy of SQLite take turns with another in this process, such as Python's.
-//!
-//! SQLite's locks belong to a process, so the two would not see each other, and a search
-//! could undo a write under way. Locks that belong to an open file are seen by everyone.
+//! SQLite 3 takes POSIX locks, which belong to a process. So our copy and Python's do not see each
+//! other's, and a search could undo a write under way. This has ours lock the open file instead.
+//! Test: `test_a_search_in_the_same_process_holds_the_stream_back_and_loses_nothing`.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
@@ -15,10 +14,10 @@ use rusqlite::ffi;
 
 /// Hold a file's while using a connection to it. SQLite lets one connection release what
 /// another took, which such locks do not allow, so no two may have any at once.
-pub(super) type Turn = Arc<Mutex<()>>;
+pub(crate) type Turn = Arc<Mutex<()>>;
 
 /// Files are told apart as SQLite does it, so all the names of one share a turn.
-pub(super) fn turn(file: &Path) -> io::Result<Turn> {
+pub(crate) fn turn(file: &Path) -> io::Result<Turn> {
     type Inode = (u64, u64);
     static TURNS: Mutex<BTreeMap<Inode, Weak<Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let file = file.metadata()?;
@@ -31,7 +30,7 @@ pub(super) fn turn(file: &Path) -> io::Result<Turn> {
 }
 
 /// Call this before opening a connection.
-pub(super) fn install() {
+pub(crate) fn install() {
     static INSTALL: Once = Once::new();
     // SAFETY: no connection is open yet, and SQLite calls `fcntl` with three arguments.
     INSTALL.call_once(|| unsafe {

@@ -1,14 +1,14 @@
-//! Finds the elements upstream that move the picture.
-//!
-//! Before 1.28 a flip or a crop drops the standard metas and says nothing, and so does
-//! a blur or an upload, which leaves every box right. Only the pipeline tells them apart.
+//! GStreamer before 1.28 drops the standard metas at a flip or a crop, and does not report the
+//! change. A blur or an upload drops them too, but leaves every box right, so only the elements
+//! upstream tell the two apart.
+//! Test: `test_boxes_follow_where_the_change_is_reported_and_are_dropped_elsewhere`.
 
 use gst::glib;
 use gst_base::prelude::*;
 use gst_video::VideoOrientationMethod as Method;
 
-/// How many there are between `pad` and the nearest elements of ours before it.
-pub(super) fn before(pad: &gst::Pad) -> usize {
+/// How many elements move the picture between `pad` and the nearest elements of ours upstream.
+pub(crate) fn count(pad: &gst::Pad, is_ours: fn(&gst::Element) -> bool) -> usize {
     let (mut pads, mut next, mut count) = (vec![pad.clone()], 0, 0);
     while let Some(pad) = pads.get(next).cloned() {
         next += 1;
@@ -16,7 +16,7 @@ pub(super) fn before(pad: &gst::Pad) -> usize {
             Vec::from_iter(pad.peer())
         } else {
             match pad.parent_element().filter(|_| next > 1) {
-                Some(element) if super::is_ours(&element) => continue,
+                Some(element) if is_ours(&element) => continue,
                 element => {
                     count += usize::from(element.is_some_and(|one| moves_picture(&one, &pad)))
                 }

@@ -1,4 +1,6 @@
-//! The one function that g2g needs of PipeWire 1.1, for systems with an older one.
+//! g2g 0.12 calls a function that PipeWire has only from 1.1 on, so it does not link on Debian 12.
+//! `.cargo/config.toml` declares the function.
+//! Test: `test_the_registry_has[pipewiresrc]`.
 
 use std::ffi::c_void;
 

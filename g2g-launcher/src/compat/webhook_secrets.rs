@@ -1,11 +1,12 @@
-//! g2g's log, less the address that its `analyticsalert` quotes when a webhook fails.
+//! g2g 0.12's `analyticsalert` logs the whole address of a webhook that fails, secrets included.
+//! Test: `test_the_launcher_logs_no_secret_on_either_backend`.
 
-use g2g_core::log::{self, LogRecord, LogSink, StderrSink};
+use g2g_core::log::{LogRecord, LogSink, StderrSink};
 use pyml_companions::alerts::without_secrets;
 
-struct Discreet;
+pub(crate) struct RedactingSink;
 
-impl LogSink for Discreet {
+impl LogSink for RedactingSink {
     fn emit(&self, record: &LogRecord<'_>) {
         let mut message = record.message.to_string();
         if let Some((before, rest)) = message.split_once(" for url (") {
@@ -14,9 +15,4 @@ impl LogSink for Discreet {
         }
         StderrSink.emit(&LogRecord { message: format_args!("{message}"), ..*record });
     }
-}
-
-pub(crate) fn start() {
-    log::init_from_env();
-    log::set_sink(Box::new(Discreet));
 }
