@@ -1,4 +1,4 @@
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gst::glib;
@@ -11,9 +11,9 @@ use pyml_companions::alerts::{self, Watch};
 use pyml_media::Geometry;
 
 use super::delivery::{Broker, Delivery, Destination, Webhook};
-use crate::caps::{negotiation, stream};
+use crate::caps::stream;
+use crate::elements::companions::base;
 use crate::elements::companions::draw::{self, Color, Painter};
-use crate::elements::companions::{self};
 use crate::{meta, report};
 
 const DEFAULT_COOLDOWN: i32 = 10;
@@ -78,7 +78,7 @@ struct State {
 }
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::Alert)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct Alert {
     #[property(name = "rules", get, set, member = rules, type = Option<String>, default = "",
         blurb = r#"One rule or a list, such as {"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#)]
@@ -148,44 +148,13 @@ impl Alert {
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for Alert {
-    const NAME: &'static str = "GstPymlAlert";
-    const ABSTRACT: bool = true;
-    type Type = super::Alert;
-    type ParentType = gst_base::BaseTransform;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for Alert {
-    fn constructed(&self) {
-        self.parent_constructed();
-        meta::publish(self.obj().src_pad());
-    }
-}
-
-impl GstObjectImpl for Alert {}
-
-impl ElementImpl for Alert {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what =
-                "Marks frames whose detections match a rule, and tells a webhook or a broker";
-            companions::metadata("Alert", "Filter/Analyzer/Video", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            let video = || gst::Caps::builder("video/x-raw");
-            let mut caps = video().build();
-            caps.merge(video().any_features().build());
-            [gst::PadDirection::Sink, gst::PadDirection::Src]
-                .map(|direction| companions::always(direction, &caps))
-        });
-        &*TEMPLATES
-    }
+base::companion! {
+    type: Alert extends gst_base::BaseTransform,
+    name: "Alert",
+    class: "Filter/Analyzer/Video",
+    description: "Marks frames whose detections match a rule, and tells a webhook or a broker",
+    pads: base::filter_pads("video/x-raw; video/x-raw(ANY)".parse().expect("constant caps")),
+    constructed: base::publish_metas,
 }
 
 impl BaseTransformImpl for Alert {
@@ -233,15 +202,7 @@ impl BaseTransformImpl for Alert {
         Some(filter.map(|filter| filter.intersect_with_mode(&caps, first)).unwrap_or(caps))
     }
 
-    fn propose_allocation(
-        &self,
-        decided: Option<&gst::query::Allocation>,
-        query: &mut gst::query::Allocation,
-    ) -> Result<(), gst::LoggableError> {
-        let answered = self.parent_propose_allocation(decided, query);
-        negotiation::refuse_crop_meta(query);
-        answered
-    }
+    base::refuse_crop_meta!();
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         if let Some(state) = &mut *self.state.lock() {
@@ -268,7 +229,7 @@ impl BaseTransformImpl for Alert {
             && let Some(state) = &mut *self.state.lock()
         {
             match event.view() {
-                gst::EventView::Segment(new) if companions::is_break(&*self.obj(), new) => {
+                gst::EventView::Segment(new) if base::is_break(&*self.obj(), new) => {
                     state.watch.reset();
                 }
                 // An application reads no warning after the end of the stream.

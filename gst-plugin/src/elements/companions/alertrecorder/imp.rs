@@ -1,4 +1,3 @@
-use std::sync::LazyLock;
 
 use gst::{ClockTime, glib};
 use gst_base::prelude::*;
@@ -9,12 +8,11 @@ use gst_video::VideoInfo;
 use parking_lot::Mutex;
 use pyml_companions::alerts;
 use pyml_media::Geometry;
-use pyml_media::caps::{CUDA_MEMORY, RAW_VIDEO};
 
 use super::history::{self, Frame};
 use super::recording::{News, Plan, Recording};
-use crate::caps::{negotiation, stream};
-use crate::elements::companions;
+use crate::caps::stream;
+use crate::elements::companions::base;
 use crate::{meta, report};
 
 const DEFAULT_LOCATION: &str = "alert-%s.webm";
@@ -61,7 +59,7 @@ struct State {
 }
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::AlertRecorder)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct AlertRecorder {
     #[property(name = "location", get, set, member = location, type = Option<String>,
         default = DEFAULT_LOCATION,
@@ -133,7 +131,7 @@ impl AlertRecorder {
         let element = self.obj();
         match news {
             News::Written(path) => {
-                let name = format!("{}-clip", companions::prefix(&*element));
+                let name = format!("{}-clip", base::prefix(&*element));
                 let fields =
                     gst::Structure::builder(name).field("location", &*path.to_string_lossy());
                 let message = gst::message::Element::builder(fields.build()).src(&*element);
@@ -152,42 +150,15 @@ impl AlertRecorder {
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for AlertRecorder {
-    const NAME: &'static str = "GstPymlAlertRecorder";
-    const ABSTRACT: bool = true;
-    type Type = super::AlertRecorder;
-    type ParentType = gst_base::BaseTransform;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for AlertRecorder {
-    fn constructed(&self) {
-        self.parent_constructed();
-        meta::publish(self.obj().src_pad());
-    }
-}
-
-impl GstObjectImpl for AlertRecorder {}
-
-impl ElementImpl for AlertRecorder {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Writes a clip of the seconds around each alert";
-            companions::metadata("Alert recorder", "Filter/Analyzer/Video", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            let mut caps = gst::Caps::builder(RAW_VIDEO).build();
-            caps.merge(gst::Caps::builder(RAW_VIDEO).features([CUDA_MEMORY]).build());
-            [gst::PadDirection::Sink, gst::PadDirection::Src]
-                .map(|direction| companions::always(direction, &caps))
-        });
-        &*TEMPLATES
-    }
+base::companion! {
+    type: AlertRecorder extends gst_base::BaseTransform,
+    name: "Alert recorder",
+    class: "Filter/Analyzer/Video",
+    description: "Writes a clip of the seconds around each alert",
+    pads: base::filter_pads(
+        "video/x-raw; video/x-raw(memory:CUDAMemory)".parse().expect("constant caps")
+    ),
+    constructed: base::publish_metas,
 }
 
 impl BaseTransformImpl for AlertRecorder {
@@ -211,15 +182,7 @@ impl BaseTransformImpl for AlertRecorder {
         Ok(())
     }
 
-    fn propose_allocation(
-        &self,
-        decided: Option<&gst::query::Allocation>,
-        query: &mut gst::query::Allocation,
-    ) -> Result<(), gst::LoggableError> {
-        let answered = self.parent_propose_allocation(decided, query);
-        negotiation::refuse_crop_meta(query);
-        answered
-    }
+    base::refuse_crop_meta!();
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         let info = VideoInfo::from_caps(caps)?;

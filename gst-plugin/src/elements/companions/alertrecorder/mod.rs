@@ -3,8 +3,6 @@
 //! `history` holds the seconds before an alert. Each `clip` is encoded on a thread of its
 //! own (`encoder`), into a file that did not exist before (`location`).
 
-use gst::glib;
-
 mod clip;
 mod encoder;
 mod history;
@@ -12,7 +10,4 @@ mod imp;
 mod location;
 mod recording;
 
-glib::wrapper! {
-    pub(crate) struct AlertRecorder(ObjectSubclass<imp::AlertRecorder>)
-        @extends gst_base::BaseTransform, gst::Element, gst::Object;
-}
+pub(super) use self::imp::Element;

@@ -1,7 +1,7 @@
 use std::fmt::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use gst::{PadDirection, glib};
+use gst::glib;
 use gst_base::prelude::*;
 use gst_base::subclass::BaseTransformMode;
 use gst_base::subclass::base_transform::GenerateOutputSuccess;
@@ -9,7 +9,7 @@ use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 
 use crate::caps::stream::StreamCaps;
-use crate::elements::companions;
+use crate::elements::companions::base;
 use crate::elements::hosted::utf8::Utf8Joiner;
 use crate::memory::output;
 use crate::report;
@@ -27,7 +27,7 @@ struct Window {
 }
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::Digest)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct Digest {
     #[property(
         get,
@@ -96,35 +96,12 @@ impl Digest {
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for Digest {
-    const NAME: &'static str = "GstPymlDigest";
-    const ABSTRACT: bool = true;
-    type Type = super::Digest;
-    type ParentType = gst_base::BaseTransform;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for Digest {}
-
-impl GstObjectImpl for Digest {}
-
-impl ElementImpl for Digest {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Gathers the texts of a stretch of time into one, each with its time";
-            companions::metadata("Text digest", "Filter/Text", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            let caps = gst::Caps::new_empty_simple("text/x-raw");
-            [PadDirection::Sink, PadDirection::Src].map(|side| companions::always(side, &caps))
-        });
-        &*TEMPLATES
-    }
+base::companion! {
+    type: Digest extends gst_base::BaseTransform,
+    name: "Text digest",
+    class: "Filter/Text",
+    description: "Gathers the texts of a stretch of time into one, each with its time",
+    pads: base::filter_pads(gst::Caps::new_empty_simple("text/x-raw")),
 }
 
 impl BaseTransformImpl for Digest {

@@ -1,4 +1,3 @@
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gst::glib;
@@ -8,11 +7,11 @@ use parking_lot::Mutex;
 
 use super::embedding::{BLOB, Embedding};
 use super::index::{Index, Row};
-use crate::elements::companions;
+use crate::elements::companions::base;
 use crate::{meta, report};
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::EmbeddingSink)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct EmbeddingSink {
     #[property(get, set, default = "", blurb = "SQLite file to add to")]
     location: std::sync::Mutex<Option<String>>,
@@ -32,7 +31,7 @@ pub(crate) struct EmbeddingSink {
 
 impl EmbeddingSink {
     fn open(&self) -> Result<Index, gst::ErrorMessage> {
-        let location = companions::required(self.obj().location(), "the index's file")?;
+        let location = base::required(self.obj().location(), "the index's file")?;
         Index::open(location).map_err(|cause| report::error(gst::ResourceError::OpenWrite, cause))
     }
 
@@ -56,38 +55,13 @@ impl EmbeddingSink {
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for EmbeddingSink {
-    const NAME: &'static str = "GstPymlEmbeddingSink";
-    const ABSTRACT: bool = true;
-    type Type = super::EmbeddingSink;
-    type ParentType = gst_base::BaseSink;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for EmbeddingSink {
-    fn constructed(&self) {
-        self.parent_constructed();
-        companions::never_wait(&*self.obj());
-    }
-}
-
-impl GstObjectImpl for EmbeddingSink {}
-
-impl ElementImpl for EmbeddingSink {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Adds each buffer's embedding to an SQLite file, for later searches";
-            companions::metadata("Embedding index", "Sink/Analyzer", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 1]> =
-            LazyLock::new(|| [companions::always(gst::PadDirection::Sink, &gst::Caps::new_any())]);
-        &*TEMPLATES
-    }
+base::companion! {
+    type: EmbeddingSink extends gst_base::BaseSink,
+    name: "Embedding index",
+    class: "Sink/Analyzer",
+    description: "Adds each buffer's embedding to an SQLite file, for later searches",
+    pads: base::sink_pads(),
+    constructed: base::never_wait,
 }
 
 impl BaseSinkImpl for EmbeddingSink {
@@ -97,7 +71,7 @@ impl BaseSinkImpl for EmbeddingSink {
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
-        companions::refuse_batches(&*self.obj(), caps)
+        base::refuse_batches(&*self.obj(), caps)
     }
 
     /// A failure does not fail the state change, which would leave the rest of the pipeline running.

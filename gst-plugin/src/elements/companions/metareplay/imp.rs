@@ -1,6 +1,6 @@
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use gst::{PadDirection, glib};
+use gst::glib;
 use gst_base::prelude::*;
 use gst_base::subclass::BaseTransformMode;
 use gst_base::subclass::base_transform::GenerateOutputSuccess;
@@ -10,13 +10,13 @@ use pyml_companions::records::Replay;
 use pyml_media::Geometry;
 
 use crate::caps::stream::StreamCaps;
-use crate::elements::companions;
+use crate::elements::companions::base;
 use crate::log::CAT;
 use crate::memory::output;
 use crate::{meta, report};
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::MetaReplay)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct MetaReplay {
     #[property(get, set, default = "", blurb = "File of records, as metasink writes them")]
     location: std::sync::Mutex<Option<String>>,
@@ -24,40 +24,13 @@ pub(crate) struct MetaReplay {
     geometry: Mutex<Option<Geometry>>,
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for MetaReplay {
-    const NAME: &'static str = "GstPymlMetaReplay";
-    const ABSTRACT: bool = true;
-    type Type = super::MetaReplay;
-    type ParentType = gst_base::BaseTransform;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for MetaReplay {
-    fn constructed(&self) {
-        self.parent_constructed();
-        meta::publish(self.obj().src_pad());
-    }
-}
-
-impl GstObjectImpl for MetaReplay {}
-
-impl ElementImpl for MetaReplay {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Gives each frame the analytics that were recorded at its time";
-            companions::metadata("Record replay", "Filter/Analyzer/Video", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            let caps = "video/x-raw; video/x-raw(ANY)".parse().expect("constant caps");
-            [PadDirection::Sink, PadDirection::Src].map(|side| companions::always(side, &caps))
-        });
-        &*TEMPLATES
-    }
+base::companion! {
+    type: MetaReplay extends gst_base::BaseTransform,
+    name: "Record replay",
+    class: "Filter/Analyzer/Video",
+    description: "Gives each frame the analytics that were recorded at its time",
+    pads: base::filter_pads("video/x-raw; video/x-raw(ANY)".parse().expect("constant caps")),
+    constructed: base::publish_metas,
 }
 
 impl BaseTransformImpl for MetaReplay {
@@ -66,7 +39,7 @@ impl BaseTransformImpl for MetaReplay {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        let location = companions::required(self.obj().location(), "a file of records")?;
+        let location = base::required(self.obj().location(), "a file of records")?;
         let warn = |cause| report::warn(&*self.obj(), gst::ResourceError::Read, cause);
         let replay = Replay::open(location.as_ref(), warn)
             .map_err(|cause| report::error(gst::ResourceError::Read, cause))?;

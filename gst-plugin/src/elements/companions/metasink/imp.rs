@@ -1,5 +1,5 @@
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use gst::glib;
 use gst_base::prelude::*;
@@ -9,12 +9,12 @@ use pyml_companions::records::{self, Writer};
 
 use super::backlog::{self, Backlog};
 use crate::caps::stream::StreamCaps;
-use crate::elements::companions;
+use crate::elements::companions::base;
 use crate::elements::hosted::utf8::Utf8Joiner;
 use crate::{meta, report};
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::MetaSink)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct MetaSink {
     #[property(get, set, default = "", blurb = "File to append to, or empty for standard output")]
     location: std::sync::Mutex<Option<String>>,
@@ -57,7 +57,7 @@ impl MetaSink {
             }
             return;
         }
-        let name = format!("{}-metadata", companions::prefix(&*element));
+        let name = format!("{}-metadata", base::prefix(&*element));
         let fields = gst::Structure::builder(name).field("json", record).build();
         let message = gst::message::Application::builder(fields).src(&*element).build();
         self.backlog.add(&message, record.len());
@@ -66,38 +66,13 @@ impl MetaSink {
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for MetaSink {
-    const NAME: &'static str = "GstPymlMetaSink";
-    const ABSTRACT: bool = true;
-    type Type = super::MetaSink;
-    type ParentType = gst_base::BaseSink;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for MetaSink {
-    fn constructed(&self) {
-        self.parent_constructed();
-        companions::never_wait(&*self.obj());
-    }
-}
-
-impl GstObjectImpl for MetaSink {}
-
-impl ElementImpl for MetaSink {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Saves what was found in each buffer, or its text, as a line of JSON";
-            companions::metadata("Record sink", "Sink/Analyzer", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 1]> =
-            LazyLock::new(|| [companions::always(gst::PadDirection::Sink, &gst::Caps::new_any())]);
-        &*TEMPLATES
-    }
+base::companion! {
+    type: MetaSink extends gst_base::BaseSink,
+    name: "Record sink",
+    class: "Sink/Analyzer",
+    description: "Saves what was found in each buffer, or its text, as a line of JSON",
+    pads: base::sink_pads(),
+    constructed: base::never_wait,
 }
 
 impl BaseSinkImpl for MetaSink {
@@ -119,7 +94,7 @@ impl BaseSinkImpl for MetaSink {
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
-        companions::refuse_batches(&*self.obj(), caps)?;
+        base::refuse_batches(&*self.obj(), caps)?;
         // A format that no class could be shown still has records.
         *self.stream.lock() = StreamCaps::new(caps.clone()).ok();
         Ok(())

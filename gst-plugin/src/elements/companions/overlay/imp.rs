@@ -1,4 +1,3 @@
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gst::glib;
@@ -14,16 +13,16 @@ use super::annotations::Annotations;
 use super::render;
 use super::scene::Scene;
 use super::trails::Trails;
-use crate::caps::{negotiation, stream};
+use crate::caps::stream;
+use crate::elements::companions::base;
 use crate::elements::companions::draw::{self, Painter};
-use crate::elements::companions::{self};
 use crate::{meta, report};
 
 /// ModelPipe's, of which the first is its default.
 const RENDERERS: [&str; 2] = ["cairo", "skia"];
 
 #[derive(glib::Properties)]
-#[properties(wrapper_type = super::Overlay)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct Overlay {
     #[property(get, set, default = true, blurb = "Draw the id and the trail of each track")]
     tracking: AtomicBool,
@@ -108,40 +107,13 @@ impl Overlay {
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for Overlay {
-    const NAME: &'static str = "GstPymlOverlay";
-    const ABSTRACT: bool = true;
-    type Type = super::Overlay;
-    type ParentType = gst_base::BaseTransform;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for Overlay {
-    fn constructed(&self) {
-        self.parent_constructed();
-        meta::publish(self.obj().src_pad());
-    }
-}
-
-impl GstObjectImpl for Overlay {}
-
-impl ElementImpl for Overlay {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Draws boxes, labels, tracks, keypoints and masks on video";
-            companions::metadata("Analytics overlay", "Filter/Effect/Video", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            [gst::PadDirection::Sink, gst::PadDirection::Src]
-                .map(|direction| companions::always(direction, &draw::caps()))
-        });
-        &*TEMPLATES
-    }
+base::companion! {
+    type: Overlay extends gst_base::BaseTransform,
+    name: "Analytics overlay",
+    class: "Filter/Effect/Video",
+    description: "Draws boxes, labels, tracks, keypoints and masks on video",
+    pads: base::filter_pads(draw::caps()),
+    constructed: base::publish_metas,
 }
 
 impl BaseTransformImpl for Overlay {
@@ -167,15 +139,7 @@ impl BaseTransformImpl for Overlay {
         Ok(())
     }
 
-    fn propose_allocation(
-        &self,
-        decided: Option<&gst::query::Allocation>,
-        query: &mut gst::query::Allocation,
-    ) -> Result<(), gst::LoggableError> {
-        let answered = self.parent_propose_allocation(decided, query);
-        negotiation::refuse_crop_meta(query);
-        answered
-    }
+    base::refuse_crop_meta!();
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         let painter = Painter::new(&VideoInfo::from_caps(caps)?);
@@ -196,7 +160,7 @@ impl BaseTransformImpl for Overlay {
 
     fn sink_event(&self, event: gst::Event) -> bool {
         if let gst::EventView::Segment(new) = event.view()
-            && companions::is_break(&*self.obj(), new)
+            && base::is_break(&*self.obj(), new)
         {
             let mut state = self.state.lock();
             state.trails.clear();
