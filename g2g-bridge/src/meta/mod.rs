@@ -62,7 +62,7 @@ pub(crate) fn read(
     }
     let original = meta.get::<Original>();
     let mut analytics = original.map(|original| original.analytics.clone()).unwrap_or_default();
-    // g2g's boxes are fractions of the picture, so they follow any scaling.
+    // g2g's boxes are fractions of the frame, so they follow any scaling.
     analytics.stretch(geometry);
     if let Some(found) = edited::<AnalyticsMeta>(meta, original) {
         read_nodes(found, Arc::make_mut(&mut analytics));
@@ -204,21 +204,19 @@ impl Labels {
                 confidence,
             }));
         }
-        // What the core has no model of goes on unseen.
-        for (node, before) in
-            before.iter().flat_map(|meta| meta.nodes.iter().map(move |node| (node, meta)))
-        {
-            let mut node = match node {
-                AnalyticsNode::Roi(_) | AnalyticsNode::OrientedDetection(_) => node.clone(),
-                _ => continue,
-            };
-            if let AnalyticsNode::Roi(g2g_core::Roi { label, .. })
-            | AnalyticsNode::OrientedDetection(g2g_core::OrientedDetection { label, .. }) =
-                &mut node
+        // Nodes that the core has no model of are passed on, with their labels renumbered.
+        if let Some(before) = before {
+            use AnalyticsNode::{OrientedDetection, Roi};
+            for node in before.nodes.iter().filter(|it| matches!(it, Roi(_) | OrientedDetection(_)))
             {
-                *label = self.number(before.class_name(*label).unwrap_or(&label.to_string()));
+                let mut node = node.clone();
+                if let Roi(g2g_core::Roi { label, .. })
+                | OrientedDetection(g2g_core::OrientedDetection { label, .. }) = &mut node
+                {
+                    *label = self.number(before.class_name(*label).unwrap_or(&label.to_string()));
+                }
+                meta.push(node);
             }
-            meta.push(node);
         }
         if self.shared.len() != self.names.len() {
             self.shared = self.names.as_slice().into();

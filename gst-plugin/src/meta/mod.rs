@@ -26,6 +26,7 @@ use own::{Kept, Mirror};
 use pyml_media::{Analytics, Geometry};
 use survey::Survey;
 
+pub(crate) use self::change::geometry;
 use crate::compat::{relation_copy, unreported_moves};
 
 /// All that is known of a buffer that came in on `pad`, from our meta and the standard ones,
@@ -118,7 +119,7 @@ pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
     if !Survey::of(buffer).is_settled() {
         let caps = src.current_caps();
         let info = caps.and_then(|caps| gst_video::VideoInfo::from_caps(&caps).ok());
-        receive(src, buffer, info.map(|info| change::geometry(&info)));
+        receive(src, buffer, info.map(|info| geometry(&info)));
     }
     let survey = Survey::of(buffer);
     let is_due = |kept: &&Kept| {

@@ -71,23 +71,13 @@ pub(crate) fn element_names(plugin: &mut gst::Plugin) -> Vec<String> {
     if gst::Registry::get().find_plugin(PLUGIN).is_some() {
         return registered();
     }
-    let listing =
-        folders.iter().map(|folder| folder.join(FILE)).find(|loader| loader.exists()).and_then(
-            |loader| {
-                let mut inspect = Command::new("gst-inspect-1.0");
-                inspect
-                    .arg("--no-colors")
-                    .arg(loader)
-                    .env("GST_REGISTRY_DISABLE", "yes")
-                    .stdin(Stdio::null())
-                    .output()
-                    .ok()
-            },
-        );
-    let listing = listing
-        .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
-        .unwrap_or_default();
-    listing
+    let loader = folders.iter().map(|folder| folder.join(FILE)).find(|loader| loader.exists());
+    let listing = loader.and_then(|loader| {
+        let mut inspect = Command::new("gst-inspect-1.0");
+        inspect.arg("--no-colors").arg(loader).env("GST_REGISTRY_DISABLE", "yes");
+        inspect.stdin(Stdio::null()).output().ok()
+    });
+    String::from_utf8_lossy(&listing.map(|output| output.stdout).unwrap_or_default())
         .lines()
         .filter_map(|line| Some(line.strip_prefix("  ")?.split_once(": ")?.0.into()))
         .collect()

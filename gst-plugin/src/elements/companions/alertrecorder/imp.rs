@@ -1,4 +1,3 @@
-
 use gst::{ClockTime, glib};
 use gst_base::prelude::*;
 use gst_base::subclass::BaseTransformMode;
@@ -7,46 +6,17 @@ use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 use parking_lot::Mutex;
 use pyml_companions::alerts;
-use pyml_media::Geometry;
 
 use super::history::{self, Frame};
-use super::recording::{News, Plan, Recording};
-use crate::caps::stream;
+use super::recording::{News, Recording, Settings};
 use crate::elements::companions::base;
 use crate::{meta, report};
-
-const DEFAULT_LOCATION: &str = "alert-%s.webm";
-const DEFAULT_ENCODER: &str = "vp8enc deadline=1 ! webmmux";
-const DEFAULT_SECONDS_BEFORE: f64 = 3.0;
-const DEFAULT_SECONDS_AFTER: f64 = 5.0;
-const DEFAULT_MAX_SIZE_BYTES: u64 = 2 << 30;
 
 /// For a stream with neither times nor a rate.
 const USUAL_FRAME: ClockTime = ClockTime::from_mseconds(40);
 
-struct Settings {
-    location: Option<String>,
-    encoder: Option<String>,
-    seconds_before: f64,
-    seconds_after: f64,
-    max_size_bytes: u64,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            location: Some(DEFAULT_LOCATION.into()),
-            encoder: Some(DEFAULT_ENCODER.into()),
-            seconds_before: DEFAULT_SECONDS_BEFORE,
-            seconds_after: DEFAULT_SECONDS_AFTER,
-            max_size_bytes: DEFAULT_MAX_SIZE_BYTES,
-        }
-    }
-}
-
 struct Video {
     info: VideoInfo,
-    geometry: Option<Geometry>,
     /// As an encoder gets it: in system memory.
     caps: gst::Caps,
 }
@@ -61,36 +31,26 @@ struct State {
 #[derive(Default, glib::Properties)]
 #[properties(wrapper_type = Element)]
 pub(crate) struct AlertRecorder {
-    #[property(name = "location", get, set, member = location, type = Option<String>,
-        default = DEFAULT_LOCATION,
+    #[property(name = "location", get, set, construct, member = location, type = Option<String>,
+        default = "alert-%s.webm",
         blurb = "Each clip's file. %s stands for the local time, and a name that is taken gets a number")]
-    #[property(name = "encoder", get, set, member = encoder, type = Option<String>,
-        default = DEFAULT_ENCODER, blurb = "The encoder and muxer, as in a pipeline line")]
-    #[property(name = "seconds-before", get, set, member = seconds_before, type = f64,
-        minimum = 0.0, maximum = 600.0, default = DEFAULT_SECONDS_BEFORE,
+    #[property(name = "encoder", get, set, construct, member = encoder, type = Option<String>,
+        default = "vp8enc deadline=1 ! webmmux",
+        blurb = "The encoder and muxer, as in a pipeline line")]
+    #[property(name = "seconds-before", get, set, construct, member = seconds_before, type = f64,
+        minimum = 0.0, maximum = 600.0, default = 3.0,
         blurb = "How long before its first alert a clip starts")]
-    #[property(name = "seconds-after", get, set, member = seconds_after, type = f64,
-        minimum = 0.0, maximum = 3600.0, default = DEFAULT_SECONDS_AFTER,
+    #[property(name = "seconds-after", get, set, construct, member = seconds_after, type = f64,
+        minimum = 0.0, maximum = 3600.0, default = 5.0,
         blurb = "How long after its last alert a clip ends")]
-    #[property(name = "max-size-bytes", get, set, member = max_size_bytes, type = u64,
-        default = DEFAULT_MAX_SIZE_BYTES,
+    #[property(name = "max-size-bytes", get, set, construct, member = max_size_bytes, type = u64,
+        default = 2 << 30,
         blurb = "The most memory that the frames from before an alert may take")]
     settings: std::sync::Mutex<Settings>,
     state: Mutex<Option<State>>,
 }
 
 impl AlertRecorder {
-    fn plan(&self) -> Plan {
-        let settings = self.settings.lock().expect("nothing panics with the settings");
-        Plan {
-            location: settings.location.clone().unwrap_or_default(),
-            encoder: settings.encoder.clone().unwrap_or_default(),
-            before: ClockTime::from_seconds_f64(settings.seconds_before),
-            after: ClockTime::from_seconds_f64(settings.seconds_after),
-            most_bytes: settings.max_size_bytes,
-        }
-    }
-
     fn running_time(&self, pts: ClockTime) -> Option<ClockTime> {
         self.obj()
             .segment()
@@ -99,7 +59,7 @@ impl AlertRecorder {
     }
 
     fn record(&self, state: &mut State, buffer: &gst::Buffer) -> Result<(), String> {
-        let Some(Video { info, geometry, caps }) = &state.video else { return Ok(()) };
+        let Some(Video { info, caps }) = &state.video else { return Ok(()) };
         // One that lies outside the segment is never shown.
         let Some(time) = buffer.pts().map_or(Some(state.next), |pts| self.running_time(pts)) else {
             return Ok(());
@@ -110,7 +70,7 @@ impl AlertRecorder {
         let length = buffer.duration().or_else(|| (info.fps().numer() > 0).then(by_rate)?);
         state.next = time.saturating_add(length.unwrap_or(USUAL_FRAME));
 
-        let analytics = meta::read(self.obj().sink_pad(), buffer, *geometry);
+        let analytics = meta::read(self.obj().sink_pad(), buffer, Some(meta::geometry(info)));
         let has_alert = analytics.is_some_and(|found| found.blobs.contains_key(alerts::BLOB));
         state.recording.add(Frame { time, buffer: history::keep(buffer, info)? }, caps, has_alert)
     }
@@ -135,8 +95,7 @@ impl AlertRecorder {
                 let fields =
                     gst::Structure::builder(name).field("location", &*path.to_string_lossy());
                 let message = gst::message::Element::builder(fields.build()).src(&*element);
-                // There is nobody to tell when the element has no bus.
-                let _ = element.post_message(message.build());
+                report::post(element.upcast_ref(), message.build());
             }
             News::Shortened => {
                 let cause = "seconds-before of this video do not fit in max-size-bytes, so clips start later";
@@ -167,7 +126,8 @@ impl BaseTransformImpl for AlertRecorder {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        let recording = Recording::new(self.plan())
+        let settings = self.settings.lock().expect("nothing panics with the settings").clone();
+        let recording = Recording::new(settings)
             .map_err(|cause| report::error(gst::ResourceError::Settings, cause))?;
         *self.state.lock() = Some(State { recording, video: None, next: ClockTime::ZERO });
         Ok(())
@@ -186,8 +146,7 @@ impl BaseTransformImpl for AlertRecorder {
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         let info = VideoInfo::from_caps(caps)?;
-        let geometry = stream::format(caps).ok().and_then(|format| format.geometry());
-        let video = Video { caps: info.to_caps()?, info, geometry };
+        let video = Video { caps: info.to_caps()?, info };
         let changed = self.step(|state| {
             let is_same = state.video.as_ref().is_some_and(|old| old.caps == video.caps);
             state.video = Some(video);

@@ -13,13 +13,13 @@ use super::location;
 /// How many clips may still be encoding when another starts. It bounds memory.
 const MOST_ENDING: usize = 1;
 
-#[derive(Clone)]
-pub(super) struct Plan {
-    pub(super) location: String,
-    pub(super) encoder: String,
-    pub(super) before: ClockTime,
-    pub(super) after: ClockTime,
-    pub(super) most_bytes: u64,
+#[derive(Clone, Default)]
+pub(super) struct Settings {
+    pub(super) location: Option<String>,
+    pub(super) encoder: Option<String>,
+    pub(super) seconds_before: f64,
+    pub(super) seconds_after: f64,
+    pub(super) max_size_bytes: u64,
 }
 
 /// What the application is to be told.
@@ -29,8 +29,9 @@ pub(super) enum News {
     Shortened,
 }
 
+#[derive(Default)]
 pub(super) struct Recording {
-    plan: Plan,
+    settings: Settings,
     history: History,
     /// When the latest alert stops being recorded.
     until: Option<ClockTime>,
@@ -41,11 +42,10 @@ pub(super) struct Recording {
 }
 
 impl Recording {
-    pub(super) fn new(plan: Plan) -> Result<Self, String> {
-        location::check(&plan.location)?;
-        Encoder::new(&plan.encoder)?;
-        let (history, until, open, ending, was_shortened, news) = Default::default();
-        Ok(Self { plan, history, until, open, ending, was_shortened, news })
+    pub(super) fn new(settings: Settings) -> Result<Self, String> {
+        location::check(settings.location.as_deref().unwrap_or_default())?;
+        Encoder::new(settings.encoder.as_deref().unwrap_or_default())?;
+        Ok(Self { settings, ..Self::default() })
     }
 
     pub(super) fn add(
@@ -54,6 +54,7 @@ impl Recording {
         caps: &gst::Caps,
         has_alert: bool,
     ) -> Result<(), String> {
+        let Settings { seconds_before, seconds_after, max_size_bytes, .. } = self.settings;
         let time = frame.time;
         if self.history.frames.back().is_some_and(|latest| time < latest.time) {
             self.interrupt()?;
@@ -61,18 +62,18 @@ impl Recording {
         // A frame that comes long after the end is no part of the clip.
         self.pass(time.saturating_sub(frame.buffer.duration().unwrap_or(ClockTime::SECOND)))?;
         if has_alert {
-            self.until = Some(time.saturating_add(self.plan.after));
+            self.until = Some(time.saturating_add(ClockTime::from_seconds_f64(seconds_after)));
         }
         self.open.as_ref().map(|clip| clip.add(&frame)).transpose()?;
-        if !self.history.add(frame, self.plan.before, self.plan.most_bytes)
+        if !self.history.add(frame, ClockTime::from_seconds_f64(seconds_before), max_size_bytes)
             && !std::mem::replace(&mut self.was_shortened, true)
         {
             self.news.push(News::Shortened);
         }
         if self.until.is_some() && self.open.is_none() {
             self.collect(MOST_ENDING)?;
-            let encoder = Encoder::new(&self.plan.encoder)?;
-            let path = location::reserve(&self.plan.location)?;
+            let encoder = Encoder::new(self.settings.encoder.as_deref().unwrap_or_default())?;
+            let path = location::reserve(self.settings.location.as_deref().unwrap_or_default())?;
             self.open = Some(Clip::start(path, encoder, caps.clone(), &self.history.frames)?);
         }
         self.pass(time)

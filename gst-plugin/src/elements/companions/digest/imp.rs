@@ -14,8 +14,6 @@ use crate::elements::hosted::utf8::Utf8Joiner;
 use crate::memory::output;
 use crate::report;
 
-const DEFAULT_WINDOW_SECONDS: f64 = 60.0;
-
 /// A window closes early at this many bytes, since text with no times would never close it.
 const LIMIT: usize = 16 << 20;
 
@@ -34,7 +32,7 @@ pub(crate) struct Digest {
         set,
         construct,
         minimum = 0.0,
-        default = DEFAULT_WINDOW_SECONDS,
+        default = 60.0,
         blurb = "How much time one digest covers"
     )]
     window_seconds: std::sync::Mutex<f64>,

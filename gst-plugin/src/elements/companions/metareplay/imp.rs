@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use pyml_companions::records::Replay;
 use pyml_media::Geometry;
 
-use crate::caps::stream::StreamCaps;
+use crate::caps::stream;
 use crate::elements::companions::base;
 use crate::log::CAT;
 use crate::memory::output;
@@ -53,9 +53,8 @@ impl BaseTransformImpl for MetaReplay {
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let stream =
-            StreamCaps::new(caps.clone()).map_err(|cause| gst::loggable_error!(CAT, "{cause}"))?;
-        *self.geometry.lock() = stream.format.geometry();
+        let format = stream::format(caps).map_err(|cause| gst::loggable_error!(CAT, "{cause}"))?;
+        *self.geometry.lock() = format.geometry();
         Ok(())
     }
 

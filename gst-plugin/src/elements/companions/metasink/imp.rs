@@ -1,5 +1,5 @@
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gst::glib;
 use gst_base::prelude::*;
@@ -61,8 +61,7 @@ impl MetaSink {
         let fields = gst::Structure::builder(name).field("json", record).build();
         let message = gst::message::Application::builder(fields).src(&*element).build();
         self.backlog.add(&message, record.len());
-        // There is nobody to tell when the element has no bus.
-        let _ = element.post_message(message);
+        report::post(element.upcast_ref(), message);
     }
 }
 

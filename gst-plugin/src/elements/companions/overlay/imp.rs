@@ -7,13 +7,12 @@ use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 use parking_lot::Mutex;
-use pyml_media::{Analytics, Format, Geometry};
+use pyml_media::{Analytics, Geometry};
 
 use super::annotations::Annotations;
 use super::render;
 use super::scene::Scene;
 use super::trails::Trails;
-use crate::caps::stream;
 use crate::elements::companions::base;
 use crate::elements::companions::draw::{self, Painter};
 use crate::{meta, report};
@@ -21,27 +20,28 @@ use crate::{meta, report};
 /// ModelPipe's, of which the first is its default.
 const RENDERERS: [&str; 2] = ["cairo", "skia"];
 
-#[derive(glib::Properties)]
+#[derive(Default, glib::Properties)]
 #[properties(wrapper_type = Element)]
 pub(crate) struct Overlay {
-    #[property(get, set, default = true, blurb = "Draw the id and the trail of each track")]
+    #[property(
+        get,
+        set,
+        construct,
+        default = true,
+        blurb = "Draw the id and the trail of each track"
+    )]
     tracking: AtomicBool,
     #[property(get, set, blurb = "JSON file of objects to draw on the frames that carry none")]
     meta_path: std::sync::Mutex<Option<String>>,
-    #[property(get, set, default = "cairo", blurb = "cairo or skia, which are drawn alike")]
+    #[property(
+        get,
+        set,
+        construct,
+        default = "cairo",
+        blurb = "cairo or skia, which are drawn alike"
+    )]
     renderer: std::sync::Mutex<String>,
     state: Mutex<State>,
-}
-
-impl Default for Overlay {
-    fn default() -> Self {
-        Self {
-            tracking: true.into(),
-            meta_path: None.into(),
-            renderer: RENDERERS[0].to_owned().into(),
-            state: Mutex::default(),
-        }
-    }
 }
 
 #[derive(Default)]
@@ -55,8 +55,8 @@ struct State {
 struct Video {
     painter: Painter,
     geometry: Geometry,
-    /// Frames in a number of seconds, where the rate is steady.
-    framerate: Option<(u32, u32)>,
+    /// Zero unless the rate is steady.
+    framerate: gst::Fraction,
 }
 
 impl Overlay {
@@ -95,15 +95,13 @@ impl Overlay {
         else {
             return Some(counted);
         };
-        let time = buffer.pts().and_then(|pts| segment.to_stream_time(pts));
-        let index = time.zip(video.framerate).map(|(time, (frames, seconds))| {
-            (time.seconds_f64() * f64::from(frames) / f64::from(seconds)).round() as u64
-        });
-        if video.framerate.is_none() && counted == 0 {
+        let (frames, seconds): (i32, i32) = video.framerate.into();
+        if frames == 0 && counted == 0 {
             let cause = "meta-path is not drawn after a seek in video with no steady frame rate";
             report::warn(&*self.obj(), gst::StreamError::Format, cause);
         }
-        index
+        let time = segment.to_stream_time(buffer.pts()?).filter(|_| frames > 0)?;
+        Some((time.seconds_f64() * f64::from(frames) / f64::from(seconds)).round() as u64)
     }
 }
 
@@ -142,19 +140,13 @@ impl BaseTransformImpl for Overlay {
     base::refuse_crop_meta!();
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let painter = Painter::new(&VideoInfo::from_caps(caps)?);
-        let format = stream::format(caps).ok();
-        let video = format.as_ref().and_then(Format::video).map(|video| Video {
-            painter,
-            geometry: video.geometry,
-            framerate: video.framerate,
-        });
+        let info = VideoInfo::from_caps(caps)?;
+        let geometry = meta::geometry(&info);
+        let video = Video { painter: Painter::new(&info), geometry, framerate: info.fps() };
         let mut state = self.state.lock();
-        let geometry = |video: &Option<Video>| video.as_ref().map(|video| video.geometry);
-        if geometry(&state.video) != geometry(&video) {
+        if state.video.replace(video).is_none_or(|old| old.geometry != geometry) {
             state.trails.clear();
         }
-        state.video = video;
         Ok(())
     }
 
