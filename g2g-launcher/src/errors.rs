@@ -1,4 +1,4 @@
-//! Words for g2g's errors, which have none of their own.
+//! Messages for g2g's errors, which have none of their own.
 
 use std::io;
 

@@ -28,10 +28,10 @@ use crate::{errors, gaps, interrupt, stats};
 /// How many packets wait between two elements.
 const LINK_CAPACITY: usize = 4;
 const BUS_CAPACITY: usize = 1 << 16;
-/// How often the run is looked at while it goes on.
-const BEAT: Duration = Duration::from_millis(500);
-/// How many more of those the elements get to stop in, after one has failed.
-const GRACE_BEATS: u32 = 3;
+/// How often a run is checked for failures and progress.
+const POLL: Duration = Duration::from_millis(500);
+/// How many more polls the elements get to stop in, after one has failed.
+const GRACE_POLLS: u32 = 3;
 
 /// Must come before any other thread starts.
 pub(crate) fn prepare_process() {
@@ -134,11 +134,11 @@ async fn watch(
     mut running: BoxFuture<'_, Result<RunStats, G2gError>>,
     show: impl Fn(),
 ) -> Result<Option<RunStats>, String> {
-    let (mut failure, mut grace) = (None, 0..GRACE_BEATS);
+    let (mut failure, mut grace) = (None, 0..GRACE_POLLS);
     // The first poll starts the run.
-    let mut beat = Duration::ZERO;
+    let mut wait = Duration::ZERO;
     let outcome = loop {
-        match tokio::time::timeout(std::mem::replace(&mut beat, BEAT), &mut running).await {
+        match tokio::time::timeout(std::mem::replace(&mut wait, POLL), &mut running).await {
             Ok(outcome) => break outcome,
             Err(_) if failure.is_none() => failure = hosted_failure(),
             Err(_) if grace.next().is_none() => break Err(G2gError::Shutdown),
@@ -192,7 +192,7 @@ impl Printer {
         let thread = thread::spawn(move || {
             while let Some(message) = block_on(messages.recv()).filter(|one| *one != Self::LAST) {
                 if let BusMessage::MetadataRecord { element, record } = message {
-                    // The pipeline goes on when the reader has had enough.
+                    // The pipeline continues if the reader closes the pipe.
                     let _ =
                         std::io::stdout().write_all(format!("{element}: {record}\n").as_bytes());
                 }

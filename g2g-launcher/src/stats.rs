@@ -1,4 +1,4 @@
-//! Puts what g2g measures of each element on the board of `--stats`.
+//! Puts what g2g measures of each element in the display of `--stats`.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! How an element tells of trouble.
+//! Posts errors and warnings on the bus.
 
 use std::fmt::Display;
 
@@ -82,7 +82,7 @@ pub(crate) fn failure(element: &gst::Element, cause: &Error) {
     post(element, message.debug_if_some(debug.as_deref()).src(element).build());
 }
 
-/// Says once for each element that boxes are being lost, and why.
+/// Warns once for each element that boxes are being lost, and why.
 pub(crate) fn stale_boxes(element: &gst::Element) {
     let key = glib::Quark::from_static_str(glib::gstr!("pyml-warned-of-stale-boxes"));
     // SAFETY: this key only ever holds this type, which is never read.

@@ -32,7 +32,7 @@ fn charge(pad: Option<&gst::Pad>, frames: impl FnOnce(&gst::Element) -> usize) {
     });
 }
 
-/// An element's frames are those that it gives. A sink's are those that it takes.
+/// An element's frames are those that it pushes. A sink's are those that it receives.
 fn charge_receiver(pad: &gst::Pad) {
     let is_sink =
         |element: &gst::Element| element.element_flags().contains(gst::ElementFlags::SINK);

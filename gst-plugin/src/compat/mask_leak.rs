@@ -10,9 +10,9 @@ use gst_video::ffi::GstVideoRectangle;
 use gst_video::{VideoFormat, VideoInfo};
 use pyml_media::{Mask, Size};
 
-use crate::meta::change::{MATRIX, Matrix};
 use crate::meta::masks;
-use crate::meta::relations::{Builder, Kind, Relations};
+use crate::meta::relations::{Builder, EntryKind, Relations};
+use crate::meta::transform::{MATRIX, Matrix};
 
 /// Found by trying, since on a fixed version the same release would free a mask that is in use.
 static LEAKS: LazyLock<bool> = LazyLock::new(|| leaks().unwrap_or(false));
@@ -20,9 +20,9 @@ static LEAKS: LazyLock<bool> = LazyLock::new(|| leaks().unwrap_or(false));
 /// Flips a relation meta with one mask, as `videoflip` does.
 fn leaks() -> Option<bool> {
     let dot = Mask { size: Size { width: 1, height: 1 }, coverage: [0].into() };
-    let picture = masks::picture(&Arc::new(dot))?;
+    let image = masks::image(&Arc::new(dot))?;
     let (mut source, target) = (gst::Buffer::new(), gst::Buffer::new());
-    Builder::new(source.get_mut()?, 1)?.add_picture(picture.clone(), [0, 0, 1, 1])?;
+    Builder::new(source.get_mut()?, 1)?.add_mask_image(image.clone(), [0, 0, 1, 1])?;
     let format = VideoInfo::builder(VideoFormat::Gray8, 2, 2).build().ok()?;
     let (info, whole) = (format.to_glib_none().0, GstVideoRectangle { x: 0, y: 0, w: 2, h: 2 });
     let mut flip = Matrix {
@@ -39,10 +39,10 @@ fn leaks() -> Option<bool> {
         (*(*meta).info).transform_func?(target.as_mut_ptr(), meta, source.as_mut_ptr(), kind, data);
     }
     drop((source, target));
-    let leaks = !picture.is_writable();
+    let leaks = !image.is_writable();
     if leaks {
         // SAFETY: both buffers are gone, so the other reference is nobody's.
-        drop(unsafe { gst::Buffer::from_glib_full(picture.as_ptr()) });
+        drop(unsafe { gst::Buffer::from_glib_full(image.as_ptr()) });
     }
     Some(leaks)
 }
@@ -56,7 +56,7 @@ pub(crate) fn release(source: &gst::BufferRef, target: &gst::BufferRef) -> Optio
         return None;
     }
     for ((kind, id), new_kind) in live.into_iter().zip(new_kinds) {
-        if kind == Kind::Mask && new_kind == Kind::Dead && *LEAKS {
+        if kind == EntryKind::Mask && new_kind == EntryKind::Dead && *LEAKS {
             // SAFETY: the entry is a mask, and the leaked reference is nobody's.
             unsafe { old.mask(id).map(|(leaked, _)| gst::Buffer::from_glib_full(leaked.as_ptr())) };
         }

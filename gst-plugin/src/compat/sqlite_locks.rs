@@ -12,21 +12,21 @@ use std::{io, ptr};
 use parking_lot::Mutex;
 use rusqlite::ffi;
 
-/// Hold a file's while using a connection to it. SQLite lets one connection release what
+/// Hold a file's mutex while using a connection to it. SQLite lets one connection release what
 /// another took, which such locks do not allow, so no two may have any at once.
-pub(crate) type Turn = Arc<Mutex<()>>;
+pub(crate) type FileMutex = Arc<Mutex<()>>;
 
-/// Files are told apart as SQLite does it, so all the names of one share a turn.
-pub(crate) fn turn(file: &Path) -> io::Result<Turn> {
+/// Files are told apart as SQLite does it, so all the names of one share a mutex.
+pub(crate) fn mutex(file: &Path) -> io::Result<FileMutex> {
     type Inode = (u64, u64);
-    static TURNS: Mutex<BTreeMap<Inode, Weak<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    static MUTEXES: Mutex<BTreeMap<Inode, Weak<Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let file = file.metadata()?;
-    let mut turns = TURNS.lock();
-    turns.retain(|_, turn| turn.strong_count() > 0);
-    let known = turns.entry((file.dev(), file.ino())).or_default();
-    let turn = known.upgrade().unwrap_or_default();
-    *known = Arc::downgrade(&turn);
-    Ok(turn)
+    let mut mutexes = MUTEXES.lock();
+    mutexes.retain(|_, mutex| mutex.strong_count() > 0);
+    let known = mutexes.entry((file.dev(), file.ino())).or_default();
+    let mutex = known.upgrade().unwrap_or_default();
+    *known = Arc::downgrade(&mutex);
+    Ok(mutex)
 }
 
 /// Call this before opening a connection.

@@ -7,7 +7,7 @@ use gst::glib;
 use gst_base::prelude::*;
 use gst_video::VideoOrientationMethod as Method;
 
-/// How many elements move the picture between `pad` and the nearest elements of ours upstream.
+/// How many elements move the image between `pad` and the nearest elements of ours upstream.
 pub(crate) fn count(pad: &gst::Pad, is_ours: fn(&gst::Element) -> bool) -> usize {
     let (mut pads, mut next, mut count) = (vec![pad.clone()], 0, 0);
     while let Some(pad) = pads.get(next).cloned() {
@@ -17,9 +17,7 @@ pub(crate) fn count(pad: &gst::Pad, is_ours: fn(&gst::Element) -> bool) -> usize
         } else {
             match pad.parent_element().filter(|_| next > 1) {
                 Some(element) if is_ours(&element) => continue,
-                element => {
-                    count += usize::from(element.is_some_and(|one| moves_picture(&one, &pad)))
-                }
+                element => count += usize::from(element.is_some_and(|one| moves_image(&one, &pad))),
             }
             pad.iterate_internal_links().into_iter().map_while(Result::ok).collect()
         };
@@ -32,7 +30,7 @@ pub(crate) fn count(pad: &gst::Pad, is_ours: fn(&gst::Element) -> bool) -> usize
     count
 }
 
-fn moves_picture(element: &gst::Element, src: &gst::Pad) -> bool {
+fn moves_image(element: &gst::Element, src: &gst::Pad) -> bool {
     // A bin is judged by what is in it, and a passthrough changes nothing.
     if element.downcast_ref::<gst_base::BaseTransform>().is_none_or(|one| one.is_passthrough()) {
         return false;
@@ -48,19 +46,19 @@ fn moves_picture(element: &gst::Element, src: &gst::Pad) -> bool {
     }
     match is_a("GstVideoDirection").then(|| element.property("video-direction")) {
         None | Some(Method::Identity) => false,
-        // A converter that is told to follow the tags is at work even when they ask for no turn.
-        Some(Method::Auto) => is_a("GstVideoFlip") || is_tagged_as_turned(src),
+        // A converter that is told to follow the tags is at work even when they ask for no rotation.
+        Some(Method::Auto) => is_a("GstVideoFlip") || is_tagged_as_rotated(src),
         Some(_) => true,
     }
 }
 
-fn is_tagged_as_turned(src: &gst::Pad) -> bool {
+fn is_tagged_as_rotated(src: &gst::Pad) -> bool {
     src.iterate_internal_links().into_iter().map_while(Result::ok).any(|sink| {
         (0..).map_while(|index| sink.sticky_event::<gst::event::Tag>(index)).any(|event| {
             event
                 .tag()
                 .get::<gst::tags::ImageOrientation>()
-                .is_some_and(|turn| turn.get() != "rotate-0")
+                .is_some_and(|rotation| rotation.get() != "rotate-0")
         })
     })
 }

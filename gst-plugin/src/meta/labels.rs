@@ -10,12 +10,12 @@ use smol_str::SmolStr;
 /// A quark, or 0 for no label.
 pub(super) type Label = u32;
 
-/// The memory that new labels may take. Text that is read off each frame would have no end.
+/// The memory that new labels may take. Labels such as OCR text never repeat.
 const BUDGET: usize = 8 << 20;
 /// What GLib spends on a quark besides its text.
 const OVERHEAD: usize = 48;
-/// Stands for each new label once the budget is spent. Our own meta still has the real one.
-const STAND_IN: &CStr = c"object";
+/// Replaces each new label once the budget is spent. Our own meta still has the real one.
+const FALLBACK: &CStr = c"object";
 
 pub(super) fn quark(name: &str) -> Label {
     static SPENT: AtomicUsize = AtomicUsize::new(0);
@@ -29,7 +29,7 @@ pub(super) fn quark(name: &str) -> Label {
             0 if SPENT.fetch_add(name.len() + OVERHEAD, Relaxed) < BUDGET => {
                 glib::ffi::g_quark_from_string(name.as_ptr())
             }
-            0 => glib::ffi::g_quark_from_string(STAND_IN.as_ptr()),
+            0 => glib::ffi::g_quark_from_string(FALLBACK.as_ptr()),
             known => known,
         }
     })

@@ -1,4 +1,4 @@
-//! Masks as the relation meta has them: grey pictures of region ids, where 0 is the background.
+//! Masks as the relation meta has them: grey images of region ids, where 0 is the background.
 
 use std::ffi::c_void;
 use std::sync::{Arc, LazyLock};
@@ -12,17 +12,17 @@ use crate::compat::mask_stride;
 
 pub(super) const REGION_IDS: [u32; 2] = [0, 1];
 
-/// Under this, a picture of ours holds the mask that it was made from, with its soft edges.
+/// Under this, an image of ours holds the mask that it was made from, with its soft edges.
 static ORIGINAL: LazyLock<u32> = LazyLock::new(|| glib::Quark::from_str("pyml-mask").into_glib());
 
-pub(crate) fn picture(mask: &Arc<Mask>) -> Option<gst::Buffer> {
+pub(crate) fn image(mask: &Arc<Mask>) -> Option<gst::Buffer> {
     unsafe extern "C" fn release(mask: *mut c_void) {
         // SAFETY: this came from `Arc::into_raw`, and is released once.
         drop(unsafe { Arc::from_raw(mask.cast::<Mask>()) });
     }
     let ids: Vec<_> = mask.coverage.iter().map(|coverage| coverage >> 7).collect();
-    let mut picture = gst::Buffer::from_slice(ids);
-    let (buffer, Size { width, height }) = (picture.get_mut()?, mask.size);
+    let mut image = gst::Buffer::from_slice(ids);
+    let (buffer, Size { width, height }) = (image.get_mut()?, mask.size);
     let (flags, format) = (VideoFrameFlags::empty(), VideoFormat::Gray8);
     // SAFETY: the buffer is writable and holds these rows. `release` suits the pointer.
     unsafe {
@@ -44,21 +44,21 @@ pub(crate) fn picture(mask: &Arc<Mask>) -> Option<gst::Buffer> {
             Some(release),
         );
     }
-    Some(picture)
+    Some(image)
 }
 
-/// The part over the box `rect` of a picture that lies on `place`.
-pub(super) fn read(picture: &gst::Buffer, place: Rect, rect: Rect) -> Option<Arc<Mask>> {
-    // SAFETY: only `picture` sets this key, to an `Arc` that lives as long as the buffer.
+/// The part over the box `rect` of an image that lies on `place`.
+pub(super) fn read(image: &gst::Buffer, place: Rect, rect: Rect) -> Option<Arc<Mask>> {
+    // SAFETY: only `image` sets this key, to an `Arc` that lives as long as the buffer.
     unsafe {
-        let object = picture.as_ptr().cast_mut().cast();
+        let object = image.as_ptr().cast_mut().cast();
         let original = gst::ffi::gst_mini_object_get_qdata(object, *ORIGINAL).cast::<Mask>();
         if !original.is_null() {
             Arc::increment_strong_count(original);
             return Some(Arc::from_raw(original));
         }
     }
-    let (meta, bytes) = (picture.meta::<VideoMeta>()?, picture.map_readable().ok()?);
+    let (meta, bytes) = (image.meta::<VideoMeta>()?, image.map_readable().ok()?);
     let (width, height) = (meta.width() as usize, meta.height() as usize);
     let depth = if meta.format() == VideoFormat::Gray8 { 1 } else { 2 };
     let stride = mask_stride::actual(&meta, width * depth, bytes.len());
@@ -66,7 +66,7 @@ pub(super) fn read(picture: &gst::Buffer, place: Rect, rect: Rect) -> Option<Arc
         return None;
     }
 
-    // For each of the box's cells along one side, the picture's cell under it.
+    // For each of the box's cells along one side, the image's cell under it.
     let cells = |start: f32, len: f32, whole_start: f32, whole_len: f32, count: usize| {
         let step = whole_len / count as f32;
         let (first, own) = ((start - whole_start) / step, (len / step).round().max(1.0) as usize);

@@ -7,26 +7,26 @@
 //! Our own meta holds everything. The standard metas mirror it for other people's
 //! elements, so where they differ from it, somebody has made a change.
 
-pub(crate) mod change;
-mod kind;
+mod analytics_meta;
+mod buffer_metas;
+mod info;
 mod labels;
 mod library;
 pub(crate) mod masks;
-mod own;
-mod records;
+mod matching;
 mod regions;
 pub(crate) mod relations;
-mod survey;
-mod witness;
+mod sentinel;
+pub(crate) mod transform;
 
 use std::sync::Arc;
 
+use analytics_meta::{AnalyticsMeta, Mirror};
+use buffer_metas::BufferMetas;
 use gst::prelude::*;
-use own::{Kept, Mirror};
 use pyml_media::{Analytics, Geometry};
-use survey::Survey;
 
-pub(crate) use self::change::geometry;
+pub(crate) use self::transform::geometry;
 use crate::compat::{relation_copy, unreported_moves};
 
 /// All that is known of a buffer that came in on `pad`, from our meta and the standard ones,
@@ -38,17 +38,17 @@ pub(crate) fn read(
     buffer: &gst::BufferRef,
     geometry: Option<Geometry>,
 ) -> Option<Arc<Analytics>> {
-    let survey = Survey::of(buffer);
-    let is_stale = survey.kept.is_some_and(|kept| {
-        survey.lost_its_witness()
-            && !kept.analytics.detections.is_empty()
-            && unreported_moves::count(pad, is_ours) > kept.moves
+    let metas = BufferMetas::of(buffer);
+    let is_stale = metas.ours.is_some_and(|ours| {
+        metas.lost_sentinel()
+            && !ours.analytics.detections.is_empty()
+            && unreported_moves::count(pad, is_ours) > ours.moves
     });
-    let kept = survey.merge(geometry, is_stale)?;
-    if kept.lost_boxes {
+    let ours = metas.merge(geometry, is_stale)?;
+    if ours.lost_boxes {
         pad.parent_element().iter().for_each(crate::report::stale_boxes);
     }
-    Some(kept.analytics)
+    Some(ours.analytics)
 }
 
 /// [`read`] and [`update`] at once, so that [`get`] has the answer wherever the buffer is taken.
@@ -60,37 +60,40 @@ pub(crate) fn receive(pad: &gst::Pad, buffer: &mut gst::Buffer, geometry: Option
 
 /// The analytics of a buffer that has been written or [`receive`]d, and has not left since.
 pub(crate) fn get(buffer: &gst::BufferRef) -> Option<Arc<Analytics>> {
-    own::get(buffer).map(|kept| kept.analytics.clone())
+    analytics_meta::get(buffer).map(|ours| ours.analytics.clone())
 }
 
 /// Makes `analytics` all that the buffer carries: a box that is not among them leaves the
 /// standard metas too. So to add to what is there, start from [`read`]. New analytics
 /// need their `geometry` set.
 pub(crate) fn write(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics>>) {
-    let survey = Survey::of(buffer);
-    if survey.has_standard_metas() {
-        let geometry = survey.kept.map_or(Some(NO_PIXELS), |kept| kept.analytics.geometry);
+    let metas = BufferMetas::of(buffer);
+    if metas.has_standard_metas() {
+        let geometry = metas.ours.map_or(Some(NO_PIXELS), |ours| ours.analytics.geometry);
         let nothing = || Arc::new(Analytics { geometry, ..Analytics::default() });
-        mirror(buffer, Kept::new(analytics.unwrap_or_else(nothing), buffer));
+        mirror(buffer, AnalyticsMeta::new(analytics.unwrap_or_else(nothing), buffer));
     } else {
-        witness::remove(buffer);
-        own::set(buffer, analytics.map(|analytics| Kept::new(analytics, buffer)));
+        sentinel::remove(buffer);
+        analytics_meta::set(
+            buffer,
+            analytics.map(|analytics| AnalyticsMeta::new(analytics, buffer)),
+        );
     }
 }
 
-/// Stands in for a picture that has no boxes left.
+/// The geometry of a frame that has no boxes left.
 const NO_PIXELS: Geometry =
     Geometry { size: pyml_media::Size { width: 0, height: 0 }, pixel_aspect: 1.0 };
 
 /// [`write`] for a buffer that may be shared. It is left alone if it has these analytics
 /// already, and otherwise made writable, which copies no pixels.
 pub(crate) fn update(buffer: &mut gst::Buffer, analytics: Option<Arc<Analytics>>) {
-    let survey = Survey::of(buffer);
-    let is_current = match (survey.kept, &analytics) {
-        (Some(kept), Some(analytics)) => {
-            Arc::ptr_eq(&kept.analytics, analytics) && survey.is_settled()
+    let metas = BufferMetas::of(buffer);
+    let is_current = match (metas.ours, &analytics) {
+        (Some(ours), Some(analytics)) => {
+            Arc::ptr_eq(&ours.analytics, analytics) && metas.is_up_to_date()
         }
-        (None, None) => !survey.has_standard_metas(),
+        (None, None) => !metas.has_standard_metas(),
         _ => false,
     };
     if !is_current {
@@ -99,8 +102,8 @@ pub(crate) fn update(buffer: &mut gst::Buffer, analytics: Option<Arc<Analytics>>
 }
 
 /// Has every buffer that leaves `src` carry the standard metas, unless the next element is
-/// one of ours. An element that only passes buffers on needs this too, since one of ours
-/// before it has left the work to it. It suits a base class's pad, in passthrough as well.
+/// one of ours. A passthrough element needs this too, since one of ours upstream has skipped
+/// the work. It adds a probe, so it suits a base class's pad.
 pub(crate) fn publish(src: &gst::Pad) {
     src.add_probe(gst::PadProbeType::BUFFER, |src, info| {
         if let Some(buffer) = info.buffer_mut() {
@@ -112,36 +115,36 @@ pub(crate) fn publish(src: &gst::Pad) {
 
 /// What [`publish`] does to each buffer, without the cost of a probe.
 pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
-    if own::get(buffer).is_none() {
+    if analytics_meta::get(buffer).is_none() {
         return;
     }
     // The next reader will look no further upstream than this element.
-    if !Survey::of(buffer).is_settled() {
+    if !BufferMetas::of(buffer).is_up_to_date() {
         let caps = src.current_caps();
         let info = caps.and_then(|caps| gst_video::VideoInfo::from_caps(&caps).ok());
         receive(src, buffer, info.map(|info| geometry(&info)));
     }
-    let survey = Survey::of(buffer);
-    let is_due = |kept: &&Kept| {
-        let Analytics { detections, classifications, .. } = &*kept.analytics;
-        kept.mirror == Mirror::None
+    let metas = BufferMetas::of(buffer);
+    let is_due = |ours: &&AnalyticsMeta| {
+        let Analytics { detections, classifications, .. } = &*ours.analytics;
+        ours.mirror == Mirror::None
             && !(detections.is_empty() && classifications.is_empty())
             && !src.peer().and_then(|peer| peer.parent_element()).is_some_and(|next| is_ours(&next))
     };
-    let due = survey.kept.filter(is_due);
-    if let Some(kept) = due.and_then(|kept| survey.merge(kept.analytics.geometry, false)) {
-        mirror(make_writable(buffer), kept);
+    let due = metas.ours.filter(is_due);
+    if let Some(ours) = due.and_then(|ours| metas.merge(ours.analytics.geometry, false)) {
+        mirror(make_writable(buffer), ours);
     }
 }
 
 /// Writes our meta, and brings the standard ones into line with it.
-fn mirror(buffer: &mut gst::BufferRef, mut kept: Kept) {
-    let keys = records::keys(&kept.analytics);
-    regions::write(buffer, &kept.analytics, &keys);
-    let has_relations = relations::write(buffer, &kept.analytics, &keys);
-    kept.mirror = if has_relations { Mirror::Both } else { Mirror::Regions };
-    own::set(buffer, Some(kept));
-    witness::renew(buffer);
+fn mirror(buffer: &mut gst::BufferRef, mut ours: AnalyticsMeta) {
+    let keys = matching::keys(&ours.analytics);
+    regions::write(buffer, &ours.analytics, &keys);
+    let has_relations = relations::write(buffer, &ours.analytics, &keys);
+    ours.mirror = if has_relations { Mirror::Both } else { Mirror::Regions };
+    analytics_meta::set(buffer, Some(ours));
+    sentinel::renew(buffer);
 }
 
 /// `make_mut`, which on some versions of GStreamer would lose other elements' boxes.

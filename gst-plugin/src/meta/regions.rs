@@ -16,8 +16,8 @@ use gst_video::VideoRegionOfInterestMeta;
 use gst_video::ffi::GstVideoRegionOfInterestMeta as Region;
 use pyml_media::Analytics;
 
-use super::kind::Kind;
-use super::records::{self, Key, Record};
+use super::info::MetaInfo;
+use super::matching::{self, Key, StandardBox};
 
 /// A parameter's name and its field's, as quarks.
 #[derive(Clone, Copy)]
@@ -84,11 +84,11 @@ fn all(buffer: &gst::BufferRef) -> impl Iterator<Item = *mut Region> {
 }
 
 /// The first `count` of them.
-pub(super) fn read(buffer: &gst::BufferRef, count: usize) -> Vec<Record> {
-    let record = |region: &Region| Record {
+pub(super) fn read(buffer: &gst::BufferRef, count: usize) -> Vec<StandardBox> {
+    let record = |region: &Region| StandardBox {
         label: region.roi_type,
         // A box that sticks out at the left or the top has wrapped round.
-        rect: records::rect([region.x, region.y, region.w, region.h].map(u32::cast_signed)),
+        rect: matching::rect([region.x, region.y, region.w, region.h].map(u32::cast_signed)),
         score: SCORE.get::<f64>(region).map(|score| score as f32).filter(|score| score.is_finite()),
         track_id: TRACK.get(region),
         mask: None,
@@ -102,7 +102,7 @@ pub(super) fn write(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[
     let Some(geometry) = analytics.geometry else { return };
     let regions: Vec<_> = all(buffer).collect();
     let records = read(buffer, regions.len());
-    let pairs = records::pair(keys, &records, geometry.size, true);
+    let pairs = matching::pair(keys, &records, geometry.size, true);
     // SAFETY: each is a live meta of the buffer.
     let last_id = regions.iter().map(|region| unsafe { (**region).id }).max();
     let mut next_id = last_id.map_or(0, |id| id.wrapping_add(1));
@@ -120,7 +120,7 @@ pub(super) fn write(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[
 
     let (score, track) = (*SCORE, *TRACK);
     // SAFETY: it only registers the meta.
-    let kind = Kind(unsafe { gst_video::ffi::gst_video_region_of_interest_meta_get_info() });
+    let kind = MetaInfo(unsafe { gst_video::ffi::gst_video_region_of_interest_meta_get_info() });
     for ((found, key), paired) in analytics.detections.iter().zip(keys).zip(pairs.of_box) {
         let region = paired.map_or_else(|| kind.add(buffer).cast(), |index| regions[index]);
         // SAFETY: the buffer is writable, and a paired region was not removed.

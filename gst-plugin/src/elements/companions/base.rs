@@ -116,7 +116,7 @@ pub(super) fn required(location: Option<String>, what: &str) -> Result<String, g
     location.filter(|location| !location.is_empty()).ok_or_else(unset)
 }
 
-/// Has a sink of results take them as they come, and keep no buffer of a pool.
+/// Has a sink neither preroll, nor wait for the clock, nor keep its last buffer.
 pub(super) fn never_wait(sink: &gst_base::BaseSink) {
     sink.set_property("sync", false);
     // Captions come seldom, and the pipeline should not wait for the first.

@@ -10,7 +10,7 @@ use pyml_media::Detection;
 use super::Relations;
 use crate::meta::library::{Entry, EntryType, LIBRARY, SEGMENTATION};
 use crate::meta::masks;
-use crate::meta::records::{Class, Key};
+use crate::meta::matching::{Class, Key};
 
 const RELATE_TO: i32 = 1 << 3;
 const INSTANCE_MASK: i32 = 1;
@@ -94,21 +94,21 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn add_mask(&self, owner: u32, found: &Detection, place: [u32; 4]) {
-        let picture = SEGMENTATION.as_ref().and(found.mask.as_ref()).and_then(masks::picture);
-        if let Some(mask) = picture.and_then(|picture| self.add_picture(picture, place)) {
+        let image = SEGMENTATION.as_ref().and(found.mask.as_ref()).and_then(masks::image);
+        if let Some(mask) = image.and_then(|image| self.add_mask_image(image, place)) {
             self.relate(RELATE_TO, owner, mask);
         }
     }
 
-    pub(crate) fn add_picture(&self, picture: gst::Buffer, [x, y, w, h]: [u32; 4]) -> Option<u32> {
+    pub(crate) fn add_mask_image(&self, image: gst::Buffer, [x, y, w, h]: [u32; 4]) -> Option<u32> {
         let library = SEGMENTATION.as_ref()?;
         let ids = &masks::REGION_IDS;
-        // SAFETY: the meta is live, takes the picture, and copies the ids.
+        // SAFETY: the meta is live, takes the image, and copies the ids.
         let mask = self.add(|meta, entry| unsafe {
-            let picture = picture.into_glib_ptr();
+            let image = image.into_glib_ptr();
             (library.add_mask)(
                 meta,
-                picture,
+                image,
                 INSTANCE_MASK,
                 ids.len(),
                 ids.as_ptr(),

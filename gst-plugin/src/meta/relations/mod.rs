@@ -17,12 +17,12 @@ pub(crate) use self::builder::Builder;
 pub(super) use self::revision::write;
 use super::library::{Entry, LIBRARY, Library, SEGMENTATION};
 use super::masks;
-use super::records::{self, Class, Record};
+use super::matching::{self, Class, StandardBox};
 
 const ANY_RELATION: i32 = i32::MAX;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum EntryKind {
     Box,
     Track,
     Mask,
@@ -43,24 +43,24 @@ pub(crate) struct Relations<'a> {
 /// What each entry is, and which it is related to, either way.
 #[derive(Default)]
 pub(crate) struct Graph {
-    kinds: Vec<Kind>,
+    kinds: Vec<EntryKind>,
     pub(crate) edges: Vec<(u32, u32)>,
     neighbours: Vec<Vec<u32>>,
 }
 
 impl Graph {
-    fn all(&self, kind: Kind) -> impl Iterator<Item = u32> {
+    fn all(&self, kind: EntryKind) -> impl Iterator<Item = u32> {
         (0..self.kinds.len() as u32).filter(move |id| self.kinds[*id as usize] == kind)
     }
 
-    fn related(&self, id: u32, kind: Kind) -> impl Iterator<Item = u32> {
+    fn related(&self, id: u32, kind: EntryKind) -> impl Iterator<Item = u32> {
         let neighbours = self.neighbours[id as usize].iter().copied();
         neighbours.filter(move |other| self.kinds[*other as usize] == kind)
     }
 
     /// A class that is related to something describes that, and not the frame.
     fn frame_classes(&self) -> impl Iterator<Item = u32> {
-        self.all(Kind::Class).filter(|id| self.neighbours[*id as usize].is_empty())
+        self.all(EntryKind::Class).filter(|id| self.neighbours[*id as usize].is_empty())
     }
 }
 
@@ -93,29 +93,30 @@ impl<'a> Relations<'a> {
         Entry { id, meta: self.meta }
     }
 
-    pub(crate) fn kinds(self) -> Vec<Kind> {
+    pub(crate) fn kinds(self) -> Vec<EntryKind> {
         let library = self.library;
         // SAFETY: the ids are below the meta's length.
         unsafe {
             let known = [
-                (ptr::null(), Kind::Dead),
-                ((library.box_type)(), Kind::Box),
-                ((library.track_type)(), Kind::Track),
-                ((library.class_type)(), Kind::Class),
+                (ptr::null(), EntryKind::Dead),
+                ((library.box_type)(), EntryKind::Box),
+                ((library.track_type)(), EntryKind::Track),
+                ((library.class_type)(), EntryKind::Class),
                 (
                     SEGMENTATION.as_ref().map_or(ptr::null(), |masks| (masks.mask_type)()),
-                    Kind::Mask,
+                    EntryKind::Mask,
                 ),
             ];
-            let kind =
-                |type_| known.iter().find(|row| row.0 == type_).map_or(Kind::Other, |row| row.1);
+            let kind = |type_| {
+                known.iter().find(|row| row.0 == type_).map_or(EntryKind::Other, |row| row.1)
+            };
             (0..self.len() as u32).map(|id| kind((library.type_of)(&self.entry(id)))).collect()
         }
     }
 
     /// The kinds and ids of the entries that a transform copies, in their order in the copy.
-    pub(crate) fn live(self) -> Vec<(Kind, u32)> {
-        self.kinds().into_iter().zip(0..).filter(|(kind, _)| *kind != Kind::Dead).collect()
+    pub(crate) fn live(self) -> Vec<(EntryKind, u32)> {
+        self.kinds().into_iter().zip(0..).filter(|(kind, _)| *kind != EntryKind::Dead).collect()
     }
 
     pub(crate) fn graph(self) -> Graph {
@@ -123,7 +124,7 @@ impl<'a> Relations<'a> {
         let mut graph =
             Graph { edges: Vec::new(), neighbours: vec![Vec::new(); kinds.len()], kinds };
         let is_live =
-            |id: u32| graph.kinds.get(id as usize).is_some_and(|kind| *kind != Kind::Dead);
+            |id: u32| graph.kinds.get(id as usize).is_some_and(|kind| *kind != EntryKind::Dead);
         for id in (0..graph.kinds.len() as u32).filter(|id| is_live(*id)) {
             let (mut state, mut other) = (0, self.entry(0));
             let next = self.library.next_related;
@@ -152,7 +153,7 @@ impl<'a> Relations<'a> {
         all.filter(|(_, score)| score.is_finite())
     }
 
-    /// A mask's picture, and where that lies in the frame.
+    /// A mask's image, and where that lies in the frame.
     ///
     /// # Safety
     ///
@@ -160,42 +161,42 @@ impl<'a> Relations<'a> {
     pub(crate) unsafe fn mask(self, id: u32) -> Option<(gst::Buffer, Rect)> {
         let (get, [mut x, mut y, mut w, mut h]) = (SEGMENTATION.as_ref()?.mask, [0; 4]);
         // SAFETY: the getter returns a new reference.
-        let picture: Option<gst::Buffer> =
+        let image: Option<gst::Buffer> =
             unsafe { from_glib_full(get(&self.entry(id), &mut x, &mut y, &mut w, &mut h)) };
-        Some((picture?, records::rect([x, y, w, h])))
+        Some((image?, matching::rect([x, y, w, h])))
     }
 
     /// Of several tracks or masks, the last one written counts.
-    fn record(self, graph: &Graph, id: u32) -> Record {
+    fn record(self, graph: &Graph, id: u32) -> StandardBox {
         let (library, entry) = (self.library, self.entry(id));
         let ([mut x, mut y, mut w, mut h], mut score) = ([0; 4], 0.0);
         // SAFETY: each entry is of the kind that its function expects.
         unsafe {
             (library.box_place)(&entry, &mut x, &mut y, &mut w, &mut h, &mut score);
-            let rect = records::rect([x, y, w, h]);
-            let track_id = graph.related(id, Kind::Track).max().map(|track| {
+            let rect = matching::rect([x, y, w, h]);
+            let track_id = graph.related(id, EntryKind::Track).max().map(|track| {
                 let [mut id, mut first, mut last] = [0; 3];
                 (library.track)(&self.entry(track), &mut id, &mut first, &mut last, &mut 0);
                 id
             });
-            let mask = graph.related(id, Kind::Mask).max().and_then(|mask| self.mask(mask));
-            let mask = mask.and_then(|(picture, place)| masks::read(&picture, place, rect));
+            let mask = graph.related(id, EntryKind::Mask).max().and_then(|mask| self.mask(mask));
+            let mask = mask.and_then(|(image, place)| masks::read(&image, place, rect));
             // A detector may leave the naming to a classifier.
             let label =
                 Some((library.box_label)(&entry)).filter(|label| *label != 0).or_else(|| {
                     let classes =
-                        graph.related(id, Kind::Class).flat_map(|class| self.classes(class));
+                        graph.related(id, EntryKind::Class).flat_map(|class| self.classes(class));
                     Some(classes.max_by(|a, b| a.1.total_cmp(&b.1))?.0)
                 });
             let score = score.is_finite().then_some(score);
-            Record { label: label.unwrap_or(0), rect, score, track_id, mask }
+            StandardBox { label: label.unwrap_or(0), rect, score, track_id, mask }
         }
     }
 
-    pub(super) fn read(self) -> (Vec<Record>, Vec<Class>) {
+    pub(super) fn read(self) -> (Vec<StandardBox>, Vec<Class>) {
         let graph = self.graph();
         (
-            graph.all(Kind::Box).map(|id| self.record(&graph, id)).collect(),
+            graph.all(EntryKind::Box).map(|id| self.record(&graph, id)).collect(),
             graph.frame_classes().flat_map(|id| self.classes(id)).collect(),
         )
     }

@@ -1,14 +1,14 @@
-//! Brings a buffer's relation meta into line with its analytics.
+//! Updates a buffer's relation meta to match its analytics.
 
 use pyml_media::{Analytics, Detection, Size};
 
 use super::builder::Builder;
-use super::{Graph, Kind, Relations};
+use super::{EntryKind, Graph, Relations};
 use crate::meta::library::{LIBRARY, SEGMENTATION};
-use crate::meta::records::{self, Class, Key, Record};
+use crate::meta::matching::{self, Class, Key, StandardBox};
 
 /// The most boxes and classes that are written. The meta's table of relations grows with the square.
-const MOST: usize = 2000;
+const MAX_ENTRIES: usize = 2000;
 
 /// Returns whether the buffer's relation meta now has all the boxes and classes.
 pub(in crate::meta) fn write(
@@ -19,7 +19,7 @@ pub(in crate::meta) fn write(
     if LIBRARY.is_none() {
         return false;
     }
-    let fits = keys.len() + analytics.classifications.len() <= MOST;
+    let fits = keys.len() + analytics.classifications.len() <= MAX_ENTRIES;
     let nothing = Analytics { geometry: analytics.geometry, ..Analytics::default() };
     let (analytics, keys) = if fits { (analytics, keys) } else { (&nothing, &[][..]) };
     rewrite(buffer, analytics, keys).is_some() && fits
@@ -37,16 +37,16 @@ fn rewrite(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[Key]) -> 
 
 /// A box's old entry, and whether that entry, its track and its mask still hold.
 #[derive(Clone, Copy)]
-struct Held {
+struct OldBox {
     id: u32,
     is_same: bool,
     has_track: bool,
     has_mask: bool,
 }
 
-impl Held {
-    fn new(id: u32, record: &Record, found: &Detection, key: &Key) -> Self {
-        let is_placed = record.rect == records::rect(key.pixels.map(u32::cast_signed));
+impl OldBox {
+    fn new(id: u32, record: &StandardBox, found: &Detection, key: &Key) -> Self {
+        let is_placed = record.rect == matching::rect(key.pixels.map(u32::cast_signed));
         let has_mask = record.mask == found.mask && (is_placed || found.mask.is_none());
         Self {
             id,
@@ -67,7 +67,7 @@ struct Revision<'a> {
     detections: &'a [Detection],
     keys: &'a [Key],
     /// For each detection.
-    held: Vec<Option<Held>>,
+    old_boxes: Vec<Option<OldBox>>,
     /// Those that no old entry stands for.
     classes: Vec<Class>,
 }
@@ -77,15 +77,15 @@ impl<'a> Revision<'a> {
         let graph = old.map(Relations::graph).unwrap_or_default();
         let mut revision = Self {
             old,
-            is_dropped: graph.kinds.iter().map(|kind| *kind == Kind::Dead).collect(),
+            is_dropped: graph.kinds.iter().map(|kind| *kind == EntryKind::Dead).collect(),
             graph,
             detections: &analytics.detections,
             keys,
-            held: vec![None; keys.len()],
-            classes: analytics.classifications.iter().map(records::class).collect(),
+            old_boxes: vec![None; keys.len()],
+            classes: analytics.classifications.iter().map(matching::class).collect(),
         };
         if let Some(old) = old {
-            // With no picture to count pixels in, boxes are not ours to judge.
+            // Without a geometry, as on encoded video, boxes are left as they are.
             if let Some(geometry) = analytics.geometry {
                 revision.pair_boxes(old, geometry.size);
             }
@@ -97,42 +97,43 @@ impl<'a> Revision<'a> {
     }
 
     fn pair_boxes(&mut self, old: Relations, frame: Size) {
-        let boxes: Vec<_> = self.graph.all(Kind::Box).collect();
+        let boxes: Vec<_> = self.graph.all(EntryKind::Box).collect();
         let records: Vec<_> = boxes.iter().map(|id| old.record(&self.graph, *id)).collect();
-        let pairs = records::pair(self.keys, &records, frame, true);
+        let pairs = matching::pair(self.keys, &records, frame, true);
         let rows = self.detections.iter().zip(self.keys).zip(&pairs.of_box);
-        for (held, ((found, key), paired)) in self.held.iter_mut().zip(rows) {
-            *held = paired.map(|index| Held::new(boxes[index], &records[index], found, key));
+        for (old_box, ((found, key), paired)) in self.old_boxes.iter_mut().zip(rows) {
+            *old_box = paired.map(|index| OldBox::new(boxes[index], &records[index], found, key));
         }
         for (id, is_taken) in boxes.iter().zip(&pairs.is_taken) {
             self.is_dropped[*id as usize] = !is_taken;
         }
     }
 
-    /// What described only boxes that are gone goes with them.
+    /// Drops the entries that describe only dropped boxes.
     fn drop_orphans(&mut self) {
         let Self { graph, is_dropped, .. } = self;
-        for id in (0..graph.kinds.len() as u32).filter(|id| graph.kinds[*id as usize] != Kind::Box)
+        for id in
+            (0..graph.kinds.len() as u32).filter(|id| graph.kinds[*id as usize] != EntryKind::Box)
         {
-            let mut owners = graph.related(id, Kind::Box).peekable();
+            let mut owners = graph.related(id, EntryKind::Box).peekable();
             let is_orphan =
                 owners.peek().is_some() && owners.all(|owner| is_dropped[owner as usize]);
             is_dropped[id as usize] |= is_orphan;
         }
     }
 
-    /// A track or a mask that no longer holds leaves its box, and goes unless it has another.
+    /// Unlinks a changed track or mask from its box, and drops it unless another box has it.
     fn drop_changed_parts(&mut self) {
         let mut edges = std::mem::take(&mut self.graph.edges);
-        let Self { graph, is_dropped, held, .. } = self;
-        for Held { id, has_track, has_mask, .. } in held.iter().flatten() {
-            let parts = [(has_track, Kind::Track), (has_mask, Kind::Mask)];
+        let Self { graph, is_dropped, old_boxes, .. } = self;
+        for OldBox { id, has_track, has_mask, .. } in old_boxes.iter().flatten() {
+            let parts = [(has_track, EntryKind::Track), (has_mask, EntryKind::Mask)];
             for part in
                 parts.iter().filter(|part| !part.0).flat_map(|part| graph.related(*id, part.1))
             {
                 edges.retain(|edge| *edge != (*id, part) && *edge != (part, *id));
                 is_dropped[part as usize] |=
-                    graph.related(part, Kind::Box).all(|owner| owner == *id);
+                    graph.related(part, EntryKind::Box).all(|owner| owner == *id);
             }
         }
         graph.edges = edges;
@@ -141,7 +142,7 @@ impl<'a> Revision<'a> {
     fn pair_classes(&mut self, old: Relations) {
         for id in self.graph.frame_classes() {
             let mut rest = self.classes.clone();
-            if old.classes(id).all(|class| records::take(&mut rest, class)) {
+            if old.classes(id).all(|class| matching::take(&mut rest, class)) {
                 self.classes = rest;
             } else {
                 self.is_dropped[id as usize] = true;
@@ -150,8 +151,8 @@ impl<'a> Revision<'a> {
     }
 
     fn changes_nothing(&self) -> bool {
-        let holds = |held: Held| held.is_same && held.has_track && held.has_mask;
-        self.held.iter().all(|held| held.is_some_and(holds))
+        let holds = |old_box: OldBox| old_box.is_same && old_box.has_track && old_box.has_mask;
+        self.old_boxes.iter().all(|old_box| old_box.is_some_and(holds))
             && self.classes.is_empty()
             && !self.is_dropped.contains(&true)
     }
@@ -167,14 +168,14 @@ impl<'a> Revision<'a> {
 
     fn build(&self, mut builder: Builder) {
         let mut new_ids = vec![None; self.graph.kinds.len()];
-        let rows = || self.detections.iter().zip(self.keys).zip(&self.held);
-        for ((found, key), held) in rows() {
-            let new_id = match self.old.zip(*held) {
-                Some((old, held)) if held.is_same => builder.copy(old, held.id),
+        let rows = || self.detections.iter().zip(self.keys).zip(&self.old_boxes);
+        for ((found, key), old_box) in rows() {
+            let new_id = match self.old.zip(*old_box) {
+                Some((old, old_box)) if old_box.is_same => builder.copy(old, old_box.id),
                 _ => builder.add_box(found, *key),
             };
-            if let Some(held) = held {
-                new_ids[held.id as usize] = Some(new_id);
+            if let Some(old_box) = old_box {
+                new_ids[old_box.id as usize] = Some(new_id);
             }
         }
         if let Some(old) = self.old {
@@ -186,13 +187,13 @@ impl<'a> Revision<'a> {
             builder.copy_edges(old, &self.graph.edges, &new_ids);
         }
         // The boxes came first, so each one's id is its index.
-        for (((found, key), held), id) in rows().zip(0..) {
+        for (((found, key), old_box), id) in rows().zip(0..) {
             if let Some(track_id) = found.track_id
-                && !held.is_some_and(|held| held.has_track)
+                && !old_box.is_some_and(|old_box| old_box.has_track)
             {
                 builder.add_track(id, track_id);
             }
-            if !held.is_some_and(|held| held.has_mask) {
+            if !old_box.is_some_and(|old_box| old_box.has_mask) {
                 builder.add_mask(id, found, key.pixels);
             }
         }

@@ -12,10 +12,10 @@ use super::encoder::Encoder;
 use super::history::Frame;
 
 /// How many frames an encoder may fall behind, besides those from before the alert.
-const SLACK: usize = 16;
+const MAX_LAG: usize = 16;
 
 /// An encoder that takes no frame for this long is given up.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub(super) struct Clip {
     pub(super) path: PathBuf,
@@ -33,7 +33,7 @@ impl Clip {
         caps: gst::Caps,
         first: &VecDeque<Frame>,
     ) -> Result<Self, String> {
-        let (queue, frames) = flume::bounded(first.len() + SLACK);
+        let (queue, frames) = flume::bounded(first.len() + MAX_LAG);
         let (tell, outcome) = flume::bounded(1);
         let file = path.clone();
         let write = move || {
@@ -67,7 +67,7 @@ impl Clip {
     }
 
     fn send(&self, frame: Option<gst::Buffer>) -> Result<(), String> {
-        match self.queue.send_timeout(frame, PATIENCE) {
+        match self.queue.send_timeout(frame, TIMEOUT) {
             Ok(()) => Ok(()),
             Err(SendTimeoutError::Disconnected(_)) => self.wait(),
             Err(SendTimeoutError::Timeout(_)) => Err(self.stuck()),
@@ -82,7 +82,7 @@ impl Clip {
     pub(super) fn wait(&self) -> Result<(), String> {
         loop {
             let backlog = self.queue.len();
-            return match self.outcome.recv_timeout(PATIENCE) {
+            return match self.outcome.recv_timeout(TIMEOUT) {
                 Ok(outcome) => outcome.map_err(|cause| self.failure(cause)),
                 Err(RecvTimeoutError::Timeout) if self.queue.len() < backlog => continue,
                 Err(_) => Err(self.stuck()),

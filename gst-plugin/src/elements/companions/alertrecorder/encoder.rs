@@ -12,7 +12,7 @@ pub(super) struct Encoder {
 }
 
 impl Encoder {
-    /// `description` is a piece of a pipeline line. The file's name never becomes part of one.
+    /// `description` is part of a launch line. The file's name never becomes part of one.
     pub(super) fn new(description: &str) -> Result<Self, String> {
         let build = || -> Result<Self, Box<dyn std::error::Error>> {
             let line =
@@ -78,7 +78,7 @@ impl Encoder {
 
 impl Drop for Encoder {
     fn drop(&mut self) {
-        // Going down does not fail.
+        // A change to NULL does not fail.
         let _ = self.pipeline.set_state(gst::State::Null);
     }
 }

@@ -48,7 +48,7 @@ impl History {
 
 /// The buffer itself if nobody will wait for it, or else a copy in system memory.
 pub(super) fn keep(buffer: &gst::Buffer, info: &VideoInfo) -> Result<gst::Buffer, String> {
-    if is_plentiful(buffer) {
+    if can_hold(buffer) {
         return Ok(buffer.clone());
     }
     let copy = || {
@@ -61,8 +61,8 @@ pub(super) fn keep(buffer: &gst::Buffer, info: &VideoInfo) -> Result<gst::Buffer
     copy().map_err(|cause: gst::glib::BoolError| format!("cannot copy a frame: {cause}"))
 }
 
-/// Cameras, hardware decoders and shared memory have only so many buffers.
-fn is_plentiful(buffer: &gst::Buffer) -> bool {
+/// False for cameras, hardware decoders and shared memory, whose pools are bounded.
+fn can_hold(buffer: &gst::Buffer) -> bool {
     // SAFETY: a buffer holds a reference to its pool, which does not change while it is in use.
     let pool: Option<gst::BufferPool> = unsafe { from_glib_none((*buffer.as_ptr()).pool) };
     let is_bounded =
@@ -72,7 +72,5 @@ fn is_plentiful(buffer: &gst::Buffer) -> bool {
     };
     buffer.iter_memories().all(is_own)
         && !pool.as_ref().is_some_and(is_bounded)
-        && buffer
-            .iter_meta::<gst::ParentBufferMeta>()
-            .all(|meta| is_plentiful(&meta.parent_owned()))
+        && buffer.iter_meta::<gst::ParentBufferMeta>().all(|meta| can_hold(&meta.parent_owned()))
 }

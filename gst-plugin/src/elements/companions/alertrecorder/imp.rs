@@ -8,12 +8,12 @@ use parking_lot::Mutex;
 use pyml_companions::alerts;
 
 use super::history::{self, Frame};
-use super::recording::{News, Recording, Settings};
+use super::recording::{Notice, Recording, Settings};
 use crate::elements::companions::base;
 use crate::{meta, report};
 
 /// For a stream with neither times nor a rate.
-const USUAL_FRAME: ClockTime = ClockTime::from_mseconds(40);
+const DEFAULT_DURATION: ClockTime = ClockTime::from_mseconds(40);
 
 struct Video {
     info: VideoInfo,
@@ -68,7 +68,7 @@ impl AlertRecorder {
             ClockTime::SECOND.mul_div_round(info.fps().denom() as u64, info.fps().numer() as u64)
         };
         let length = buffer.duration().or_else(|| (info.fps().numer() > 0).then(by_rate)?);
-        state.next = time.saturating_add(length.unwrap_or(USUAL_FRAME));
+        state.next = time.saturating_add(length.unwrap_or(DEFAULT_DURATION));
 
         let analytics = meta::read(self.obj().sink_pad(), buffer, Some(meta::geometry(info)));
         let has_alert = analytics.is_some_and(|found| found.blobs.contains_key(alerts::BLOB));
@@ -77,27 +77,27 @@ impl AlertRecorder {
 
     /// Runs one step, and posts what came of it with no lock held.
     fn step(&self, step: impl FnOnce(&mut State) -> Result<(), String>) -> Result<(), String> {
-        let (outcome, news) = {
+        let (outcome, notices) = {
             let mut state = self.state.lock();
             let Some(state) = state.as_mut() else { return Ok(()) };
             let outcome = step(state).inspect_err(|_| state.recording.abandon());
-            (outcome, std::mem::take(&mut state.recording.news))
+            (outcome, std::mem::take(&mut state.recording.notices))
         };
-        news.into_iter().for_each(|news| self.post(news));
+        notices.into_iter().for_each(|notice| self.post(notice));
         outcome
     }
 
-    fn post(&self, news: News) {
+    fn post(&self, notice: Notice) {
         let element = self.obj();
-        match news {
-            News::Written(path) => {
+        match notice {
+            Notice::Written(path) => {
                 let name = format!("{}-clip", base::prefix(&*element));
                 let fields =
                     gst::Structure::builder(name).field("location", &*path.to_string_lossy());
                 let message = gst::message::Element::builder(fields.build()).src(&*element);
                 report::post(element.upcast_ref(), message.build());
             }
-            News::Shortened => {
+            Notice::Shortened => {
                 let cause = "seconds-before of this video do not fit in max-size-bytes, so clips start later";
                 report::warn(&*element, gst::ResourceError::NoSpaceLeft, cause);
             }

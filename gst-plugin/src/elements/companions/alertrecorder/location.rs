@@ -1,4 +1,4 @@
-//! Names a clip's file. Only the pattern and the time have a say in it.
+//! Names a clip's file. The name depends only on the pattern and the time.
 
 use std::ffi::OsString;
 use std::fs::{self, File};

@@ -11,7 +11,7 @@ use super::history::{Frame, History};
 use super::location;
 
 /// How many clips may still be encoding when another starts. It bounds memory.
-const MOST_ENDING: usize = 1;
+const MAX_ENDING: usize = 1;
 
 #[derive(Clone, Default)]
 pub(super) struct Settings {
@@ -23,7 +23,7 @@ pub(super) struct Settings {
 }
 
 /// What the application is to be told.
-pub(super) enum News {
+pub(super) enum Notice {
     Written(PathBuf),
     /// The frames before an alert no longer fit in memory.
     Shortened,
@@ -38,7 +38,7 @@ pub(super) struct Recording {
     open: Option<Clip>,
     ending: VecDeque<Clip>,
     was_shortened: bool,
-    pub(super) news: Vec<News>,
+    pub(super) notices: Vec<Notice>,
 }
 
 impl Recording {
@@ -68,10 +68,10 @@ impl Recording {
         if !self.history.add(frame, ClockTime::from_seconds_f64(seconds_before), max_size_bytes)
             && !std::mem::replace(&mut self.was_shortened, true)
         {
-            self.news.push(News::Shortened);
+            self.notices.push(Notice::Shortened);
         }
         if self.until.is_some() && self.open.is_none() {
-            self.collect(MOST_ENDING)?;
+            self.collect(MAX_ENDING)?;
             let encoder = Encoder::new(self.settings.encoder.as_deref().unwrap_or_default())?;
             let path = location::reserve(self.settings.location.as_deref().unwrap_or_default())?;
             self.open = Some(Clip::start(path, encoder, caps.clone(), &self.history.frames)?);
@@ -87,7 +87,7 @@ impl Recording {
         self.collect(usize::MAX)
     }
 
-    /// Follows a change of format, which few containers allow. An alert goes on in a new clip.
+    /// Follows a change of format, which few containers allow. An alert continues in a new clip.
     pub(super) fn split(&mut self) -> Result<(), String> {
         self.history = History::default();
         self.end_clip()
@@ -108,7 +108,7 @@ impl Recording {
         outcome
     }
 
-    /// Lets a clip that has failed go, so that it is reported once.
+    /// Drops a clip that has failed, so that it is reported once.
     pub(super) fn abandon(&mut self) {
         (self.until, self.open) = (None, None);
     }
@@ -121,13 +121,13 @@ impl Recording {
         Ok(())
     }
 
-    /// Notes the clips that are complete, and waits until at most `spared` are not.
-    fn collect(&mut self, spared: usize) -> Result<(), String> {
-        while (self.ending.len() > spared || self.ending.front().is_some_and(Clip::is_over))
+    /// Notes the clips that are complete, and waits until at most `allowed` are not.
+    fn collect(&mut self, allowed: usize) -> Result<(), String> {
+        while (self.ending.len() > allowed || self.ending.front().is_some_and(Clip::is_over))
             && let Some(clip) = self.ending.pop_front()
         {
             clip.wait()?;
-            self.news.push(News::Written(clip.path));
+            self.notices.push(Notice::Written(clip.path));
         }
         Ok(())
     }

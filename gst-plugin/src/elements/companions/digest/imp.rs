@@ -38,7 +38,7 @@ pub(crate) struct Digest {
     window_seconds: std::sync::Mutex<f64>,
     window: Mutex<Option<Window>>,
     stream: Mutex<Option<Arc<StreamCaps>>>,
-    characters: Utf8Joiner,
+    utf8: Utf8Joiner,
 }
 
 impl Digest {
@@ -54,8 +54,8 @@ impl Digest {
             .take_if(|window| is_cut || has_run(window.start) || window.text.len() >= LIMIT)?;
         let whole = (length * 1e9) as u64;
         // A sink that keeps time would wait out the rest of a window that closed early.
-        let said = (end > start).then(|| whole.min((end - start).nseconds()));
-        let duration = if has_run(start) { Some(whole) } else { said };
+        let covered = (end > start).then(|| whole.min((end - start).nseconds()));
+        let duration = if has_run(start) { Some(whole) } else { covered };
         let mut digest = gst::Buffer::from_mut_slice(text.into_bytes());
         digest.make_mut().set_pts(start);
         digest.make_mut().set_duration(output::clock_time(duration));
@@ -72,8 +72,8 @@ impl Digest {
             window.get_or_insert(Window { start, end: start, text: String::new() });
         *end = start.saturating_add(buffer.duration().unwrap_or_default()).max(*end);
         let separator = if text.is_empty() { "" } else { "\n" };
-        let said = String::from_utf8_lossy(&bytes);
-        write!(text, "{separator}At {:.1}s: {}", start.seconds_f64(), said.trim())
+        let added = String::from_utf8_lossy(&bytes);
+        write!(text, "{separator}At {:.1}s: {}", start.seconds_f64(), added.trim())
             .expect("a string takes any text");
         Ok(())
     }
@@ -120,7 +120,7 @@ impl BaseTransformImpl for Digest {
     fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
         let stream = self.stream.lock().clone().ok_or(gst::FlowError::NotNegotiated)?;
         let queued = self.take_queued_buffer();
-        let Some(text) = queued.and_then(|block| self.characters.complete(&stream, block)) else {
+        let Some(text) = queued.and_then(|block| self.utf8.complete(&stream, block)) else {
             return Ok(GenerateOutputSuccess::NoOutput);
         };
         let digest = self.close(text.pts().unwrap_or_default());
@@ -133,14 +133,14 @@ impl BaseTransformImpl for Digest {
 
     fn sink_event(&self, event: gst::Event) -> bool {
         match event.view() {
-            // When nothing more is said, a digest need not wait for the next text.
+            // During a gap, a digest need not wait for the next text.
             gst::EventView::Gap(gap) => self.push_by(gap.get().0),
             gst::EventView::Segment(segment) => {
                 self.push_by(gst::ClockTime::MAX);
-                self.characters.begin(segment.segment());
+                self.utf8.begin(segment.segment());
             }
             gst::EventView::Eos(_) => {
-                let _ = self.characters.end().map(|rest| self.add(&rest));
+                let _ = self.utf8.end().map(|rest| self.add(&rest));
                 self.push_by(gst::ClockTime::MAX);
             }
             gst::EventView::FlushStop(_) => *self.window.lock() = None,

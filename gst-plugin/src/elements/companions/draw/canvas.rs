@@ -71,8 +71,8 @@ impl<'a> Canvas<'a> {
     /// Draws a label with its top left corner at `x`, `y`.
     pub(crate) fn place(&mut self, label: &Label, x: i32, y: i32) {
         let area = Area { x: x & self.grid, y: y & self.grid, w: label.width, h: label.height };
-        for (surface, picture) in self.surfaces.iter_mut().zip(&label.planes) {
-            surface.copy(shrink(area, surface.shift), picture);
+        for (surface, image) in self.surfaces.iter_mut().zip(&label.planes) {
+            surface.copy(shrink(area, surface.shift), image);
         }
     }
 

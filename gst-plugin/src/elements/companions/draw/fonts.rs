@@ -14,7 +14,7 @@ pub(super) struct Fonts {
     size: f32,
 }
 
-/// Utf8Joiner that one face shapes together.
+/// Characters that one face shapes together.
 struct Run {
     text: String,
     face: usize,
@@ -103,7 +103,7 @@ impl Line {
     }
 }
 
-/// Adds a glyph to a path. A font's y runs upwards, and a picture's downwards.
+/// Adds a glyph to a path. A font's y runs upwards, and an image's downwards.
 struct Pen<'a> {
     path: &'a mut Vec<Command>,
     origin: [f32; 2],

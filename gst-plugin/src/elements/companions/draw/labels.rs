@@ -38,27 +38,27 @@ pub(super) struct Labels {
     /// Pixels to the em.
     size: f32,
     fonts: Option<Fonts>,
-    kept: LruCache<(SmolStr, Color), Arc<Label>>,
+    cache: LruCache<(SmolStr, Color), Arc<Label>>,
     bytes: usize,
 }
 
 impl Labels {
     pub(super) fn new(width: u32, height: u32) -> Self {
         let size = (width.min(height) as f32 / TYPE_IN_FRAME).round().max(SMALLEST_TYPE);
-        Self { size, fonts: None, kept: LruCache::new_unbounded(), bytes: 0 }
+        Self { size, fonts: None, cache: LruCache::new_unbounded(), bytes: 0 }
     }
 
     pub(super) fn get(&mut self, text: &str, background: Color, layout: &Layout) -> Arc<Label> {
         let key = (shortened(text), background);
-        if let Some(label) = self.kept.get(&key) {
+        if let Some(label) = self.cache.get(&key) {
             return label.clone();
         }
         let fonts = self.fonts.get_or_insert_with(|| Fonts::new(self.size));
         let label = Arc::new(render(&key.0, fonts, self.size, background, layout));
         self.bytes += label.bytes();
-        self.kept.insert(key, label.clone());
+        self.cache.insert(key, label.clone());
         while self.bytes > CACHE_BYTES
-            && let Some((_, oldest)) = self.kept.remove_lru()
+            && let Some((_, oldest)) = self.cache.remove_lru()
         {
             self.bytes -= oldest.bytes();
         }
@@ -84,8 +84,8 @@ fn render(text: &str, fonts: &Fonts, size: f32, background: Color, layout: &Layo
     let inks = layout.ink(background).zip(layout.ink(legible_on(background)));
     let planes = layout.planes.iter().zip(inks).map(|(plane, (paper, ink))| {
         let (w, h) = (plane.count(width), plane.count(height));
-        let mut picture = vec![0; (w * h) as usize * plane.depth];
-        let mut surface = plane.surface(&mut picture, width, height, w as usize * plane.depth);
+        let mut image = vec![0; (w * h) as usize * plane.depth];
+        let mut surface = plane.surface(&mut image, width, height, w as usize * plane.depth);
         surface.fill(Area { x: 0, y: 0, w, h }, paper);
         for (row, band) in coverage.chunks((width as usize) << plane.shift).enumerate() {
             match plane.shift {
@@ -93,7 +93,7 @@ fn render(text: &str, fonts: &Fonts, size: f32, background: Color, layout: &Layo
                 _ => surface.blend_row(row, 0, &halved(band), ink),
             }
         }
-        picture
+        image
     });
     Label { width, height, planes: planes.collect() }
 }

@@ -24,12 +24,12 @@ pub(super) struct PlaneLayout {
 }
 
 impl PlaneLayout {
-    /// How many of the plane's columns or rows cover `len` of the picture's.
+    /// How many of the plane's columns or rows cover `len` of the image's.
     pub(super) fn count(&self, len: i32) -> i32 {
         (len + self.shift as i32) >> self.shift
     }
 
-    /// The bytes from a picture's first pixel to its last, if rows are far enough apart.
+    /// The bytes from an image's first pixel to its last, if rows are far enough apart.
     pub(super) fn extent(&self, width: i32, height: i32, stride: i32) -> Option<usize> {
         let row = self.count(width) as usize * self.depth;
         let stride = usize::try_from(stride).ok().filter(|stride| *stride >= row)?;

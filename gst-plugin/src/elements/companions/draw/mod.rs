@@ -38,9 +38,9 @@ pub(crate) struct Area {
 
 /// What can be drawn on. GStreamer stages CUDA memory through the host when it is mapped.
 pub(crate) fn caps() -> gst::Caps {
-    let pictures = || VideoCapsBuilder::new().format_list(layout::FORMATS);
-    let mut caps = pictures().build();
-    caps.merge(pictures().features([pyml_media::caps::CUDA_MEMORY]).build());
+    let video = || VideoCapsBuilder::new().format_list(layout::FORMATS);
+    let mut caps = video().build();
+    caps.merge(video().features([pyml_media::caps::CUDA_MEMORY]).build());
     caps
 }
 

@@ -53,7 +53,7 @@ impl Surface<'_> {
         }
     }
 
-    /// Fills `area`, and its like `distance` to the right. Each row of a large picture is on
+    /// Fills `area`, and its like `distance` to the right. Each row of a large image is on
     /// a page of its own, and this visits it once.
     pub(super) fn fill_twice(&mut self, area: Area, distance: i32, pixel: Pixel) {
         let other = Area { x: area.x + distance, ..area };
@@ -96,11 +96,11 @@ impl Surface<'_> {
         run
     }
 
-    /// Copies a picture with tight rows, of the size of `area`.
-    pub(super) fn copy(&mut self, area: Area, picture: &[u8]) {
+    /// Copies an image with tight rows, of the size of `area`.
+    pub(super) fn copy(&mut self, area: Area, image: &[u8]) {
         let Some((columns, rows)) = self.clip(area) else { return };
         let skipped = (columns.start as i32 - area.x) as usize * self.depth;
-        let sources = picture.chunks_exact(area.w as usize * self.depth);
+        let sources = image.chunks_exact(area.w as usize * self.depth);
         for (source, row) in sources.skip((rows.start as i32 - area.y) as usize).zip(rows) {
             let target = self.row(row, &columns);
             target.copy_from_slice(&source[skipped..][..target.len()]);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 use super::embedding::Embedding;
-use crate::compat::sqlite_locks::{self, Turn};
+use crate::compat::sqlite_locks::{self, FileMutex};
 
 const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS embeddings \
     (source_id TEXT NOT NULL, pts REAL NOT NULL, model_name TEXT NOT NULL, vector BLOB NOT NULL)";
@@ -22,7 +22,7 @@ const BATCH: usize = 1024;
 /// How long a row waits for others to share its commit.
 const LINGER: Duration = Duration::from_millis(100);
 /// How long another program may keep the file locked.
-const PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -41,9 +41,9 @@ impl Index {
     pub(super) fn open(location: String) -> Result<Self, String> {
         let connection = connect(location.as_ref());
         let refusal = move |cause| format!("cannot keep embeddings in {location}: {cause}");
-        let (connection, turn) = connection.map_err(&refusal)?;
+        let (connection, mutex) = connection.map_err(&refusal)?;
         let (rows, waiting) = mpsc::sync_channel(BATCH);
-        let writer = thread::spawn(move || write(connection, &turn, &waiting).map_err(refusal));
+        let writer = thread::spawn(move || write(connection, &mutex, &waiting).map_err(refusal));
         Ok(Self { rows, writer })
     }
 
@@ -59,25 +59,25 @@ impl Index {
     }
 }
 
-fn connect(location: &Path) -> Outcome<(Connection, Turn)> {
+fn connect(location: &Path) -> Outcome<(Connection, FileMutex)> {
     sqlite_locks::install();
     // To SQLite, some relative names are addresses, or mean that nothing is to be saved.
     let connection = Connection::open(path::absolute(location)?)?;
-    let turn = sqlite_locks::turn(location)?;
-    let _held = turn.lock();
-    connection.busy_timeout(PATIENCE)?;
+    let mutex = sqlite_locks::mutex(location)?;
+    let _held = mutex.lock();
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.execute(SCHEMA, [])?;
     connection.prepare_cached(INSERT)?;
-    Ok((connection, turn.clone()))
+    Ok((connection, mutex.clone()))
 }
 
-fn write(mut connection: Connection, turn: &Turn, waiting: &Receiver<Row>) -> Outcome {
+fn write(mut connection: Connection, mutex: &FileMutex, waiting: &Receiver<Row>) -> Outcome {
     while let Ok(first) = waiting.recv() {
         let due = Instant::now() + LINGER;
         let next = || waiting.recv_timeout(due.saturating_duration_since(Instant::now())).ok();
         let batch: Vec<_> =
             [first].into_iter().chain(std::iter::from_fn(next)).take(BATCH).collect();
-        let _held = turn.lock();
+        let _held = mutex.lock();
         commit(&mut connection, &batch)?;
     }
     Ok(())

@@ -20,7 +20,7 @@ pub(crate) struct MetaSink {
     location: std::sync::Mutex<Option<String>>,
     writer: Mutex<Option<Writer>>,
     stream: Mutex<Option<Arc<StreamCaps>>>,
-    characters: Utf8Joiner,
+    utf8: Utf8Joiner,
     backlog: Backlog,
     warned_of_backlog: AtomicBool,
 }
@@ -32,7 +32,7 @@ impl MetaSink {
         if let Some(stream) = &stream
             && stream.kind().is_some_and(|kind| kind.starts_with("text/"))
         {
-            let Some(whole) = self.characters.complete(stream, buffer.clone()) else {
+            let Some(whole) = self.utf8.complete(stream, buffer.clone()) else {
                 return Ok(None);
             };
             let bytes = whole
@@ -103,7 +103,7 @@ impl BaseSinkImpl for MetaSink {
         &self,
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
-        // Spares a decoder from copying pictures that nobody looks at.
+        // Saves a decoder from copying frames whose pixels are never read.
         query.add_allocation_meta::<gst_video::VideoMeta>(None);
         Ok(())
     }
@@ -121,9 +121,9 @@ impl BaseSinkImpl for MetaSink {
 
     fn event(&self, event: gst::Event) -> bool {
         match event.view() {
-            gst::EventView::Segment(segment) => self.characters.begin(segment.segment()),
+            gst::EventView::Segment(segment) => self.utf8.begin(segment.segment()),
             // This posts any error, ahead of the end of the stream.
-            gst::EventView::Eos(_) => _ = self.characters.end().map(|rest| self.render(&rest)),
+            gst::EventView::Eos(_) => _ = self.utf8.end().map(|rest| self.render(&rest)),
             _ => {}
         }
         self.parent_event(event)

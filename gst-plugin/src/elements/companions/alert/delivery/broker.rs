@@ -9,13 +9,13 @@ use rumqttc::{AsyncClient, ConnectionError, Event, EventLoop, MqttOptions, Outgo
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
-use super::parcel::{Fault, Parcel};
-use super::{PATIENCE, root_cause};
+use super::queue::{Failure, QueuedAlert};
+use super::{TIMEOUT, root_cause};
 
 const DEFAULT_PORT: u16 = 1883;
 
 /// An idle connection is closed after this, which is before it would need a ping.
-const LINGER: Duration = Duration::from_secs(30);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Above any alert with its topic.
 const PACKET_BYTES: usize = 4 << 20;
@@ -55,25 +55,25 @@ impl Broker {
         read().ok_or("mqtt-broker takes [USER:PASSWORD@]HOST[:PORT], and does not do TLS".into())
     }
 
-    pub(super) async fn serve(self, mut parcels: UnboundedReceiver<Parcel>) {
-        while let Some(first) = parcels.recv().await {
+    pub(super) async fn serve(self, mut alerts: UnboundedReceiver<QueuedAlert>) {
+        while let Some(first) = alerts.recv().await {
             let (mut next, mut session) = (Some(first), None);
-            while let Some(parcel) = next {
-                parcel.deliver(async |json| self.publish(&mut session, json).await).await;
-                next = timeout(LINGER, parcels.recv()).await.ok().flatten();
+            while let Some(alert) = next {
+                alert.deliver(async |json| self.publish(&mut session, json).await).await;
+                next = timeout(IDLE_TIMEOUT, alerts.recv()).await.ok().flatten();
             }
             if let Some(session) = session {
-                let _ = timeout(PATIENCE, session.close()).await;
+                let _ = timeout(TIMEOUT, session.close()).await;
             }
         }
     }
 
     /// Leaves a session in `kept` only if it has just worked.
-    async fn publish(&self, kept: &mut Option<Session>, json: &str) -> Result<(), Fault> {
+    async fn publish(&self, kept: &mut Option<Session>, json: &str) -> Result<(), Failure> {
         loop {
             let is_new = kept.is_none();
             let mut session = kept.take().unwrap_or_else(|| Session::new(self));
-            return match timeout(PATIENCE, session.publish(&self.topic, json)).await {
+            return match timeout(TIMEOUT, session.publish(&self.topic, json)).await {
                 Ok(Ok(())) => {
                     *kept = Some(session);
                     Ok(())
@@ -81,10 +81,10 @@ impl Broker {
                 // The broker may have started again since the last alert.
                 _ if !is_new => continue,
                 Ok(Err(ConnectionError::ConnectionRefused(code))) => {
-                    Err(Fault::Final(format!("it refused the connection ({code:?})")))
+                    Err(Failure::Permanent(format!("it refused the connection ({code:?})")))
                 }
-                Ok(Err(cause)) => Err(Fault::Passing(root_cause(&cause))),
-                Err(_) => Err(Fault::Passing(format!("no answer within {PATIENCE:?}"))),
+                Ok(Err(cause)) => Err(Failure::Transient(root_cause(&cause))),
+                Err(_) => Err(Failure::Transient(format!("no answer within {TIMEOUT:?}"))),
             };
         }
     }
@@ -101,7 +101,7 @@ impl Session {
         // A broker ends a connection when another has its name, and need take only 23 characters.
         let name = format!("pyml{:08x}{:08x}", glib::random_int(), glib::random_int());
         let mut options = MqttOptions::new(name, &broker.host, broker.port);
-        options.set_keep_alive(2 * LINGER).set_max_packet_size(PACKET_BYTES, PACKET_BYTES);
+        options.set_keep_alive(2 * IDLE_TIMEOUT).set_max_packet_size(PACKET_BYTES, PACKET_BYTES);
         if let Some((user, password)) = &broker.login {
             options.set_credentials(user, password);
         }
@@ -118,8 +118,8 @@ impl Session {
 
     async fn close(mut self) {
         if self.client.try_disconnect().is_ok() {
-            let goodbye = Event::Outgoing(Outgoing::Disconnect);
-            while self.events.poll().await.is_ok_and(|event| event != goodbye) {}
+            let disconnect = Event::Outgoing(Outgoing::Disconnect);
+            while self.events.poll().await.is_ok_and(|event| event != disconnect) {}
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Takes alerts to servers without holding up the stream.
 //!
-//! Each destination has a queue and a thread (`courier`), from its first alert on.
-//! Every alert ends delivered, or counted in a warning (`parcel`).
+//! Each destination has a queue and a thread (`sender`), from its first alert on.
+//! Every alert ends delivered, or counted in a warning (`queue`).
 
 mod broker;
-mod courier;
-mod parcel;
+mod queue;
+mod sender;
 mod webhook;
 
 use std::error::Error;
@@ -13,11 +13,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(super) use self::broker::Broker;
-use self::courier::Courier;
+use self::sender::Sender;
 pub(super) use self::webhook::Webhook;
 
 /// How long a server has to answer.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 type Warn = Arc<dyn Fn(String) + Send + Sync>;
 
@@ -28,7 +28,7 @@ pub(super) enum Destination {
 }
 
 pub(super) struct Delivery {
-    routes: Vec<(Destination, Option<Courier>)>,
+    routes: Vec<(Destination, Option<Sender>)>,
     warn: Warn,
 }
 
@@ -43,24 +43,24 @@ impl Delivery {
 
     /// Never waits.
     pub(super) fn send(&mut self, alerts: &[String]) {
-        for (destination, courier) in &mut self.routes {
-            if courier.is_none() {
+        for (destination, sender) in &mut self.routes {
+            if sender.is_none() {
                 let report = |cause| (self.warn)(format!("cannot start to send alerts: {cause}"));
-                *courier =
-                    Courier::start(destination.clone(), self.warn.clone()).map_err(report).ok();
+                *sender =
+                    Sender::start(destination.clone(), self.warn.clone()).map_err(report).ok();
             }
-            if let Some(courier) = courier {
-                alerts.iter().for_each(|alert| courier.take(alert));
+            if let Some(sender) = sender {
+                alerts.iter().for_each(|alert| sender.enqueue(alert));
             }
         }
     }
 
     /// Waits a bounded time for the queues to empty, and ends the threads.
     pub(super) fn finish(&mut self) {
-        let couriers = self.routes.iter_mut().filter_map(|(_, courier)| courier.take());
-        // Their last seconds run side by side.
-        for thread in couriers.map(Courier::close).collect::<Vec<_>>() {
-            // One that panicked has said so.
+        let senders = self.routes.iter_mut().filter_map(|(_, sender)| sender.take());
+        // All are closed first, so that they drain in parallel.
+        for thread in senders.map(Sender::close).collect::<Vec<_>>() {
+            // A panic has been printed already.
             let _ = thread.join();
         }
     }

@@ -9,15 +9,15 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::parcel::{Fault, Parcel};
-use super::{PATIENCE, root_cause};
+use super::queue::{Failure, QueuedAlert};
+use super::{TIMEOUT, root_cause};
 
 /// How long a request has before the next starts beside it. So a quick server
 /// gets alerts in order, and a slow one still gets them all.
 const HEAD_START: Duration = Duration::from_millis(30);
-const MOST_AT_ONCE: usize = 64;
-/// Less than [`PATIENCE`], whose end does not tell whether the request was sent.
-const CONNECT_PATIENCE: Duration = PATIENCE.saturating_sub(Duration::from_secs(1));
+const MAX_REQUESTS: usize = 64;
+/// Less than [`TIMEOUT`], whose end does not tell whether the request was sent.
+const CONNECT_TIMEOUT: Duration = TIMEOUT.saturating_sub(Duration::from_secs(1));
 
 const TOKEN_PROPERTY: &str = "webhook-token-environment-variable";
 
@@ -46,21 +46,21 @@ impl Webhook {
         Ok(Self { url, headers })
     }
 
-    pub(super) async fn serve(self, mut parcels: UnboundedReceiver<Parcel>) {
+    pub(super) async fn serve(self, mut alerts: UnboundedReceiver<QueuedAlert>) {
         // A redirect would take the token, or the address as a referrer, to another place.
-        let client = Client::builder().timeout(PATIENCE).redirect(redirect::Policy::none());
-        let client = client.connect_timeout(CONNECT_PATIENCE);
+        let client = Client::builder().timeout(TIMEOUT).redirect(redirect::Policy::none());
+        let client = client.connect_timeout(CONNECT_TIMEOUT);
         let client = client.user_agent(concat!("pyml/", env!("CARGO_PKG_VERSION"))).build();
         let client = client.map_err(|cause| root_cause(&cause));
         let mut requests = JoinSet::new();
-        while let Some(parcel) = parcels.recv().await {
+        while let Some(alert) = alerts.recv().await {
             let (webhook, client) = (self.clone(), client.clone());
-            requests.spawn_local(parcel.deliver(async move |json| {
-                webhook.post(&client.clone().map_err(Fault::Final)?, json).await
+            requests.spawn_local(alert.deliver(async move |json| {
+                webhook.post(&client.clone().map_err(Failure::Permanent)?, json).await
             }));
             let _ =
                 timeout(HEAD_START, async { while requests.join_next().await.is_some() {} }).await;
-            if requests.len() >= MOST_AT_ONCE {
+            if requests.len() >= MAX_REQUESTS {
                 requests.join_next().await;
             }
         }
@@ -68,27 +68,27 @@ impl Webhook {
     }
 
     /// Only a request that the server surely did not act on is worth another attempt.
-    async fn post(&self, client: &Client, json: &str) -> Result<(), Fault> {
+    async fn post(&self, client: &Client, json: &str) -> Result<(), Failure> {
         let request = client.post(self.url.clone()).headers(self.headers.clone());
         let answer = request.body(json.to_owned()).send().await;
         let status = match answer.map_err(reqwest::Error::without_url) {
             Ok(answer) => answer.status(),
-            Err(cause) if cause.is_connect() => return Err(Fault::Passing(root_cause(&cause))),
+            Err(cause) if cause.is_connect() => return Err(Failure::Transient(root_cause(&cause))),
             Err(cause) if cause.is_timeout() => {
-                return Err(Fault::Final(format!("no answer within {PATIENCE:?}")));
+                return Err(Failure::Permanent(format!("no answer within {TIMEOUT:?}")));
             }
-            Err(cause) => return Err(Fault::Final(root_cause(&cause))),
+            Err(cause) => return Err(Failure::Permanent(root_cause(&cause))),
         };
         let said = format!("it answered {status}");
         match status {
             _ if status.is_success() => Ok(()),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                Err(Fault::Passing(said))
+                Err(Failure::Transient(said))
             }
             _ if status.is_redirection() => {
-                Err(Fault::Final(format!("{said}, and redirects are not followed")))
+                Err(Failure::Permanent(format!("{said}, and redirects are not followed")))
             }
-            _ => Err(Fault::Final(said)),
+            _ => Err(Failure::Permanent(said)),
         }
     }
 }

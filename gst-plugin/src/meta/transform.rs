@@ -1,4 +1,4 @@
-//! Decodes what an element tells a meta of its change to the picture.
+//! Decodes the arguments of a meta's transform function: a copy, a scale or a matrix.
 
 use std::ffi::c_void;
 use std::sync::LazyLock;
@@ -35,7 +35,7 @@ impl Matrix {
         let transposed = across[0] == 0.0;
         let is_square = depth == [0.0, 0.0, 1.0]
             && if transposed { down[1] == 0.0 } else { across[1] == 0.0 && down[0] == 0.0 };
-        // A turn's matrix counts from the last pixel and not from the edge, so it is one short.
+        // A rotation's matrix counts from the last pixel and not from the edge, so it is one short.
         let fills = |[x, y, shift]: [f32; 3], len: f32| {
             let reach = x * from.w + y * from.h;
             (reach.abs() - len).abs() <= 1.0 && (shift + reach.min(0.0)).abs() <= 1.0
@@ -46,23 +46,23 @@ impl Matrix {
     }
 }
 
-/// What an element says that it did to the picture.
-pub(super) struct Change {
+/// A scale, crop or rotation that an element reports.
+pub(super) struct VideoTransform {
     pub(super) from: Geometry,
     pub(super) to: Geometry,
-    pub(super) how: How,
+    pub(super) mapping: Mapping,
 }
 
-pub(super) enum How {
+pub(super) enum Mapping {
     /// Before 1.28, a scaler says no more than this, whether or not it added borders.
     Scaled,
     Placed(Placement),
     Warped,
 }
 
-impl Change {
-    pub(super) fn turns(&self) -> bool {
-        matches!(&self.how, How::Placed(how) if how.transposed || how.mirrored != [false; 2])
+impl VideoTransform {
+    pub(super) fn rotates(&self) -> bool {
+        matches!(&self.mapping, Mapping::Placed(mapping) if mapping.transposed || mapping.mirrored != [false; 2])
     }
 }
 
@@ -71,10 +71,10 @@ pub(crate) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
     Geometry { size, pixel_aspect: shape.numer() as f32 / shape.denom() as f32 }
 }
 
-/// A meta that goes from one buffer to another.
-pub(super) trait Follower {
-    /// A plain copy has no [`Change`].
-    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Change>);
+/// A meta that is carried over from one buffer to another.
+pub(super) trait Transformable {
+    /// A plain copy has no [`VideoTransform`].
+    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<VideoTransform>);
 }
 
 /// The transform function of such a meta.
@@ -82,7 +82,7 @@ pub(super) trait Follower {
 /// # Safety
 ///
 /// The arguments must be those of a `GstMetaTransformFunction`.
-pub(super) unsafe extern "C" fn transform<M: Follower>(
+pub(super) unsafe extern "C" fn transform<M: Transformable>(
     target: *mut GstBuffer,
     _: *mut GstMeta,
     source: *mut GstBuffer,
@@ -98,20 +98,20 @@ pub(super) unsafe extern "C" fn transform<M: Follower>(
     }
     // SAFETY: each kind of transform comes with its own type of data.
     unsafe {
-        let change = |from: *const GstVideoInfo, to: *const GstVideoInfo, how| {
+        let change = |from: *const GstVideoInfo, to: *const GstVideoInfo, mapping| {
             let [from, to] = [from, to].map(|info| geometry(&from_glib_none(info)));
-            Some(Change { from, to, how })
+            Some(VideoTransform { from, to, mapping })
         };
         let change = match KINDS.iter().position(|known| *known == kind) {
             Some(0) => None,
             Some(1) => {
                 let scale = &*data.cast::<GstVideoMetaTransform>();
-                change(scale.in_info, scale.out_info, How::Scaled)
+                change(scale.in_info, scale.out_info, Mapping::Scaled)
             }
             Some(_) => {
                 let matrix = &*data.cast::<Matrix>();
-                let how = matrix.placement().map_or(How::Warped, How::Placed);
-                change(matrix.in_info, matrix.out_info, how)
+                let mapping = matrix.placement().map_or(Mapping::Warped, Mapping::Placed);
+                change(matrix.in_info, matrix.out_info, mapping)
             }
             None => return glib::ffi::GFALSE,
         };

@@ -1,4 +1,4 @@
-//! Registers a kind of meta, and finds, adds and removes a buffer's.
+//! Registers a type of meta, and finds, adds and removes one on a buffer.
 
 use std::ffi::c_void;
 use std::{iter, ptr};
@@ -13,16 +13,16 @@ pub(super) struct Raw<T> {
     pub(super) value: Option<T>,
 }
 
-/// A registered kind of meta.
+/// A registered type of meta.
 #[derive(Clone, Copy)]
-pub(super) struct Kind(pub(super) *const GstMetaInfo);
+pub(super) struct MetaInfo(pub(super) *const GstMetaInfo);
 
 // SAFETY: GStreamer never changes or frees a meta's info.
-unsafe impl Send for Kind {}
+unsafe impl Send for MetaInfo {}
 // SAFETY: as above.
-unsafe impl Sync for Kind {}
+unsafe impl Sync for MetaInfo {}
 
-impl Kind {
+impl MetaInfo {
     /// Metas of the kind are each a `Raw<T>`.
     pub(super) fn register<T: Send + Sync>(
         name: &str,

@@ -1,4 +1,4 @@
-//! What the standard metas say of a box, and which of our boxes it is about.
+//! Matches the boxes in the standard metas with ours, and merges other elements' edits.
 //!
 //! Neither meta has an id that survives every copy, so boxes are told apart by what they hold.
 
@@ -9,7 +9,7 @@ use pyml_media::{Analytics, Classification, Detection, Mask, Rect, Size};
 use super::labels::{self, Label};
 
 /// How far two transforms' rounding can take the same box apart, in pixels.
-const SLACK: u32 = 2;
+const TOLERANCE: u32 = 2;
 
 /// A box as a standard meta has it.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,7 +22,7 @@ pub(super) struct Key {
 impl Key {
     fn is_near(self, other: Self) -> bool {
         self.label == other.label
-            && self.pixels.iter().zip(other.pixels).all(|(a, b)| a.abs_diff(b) <= SLACK)
+            && self.pixels.iter().zip(other.pixels).all(|(a, b)| a.abs_diff(b) <= TOLERANCE)
     }
 
     fn overlaps(self, other: Self) -> bool {
@@ -36,7 +36,7 @@ pub(super) fn rect([x, y, w, h]: [i32; 4]) -> Rect {
 }
 
 #[derive(Clone)]
-pub(super) struct Record {
+pub(super) struct StandardBox {
     pub(super) label: Label,
     pub(super) rect: Rect,
     pub(super) score: Option<f32>,
@@ -44,7 +44,7 @@ pub(super) struct Record {
     pub(super) mask: Option<Arc<Mask>>,
 }
 
-impl Record {
+impl StandardBox {
     pub(super) fn key(&self, frame: Size) -> Key {
         Key { label: self.label, pixels: self.rect.pixels(frame) }
     }
@@ -86,7 +86,12 @@ pub(super) struct Pairs {
 }
 
 /// `allows_edits` also pairs a box with one that has its place or, overlapping it, its label.
-pub(super) fn pair(keys: &[Key], records: &[Record], frame: Size, allows_edits: bool) -> Pairs {
+pub(super) fn pair(
+    keys: &[Key],
+    records: &[StandardBox],
+    frame: Size,
+    allows_edits: bool,
+) -> Pairs {
     let theirs: Vec<_> = records.iter().map(|record| record.key(frame)).collect();
     let mut pairs = Pairs { of_box: vec![None; keys.len()], is_taken: vec![false; theirs.len()] };
     let tests: [fn(Key, Key) -> bool; 4] = [
@@ -118,7 +123,7 @@ pub(super) fn pair(keys: &[Key], records: &[Record], frame: Size, allows_edits: 
 
 /// The boxes of one kind of standard meta.
 pub(super) struct Source {
-    pub(super) records: Vec<Record>,
+    pub(super) records: Vec<StandardBox>,
     /// Whether all our boxes were written there, so that any difference is somebody's change.
     pub(super) is_mirror: bool,
 }

@@ -9,71 +9,75 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::LocalSet;
 use tokio::time::sleep;
 
-use super::parcel::{Ledger, Parcel};
+use super::queue::{QueueState, QueuedAlert};
 use super::{Destination, Warn};
 
 /// How long the end of the stream waits for the queue.
-const GRACE: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The least time between warnings, so that a dead server cannot flood the bus.
-const QUIET: Duration = Duration::from_secs(1);
+const WARNING_INTERVAL: Duration = Duration::from_secs(1);
 
-pub(super) struct Courier {
-    /// The ledger bounds it, in bytes.
-    queue: UnboundedSender<Parcel>,
-    ledger: Arc<Ledger>,
+pub(super) struct Sender {
+    /// `state` bounds it, in bytes.
+    queue: UnboundedSender<QueuedAlert>,
+    state: Arc<QueueState>,
     thread: JoinHandle<()>,
 }
 
-impl Courier {
+impl Sender {
     pub(super) fn start(destination: Destination, warn: Warn) -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (queue, parcels) = mpsc::unbounded_channel();
+        let (queue, alerts) = mpsc::unbounded_channel();
         let name = match &destination {
             Destination::Webhook(webhook) => webhook.to_string(),
             Destination::Broker(broker) => broker.to_string(),
         };
-        let ledger = Arc::new(Ledger::new(name, warn));
-        let shared = ledger.clone();
+        let state = Arc::new(QueueState::new(name, warn));
+        let shared = state.clone();
         let thread = thread::Builder::new().name("pyml-alerts".into()).spawn(move || {
-            LocalSet::new().block_on(&runtime, serve(destination, parcels, &shared));
+            LocalSet::new().block_on(&runtime, serve(destination, alerts, &shared));
             // The look-up of a host's name cannot be cancelled.
             runtime.shutdown_background();
             shared.report();
         })?;
-        Ok(Self { queue, ledger, thread })
+        Ok(Self { queue, state, thread })
     }
 
-    pub(super) fn take(&self, alert: &str) {
-        if let Some(parcel) = Parcel::new(alert, &self.ledger) {
+    pub(super) fn enqueue(&self, json: &str) {
+        if let Some(alert) = QueuedAlert::new(json, &self.state) {
             // One that is dropped counts itself as lost.
-            let _ = self.queue.send(parcel);
+            let _ = self.queue.send(alert);
         }
     }
 
-    /// The thread ends within [`GRACE`].
+    /// The thread ends within [`DRAIN_TIMEOUT`].
     pub(super) fn close(self) -> JoinHandle<()> {
-        self.ledger.close();
+        self.state.close();
         self.thread
     }
 }
 
-async fn serve(destination: Destination, parcels: UnboundedReceiver<Parcel>, ledger: &Ledger) {
+async fn serve(
+    destination: Destination,
+    alerts: UnboundedReceiver<QueuedAlert>,
+    state: &QueueState,
+) {
     let deliveries = async {
         match destination {
-            Destination::Webhook(webhook) => webhook.serve(parcels).await,
-            Destination::Broker(broker) => broker.serve(parcels).await,
+            Destination::Webhook(webhook) => webhook.serve(alerts).await,
+            Destination::Broker(broker) => broker.serve(alerts).await,
         }
     };
     let deadline = async {
-        ledger.closed().await;
-        sleep(GRACE).await;
+        state.closed().await;
+        sleep(DRAIN_TIMEOUT).await;
     };
     let warnings = async {
         loop {
-            ledger.news().await;
-            ledger.report();
-            sleep(QUIET).await;
+            state.new_problem().await;
+            state.report();
+            sleep(WARNING_INTERVAL).await;
         }
     };
     tokio::select! {

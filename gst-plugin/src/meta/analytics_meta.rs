@@ -1,0 +1,115 @@
+//! Our own meta, which holds all of a buffer's analytics.
+//!
+//! It has no tags, so converters, scalers and uploaders all copy it as it is.
+
+use std::sync::{Arc, LazyLock};
+
+use pyml_media::Analytics;
+
+use super::buffer_metas::BufferMetas;
+use super::info::{MetaInfo, Raw};
+use super::sentinel;
+use super::transform::{self, Mapping, Transformable, VideoTransform};
+
+/// The standard metas that were written with exactly what ours holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mirror {
+    /// Only our elements have had the buffer.
+    None,
+    Regions,
+    Both,
+    /// A mixer gathered them from its inputs, and may have left some out.
+    Mixed,
+}
+
+#[derive(Clone)]
+pub(super) struct AnalyticsMeta {
+    pub(super) analytics: Arc<Analytics>,
+    pub(super) mirror: Mirror,
+    /// Where the image began within the buffer, by its crop meta.
+    pub(super) origin: [u32; 2],
+    /// How many crops and rotations the boxes have followed since they were written.
+    pub(super) moves: usize,
+    /// Whether stale boxes were dropped, and no element has said so yet.
+    pub(super) lost_boxes: bool,
+}
+
+impl AnalyticsMeta {
+    pub(super) fn new(analytics: Arc<Analytics>, buffer: &gst::BufferRef) -> Self {
+        let crop = buffer.meta::<gst_video::VideoCropMeta>().map(|crop| crop.rect());
+        let origin = crop.map_or([0, 0], |(x, y, ..)| [x, y]);
+        Self { analytics, mirror: Mirror::None, origin, moves: 0, lost_boxes: false }
+    }
+
+    pub(super) fn apply(&mut self, change: &VideoTransform) {
+        let analytics = &mut self.analytics;
+        self.lost_boxes |= match &change.mapping {
+            Mapping::Scaled => analytics.arrive(Some(change.to)) > 0,
+            Mapping::Placed(placement) => {
+                self.moves += usize::from(!placement.only_scales(change.from.size, change.to.size));
+                analytics.follow(placement, change.to);
+                false
+            }
+            Mapping::Warped => analytics.drop_boxes(Some(change.to)) > 0,
+        };
+        self.origin = [0, 0];
+    }
+}
+
+static INFO: LazyLock<MetaInfo> = LazyLock::new(|| {
+    MetaInfo::register::<AnalyticsMeta>(
+        "GstPymlAnalyticsMeta",
+        &[],
+        Some(transform::transform::<AnalyticsMeta>),
+    )
+});
+
+pub(super) fn get(buffer: &gst::BufferRef) -> Option<&AnalyticsMeta> {
+    // SAFETY: a meta of this kind is a `Raw`, and lives until the buffer is changed.
+    unsafe { INFO.find(buffer).cast::<Raw<AnalyticsMeta>>().as_ref() }?.value.as_ref()
+}
+
+pub(super) fn set(buffer: &mut gst::BufferRef, ours: Option<AnalyticsMeta>) {
+    if ours.is_none() {
+        return INFO.remove(buffer);
+    }
+    let found = INFO.find(buffer);
+    let meta = if found.is_null() { INFO.add(buffer) } else { found };
+    // SAFETY: a meta of this kind is a `Raw`, and its buffer is writable.
+    if let Some(meta) = unsafe { meta.cast::<Raw<AnalyticsMeta>>().as_mut() } {
+        meta.value = ours;
+    }
+}
+
+impl Transformable for AnalyticsMeta {
+    /// This runs before the sentinel's transform.
+    fn follow(
+        source: &gst::BufferRef,
+        target: &mut gst::BufferRef,
+        change: Option<VideoTransform>,
+    ) {
+        let metas = BufferMetas::of(source);
+        let Some(change) = change else {
+            // The standard metas may be about to be dropped, and others' edits with them.
+            let current = metas.ours.filter(|_| !metas.lost_sentinel());
+            let edited = current.and_then(|ours| metas.merge(ours.analytics.geometry, false));
+            return set(target, edited.or_else(|| metas.ours.cloned()));
+        };
+        // Only a mixer runs a video transform on a meta with no tags.
+        let Some(mut ours) = metas.merge(Some(change.from), metas.lost_sentinel()) else {
+            return;
+        };
+        ours.apply(&change);
+        if let Some(earlier) = get(target).filter(|earlier| earlier.mirror == Mirror::Mixed) {
+            let mut all = earlier.analytics.clone();
+            Arc::make_mut(&mut all).extend(&ours.analytics);
+            ours = AnalyticsMeta {
+                analytics: all,
+                lost_boxes: ours.lost_boxes || earlier.lost_boxes,
+                ..ours
+            };
+        }
+        set(target, Some(AnalyticsMeta { mirror: Mirror::Mixed, ..ours }));
+        sentinel::renew(target);
+    }
+}

@@ -1,0 +1,63 @@
+//! An empty meta with the tags of the standard ones, so that elements keep or drop it with them.
+//!
+//! While it is there, a missing box was removed on purpose. Its transform function moves our boxes
+//! at each scale, crop or rotation that GStreamer reports. It comes after the standard metas, so it
+//! can restore what their own transforms lose: scores, masks and boxes at an edge.
+
+use std::sync::LazyLock;
+
+use gst::glib;
+
+use super::analytics_meta;
+use super::buffer_metas::BufferMetas;
+use super::info::MetaInfo;
+use super::transform::{self, Transformable, VideoTransform};
+use crate::compat::{mask_leak, relation_copy};
+
+struct Sentinel;
+
+pub(super) static INFO: LazyLock<MetaInfo> = LazyLock::new(|| {
+    let tags = [glib::gstr!("video"), glib::gstr!("size"), glib::gstr!("orientation")];
+    MetaInfo::register::<Sentinel>(
+        "GstPymlSentinelMeta",
+        &tags,
+        Some(transform::transform::<Sentinel>),
+    )
+});
+
+pub(super) fn remove(buffer: &mut gst::BufferRef) {
+    INFO.remove(buffer);
+}
+
+/// Makes it the buffer's last meta.
+pub(super) fn renew(buffer: &mut gst::BufferRef) {
+    INFO.remove(buffer);
+    INFO.add(buffer);
+}
+
+impl Transformable for Sentinel {
+    fn follow(
+        source: &gst::BufferRef,
+        target: &mut gst::BufferRef,
+        change: Option<VideoTransform>,
+    ) {
+        let Some(change) = change else {
+            relation_copy::restore_boxes(source, target);
+            analytics_meta::set(target, analytics_meta::get(source).cloned());
+            return renew(target);
+        };
+        // A mixer has been through our own meta's transform, and holds other inputs' standard metas too.
+        if !INFO.find(target).is_null() {
+            return renew(target);
+        }
+        if change.rotates() {
+            mask_leak::release(source, target);
+        }
+        // Metas after the sentinel are not on the target yet. The next reader merges those.
+        if let Some(mut ours) = BufferMetas::before_sentinel(source).merge(Some(change.from), false)
+        {
+            ours.apply(&change);
+            super::mirror(target, ours);
+        }
+    }
+}
