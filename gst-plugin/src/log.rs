@@ -1,11 +1,10 @@
-//! The debug category of the plugin.
+//! The debug categories of the plugin.
 
 use std::sync::LazyLock;
 
-pub(crate) static CAT: LazyLock<gst::DebugCategory> = LazyLock::new(|| {
-    gst::DebugCategory::new(
-        "pyml",
-        gst::DebugColorFlags::empty(),
-        Some("Python classes as elements"),
-    )
-});
+pub(crate) static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| category("pyml", "Python classes as elements"));
+
+pub(crate) fn category(name: &str, description: &str) -> gst::DebugCategory {
+    gst::DebugCategory::new(name, gst::DebugColorFlags::empty(), Some(description))
+}

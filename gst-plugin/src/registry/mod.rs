@@ -39,8 +39,9 @@ impl Named {
 
 pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> {
     // Not a running interpreter, which the registry's scanner could not know of.
-    let catalogue =
-        Catalogue::scan(&Interpreter::choose(installation::package()), installation::package());
+    let interpreter = Interpreter::choose(installation::package());
+    gst::info!(CAT, "scanning for classes with {interpreter:?}");
+    let catalogue = Catalogue::scan(&interpreter, installation::package());
     for problem in &catalogue.problems {
         gst::warning!(CAT, "{problem}");
     }
@@ -60,7 +61,10 @@ pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> 
     let theirs = gst_python::element_names(plugin);
     for element in elements {
         let name = element.name();
-        if !theirs.iter().any(|their| their == name) && !belongs_to_another(name) {
+        if theirs.iter().any(|their| their == name) || belongs_to_another(name) {
+            gst::info!(CAT, "leaving {name} to another plugin");
+        } else {
+            gst::debug!(CAT, "registering {name}");
             element.register(plugin)?;
         }
     }

@@ -9,16 +9,21 @@ use crate::elements::batch;
 use crate::log::CAT;
 use crate::{meta, report};
 
-/// Makes a struct with properties the implementation of an abstract GObject type, `Element`.
+/// Makes a struct with properties the implementation of an abstract GObject type, `Element`,
+/// and defines its debug category, `CAT`.
 macro_rules! companion {
     (
         type: $type:ident extends $parent:ty,
+        category: $category:literal,
         name: $name:literal,
         class: $class:literal,
         description: $description:literal,
         pads: $pads:expr,
         $(constructed: $constructed:expr,)?
     ) => {
+        pub(super) static CAT: std::sync::LazyLock<gst::DebugCategory> =
+            std::sync::LazyLock::new(|| $crate::log::category($category, $name));
+
         glib::wrapper! {
             pub(crate) struct Element(ObjectSubclass<$type>)
                 @extends $parent, gst::Element, gst::Object;

@@ -94,6 +94,7 @@ impl Alert {
         let current = (Duration::from_secs(settings.cooldown as u64), settings.draw_alert);
         if settings.rules != state.rules {
             state.rules.clone_from(&settings.rules);
+            gst::debug!(CAT, imp = self, "new rules: {:?}", state.rules);
             let watch = settings.watch();
             // A handler of the warning may read the properties.
             drop(settings);
@@ -116,6 +117,7 @@ impl Alert {
         let time = buffer.pts().map_or_else(|| state.started.elapsed(), Duration::from);
         let raised = state.watch.check(&analytics.detections, time, cooldown);
         if !raised.is_empty() {
+            gst::debug!(CAT, imp = self, "raised at {time:?}: {raised:?}");
             state.delivery.send(&raised);
             let blob = alerts::blob(analytics.blobs.get(alerts::BLOB).map(|it| &**it), &raised);
             Arc::make_mut(&mut analytics).blobs.insert(alerts::BLOB.into(), blob);
@@ -133,6 +135,7 @@ impl Alert {
 
 base::companion! {
     type: Alert extends gst_base::BaseTransform,
+    category: "pymlalert",
     name: "Alert",
     class: "Filter/Analyzer/Video",
     description: "Marks frames whose detections match a rule, and tells a webhook or a broker",
@@ -154,6 +157,7 @@ impl BaseTransformImpl for Alert {
                 report::warn(&element, gst::ResourceError::Write, cause);
             }
         };
+        gst::debug!(CAT, imp = self, "starting with the rules {:?}", settings.rules);
         *self.state.lock() = Some(State {
             watch: settings.watch().map_err(refusal)?,
             delivery: Delivery::new(settings.destinations().map_err(refusal)?, warn),
@@ -188,6 +192,7 @@ impl BaseTransformImpl for Alert {
     base::refuse_crop_meta!();
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         if let Some(state) = &mut *self.state.lock() {
             let info = gst_video::VideoInfo::from_caps(caps).ok();
             state.geometry = stream::format(caps).ok().and_then(|it| it.geometry());

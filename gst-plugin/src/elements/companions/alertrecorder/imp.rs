@@ -91,6 +91,7 @@ impl AlertRecorder {
         let element = self.obj();
         match notice {
             Notice::Written(path) => {
+                gst::debug!(CAT, imp = self, "finished the clip {}", path.display());
                 let name = format!("{}-clip", base::prefix(&*element));
                 let fields =
                     gst::Structure::builder(name).field("location", &*path.to_string_lossy());
@@ -111,6 +112,7 @@ impl AlertRecorder {
 
 base::companion! {
     type: AlertRecorder extends gst_base::BaseTransform,
+    category: "pymlalertrecorder",
     name: "Alert recorder",
     class: "Filter/Analyzer/Video",
     description: "Writes a clip of the seconds around each alert",
@@ -127,6 +129,7 @@ impl BaseTransformImpl for AlertRecorder {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let settings = self.settings.lock().expect("nothing panics with the settings").clone();
+        gst::debug!(CAT, imp = self, "starting, with clips at {:?}", settings.location);
         let recording = Recording::new(settings)
             .map_err(|cause| report::error(gst::ResourceError::Settings, cause))?;
         *self.state.lock() = Some(State { recording, video: None, next: ClockTime::ZERO });
@@ -145,6 +148,7 @@ impl BaseTransformImpl for AlertRecorder {
     base::refuse_crop_meta!();
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         let info = VideoInfo::from_caps(caps)?;
         let video = Video { caps: info.to_caps()?, info };
         let changed = self.step(|state| {
@@ -152,7 +156,7 @@ impl BaseTransformImpl for AlertRecorder {
             state.video = Some(video);
             if is_same { Ok(()) } else { state.recording.split() }
         });
-        changed.map_err(|cause| gst::loggable_error!(gst::CAT_RUST, "{}", self.fail(cause)))
+        changed.map_err(|cause| gst::loggable_error!(CAT, "{}", self.fail(cause)))
     }
 
     fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {

@@ -8,6 +8,7 @@ use gst::ClockTime;
 use super::clip::Clip;
 use super::encoder::Encoder;
 use super::history::{Frame, History};
+use super::imp::CAT;
 use super::location;
 
 /// How many clips may still be encoding when another starts. It bounds memory.
@@ -74,6 +75,7 @@ impl Recording {
             self.collect(MAX_ENDING)?;
             let encoder = Encoder::new(self.settings.encoder.as_deref().unwrap_or_default())?;
             let path = location::reserve(self.settings.location.as_deref().unwrap_or_default())?;
+            gst::debug!(CAT, "starting the clip {} for an alert at {time}", path.display());
             self.open = Some(Clip::start(path, encoder, caps.clone(), &self.history.frames)?);
         }
         self.pass(time)

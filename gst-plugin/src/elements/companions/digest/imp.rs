@@ -52,6 +52,7 @@ impl Digest {
             .window
             .lock()
             .take_if(|window| is_cut || has_run(window.start) || window.text.len() >= LIMIT)?;
+        gst::debug!(CAT, imp = self, "closing the window from {start}, with {} bytes", text.len());
         let whole = (length * 1e9) as u64;
         // A sink that keeps time would wait out the rest of a window that closed early.
         let covered = (end > start).then(|| whole.min((end - start).nseconds()));
@@ -96,6 +97,7 @@ impl Digest {
 
 base::companion! {
     type: Digest extends gst_base::BaseTransform,
+    category: "pymldigest",
     name: "Text digest",
     class: "Filter/Text",
     description: "Gathers the texts of a stretch of time into one, each with its time",
@@ -113,6 +115,7 @@ impl BaseTransformImpl for Digest {
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         *self.stream.lock() = StreamCaps::new(caps.clone()).ok();
         Ok(())
     }

@@ -32,15 +32,18 @@ pub(crate) struct EmbeddingSink {
 impl EmbeddingSink {
     fn open(&self) -> Result<Index, gst::ErrorMessage> {
         let location = base::required(self.obj().location(), "the index's file")?;
+        gst::debug!(CAT, imp = self, "opening {location}");
         Index::open(location).map_err(|cause| report::error(gst::ResourceError::OpenWrite, cause))
     }
 
     fn close(&self) -> Result<(), String> {
         let index = self.index.lock().take();
+        gst::debug!(CAT, imp = self, "closing the index");
         index.map_or(Ok(()), Index::close)
     }
 
     fn add(&self, row: Row) -> Result<(), String> {
+        gst::log!(CAT, imp = self, "adding the embedding at {} s", row.seconds);
         let index = self.index.lock().take();
         let index = index.map_or_else(|| self.open(), Ok).map_err(|cause| cause.to_string())?;
         if !index.add(row) {
@@ -57,6 +60,7 @@ impl EmbeddingSink {
 
 base::companion! {
     type: EmbeddingSink extends gst_base::BaseSink,
+    category: "pymlembeddingsink",
     name: "Embedding index",
     class: "Sink/Analyzer",
     description: "Adds each buffer's embedding to an SQLite file, for later searches",
@@ -71,6 +75,7 @@ impl BaseSinkImpl for EmbeddingSink {
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         base::refuse_batches(&*self.obj(), caps)
     }
 

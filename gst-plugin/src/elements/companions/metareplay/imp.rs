@@ -11,7 +11,6 @@ use pyml_media::Geometry;
 
 use crate::caps::stream;
 use crate::elements::companions::base;
-use crate::log::CAT;
 use crate::memory::output;
 use crate::{meta, report};
 
@@ -26,6 +25,7 @@ pub(crate) struct MetaReplay {
 
 base::companion! {
     type: MetaReplay extends gst_base::BaseTransform,
+    category: "pymlmetareplay",
     name: "Record replay",
     class: "Filter/Analyzer/Video",
     description: "Gives each frame the analytics that were recorded at its time",
@@ -40,6 +40,7 @@ impl BaseTransformImpl for MetaReplay {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let location = base::required(self.obj().location(), "a file of records")?;
+        gst::debug!(CAT, imp = self, "replaying {location}");
         let warn = |cause| report::warn(&*self.obj(), gst::ResourceError::Read, cause);
         let replay = Replay::open(location.as_ref(), warn)
             .map_err(|cause| report::error(gst::ResourceError::Read, cause))?;
@@ -53,6 +54,7 @@ impl BaseTransformImpl for MetaReplay {
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         let format = stream::format(caps).map_err(|cause| gst::loggable_error!(CAT, "{cause}"))?;
         *self.geometry.lock() = format.geometry();
         Ok(())
@@ -67,6 +69,7 @@ impl BaseTransformImpl for MetaReplay {
         let recorded = recorded
             .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Read, cause))?;
         if let Some(recorded) = recorded.filter(|recorded| !recorded.is_empty()) {
+            gst::log!(CAT, imp = self, "{} boxes at {:?}", recorded.detections.len(), buffer.pts());
             let geometry = *self.geometry.lock();
             let mut carried =
                 meta::read(self.obj().sink_pad(), &buffer, geometry).unwrap_or_default();

@@ -67,6 +67,7 @@ impl MetaSink {
 
 base::companion! {
     type: MetaSink extends gst_base::BaseSink,
+    category: "pymlmetasink",
     name: "Record sink",
     class: "Sink/Analyzer",
     description: "Saves what was found in each buffer, or its text, as a line of JSON",
@@ -76,6 +77,7 @@ base::companion! {
 
 impl BaseSinkImpl for MetaSink {
     fn start(&self) -> Result<(), gst::ErrorMessage> {
+        gst::debug!(CAT, imp = self, "starting, with location {:?}", self.obj().location());
         let warn = |cause| report::warn(&*self.obj(), gst::ResourceError::Write, cause);
         let writer = match self.obj().location().filter(|location| !location.is_empty()) {
             Some(location) => Writer::append(location.as_ref(), warn)
@@ -87,12 +89,14 @@ impl BaseSinkImpl for MetaSink {
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        gst::debug!(CAT, imp = self, "stopping");
         *self.writer.lock() = None;
         *self.stream.lock() = None;
         Ok(())
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         base::refuse_batches(&*self.obj(), caps)?;
         // A format that no class could be shown still has records.
         *self.stream.lock() = StreamCaps::new(caps.clone()).ok();
@@ -110,6 +114,7 @@ impl BaseSinkImpl for MetaSink {
 
     fn render(&self, buffer: &gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
         if let Some(mut record) = self.record(buffer)? {
+            gst::log!(CAT, imp = self, "{record}");
             let written =
                 self.writer.lock().as_mut().ok_or(gst::FlowError::Flushing)?.write(&mut record);
             written

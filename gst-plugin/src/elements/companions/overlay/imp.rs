@@ -78,6 +78,7 @@ impl Overlay {
             true => trails.advance(&scene.objects, size),
             false => trails.clear(),
         }
+        gst::log!(CAT, imp = self, "{} objects at {:?}", scene.objects.len(), buffer.pts());
         if scene.is_empty() && trails.is_empty() {
             return Ok(());
         }
@@ -107,6 +108,7 @@ impl Overlay {
 
 base::companion! {
     type: Overlay extends gst_base::BaseTransform,
+    category: "pymloverlay",
     name: "Analytics overlay",
     class: "Filter/Effect/Video",
     description: "Draws boxes, labels, tracks, keypoints and masks on video",
@@ -126,6 +128,7 @@ impl BaseTransformImpl for Overlay {
             return Err(report::error(gst::LibraryError::Settings, cause));
         }
         let path = self.obj().meta_path().filter(|path| !path.is_empty());
+        gst::debug!(CAT, imp = self, "starting, with meta-path {path:?}");
         let annotations = path.map(|path| Annotations::read(path.as_ref())).transpose();
         self.state.lock().annotations =
             annotations.map_err(|cause| report::error(gst::ResourceError::Read, cause))?;
@@ -140,6 +143,7 @@ impl BaseTransformImpl for Overlay {
     base::refuse_crop_meta!();
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         let info = VideoInfo::from_caps(caps)?;
         let geometry = meta::geometry(&info);
         let video = Video { painter: Painter::new(&info), geometry, framerate: info.fps() };

@@ -1,8 +1,8 @@
 //! Queued alerts, their retries, and the count of those that were not delivered.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -10,6 +10,9 @@ use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
 
 use super::Warn;
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| crate::log::category("pymlalertdelivery", "Webhook and MQTT delivery"));
 
 /// The bytes of alerts that may wait for one destination.
 const MAX_BYTES: usize = 4 << 20;
@@ -26,7 +29,7 @@ pub(super) enum Failure {
     Permanent(String),
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Problem {
     Delay(String),
     Loss(String),
@@ -50,6 +53,7 @@ impl QueueState {
     }
 
     fn note(&self, problem: Problem) {
+        gst::debug!(CAT, "{}: {problem:?}", self.name);
         *self.problems.lock().entry(problem).or_default() += 1;
         self.new_problem.notify_one();
     }
@@ -115,7 +119,7 @@ impl QueuedAlert {
         loop {
             let is_last = *self.state.is_closed.borrow() || self.raised.elapsed() > RETRY_PERIOD;
             match attempt(&self.json).await {
-                Ok(()) => break,
+                Ok(()) => break gst::debug!(CAT, "delivered to {}", self.state.name),
                 Err(Failure::Transient(cause)) if !is_last => {
                     if pause == FIRST_PAUSE {
                         self.state.note(Problem::Delay(cause));
