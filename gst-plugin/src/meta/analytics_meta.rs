@@ -9,7 +9,7 @@ use pyml_media::Analytics;
 use super::buffer_metas::BufferMetas;
 use super::info::{MetaInfo, Raw};
 use super::sentinel;
-use super::transform::{self, Mapping, Transformable, VideoTransform};
+use super::transform::{Mapping, Transform, Transformable};
 
 /// The standard metas that were written with exactly what ours holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,12 +36,11 @@ pub(super) struct AnalyticsMeta {
 
 impl AnalyticsMeta {
     pub(super) fn new(analytics: Arc<Analytics>, buffer: &gst::BufferRef) -> Self {
-        let crop = buffer.meta::<gst_video::VideoCropMeta>().map(|crop| crop.rect());
-        let origin = crop.map_or([0, 0], |(x, y, ..)| [x, y]);
+        let origin = crop_origin(buffer);
         Self { analytics, mirror: Mirror::None, origin, moves: 0, lost_boxes: false }
     }
 
-    pub(super) fn apply(&mut self, change: &VideoTransform) {
+    pub(super) fn apply(&mut self, change: &Transform) {
         let analytics = &mut self.analytics;
         self.lost_boxes |= match &change.mapping {
             Mapping::Scaled => analytics.arrive(Some(change.to)) > 0,
@@ -56,13 +55,12 @@ impl AnalyticsMeta {
     }
 }
 
-static INFO: LazyLock<MetaInfo> = LazyLock::new(|| {
-    MetaInfo::register::<AnalyticsMeta>(
-        "GstPymlAnalyticsMeta",
-        &[],
-        Some(transform::transform::<AnalyticsMeta>),
-    )
-});
+pub(super) fn crop_origin(buffer: &gst::BufferRef) -> [u32; 2] {
+    buffer.meta::<gst_video::VideoCropMeta>().map_or([0, 0], |crop| [crop.rect().0, crop.rect().1])
+}
+
+static INFO: LazyLock<MetaInfo> =
+    LazyLock::new(|| MetaInfo::register::<AnalyticsMeta>("GstPymlAnalyticsMeta", &[]));
 
 pub(super) fn get(buffer: &gst::BufferRef) -> Option<&AnalyticsMeta> {
     // SAFETY: a meta of this kind is a `Raw`, and lives until the buffer is changed.
@@ -83,11 +81,7 @@ pub(super) fn set(buffer: &mut gst::BufferRef, ours: Option<AnalyticsMeta>) {
 
 impl Transformable for AnalyticsMeta {
     /// This runs before the sentinel's transform.
-    fn follow(
-        source: &gst::BufferRef,
-        target: &mut gst::BufferRef,
-        change: Option<VideoTransform>,
-    ) {
+    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Transform>) {
         let metas = BufferMetas::of(source);
         let Some(change) = change else {
             // The standard metas may be about to be dropped, and others' edits with them.
@@ -101,13 +95,9 @@ impl Transformable for AnalyticsMeta {
         };
         ours.apply(&change);
         if let Some(earlier) = get(target).filter(|earlier| earlier.mirror == Mirror::Mixed) {
-            let mut all = earlier.analytics.clone();
-            Arc::make_mut(&mut all).extend(&ours.analytics);
-            ours = AnalyticsMeta {
-                analytics: all,
-                lost_boxes: ours.lost_boxes || earlier.lost_boxes,
-                ..ours
-            };
+            let own = std::mem::replace(&mut ours.analytics, earlier.analytics.clone());
+            Arc::make_mut(&mut ours.analytics).extend(&own);
+            ours.lost_boxes |= earlier.lost_boxes;
         }
         set(target, Some(AnalyticsMeta { mirror: Mirror::Mixed, ..ours }));
         sentinel::renew(target);

@@ -79,12 +79,10 @@ impl<'a> BufferMetas<'a> {
         geometry: Option<Geometry>,
         is_stale: bool,
     ) -> Option<AnalyticsMeta> {
+        let empty = || Arc::new(Analytics { geometry, ..Analytics::default() });
         let mut ours = match self.ours {
             Some(ours) => ours.clone(),
-            None if self.has_standard_metas() => AnalyticsMeta::new(
-                Arc::new(Analytics { geometry, ..Analytics::default() }),
-                self.buffer,
-            ),
+            None if self.has_standard_metas() => AnalyticsMeta::new(empty(), self.buffer),
             None => return None,
         };
         let mirror = if self.has_sentinel { ours.mirror } else { Mirror::None };
@@ -113,10 +111,7 @@ impl<'a> BufferMetas<'a> {
         if !added.is_empty() {
             Arc::make_mut(analytics).detections.append(&mut added);
         }
-        Some(AnalyticsMeta {
-            origin: AnalyticsMeta::new(analytics.clone(), self.buffer).origin,
-            ..ours
-        })
+        Some(AnalyticsMeta { origin: analytics_meta::crop_origin(self.buffer), ..ours })
     }
 
     /// A crop that was made by narrowing the crop meta, which runs no meta transform.

@@ -1,11 +1,13 @@
 //! Registers a type of meta, and finds, adds and removes one on a buffer.
 
-use std::ffi::c_void;
-use std::{iter, ptr};
+use std::ffi::{CStr, c_void};
+use std::ptr;
 
-use gst::ffi::{GstBuffer, GstMeta, GstMetaInfo, GstMetaTransformFunction};
+use gst::ffi::{GstBuffer, GstMeta, GstMetaInfo};
 use gst::glib::ffi::gboolean;
 use gst::glib::{self};
+
+use super::transform::{Transformable, transform};
 
 #[repr(C)]
 pub(super) struct Raw<T> {
@@ -24,11 +26,7 @@ unsafe impl Sync for MetaInfo {}
 
 impl MetaInfo {
     /// Metas of the kind are each a `Raw<T>`.
-    pub(super) fn register<T: Send + Sync>(
-        name: &str,
-        tags: &[&'static glib::GStr],
-        transform: GstMetaTransformFunction,
-    ) -> Self {
+    pub(super) fn register<T: Transformable>(name: &str, tags: &[&CStr]) -> Self {
         unsafe extern "C" fn init<T>(
             meta: *mut GstMeta,
             _: *mut c_void,
@@ -43,8 +41,7 @@ impl MetaInfo {
             unsafe { (&raw mut (*meta.cast::<Raw<T>>()).value).drop_in_place() };
         }
         let [name, api] = [name.into(), format!("{name}API")].map(glib::GString::from);
-        let mut tags: Vec<_> =
-            tags.iter().map(|tag| tag.as_ptr()).chain(iter::once(ptr::null())).collect();
+        let mut tags: Vec<_> = tags.iter().map(|tag| tag.as_ptr()).chain([ptr::null()]).collect();
         // SAFETY: GStreamer copies the names and tags, and the functions suit the size given.
         Self(unsafe {
             let api = gst::ffi::gst_meta_api_type_register(api.as_ptr(), tags.as_mut_ptr());
@@ -55,7 +52,7 @@ impl MetaInfo {
                 size,
                 Some(init::<T>),
                 Some(free::<T>),
-                transform,
+                Some(transform::<T>),
             )
         })
     }

@@ -73,7 +73,7 @@ pub(crate) fn write(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics
         let nothing = || Arc::new(Analytics { geometry, ..Analytics::default() });
         mirror(buffer, AnalyticsMeta::new(analytics.unwrap_or_else(nothing), buffer));
     } else {
-        sentinel::remove(buffer);
+        sentinel::INFO.remove(buffer);
         analytics_meta::set(
             buffer,
             analytics.map(|analytics| AnalyticsMeta::new(analytics, buffer)),

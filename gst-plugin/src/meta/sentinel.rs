@@ -6,28 +6,17 @@
 
 use std::sync::LazyLock;
 
-use gst::glib;
-
 use super::analytics_meta;
 use super::buffer_metas::BufferMetas;
 use super::info::MetaInfo;
-use super::transform::{self, Transformable, VideoTransform};
+use super::transform::{Transform, Transformable};
 use crate::compat::{mask_leak, relation_copy};
 
 struct Sentinel;
 
 pub(super) static INFO: LazyLock<MetaInfo> = LazyLock::new(|| {
-    let tags = [glib::gstr!("video"), glib::gstr!("size"), glib::gstr!("orientation")];
-    MetaInfo::register::<Sentinel>(
-        "GstPymlSentinelMeta",
-        &tags,
-        Some(transform::transform::<Sentinel>),
-    )
+    MetaInfo::register::<Sentinel>("GstPymlSentinelMeta", &[c"video", c"size", c"orientation"])
 });
-
-pub(super) fn remove(buffer: &mut gst::BufferRef) {
-    INFO.remove(buffer);
-}
 
 /// Makes it the buffer's last meta.
 pub(super) fn renew(buffer: &mut gst::BufferRef) {
@@ -36,11 +25,7 @@ pub(super) fn renew(buffer: &mut gst::BufferRef) {
 }
 
 impl Transformable for Sentinel {
-    fn follow(
-        source: &gst::BufferRef,
-        target: &mut gst::BufferRef,
-        change: Option<VideoTransform>,
-    ) {
+    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Transform>) {
         let Some(change) = change else {
             relation_copy::restore_boxes(source, target);
             analytics_meta::set(target, analytics_meta::get(source).cloned());

@@ -47,7 +47,7 @@ impl Matrix {
 }
 
 /// A scale, crop or rotation that an element reports.
-pub(super) struct VideoTransform {
+pub(super) struct Transform {
     pub(super) from: Geometry,
     pub(super) to: Geometry,
     pub(super) mapping: Mapping,
@@ -60,7 +60,7 @@ pub(super) enum Mapping {
     Warped,
 }
 
-impl VideoTransform {
+impl Transform {
     pub(super) fn rotates(&self) -> bool {
         matches!(&self.mapping, Mapping::Placed(mapping) if mapping.transposed || mapping.mirrored != [false; 2])
     }
@@ -72,9 +72,9 @@ pub(crate) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
 }
 
 /// A meta that is carried over from one buffer to another.
-pub(super) trait Transformable {
-    /// A plain copy has no [`VideoTransform`].
-    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<VideoTransform>);
+pub(super) trait Transformable: Send + Sync {
+    /// A plain copy has no [`Transform`].
+    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Transform>);
 }
 
 /// The transform function of such a meta.
@@ -100,7 +100,7 @@ pub(super) unsafe extern "C" fn transform<M: Transformable>(
     unsafe {
         let change = |from: *const GstVideoInfo, to: *const GstVideoInfo, mapping| {
             let [from, to] = [from, to].map(|info| geometry(&from_glib_none(info)));
-            Some(VideoTransform { from, to, mapping })
+            Some(Transform { from, to, mapping })
         };
         let change = match KINDS.iter().position(|known| *known == kind) {
             Some(0) => None,

@@ -2,6 +2,7 @@
 
 use gst::PadDirection;
 use gst_base::prelude::*;
+pub(super) use gst_base::subclass::base_transform::GenerateOutputSuccess as Output;
 use pyml_catalogue::MODELPIPE_PREFIXES;
 
 use crate::compat::gst_launch;
@@ -62,6 +63,24 @@ macro_rules! companion {
     };
 }
 
+/// The part of `BaseTransformImpl` that hands each buffer to `self.process`. With `transform_ip`,
+/// the base class would copy each shared buffer, whether or not the filter changes it.
+macro_rules! in_place {
+    (passthrough: $passthrough:literal) => {
+        const MODE: gst_base::subclass::BaseTransformMode =
+            gst_base::subclass::BaseTransformMode::AlwaysInPlace;
+        const PASSTHROUGH_ON_SAME_CAPS: bool = $passthrough;
+        const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+
+        fn generate_output(&self) -> Result<base::Output, gst::FlowError> {
+            let Some(mut buffer) = self.take_queued_buffer() else {
+                return Ok(base::Output::NoOutput);
+            };
+            self.process(&mut buffer).map(|()| base::Output::Buffer(buffer))
+        }
+    };
+}
+
 /// The `propose_allocation` of a filter that reads or draws on pixels, and so needs them cropped.
 macro_rules! refuse_crop_meta {
     () => {
@@ -78,6 +97,7 @@ macro_rules! refuse_crop_meta {
 }
 
 pub(super) use companion;
+pub(super) use in_place;
 pub(super) use refuse_crop_meta;
 
 pub(super) fn filter_pads(caps: gst::Caps) -> Vec<gst::PadTemplate> {

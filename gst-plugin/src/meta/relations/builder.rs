@@ -8,7 +8,7 @@ use gst::glib::{self};
 use pyml_media::Detection;
 
 use super::Relations;
-use crate::meta::library::{Entry, EntryType, LIBRARY, SEGMENTATION};
+use crate::meta::library::{Entry, LIBRARY, SEGMENTATION};
 use crate::meta::masks;
 use crate::meta::matching::{Class, Key};
 
@@ -35,11 +35,8 @@ impl<'a> Builder<'a> {
             if replaced.is_some_and(|old| (*old.meta).flags & gst::ffi::GST_META_FLAG_LOCKED != 0) {
                 return None;
             }
-            let meta = gst::ffi::gst_buffer_add_meta(
-                buffer.as_mut_ptr(),
-                (library.info)(),
-                (&raw mut room).cast(),
-            );
+            let (info, room) = ((library.info)(), (&raw mut room).cast());
+            let meta = gst::ffi::gst_buffer_add_meta(buffer.as_mut_ptr(), info, room);
             // It would stay on a pool's buffer, though sized for this frame.
             meta.as_mut()?.flags &= !gst::ffi::GST_META_FLAG_POOLED;
             Some(Self { new: Relations { library, meta, buffer: PhantomData }, replaced, buffer })
@@ -63,8 +60,7 @@ impl<'a> Builder<'a> {
         let (library, entry, target) = (old.library, old.entry(id), self.buffer.as_mut_ptr());
         // SAFETY: the entry is live. Its type's transform takes the references that the copy needs.
         self.add(|meta, copy| unsafe {
-            let (type_, size): (*const EntryType, _) =
-                ((library.type_of)(&entry), (library.size_of)(&entry));
+            let (type_, size) = ((library.type_of)(&entry), (library.size_of)(&entry));
             (library.add)(meta, type_, size, copy).copy_from((library.data)(old.meta, id), size);
             if let Some(transform) = (*type_).transform {
                 // A mask takes no reference when its source is its target, so name another.
@@ -76,12 +72,8 @@ impl<'a> Builder<'a> {
         })
     }
 
-    pub(super) fn add_box(
-        &self,
-        found: &Detection,
-        Key { label, pixels: [x, y, w, h] }: Key,
-    ) -> u32 {
-        let add = self.new.library.add_box;
+    pub(super) fn add_box(&self, found: &Detection, key: Key) -> u32 {
+        let (add, Key { label, pixels: [x, y, w, h] }) = (self.new.library.add_box, key);
         // SAFETY: the meta is live.
         self.add(|meta, entry| _ = unsafe { add(meta, label, x, y, w, h, found.score, entry) })
     }
@@ -101,25 +93,12 @@ impl<'a> Builder<'a> {
     }
 
     pub(crate) fn add_mask_image(&self, image: gst::Buffer, [x, y, w, h]: [u32; 4]) -> Option<u32> {
-        let library = SEGMENTATION.as_ref()?;
-        let ids = &masks::REGION_IDS;
+        let (add, ids) = (SEGMENTATION.as_ref()?.add_mask, &masks::REGION_IDS);
         // SAFETY: the meta is live, takes the image, and copies the ids.
-        let mask = self.add(|meta, entry| unsafe {
+        Some(self.add(|meta, entry| unsafe {
             let image = image.into_glib_ptr();
-            (library.add_mask)(
-                meta,
-                image,
-                INSTANCE_MASK,
-                ids.len(),
-                ids.as_ptr(),
-                x,
-                y,
-                w,
-                h,
-                entry,
-            );
-        });
-        Some(mask)
+            add(meta, image, INSTANCE_MASK, ids.len(), ids.as_ptr(), x, y, w, h, entry);
+        }))
     }
 
     pub(super) fn add_class(&self, (label, score): Class) {
@@ -133,11 +112,8 @@ impl<'a> Builder<'a> {
         for (from, to) in edges {
             if let Some((new_from, new_to)) = new_ids[*from as usize].zip(new_ids[*to as usize]) {
                 // SAFETY: the meta is live, and checks the ids.
-                self.relate(
-                    unsafe { (old.library.relation)(old.meta, *from, *to) },
-                    new_from,
-                    new_to,
-                );
+                let relation = unsafe { (old.library.relation)(old.meta, *from, *to) };
+                self.relate(relation, new_from, new_to);
             }
         }
     }

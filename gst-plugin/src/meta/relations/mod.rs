@@ -68,11 +68,8 @@ impl<'a> Relations<'a> {
     pub(super) fn of(meta: &gst::MetaRef<'a, gst::Meta>) -> Option<Self> {
         let (library, meta) = (LIBRARY.as_ref()?, meta.as_ptr().cast_mut());
         // SAFETY: the meta is live.
-        unsafe { (*meta).info == (library.info)() }.then_some(Self {
-            library,
-            meta,
-            buffer: PhantomData,
-        })
+        let is_relation_meta = unsafe { (*meta).info == (library.info)() };
+        is_relation_meta.then_some(Self { library, meta, buffer: PhantomData })
     }
 
     /// # Safety
@@ -97,15 +94,13 @@ impl<'a> Relations<'a> {
         let library = self.library;
         // SAFETY: the ids are below the meta's length.
         unsafe {
+            let mask_type = SEGMENTATION.as_ref().map_or(ptr::null(), |masks| (masks.mask_type)());
             let known = [
                 (ptr::null(), EntryKind::Dead),
                 ((library.box_type)(), EntryKind::Box),
                 ((library.track_type)(), EntryKind::Track),
                 ((library.class_type)(), EntryKind::Class),
-                (
-                    SEGMENTATION.as_ref().map_or(ptr::null(), |masks| (masks.mask_type)()),
-                    EntryKind::Mask,
-                ),
+                (mask_type, EntryKind::Mask),
             ];
             let kind = |type_| {
                 known.iter().find(|row| row.0 == type_).map_or(EntryKind::Other, |row| row.1)

@@ -3,8 +3,6 @@ use std::time::{Duration, Instant};
 
 use gst::glib;
 use gst_base::prelude::*;
-use gst_base::subclass::BaseTransformMode;
-use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_companions::alerts::{self, Watch};
@@ -131,6 +129,12 @@ impl Alert {
         meta::update(buffer, Some(analytics));
         Ok(())
     }
+
+    fn process(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
+        let examined =
+            self.examine(self.state.lock().as_mut().ok_or(gst::FlowError::Flushing)?, buffer);
+        examined.map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Failed, cause))
+    }
 }
 
 base::companion! {
@@ -144,9 +148,8 @@ base::companion! {
 }
 
 impl BaseTransformImpl for Alert {
-    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
-    const PASSTHROUGH_ON_SAME_CAPS: bool = true;
-    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+    base::in_place!(passthrough: true);
+    base::refuse_crop_meta!();
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let settings = self.settings().clone();
@@ -189,27 +192,15 @@ impl BaseTransformImpl for Alert {
         Some(filter.map(|filter| filter.intersect_with_mode(&caps, first)).unwrap_or(caps))
     }
 
-    base::refuse_crop_meta!();
-
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         gst::debug!(CAT, imp = self, "caps: {caps}");
         if let Some(state) = &mut *self.state.lock() {
-            let info = gst_video::VideoInfo::from_caps(caps).ok();
             state.geometry = stream::format(caps).ok().and_then(|it| it.geometry());
+            let info = gst_video::VideoInfo::from_caps(caps).ok();
             state.painter =
                 info.filter(|_| caps.is_subset(&draw::caps())).map(|it| Painter::new(&it));
         }
         Ok(())
-    }
-
-    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
-        let Some(mut buffer) = self.take_queued_buffer() else {
-            return Ok(GenerateOutputSuccess::NoOutput);
-        };
-        let examined =
-            self.examine(self.state.lock().as_mut().ok_or(gst::FlowError::Flushing)?, &mut buffer);
-        examined.map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Failed, cause))?;
-        Ok(GenerateOutputSuccess::Buffer(buffer))
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {

@@ -1,7 +1,5 @@
 use gst::{ClockTime, glib};
 use gst_base::prelude::*;
-use gst_base::subclass::BaseTransformMode;
-use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 use parking_lot::Mutex;
@@ -108,6 +106,10 @@ impl AlertRecorder {
     fn fail(&self, cause: String) -> gst::FlowError {
         report::fail(&*self.obj(), gst::ResourceError::Write, cause)
     }
+
+    fn process(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
+        self.step(|state| self.record(state, buffer)).map_err(|cause| self.fail(cause))
+    }
 }
 
 base::companion! {
@@ -123,9 +125,8 @@ base::companion! {
 }
 
 impl BaseTransformImpl for AlertRecorder {
-    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
-    const PASSTHROUGH_ON_SAME_CAPS: bool = true;
-    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+    base::in_place!(passthrough: true);
+    base::refuse_crop_meta!();
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let settings = self.settings.lock().expect("nothing panics with the settings").clone();
@@ -145,8 +146,6 @@ impl BaseTransformImpl for AlertRecorder {
         Ok(())
     }
 
-    base::refuse_crop_meta!();
-
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         gst::debug!(CAT, imp = self, "caps: {caps}");
         let info = VideoInfo::from_caps(caps)?;
@@ -157,14 +156,6 @@ impl BaseTransformImpl for AlertRecorder {
             if is_same { Ok(()) } else { state.recording.split() }
         });
         changed.map_err(|cause| gst::loggable_error!(CAT, "{}", self.fail(cause)))
-    }
-
-    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
-        let Some(buffer) = self.take_queued_buffer() else {
-            return Ok(GenerateOutputSuccess::NoOutput);
-        };
-        self.step(|state| self.record(state, &buffer)).map_err(|cause| self.fail(cause))?;
-        Ok(GenerateOutputSuccess::Buffer(buffer))
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {

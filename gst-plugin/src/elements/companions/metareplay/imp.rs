@@ -2,8 +2,6 @@ use std::sync::Arc;
 
 use gst::glib;
 use gst_base::prelude::*;
-use gst_base::subclass::BaseTransformMode;
-use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_companions::records::Replay;
@@ -23,6 +21,28 @@ pub(crate) struct MetaReplay {
     geometry: Mutex<Option<Geometry>>,
 }
 
+impl MetaReplay {
+    fn process(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
+        let timing = output::timing(buffer);
+        let recorded = self.replay.lock().as_mut().ok_or(gst::FlowError::Flushing)?.at(timing);
+        let recorded = recorded
+            .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Read, cause))?;
+        if let Some(recorded) = recorded.filter(|recorded| !recorded.is_empty()) {
+            gst::log!(CAT, imp = self, "{} boxes at {:?}", recorded.detections.len(), buffer.pts());
+            let geometry = *self.geometry.lock();
+            let mut carried =
+                meta::read(self.obj().sink_pad(), buffer, geometry).unwrap_or_default();
+            let all = Arc::make_mut(&mut carried);
+            all.geometry = geometry;
+            all.detections.extend(recorded.detections);
+            all.classifications.extend(recorded.classifications);
+            all.blobs.extend(recorded.blobs);
+            meta::update(buffer, Some(carried));
+        }
+        Ok(())
+    }
+}
+
 base::companion! {
     type: MetaReplay extends gst_base::BaseTransform,
     category: "pymlmetareplay",
@@ -34,9 +54,7 @@ base::companion! {
 }
 
 impl BaseTransformImpl for MetaReplay {
-    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
-    const PASSTHROUGH_ON_SAME_CAPS: bool = false;
-    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+    base::in_place!(passthrough: false);
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let location = base::required(self.obj().location(), "a file of records")?;
@@ -58,28 +76,5 @@ impl BaseTransformImpl for MetaReplay {
         let format = stream::format(caps).map_err(|cause| gst::loggable_error!(CAT, "{cause}"))?;
         *self.geometry.lock() = format.geometry();
         Ok(())
-    }
-
-    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
-        let Some(mut buffer) = self.take_queued_buffer() else {
-            return Ok(GenerateOutputSuccess::NoOutput);
-        };
-        let timing = output::timing(&buffer);
-        let recorded = self.replay.lock().as_mut().ok_or(gst::FlowError::Flushing)?.at(timing);
-        let recorded = recorded
-            .map_err(|cause| report::fail(&*self.obj(), gst::ResourceError::Read, cause))?;
-        if let Some(recorded) = recorded.filter(|recorded| !recorded.is_empty()) {
-            gst::log!(CAT, imp = self, "{} boxes at {:?}", recorded.detections.len(), buffer.pts());
-            let geometry = *self.geometry.lock();
-            let mut carried =
-                meta::read(self.obj().sink_pad(), &buffer, geometry).unwrap_or_default();
-            let all = Arc::make_mut(&mut carried);
-            all.geometry = geometry;
-            all.detections.extend(recorded.detections);
-            all.classifications.extend(recorded.classifications);
-            all.blobs.extend(recorded.blobs);
-            meta::update(&mut buffer, Some(carried));
-        }
-        Ok(GenerateOutputSuccess::Buffer(buffer))
     }
 }

@@ -2,8 +2,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use gst::glib;
 use gst_base::prelude::*;
-use gst_base::subclass::BaseTransformMode;
-use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 use parking_lot::Mutex;
@@ -60,7 +58,7 @@ struct Video {
 }
 
 impl Overlay {
-    fn draw(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
+    fn process(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
         let State { video, annotations, trails, frames_in_segment } = &mut *self.state.lock();
         let video = video.as_mut().ok_or(gst::FlowError::NotNegotiated)?;
         let carried = meta::read(self.obj().sink_pad(), buffer, Some(video.geometry));
@@ -117,9 +115,8 @@ base::companion! {
 }
 
 impl BaseTransformImpl for Overlay {
-    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
-    const PASSTHROUGH_ON_SAME_CAPS: bool = false;
-    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+    base::in_place!(passthrough: false);
+    base::refuse_crop_meta!();
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let renderer = self.obj().renderer();
@@ -139,8 +136,6 @@ impl BaseTransformImpl for Overlay {
         *self.state.lock() = State::default();
         Ok(())
     }
-
-    base::refuse_crop_meta!();
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
         gst::debug!(CAT, imp = self, "caps: {caps}");
@@ -163,14 +158,5 @@ impl BaseTransformImpl for Overlay {
             state.frames_in_segment = 0;
         }
         self.parent_sink_event(event)
-    }
-
-    // With `transform_ip`, the base class would copy each shared buffer, drawn on or not.
-    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
-        let Some(mut buffer) = self.take_queued_buffer() else {
-            return Ok(GenerateOutputSuccess::NoOutput);
-        };
-        self.draw(&mut buffer)?;
-        Ok(GenerateOutputSuccess::Buffer(buffer))
     }
 }

@@ -42,7 +42,7 @@ pub(super) struct QueueState {
     waiting_bytes: AtomicUsize,
     /// Those that are yet to be reported, and how often each occurred.
     problems: Mutex<BTreeMap<Problem, usize>>,
-    new_problem: Notify,
+    pub(super) new_problem: Notify,
     is_closed: watch::Sender<bool>,
 }
 
@@ -56,11 +56,6 @@ impl QueueState {
         gst::debug!(CAT, "{}: {problem:?}", self.name);
         *self.problems.lock().entry(problem).or_default() += 1;
         self.new_problem.notify_one();
-    }
-
-    /// Resolves when there is something to [`report`](Self::report).
-    pub(super) async fn new_problem(&self) {
-        self.new_problem.notified().await;
     }
 
     pub(super) fn report(&self) {

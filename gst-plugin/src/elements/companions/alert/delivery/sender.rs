@@ -75,7 +75,7 @@ async fn serve(
     };
     let warnings = async {
         loop {
-            state.new_problem().await;
+            state.new_problem.notified().await;
             state.report();
             sleep(WARNING_INTERVAL).await;
         }
