@@ -22,37 +22,24 @@ use pyml_host::stats::display;
 use pyml_host::watchdog;
 
 use crate::arguments::Options;
+use crate::compat::{spin_lock, wayland_display};
 use crate::{errors, gaps, interrupt, stats};
 
 /// How many packets wait between two elements.
 const LINK_CAPACITY: usize = 4;
 const BUS_CAPACITY: usize = 1 << 16;
-/// How often the run is looked at while it goes on.
-const BEAT: Duration = Duration::from_millis(500);
-/// How many more of those the elements get to stop in, after one has failed.
-const GRACE_BEATS: u32 = 3;
+/// How often a run is checked for failures and progress.
+const POLL: Duration = Duration::from_millis(500);
+/// How many more polls the elements get to stop in, after one has failed.
+const GRACE_POLLS: u32 = 3;
 
 /// Must come before any other thread starts.
 pub(crate) fn prepare_process() {
     // Hooks run on g2g's threads, and Python expects the stack of a main thread.
-    // Wayland's C library tries the first display when none is named, but g2g does not.
-    for (name, value) in [("RUST_MIN_STACK", "8388608"), ("WAYLAND_DISPLAY", "wayland-0")] {
+    for (name, value) in [("RUST_MIN_STACK", "8388608"), wayland_display::DEFAULT] {
         if std::env::var_os(name).is_none() {
             // SAFETY: this is the only thread.
             unsafe { std::env::set_var(name, value) };
-        }
-    }
-}
-
-/// g2g's links wake a thread while they hold a spin lock. If that thread takes
-/// the waker's core, it spins for a whole time slice. Under the batch policy,
-/// which later threads inherit, a thread that wakes takes nobody's core.
-fn keep_threads_from_spinning() {
-    let parameters = libc::sched_param { sched_priority: 0 };
-    // SAFETY: both calls concern only this thread. If the second fails, the run is merely slower.
-    unsafe {
-        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
-            libc::sched_setscheduler(0, libc::SCHED_BATCH, &parameters);
         }
     }
 }
@@ -73,7 +60,7 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
     gaps::ask_for(&mut graph);
     post_lookouts(&mut graph);
     if options.threads {
-        keep_threads_from_spinning();
+        spin_lock::use_batch_policy();
     }
     interrupt::end_run_on_signal(&mut graph, options.eos_on_shutdown);
     let trace = options.trace.as_deref().map(|file| {
@@ -147,11 +134,11 @@ async fn watch(
     mut running: BoxFuture<'_, Result<RunStats, G2gError>>,
     show: impl Fn(),
 ) -> Result<Option<RunStats>, String> {
-    let (mut failure, mut grace) = (None, 0..GRACE_BEATS);
+    let (mut failure, mut grace) = (None, 0..GRACE_POLLS);
     // The first poll starts the run.
-    let mut beat = Duration::ZERO;
+    let mut wait = Duration::ZERO;
     let outcome = loop {
-        match tokio::time::timeout(std::mem::replace(&mut beat, BEAT), &mut running).await {
+        match tokio::time::timeout(std::mem::replace(&mut wait, POLL), &mut running).await {
             Ok(outcome) => break outcome,
             Err(_) if failure.is_none() => failure = hosted_failure(),
             Err(_) if grace.next().is_none() => break Err(G2gError::Shutdown),
@@ -205,7 +192,7 @@ impl Printer {
         let thread = thread::spawn(move || {
             while let Some(message) = block_on(messages.recv()).filter(|one| *one != Self::LAST) {
                 if let BusMessage::MetadataRecord { element, record } = message {
-                    // The pipeline goes on when the reader has had enough.
+                    // The pipeline continues if the reader closes the pipe.
                     let _ =
                         std::io::stdout().write_all(format!("{element}: {record}\n").as_bytes());
                 }

@@ -7,10 +7,10 @@ use gst::glib::translate::*;
 use gst::glib::{self};
 use pyml_media::Detection;
 
-use super::{Kind, Relations};
-use crate::meta::library::{Entry, EntryType, LIBRARY, SEGMENTATION};
+use super::Relations;
+use crate::meta::library::{Entry, LIBRARY, SEGMENTATION};
 use crate::meta::masks;
-use crate::meta::records::{Class, Key};
+use crate::meta::matching::{Class, Key};
 
 const RELATE_TO: i32 = 1 << 3;
 const INSTANCE_MASK: i32 = 1;
@@ -18,14 +18,14 @@ const INSTANCE_MASK: i32 = 1;
 const ENTRY_BYTES: usize = 64;
 
 /// A new relation meta, which takes the place of the buffer's present one.
-pub(super) struct Builder<'a> {
+pub(crate) struct Builder<'a> {
     new: Relations<'a>,
     replaced: Option<Relations<'a>>,
     buffer: &'a mut gst::BufferRef,
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(buffer: &'a mut gst::BufferRef, entries: usize) -> Option<Self> {
+    pub(crate) fn new(buffer: &'a mut gst::BufferRef, entries: usize) -> Option<Self> {
         let library = LIBRARY.as_ref()?;
         // Both are also the steps by which the meta grows.
         let mut room = [entries.max(8), entries.max(8) * ENTRY_BYTES];
@@ -35,11 +35,8 @@ impl<'a> Builder<'a> {
             if replaced.is_some_and(|old| (*old.meta).flags & gst::ffi::GST_META_FLAG_LOCKED != 0) {
                 return None;
             }
-            let meta = gst::ffi::gst_buffer_add_meta(
-                buffer.as_mut_ptr(),
-                (library.info)(),
-                (&raw mut room).cast(),
-            );
+            let (info, room) = ((library.info)(), (&raw mut room).cast());
+            let meta = gst::ffi::gst_buffer_add_meta(buffer.as_mut_ptr(), info, room);
             // It would stay on a pool's buffer, though sized for this frame.
             meta.as_mut()?.flags &= !gst::ffi::GST_META_FLAG_POOLED;
             Some(Self { new: Relations { library, meta, buffer: PhantomData }, replaced, buffer })
@@ -59,12 +56,11 @@ impl<'a> Builder<'a> {
     }
 
     /// Copies an entry of any type, as GStreamer does.
-    pub(super) fn copy(&mut self, old: Relations, id: u32) -> u32 {
+    pub(crate) fn copy(&mut self, old: Relations, id: u32) -> u32 {
         let (library, entry, target) = (old.library, old.entry(id), self.buffer.as_mut_ptr());
         // SAFETY: the entry is live. Its type's transform takes the references that the copy needs.
         self.add(|meta, copy| unsafe {
-            let (type_, size): (*const EntryType, _) =
-                ((library.type_of)(&entry), (library.size_of)(&entry));
+            let (type_, size) = ((library.type_of)(&entry), (library.size_of)(&entry));
             (library.add)(meta, type_, size, copy).copy_from((library.data)(old.meta, id), size);
             if let Some(transform) = (*type_).transform {
                 // A mask takes no reference when its source is its target, so name another.
@@ -76,12 +72,8 @@ impl<'a> Builder<'a> {
         })
     }
 
-    pub(super) fn add_box(
-        &self,
-        found: &Detection,
-        Key { label, pixels: [x, y, w, h] }: Key,
-    ) -> u32 {
-        let add = self.new.library.add_box;
+    pub(super) fn add_box(&self, found: &Detection, key: Key) -> u32 {
+        let (add, Key { label, pixels: [x, y, w, h] }) = (self.new.library.add_box, key);
         // SAFETY: the meta is live.
         self.add(|meta, entry| _ = unsafe { add(meta, label, x, y, w, h, found.score, entry) })
     }
@@ -94,32 +86,19 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn add_mask(&self, owner: u32, found: &Detection, place: [u32; 4]) {
-        let picture = SEGMENTATION.as_ref().and(found.mask.as_ref()).and_then(masks::picture);
-        if let Some(mask) = picture.and_then(|picture| self.add_picture(picture, place)) {
+        let image = SEGMENTATION.as_ref().and(found.mask.as_ref()).and_then(masks::image);
+        if let Some(mask) = image.and_then(|image| self.add_mask_image(image, place)) {
             self.relate(RELATE_TO, owner, mask);
         }
     }
 
-    pub(super) fn add_picture(&self, picture: gst::Buffer, [x, y, w, h]: [u32; 4]) -> Option<u32> {
-        let library = SEGMENTATION.as_ref()?;
-        let ids = &masks::REGION_IDS;
-        // SAFETY: the meta is live, takes the picture, and copies the ids.
-        let mask = self.add(|meta, entry| unsafe {
-            let picture = picture.into_glib_ptr();
-            (library.add_mask)(
-                meta,
-                picture,
-                INSTANCE_MASK,
-                ids.len(),
-                ids.as_ptr(),
-                x,
-                y,
-                w,
-                h,
-                entry,
-            );
-        });
-        Some(mask)
+    pub(crate) fn add_mask_image(&self, image: gst::Buffer, [x, y, w, h]: [u32; 4]) -> Option<u32> {
+        let (add, ids) = (SEGMENTATION.as_ref()?.add_mask, &masks::REGION_IDS);
+        // SAFETY: the meta is live, takes the image, and copies the ids.
+        Some(self.add(|meta, entry| unsafe {
+            let image = image.into_glib_ptr();
+            add(meta, image, INSTANCE_MASK, ids.len(), ids.as_ptr(), x, y, w, h, entry);
+        }))
     }
 
     pub(super) fn add_class(&self, (label, score): Class) {
@@ -129,42 +108,20 @@ impl<'a> Builder<'a> {
     }
 
     /// Relates the entries that `new_ids` names as they were related in `old`.
-    pub(super) fn copy_edges(&self, old: Relations, edges: &[(u32, u32)], new_ids: &[Option<u32>]) {
+    pub(crate) fn copy_edges(&self, old: Relations, edges: &[(u32, u32)], new_ids: &[Option<u32>]) {
         for (from, to) in edges {
             if let Some((new_from, new_to)) = new_ids[*from as usize].zip(new_ids[*to as usize]) {
                 // SAFETY: the meta is live, and checks the ids.
-                self.relate(
-                    unsafe { (old.library.relation)(old.meta, *from, *to) },
-                    new_from,
-                    new_to,
-                );
+                let relation = unsafe { (old.library.relation)(old.meta, *from, *to) };
+                self.relate(relation, new_from, new_to);
             }
         }
     }
 
-    pub(super) fn finish(self) {
+    pub(crate) fn finish(self) {
         if let Some(replaced) = self.replaced {
             // SAFETY: the buffer is writable, and has this meta.
             unsafe { gst::ffi::gst_buffer_remove_meta(self.buffer.as_mut_ptr(), replaced.meta) };
         }
     }
-}
-
-/// Gives a plain copy of a buffer back the boxes that GStreamer 1.28.0 to 1.28.2 leave out.
-pub(in crate::meta) fn mend_copy(
-    source: &gst::BufferRef,
-    target: &mut gst::BufferRef,
-) -> Option<()> {
-    // SAFETY: neither is used after `finish`.
-    let (old, copy) = unsafe { (Relations::find(source)?, Relations::find(target)?) };
-    if !copy.kinds().contains(&Kind::Dead) || copy.len() != old.live().len() {
-        return None;
-    }
-    let (graph, mut builder) = (old.graph(), Builder::new(target, old.len())?);
-    let kinds = graph.kinds.iter().zip(0..);
-    let new_ids: Vec<_> =
-        kinds.map(|(kind, id)| (*kind != Kind::Dead).then(|| builder.copy(old, id))).collect();
-    builder.copy_edges(old, &graph.edges, &new_ids);
-    builder.finish();
-    Some(())
 }

@@ -1,25 +1,22 @@
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gst::glib;
 use gst_base::prelude::*;
-use gst_base::subclass::BaseTransformMode;
-use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_companions::alerts::{self, RuleEvaluator};
 use pyml_media::Geometry;
 
 use super::delivery::{Broker, Delivery, Destination, Webhook};
-use crate::caps::{negotiation, stream};
+use crate::caps::stream;
+use crate::elements::companions::base;
 use crate::elements::companions::draw::{self, Color, Painter};
-use crate::elements::companions::{self};
 use crate::{meta, report};
 
-const DEFAULT_COOLDOWN: i32 = 10;
 const RED: Color = Color(255, 0, 0);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Settings {
     rules: Option<String>,
     cooldown: i32,
@@ -28,21 +25,6 @@ struct Settings {
     token_variable: Option<String>,
     mqtt_broker: Option<String>,
     mqtt_topic: Option<String>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        let empty = || Some(String::new());
-        Self {
-            rules: empty(),
-            cooldown: DEFAULT_COOLDOWN,
-            draw_alert: true,
-            webhook_url: empty(),
-            token_variable: empty(),
-            mqtt_broker: empty(),
-            mqtt_topic: empty(),
-        }
-    }
 }
 
 impl Settings {
@@ -78,23 +60,22 @@ struct State {
 }
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::Alert)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct Alert {
-    #[property(name = "rules", get, set, member = rules, type = Option<String>, default = "",
-        blurb = r#"One rule or a list, such as {"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#)]
-    #[property(name = "cooldown", get, set, member = cooldown, type = i32,
-        minimum = 0, default = DEFAULT_COOLDOWN,
-        blurb = "Seconds of the stream before a rule fires again")]
-    #[property(name = "draw-alert", get, set, member = draw_alert, type = bool, default = true,
-        blurb = "Give a frame that raises an alert a red border")]
-    #[property(name = "webhook-url", get, set, member = webhook_url, type = Option<String>,
+    #[property(name = "rules", get, set, construct, member = rules, type = Option<String>,
+        default = "", blurb = r#"One rule or a list, such as {"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#)]
+    #[property(name = "cooldown", get, set, construct, member = cooldown, type = i32,
+        minimum = 0, default = 10, blurb = "Seconds of the stream before a rule fires again")]
+    #[property(name = "draw-alert", get, set, construct, member = draw_alert, type = bool,
+        default = true, blurb = "Give a frame that raises an alert a red border")]
+    #[property(name = "webhook-url", get, set, construct, member = webhook_url, type = Option<String>,
         default = "", blurb = "An http or https address to post each alert to. Read at the start")]
-    #[property(name = "webhook-token-environment-variable", get, set, member = token_variable,
-        type = Option<String>, default = "",
+    #[property(name = "webhook-token-environment-variable", get, set, construct,
+        member = token_variable, type = Option<String>, default = "",
         blurb = "The name of the variable that holds the webhook's bearer token. Read at the start")]
-    #[property(name = "mqtt-broker", get, set, member = mqtt_broker, type = Option<String>,
+    #[property(name = "mqtt-broker", get, set, construct, member = mqtt_broker, type = Option<String>,
         default = "", blurb = "[USER:PASSWORD@]HOST[:PORT] to publish each alert on. Read at the start")]
-    #[property(name = "mqtt-topic", get, set, member = mqtt_topic, type = Option<String>,
+    #[property(name = "mqtt-topic", get, set, construct, member = mqtt_topic, type = Option<String>,
         default = "", blurb = "The topic to publish under. Read at the start")]
     settings: std::sync::Mutex<Settings>,
     state: Mutex<Option<State>>,
@@ -111,6 +92,7 @@ impl Alert {
         let current = (Duration::from_secs(settings.cooldown as u64), settings.draw_alert);
         if settings.rules != state.rules {
             state.rules.clone_from(&settings.rules);
+            gst::debug!(CAT, imp = self, "new rules: {:?}", state.rules);
             let watch = settings.watch();
             // A handler of the warning may read the properties.
             drop(settings);
@@ -133,6 +115,7 @@ impl Alert {
         let time = buffer.pts().map_or_else(|| state.started.elapsed(), Duration::from);
         let raised = state.watch.check(&analytics.detections, time, cooldown);
         if !raised.is_empty() {
+            gst::debug!(CAT, imp = self, "raised at {time:?}: {raised:?}");
             state.delivery.send(&raised);
             let blob = alerts::blob(analytics.blobs.get(alerts::BLOB).map(|it| &**it), &raised);
             Arc::make_mut(&mut analytics).blobs.insert(alerts::BLOB.into(), blob);
@@ -146,52 +129,27 @@ impl Alert {
         meta::update(buffer, Some(analytics));
         Ok(())
     }
-}
 
-#[glib::object_subclass]
-impl ObjectSubclass for Alert {
-    const NAME: &'static str = "GstPymlAlert";
-    const ABSTRACT: bool = true;
-    type Type = super::Alert;
-    type ParentType = gst_base::BaseTransform;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for Alert {
-    fn constructed(&self) {
-        self.parent_constructed();
-        meta::publish(self.obj().src_pad());
+    fn process(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
+        let examined =
+            self.examine(self.state.lock().as_mut().ok_or(gst::FlowError::Flushing)?, buffer);
+        examined.map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Failed, cause))
     }
 }
 
-impl GstObjectImpl for Alert {}
-
-impl ElementImpl for Alert {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what =
-                "Marks frames whose detections match a rule, and tells a webhook or a broker";
-            companions::metadata("Alert", "Filter/Analyzer/Video", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            let video = || gst::Caps::builder("video/x-raw");
-            let mut caps = video().build();
-            caps.merge(video().any_features().build());
-            [gst::PadDirection::Sink, gst::PadDirection::Src]
-                .map(|direction| companions::always(direction, &caps))
-        });
-        &*TEMPLATES
-    }
+base::companion! {
+    type: Alert extends gst_base::BaseTransform,
+    category: "pymlalert",
+    name: "Alert",
+    class: "Filter/Analyzer/Video",
+    description: "Marks frames whose detections match a rule, and tells a webhook or a broker",
+    pads: base::filter_pads("video/x-raw; video/x-raw(ANY)".parse().expect("constant caps")),
+    constructed: base::publish_metas,
 }
 
 impl BaseTransformImpl for Alert {
-    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
-    const PASSTHROUGH_ON_SAME_CAPS: bool = true;
-    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+    base::in_place!(passthrough: true);
+    base::refuse_crop_meta!();
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let settings = self.settings().clone();
@@ -202,6 +160,7 @@ impl BaseTransformImpl for Alert {
                 report::warn(&element, gst::ResourceError::Write, cause);
             }
         };
+        gst::debug!(CAT, imp = self, "starting with the rules {:?}", settings.rules);
         *self.state.lock() = Some(State {
             watch: settings.watch().map_err(refusal)?,
             delivery: Delivery::new(settings.destinations().map_err(refusal)?, warn),
@@ -233,17 +192,8 @@ impl BaseTransformImpl for Alert {
         Some(filter.map(|filter| filter.intersect_with_mode(&caps, first)).unwrap_or(caps))
     }
 
-    fn propose_allocation(
-        &self,
-        decided: Option<&gst::query::Allocation>,
-        query: &mut gst::query::Allocation,
-    ) -> Result<(), gst::LoggableError> {
-        let answered = self.parent_propose_allocation(decided, query);
-        negotiation::refuse_crop_meta(query);
-        answered
-    }
-
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         if let Some(state) = &mut *self.state.lock() {
             state.geometry = stream::format(caps).ok().and_then(|it| it.geometry());
             let info = gst_video::VideoInfo::from_caps(caps).ok();
@@ -253,22 +203,12 @@ impl BaseTransformImpl for Alert {
         Ok(())
     }
 
-    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
-        let Some(mut buffer) = self.take_queued_buffer() else {
-            return Ok(GenerateOutputSuccess::NoOutput);
-        };
-        let examined =
-            self.examine(self.state.lock().as_mut().ok_or(gst::FlowError::Flushing)?, &mut buffer);
-        examined.map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Failed, cause))?;
-        Ok(GenerateOutputSuccess::Buffer(buffer))
-    }
-
     fn sink_event(&self, event: gst::Event) -> bool {
         if event.is_serialized()
             && let Some(state) = &mut *self.state.lock()
         {
             match event.view() {
-                gst::EventView::Segment(new) if companions::is_break(&*self.obj(), new) => {
+                gst::EventView::Segment(new) if base::is_break(&*self.obj(), new) => {
                     state.watch.reset();
                 }
                 // An application reads no warning after the end of the stream.

@@ -1,7 +1,7 @@
 use std::fmt::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use gst::{PadDirection, glib};
+use gst::glib;
 use gst_base::prelude::*;
 use gst_base::subclass::BaseTransformMode;
 use gst_base::subclass::base_transform::GenerateOutputSuccess;
@@ -9,12 +9,10 @@ use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 
 use crate::caps::stream::StreamCaps;
-use crate::elements::companions;
+use crate::elements::companions::base;
 use crate::elements::hosted::utf8::Utf8Joiner;
 use crate::memory::output;
 use crate::report;
-
-const DEFAULT_WINDOW_SECONDS: f64 = 60.0;
 
 /// A window closes early at this many bytes, since text with no times would never close it.
 const LIMIT: usize = 16 << 20;
@@ -27,20 +25,20 @@ struct Window {
 }
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::Digest)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct Digest {
     #[property(
         get,
         set,
         construct,
         minimum = 0.0,
-        default = DEFAULT_WINDOW_SECONDS,
+        default = 60.0,
         blurb = "How much time one digest covers"
     )]
     window_seconds: std::sync::Mutex<f64>,
     window: Mutex<Option<Window>>,
     stream: Mutex<Option<Arc<StreamCaps>>>,
-    characters: Utf8Joiner,
+    utf8: Utf8Joiner,
 }
 
 impl Digest {
@@ -54,10 +52,11 @@ impl Digest {
             .window
             .lock()
             .take_if(|window| is_cut || has_run(window.start) || window.text.len() >= LIMIT)?;
+        gst::debug!(CAT, imp = self, "closing the window from {start}, with {} bytes", text.len());
         let whole = (length * 1e9) as u64;
         // A sink that keeps time would wait out the rest of a window that closed early.
-        let said = (end > start).then(|| whole.min((end - start).nseconds()));
-        let duration = if has_run(start) { Some(whole) } else { said };
+        let covered = (end > start).then(|| whole.min((end - start).nseconds()));
+        let duration = if has_run(start) { Some(whole) } else { covered };
         let mut digest = gst::Buffer::from_mut_slice(text.into_bytes());
         digest.make_mut().set_pts(start);
         digest.make_mut().set_duration(output::clock_time(duration));
@@ -74,8 +73,8 @@ impl Digest {
             window.get_or_insert(Window { start, end: start, text: String::new() });
         *end = start.saturating_add(buffer.duration().unwrap_or_default()).max(*end);
         let separator = if text.is_empty() { "" } else { "\n" };
-        let said = String::from_utf8_lossy(&bytes);
-        write!(text, "{separator}At {:.1}s: {}", start.seconds_f64(), said.trim())
+        let added = String::from_utf8_lossy(&bytes);
+        write!(text, "{separator}At {:.1}s: {}", start.seconds_f64(), added.trim())
             .expect("a string takes any text");
         Ok(())
     }
@@ -96,35 +95,13 @@ impl Digest {
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for Digest {
-    const NAME: &'static str = "GstPymlDigest";
-    const ABSTRACT: bool = true;
-    type Type = super::Digest;
-    type ParentType = gst_base::BaseTransform;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for Digest {}
-
-impl GstObjectImpl for Digest {}
-
-impl ElementImpl for Digest {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Gathers the texts of a stretch of time into one, each with its time";
-            companions::metadata("Text digest", "Filter/Text", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            let caps = gst::Caps::new_empty_simple("text/x-raw");
-            [PadDirection::Sink, PadDirection::Src].map(|side| companions::always(side, &caps))
-        });
-        &*TEMPLATES
-    }
+base::companion! {
+    type: Digest extends gst_base::BaseTransform,
+    category: "pymldigest",
+    name: "Text digest",
+    class: "Filter/Text",
+    description: "Gathers the texts of a stretch of time into one, each with its time",
+    pads: base::filter_pads(gst::Caps::new_empty_simple("text/x-raw")),
 }
 
 impl BaseTransformImpl for Digest {
@@ -138,6 +115,7 @@ impl BaseTransformImpl for Digest {
     }
 
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
+        gst::debug!(CAT, imp = self, "caps: {caps}");
         *self.stream.lock() = StreamCaps::new(caps.clone()).ok();
         Ok(())
     }
@@ -145,7 +123,7 @@ impl BaseTransformImpl for Digest {
     fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
         let stream = self.stream.lock().clone().ok_or(gst::FlowError::NotNegotiated)?;
         let queued = self.take_queued_buffer();
-        let Some(text) = queued.and_then(|block| self.characters.complete(&stream, block)) else {
+        let Some(text) = queued.and_then(|block| self.utf8.complete(&stream, block)) else {
             return Ok(GenerateOutputSuccess::NoOutput);
         };
         let digest = self.close(text.pts().unwrap_or_default());
@@ -158,14 +136,14 @@ impl BaseTransformImpl for Digest {
 
     fn sink_event(&self, event: gst::Event) -> bool {
         match event.view() {
-            // When nothing more is said, a digest need not wait for the next text.
+            // During a gap, a digest need not wait for the next text.
             gst::EventView::Gap(gap) => self.push_by(gap.get().0),
             gst::EventView::Segment(segment) => {
                 self.push_by(gst::ClockTime::MAX);
-                self.characters.begin(segment.segment());
+                self.utf8.begin(segment.segment());
             }
             gst::EventView::Eos(_) => {
-                let _ = self.characters.end().map(|rest| self.add(&rest));
+                let _ = self.utf8.end().map(|rest| self.add(&rest));
                 self.push_by(gst::ClockTime::MAX);
             }
             gst::EventView::FlushStop(_) => *self.window.lock() = None,

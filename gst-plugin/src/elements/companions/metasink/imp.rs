@@ -1,5 +1,5 @@
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 
 use gst::glib;
 use gst_base::prelude::*;
@@ -9,18 +9,18 @@ use pyml_companions::records::{self, Writer};
 
 use super::backlog::{self, Backlog};
 use crate::caps::stream::StreamCaps;
-use crate::elements::companions;
+use crate::elements::companions::base;
 use crate::elements::hosted::utf8::Utf8Joiner;
 use crate::{meta, report};
 
 #[derive(Default, glib::Properties)]
-#[properties(wrapper_type = super::MetaSink)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct MetaSink {
     #[property(get, set, default = "", blurb = "File to append to, or empty for standard output")]
     location: std::sync::Mutex<Option<String>>,
     writer: Mutex<Option<Writer>>,
     stream: Mutex<Option<Arc<StreamCaps>>>,
-    characters: Utf8Joiner,
+    utf8: Utf8Joiner,
     backlog: Backlog,
     warned_of_backlog: AtomicBool,
 }
@@ -32,7 +32,7 @@ impl MetaSink {
         if let Some(stream) = &stream
             && stream.kind().is_some_and(|kind| kind.starts_with("text/"))
         {
-            let Some(whole) = self.characters.complete(stream, buffer.clone()) else {
+            let Some(whole) = self.utf8.complete(stream, buffer.clone()) else {
                 return Ok(None);
             };
             let bytes = whole
@@ -57,51 +57,27 @@ impl MetaSink {
             }
             return;
         }
-        let name = format!("{}-metadata", companions::prefix(&*element));
+        let name = format!("{}-metadata", base::prefix(&*element));
         let fields = gst::Structure::builder(name).field("json", record).build();
         let message = gst::message::Application::builder(fields).src(&*element).build();
         self.backlog.add(&message, record.len());
-        // There is nobody to tell when the element has no bus.
-        let _ = element.post_message(message);
+        report::post(element.upcast_ref(), message);
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for MetaSink {
-    const NAME: &'static str = "GstPymlMetaSink";
-    const ABSTRACT: bool = true;
-    type Type = super::MetaSink;
-    type ParentType = gst_base::BaseSink;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for MetaSink {
-    fn constructed(&self) {
-        self.parent_constructed();
-        companions::never_wait(&*self.obj());
-    }
-}
-
-impl GstObjectImpl for MetaSink {}
-
-impl ElementImpl for MetaSink {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Saves what was found in each buffer, or its text, as a line of JSON";
-            companions::metadata("Record sink", "Sink/Analyzer", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 1]> =
-            LazyLock::new(|| [companions::always(gst::PadDirection::Sink, &gst::Caps::new_any())]);
-        &*TEMPLATES
-    }
+base::companion! {
+    type: MetaSink extends gst_base::BaseSink,
+    category: "pymlmetasink",
+    name: "Record sink",
+    class: "Sink/Analyzer",
+    description: "Saves what was found in each buffer, or its text, as a line of JSON",
+    pads: base::sink_pads(),
+    constructed: base::never_wait,
 }
 
 impl BaseSinkImpl for MetaSink {
     fn start(&self) -> Result<(), gst::ErrorMessage> {
+        gst::debug!(CAT, imp = self, "starting, with location {:?}", self.obj().location());
         let warn = |cause| report::warn(&*self.obj(), gst::ResourceError::Write, cause);
         let writer = match self.obj().location().filter(|location| !location.is_empty()) {
             Some(location) => Writer::append(location.as_ref(), warn)
@@ -113,13 +89,15 @@ impl BaseSinkImpl for MetaSink {
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
+        gst::debug!(CAT, imp = self, "stopping");
         *self.writer.lock() = None;
         *self.stream.lock() = None;
         Ok(())
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
-        companions::refuse_batches(&*self.obj(), caps)?;
+        gst::debug!(CAT, imp = self, "caps: {caps}");
+        base::refuse_batches(&*self.obj(), caps)?;
         // A format that no class could be shown still has records.
         *self.stream.lock() = StreamCaps::new(caps.clone()).ok();
         Ok(())
@@ -129,13 +107,14 @@ impl BaseSinkImpl for MetaSink {
         &self,
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
-        // Spares a decoder from copying pictures that nobody looks at.
+        // Saves a decoder from copying frames whose pixels are never read.
         query.add_allocation_meta::<gst_video::VideoMeta>(None);
         Ok(())
     }
 
     fn render(&self, buffer: &gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
         if let Some(mut record) = self.record(buffer)? {
+            gst::log!(CAT, imp = self, "{record}");
             let written =
                 self.writer.lock().as_mut().ok_or(gst::FlowError::Flushing)?.write(&mut record);
             written
@@ -147,9 +126,9 @@ impl BaseSinkImpl for MetaSink {
 
     fn event(&self, event: gst::Event) -> bool {
         match event.view() {
-            gst::EventView::Segment(segment) => self.characters.begin(segment.segment()),
+            gst::EventView::Segment(segment) => self.utf8.begin(segment.segment()),
             // This posts any error, ahead of the end of the stream.
-            gst::EventView::Eos(_) => _ = self.characters.end().map(|rest| self.render(&rest)),
+            gst::EventView::Eos(_) => _ = self.utf8.end().map(|rest| self.render(&rest)),
             _ => {}
         }
         self.parent_event(event)

@@ -1,48 +1,45 @@
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use gst::glib;
 use gst_base::prelude::*;
-use gst_base::subclass::BaseTransformMode;
-use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use gst_video::VideoInfo;
 use parking_lot::Mutex;
-use pyml_media::{Analytics, Format, Geometry};
+use pyml_media::{Analytics, Geometry};
 
 use super::annotations::Annotations;
 use super::render;
 use super::scene::Scene;
 use super::trails::Trails;
-use crate::caps::{negotiation, stream};
+use crate::elements::companions::base;
 use crate::elements::companions::draw::{self, Painter};
-use crate::elements::companions::{self};
 use crate::{meta, report};
 
 /// ModelPipe's, of which the first is its default.
 const RENDERERS: [&str; 2] = ["cairo", "skia"];
 
-#[derive(glib::Properties)]
-#[properties(wrapper_type = super::Overlay)]
+#[derive(Default, glib::Properties)]
+#[properties(wrapper_type = Element)]
 pub(crate) struct Overlay {
-    #[property(get, set, default = true, blurb = "Draw the id and the trail of each track")]
+    #[property(
+        get,
+        set,
+        construct,
+        default = true,
+        blurb = "Draw the id and the trail of each track"
+    )]
     tracking: AtomicBool,
     #[property(get, set, blurb = "JSON file of objects to draw on the frames that carry none")]
     meta_path: std::sync::Mutex<Option<String>>,
-    #[property(get, set, default = "cairo", blurb = "cairo or skia, which are drawn alike")]
+    #[property(
+        get,
+        set,
+        construct,
+        default = "cairo",
+        blurb = "cairo or skia, which are drawn alike"
+    )]
     renderer: std::sync::Mutex<String>,
     state: Mutex<State>,
-}
-
-impl Default for Overlay {
-    fn default() -> Self {
-        Self {
-            tracking: true.into(),
-            meta_path: None.into(),
-            renderer: RENDERERS[0].to_owned().into(),
-            state: Mutex::default(),
-        }
-    }
 }
 
 #[derive(Default)]
@@ -56,12 +53,12 @@ struct State {
 struct Video {
     painter: Painter,
     geometry: Geometry,
-    /// Frames in a number of seconds, where the rate is steady.
-    framerate: Option<(u32, u32)>,
+    /// Zero unless the rate is steady.
+    framerate: gst::Fraction,
 }
 
 impl Overlay {
-    fn draw(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
+    fn process(&self, buffer: &mut gst::Buffer) -> Result<(), gst::FlowError> {
         let State { video, annotations, trails, frames_in_segment } = &mut *self.state.lock();
         let video = video.as_mut().ok_or(gst::FlowError::NotNegotiated)?;
         let carried = meta::read(self.obj().sink_pad(), buffer, Some(video.geometry));
@@ -79,6 +76,7 @@ impl Overlay {
             true => trails.advance(&scene.objects, size),
             false => trails.clear(),
         }
+        gst::log!(CAT, imp = self, "{} objects at {:?}", scene.objects.len(), buffer.pts());
         if scene.is_empty() && trails.is_empty() {
             return Ok(());
         }
@@ -96,58 +94,29 @@ impl Overlay {
         else {
             return Some(counted);
         };
-        let time = buffer.pts().and_then(|pts| segment.to_stream_time(pts));
-        let index = time.zip(video.framerate).map(|(time, (frames, seconds))| {
-            (time.seconds_f64() * f64::from(frames) / f64::from(seconds)).round() as u64
-        });
-        if video.framerate.is_none() && counted == 0 {
+        let (frames, seconds): (i32, i32) = video.framerate.into();
+        if frames == 0 && counted == 0 {
             let cause = "meta-path is not drawn after a seek in video with no steady frame rate";
             report::warn(&*self.obj(), gst::StreamError::Format, cause);
         }
-        index
+        let time = segment.to_stream_time(buffer.pts()?).filter(|_| frames > 0)?;
+        Some((time.seconds_f64() * f64::from(frames) / f64::from(seconds)).round() as u64)
     }
 }
 
-#[glib::object_subclass]
-impl ObjectSubclass for Overlay {
-    const NAME: &'static str = "GstPymlOverlay";
-    const ABSTRACT: bool = true;
-    type Type = super::Overlay;
-    type ParentType = gst_base::BaseTransform;
-}
-
-#[glib::derived_properties]
-impl ObjectImpl for Overlay {
-    fn constructed(&self) {
-        self.parent_constructed();
-        meta::publish(self.obj().src_pad());
-    }
-}
-
-impl GstObjectImpl for Overlay {}
-
-impl ElementImpl for Overlay {
-    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
-        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
-            let what = "Draws boxes, labels, tracks, keypoints and masks on video";
-            companions::metadata("Analytics overlay", "Filter/Effect/Video", what)
-        });
-        Some(&METADATA)
-    }
-
-    fn pad_templates() -> &'static [gst::PadTemplate] {
-        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
-            [gst::PadDirection::Sink, gst::PadDirection::Src]
-                .map(|direction| companions::always(direction, &draw::caps()))
-        });
-        &*TEMPLATES
-    }
+base::companion! {
+    type: Overlay extends gst_base::BaseTransform,
+    category: "pymloverlay",
+    name: "Analytics overlay",
+    class: "Filter/Effect/Video",
+    description: "Draws boxes, labels, tracks, keypoints and masks on video",
+    pads: base::filter_pads(draw::caps()),
+    constructed: base::publish_metas,
 }
 
 impl BaseTransformImpl for Overlay {
-    const MODE: BaseTransformMode = BaseTransformMode::AlwaysInPlace;
-    const PASSTHROUGH_ON_SAME_CAPS: bool = false;
-    const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
+    base::in_place!(passthrough: false);
+    base::refuse_crop_meta!();
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let renderer = self.obj().renderer();
@@ -156,6 +125,7 @@ impl BaseTransformImpl for Overlay {
             return Err(report::error(gst::LibraryError::Settings, cause));
         }
         let path = self.obj().meta_path().filter(|path| !path.is_empty());
+        gst::debug!(CAT, imp = self, "starting, with meta-path {path:?}");
         let annotations = path.map(|path| Annotations::read(path.as_ref())).transpose();
         self.state.lock().annotations =
             annotations.map_err(|cause| report::error(gst::ResourceError::Read, cause))?;
@@ -167,50 +137,26 @@ impl BaseTransformImpl for Overlay {
         Ok(())
     }
 
-    fn propose_allocation(
-        &self,
-        decided: Option<&gst::query::Allocation>,
-        query: &mut gst::query::Allocation,
-    ) -> Result<(), gst::LoggableError> {
-        let answered = self.parent_propose_allocation(decided, query);
-        negotiation::refuse_crop_meta(query);
-        answered
-    }
-
     fn set_caps(&self, caps: &gst::Caps, _: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let painter = Painter::new(&VideoInfo::from_caps(caps)?);
-        let format = stream::format(caps).ok();
-        let video = format.as_ref().and_then(Format::video).map(|video| Video {
-            painter,
-            geometry: video.geometry,
-            framerate: video.framerate,
-        });
+        gst::debug!(CAT, imp = self, "caps: {caps}");
+        let info = VideoInfo::from_caps(caps)?;
+        let geometry = meta::geometry(&info);
+        let video = Video { painter: Painter::new(&info), geometry, framerate: info.fps() };
         let mut state = self.state.lock();
-        let geometry = |video: &Option<Video>| video.as_ref().map(|video| video.geometry);
-        if geometry(&state.video) != geometry(&video) {
+        if state.video.replace(video).is_none_or(|old| old.geometry != geometry) {
             state.trails.clear();
         }
-        state.video = video;
         Ok(())
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
         if let gst::EventView::Segment(new) = event.view()
-            && companions::is_break(&*self.obj(), new)
+            && base::is_break(&*self.obj(), new)
         {
             let mut state = self.state.lock();
             state.trails.clear();
             state.frames_in_segment = 0;
         }
         self.parent_sink_event(event)
-    }
-
-    // With `transform_ip`, the base class would copy each shared buffer, drawn on or not.
-    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
-        let Some(mut buffer) = self.take_queued_buffer() else {
-            return Ok(GenerateOutputSuccess::NoOutput);
-        };
-        self.draw(&mut buffer)?;
-        Ok(GenerateOutputSuccess::Buffer(buffer))
     }
 }

@@ -1,7 +1,6 @@
-//! Makes our copy of SQLite take turns with another in this process, such as Python's.
-//!
-//! SQLite's locks belong to a process, so the two would not see each other, and a search
-//! could undo a write under way. Locks that belong to an open file are seen by everyone.
+//! SQLite 3 takes POSIX locks, which belong to a process. So our copy and Python's do not see each
+//! other's, and a search could undo a write under way. This has ours lock the open file instead.
+//! Test: `test_a_search_in_the_same_process_holds_the_stream_back_and_loses_nothing`.
 
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
@@ -13,25 +12,25 @@ use std::{io, ptr};
 use parking_lot::Mutex;
 use rusqlite::ffi;
 
-/// Hold a file's while using a connection to it. SQLite lets one connection release what
+/// Hold a file's mutex while using a connection to it. SQLite lets one connection release what
 /// another took, which such locks do not allow, so no two may have any at once.
-pub(super) type Turn = Arc<Mutex<()>>;
+pub(crate) type FileMutex = Arc<Mutex<()>>;
 
-/// Files are told apart as SQLite does it, so all the names of one share a turn.
-pub(super) fn turn(file: &Path) -> io::Result<Turn> {
+/// Files are told apart as SQLite does it, so all the names of one share a mutex.
+pub(crate) fn mutex(file: &Path) -> io::Result<FileMutex> {
     type Inode = (u64, u64);
-    static TURNS: Mutex<BTreeMap<Inode, Weak<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+    static MUTEXES: Mutex<BTreeMap<Inode, Weak<Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let file = file.metadata()?;
-    let mut turns = TURNS.lock();
-    turns.retain(|_, turn| turn.strong_count() > 0);
-    let known = turns.entry((file.dev(), file.ino())).or_default();
-    let turn = known.upgrade().unwrap_or_default();
-    *known = Arc::downgrade(&turn);
-    Ok(turn)
+    let mut mutexes = MUTEXES.lock();
+    mutexes.retain(|_, mutex| mutex.strong_count() > 0);
+    let known = mutexes.entry((file.dev(), file.ino())).or_default();
+    let mutex = known.upgrade().unwrap_or_default();
+    *known = Arc::downgrade(&mutex);
+    Ok(mutex)
 }
 
 /// Call this before opening a connection.
-pub(super) fn install() {
+pub(crate) fn install() {
     static INSTALL: Once = Once::new();
     // SAFETY: no connection is open yet, and SQLite calls `fcntl` with three arguments.
     INSTALL.call_once(|| unsafe {

@@ -1,4 +1,4 @@
-//! Decodes what an element tells a meta of its change to the picture.
+//! Decodes the arguments of a meta's transform function: a copy, a scale or a matrix.
 
 use std::ffi::c_void;
 use std::sync::LazyLock;
@@ -10,18 +10,16 @@ use gst::glib::{self};
 use gst_video::ffi::{GstVideoInfo, GstVideoMetaTransform, GstVideoRectangle};
 use pyml_media::{Geometry, Placement, Rect, Size};
 
-use super::own::Kept;
-
-const MATRIX: &str = "gst-video-matrix";
+pub(crate) const MATRIX: &str = "gst-video-matrix";
 
 /// `GstVideoMetaTransformMatrix`, of GStreamer 1.28.
 #[repr(C)]
-struct Matrix {
-    in_info: *const GstVideoInfo,
-    in_rectangle: GstVideoRectangle,
-    out_info: *const GstVideoInfo,
-    out_rectangle: GstVideoRectangle,
-    matrix: [[f32; 3]; 3],
+pub(crate) struct Matrix {
+    pub(crate) in_info: *const GstVideoInfo,
+    pub(crate) in_rectangle: GstVideoRectangle,
+    pub(crate) out_info: *const GstVideoInfo,
+    pub(crate) out_rectangle: GstVideoRectangle,
+    pub(crate) matrix: [[f32; 3]; 3],
 }
 
 impl Matrix {
@@ -37,7 +35,7 @@ impl Matrix {
         let transposed = across[0] == 0.0;
         let is_square = depth == [0.0, 0.0, 1.0]
             && if transposed { down[1] == 0.0 } else { across[1] == 0.0 && down[0] == 0.0 };
-        // A turn's matrix counts from the last pixel and not from the edge, so it is one short.
+        // A rotation's matrix counts from the last pixel and not from the edge, so it is one short.
         let fills = |[x, y, shift]: [f32; 3], len: f32| {
             let reach = x * from.w + y * from.h;
             (reach.abs() - len).abs() <= 1.0 && (shift + reach.min(0.0)).abs() <= 1.0
@@ -48,77 +46,35 @@ impl Matrix {
     }
 }
 
-/// What an element says that it did to the picture.
-pub(super) struct Change {
+/// A scale, crop or rotation that an element reports.
+pub(super) struct Transform {
     pub(super) from: Geometry,
-    to: Geometry,
-    how: How,
+    pub(super) to: Geometry,
+    pub(super) mapping: Mapping,
 }
 
-enum How {
+pub(super) enum Mapping {
     /// Before 1.28, a scaler says no more than this, whether or not it added borders.
     Scaled,
     Placed(Placement),
     Warped,
 }
 
-impl Change {
-    pub(super) fn turns(&self) -> bool {
-        matches!(&self.how, How::Placed(how) if how.transposed || how.mirrored != [false; 2])
-    }
-
-    pub(super) fn apply(&self, kept: &mut Kept) {
-        let analytics = &mut kept.analytics;
-        kept.lost_boxes |= match &self.how {
-            How::Scaled => analytics.arrive(Some(self.to)) > 0,
-            How::Placed(placement) => {
-                kept.moves += usize::from(!placement.only_scales(self.from.size, self.to.size));
-                analytics.follow(placement, self.to);
-                false
-            }
-            How::Warped => analytics.drop_boxes(Some(self.to)) > 0,
-        };
-        kept.origin = [0, 0];
+impl Transform {
+    pub(super) fn rotates(&self) -> bool {
+        matches!(&self.mapping, Mapping::Placed(mapping) if mapping.transposed || mapping.mirrored != [false; 2])
     }
 }
 
-pub(super) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
+pub(crate) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
     let (size, shape) = (Size { width: info.width(), height: info.height() }, info.par());
     Geometry { size, pixel_aspect: shape.numer() as f32 / shape.denom() as f32 }
 }
 
-/// Tells a meta that its picture was mirrored, as `videoflip` does.
-///
-/// # Safety
-///
-/// `meta` must be on `source`.
-pub(super) unsafe fn flip(
-    meta: *mut GstMeta,
-    source: &gst::BufferRef,
-    target: &mut gst::BufferRef,
-) {
-    let format = gst_video::VideoInfo::builder(gst_video::VideoFormat::Gray8, 2, 2).build();
-    // SAFETY: the meta is live.
-    let (Ok(format), Some(transform)) = (format, unsafe { (*(*meta).info).transform_func }) else {
-        return;
-    };
-    let (info, whole) = (format.to_glib_none().0, GstVideoRectangle { x: 0, y: 0, w: 2, h: 2 });
-    let mut change = Matrix {
-        in_info: info,
-        in_rectangle: whole,
-        out_info: info,
-        out_rectangle: whole,
-        matrix: [[-1.0, 0.0, 1.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]],
-    };
-    let (kind, data) = (glib::Quark::from_str(MATRIX).into_glib(), (&raw mut change).cast());
-    // SAFETY: the target is writable, and the data suits the kind.
-    unsafe { transform(target.as_mut_ptr(), meta, source.as_ptr().cast_mut(), kind, data) };
-}
-
-/// A meta that goes from one buffer to another.
-pub(super) trait Follower {
-    /// A plain copy has no [`Change`].
-    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Change>);
+/// A meta that is carried over from one buffer to another.
+pub(super) trait Transformable: Send + Sync {
+    /// A plain copy has no [`Transform`].
+    fn follow(source: &gst::BufferRef, target: &mut gst::BufferRef, change: Option<Transform>);
 }
 
 /// The transform function of such a meta.
@@ -126,7 +82,7 @@ pub(super) trait Follower {
 /// # Safety
 ///
 /// The arguments must be those of a `GstMetaTransformFunction`.
-pub(super) unsafe extern "C" fn transform<M: Follower>(
+pub(super) unsafe extern "C" fn transform<M: Transformable>(
     target: *mut GstBuffer,
     _: *mut GstMeta,
     source: *mut GstBuffer,
@@ -142,20 +98,20 @@ pub(super) unsafe extern "C" fn transform<M: Follower>(
     }
     // SAFETY: each kind of transform comes with its own type of data.
     unsafe {
-        let change = |from: *const GstVideoInfo, to: *const GstVideoInfo, how| {
+        let change = |from: *const GstVideoInfo, to: *const GstVideoInfo, mapping| {
             let [from, to] = [from, to].map(|info| geometry(&from_glib_none(info)));
-            Some(Change { from, to, how })
+            Some(Transform { from, to, mapping })
         };
         let change = match KINDS.iter().position(|known| *known == kind) {
             Some(0) => None,
             Some(1) => {
                 let scale = &*data.cast::<GstVideoMetaTransform>();
-                change(scale.in_info, scale.out_info, How::Scaled)
+                change(scale.in_info, scale.out_info, Mapping::Scaled)
             }
             Some(_) => {
                 let matrix = &*data.cast::<Matrix>();
-                let how = matrix.placement().map_or(How::Warped, How::Placed);
-                change(matrix.in_info, matrix.out_info, how)
+                let mapping = matrix.placement().map_or(Mapping::Warped, Mapping::Placed);
+                change(matrix.in_info, matrix.out_info, mapping)
             }
             None => return glib::ffi::GFALSE,
         };
