@@ -35,13 +35,18 @@ pub(super) enum Object<'a> {
     Known(String),
     Class(Rc<Scope<'a>>),
     EnumMember(Rc<Scope<'a>>, &'a str),
-    /// A call, and the scope of its arguments.
-    Call(Rc<Scope<'a>>, &'a ast::ExprCall),
+    Call(Call<'a>),
     /// A tuple or list, and the scope of its items.
     Items(Rc<Scope<'a>>, &'a [Expr]),
     /// Something of no interest, such as a dict, which is surely not a property.
     Other,
     Unknown,
+}
+
+pub(super) struct Call<'a> {
+    /// Where its names are looked up.
+    pub(super) scope: Rc<Scope<'a>>,
+    pub(super) node: &'a ast::ExprCall,
 }
 
 impl<'a> SourceReader<'a, '_> {
@@ -94,6 +99,15 @@ impl<'a> SourceReader<'a, '_> {
         }
         self.needs_import = true;
         None
+    }
+
+    pub(super) fn argument(
+        &mut self,
+        call: &Call<'a>,
+        name: &str,
+        at: usize,
+    ) -> Option<Object<'a>> {
+        Some(self.eval(&call.scope, call.node.arguments.find_argument_value(name, at)?))
     }
 
     pub(super) fn value(&mut self, scope: &Rc<Scope<'a>>, expression: &'a Expr) -> Option<Value> {
@@ -150,7 +164,7 @@ impl<'a> SourceReader<'a, '_> {
             }
             Expr::Call(call) => {
                 self.spend(call.arguments.len(), 0);
-                Object::Call(scope.clone(), call)
+                Object::Call(Call { scope: scope.clone(), node: call })
             }
             Expr::Tuple(ast::ExprTuple { elts, .. }) | Expr::List(ast::ExprList { elts, .. }) => {
                 Object::Items(scope.clone(), elts)

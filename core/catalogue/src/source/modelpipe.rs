@@ -1,7 +1,5 @@
 //! What is particular to ModelPipe's classes. They state their pads only for gst-python.
 
-use std::rc::Rc;
-
 use ruff_python_ast::Expr;
 
 use super::eval::Object;
@@ -51,27 +49,24 @@ impl<'a> SourceReader<'a, '_> {
 
     /// The raw video that a `Gst.PadTemplate` takes, if it is the one for the sink pad.
     fn sink_caps(&mut self, template: Object<'a>) -> Option<String> {
-        let Object::Call(scope, call) = template else { return None };
-        let name = self.text(&scope, call.arguments.find_argument_value("name_template", 0)?)?;
-        let caps = call.arguments.find_argument_value("caps", 3).filter(|_| name == "sink")?;
+        let Object::Call(template) = template else { return None };
+        let name = self.argument(&template, "name_template", 0)?;
+        if !matches!(name, Object::Value(Value::Str(name)) if name == "sink") {
+            return None;
+        }
         // The caps are `Gst.Caps.from_string(text)`, or a copy of that.
-        let mut caps = self.eval(&scope, caps);
-        if let Object::Call(scope, call) = &caps
-            && let Expr::Attribute(method) = &*call.func
+        let mut caps = self.argument(&template, "caps", 3)?;
+        if let Object::Call(call) = &caps
+            && let Expr::Attribute(method) = &*call.node.func
             && &method.attr == "copy"
         {
-            caps = self.eval(scope, &method.value);
+            caps = self.eval(&call.scope, &method.value);
         }
-        let Object::Call(scope, call) = caps else { return None };
-        system_video(&self.text(&scope, call.arguments.find_argument_value("string", 0)?)?)
-    }
-
-    fn text(&mut self, scope: &Rc<Scope<'a>>, expression: &'a Expr) -> Option<String> {
-        if let Object::Value(Value::Str(text)) = self.eval(scope, expression) {
-            Some(text)
-        } else {
-            None
-        }
+        let Object::Call(caps) = caps else { return None };
+        let Object::Value(Value::Str(text)) = self.argument(&caps, "string", 0)? else {
+            return None;
+        };
+        system_video(&text)
     }
 }
 

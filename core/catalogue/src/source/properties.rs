@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use ruff_python_ast::helpers::{is_docstring_stmt, map_subscript};
-use ruff_python_ast::{Expr, ExprCall, Stmt, StmtFunctionDef};
+use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
 
-use super::eval::{Object, real};
+use super::eval::{Call, Object, real};
 use super::mro::Mro;
 use super::parse::docstring;
 use super::reader::SourceReader;
@@ -46,14 +46,12 @@ impl<'a> SourceReader<'a, '_> {
             _ => self.eval_binding(class, binding),
         };
         match object {
-            Object::Call(scope, call) if self.is_gobject_property(&scope, &call.func) => {
-                self.needs_import |= !call.arguments.args.is_empty();
-                self.gobject_property(&scope, call, &mut spec);
+            Object::Call(call) if self.is_gobject_property(&call.scope, &call.node.func) => {
+                self.needs_import |= !call.node.arguments.args.is_empty();
+                self.gobject_property(&call, &mut spec);
             }
-            Object::Call(scope, call)
-                if self.is_pyml_property(&scope, map_subscript(&call.func)) =>
-            {
-                self.pyml_property(&scope, call, &mut spec);
+            Object::Call(call) if self.is_pyml_property(&call) => {
+                self.pyml_property(&call, &mut spec);
             }
             object => {
                 let is_computed =
@@ -90,7 +88,8 @@ impl<'a> SourceReader<'a, '_> {
     }
 
     /// Looks at the name first, so as not to read the module of every callee.
-    fn is_pyml_property(&mut self, scope: &Rc<Scope<'a>>, callee: &'a Expr) -> bool {
+    fn is_pyml_property(&mut self, call: &Call<'a>) -> bool {
+        let (scope, callee) = (&call.scope, map_subscript(&call.node.func));
         self.last_name(scope, callee) == Some("Property")
             && matches!(self.eval(scope, callee), Object::Known(name) if name.starts_with("pyml."))
     }
@@ -101,8 +100,8 @@ impl<'a> SourceReader<'a, '_> {
         })
     }
 
-    fn keyword(&mut self, scope: &Rc<Scope<'a>>, call: &'a ExprCall, name: &str) -> Option<Value> {
-        self.value(scope, &call.arguments.find_keyword(name)?.value)
+    fn keyword(&mut self, call: &Call<'a>, name: &str) -> Option<Value> {
+        self.value(&call.scope, &call.node.arguments.find_keyword(name)?.value)
     }
 
     /// The property that `method` is the getter or the setter of, by `@GObject.Property`.
@@ -132,21 +131,17 @@ impl<'a> SourceReader<'a, '_> {
             return None;
         }
         spec.blurb = trim_doc(docstring(&getter.body));
-        call.into_iter().for_each(|call| self.gobject_property(class, call, &mut spec));
+        if let Some(node) = call {
+            self.gobject_property(&Call { scope: class.clone(), node }, &mut spec);
+        }
         // Its default is whatever the getter of a new instance returns.
         self.needs_import = true;
         Some(spec)
     }
 
-    fn pyml_property(
-        &mut self,
-        scope: &Rc<Scope<'a>>,
-        call: &'a ExprCall,
-        spec: &mut PropertySpec,
-    ) {
-        spec.writable = self.keyword(scope, call, "readonly") != Some(Value::Bool(true));
-        let default = call.arguments.find_argument_value("default", 0);
-        match default.map(|default| self.eval(scope, default)) {
+    fn pyml_property(&mut self, call: &Call<'a>, spec: &mut PropertySpec) {
+        spec.writable = self.keyword(call, "readonly") != Some(Value::Bool(true));
+        match self.argument(call, "default", 0) {
             Some(Object::Value(value)) if value != Value::None => spec.default = value,
             Some(Object::EnumMember(class, member)) => {
                 (spec.kind, spec.default) = (self.enumeration(&class), Value::Str(member.into()));
@@ -154,18 +149,14 @@ impl<'a> SourceReader<'a, '_> {
             // Listed as text if it cannot be imported either. Text is parsed when it is set.
             _ => self.needs_import = true,
         }
-        self.blurb_and_kind(scope, call, spec, None);
+        self.blurb_and_kind(call, spec, None);
     }
 
-    fn gobject_property(
-        &mut self,
-        scope: &Rc<Scope<'a>>,
-        call: &'a ExprCall,
-        spec: &mut PropertySpec,
-    ) {
-        let default = self.keyword(scope, call, "default").unwrap_or(Value::None);
-        let [declared, flags] = ["type", "flags"]
-            .map(|name| self.last_name(scope, &call.arguments.find_keyword(name)?.value));
+    fn gobject_property(&mut self, call: &Call<'a>, spec: &mut PropertySpec) {
+        let default = self.keyword(call, "default").unwrap_or(Value::None);
+        let [declared, flags] = ["type", "flags"].map(|name| {
+            self.last_name(&call.scope, &call.node.arguments.find_keyword(name)?.value)
+        });
         let (default, is_plain) = match (declared, default) {
             (Some("float"), Value::Int(number)) => (Value::Float(number as f64), true),
             (Some("bool"), value @ Value::Bool(_))
@@ -180,24 +171,23 @@ impl<'a> SourceReader<'a, '_> {
         self.needs_import |= !is_plain;
         spec.default = default;
         spec.writable &= flags != Some("READABLE");
-        self.blurb_and_kind(scope, call, spec, Some((i32::MIN.into(), i32::MAX.into())));
+        self.blurb_and_kind(call, spec, Some((i32::MIN.into(), i32::MAX.into())));
     }
 
     /// The kind is that of the default. `widest` bounds an integer that states no bounds.
     fn blurb_and_kind(
         &mut self,
-        scope: &Rc<Scope<'a>>,
-        call: &'a ExprCall,
+        call: &Call<'a>,
         spec: &mut PropertySpec,
         widest: Option<(i64, i64)>,
     ) {
         // `*` and `**` add arguments that cannot be seen.
-        self.needs_import |= call.arguments.args.iter().any(Expr::is_starred_expr)
-            || call.arguments.keywords.iter().any(|keyword| keyword.arg.is_none());
-        if let Some(Value::Str(blurb)) = self.keyword(scope, call, "blurb") {
+        self.needs_import |= call.node.arguments.args.iter().any(Expr::is_starred_expr)
+            || call.node.arguments.keywords.iter().any(|keyword| keyword.arg.is_none());
+        if let Some(Value::Str(blurb)) = self.keyword(call, "blurb") {
             spec.blurb = blurb;
         }
-        let bounds = ["minimum", "maximum"].map(|name| self.keyword(scope, call, name));
+        let bounds = ["minimum", "maximum"].map(|name| self.keyword(call, name));
         let [min, max] = bounds.each_ref().map(|bound| real(bound.as_ref()?));
         let [whole_min, whole_max] = bounds.map(|bound| match bound? {
             Value::Int(number) => Some(number),
@@ -224,7 +214,9 @@ impl<'a> SourceReader<'a, '_> {
             self.spend(1, 2 * name.len());
             let value = match self.eval_binding(class, binding) {
                 _ if matches!(binding.definition, Definition::Function(_)) => continue,
-                Object::Call(scope, call) if self.last_name(&scope, &call.func) == Some("auto") => {
+                Object::Call(call)
+                    if self.last_name(&call.scope, &call.node.func) == Some("auto") =>
+                {
                     Some(if is_text {
                         Value::Str(name.to_lowercase())
                     } else {
@@ -234,7 +226,10 @@ impl<'a> SourceReader<'a, '_> {
                 object => self.require_value(object),
             };
             // A repeated value makes an alias, which Python does not list.
-            self.needs_import |= value.as_ref().is_some_and(|it| !values.insert(it.to_string()));
+            if value.as_ref().is_some_and(|value| !values.insert(value.to_string())) {
+                self.needs_import = true;
+                continue;
+            }
             let number = if let Some(Value::Int(number)) = value { Some(number) } else { None };
             last = last.max(number.unwrap_or(last));
             members.push((name.into(), number.and_then(|number| number.try_into().ok())));
