@@ -230,7 +230,7 @@ impl<'a> SourceReader<'a, '_> {
             module: self.search.module_of(file),
             file: file.into(),
             class: class.name.into(),
-            lineage: files.map(Into::into).collect(),
+            ancestor_files: files.map(Into::into).collect(),
         }
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct ImportRequest {
     pub(crate) file: PathBuf,
     pub(crate) class: String,
     /// The files of the class and its ancestors.
-    pub(crate) lineage: BTreeSet<PathBuf>,
+    pub(crate) ancestor_files: BTreeSet<PathBuf>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -122,20 +122,20 @@ impl<'a> Prober<'a> {
             if home != last_home {
                 (self.child, last_home) = (None, home);
             }
-            let lineage: BTreeSet<_> =
-                requests.iter().flat_map(|request| &request.lineage).collect();
+            let ancestor_files: BTreeSet<_> =
+                requests.iter().flat_map(|request| &request.ancestor_files).collect();
             let context = fingerprint((setting, &requests[0].module));
             let known = self.files.get(file).filter(|imported| {
                 imported.context == context
                     && imported.importable.is_none_or(|then| then == *importable)
-                    && lineage.iter().all(|file| imported.stamps.has(file))
+                    && ancestor_files.iter().all(|file| imported.stamps.has(file))
                     && imported.stamps.are_current()
             });
             let known = known.map(|imported| &imported.classes);
             if !known.is_some_and(|known| requests.iter().all(|r| known.contains_key(&r.class))) {
                 let mut classes = known.cloned().unwrap_or_default();
                 let mut stamps = known.map(|_| self.files[file].stamps.clone()).unwrap_or_default();
-                lineage.iter().for_each(|file| stamps.add(file));
+                ancestor_files.iter().for_each(|file| stamps.add(file));
                 self.import(&requests, &mut classes, &mut stamps).map_err(|failure| {
                     Problem::new(&self.site.executable, format!("cannot import pyml: {failure}"))
                 })?;

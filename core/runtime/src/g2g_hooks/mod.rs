@@ -205,7 +205,7 @@ fn returned_planes(
     Ok(None)
 }
 
-/// A source's next picture. `None` is the end of the stream.
+/// A source's next frame. `None` is the end of the stream.
 fn produce(
     bound_hook: &BoundHook,
     meta: &Bound<MetaSink>,

@@ -164,10 +164,10 @@ impl Frame {
         )
     }
 
-    /// A model's input: the picture in RGB at `size`, on the frame's own device.
+    /// A model's input: the image in RGB at `size`, on the frame's own device.
     ///
     /// Floats run from 0 to 1 before `mean` and `std`. A `letterbox` keeps the
-    /// picture's shape, between margins of the level `fill`.
+    /// image's shape, between margins of the level `fill`.
     #[pyo3(signature = (size = None, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL))]
     #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
     fn tensor<'py>(
