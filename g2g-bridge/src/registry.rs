@@ -18,10 +18,10 @@ use pyml_media::{Error, error};
 
 use crate::caps;
 use crate::elements::{Aggregator, PyTransform, Source, WithText};
+use crate::hosted::bus::LOG_CATEGORY;
 use crate::hosted::element_class::{ElementClass, GENERIC};
 use crate::hosted::{Hosted, property_specs};
 
-const LOG: &str = "pyml";
 const ROW: usize = 32;
 
 static SLOTS: Mutex<Vec<&'static ElementClass>> = Mutex::new(Vec::new());
@@ -84,7 +84,7 @@ fn with_text(slot: usize) -> Box<dyn DynMultiOutputElement> {
 pub fn register(registry: &mut Registry) {
     let catalogue = Catalogue::scan(&loader::interpreter(), installation::package());
     for problem in &catalogue.problems {
-        g2g_info!(Target::category(LOG), "{problem}");
+        g2g_info!(Target::category(LOG_CATEGORY), "{problem}");
     }
     let mut slots = SLOTS.lock();
     if slots.is_empty() {
@@ -105,7 +105,7 @@ pub fn register(registry: &mut Registry) {
             Some(_) if registry.knows_element(name) => {}
             Some(makers) => add(registry, slots[slot], makers),
             None => g2g_warn!(
-                Target::category(LOG),
+                Target::category(LOG_CATEGORY),
                 "leaving out {name}, since only {} elements fit; a generic host can run its class",
                 ROW * ROW
             ),

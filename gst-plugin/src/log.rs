@@ -1,4 +1,4 @@
-//! The debug categories of the plugin.
+//! Debug categories. `GST_DEBUG=pyml*:5` shows decisions and events, and level 6 each frame.
 
 use std::sync::LazyLock;
 

@@ -1,6 +1,7 @@
 """Workers on a Ray cluster. Every pipeline here runs in a network with no route out."""
 
 import contextlib
+import re
 import signal
 import sys
 from pathlib import Path
@@ -154,9 +155,7 @@ def test_a_node_needs_the_same_build_of_pyml(gst, cluster):
         aside.rename(package)
 
     original = library.read_bytes()
-    ask = "import ctypes as c, sys; f = c.CDLL(sys.argv[1]).pyml_build; f.restype = c.c_char_p"
-    build = gst.execute([sys.executable, "-c", f"{ask}; print(f().decode())", library]).stdout
-    library.write_bytes(original.replace(build.strip().encode(), b"0" * 16))
+    library.write_bytes(re.sub(rb"pyml-build-\w{16}", b"pyml-build-" + b"0" * 16, original))
     try:
         gst.fail(line, "another build of pyml; install")
     finally:

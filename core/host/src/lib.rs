@@ -1,23 +1,29 @@
 //! Hosts a Python class as a pipeline element, for any media framework.
 //!
-//! A backend wraps a [`Host`]. It lends each [`Frame`], and takes what comes
-//! back through an [`Outlet`]. This crate has no Python symbols: it opens
-//! libpython and the library that calls it when a class is first needed.
+//! A [`Host`] has an element's class and properties. For each run, a backend makes a [`Driver`],
+//! gives it frames and events, and takes its outputs through an [`Outlet`]. This crate has no
+//! Python symbols: it opens libpython and the library that calls it when a class is first needed.
 
-pub mod alignment;
-mod crew;
+mod bus;
+mod clock;
+mod driver;
 mod host;
 pub mod loader;
 pub mod remote;
 pub mod runtime;
 mod settings;
 pub mod stats;
-mod timeline;
 pub mod watchdog;
+mod workers;
 
-pub use crew::{Parcel, Target, Ticket};
-pub use host::{Bus, Host};
+pub use bus::{Bus, Level};
+pub use clock::{Clock, SystemClock};
+pub use driver::backend::{Backend, Flow, Input, Late, NoOutlet, Outlet, Output, Slot};
+pub use driver::{Driver, rounds};
+pub use host::Host;
+pub use runtime::Target;
 pub use settings::Setting;
 pub use settings::contract::{Contract, TEXT_CAPS};
+pub use settings::output_caps::DEFAULT_CAPS;
 pub use settings::plan::{Executor, Plan};
 pub use stats::Stats;

@@ -1,6 +1,8 @@
 //! Opens libpython and the runtime library, the first time a class is needed.
 
+use std::alloc::{self, GlobalAlloc, Layout, System};
 use std::ffi::{CStr, c_char, c_int};
+use std::hint::black_box;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -9,7 +11,7 @@ use pyml_catalogue::Interpreter;
 use pyml_catalogue::installation::{package, runtime_abi, runtime_files};
 use pyml_media::{Result, error};
 
-use crate::runtime::{BUILD, Entry, Runtime};
+use crate::runtime::{Entry, Runtime, fingerprint};
 
 /// The ABI of the runtime library for every Python that has the GIL.
 const STABLE_ABI: &str = "abi3";
@@ -52,6 +54,13 @@ pub(crate) fn runtime() -> Result<&'static dyn Runtime> {
     if let Some(runtime) = RUNTIME.get() {
         return Ok(*runtime);
     }
+    if LINKED.get().is_none() && !allocates_with_malloc() {
+        return Err(error!(
+            Interpreter,
+            "this program has a global allocator of its own, which pyml's runtime library cannot \
+             share; link the runtime into it, with the linked-python feature of pyml-g2g-bridge"
+        ));
+    }
     let embedding = match running_executable() {
         Some(_) => None,
         None => Some(Interpreter::choose(package())?.embedding()?),
@@ -68,6 +77,30 @@ pub(crate) fn runtime() -> Result<&'static dyn Runtime> {
     };
     let runtime = entry(embedding.as_ref())?;
     Ok(*RUNTIME.get_or_init(|| runtime))
+}
+
+/// Whether Rust's allocator here is `malloc`, as in the runtime library. Each frees the other's memory.
+///
+/// `malloc` hands out again what was just freed, so Rust's gets that address only if it is `malloc`.
+/// Under a memory checker no address comes back, and nothing can be told.
+fn allocates_with_malloc() -> bool {
+    let reuses =
+        |size, allocate: unsafe fn(Layout) -> *mut u8, free: unsafe fn(*mut u8, Layout)| {
+            let layout = Layout::array::<u64>(size).expect("it is small");
+            // SAFETY: each block is freed once by its own allocator, and is never read.
+            unsafe {
+                let first = black_box(System.alloc(layout));
+                System.dealloc(first, layout);
+                let second = black_box(allocate(layout));
+                free(second, layout);
+                black_box(first.addr()) == second.addr()
+            }
+        };
+    // SAFETY: `reuses` passes a valid layout, and frees what it has allocated.
+    let (malloc, free) = unsafe { (|l| System.alloc(l), |block, l| System.dealloc(block, l)) };
+    [1, 64]
+        .into_iter()
+        .all(|size| reuses(size, alloc::alloc, alloc::dealloc) || !reuses(size, malloc, free))
 }
 
 /// Opens a library for the rest of the process's life.
@@ -117,13 +150,13 @@ fn loaded_version() -> Result<String> {
 fn open_runtime() -> Result<Entry> {
     let path = runtime_file(&loaded_version()?)?;
     let library = open(&path, RTLD_NOW)?;
-    // SAFETY: `pyml_build` is a C function in every version. When it answers
-    // with our own fingerprint, `pyml_entry` was compiled as an `Entry` too.
+    // SAFETY: `pyml_fingerprint` is this C function in every version that has it. When it
+    // answers with our own fingerprint, `pyml_entry` was compiled as an `Entry` too.
     let entry = unsafe {
         library
-            .get::<unsafe extern "C" fn() -> *const c_char>(b"pyml_build\0")
+            .get::<unsafe extern "C" fn() -> u64>(b"pyml_fingerprint\0")
             .ok()
-            .filter(|build| CStr::from_ptr(build()).to_bytes_with_nul() == BUILD.as_bytes())
+            .filter(|theirs| theirs() == fingerprint())
             .and_then(|_| library.get::<Entry>(b"pyml_entry\0").ok())
     };
     entry.map(|entry| *entry).ok_or_else(|| {

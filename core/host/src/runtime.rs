@@ -1,19 +1,29 @@
-//! The seam between this crate and `pyml-runtime`, which calls Python.
+//! The interface between this crate and `pyml-runtime`, which calls Python.
 //!
 //! The runtime is a library of its own, opened after libpython. Nothing that
 //! links this crate has a Python symbol, so it loads whatever Python is there.
 
+use std::any::TypeId;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use pyml_catalogue::{ClassSpec, Embedding, PropertySpec, Role, Value};
-use pyml_media::{Access, Analytics, Data, Format, Frame, Pad, Result, Size};
+use pyml_media::{Access, Analytics, Data, Format, Frame, Pad, PixelFormat, Result, Size};
 use serde::{Deserialize, Serialize};
 
-/// Equal in a backend and a runtime library that were built together.
-pub const BUILD: &str = concat!(env!("PYML_BUILD"), "\0");
+/// A hash of the core's source and of the compiler's version. Worker processes must have the same.
+pub const BUILD: &str = env!("PYML_BUILD");
+
+/// Equal only in a backend and a runtime library that can exchange Rust values. A type's id
+/// covers the version, features and profile of its crate, and of all that crate's dependencies.
+pub fn fingerprint() -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (BUILD, TypeId::of::<dyn Runtime>()).hash(&mut hasher);
+    hasher.finish()
+}
 
 /// For a thread that runs hooks. Python expects the stack of a main thread, which is four times Rust's usual one.
 pub const STACK_BYTES: usize = 8 << 20;
@@ -97,7 +107,7 @@ pub struct Setup {
     /// The role of the element that hosts it.
     pub role: Role,
     pub access: Access,
-    /// Whether the output has caps of its own, so that no input goes on.
+    /// Whether the output has caps of its own, so that no input is pushed downstream.
     pub converts: bool,
     pub post: Poster,
     /// Counts the frames that are copied on their way to the class or back.
@@ -131,7 +141,7 @@ pub enum Lifecycle {
 /// What a hook decided about an input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Disposition {
-    /// It goes on, after anything that was emitted.
+    /// It is pushed downstream, after anything that was emitted.
     Forward,
     /// The class dropped it on purpose.
     Dropped,
@@ -151,6 +161,26 @@ pub struct Emission {
     pub duration: Option<u64>,
     /// In pixels of the input.
     pub analytics: Option<Arc<Analytics>>,
+}
+
+/// What the outputs for one frame must be.
+#[derive(Clone, Default)]
+pub struct Target {
+    /// `None` for a sink.
+    pub format: Option<Arc<Format>>,
+    pub has_text_src: bool,
+}
+
+impl Target {
+    /// Where the results go for the frame at `place` in a call.
+    pub fn of_frame(emitter: &dyn Emitter, place: usize) -> Self {
+        Self { format: emitter.format(place), has_text_src: emitter.has_text_src() }
+    }
+
+    /// The pixel format of a video output.
+    pub fn pixel(&self) -> Option<&'static PixelFormat> {
+        self.format.as_ref()?.video()?.pixel
+    }
 }
 
 /// Receives a hook's results one by one, without the GIL.

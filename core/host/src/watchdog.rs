@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, LazyLock, Once, Weak};
+use std::sync::{Arc, Once, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -11,25 +11,21 @@ use parking_lot::Mutex;
 use pyml_media::{Error, Result, error};
 
 use crate::runtime::Interrupter;
-use crate::{Bus, Contract};
+use crate::{Clock, Contract, Host};
 
 /// How often a hook is looked at.
-const BEAT: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a hook has to return, first when the process is ending and then when it was interrupted.
 const GRACE: Duration = Duration::from_secs(2);
 
-static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-static WATCHES: Mutex<Vec<Weak<Watchdog>>> = Mutex::new(Vec::new());
-
-/// Nanoseconds, and never 0.
-fn now() -> u64 {
-    EPOCH.elapsed().as_nanos() as u64 + 1
-}
+static WATCHDOGS: Mutex<Vec<Weak<Watchdog>>> = Mutex::new(Vec::new());
 
 /// Knows whether one instance is in a hook, and since when.
 pub(crate) struct Watchdog {
     class: String,
-    interrupter: Arc<dyn Interrupter>,
+    /// `None` for a class that cannot be interrupted.
+    interrupter: Option<Arc<dyn Interrupter>>,
+    clock: Arc<dyn Clock>,
     /// 0 between hooks.
     since: AtomicU64,
     thread: AtomicU64,
@@ -43,33 +39,41 @@ pub(crate) struct Watchdog {
 impl Watchdog {
     pub(crate) fn new(
         contract: &Contract,
-        interrupter: Arc<dyn Interrupter>,
-        bus: &Bus,
+        interrupter: Option<Arc<dyn Interrupter>>,
+        host: &Arc<Host>,
+        clock: Arc<dyn Clock>,
     ) -> Result<Arc<Self>> {
-        let watch = Arc::new(Self {
+        let watchdog = Arc::new(Self {
             class: contract.class.clone(),
             interrupter,
+            clock,
             since: AtomicU64::new(0),
             thread: AtomicU64::new(0),
             is_untimed: AtomicBool::new(false),
             expiry: Mutex::new(None),
             has_expired: AtomicBool::new(false),
         });
-        let mut watches = WATCHES.lock();
-        watches.retain(|other| other.strong_count() > 0);
-        watches.push(Arc::downgrade(&watch));
+        let mut watchdogs = WATCHDOGS.lock();
+        watchdogs.retain(|other| other.strong_count() > 0);
+        watchdogs.push(Arc::downgrade(&watchdog));
         if let Some(timeout) = contract.plan.timeout {
-            let (watch, bus) = (Arc::downgrade(&watch), bus.clone());
-            spawn(move || enforce(&watch, timeout, &bus))?;
+            let (watchdog, host) = (Arc::downgrade(&watchdog), host.clone());
+            spawn(move || enforce(&watchdog, timeout, &host))?;
         }
-        Ok(watch)
+        Ok(watchdog)
+    }
+
+    /// Nanoseconds, and never 0.
+    #[inline]
+    fn now(&self) -> u64 {
+        self.clock.now() + 1
     }
 
     #[inline]
     pub(crate) fn enter(&self) {
         // SAFETY: `pthread_self` always succeeds.
         self.thread.store(unsafe { libc::pthread_self() } as u64, Relaxed);
-        self.since.store(now(), Release);
+        self.since.store(self.now(), Release);
     }
 
     /// Returns the nanoseconds since `enter`.
@@ -77,7 +81,7 @@ impl Watchdog {
     pub(crate) fn leave(&self) -> u64 {
         let since = self.since.load(Relaxed);
         self.since.store(0, Release);
-        now() - since
+        self.now() - since
     }
 
     pub(crate) fn untimed<T>(&self, hook: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -86,7 +90,7 @@ impl Watchdog {
         let outcome = hook();
         self.leave();
         self.is_untimed.store(false, Relaxed);
-        self.verdict(outcome)
+        self.check(outcome)
     }
 
     #[inline]
@@ -96,12 +100,12 @@ impl Watchdog {
 
     /// The outcome of a call that has been left, unless it took too long.
     #[inline]
-    pub(crate) fn verdict<T>(&self, outcome: Result<T>) -> Result<T> {
+    pub(crate) fn check<T>(&self, outcome: Result<T>) -> Result<T> {
         if !self.has_expired() {
             return outcome;
         }
         self.has_expired.store(false, Relaxed);
-        self.interrupter.calm(self.thread());
+        self.interrupter.iter().for_each(|interrupter| interrupter.calm(self.thread()));
         self.expiry.lock().take().map_or(outcome, Err)
     }
 
@@ -109,30 +113,33 @@ impl Watchdog {
         self.thread.load(Relaxed) as _
     }
 
-    /// Whether the hook that began at `since` still runs after `patience`.
-    fn outlasts(&self, since: u64, patience: Duration) -> bool {
-        let deadline = Instant::now() + patience;
+    /// Whether the hook that began at `since` still runs after `limit`.
+    fn outlasts(&self, since: u64, limit: Duration) -> bool {
+        let deadline = Instant::now() + limit;
         while self.since.load(Acquire) == since {
             if Instant::now() >= deadline {
                 return true;
             }
-            thread::sleep(BEAT);
+            thread::sleep(POLL_INTERVAL);
         }
         false
     }
 
-    /// Prints the stack of the hook that began at `since`, and interrupts it. Returns whether it goes on even so.
+    /// Prints the stack of the hook that began at `since`, and interrupts it. Returns whether it still runs.
     fn expire(self: &Arc<Self>, since: u64, cause: &Error) -> bool {
         *self.expiry.lock() = Some(cause.clone());
         self.has_expired.store(true, Release);
-        say(format_args!("{cause}"));
-        self.interrupter.print_stack(self.thread());
+        print(format_args!("{cause}"));
+        let Some(interrupter) = self.interrupter.clone() else {
+            return self.outlasts(since, GRACE);
+        };
+        interrupter.print_stack(self.thread());
         // The stack is printed by another thread or process.
-        if self.outlasts(since, 2 * BEAT) {
+        if self.outlasts(since, 2 * POLL_INTERVAL) {
             let this = self.clone();
             let is_stuck = move |this: &Self| this.since.load(Acquire) == since;
-            // With no thread for this, the hook goes on and is reported.
-            let _ = spawn(move || this.interrupter.interrupt(this.thread(), &|| is_stuck(&this)));
+            // With no thread for this, the hook keeps running and is reported.
+            let _ = spawn(move || interrupter.interrupt(this.thread(), &|| is_stuck(&this)));
         }
         self.outlasts(since, GRACE)
     }
@@ -143,33 +150,33 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
     thread.map(drop).map_err(|cause| error!(Memory, "cannot start a thread: {cause}"))
 }
 
-fn say(text: std::fmt::Arguments) {
+fn print(text: std::fmt::Arguments) {
     // There is nowhere else to say it.
     let _ = std::io::stderr().write_all(format!("pyml: {text}\n").as_bytes());
 }
 
-fn enforce(watch: &Weak<Watchdog>, timeout: Duration, bus: &Bus) {
+fn enforce(watchdog: &Weak<Watchdog>, timeout: Duration, host: &Host) {
     let mut handled = 0;
-    while let Some(watch) = watch.upgrade() {
-        let since = watch.since.load(Acquire);
-        let is_late = since != 0 && Duration::from_nanos(now() - since) >= timeout;
-        if is_late && since != handled && !watch.is_untimed.load(Relaxed) {
+    while let Some(watchdog) = watchdog.upgrade() {
+        let since = watchdog.since.load(Acquire);
+        let is_late = since != 0 && Duration::from_nanos(watchdog.now() - since) >= timeout;
+        if is_late && since != handled && !watchdog.is_untimed.load(Relaxed) {
             handled = since;
             let cause = error!(
                 Hook,
                 "{} did not return within its hook-timeout of {} s",
-                watch.class,
+                watchdog.class,
                 timeout.as_secs_f64()
             );
-            if watch.expire(since, &cause) {
-                (bus.fail)(&error!(
+            if watchdog.expire(since, &cause) {
+                host.fail(&error!(
                     Hook,
                     "{cause}, and cannot be interrupted; with executor=process it could be"
                 ));
             }
         }
-        drop(watch);
-        thread::sleep(BEAT.min(timeout / 4));
+        drop(watchdog);
+        thread::sleep(POLL_INTERVAL.min(timeout / 4));
     }
 }
 
@@ -180,25 +187,30 @@ fn enforce(watch: &Weak<Watchdog>, timeout: Duration, bus: &Bus) {
 pub fn end_soon() {
     static ONCE: Once = Once::new();
     // With no thread for this, a second Ctrl-C still ends the process.
-    ONCE.call_once(|| _ = spawn(hurry_all));
+    ONCE.call_once(|| _ = spawn(interrupt_all));
 }
 
-fn hurry_all() {
-    let began = now();
+fn interrupt_all() {
+    let began = Instant::now();
     loop {
-        let watches: Vec<_> = WATCHES.lock().iter().filter_map(Weak::upgrade).collect();
-        for watch in watches {
-            let since = watch.since.load(Acquire);
-            if since == 0 || Duration::from_nanos(now() - since.max(began)) < GRACE {
+        let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
+        for watchdog in watchdogs {
+            let since = watchdog.since.load(Acquire);
+            if since == 0
+                || Duration::from_nanos(watchdog.now() - since).min(began.elapsed()) < GRACE
+            {
                 continue;
             }
-            let cause = error!(Hook, "{} is stuck, and the pipeline has stopped", watch.class);
-            if watch.has_expired() || watch.expire(since, &cause) {
-                say(format_args!("{} cannot be interrupted, so the process ends", watch.class));
+            let cause = error!(Hook, "{} is stuck, and the pipeline has stopped", watchdog.class);
+            if watchdog.has_expired() || watchdog.expire(since, &cause) {
+                print(format_args!(
+                    "{} cannot be interrupted, so the process ends",
+                    watchdog.class
+                ));
                 // SAFETY: nothing runs after this. Exit handlers would wait for the hook.
                 unsafe { libc::_exit(libc::EXIT_FAILURE) };
             }
         }
-        thread::sleep(BEAT);
+        thread::sleep(POLL_INTERVAL);
     }
 }

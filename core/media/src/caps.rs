@@ -28,27 +28,18 @@ impl Structure {
     /// The entries of a `{ list }` field, or its single value.
     pub fn alternatives(&self, field: &str) -> Option<Vec<&str>> {
         let value = self.get(field)?;
-        Some(match value.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) {
-            Some(list) => split(list, ',').into_iter().map(bare).collect(),
-            None => vec![value],
-        })
+        Some(entries(value, '{', '}').unwrap_or_else(|| vec![value]))
     }
 
     /// The lowest and the highest value of a `[ range ]` field.
     pub fn bounds(&self, field: &str) -> Option<(&str, &str)> {
-        let mut ends = self.get(field)?.strip_prefix('[')?.strip_suffix(']')?.split(',');
-        Some((ends.next()?.trim(), ends.next()?.trim()))
+        let range = entries(self.get(field)?, '[', ']')?;
+        Some((range.first()?, range.get(1)?))
     }
 
-    fn allows(&self, field: &str, value: &str) -> bool {
-        match (self.bounds(field), number(value)) {
-            // A bound that is no number is MIN or MAX.
-            (Some((low, high)), Some(value)) => {
-                number(low).is_none_or(|low| low <= value)
-                    && number(high).is_none_or(|high| value <= high)
-            }
-            _ => self.alternatives(field).is_none_or(|allowed| allowed.contains(&value)),
-        }
+    /// Whether a field is absent, or includes this value.
+    pub fn allows(&self, field: &str, value: &str) -> bool {
+        self.get(field).is_none_or(|allowed| includes(allowed, bare(value)))
     }
 
     /// Sets a field, unless it rules the value out. Returns whether it did.
@@ -71,6 +62,16 @@ impl Structure {
         match values {
             [only] => self.set(field, *only),
             _ => self.set(field, format!("{{{}}}", values.join(","))),
+        }
+    }
+
+    /// Gives each list its first entry, and each range its lowest value.
+    pub fn fixate(&mut self) {
+        for (_, value) in &mut self.fields {
+            let choices = || entries(bare(value), '{', '}').or(entries(bare(value), '[', ']'));
+            if let Some(first) = choices().and_then(|choices| choices.first().copied()) {
+                *value = first.into();
+            }
         }
     }
 
@@ -106,6 +107,11 @@ pub fn parse(text: &str) -> Result<Vec<Structure>> {
         })
 }
 
+/// The first alternative of `text`.
+pub fn first(text: &str) -> Result<Structure> {
+    Ok(parse(text)?.swap_remove(0))
+}
+
 pub fn join(structures: &[Structure]) -> String {
     let texts: Vec<_> = structures.iter().map(Structure::to_string).collect();
     texts.join("; ")
@@ -133,6 +139,27 @@ fn parse_structure(text: &str) -> Option<Structure> {
 pub fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.:+".contains(c))
+}
+
+/// The entries of a list or a range, if `value` is in these brackets.
+fn entries(value: &str, open: char, close: char) -> Option<Vec<&str>> {
+    Some(split(value.strip_prefix(open)?.strip_suffix(close)?, ',').into_iter().map(bare).collect())
+}
+
+/// Whether a list, a range or a single value includes `value`.
+fn includes(allowed: &str, value: &str) -> bool {
+    if let Some(list) = entries(allowed, '{', '}') {
+        return list.iter().any(|entry| includes(entry, value));
+    }
+    match (entries(allowed, '[', ']').as_deref(), number(value)) {
+        // A bound that is no number is MIN or MAX.
+        (Some([low, high, step @ ..]), Some(value)) => {
+            number(low).is_none_or(|low| low <= value)
+                && number(high).is_none_or(|high| value <= high)
+                && step.iter().filter_map(|step| number(step)).all(|step| value % step == 0.0)
+        }
+        _ => allowed == value,
+    }
 }
 
 fn number(text: &str) -> Option<f64> {

@@ -97,7 +97,7 @@ pub struct Format {
 impl Format {
     /// Reads fixed caps text.
     pub fn parse(text: &str) -> Result<Self> {
-        let mut fixed = caps::parse(text)?.swap_remove(0);
+        let mut fixed = caps::first(text)?;
         let media = match fixed.name.as_str() {
             RAW_VIDEO => Media::Video(video(&fixed)),
             RAW_AUDIO => Media::Audio(audio(&fixed).ok_or_else(|| {

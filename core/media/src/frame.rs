@@ -1,12 +1,12 @@
-//! What a backend lends the core, and what it gets back.
+//! Frames as hooks get them: memory, format, times and analytics.
 
-use std::ops::ControlFlow;
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::Device;
-use crate::{Analytics, Data, Format, Owner, Result, Size, View};
+use crate::{Analytics, Format, Owner, Result, View};
 
 /// What a class does with a frame's memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,12 +27,12 @@ impl Access {
 ///
 /// # Safety
 ///
-/// The view that `map` returns must hold until the buffer is dropped, or else
-/// as long as the owner that `surrender` returns. If it is writable, nothing
+/// The view that `map` returns must stay valid until the buffer is dropped, mapped again or pushed
+/// downstream, or else as long as the owner that `surrender` returns. If it is writable, nothing
 /// else may use that memory in that time.
 pub unsafe trait Buffer {
     /// Called at most once. Memory that is shared is copied if it is to be written.
-    fn map(&mut self, writable: bool) -> Result<View>;
+    fn map(&self, writable: bool) -> Result<View>;
 
     /// Where the memory is, found without mapping it. `None` for system memory.
     fn device(&self) -> Option<Device>;
@@ -43,8 +43,8 @@ pub unsafe trait Buffer {
     }
 
     /// Gives the mapped memory up for good, because Python kept it. A frame
-    /// that can still go on does so as a copy.
-    fn surrender(&mut self) -> Owner;
+    /// that is still to be pushed downstream is then a copy.
+    fn surrender(&self) -> Owner;
 }
 
 /// Times in nanoseconds.
@@ -60,9 +60,18 @@ impl Timing {
     }
 }
 
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.pts {
+            Some(pts) => write!(f, "pts {:.3} s", pts as f64 / 1e9),
+            None => f.write_str("no pts"),
+        }
+    }
+}
+
 /// One input of a hook.
 pub struct Frame<'a> {
-    pub buffer: &'a mut dyn Buffer,
+    pub buffer: &'a dyn Buffer,
     pub format: &'a Arc<Format>,
     pub timing: Timing,
     /// Whether data is missing between the last frame and this one.
@@ -71,6 +80,25 @@ pub struct Frame<'a> {
     pub stream: usize,
     /// Replaced with the class's results by the time the call returns.
     pub analytics: Option<Arc<Analytics>>,
+}
+
+/// A [`Frame`] that can go to another thread.
+pub struct OwnedFrame {
+    pub buffer: Arc<dyn Buffer + Send + Sync>,
+    pub format: Arc<Format>,
+    pub timing: Timing,
+    pub discont: bool,
+    pub stream: usize,
+    pub analytics: Option<Arc<Analytics>>,
+}
+
+impl OwnedFrame {
+    /// Moves the analytics into the frame.
+    pub fn frame(&mut self) -> Frame<'_> {
+        let Self { timing, discont, stream, .. } = *self;
+        let analytics = self.analytics.take();
+        Frame { buffer: &*self.buffer, format: &self.format, timing, discont, stream, analytics }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,48 +114,4 @@ impl Pad {
             Self::TextSrc => "text_src",
         }
     }
-}
-
-/// Something that a class produced in a frame's place, or beside it.
-pub struct Output {
-    pub pad: Pad,
-    pub data: Data,
-    /// A picture's size, which can differ from the last one's.
-    pub size: Option<Size>,
-    pub timing: Timing,
-    pub analytics: Option<Arc<Analytics>>,
-}
-
-/// An element's way downstream. The core calls it without the GIL, so it may block.
-pub trait Outlet {
-    /// The format of the `src` pad. `None` for a sink.
-    fn format(&self) -> Option<Arc<Format>>;
-
-    /// Whether anything listens on `text_src`.
-    fn has_text_src(&self) -> bool;
-
-    /// `Break` abandons the rest of the call's outputs.
-    fn push(&mut self, output: Output) -> ControlFlow<()>;
-
-    /// Tells downstream not to wait for data in this time.
-    fn gap(&mut self, pad: Pad, timing: Timing);
-}
-
-/// The outlet of a sink.
-pub struct Nowhere;
-
-impl Outlet for Nowhere {
-    fn format(&self) -> Option<Arc<Format>> {
-        None
-    }
-
-    fn has_text_src(&self) -> bool {
-        false
-    }
-
-    fn push(&mut self, _: Output) -> ControlFlow<()> {
-        ControlFlow::Break(())
-    }
-
-    fn gap(&mut self, _: Pad, _: Timing) {}
 }

@@ -19,10 +19,8 @@ mod runtime;
 mod testing;
 mod worker;
 
-use std::ffi::c_char;
-
 use pyml_catalogue::Embedding;
-use pyml_host::runtime::{BUILD, Entry, Runtime};
+use pyml_host::runtime::{Entry, Runtime};
 use pyml_media::Result;
 
 use crate::interpreter::lifetime;
@@ -38,6 +36,6 @@ pub fn pyml_entry(embedding: Option<&Embedding>) -> Result<&'static dyn Runtime>
 const _: Entry = pyml_entry;
 
 #[unsafe(no_mangle)]
-extern "C" fn pyml_build() -> *const c_char {
-    BUILD.as_ptr().cast()
+extern "C" fn pyml_fingerprint() -> u64 {
+    pyml_host::runtime::fingerprint()
 }

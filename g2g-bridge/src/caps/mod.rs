@@ -91,17 +91,12 @@ pub(crate) fn stand_in(structure: &Structure) -> Option<Caps> {
     Some(if is_text { TEXT } else { BYTES })
 }
 
-/// Whether sound is inside the ranges of `structure`, which g2g's caps cannot hold.
+/// Whether audio is inside the ranges of `structure`, which g2g's caps cannot hold.
 pub(crate) fn is_in_range(caps: &Caps, structure: &Structure) -> bool {
     let Caps::Audio { channels, sample_rate, .. } = *caps else { return true };
-    [("rate", sample_rate), ("channels", channels.into())].into_iter().all(|(field, value)| {
-        let bounds = || {
-            let mut bounds = structure.get(field)?.strip_prefix('[')?.strip_suffix(']')?.split(',');
-            let mut next = || bounds.next()?.trim().parse::<u32>().ok();
-            Some(next()?..=next()?)
-        };
-        value == 0 || bounds().is_none_or(|bounds| bounds.contains(&value))
-    })
+    [("rate", sample_rate), ("channels", channels.into())]
+        .into_iter()
+        .all(|(field, value)| value == 0 || structure.allows(field, &value.to_string()))
 }
 
 /// Fixed caps as GStreamer would spell them.
@@ -130,7 +125,7 @@ fn simplest_fraction(rate: u32) -> (u32, u32) {
     (1..=100).chain([1001]).find_map(exact).unwrap_or_else(|| framerate_q16_to_fraction(rate))
 }
 
-/// Whether `caps` limit nothing but the format of raw video or sound.
+/// Whether `caps` limit nothing but the format of raw video or audio.
 pub(crate) fn is_open(caps: &Caps) -> bool {
     match caps {
         Caps::Audio { channels, sample_rate, .. } => {

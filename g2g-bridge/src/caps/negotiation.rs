@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 
 use g2g_core::runtime::current_parse_id;
 use g2g_core::{Caps, CapsConstraint, CapsSet, Dim, DomainSet, MemoryDomainKind};
-use pyml_host::Contract;
-use pyml_media::caps::{Structure, join, parse};
+use pyml_host::{Contract, DEFAULT_CAPS};
+use pyml_media::caps::{RAW_VIDEO, Structure, join, parse};
 use pyml_media::{Access, Error, Result, error};
 
 use super::stream::StreamCaps;
@@ -24,7 +24,7 @@ struct Alternative {
 /// time, and asks again until its answers settle.
 #[derive(Default)]
 struct Upstream {
-    /// It can give other sizes. Most classes keep a picture's size, so a size
+    /// It can give other sizes. Most classes keep a frame's size, so a size
     /// that downstream wants is then left to upstream.
     is_flexible: AtomicBool,
     /// It has a format that the class takes in any memory, so none that needs a device is chosen.
@@ -35,7 +35,9 @@ pub(crate) struct Constraints {
     pub(crate) contract: Arc<Contract>,
     input: Vec<Alternative>,
     output: Option<Vec<Alternative>>,
-    /// What fills the output's open fields when the input cannot.
+    /// A source's `width`, `height` and `framerate`.
+    preferred: Option<Structure>,
+    /// The solver needs a size and a rate even where the core leaves them open.
     defaults: Vec<Caps>,
     /// The solver's first offer, and whether the class has taken any.
     first_offer: OnceLock<Caps>,
@@ -74,14 +76,13 @@ impl Constraints {
                 stands_in: true,
             });
         }
-        // The solver needs a size even from a class that chooses its own.
-        let usual = Contract { resizes: false, ..(*contract).clone() }.output_defaults();
-        let usual = parse(&usual)?;
+        let usual = parse(DEFAULT_CAPS)?;
         let defaults = preferred.into_iter().chain(&usual);
         Ok(Self {
             input,
             output: contract.output.as_deref().map(side).transpose()?,
             defaults: defaults.filter_map(|one| caps::narrow(one).into_iter().next()).collect(),
+            preferred: preferred.cloned(),
             contract,
             first_offer: OnceLock::new(),
             has_taken_one: AtomicBool::new(false),
@@ -195,11 +196,29 @@ impl Constraints {
         Some(self.contract.refusal(&offered.to_gst_string()))
     }
 
-    /// The declared outputs: first those that are most like `input`, then ever more open ones.
+    /// The core's choice of output for `input`, as g2g's caps.
+    fn first_choice(&self, input: Option<&Caps>) -> Vec<Caps> {
+        let mut candidates = self.contract.output.clone().unwrap_or_default();
+        for candidate in
+            candidates.iter_mut().filter(|one| input.is_none() && one.name == RAW_VIDEO)
+        {
+            for (field, value) in self.preferred.iter().flat_map(|preferred| &preferred.fields) {
+                candidate.prefer(field, value);
+            }
+        }
+        let input = input.map(super::spell);
+        let chosen =
+            self.contract.choose_output(candidates, input.as_ref(), self.contract.wants_cuda);
+        chosen.iter().flat_map(super::narrow).collect()
+    }
+
+    /// The core's choice, and then ever more open outputs in case downstream does not take it.
     pub(crate) fn offers(&self, input: Option<&Caps>) -> CapsSet {
-        let mut declared = self.outputs().alternatives().to_vec();
-        let format = |caps: &Caps| caps::spell(caps).get("format").map(String::from);
-        declared.sort_by_key(|caps| input.is_some_and(|input| format(input) != format(caps)));
+        let (choice, outputs) = (self.first_choice(input), self.outputs());
+        let open = outputs.alternatives();
+        let chosen =
+            choice.iter().flat_map(|one| open.iter().filter_map(|open| open.intersect(one).ok()));
+        let declared: Vec<_> = chosen.chain(open.iter().cloned()).collect();
         let degrees = [(true, true), (false, true), (true, false), (false, false)];
         set(degrees.into_iter().flat_map(|(shape, pace)| {
             declared.iter().map(move |open| {
@@ -252,7 +271,7 @@ impl Constraints {
         if self.contract.wants_cuda { MemoryDomainKind::Cuda } else { MemoryDomainKind::System }
     }
 
-    /// The memory of the output. Only pictures can be on a device.
+    /// The memory of the output. Only video frames can be on a device.
     pub(crate) fn output_memory(&self) -> MemoryDomainKind {
         let is_video = matches!(self.outputs().alternatives(), [Caps::RawVideo { .. }, ..]);
         if is_video { self.memory() } else { MemoryDomainKind::System }

@@ -27,9 +27,9 @@ impl StreamCaps {
         }))
     }
 
-    /// What a class's results must be. Only pictures are ever in CUDA memory.
-    pub(crate) fn result_format(&self, cuda_memory: bool) -> Arc<Format> {
-        self.format_in(cuda_memory && self.format.video().is_some()).clone()
+    /// What a class's results must be. Only video frames are ever in CUDA memory.
+    pub(crate) fn result_format(&self, cuda_memory: bool) -> &Arc<Format> {
+        self.format_in(cuda_memory && self.format.video().is_some())
     }
 
     pub(crate) fn format_in(&self, cuda_memory: bool) -> &Arc<Format> {

@@ -1,12 +1,13 @@
-//! Tells an element with workers when its next packet is there.
+//! g2g 0.12: an element can push only while it handles a packet, and cannot see its input link.
+//! The results of its workers would wait for the next packet. With this probe ahead of it, it can
+//! wait for its results and for its input at once.
 //!
-//! A g2g element can push only while it handles a packet, and cannot see its input link.
-//! With a lookout ahead of it, it can wait for its results and for its input at once.
+//! Shown by `test_results_do_not_wait_for_the_next_input` in tests/workers/test_workers.py.
 
 use std::cell::Cell;
 use std::future::ready;
 use std::sync::Arc;
-use std::task::{Context, Waker};
+use std::task::Waker;
 
 use g2g_core::element::BoxFuture;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
@@ -18,10 +19,10 @@ use parking_lot::Mutex;
 
 /// Reading it has a hosted element with workers put its signal in [`OFFERED`]. A graph
 /// has no other way to an element's own type.
-pub(crate) const PROPERTY: &str = "host-lookout";
+pub(crate) const PROPERTY: &str = "host-input-probe";
 
 thread_local! {
-    static OFFERED: Cell<Option<Arc<Signal>>> = const { Cell::new(None) };
+    static OFFERED: Cell<Option<Arc<InputSignal>>> = const { Cell::new(None) };
 }
 
 /// Lets the results of workers and batches leave as soon as they are ready.
@@ -59,18 +60,18 @@ fn mark(packet: &PipelinePacket) -> Mark {
 
 #[derive(Default)]
 struct State {
-    is_posted: bool,
+    has_probe: bool,
     sent: Mark,
     received: Mark,
     waker: Option<Waker>,
 }
 
 #[derive(Default)]
-pub(crate) struct Signal(Mutex<State>);
+pub(crate) struct InputSignal(Mutex<State>);
 
-impl Signal {
+impl InputSignal {
     pub(crate) fn offer(self: &Arc<Self>) {
-        if !std::mem::replace(&mut self.0.lock().is_posted, true) {
+        if !std::mem::replace(&mut self.0.lock().has_probe, true) {
             OFFERED.set(Some(self.clone()));
         }
     }
@@ -79,11 +80,11 @@ impl Signal {
         self.0.lock().received = mark(packet);
     }
 
-    /// Whether another packet is on its way. `None` if there is no lookout to say.
-    pub(crate) fn has_more(&self, context: &mut Context) -> Option<bool> {
+    /// Whether another packet is on its way. `None` if there is no probe to say.
+    pub(crate) fn has_more(&self, waker: &Waker) -> Option<bool> {
         let mut state = self.0.lock();
-        state.waker = Some(context.waker().clone());
-        state.is_posted.then_some(state.sent != state.received)
+        state.waker = Some(waker.clone());
+        state.has_probe.then_some(state.sent != state.received)
     }
 
     fn send(&self, packet: &PipelinePacket) {
@@ -97,8 +98,15 @@ impl Signal {
 
 /// Passes everything on as it is.
 struct InputProbe {
-    signal: Arc<Signal>,
+    signal: Arc<InputSignal>,
     allocation: Option<AllocationParams>,
+}
+
+/// Has the element go back to its link, and find that closed.
+impl Drop for InputProbe {
+    fn drop(&mut self) {
+        self.signal.send(&PipelinePacket::Eos);
+    }
 }
 
 impl AsyncElement for InputProbe {
@@ -146,6 +154,6 @@ impl AsyncElement for InputProbe {
     }
 
     fn log_category(&self) -> &'static str {
-        "pyml-lookout"
+        "pyml-input-probe"
     }
 }

@@ -1,48 +1,93 @@
 //! An element with several inputs, whose frames reach the class in rounds.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use g2g_core::element::BoxFuture;
 use g2g_core::{
-    AllocationParams, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, G2gError,
+    AllocationParams, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, Frame, G2gError,
     LatencyReport, MultiInputElement, OutputSink, PipelinePacket, Segment,
 };
 use pyml_catalogue::Value;
-use pyml_media::Pad;
+use pyml_host::rounds::{LIVE_WAIT, Live, Next, Queued, Rounds};
+use pyml_host::{Clock, SystemClock};
 
-use super::Shell;
+use super::base::Base;
+use super::base::adapter::{Adapter, Arrival};
 use super::base::links::Links;
-use super::rounds::{PATIENCE, Rounds};
+use crate::caps::stream::StreamCaps;
+use crate::compat::{backpressure, gap};
 use crate::hosted::Hosted;
 use crate::hosted::property_specs::Extra;
+use crate::memory::input;
 
 /// The property that tells a hosted element with several inputs that they are
 /// live, which g2g does not. When it is true, and the run has a ticker, a round
-/// goes on without an input that is late.
+/// leaves without an input that is late.
 pub const LIVE_INPUTS_PROPERTY: &str = "host-live-inputs";
 
+#[derive(Default)]
+struct InputState {
+    caps: Option<Arc<StreamCaps>>,
+    segment: Option<Segment>,
+    /// Whether the latest seek has reached this input.
+    has_flushed: bool,
+}
+
 pub(crate) struct Aggregator {
-    shell: Shell,
-    rounds: Rounds,
+    base: Base,
+    rounds: Rounds<InputState, Arrival>,
     /// Whether downstream knows that the output is in running time.
     has_sent_segment: bool,
 }
 
 impl Aggregator {
     pub(crate) fn new(hosted: Arc<Hosted>, inputs: usize) -> Self {
-        Self { shell: Shell::new(hosted), rounds: Rounds::new(inputs), has_sent_segment: false }
+        let mut rounds = Rounds::default();
+        (0..inputs).for_each(|index| rounds.add_input(index, InputState::default()));
+        Self { base: Base::new(hosted), rounds, has_sent_segment: false }
     }
 
-    fn shell(&self) -> &Shell {
-        &self.shell
+    fn base(&self) -> &Base {
+        &self.base
     }
 
     fn is_live(&self) -> bool {
-        self.shell.hosted.extra(Extra::LiveInputs) == Value::Bool(true)
+        self.base.hosted.extra(Extra::LiveInputs) == Value::Bool(true)
     }
 
-    fn first_input(&self) -> Option<&Caps> {
-        Some(&self.rounds.lanes.first()?.stream.as_ref()?.caps)
+    fn first_input(&self) -> Option<&StreamCaps> {
+        self.rounds.inputs.first()?.state.caps.as_deref()
+    }
+
+    /// Queues a frame in running time, or drops one that lies outside its segment.
+    fn queue(&mut self, index: usize, mut frame: Frame) -> Result<(), G2gError> {
+        let input = &mut self.rounds.inputs[index];
+        let caps = input.state.caps.clone().ok_or(G2gError::NotConfigured)?;
+        if let Some((pts, segment)) = frame.timing.pts().zip(input.state.segment) {
+            let Some(time) = segment.to_running_time(pts) else { return Ok(()) };
+            frame.timing.pts_ns = time;
+        }
+        let (timing, since) = (input::timing(&frame.timing), SystemClock.now());
+        input.queue.push_back(Queued {
+            item: Arrival { frame, caps, index },
+            timing,
+            is_gap: false,
+            since,
+        });
+        Ok(())
+    }
+
+    /// Empties an input for a seek. Returns whether it is the first that the seek reaches.
+    fn flush(&mut self, index: usize) -> bool {
+        let inputs = &mut self.rounds.inputs;
+        let is_first =
+            inputs[index].state.has_flushed || !inputs.iter().any(|it| it.state.has_flushed);
+        inputs.iter_mut().for_each(|it| {
+            it.state.has_flushed = it.index == index || (it.state.has_flushed && !is_first)
+        });
+        inputs[index].flush();
+        is_first
     }
 
     async fn handle(
@@ -51,54 +96,54 @@ impl Aggregator {
         packet: PipelinePacket,
         out: &mut dyn OutputSink,
     ) -> Result<(), G2gError> {
-        let lane = &mut self.rounds.lanes[index];
+        let input = &mut self.rounds.inputs[index];
         let is_frame = matches!(packet, PipelinePacket::DataFrame(_));
         let is_end = matches!(packet, PipelinePacket::Eos);
         match packet {
-            PipelinePacket::DataFrame(frame) => {
-                let stream = lane.stream.clone().ok_or(G2gError::NotConfigured)?;
-                self.rounds.add(index, frame, stream);
-            }
+            PipelinePacket::DataFrame(frame) => self.queue(index, frame)?,
             PipelinePacket::CapsChanged(caps) => _ = self.configure_pipeline(index, &caps)?,
-            PipelinePacket::Segment(segment) => lane.segment = Some(segment),
-            PipelinePacket::Eos => lane.ended = true,
-            PipelinePacket::Flush if self.rounds.flush(index) => {
+            PipelinePacket::Segment(segment) => {
+                (input.state.segment, input.not_before) = (Some(segment), gap::time(segment))
+            }
+            PipelinePacket::Eos => input.has_ended = true,
+            PipelinePacket::Flush if self.flush(index) => {
+                self.rounds.restart();
                 self.has_sent_segment = false;
-                self.shell.flush(Links::One(out)).await?;
+                self.base.run(Links::One(out), Adapter::flush).await?;
             }
             _ => {}
         }
-        let has_run = self.run_rounds(out).await?;
-        self.shell.collect(Links::One(out)).await?;
-        if is_end && self.rounds.lanes.iter().all(|lane| lane.ended) {
-            return self.shell.run(Links::One(out), |station, way| station.drain(way)).await;
+        let live = self.is_live().then(|| Live { now: Some(SystemClock.now()), latency: 0 });
+        let mut has_run = false;
+        while let Next::Round(round) = self.rounds.poll(live) {
+            has_run = true;
+            let needs_segment = !std::mem::replace(&mut self.has_sent_segment, true);
+            self.base
+                .run(Links::One(out), move |adapter, sink| {
+                    if needs_segment {
+                        adapter.pass(PipelinePacket::Segment(Segment::default()), sink)?;
+                    }
+                    let frames = round.items.into_iter().map(|queued| queued.item).collect();
+                    adapter.push_round(frames, round.may_forward, sink)
+                })
+                .await?;
         }
-        if let Some(pause) = self.rounds.pause(index).filter(|_| is_frame && !has_run) {
-            let wait = move |_: &mut _, _: &mut dyn super::base::links::PacketSink| {
-                std::thread::sleep(pause);
-                Ok(())
-            };
-            self.shell.run(Links::One(out), wait).await?;
+        if is_end && self.rounds.inputs.iter().all(|input| input.has_ended) {
+            return self.base.run(Links::One(out), Adapter::drain).await;
+        }
+        let is_ahead = is_frame && !has_run && live.is_none();
+        let pause =
+            backpressure::pause(if is_ahead { self.rounds.inputs[index].queue.len() } else { 0 });
+        // Workers' results may have become ready meanwhile.
+        if pause > Duration::ZERO || (self.base.has_workers() && !has_run) {
+            self.base
+                .run(Links::One(out), move |_, _| {
+                    std::thread::sleep(pause);
+                    Ok(())
+                })
+                .await?;
         }
         Ok(())
-    }
-
-    /// Returns whether any round was ready.
-    async fn run_rounds(&mut self, out: &mut dyn OutputSink) -> Result<bool, G2gError> {
-        let mut has_run = false;
-        loop {
-            let mut round = self.rounds.take();
-            if round.is_empty() {
-                return Ok(has_run);
-            }
-            has_run = true;
-            let goes_on = self.rounds.admits(&round[0]);
-            if !std::mem::replace(&mut self.has_sent_segment, true) {
-                let segment = PipelinePacket::Segment(Segment::default());
-                self.shell.run(Links::One(out), |_, way| way.send(Pad::Src, segment)).await?;
-            }
-            self.shell.feed(Links::One(out), round.remove(0), round, goes_on).await?;
-        }
     }
 }
 
@@ -108,22 +153,22 @@ impl MultiInputElement for Aggregator {
     common_methods!();
 
     fn input_count(&self) -> usize {
-        self.rounds.lanes.len()
+        self.rounds.inputs.len()
     }
 
     fn intercept_caps(&self, _: usize, upstream: &Caps) -> Result<Caps, G2gError> {
-        self.shell.intercept(upstream)
+        self.base.intercept(upstream)
     }
 
     fn caps_constraint_as_input(&self, _: usize) -> CapsConstraint<'_> {
-        let constraints = self.shell.hosted.constraints();
+        let constraints = self.base.hosted.constraints();
         constraints.map_or(CapsConstraint::AcceptsAny, |constraints| {
             CapsConstraint::Accepts(constraints.inputs())
         })
     }
 
     fn output_follows_input(&self) -> Option<usize> {
-        self.shell
+        self.base
             .hosted
             .constraints()
             .is_none_or(|constraints| !constraints.converts())
@@ -131,9 +176,11 @@ impl MultiInputElement for Aggregator {
     }
 
     fn caps_constraint_for_output(&self) -> Result<CapsConstraint<'_>, G2gError> {
-        Ok(CapsConstraint::Produces(match self.shell.hosted.constraints() {
-            Some(constraints) if constraints.converts() => constraints.offers(self.first_input()),
-            _ => CapsSet::one(self.first_input().ok_or(G2gError::NotConfigured)?.clone()),
+        Ok(CapsConstraint::Produces(match self.base.hosted.constraints() {
+            Some(constraints) if constraints.converts() => {
+                constraints.offers(self.first_input().map(|it| &it.caps))
+            }
+            _ => CapsSet::one(self.first_input().ok_or(G2gError::NotConfigured)?.caps.clone()),
         }))
     }
 
@@ -149,16 +196,15 @@ impl MultiInputElement for Aggregator {
         index: usize,
         caps: &Caps,
     ) -> Result<ConfigureOutcome, G2gError> {
-        let stream = self.shell.admit(caps)?;
-        let mut station = self.shell.station()?;
+        let stream = self.base.admit(caps)?;
+        let mut adapter = self.base.adapter()?;
         if index == 0 {
-            station.set_input(&stream);
+            adapter.set_input(&stream);
         }
         // The runner may send caps of its own choice after this.
-        station.downstream.sent = None;
-        drop(station);
-        self.rounds.is_live = self.is_live();
-        self.rounds.lanes[index].stream = Some(stream);
+        adapter.downstream.sent = None;
+        drop(adapter);
+        self.rounds.inputs[index].state.caps = Some(stream);
         Ok(ConfigureOutcome::Accepted)
     }
 
@@ -172,31 +218,31 @@ impl MultiInputElement for Aggregator {
     }
 
     fn tick_interval_ns(&self) -> Option<u64> {
-        (self.is_live() || self.shell.hosted.has_crew()).then_some(PATIENCE.as_nanos() as u64 / 5)
+        (self.is_live() || self.base.hosted.has_workers())
+            .then_some(LIVE_WAIT.as_nanos() as u64 / 5)
     }
 
     fn latency(&self) -> LatencyReport {
-        let held =
-            self.shell.latency(self.rounds.lanes.first().and_then(|lane| lane.stream.as_deref()));
+        let held = self.base.latency(self.first_input());
         match self.is_live() {
-            true => LatencyReport::buffered(held.min_ns + PATIENCE.as_nanos() as u64, None),
+            true => LatencyReport::buffered(held.min_ns + LIVE_WAIT.as_nanos() as u64, None),
             false => held,
         }
     }
 
     /// g2g cannot be told that the output's memory follows an input's, so there is one kind.
     fn input_domains(&self) -> DomainSet {
-        self.shell
+        self.base
             .hosted
             .constraints()
             .map_or(DomainSet::ALL, |constraints| DomainSet::only(constraints.memory()))
     }
 
     fn output_domains(&self) -> DomainSet {
-        DomainSet::only(self.shell.output_memory())
+        DomainSet::only(self.base.output_memory())
     }
 
     fn propose_allocation_for_input(&self, _: usize, caps: &Caps) -> Option<AllocationParams> {
-        self.shell.proposal(caps)
+        self.base.proposal(caps)
     }
 }

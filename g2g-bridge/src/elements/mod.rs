@@ -1,14 +1,14 @@
-//! The shapes that g2g knows an element by. Each has a [`Shell`], which holds the behaviour.
+//! The shapes that g2g knows an element by. Each has a [`Base`], which holds the behaviour.
 
 /// The methods for names and properties, which all of g2g's element traits have.
 macro_rules! common_methods {
     () => {
         fn metadata(&self) -> g2g_core::ElementMetadata {
-            self.shell().hosted.element_class.metadata()
+            self.base().hosted.element_class.metadata()
         }
 
         fn properties(&self) -> &'static [g2g_core::PropertySpec] {
-            self.shell().hosted.specs()
+            self.base().hosted.specs()
         }
 
         fn set_property(
@@ -16,34 +16,33 @@ macro_rules! common_methods {
             name: &str,
             value: g2g_core::PropValue,
         ) -> Result<(), g2g_core::PropError> {
-            self.shell().hosted.set_property(name, value)
+            self.base().hosted.set_property(name, value)
         }
 
         fn get_property(&self, name: &str) -> Option<g2g_core::PropValue> {
-            self.shell().hosted.get_property(name)
+            self.base().hosted.get_property(name)
         }
 
         fn set_instance_name(&mut self, name: String) {
-            pyml_host::stats::display::enrol(&name, self.shell().hosted.host.stats());
-            self.shell().hosted.identity.lock().names.set_instance(name);
+            pyml_host::stats::display::add_hosted(&name, self.base().hosted.host.stats());
+            self.base().hosted.bus.0.lock().names.set_instance(name);
         }
 
         fn set_log_category(&mut self, category: String) {
-            self.shell().hosted.identity.lock().names.set_category(category);
+            self.base().hosted.bus.0.lock().names.set_category(category);
         }
     };
 }
 
 mod aggregator;
 pub(crate) mod base;
-mod rounds;
 mod source;
 mod transform;
 mod with_text;
 
 pub(crate) use aggregator::Aggregator;
 pub use aggregator::LIVE_INPUTS_PROPERTY;
-use base::Shell;
+use base::Base;
 pub use source::FRAME_LIMIT_PROPERTY;
 pub(crate) use source::Source;
 pub use transform::PyTransform;

@@ -15,7 +15,7 @@ use pyml_catalogue::Value;
 use pyml_host::Setting;
 use pyml_media::Pad;
 
-use super::Shell;
+use super::Base;
 use super::base::links::{Links, PacketSink};
 use crate::hosted::Hosted;
 use crate::hosted::property_specs::Extra;
@@ -25,40 +25,40 @@ use crate::hosted::property_specs::Extra;
 pub const FRAME_LIMIT_PROPERTY: &str = "host-num-buffers";
 
 pub(crate) struct Source {
-    shell: Shell,
+    base: Base,
 }
 
 impl Source {
     pub(crate) fn new(hosted: Arc<Hosted>) -> Self {
-        Self { shell: Shell::new(hosted) }
+        Self { base: Base::new(hosted) }
     }
 
-    fn shell(&self) -> &Shell {
-        &self.shell
+    fn base(&self) -> &Base {
+        &self.base
     }
 
     fn offers(&self) -> Result<CapsSet, G2gError> {
-        Ok(self.shell.hosted.start()?.offers(None))
+        Ok(self.base.hosted.start()?.offers(None))
     }
 
     fn is_live(&self) -> bool {
-        self.shell.hosted.constraints().is_some() && self.shell.hosted.host.flag(Setting::IsLive)
+        self.base.hosted.constraints().is_some() && self.base.hosted.host.flag(Setting::IsLive)
     }
 
     async fn stream(&mut self, out: &mut dyn OutputSink) -> Result<u64, G2gError> {
-        let limit = match self.shell.hosted.extra(Extra::NumBuffers) {
+        let limit = match self.base.hosted.extra(Extra::NumBuffers) {
             Value::Int(count) => u64::try_from(count).ok(),
             _ => None,
         };
         let live_since = self.is_live().then(Instant::now);
         loop {
             let left =
-                limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.shell.tally.emitted));
-            let step = self.shell.run(Links::One(out), move |station, way| {
-                let mut way = Paced { way, left, live_since };
-                let has_more = left > 0 && station.produce(&mut way)?;
+                limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.base.pushed.emitted));
+            let step = self.base.run(Links::One(out), move |adapter, sink| {
+                let mut sink = Paced { sink, left, live_since };
+                let has_more = left > 0 && adapter.produce(&mut sink)?;
                 if !has_more {
-                    station.drain(&mut way)?;
+                    adapter.drain(&mut sink)?;
                 }
                 Ok(has_more)
             });
@@ -68,7 +68,7 @@ impl Source {
             yield_now().await;
         }
         out.push(PipelinePacket::Eos).await?;
-        Ok(self.shell.tally.emitted)
+        Ok(self.base.pushed.emitted)
     }
 }
 
@@ -87,7 +87,7 @@ async fn yield_now() {
 
 /// Keeps a source to `num-buffers`, and a live one to the clock.
 struct Paced<'a> {
-    way: &'a mut dyn PacketSink,
+    sink: &'a mut dyn PacketSink,
     left: u64,
     live_since: Option<Instant>,
 }
@@ -109,7 +109,7 @@ impl PacketSink for Paced<'_> {
             }
             timing.capture_ns = timing.pts().unwrap_or(0);
         }
-        self.way.send(pad, packet)
+        self.sink.send(pad, packet)
     }
 }
 
@@ -130,15 +130,15 @@ impl SourceLoop for Source {
     }
 
     fn configured_output_caps(&self) -> Option<Caps> {
-        self.shell.hosted.constraints()?.offers(None).fixate()
+        self.base.hosted.constraints()?.offers(None).fixate()
     }
 
     fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {
-        self.shell.check_memory(caps)?;
-        let mut station = self.shell.station()?;
-        station.set_solved_output(caps);
-        station.downstream.sent = Some(caps.clone());
-        station.output().map(|_| ConfigureOutcome::Accepted)
+        self.base.check_memory(caps)?;
+        let mut adapter = self.base.adapter()?;
+        adapter.set_solved_output(caps);
+        adapter.downstream.sent = Some(caps.clone());
+        adapter.route().map(|_| ConfigureOutcome::Accepted)
     }
 
     fn run<'a>(&'a mut self, out: &'a mut dyn OutputSink) -> Self::RunFuture<'a> {
@@ -150,10 +150,10 @@ impl SourceLoop for Source {
     }
 
     fn output_memory(&self) -> MemoryDomainKind {
-        self.shell.output_memory()
+        self.base.output_memory()
     }
 
     fn set_bus(&mut self, bus: BusHandle) {
-        self.shell.hosted.identity.lock().bus = Some(bus);
+        self.base.hosted.bus.0.lock().bus = Some(bus);
     }
 }

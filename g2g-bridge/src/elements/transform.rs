@@ -6,16 +6,16 @@ use std::sync::Arc;
 use g2g_core::element::BoxFuture;
 use g2g_core::{
     AllocationParams, AsyncElement, BusHandle, Caps, CapsConstraint, CapsSet, ConfigureOutcome,
-    DomainSet, Frame, G2gError, LatencyReport, MemoryDomainKind, OutputSink, PadTemplate,
-    PadTemplates, PipelinePacket, Segment,
+    DomainSet, G2gError, LatencyReport, MemoryDomainKind, OutputSink, PadTemplate, PadTemplates,
+    PipelinePacket, Segment,
 };
 use pyml_catalogue::{Role, Value};
-use pyml_host::Setting;
-use pyml_media::{Access, Media, Pad};
+use pyml_host::{Setting, log};
+use pyml_media::{Access, Media};
 
-use super::Shell;
+use super::Base;
+use super::base::adapter::{Adapter, Arrival};
 use super::base::links::Links;
-use super::base::station::{Arrival, Pending};
 use crate::caps;
 use crate::caps::stream::StreamCaps;
 use crate::compat::gap;
@@ -43,15 +43,12 @@ use crate::hosted::utf8::Utf8Joiner;
 /// assert!(speech.intercept_caps(&caps("video/x-raw,format=RGBA")).is_err());
 /// ```
 pub struct PyTransform {
-    pub(super) shell: Shell,
+    pub(super) base: Base,
     input: Option<Arc<StreamCaps>>,
     /// The solver's choice of output caps.
     solved: Option<Caps>,
     segment: Option<Segment>,
-    characters: Utf8Joiner,
-    late_dropped: u64,
-    /// Whether a frame was dropped since the last that the class saw.
-    discont: bool,
+    utf8: Utf8Joiner,
 }
 
 impl PyTransform {
@@ -64,16 +61,8 @@ impl PyTransform {
     }
 
     pub(crate) fn hosted(hosted: Arc<Hosted>) -> Self {
-        let shell = Shell::new(hosted);
-        Self {
-            shell,
-            input: None,
-            solved: None,
-            segment: None,
-            characters: Utf8Joiner::default(),
-            late_dropped: 0,
-            discont: false,
-        }
+        let base = Base::new(hosted);
+        Self { base, input: None, solved: None, segment: None, utf8: Utf8Joiner::default() }
     }
 
     /// Takes these caps, which may leave the size and the rate open.
@@ -103,12 +92,12 @@ impl PyTransform {
 
     /// How many frames have gone downstream.
     pub fn emitted_count(&self) -> u64 {
-        self.shell.tally.emitted
+        self.base.pushed.emitted
     }
 
     /// How many frames were dropped because they would have reached the sink too late.
     pub fn late_dropped_count(&self) -> u64 {
-        self.late_dropped
+        self.base.late_count()
     }
 
     fn with(self, setting: Setting, value: Value) -> Self {
@@ -117,80 +106,72 @@ impl PyTransform {
 
     /// Only an element that is already configured refuses a setting.
     fn checked(self, set: impl FnOnce(&Hosted) -> pyml_media::Result<()>) -> Self {
-        if let Err(cause) = set(&self.shell.hosted) {
-            self.shell.hosted.fail(&cause);
+        if let Err(cause) = set(&self.base.hosted) {
+            self.base.hosted.fail(&cause);
         }
         self
     }
 
-    fn shell(&self) -> &Shell {
-        &self.shell
-    }
-
-    fn is_late(&self, frame: &Frame, stream: &StreamCaps) -> bool {
-        let Some(earliest) = self.shell.tally.earliest else { return false };
-        let running_time =
-            |pts| self.segment.map_or(Some(pts), |segment| segment.to_running_time(pts));
-        stream.format.video().is_some()
-            && frame.timing.pts().and_then(running_time).is_some_and(|time| time < earliest)
-            && self.shell.hosted.host.flag(Setting::Qos)
+    fn base(&self) -> &Base {
+        &self.base
     }
 
     pub(super) async fn handle(
         &mut self,
         packet: PipelinePacket,
-        mut links: Links<'_>,
+        links: Links<'_>,
     ) -> Result<(), G2gError> {
-        if self.shell.has_crew() {
-            self.shell.hosted.signal.receive(&packet);
+        if self.base.has_workers() {
+            self.base.hosted.input_signal.receive(&packet);
         }
-        let stream = self.input.clone().ok_or(G2gError::NotConfigured)?;
+        let caps = self.input.clone().ok_or(G2gError::NotConfigured)?;
+        let arrival = |frame| Arrival { frame, caps: caps.clone(), index: 0 };
+        if !matches!(packet, PipelinePacket::DataFrame(_)) {
+            log!(self.base.hosted.bus, Debug, "{packet:?}");
+        }
         match packet {
-            PipelinePacket::DataFrame(frame) if self.is_late(&frame, &stream) => {
-                self.late_dropped += 1;
-                self.discont = true;
-                self.shell.hosted.host.stats().count_drop();
-                self.shell.collect(links).await
-            }
             PipelinePacket::DataFrame(frame) => {
-                let frame = match stream.format.media {
-                    Media::Text => self.characters.complete(frame),
-                    _ => Some(frame),
-                };
-                let Some(frame) = frame else { return self.shell.collect(links).await };
-                let discont = std::mem::take(&mut self.discont);
-                let arrival = Arrival { frame, stream, index: 0, discont };
-                self.shell.feed(links, arrival, Vec::new(), true).await
+                let running_time =
+                    |pts| self.segment.map_or(Some(pts), |it| it.to_running_time(pts));
+                let time = frame.timing.pts().and_then(running_time);
+                let is_text = caps.format.media == Media::Text;
+                let whole =
+                    if is_text { self.utf8.complete(frame) } else { Some(frame) }.map(arrival);
+                self.base
+                    .run(links, move |adapter, sink| {
+                        whole.map_or(Ok(()), |it| adapter.push(it, time, sink))
+                    })
+                    .await
             }
-            PipelinePacket::CapsChanged(caps) => {
+            PipelinePacket::CapsChanged(new) => {
                 // The graph runner has configured the element by now, but a simpler one has not.
-                let is_new = caps != stream.caps && self.solved.as_ref() != Some(&caps);
+                let is_new = new != caps.caps && self.solved.as_ref() != Some(&new);
                 if is_new && !self.is_format_boundary() {
-                    self.configure_pipeline(&caps)?;
+                    self.configure_pipeline(&new)?;
                 }
-                self.shell.run(links, |station, way| station.announce(way)).await
+                self.base.run(links, Adapter::caps_changed).await
             }
             PipelinePacket::Segment(segment) => {
-                if gap::is_report(segment, self.segment.replace(segment).unwrap_or_default()) {
-                    return self.shell.queue(links, Pending::Gap(segment)).await;
-                }
-                self.shell.settle(links.reborrow()).await?;
-                self.shell.hosted.host.new_segment();
-                self.shell.run(links, move |station, way| station.pass_segment(segment, way)).await
+                let is_new =
+                    !gap::is_report(segment, self.segment.replace(segment).unwrap_or_default());
+                self.base
+                    .run(links, move |adapter, sink| adapter.segment(segment, is_new, sink))
+                    .await
             }
             PipelinePacket::Flush => {
-                self.shell.tally.earliest = None;
-                self.characters = Utf8Joiner::default();
-                self.shell.flush(links).await
+                self.utf8 = Utf8Joiner::default();
+                self.base.run(links, Adapter::flush).await
             }
             PipelinePacket::Eos => {
-                if let Some(frame) = self.characters.end() {
-                    let arrival = Arrival { frame, stream, index: 0, discont: false };
-                    self.shell.feed(links.reborrow(), arrival, Vec::new(), true).await?;
-                }
-                self.shell.run(links, |station, way| station.drain(way)).await
+                let rest = self.utf8.end().map(arrival);
+                self.base
+                    .run(links, |adapter, sink| {
+                        rest.map_or(Ok(()), |rest| adapter.push(rest, None, sink))?;
+                        adapter.drain(sink)
+                    })
+                    .await
             }
-            other => self.shell.run(links, |_, way| way.send(Pad::Src, other)).await,
+            other => self.base.run(links, |adapter, sink| adapter.pass(other, sink)).await,
         }
     }
 }
@@ -201,30 +182,30 @@ impl AsyncElement for PyTransform {
     common_methods!();
 
     fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
-        self.shell.intercept(upstream)
+        self.base.intercept(upstream)
     }
 
     fn caps_constraint_as_transform(&self) -> CapsConstraint<'_> {
-        self.shell
+        self.base
             .hosted
             .constraints()
             .map_or(CapsConstraint::IdentityAny, |constraints| constraints.as_transform())
     }
 
     fn caps_constraint_as_sink(&self) -> CapsConstraint<'_> {
-        let constraints = self.shell.hosted.constraints();
+        let constraints = self.base.hosted.constraints();
         constraints.map_or(CapsConstraint::AcceptsAny, |constraints| {
             CapsConstraint::Accepts(constraints.inputs())
         })
     }
 
     fn is_format_boundary(&self) -> bool {
-        self.shell.hosted.constraints().is_some_and(|constraints| constraints.converts())
+        self.base.hosted.constraints().is_some_and(|constraints| constraints.converts())
     }
 
     fn propose_output_caps(&self, input: &Caps) -> Caps {
         let constraints =
-            self.shell.hosted.constraints().filter(|constraints| constraints.converts());
+            self.base.hosted.constraints().filter(|constraints| constraints.converts());
         let first = constraints.and_then(|constraints| {
             constraints.offers(Some(input)).alternatives().first().cloned()
         });
@@ -233,25 +214,25 @@ impl AsyncElement for PyTransform {
 
     fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {
         let expected = self.input.is_none().then(|| self.propose_output_caps(caps));
-        let stream = self.shell.admit(caps)?;
-        let mut station = self.shell.station()?;
-        station.set_input(&stream);
+        let stream = self.base.admit(caps)?;
+        let mut adapter = self.base.adapter()?;
+        adapter.set_input(&stream);
         if expected.is_some() {
-            station.downstream.sent = expected;
+            adapter.downstream.sent = expected;
         }
-        drop(station);
-        self.shell.tally.awaits_offer = self.handles_orientation();
+        drop(adapter);
+        self.base.pushed.awaits_offer = self.handles_orientation();
         (self.input, self.solved) = (Some(stream), None);
         Ok(ConfigureOutcome::Accepted)
     }
 
     fn configure_output(&mut self, caps: &Caps) -> Result<(), G2gError> {
-        let was_converting = self.shell.hosted.negotiated_a_conversion();
-        let mut station = self.shell.station()?;
+        let was_converting = self.base.hosted.negotiated_a_conversion();
+        let mut adapter = self.base.adapter()?;
         if was_converting {
-            station.set_solved_output(caps);
+            adapter.set_solved_output(caps);
         }
-        station.downstream.sent = Some(caps.clone());
+        adapter.downstream.sent = Some(caps.clone());
         self.solved = Some(caps.clone());
         Ok(())
     }
@@ -265,24 +246,24 @@ impl AsyncElement for PyTransform {
     }
 
     fn latency(&self) -> LatencyReport {
-        self.shell.latency(self.input.as_deref())
+        self.base.latency(self.input.as_deref())
     }
 
     fn input_domains(&self) -> DomainSet {
-        self.shell.input_domains()
+        self.base.input_domains()
     }
 
     fn output_memory(&self) -> MemoryDomainKind {
-        self.shell.output_memory()
+        self.base.output_memory()
     }
 
     fn output_domain_follows_input(&self) -> bool {
-        self.shell.hosted.constraints().is_some_and(|constraints| constraints.follows_input())
+        self.base.hosted.constraints().is_some_and(|constraints| constraints.follows_input())
     }
 
     fn propose_allocation(&self, caps: &Caps) -> Option<AllocationParams> {
         // A transform is asked about its output's caps, but upstream allocates its input.
-        self.shell.proposal(self.input.as_ref().map_or(caps, |input| &input.caps))
+        self.base.proposal(self.input.as_ref().map_or(caps, |input| &input.caps))
     }
 
     /// `qos` can change while the stream runs, so reports are always wanted.
@@ -294,20 +275,20 @@ impl AsyncElement for PyTransform {
         true
     }
 
-    /// A class must see a picture turned, not marked for the display to turn.
+    /// A class must see a frame rotated, not marked for the display to rotate.
     fn handles_orientation(&self) -> bool {
-        self.shell
+        self.base
             .hosted
             .constraints()
             .is_some_and(|constraints| constraints.contract.access != Access::None)
     }
 
     fn set_bus(&mut self, bus: BusHandle) {
-        self.shell.hosted.identity.lock().bus = Some(bus);
+        self.base.hosted.bus.0.lock().bus = Some(bus);
     }
 
     fn log_category(&self) -> &'static str {
-        self.shell.hosted.element_class.name
+        self.base.hosted.element_class.name
     }
 }
 
@@ -320,7 +301,7 @@ impl PadTemplates for PyTransform {
 
 impl fmt::Debug for PyTransform {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let setting = |setting| self.shell.hosted.host.setting(setting);
+        let setting = |setting| self.base.hosted.host.setting(setting);
         f.debug_struct("PyTransform")
             .field("module", &format_args!("{}", setting(Setting::Module)))
             .field("class", &format_args!("{}", setting(Setting::Class)))

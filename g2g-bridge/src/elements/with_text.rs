@@ -10,7 +10,7 @@ use g2g_core::{
 use pyml_media::Pad;
 
 use super::base::links::Links;
-use super::{PyTransform, Shell};
+use super::{Base, PyTransform};
 use crate::caps;
 use crate::hosted::Hosted;
 
@@ -26,8 +26,8 @@ impl WithText {
         Self { transform: PyTransform::hosted(hosted), src: 0, has_sent_text_caps: false }
     }
 
-    fn shell(&self) -> &Shell {
-        &self.transform.shell
+    fn base(&self) -> &Base {
+        &self.transform.base
     }
 }
 
@@ -51,7 +51,7 @@ impl MultiOutputElement for WithText {
     }
 
     fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
-        self.shell().intercept(upstream)
+        self.base().intercept(upstream)
     }
 
     fn port_caps_constraint(&self, port: usize) -> Option<CapsConstraint<'_>> {
@@ -63,7 +63,7 @@ impl MultiOutputElement for WithText {
 
     fn input_domains(&self) -> DomainSet {
         // g2g takes it that an element with several outputs gives system memory.
-        let hosted = &self.shell().hosted;
+        let hosted = &self.base().hosted;
         hosted
             .constraints()
             .map_or(DomainSet::ALL, |constraints| DomainSet::only(constraints.memory()))
@@ -71,7 +71,7 @@ impl MultiOutputElement for WithText {
 
     fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {
         let outcome = self.transform.configure_pipeline(caps)?;
-        let downstream = &mut self.transform.shell.station()?.downstream;
+        let downstream = &mut self.transform.base.adapter()?.downstream;
         // g2g does not tell such an element what it chose for the outputs.
         (downstream.has_text_src, downstream.sent) = (true, None);
         Ok(outcome)

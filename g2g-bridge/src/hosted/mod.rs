@@ -1,5 +1,6 @@
 //! What every element of this crate has: a host, its properties, and a way to report its failures.
 
+pub(crate) mod bus;
 pub(crate) mod element_class;
 pub(crate) mod message;
 mod properties;
@@ -11,19 +12,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use g2g_core::log::{LogName, LogSource};
-use g2g_core::{BusHandle, Caps, G2gError, g2g_error, g2g_warn};
+use g2g_core::{Caps, G2gError, g2g_warn};
 use parking_lot::Mutex;
 use pyml_catalogue::{ClassSpec, Convention, Value};
 use pyml_host::{Bus, Contract, Host, Setting};
 use pyml_media::caps::{RAW_VIDEO, Structure};
 use pyml_media::{Error, ErrorKind, Result, STALE_WARNING, error};
 
+use self::bus::ElementBus;
 use self::element_class::ElementClass;
 use self::property_specs::Extra;
 use crate::caps::negotiation::Constraints;
-use crate::compat::input_probe::Signal;
-use crate::failure::{self, Failure, Report};
+use crate::compat::input_probe::InputSignal;
+use crate::failure;
 
 thread_local! {
     static MAY_LOAD: Cell<bool> = const { Cell::new(true) };
@@ -40,40 +41,6 @@ pub fn without_python<T>(work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// How the log and the bus know an element.
-#[derive(Clone)]
-pub(crate) struct Identity {
-    factory: &'static str,
-    pub(crate) names: LogName,
-    pub(crate) bus: Option<BusHandle>,
-}
-
-impl Identity {
-    fn name(&self) -> String {
-        self.names.instance().unwrap_or(self.factory).into()
-    }
-}
-
-impl LogSource for Identity {
-    fn log_category(&self) -> &'static str {
-        self.factory
-    }
-
-    fn log_instance(&self) -> Option<&str> {
-        self.names.instance()
-    }
-
-    fn log_category_override(&self) -> Option<&str> {
-        self.names.category()
-    }
-}
-
-fn report(identity: &Mutex<Identity>, cause: &Error) {
-    let identity = identity.lock().clone();
-    g2g_error!(identity, "{}", Report(cause));
-    failure::record(Failure { element: identity.name(), error: cause.clone() });
-}
-
 #[derive(Default)]
 struct Setup {
     /// Properties whose owner only the class can tell. `None` once it has.
@@ -88,9 +55,9 @@ struct Setup {
 
 pub(crate) struct Hosted {
     pub(crate) host: Arc<Host>,
-    pub(crate) signal: Arc<Signal>,
+    pub(crate) input_signal: Arc<InputSignal>,
     pub(crate) element_class: &'static ElementClass,
-    pub(crate) identity: Arc<Mutex<Identity>>,
+    pub(crate) bus: Arc<ElementBus>,
     /// Whether to negotiate for a presumed class, and import the real one only to run it.
     presumes: bool,
     setup: Mutex<Setup>,
@@ -101,26 +68,12 @@ impl Hosted {
     pub(crate) fn new(element_class: &'static ElementClass, presumes: bool) -> Arc<Self> {
         #[cfg(feature = "linked-python")]
         pyml_host::loader::use_linked_runtime(pyml_runtime::pyml_entry);
-        let identity = Identity { factory: element_class.name, names: LogName::new(), bus: None };
-        let identity = Arc::new(Mutex::new(identity));
-        let poster = identity.clone();
-        let post = move |posted| {
-            let identity = poster.lock().clone();
-            if !message::post(identity.bus.clone(), identity.name(), posted) {
-                g2g_warn!(identity, "dropping a message, since the bus is full or closed");
-            }
-        };
-        let (warner, failer) = (identity.clone(), identity.clone());
-        let bus = Bus {
-            post: Arc::new(post),
-            warn: Arc::new(move |cause| g2g_warn!(warner.lock().clone(), "{}", Report(cause))),
-            fail: Arc::new(move |cause| report(&failer, cause)),
-        };
+        let bus = Arc::new(ElementBus::new(element_class.name));
         Arc::new(Self {
-            host: Host::new(element_class.role, element_class.entry.clone(), bus),
-            signal: Arc::default(),
+            host: Host::new(element_class.role, element_class.entry.clone(), bus.clone()),
+            input_signal: Arc::default(),
             element_class,
-            identity,
+            bus,
             presumes,
             setup: Mutex::new(Setup {
                 waiting: element_class.entry.is_none().then(Vec::new),
@@ -130,7 +83,7 @@ impl Hosted {
         })
     }
 
-    fn terms_of(&self, contract: Arc<Contract>) -> Result<Arc<Constraints>> {
+    fn constraints_of(&self, contract: Arc<Contract>) -> Result<Arc<Constraints>> {
         let mut preferred = Structure { name: RAW_VIDEO.into(), features: None, fields: vec![] };
         for extra in [Extra::Width, Extra::Height, Extra::Framerate] {
             preferred.set(&extra.spec().name(), self.extra(extra).to_string().trim_matches('"'));
@@ -150,21 +103,21 @@ impl Hosted {
             return known.ok();
         }
         if self.presumes {
-            return self.terms_of(self.host.contract_for(&self.presumed_class()).ok()?).ok();
+            return self.constraints_of(self.host.contract_for(&self.presumed_class()).ok()?).ok();
         }
         // The parser asks a blank element what `decodebin` should give it.
         let is_blank = || self.host.setting(Setting::Module) == Value::None;
         if self.element_class.entry.is_none() && (!MAY_LOAD.get() || is_blank()) {
             return None;
         }
-        let constraints = self.load().and_then(|()| self.terms_of(self.host.contract()?));
+        let constraints = self.load().and_then(|()| self.constraints_of(self.host.contract()?));
         let constraints = constraints.map_err(|cause| self.fail(&cause));
         self.setup.lock().constraints.insert(constraints).clone().ok()
     }
 
     /// Whether the element is going to have workers.
-    pub(crate) fn has_crew(&self) -> bool {
-        self.constraints().is_some_and(|constraints| constraints.contract.plan.has_crew())
+    pub(crate) fn has_workers(&self) -> bool {
+        self.constraints().is_some_and(|constraints| constraints.contract.plan.has_workers())
     }
 
     /// Whether the solver was told of output caps. A presumed class has only those of a setting.
@@ -197,18 +150,18 @@ impl Hosted {
             }
             _ => {}
         }
-        let constraints = self.load().and_then(|()| self.terms_of(self.host.prepare()?));
+        let constraints = self.load().and_then(|()| self.constraints_of(self.host.prepare()?));
         let constraints = constraints.map_err(|cause| self.fail(&cause));
         let mut setup = self.setup.lock();
         setup.is_running = constraints.is_ok();
         setup.constraints.insert(constraints).clone()
     }
 
-    /// Ends the run. g2g does not tell an element that negotiation failed, so a refusal is reported here.
-    pub(crate) fn stop(&self) {
+    /// Reports how the run `stopped`. g2g does not tell an element that negotiation failed, so a refusal is reported here.
+    pub(crate) fn stop(&self, stopped: Result<()>) {
         let constraints = self.setup.lock().constraints.clone();
         let refusal = constraints.and_then(|constraints| constraints.ok()?.refusal());
-        for cause in refusal.into_iter().chain(self.host.stop().err()) {
+        for cause in refusal.into_iter().chain(stopped.err()) {
             self.fail(&cause);
         }
     }
@@ -216,15 +169,19 @@ impl Hosted {
     /// Reports an error, and returns g2g's for it.
     pub(crate) fn fail(&self, cause: &Error) -> G2gError {
         if cause.kind() != ErrorKind::Exiting {
-            report(&self.identity, cause);
+            self.bus.fail(cause);
         }
         failure::code(cause)
     }
 
+    pub(crate) fn check<T>(&self, result: Result<T>) -> Result<T, G2gError> {
+        result.map_err(|cause| self.fail(&cause))
+    }
+
     /// Says once that boxes are being lost, and why.
-    pub(crate) fn note_stale(&self, detections: usize) {
-        if detections > 0 && !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed) {
-            g2g_warn!(self.identity.lock().clone(), "{STALE_WARNING}");
+    pub(crate) fn warn_of_stale_boxes(&self) {
+        if !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed) {
+            g2g_warn!(self.bus.identity(), "{STALE_WARNING}");
         }
     }
 }

@@ -65,7 +65,7 @@ impl Hosted {
     /// A bad value changes nothing. g2g's error has no text, so the reason is logged.
     pub(crate) fn set_property(&self, name: &str, value: PropValue) -> Result<(), PropError> {
         self.set(name, property_specs::from_g2g(value)).map_err(|cause| {
-            g2g_error!(self.identity.lock().clone(), "{cause}");
+            g2g_error!(self.bus.identity(), "{cause}");
             match self.owner(name) {
                 Some(Owner::Class(name)) => match self.class_property(name) {
                     Some(property) if property.writable => PropError::Value,
@@ -83,7 +83,7 @@ impl Hosted {
 
     pub(crate) fn get_property(&self, name: &str) -> Option<PropValue> {
         if name == input_probe::PROPERTY {
-            self.has_crew().then(|| self.signal.offer());
+            self.has_workers().then(|| self.input_signal.offer());
             return None;
         }
         let plain = |value| property_specs::to_g2g(value, &Kind::Str);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use g2g_core::{Frame, FrameTiming};
 use pyml_media::Utf8Carry;
 
-use crate::memory::input::system;
+use crate::memory::output::system;
 
 #[derive(Default)]
 pub(crate) struct Utf8Joiner(Utf8Carry);

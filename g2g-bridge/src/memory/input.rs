@@ -1,48 +1,83 @@
-//! Lends a g2g frame's memory to the core, and wraps the memory that it gives back.
+//! An input frame, while the driver has it.
 
-use std::ffi::c_void;
 use std::sync::Arc;
 
 use g2g_core::meta::PlaneLayout;
-use g2g_core::{FrameMetaSet, FrameTiming, MemoryDomain, SystemSlice};
+use g2g_core::{Frame, FrameMetaSet, FrameTiming, MemoryDomain};
 use parking_lot::Mutex;
 use pyml_media::cuda::Device;
-use pyml_media::{Data, Error, Format, Owner, Plane, Result, Timing, View, error};
+use pyml_media::{Analytics, Error, Format, Owner, Plane, Result, Timing, View, error};
 
 use super::device;
+use super::output::system;
+use crate::caps::stream::{StreamCaps, is_on_device};
+use crate::meta;
 
-pub(crate) struct InputMemory<'a> {
-    pub(crate) memory: &'a mut MemoryDomain,
-    pub(crate) meta: &'a FrameMetaSet,
-    pub(crate) format: &'a Format,
-    pub(crate) goes_on: bool,
-    /// Why a frame that Python kept could not be copied, and so cannot go on.
-    pub(crate) lost: Option<Error>,
+/// Outputs take times and metas from it while a hook still has its memory.
+pub(crate) struct InputFrame {
+    held: Mutex<Held>,
+    pub(crate) caps: Arc<StreamCaps>,
+    pub(crate) timing: FrameTiming,
+    pub(crate) on_device: bool,
+    /// What its metas say, less any detections that a crop has made stale.
+    pub(crate) analytics: Option<Arc<Analytics>>,
+    pub(crate) has_stale: bool,
+    /// Whether it may be pushed downstream after the call.
+    may_forward: bool,
+}
+
+struct Held {
+    frame: Frame,
+    /// Why a frame that Python kept could not be copied, and so cannot be pushed.
+    lost: Option<Error>,
 }
 
 pub(crate) fn timing(timing: &FrameTiming) -> Timing {
     Timing { pts: timing.pts(), duration: Some(timing.duration_ns).filter(|length| *length > 0) }
 }
 
-impl InputMemory<'_> {
-    fn copy(&self) -> Result<MemoryDomain> {
-        let MemoryDomain::Cuda(buffer) = &*self.memory else {
-            return Ok(system(self.memory.as_system_slice().unwrap_or_default().into()));
-        };
-        let size = self.format.geometry().map(|geometry| geometry.size).unwrap_or_default();
-        // SAFETY: the view holds as long as `buffer`.
-        unsafe { device::copy(&device::view(buffer, self.format)?, size) }
+impl InputFrame {
+    /// Reads the frame's analytics too.
+    pub(crate) fn new(frame: Frame, caps: Arc<StreamCaps>, may_forward: bool) -> Self {
+        let on_device = is_on_device(&frame.domain);
+        let (analytics, stale) = meta::read(&frame.meta, caps.format.geometry());
+        let (timing, held) = (frame.timing, Mutex::new(Held { frame, lost: None }));
+        Self { held, caps, timing, on_device, analytics, has_stale: stale > 0, may_forward }
     }
 
-    fn view(&self, address: usize, len: usize) -> Result<View> {
-        let Some(video) = self.format.video() else {
+    pub(crate) fn format(&self) -> &Arc<Format> {
+        self.caps.format_in(self.on_device)
+    }
+
+    pub(crate) fn metas(&self) -> FrameMetaSet {
+        self.held.lock().frame.meta.clone()
+    }
+
+    /// The frame to push, whose memory is a copy if Python kept the original.
+    pub(crate) fn take(&self) -> Result<Frame> {
+        let Held { frame, lost } = &mut *self.held.lock();
+        let empty = Frame::new(system(Box::default()), self.timing, 0);
+        lost.take().map_or_else(|| Ok(std::mem::replace(frame, empty)), Err)
+    }
+
+    fn copy(&self, memory: &MemoryDomain) -> Result<MemoryDomain> {
+        let MemoryDomain::Cuda(buffer) = memory else {
+            return Ok(system(memory.as_system_slice().unwrap_or_default().into()));
+        };
+        let size = self.format().geometry().map(|geometry| geometry.size).unwrap_or_default();
+        // SAFETY: the view holds as long as `buffer`.
+        unsafe { device::copy(&device::view(buffer, self.format())?, size) }
+    }
+
+    fn view(&self, meta: &FrameMetaSet, address: usize, len: usize) -> Result<View> {
+        let Some(video) = self.format().video() else {
             // An empty slice's address is not aligned for every type of sample.
             return Ok(View::flat(address.max(align_of::<u64>()), len));
         };
-        let caps = &self.format.caps;
+        let caps = &self.format().caps;
         let pixel = video.pixel.ok_or_else(|| error!(Memory, "cannot map a frame as {caps}"))?;
         let mut view = View::tight(address, pixel.shapes(video.geometry.size));
-        if let Some(layout) = self.meta.get::<PlaneLayout>() {
+        if let Some(layout) = meta.get::<PlaneLayout>() {
             view = View::new(view.planes().iter().enumerate().map(|(index, tight)| {
                 layout.plane(index).map_or(*tight, |plane| Plane {
                     address: address.saturating_add(plane.offset),
@@ -66,17 +101,17 @@ impl InputMemory<'_> {
 
 // SAFETY: the bytes are on the heap or a device, so they stay where they are when
 // `surrender` moves their holder. Shared bytes are copied before they are written.
-unsafe impl pyml_media::Buffer for InputMemory<'_> {
-    fn map(&mut self, writable: bool) -> Result<View> {
-        if let MemoryDomain::SystemView(strided) = self.memory {
-            *self.memory = system(strided.materialize());
+unsafe impl pyml_media::Buffer for InputFrame {
+    fn map(&self, writable: bool) -> Result<View> {
+        let Frame { domain: memory, meta, .. } = &mut self.held.lock().frame;
+        if let MemoryDomain::SystemView(strided) = memory {
+            *memory = system(strided.materialize());
         }
-        if matches!(self.memory, MemoryDomain::Cuda(buffer) if writable && device::is_shared(buffer))
-        {
-            *self.memory = self.copy()?;
+        if matches!(memory, MemoryDomain::Cuda(buffer) if writable && device::is_shared(buffer)) {
+            *memory = self.copy(memory)?;
         }
-        let (address, len) = match &mut *self.memory {
-            MemoryDomain::Cuda(buffer) => return device::view(buffer, self.format),
+        let (address, len) = match &mut *memory {
+            MemoryDomain::Cuda(buffer) => return device::view(buffer, self.format()),
             MemoryDomain::System(slice) if writable => {
                 let bytes = slice.as_mut_slice();
                 (bytes.as_mut_ptr() as usize, bytes.len())
@@ -92,110 +127,32 @@ unsafe impl pyml_media::Buffer for InputMemory<'_> {
                 ));
             }
         };
-        self.view(address, len)
+        self.view(meta, address, len)
     }
 
     fn device(&self) -> Option<Device> {
-        match &*self.memory {
+        match &self.held.lock().frame.domain {
             MemoryDomain::Cuda(buffer) => Some(device::of(buffer)),
             _ => None,
         }
     }
 
     fn is_shared(&self) -> bool {
-        match &*self.memory {
+        match &self.held.lock().frame.domain {
             MemoryDomain::System(slice) => !slice.is_uniquely_held(),
             MemoryDomain::Cuda(buffer) => device::is_shared(buffer),
             _ => true,
         }
     }
 
-    fn surrender(&mut self) -> Owner {
-        let copy = self.goes_on.then(|| self.copy().map_err(|cause| self.lost = Some(cause)).ok());
-        let copy = copy.flatten().unwrap_or_else(|| system(Box::default()));
-        Box::new(std::mem::replace(self.memory, copy))
+    fn surrender(&self) -> Owner {
+        let Held { frame, lost } = &mut *self.held.lock();
+        let copy = self
+            .may_forward
+            .then(|| self.copy(&frame.domain).map_err(|cause| *lost = Some(cause)).ok());
+        Box::new(std::mem::replace(
+            &mut frame.domain,
+            copy.flatten().unwrap_or_else(|| system(Box::default())),
+        ))
     }
-}
-
-/// A frame's memory, while a worker has it.
-#[derive(Clone)]
-pub(crate) struct Shared(Arc<Mutex<Held>>);
-
-struct Held {
-    memory: MemoryDomain,
-    meta: FrameMetaSet,
-    format: Arc<Format>,
-    goes_on: bool,
-    lost: Option<Error>,
-}
-
-impl Shared {
-    pub(crate) fn new(lent: InputMemory, format: Arc<Format>) -> Self {
-        let memory = std::mem::replace(lent.memory, system(Box::default()));
-        let (meta, goes_on) = (lent.meta.clone(), lent.goes_on);
-        Self(Arc::new(Mutex::new(Held { memory, meta, format, goes_on, lost: None })))
-    }
-
-    fn with<T>(&self, work: impl FnOnce(&mut InputMemory) -> T) -> T {
-        let Held { memory, meta, format, goes_on, lost } = &mut *self.0.lock();
-        let mut lent = InputMemory { memory, meta, format, goes_on: *goes_on, lost: lost.take() };
-        let outcome = work(&mut lent);
-        *lost = lent.lost;
-        outcome
-    }
-
-    /// The memory that goes on.
-    pub(crate) fn take(self) -> Result<MemoryDomain> {
-        self.with(|lent| {
-            lent.lost.take().map_or(Ok(std::mem::replace(lent.memory, system(Box::default()))), Err)
-        })
-    }
-}
-
-// SAFETY: as for `InputMemory`. The memory is taken back only when the worker has finished with it.
-unsafe impl pyml_media::Buffer for Shared {
-    fn map(&mut self, writable: bool) -> Result<View> {
-        self.with(|lent| lent.map(writable))
-    }
-
-    fn device(&self) -> Option<Device> {
-        self.with(|lent| lent.device())
-    }
-
-    fn is_shared(&self) -> bool {
-        self.with(|lent| lent.is_shared())
-    }
-
-    fn surrender(&mut self) -> Owner {
-        self.with(|lent| lent.surrender())
-    }
-}
-
-pub(crate) fn system(bytes: Box<[u8]>) -> MemoryDomain {
-    MemoryDomain::System(SystemSlice::from_boxed(bytes))
-}
-
-/// A class's output in system memory, with tight rows. It is copied only if it must be.
-pub(crate) fn adopt(mut data: Data) -> Result<MemoryDomain> {
-    unsafe extern "C" fn free(owner: *mut c_void) {
-        // SAFETY: g2g calls this once, with the box from below.
-        drop(unsafe { Box::from_raw(owner.cast::<Owner>()) });
-    }
-    let view = *data.view();
-    if data.as_mut_slice().is_some() {
-        let owner = Box::into_raw(Box::new(data.into_owner())).cast();
-        // SAFETY: the view is one run of bytes, holds until `free`, and is nobody else's.
-        return Ok(MemoryDomain::System(unsafe {
-            SystemSlice::from_foreign_exclusive(
-                view.address() as _,
-                view.bytes(),
-                Some(free),
-                owner,
-            )
-        }));
-    }
-    let mut bytes = vec![0; view.bytes()].into_boxed_slice();
-    // SAFETY: the view holds as long as `data`, and the target is new.
-    unsafe { view.copy_to(&View::tight(bytes.as_mut_ptr() as usize, view.shapes())) }?;
-    Ok(system(bytes))
 }

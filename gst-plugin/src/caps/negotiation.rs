@@ -1,6 +1,5 @@
 //! Answers caps queries from a class's contract, and chooses the output's caps.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
 use gst::CapsIntersectMode::First;
@@ -9,9 +8,8 @@ use pyml_host::Contract;
 use pyml_media::caps::{self, RAW_VIDEO, Structure};
 use pyml_media::{Error, Result, error};
 
+use super::batch;
 use super::stream::StreamCaps;
-use crate::elements::batch;
-use crate::elements::hosted::Hosted;
 use crate::memory::cuda;
 
 const SIZE_FIELDS: [&str; 2] = ["width", "height"];
@@ -25,12 +23,7 @@ pub(crate) struct ElementCaps {
 
 impl ElementCaps {
     pub(crate) fn new(contract: Arc<Contract>) -> Result<Self> {
-        let parse = |structures: &[Structure]| {
-            let text = caps::join(structures);
-            text.parse::<gst::Caps>().map_err(|_| {
-                error!(Caps, "{}: GStreamer cannot read the caps {text:?}", contract.class)
-            })
-        };
+        let parse = |structures: &[Structure]| parse(&contract, structures);
         Ok(Self {
             input: parse(&contract.input)?,
             output: contract.output.as_deref().map(parse).transpose()?,
@@ -101,7 +94,7 @@ impl ElementCaps {
         StreamCaps::new(caps)
     }
 
-    fn refusal(&self, caps: &gst::CapsRef) -> Error {
+    pub(crate) fn refusal(&self, caps: &gst::CapsRef) -> Error {
         self.contract.refusal(&caps.to_string())
     }
 
@@ -110,7 +103,7 @@ impl ElementCaps {
         self.contract.unwanted(&caps.to_string(), &src.peer_query_caps(None).to_string())
     }
 
-    /// The output's stream. A picture's size stays open if the class can choose it.
+    /// The output's stream. A video frame's size stays open if the class can choose it.
     pub(crate) fn choose_output(
         &self,
         src: &gst::Pad,
@@ -126,70 +119,37 @@ impl ElementCaps {
                 ));
             }
         };
-        let mut caps = declared.intersect_with_mode(&src.peer_query_caps(Some(declared)), First);
+        let wanted = declared.intersect_with_mode(&src.peer_query_caps(Some(declared)), First);
         // Where there is a choice, stay in the input's memory. A source uses a GPU if it can.
         let on_device = input.map_or_else(
             || self.contract.uses_cuda() && cuda::check().is_ok(),
             |input| input.pool.is_some(),
         );
-        let place = caps
-            .iter_with_features()
-            .position(|(_, features)| features.contains(caps::CUDA_MEMORY) == on_device)
-            .unwrap_or(0);
-        if caps.is_empty() {
-            return Err(self.unwanted(src, declared));
-        }
-        (0..place).for_each(|_| caps.make_mut().remove_structure(0));
-        caps.truncate();
-
-        let chosen = caps.make_mut().structure_mut(0).expect("not empty");
-        let inherited = input
-            .and_then(|input| input.caps.structure(0))
-            .filter(|input| input.name() == chosen.name());
-        if let Some(input) = inherited {
-            for (field, tie) in self.contract.inherited_fields() {
-                let applies = tie.is_none_or(|tie| match (chosen.value(tie), input.value(tie)) {
-                    (Ok(ours), Ok(theirs)) => ours.compare(theirs).is_some_and(Ordering::is_eq),
-                    (ours, theirs) => ours.is_err() && theirs.is_err(),
-                });
-                if let (Ok(value), true) = (input.value(field), applies) {
-                    prefer(chosen, field, value);
-                }
+        let candidates =
+            if wanted.is_empty() { Vec::new() } else { caps::parse(&wanted.to_string())? };
+        let input = input.map(|input| caps::first(&input.caps.to_string())).transpose()?;
+        let chosen = self.contract.choose_output(candidates, input.as_ref(), on_device);
+        let mut chosen = chosen.ok_or_else(|| self.unwanted(src, declared))?;
+        // GStreamer's video caps are not complete without these.
+        for (field, value) in [("pixel-aspect-ratio", "1/1"), ("framerate", "0/1")] {
+            if chosen.name == RAW_VIDEO && chosen.get(field).is_none() {
+                chosen.set(field, value);
             }
         }
-        self.prefer_defaults(chosen, input.is_none());
-        if chosen.name() == RAW_VIDEO {
-            prefer(chosen, "pixel-aspect-ratio", &gst::Fraction::new(1, 1).to_send_value());
-            if !chosen.has_field("framerate") {
-                chosen.set("framerate", gst::Fraction::new(0, 1));
-            }
-            if SIZE_FIELDS.iter().any(|field| chosen.get::<i32>(*field).is_err()) {
-                chosen.remove_fields(SIZE_FIELDS);
-            }
-        }
+        let mut caps = parse(&self.contract, &[chosen])?;
         caps.fixate();
         StreamCaps::new(caps)
     }
+}
 
-    /// Settles what nobody has an opinion on. A filter needs that only for sound: its pictures
-    /// can do without a rate, and of a real choice it gets the first.
-    fn prefer_defaults(&self, chosen: &mut gst::StructureRef, is_source: bool) {
-        let defaults: gst::Caps = self.contract.output_defaults().parse().expect("constant caps");
-        let Some(default) = defaults.iter().find(|default| default.name() == chosen.name()) else {
-            return;
-        };
-        for (field, value) in default.iter() {
-            let is_open = !chosen.has_field(field)
-                || chosen.get::<gst::IntRange<i32>>(field).is_ok_and(|range| range.min() <= 1);
-            if is_source || (is_open && chosen.name() == caps::RAW_AUDIO) {
-                prefer(chosen, field, value);
-            }
-        }
-    }
+fn parse(contract: &Contract, structures: &[Structure]) -> Result<gst::Caps> {
+    let text = caps::join(structures);
+    text.parse()
+        .map_err(|_| error!(Caps, "{}: GStreamer cannot read the caps {text:?}", contract.class))
 }
 
 /// `input` at the sizes and rates that are `wanted` of an output which leaves them open.
-/// Most classes that change a picture's format keep those.
+/// Most classes that change a frame's format keep those.
 fn suited_to(input: &gst::CapsRef, wanted: &gst::CapsRef, declared: &gst::CapsRef) -> gst::Caps {
     let mut shapes = gst::Caps::new_empty();
     for structure in wanted.iter().filter(|structure| structure.name() == RAW_VIDEO) {
@@ -209,13 +169,6 @@ fn suited_to(input: &gst::CapsRef, wanted: &gst::CapsRef, declared: &gst::CapsRe
     shapes.intersect_with_mode(input, First)
 }
 
-/// Sets a field to `value` if it is absent or allows that.
-fn prefer(structure: &mut gst::StructureRef, field: &str, value: &gst::glib::SendValue) {
-    if structure.value(field).ok().is_none_or(|allowed| allowed.intersect(value).is_some()) {
-        structure.set_value(field, value.clone());
-    }
-}
-
 /// `caps` within `filter`, in our order of preference.
 pub(crate) fn narrowed(caps: gst::Caps, filter: Option<&gst::CapsRef>) -> gst::Caps {
     match filter {
@@ -232,28 +185,7 @@ pub(crate) fn without_size(caps: &gst::CapsRef) -> gst::Caps {
     caps
 }
 
-/// Answers whether `pad` takes some caps. If upstream has settled on caps that
-/// it does not, this is the only chance to say so: the event will never arrive.
-pub(crate) fn answer_accept_caps(
-    hosted: &Hosted,
-    pad: &gst::Pad,
-    query: &mut gst::query::AcceptCaps,
-) -> bool {
-    let refusal = hosted.terms().filter(|terms| !query.caps().can_intersect(&terms.input));
-    if let Some(terms) = &refusal
-        && pad
-            .peer()
-            .and_then(|peer| peer.current_caps())
-            .is_some_and(|settled| *settled == *query.caps())
-    {
-        // The caps event's own failure ends the stream.
-        let _ = hosted.fail(&terms.refusal(query.caps()));
-    }
-    query.set_result(refusal.is_none());
-    true
-}
-
-/// Has upstream cut its pictures, and not just mark the part that counts.
+/// Has upstream crop its frames, and not just mark the part that counts.
 pub(crate) fn refuse_crop_meta(query: &mut gst::query::Allocation) {
     while let Some(index) = query.find_allocation_meta::<gst_video::VideoCropMeta>() {
         query.remove_nth_allocation_meta(index);

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pyml_media::{Format, Result, Size, error};
 
-use crate::elements::batch;
+use super::batch;
 use crate::memory::cuda;
 
 pub(crate) fn format(caps: &gst::Caps) -> Result<Format> {
@@ -14,21 +15,18 @@ pub(crate) fn format(caps: &gst::Caps) -> Result<Format> {
 pub(crate) struct StreamCaps {
     pub(crate) caps: gst::Caps,
     pub(crate) format: Arc<Format>,
-    /// For pictures of a known size that a class can be shown.
+    /// For frames of a known size that a class can be shown.
     pub(crate) video: Option<gst_video::VideoInfo>,
-    /// For a class's own pictures, if the stream is in CUDA memory.
+    /// For a class's own frames, if the stream is in CUDA memory.
     pub(crate) pool: Option<cuda::Pool>,
     /// Whether its buffers are [batches](crate::elements::batch) of other streams' frames.
     pub(crate) is_batch: bool,
-    original: Option<Arc<Self>>,
+    /// The last result of [`sized`](Self::sized).
+    resized: Mutex<Option<Arc<Self>>>,
 }
 
 impl StreamCaps {
     pub(crate) fn new(caps: gst::Caps) -> Result<Arc<Self>> {
-        Self::derive(caps, None)
-    }
-
-    fn derive(caps: gst::Caps, original: Option<Arc<Self>>) -> Result<Arc<Self>> {
         let format = Arc::new(format(&caps)?);
         let is_shown = format
             .video()
@@ -37,10 +35,10 @@ impl StreamCaps {
         let video = video.map_err(|_| error!(Caps, "{caps} is not a complete video format"))?;
         let pool = format.in_cuda_memory().then(cuda::Pool::default);
         let is_batch = batch::is_named_by(&caps);
-        Ok(Arc::new(Self { caps, format, video, pool, is_batch, original }))
+        Ok(Arc::new(Self { caps, format, video, pool, is_batch, resized: Mutex::new(None) }))
     }
 
-    /// A picture's size, which is zero while an output leaves it to the class.
+    /// A video frame's size, which is zero while an output leaves it to the class.
     pub(crate) fn size(&self) -> Option<Size> {
         self.format.geometry().map(|geometry| geometry.size)
     }
@@ -54,20 +52,18 @@ impl StreamCaps {
         self.size() != Some(Size::default())
     }
 
-    /// Whether this is `usual`, or was made from it by [`sized`](Self::sized).
-    pub(crate) fn is_resized(&self, usual: &Arc<Self>) -> bool {
-        std::ptr::eq(self, &**usual)
-            || self.original.as_ref().is_some_and(|original| Arc::ptr_eq(original, usual))
-    }
-
-    /// The same stream, or one like it for pictures of another size.
+    /// The same stream, or one like it for frames of another size.
     pub(crate) fn sized(self: &Arc<Self>, size: Option<Size>) -> Result<Arc<Self>> {
         let Some(size) = size.filter(|size| self.size() != Some(*size)) else {
             return Ok(self.clone());
         };
+        let mut resized = self.resized.lock();
+        if let Some(known) = resized.as_ref().filter(|known| known.size() == Some(size)) {
+            return Ok(known.clone());
+        }
         let mut caps = self.caps.clone();
         caps.make_mut().set("width", size.width as i32);
         caps.make_mut().set("height", size.height as i32);
-        Self::derive(caps, Some(self.original.as_ref().unwrap_or(self).clone()))
+        Ok(resized.insert(Self::new(caps)?).clone())
     }
 }

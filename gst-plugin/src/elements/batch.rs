@@ -1,29 +1,18 @@
 //! What travels between `streammux` and `streamdemux`.
 //!
-//! A batch is an empty buffer whose meta holds the streams' own buffers. Its caps
-//! are no picture's, so an element that would misread it cannot be linked.
+//! A batch is an empty buffer whose meta holds the streams' own buffers.
 
 use std::sync::{Arc, LazyLock};
 
 use gst::glib;
 use gst::meta::CustomMeta;
-use gst::prelude::*;
 use pyml_media::Timing;
 
-use super::fan_in::TimeSegment;
+use super::pads::TimeSegment;
 use crate::caps::stream::StreamCaps;
 use crate::memory::output;
 
-const MEDIA_TYPE: &str = "multistream/x-pyml-batch";
-const STREAM_CAPS_QUERY: &str = "pyml-stream-caps";
 const STREAM_EVENT: &str = "pyml-stream-event";
-
-pub(crate) static CAPS: LazyLock<gst::Caps> =
-    LazyLock::new(|| gst::Caps::new_empty_simple(MEDIA_TYPE));
-
-/// What a stream in a batch can be.
-pub(crate) static STREAM_CAPS: LazyLock<gst::Caps> =
-    LazyLock::new(|| "video/x-raw; video/x-raw(ANY)".parse().expect("constant caps"));
 
 static META: LazyLock<&str> = LazyLock::new(|| {
     let name = "GstPymlBatchMeta";
@@ -31,20 +20,16 @@ static META: LazyLock<&str> = LazyLock::new(|| {
     name
 });
 
-pub(crate) fn is_named_by(caps: &gst::CapsRef) -> bool {
-    caps.size() == 1 && caps.iter().all(|structure| structure.name() == MEDIA_TYPE)
-}
-
 /// All that a stream's events have said so far. Every slot has it, so that a
 /// batch that is lost, as in a leaky queue, takes only its frames with it.
 #[derive(Clone)]
 pub(crate) struct StreamInfo {
     /// The number of the muxer's input.
     pub(crate) index: usize,
-    pub(crate) stream: Arc<StreamCaps>,
+    pub(crate) caps: Arc<StreamCaps>,
     pub(crate) segment: TimeSegment,
     /// Its stream-start, and its other sticky events.
-    pub(crate) preamble: Arc<[gst::Event]>,
+    pub(crate) sticky_events: Arc<[gst::Event]>,
 }
 
 #[derive(Clone)]
@@ -80,26 +65,6 @@ impl Batch {
             || pyml_media::error!(Memory, "a batch has lost its frames since streammux made it");
         Ok(Self { timing: output::timing(&carrier), ..batch.ok_or_else(lost)? })
     }
-}
-
-/// The part of `caps` that stream `index` may have, for all that is downstream of `src`.
-pub(crate) fn query_caps(src: &gst::Pad, index: usize, caps: &gst::Caps) -> gst::Caps {
-    let question = gst::Structure::builder(STREAM_CAPS_QUERY).field("index", index as u64);
-    let mut query = gst::query::Custom::new(question.field("caps", caps).build());
-    let answer = src.peer_query(&mut query).then(|| query.structure()?.get("caps").ok());
-    answer.flatten().unwrap_or_else(|| caps.clone())
-}
-
-/// If the query is that of [`query_caps`], has `narrow` answer it and returns `true`.
-pub(crate) fn answer_caps(
-    query: &mut gst::QueryRef,
-    narrow: impl FnOnce(usize, gst::Caps) -> gst::Caps,
-) -> bool {
-    let question = query.structure().filter(|question| question.has_name(STREAM_CAPS_QUERY));
-    let asked = question.and_then(|it| it.get::<u64>("index").ok().zip(it.get("caps").ok()));
-    let Some((index, caps)) = asked else { return false };
-    query.structure_mut().set("caps", narrow(index as usize, caps));
-    true
 }
 
 /// Wraps an upstream event that concerns one stream alone.

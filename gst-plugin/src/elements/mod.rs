@@ -4,6 +4,8 @@ pub(crate) mod batch;
 pub(crate) mod companions;
 pub(crate) mod fan_in;
 pub(crate) mod hosted;
+pub(crate) mod pads;
 pub(crate) mod sink;
 pub(crate) mod source;
 pub(crate) mod transform;
+pub(crate) mod utf8;

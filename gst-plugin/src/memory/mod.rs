@@ -2,4 +2,5 @@
 
 pub(crate) mod cuda;
 pub(crate) mod input;
+mod mapped;
 pub(crate) mod output;

@@ -1,10 +1,10 @@
 //! Makes the buffers that go downstream.
 
-use pyml_media::{Data, Output, Result, Timing, View, error};
+use pyml_host::Output;
+use pyml_media::{Data, Result, Timing, View, error};
 
-use super::input::Mapped;
+use super::mapped::Mapped;
 use crate::caps::stream::StreamCaps;
-use crate::elements::hosted::Hosted;
 use crate::meta;
 
 /// Memory that only this can reach.
@@ -34,11 +34,11 @@ pub(crate) fn gap_event(timing: Timing) -> Option<gst::Event> {
 
 /// A class's output as a buffer in the usual layout of `stream`.
 pub(crate) fn from_output(
-    hosted: &Hosted,
+    element: &gst::glib::WeakRef<gst::Element>,
     output: Output,
     stream: &StreamCaps,
 ) -> Result<gst::Buffer> {
-    let Output { mut data, timing, analytics, .. } = output;
+    let Output { mut data, timing, analytics, discont, .. } = output;
     let len = stream.video.as_ref().map_or(data.view().bytes(), gst_video::VideoInfo::size);
     let mut buffer = if len == 0 {
         gst::Buffer::new()
@@ -47,7 +47,7 @@ pub(crate) fn from_output(
         // SAFETY: the view holds as long as `data`.
         unsafe {
             fill(
-                pool.acquire(hosted.element().as_ref(), ordinal, &stream.caps, len)?,
+                pool.acquire(element.upgrade().as_ref(), ordinal, &stream.caps, len)?,
                 data.view(),
                 stream,
             )
@@ -61,6 +61,9 @@ pub(crate) fn from_output(
     let fresh = buffer.make_mut();
     fresh.set_pts(clock_time(timing.pts));
     fresh.set_duration(clock_time(timing.duration));
+    if discont {
+        fresh.set_flags(gst::BufferFlags::DISCONT);
+    }
     meta::write(fresh, analytics);
     Ok(buffer)
 }
@@ -89,7 +92,7 @@ unsafe fn fill(buffer: gst::Buffer, view: &View, stream: &StreamCaps) -> Result<
     Ok(target.take_buffer().expect("just made"))
 }
 
-/// Whether only an element that reads video metas would find the picture's rows.
+/// Whether only an element that reads video metas would find the frame's rows.
 pub(crate) fn has_own_layout(buffer: &gst::BufferRef, stream: &StreamCaps) -> bool {
     let metas = stream
         .video
@@ -101,7 +104,7 @@ pub(crate) fn has_own_layout(buffer: &gst::BufferRef, stream: &StreamCaps) -> bo
     })
 }
 
-/// The same picture in the usual layout of `stream`.
+/// The same frame in the usual layout of `stream`.
 pub(crate) fn repack(buffer: gst::Buffer, stream: &StreamCaps) -> Result<gst::Buffer> {
     let mut source = Mapped::new(buffer.clone());
     let len = stream.video.as_ref().map_or(0, gst_video::VideoInfo::size);

@@ -13,17 +13,15 @@ use pyml_catalogue::{Entry, Role};
 use pyml_host::{Contract, Setting, TEXT_CAPS};
 use pyml_media::Pad;
 
-use crate::caps::negotiation;
+use crate::caps::{batch, negotiation};
 use crate::elements::hosted::properties::{self, Slot};
-use crate::elements::{batch, sink, source, transform};
+use crate::elements::{hosted, sink, source, transform};
 use crate::subtype;
-
-const QUARK: &str = "pyml-element-class";
 
 pub(crate) struct ElementClass {
     name: String,
-    pub(crate) role: Role,
-    pub(crate) entry: Option<Arc<Entry>>,
+    role: Role,
+    entry: Option<Arc<Entry>>,
     input: gst::Caps,
     output: gst::Caps,
 }
@@ -48,33 +46,17 @@ impl ElementClass {
     /// An element whose caps make no sense takes any, and says why when it starts.
     pub(crate) fn named(entry: Arc<Entry>) -> Self {
         let mut element_class = Self::generic(entry.description.class.role);
-        if let Ok(terms) = Contract::of(&entry.description.class)
+        if let Ok(caps) = Contract::of(&entry.description.class)
             .and_then(|contract| negotiation::ElementCaps::new(contract.into()))
         {
             let is_filter = matches!(element_class.role, Role::Transform | Role::Aggregator);
-            element_class.input = terms.input.clone();
-            if is_filter && terms.suits_batches() {
+            element_class.input = caps.input.clone();
+            if is_filter && caps.suits_batches() {
                 element_class.input.merge(batch::CAPS.clone());
             }
-            element_class.output = terms.output.unwrap_or_else(|| element_class.input.clone());
+            element_class.output = caps.output.unwrap_or_else(|| element_class.input.clone());
         }
         Self { name: entry.name.clone(), entry: Some(entry), ..element_class }
-    }
-
-    /// The element class that an element's type, or an ancestor of it, was made from.
-    pub(crate) fn of(type_: glib::Type) -> &'static Self {
-        let stored = std::iter::successors(Some(type_), |type_| type_.parent()).find_map(|type_| {
-            // SAFETY: only `register` stores under this key, and it stores a leaked element class.
-            unsafe {
-                glib::gobject_ffi::g_type_get_qdata(
-                    type_.into_glib(),
-                    glib::Quark::from_str(QUARK).into_glib(),
-                )
-                .cast::<Self>()
-                .as_ref()
-            }
-        });
-        stored.expect("the base types are abstract")
     }
 
     pub(crate) fn register(self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
@@ -89,14 +71,7 @@ impl ElementClass {
             unsafe { this.describe(class.cast()) };
             properties::install(class, this.slots());
         });
-        // SAFETY: the element class lives for ever, as the type does.
-        unsafe {
-            glib::gobject_ffi::g_type_set_qdata(
-                type_.into_glib(),
-                glib::Quark::from_str(QUARK).into_glib(),
-                std::ptr::from_ref(this).cast_mut().cast(),
-            )
-        };
+        hosted::declare(type_, (this.role, this.entry.clone()));
         gst::Element::register(Some(plugin), &this.name, gst::Rank::NONE, type_)
     }
 

@@ -4,21 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use pyml_catalogue::{self, ClassSpec, Entry, PropertySpec, Value};
-use pyml_media::{Result, error};
+use pyml_media::{Analytics, Result, error};
 
 use super::Host;
 use crate::runtime::Class;
 use crate::settings::Settings;
 use crate::settings::values::Values;
-use crate::{Contract, Setting, loader};
+use crate::{Contract, Setting, loader, log};
 
 /// Where `draw-label` comes among the class's properties.
 const DRAW_LABEL_PLACE: usize = usize::MAX;
 
 #[derive(Default)]
-pub(super) struct Config {
-    pub(super) settings: Settings,
-    pub(super) values: Values,
+pub(crate) struct Config {
+    settings: Settings,
+    pub(crate) values: Values,
     /// A failure is kept until `check` reports it, so that the import runs once.
     pub(super) class: Option<Result<Arc<dyn Class>>>,
     properties: Option<Arc<[PropertySpec]>>,
@@ -42,11 +42,20 @@ impl Host {
         self.config.lock().settings.flag(setting)
     }
 
+    /// Whether `only-on` keeps a call with these analytics from the class.
+    pub(crate) fn bypasses<'a>(&self, mut found: impl Iterator<Item = &'a Arc<Analytics>>) -> bool {
+        self.has_only_on.load(Ordering::Relaxed) && {
+            let config = self.config.lock();
+            let name = config.settings.text(Setting::OnlyOn);
+            name.is_some_and(|name| !found.any(|analytics| analytics.carries(name)))
+        }
+    }
+
     pub fn set_setting(&self, setting: Setting, value: &Value) -> Result<()> {
         let value = setting.spec().check(value);
         let mut config = self.config.lock();
         if config.contract.is_none() {
-            config.settings.judge(setting, value.as_ref().err());
+            config.settings.record_refusal(setting, value.as_ref().err());
         }
         let value = value?;
         if config.settings.given(setting) == Some(&value) {
@@ -66,7 +75,7 @@ impl Host {
             old = Some(std::mem::replace(&mut *config, Config { settings, ..Config::default() }));
         }
         config.settings.set(setting, value);
-        self.is_choosy.store(config.settings.text(Setting::OnlyOn).is_some(), Ordering::Relaxed);
+        self.has_only_on.store(config.settings.text(Setting::OnlyOn).is_some(), Ordering::Relaxed);
         if let Some(value) = config.settings.given(Setting::DrawLabel).cloned() {
             config.values.accept(DRAW_LABEL_PLACE, Setting::DrawLabel.spec(), value);
         }
@@ -81,7 +90,7 @@ impl Host {
     }
 
     /// The class, which is imported the first time.
-    pub(super) fn class(&self) -> Result<Arc<dyn Class>> {
+    pub(crate) fn class(&self) -> Result<Arc<dyn Class>> {
         let (module, name) = {
             let config = self.config.lock();
             if let Some(class) = &config.class {
@@ -101,19 +110,40 @@ impl Host {
                 "property \"module\" is not set; give a dotted name or the path of a .py file"
             )
         })?;
+        log!(
+            self.bus,
+            Debug,
+            "importing {module} in {}",
+            match loader::interpreter() {
+                Ok(python) =>
+                    format!("{}, chosen from {}", python.executable.display(), python.origin),
+                Err(cause) => format!("no Python: {cause}"),
+            }
+        );
         let class = loader::runtime().and_then(|runtime| {
             runtime.load(&module, name.as_deref(), &pyml_catalogue::folders(&loader::interpreter()))
         });
+        if let Ok(class) = &class {
+            let ClassSpec { name, convention, role, .. } = class.spec();
+            let file = class.import_spec().file.clone().unwrap_or_default();
+            log!(
+                self.bus,
+                Debug,
+                "class {name} in {file:?} is a {role:?} with {convention:?} hooks"
+            );
+        }
         self.config.lock().class = Some(class.clone());
         class
     }
 
-    /// What the class declares. A named element answers without Python.
+    /// What the class declares. A named element answers from its source until it is imported.
     pub fn class_spec(&self) -> Result<ClassSpec> {
-        match &self.entry {
-            Some(entry) => Ok(entry.description.class.clone()),
-            None => Ok(self.class()?.spec().clone()),
-        }
+        let Some(entry) = &self.entry else { return Ok(self.class()?.spec().clone()) };
+        let listed = entry.description.class.clone();
+        let Some(Ok(class)) = self.config.lock().class.clone() else { return Ok(listed) };
+        // ModelPipe states some caps only for gst-python, where an import does not see them.
+        let imported = class.spec().clone();
+        Ok(ClassSpec { input_caps: imported.input_caps.or(listed.input_caps), ..imported })
     }
 
     /// The class's properties. A named element answers without Python.
@@ -207,7 +237,7 @@ impl Host {
         contract.plan.check(class, contract, &values)
     }
 
-    /// For a backend that is certain to lend frames in CUDA memory: fails if the class has no hook for them.
+    /// For a backend that is certain to have frames in CUDA memory: fails if the class has no hook for them.
     pub fn check_cuda_hooks(&self) -> Result<()> {
         self.class()?.check_cuda_hooks()
     }

@@ -29,7 +29,7 @@ impl Host {
     }
 
     /// Takes in any edit. The number changes whenever the class has been replaced.
-    pub(super) fn edition(&self, contract: &Contract) -> u64 {
+    pub(crate) fn edition(&self, contract: &Contract) -> u64 {
         let mut stamps = self.edits.file.lock();
         if !stamps.are_current()
             && let Err(cause) = self.import_again(&mut stamps, contract)
@@ -39,8 +39,8 @@ impl Host {
         self.edits.edition.load(Ordering::Relaxed)
     }
 
-    pub(super) fn reject_edit(&self, cause: &Error) {
-        (self.bus.warn)(&cause.after("the old class runs on"));
+    pub(crate) fn reject_edit(&self, cause: &Error) {
+        self.bus.warn(&cause.after("the old class runs on"));
     }
 
     fn import_again(&self, stamps: &mut Stamps, contract: &Contract) -> Result<()> {
@@ -62,6 +62,7 @@ impl Host {
         self.check_plan(&*new, contract)?;
         let replaced = self.config.lock().class.replace(Ok(new));
         drop(replaced);
+        crate::log!(self.bus, Debug, "imported {} again after an edit", contract.class);
         self.edits.edition.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }

@@ -84,11 +84,11 @@ impl Proxy {
             call,
         };
         let channel = &self.worker.channel;
-        let cargo = match request.call {
+        let payload = match request.call {
             Call::Process { extent, .. } => Some((&channel.frames, extent)),
             _ => None,
         };
-        let answer = channel.sender.send(&request, cargo).and_then(|()| self.replies(emitter));
+        let answer = channel.sender.send(&request, payload).and_then(|()| self.replies(emitter));
         answer.map_err(|cause| self.lose(&cause))
     }
 
@@ -123,7 +123,7 @@ impl Proxy {
     }
 
     /// Only the first frame has results, unless `each` has.
-    fn lend(
+    fn send_frames(
         &mut self,
         frames: &mut [Frame],
         each: bool,
@@ -145,22 +145,22 @@ impl Proxy {
         }
         let extent = self.worker.channel.frames.reserve(len).map_err(|cause| self.lose(&cause))?;
         let (address, copies) = (self.worker.channel.frames.address(), self.setup.copies.clone());
-        let twin = |(view, offset): &(View, usize)| {
+        let shared = |(view, offset): &(View, usize)| {
             copies.fetch_add((view.bytes() > 0).into(), Ordering::Relaxed);
             View::tight(address + offset, view.shapes())
         };
-        for lent in &views {
+        for mapped in &views {
             // SAFETY: the buffer is mapped, and the worker leaves the area alone between calls.
-            unsafe { lent.0.copy_to(&twin(lent)) }?;
+            unsafe { mapped.0.copy_to(&shared(mapped)) }?;
         }
 
         let call = Call::Process { frames: inputs, each, extent };
         let (outcome, effects) = self.call(call, places, Some(emitter))?;
         let outcome = outcome.and_then(|dispositions| {
-            for (place, lent) in views.iter().enumerate() {
+            for (place, mapped) in views.iter().enumerate() {
                 if is_edited(place) && dispositions[place] == Disposition::Forward {
                     // SAFETY: as above, and the buffer is mapped for writing.
-                    unsafe { twin(lent).copy_to(&lent.0) }?;
+                    unsafe { shared(mapped).copy_to(&mapped.0) }?;
                 }
             }
             Ok(dispositions)
@@ -189,7 +189,7 @@ impl Instance for Proxy {
     }
 
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition> {
-        Ok(self.lend(frames, false, emitter)?[0])
+        Ok(self.send_frames(frames, false, emitter)?[0])
     }
 
     fn process_each(
@@ -197,7 +197,7 @@ impl Instance for Proxy {
         frames: &mut [Frame],
         emitter: &mut dyn Emitter,
     ) -> Result<Vec<Disposition>> {
-        self.lend(frames, true, emitter)
+        self.send_frames(frames, true, emitter)
     }
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {

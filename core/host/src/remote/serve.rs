@@ -10,13 +10,12 @@ use std::sync::Arc;
 use memmap2::MmapRaw;
 use pyml_catalogue::{PropertySpec, Value};
 use pyml_media::cuda::Device;
-use pyml_media::{Access, Buffer, Error, Format, Frame, Owner, Result, View, error};
+use pyml_media::{Access, Buffer, Error, Format, Frame, OwnedFrame, Owner, Result, View, error};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::area::{Area, Extent};
 use super::channel::Channel;
 use super::wire::{Call, CallEffects, Emitted, Hello, Input, Reply, Request};
-use crate::Parcel;
 use crate::runtime::{BUILD, Disposition, Emission, Emitter, ImportSpec, Instance, Runtime, Setup};
 
 /// Serves one instance, until the socket closes. `shared` are the files of the
@@ -53,9 +52,9 @@ pub fn serve(
     let mut answer = (Ok(Vec::new()), CallEffects::default());
     loop {
         server.tell_values(&channel)?;
-        let cargo = answer.1.edited.map(|extent| (&channel.frames, extent));
+        let payload = answer.1.edited.map(|extent| (&channel.frames, extent));
         let is_kept = answer.1.is_kept;
-        channel.sender.send(&Reply::Done(answer.0, answer.1), cargo)?;
+        channel.sender.send(&Reply::Done(answer.0, answer.1), payload)?;
         if is_kept {
             channel.frames.retire();
         }
@@ -149,11 +148,11 @@ impl Server {
     ) -> Result<Vec<Disposition>> {
         let before: Vec<_> = inputs.iter().map(|input| input.analytics.clone()).collect();
         let area = &relay.channel.frames;
-        let parcel = |input| {
+        let own = |input| {
             let Input { caps, timing, discont, stream, analytics, offset, shapes } = input;
             let view = View::tight(area.address() + offset, shapes);
-            let buffer = Box::new(Shared { view, map: area.map().clone() });
-            Ok(Parcel {
+            let buffer = Arc::new(SharedFrame { view, map: area.map().clone() });
+            Ok(OwnedFrame {
                 buffer,
                 format: self.formats.get(caps)?,
                 timing,
@@ -162,8 +161,8 @@ impl Server {
                 analytics,
             })
         };
-        let mut parcels = inputs.into_iter().map(parcel).collect::<Result<Vec<_>>>()?;
-        let mut frames: Vec<Frame> = parcels.iter_mut().map(Parcel::frame).collect();
+        let mut owned = inputs.into_iter().map(own).collect::<Result<Vec<_>>>()?;
+        let mut frames: Vec<Frame> = owned.iter_mut().map(OwnedFrame::frame).collect();
         let dispositions = match each {
             true => self.instance.process_each(&mut frames, relay)?,
             false => vec![self.instance.process(&mut frames, relay)?],
@@ -197,14 +196,14 @@ impl Formats {
 }
 
 /// One frame in the area.
-struct Shared {
+struct SharedFrame {
     view: View,
     map: Arc<MmapRaw>,
 }
 
 // SAFETY: the map holds the view. Memory that is surrendered is retired by both ends.
-unsafe impl Buffer for Shared {
-    fn map(&mut self, _: bool) -> Result<View> {
+unsafe impl Buffer for SharedFrame {
+    fn map(&self, _: bool) -> Result<View> {
         Ok(self.view)
     }
 
@@ -212,7 +211,7 @@ unsafe impl Buffer for Shared {
         None
     }
 
-    fn surrender(&mut self) -> Owner {
+    fn surrender(&self) -> Owner {
         Box::new(self.map.clone())
     }
 }

@@ -92,21 +92,6 @@ impl Contract {
         })
     }
 
-    /// What a converted stream takes over from its input, in this order, where the class does
-    /// not say. A field that comes with another is taken only if that one has stayed the same.
-    pub fn inherited_fields(&self) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
-        let sizes: &[_] = if self.resizes { &[] } else { &["width", "height"] };
-        let plain = ["format", "framerate", "pixel-aspect-ratio", "rate", "channels"];
-        let tied = [("channel-mask", Some("channels")), ("colorimetry", Some("format"))];
-        plain.into_iter().chain(sizes.iter().copied()).map(|field| (field, None)).chain(tied)
-    }
-
-    /// What an output has where neither its class, its input nor downstream has an opinion.
-    pub fn output_defaults(&self) -> String {
-        let size = if self.resizes { "" } else { ",width=320,height=240" };
-        format!("video/x-raw,framerate=30/1{size}; audio/x-raw,rate=48000,channels=1; {TEXT_CAPS}")
-    }
-
     /// The error for output caps that downstream does not take.
     pub fn unwanted(&self, given: &str, wanted: &str) -> Error {
         error!(

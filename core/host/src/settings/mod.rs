@@ -1,6 +1,7 @@
 //! The properties of a host, as opposed to those of its class.
 
 pub(crate) mod contract;
+pub(crate) mod output_caps;
 pub(crate) mod plan;
 pub(crate) mod values;
 
@@ -246,8 +247,8 @@ impl Settings {
         self.given[setting as usize] = Some(value);
     }
 
-    /// Notes how the latest value for a stopped element fared.
-    pub(crate) fn judge(&mut self, setting: Setting, refusal: Option<&Error>) {
+    /// Records whether the latest value for a stopped element was refused.
+    pub(crate) fn record_refusal(&mut self, setting: Setting, refusal: Option<&Error>) {
         self.refused.remove(&setting);
         self.refused.extend(refusal.map(|cause| (setting, cause.clone())));
     }

@@ -1,5 +1,6 @@
 //! Where and how an element's hooks are to run, worked out from its settings.
 
+use std::fmt;
 use std::time::Duration;
 
 use pyml_catalogue::{ClassSpec, PropertySpec, Value};
@@ -87,10 +88,10 @@ impl Plan {
         values: &[(PropertySpec, Value)],
     ) -> Result<()> {
         let name = &contract.class;
-        let takes_sound = contract.input.iter().all(|structure| structure.name == RAW_AUDIO);
+        let takes_audio = contract.input.iter().all(|structure| structure.name == RAW_AUDIO);
         let reason = match class.keeps_state(values) {
             Some(true) => Some("keeps state from frame to frame"),
-            None if takes_sound => Some("takes audio, and does not say KEEPS_STATE = False"),
+            None if takes_audio => Some("takes audio, and does not say KEEPS_STATE = False"),
             _ => None,
         };
         if let Some(reason) = reason.filter(|_| self.workers > 1) {
@@ -109,8 +110,8 @@ impl Plan {
         Ok(())
     }
 
-    /// Whether frames are to be [submitted](crate::Host::submit), and their results collected later.
-    pub fn has_crew(&self) -> bool {
+    /// Whether hooks run on workers, and not on the thread that brings the frame.
+    pub fn has_workers(&self) -> bool {
         !matches!(self.executor, Executor::Auto | Executor::Inline)
     }
 
@@ -118,15 +119,28 @@ impl Plan {
         matches!(self.executor, Executor::Process | Executor::Ray)
     }
 
-    /// How many tickets a backend may hold. Half of them keep the workers busy while the rest wait their turn.
+    /// How many calls may be under way. Half of them keep the workers busy while the rest wait to leave.
     pub fn depth(&self) -> usize {
-        if self.has_crew() { 2 * self.workers * self.batch } else { 0 }
+        if self.has_workers() { 2 * self.workers * self.batch } else { 0 }
     }
 
     /// The longest that a frame is held while the workers keep up with its stream.
-    pub fn latency(&self, input: Option<&Format>) -> Duration {
+    pub(crate) fn latency(&self, input: Option<&Format>) -> Duration {
         let frame = input.and_then(|input| input.video()?.time_of(1));
         let work = frame.map_or(USUAL_FRAME, Duration::from_nanos) * (self.depth() / 2) as u32;
         work + if self.batch > 1 { self.batch_wait } else { Duration::ZERO }
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { executor, workers, batch, batch_wait, .. } = self;
+        match self.has_workers() {
+            true => write!(
+                f,
+                "{workers} {executor:?} workers, batches of {batch} within {batch_wait:?}"
+            ),
+            false => f.write_str("hooks run inline"),
+        }
     }
 }

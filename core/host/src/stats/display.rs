@@ -10,16 +10,16 @@ use parking_lot::Mutex;
 
 use crate::Stats;
 
-/// The GStreamer tracer that fills the board.
+/// The GStreamer tracer that fills the table.
 pub const TRACER: &str = "pymlstats";
 
-const BEAT: Duration = Duration::from_millis(500);
+const INTERVAL: Duration = Duration::from_millis(500);
 const CLEAR_LINE: &str = "\r\x1b[K";
 
-static BOARD: OnceLock<Mutex<Board>> = OnceLock::new();
+static TABLE: OnceLock<Mutex<Table>> = OnceLock::new();
 
 #[derive(Default)]
-struct Board {
+struct Table {
     rows: Vec<Row>,
     /// From the first work to the latest.
     span: Option<(Instant, Instant)>,
@@ -54,7 +54,7 @@ impl Row {
     }
 }
 
-impl Board {
+impl Table {
     fn row(&mut self, name: &str) -> &mut Row {
         let place = self.rows.iter().position(|row| row.name == name).unwrap_or_else(|| {
             self.rows.push(Row { name: name.into(), ..Row::default() });
@@ -63,7 +63,7 @@ impl Board {
         &mut self.rows[place]
     }
 
-    /// The busiest elements of the last beat come first, since a terminal cuts the rest off.
+    /// The busiest elements of the last interval come first, since a terminal cuts the rest off.
     fn line(&mut self) -> String {
         let mut recent = Vec::new();
         for row in &mut self.rows {
@@ -74,13 +74,13 @@ impl Board {
         }
         recent.sort_by_key(|(_, work)| std::cmp::Reverse(work.time));
         let part = |(name, work): (&String, Work)| {
-            let rate = work.frames as f64 / BEAT.as_secs_f64();
+            let rate = work.frames as f64 / INTERVAL.as_secs_f64();
             format!("{name} {rate:.0}/s {:.2} ms", work.milliseconds_a_frame())
         };
         recent.into_iter().map(part).collect::<Vec<_>>().join(" | ")
     }
 
-    fn table(&mut self) -> Result<String, std::fmt::Error> {
+    fn summary(&mut self) -> Result<String, std::fmt::Error> {
         let run = self.span.map_or(0.0, |(first, latest)| (latest - first).as_secs_f64());
         self.rows.retain(|row| row.hooks.is_some() || row.work.frames > 0);
         self.rows.sort_by_key(|row| std::cmp::Reverse(row.work().time));
@@ -111,47 +111,47 @@ fn print(text: &str) {
     let _ = stderr().write_all(text.as_bytes());
 }
 
-/// From now on the board is kept, and its table is printed when the process exits.
+/// From now on the figures are kept, and their table is printed when the process exits.
 pub fn open() {
     extern "C" fn close() {
-        let Some(mut board) = BOARD.get().map(Mutex::lock) else { return };
-        board.is_closed = true;
+        let Some(mut table) = TABLE.get().map(Mutex::lock) else { return };
+        table.is_closed = true;
         print(if stderr().is_terminal() { CLEAR_LINE } else { "" });
-        if board.span.is_some() {
-            print(&board.table().unwrap_or_default());
+        if table.span.is_some() {
+            print(&table.summary().unwrap_or_default());
         }
     }
-    if BOARD.set(Mutex::default()).is_err() {
+    if TABLE.set(Mutex::default()).is_err() {
         return;
     }
     // SAFETY: `close` takes no arguments, and this library stays loaded.
     unsafe { libc::atexit(close) };
     if stderr().is_terminal() {
         thread::spawn(|| {
-            while let Some(mut board) =
-                BOARD.get().map(Mutex::lock).filter(|board| !board.is_closed)
+            while let Some(mut table) =
+                TABLE.get().map(Mutex::lock).filter(|table| !table.is_closed)
             {
                 // The codes keep a long line from wrapping.
-                print(&format!("{CLEAR_LINE}\x1b[?7l{}\x1b[?7h\r", board.line()));
-                drop(board);
-                thread::sleep(BEAT);
+                print(&format!("{CLEAR_LINE}\x1b[?7l{}\x1b[?7h\r", table.line()));
+                drop(table);
+                thread::sleep(INTERVAL);
             }
         });
     }
 }
 
 /// Says that an element is hosted, so that its row is of its hooks.
-pub fn enrol(element: &str, hooks: &Arc<Stats>) {
-    if let Some(board) = BOARD.get() {
-        board.lock().row(element).hooks = Some(hooks.clone());
+pub fn add_hosted(element: &str, hooks: &Arc<Stats>) {
+    if let Some(table) = TABLE.get() {
+        table.lock().row(element).hooks = Some(hooks.clone());
     }
 }
 
 /// Changes what the backend has measured of an element.
 pub fn measure(element: &str, change: impl FnOnce(&mut Work)) {
-    if let Some(board) = BOARD.get() {
-        let (mut board, now) = (board.lock(), Instant::now());
-        board.span.get_or_insert((now, now)).1 = now;
-        change(&mut board.row(element).work);
+    if let Some(table) = TABLE.get() {
+        let (mut table, now) = (table.lock(), Instant::now());
+        table.span.get_or_insert((now, now)).1 = now;
+        change(&mut table.row(element).work);
     }
 }

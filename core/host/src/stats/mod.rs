@@ -2,6 +2,7 @@
 
 pub mod display;
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -59,8 +60,8 @@ impl Stats {
         self.calls[bucket_of(nanoseconds)].fetch_add(1, Relaxed);
     }
 
-    /// For a frame that did not go on: the class dropped it, it failed, or it was late.
-    pub fn count_drop(&self) {
+    /// For a frame that was not pushed: the class dropped it, it failed, or it was late.
+    pub(crate) fn count_drop(&self) {
         self.drops.fetch_add(1, Relaxed);
     }
 
@@ -112,6 +113,13 @@ impl Stats {
         ];
         let fields = fields.map(|(name, value)| (name.into(), Field::Value(value))).into();
         Message { name: "hook-stats".into(), fields }
+    }
+}
+
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (frames, calls, drops) = (self.frames.load(Relaxed), self.calls(), self.drops());
+        write!(f, "{frames} frames in {calls} calls, {drops} dropped")
     }
 }
 

@@ -1,6 +1,6 @@
-//! `pyml.testing`: a third backend, whose upstream and downstream are a test.
+//! `pyml.testing`: the driver, with a test for its upstream and downstream.
 
-mod ends;
+mod backend;
 mod negotiation;
 mod values;
 
@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex};
 
 use pyml_catalogue::{Role, Value};
 use pyml_host::runtime::{Class, Message};
-use pyml_host::{Bus, Contract, Host, Setting, loader};
+use pyml_host::{Bus, Contract, Driver, Host, Input, Setting, SystemClock, loader};
 use pyml_media::caps::{self, Structure};
-use pyml_media::{Format, Pad, Result, Timing};
+use pyml_media::{Error, Format, Result, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 
-use self::ends::{Clock, Downstream, Piece};
+use self::backend::{Collector, Test, TestFrame, Timestamper};
 use crate::class::PyClass;
 use crate::class::observer::{TestObserver, plain};
 use crate::interpreter::gil;
@@ -38,12 +38,13 @@ const BATCH_WAIT_MS: i64 = 3_600_000;
 #[pyclass(frozen, generic, module = "pyml.testing")]
 pub(crate) struct Harness {
     host: Arc<Host>,
+    driver: Arc<Driver<Test>>,
     role: Role,
     contract: Arc<Contract>,
     /// What the test says of the input, or of a source's output.
     caps: Option<Structure>,
-    witness: Arc<TestObserver>,
-    posted: Arc<parking_lot::Mutex<Vec<Message>>>,
+    observer: Arc<TestObserver>,
+    posted: Arc<Inbox>,
     /// The name and the fields of each message that the class has posted.
     #[pyo3(get)]
     messages: Py<PyList>,
@@ -53,12 +54,26 @@ pub(crate) struct Harness {
     run: Mutex<Run>,
 }
 
+/// Keeps the class's messages. Errors are raised by the call that met them, and no setting that a test can give leads to a warning.
+#[derive(Default)]
+struct Inbox(parking_lot::Mutex<Vec<Message>>);
+
+impl Bus for Inbox {
+    fn post(&self, message: Message) {
+        self.0.lock().push(message);
+    }
+
+    fn warn(&self, _: &Error) {}
+
+    fn fail(&self, _: &Error) {}
+}
+
 #[derive(Default)]
 struct Run {
     /// Why the class is not to be called again.
     over: Option<&'static str>,
     /// One for each input.
-    clocks: Vec<Clock>,
+    timestampers: Vec<Timestamper>,
     last_input: Option<Arc<Format>>,
 }
 
@@ -77,17 +92,13 @@ impl Harness {
             PyTypeError::new_err(format!("expected an element's class, but got {element:?}"))
         })?;
         loader::use_linked_runtime(crate::runtime::linked_entry);
-        let witness = Arc::new(TestObserver::default());
-        let class = PyClass::under_test(element, witness.clone());
-        let class = class.map_err(|cause| witness.exception(py, &cause))?;
+        let observer = Arc::new(TestObserver::default());
+        let class = PyClass::under_test(element, observer.clone());
+        let class = class.map_err(|cause| observer.exception(py, &cause))?;
         let role = if aggregate { Role::Aggregator } else { class.spec().role };
 
-        let posted = Arc::<parking_lot::Mutex<Vec<_>>>::default();
-        let inbox = posted.clone();
-        let post = Arc::new(move |message| inbox.lock().push(message));
-        // Only settings that a test cannot give lead to the other two.
-        let bus = Bus { post, warn: Arc::new(|_| ()), fail: Arc::new(|_| ()) };
-        let host = Host::new(role, None, bus);
+        let posted = Arc::<Inbox>::default();
+        let host = Host::new(role, None, posted.clone());
         host.adopt(Arc::new(class));
 
         let values = values::properties(properties)?;
@@ -96,15 +107,17 @@ impl Harness {
             values.iter().try_for_each(|(name, value)| assign(&host, role, name, value))?;
             host.prepare()
         });
+        let contract = prepared.map_err(|cause| observer.exception(py, &cause))?;
         Ok(Self {
-            contract: prepared.map_err(|cause| witness.exception(py, &cause))?,
-            caps: caps.map(caps::parse).transpose().map_err(plain)?.map(|mut all| all.remove(0)),
+            driver: Driver::new(host.clone(), contract.clone(), Arc::new(SystemClock)),
+            contract,
+            caps: caps.map(caps::first).transpose().map_err(plain)?,
             messages: PyList::empty(py).unbind(),
             texts: PyList::empty(py).unbind(),
             run: Mutex::default(),
             host,
             role,
-            witness,
+            observer,
             posted,
         })
     }
@@ -118,9 +131,8 @@ impl Harness {
         duration: Option<u64>,
     ) -> PyResult<Frame> {
         let (format, data) = negotiation::input(&self.contract, self.caps.as_ref(), data)?;
-        // SAFETY: `data` holds the view's owner.
-        let piece = unsafe { Piece::copy(data.view(), format, Timing { pts, duration }, None) };
-        Ok(piece.map_err(plain)?.into_frame())
+        let copy = TestFrame::of_data(&data, format, Timing { pts, duration }, None);
+        Ok(copy.map_err(plain)?.into_frame())
     }
 
     /// Feeds frames one after another, or one for each input of an aggregator. Returns what leaves.
@@ -130,22 +142,22 @@ impl Harness {
             return Err(PyTypeError::new_err("a source has no input; use pull"));
         }
         let py = inputs.py();
-        let mut pieces = Vec::new();
+        let mut frames = Vec::new();
         for (place, input) in inputs.iter().enumerate() {
             match self.role {
                 Role::Aggregator if input.is_none() => {}
-                Role::Aggregator => pieces.push(self.receive(&input, place)?),
-                _ => pieces.push(self.receive(&input, 0)?),
+                Role::Aggregator => frames.push(self.receive(&input, place, frames.is_empty())?),
+                _ => frames.push(self.receive(&input, 0, true)?),
             }
         }
-        let round = if self.role == Role::Aggregator { pieces.len().max(1) } else { 1 };
-        let mut calls = Vec::new();
-        while !pieces.is_empty() {
-            let pieces: Vec<_> = pieces.drain(..round).collect();
-            gil::lock(py, &self.run).last_input = Some(pieces[0].1.format.clone());
-            calls.push((pieces, self.output(py)?));
-        }
-        self.call(py, |downstream| downstream.serve(&self.host, &self.contract, calls))
+        self.call(py, |collector| {
+            if self.role != Role::Aggregator {
+                frames.into_iter().try_for_each(|frame| self.driver.push(frame, collector))?;
+            } else if !frames.is_empty() {
+                self.driver.push_round(frames.remove(0), frames, true, collector)?;
+            }
+            self.driver.settle(collector)
+        })
     }
 
     /// A source's next outputs: at least `count`, unless its stream ends first.
@@ -155,9 +167,8 @@ impl Harness {
             return Err(PyTypeError::new_err("only a source can be pulled from; use push"));
         }
         let format = self.output(py)?;
-        self.call(py, |downstream| {
-            downstream.format = format;
-            while downstream.count() < count && self.host.produce(downstream)? {}
+        self.call(py, |collector| {
+            while collector.frames.len() < count && self.driver.produce(&format, collector)? {}
             Ok(())
         })
     }
@@ -165,16 +176,13 @@ impl Harness {
     /// Ends the stream. Returns what the class still held.
     fn drain(&self, py: Python) -> PyResult<Vec<Frame>> {
         let format = self.output(py)?;
-        self.call(py, |downstream| {
-            downstream.format = format;
-            self.host.drain(downstream)
-        })
+        self.call(py, |collector| self.driver.drain(format, collector))
     }
 
     /// Acts as a seek back to the start.
     fn flush(&self, py: Python) -> PyResult<()> {
-        gil::lock(py, &self.run).clocks.clear();
-        self.call(py, |_| self.host.flush()).map(drop)
+        gil::lock(py, &self.run).timestampers.clear();
+        self.call(py, |_| self.driver.flush_stop()).map(drop)
     }
 
     /// Changes properties. The class hears of it before its next hook.
@@ -183,13 +191,13 @@ impl Harness {
         let values = values::properties(properties)?;
         let assign = |(name, value): &(String, Value)| assign(&self.host, self.role, name, value);
         let outcome = py.detach(|| values.iter().try_for_each(assign));
-        outcome.map_err(|cause| self.witness.exception(py, &cause))
+        outcome.map_err(|cause| self.observer.exception(py, &cause))
     }
 
     /// The object whose hooks are called.
     #[getter]
     fn instance(&self, py: Python) -> PyResult<Py<PyAny>> {
-        self.witness.instance(py).ok_or_else(|| {
+        self.observer.instance(py).ok_or_else(|| {
             PyRuntimeError::new_err("there is no instance yet: it is made for the first frame")
         })
     }
@@ -197,7 +205,7 @@ impl Harness {
     /// Stops the element, as the end of a `with` block does.
     fn close(&self, py: Python) -> PyResult<()> {
         gil::lock(py, &self.run).over = Some("has been closed");
-        let outcome = py.detach(|| self.host.stop());
+        let outcome = py.detach(|| self.driver.stop());
         self.finish(py, outcome)
     }
 
@@ -213,18 +221,24 @@ impl Harness {
 
 impl Harness {
     /// A copy of a frame or of plain data, with its times in the input `stream`.
-    fn receive(&self, input: &Bound<PyAny>, stream: usize) -> PyResult<(usize, Piece)> {
+    /// It `is_lead` if it is the first of its call.
+    fn receive(&self, input: &Bound<PyAny>, stream: usize, is_lead: bool) -> PyResult<Input<Test>> {
         let py = input.py();
         let frame = match input.cast::<Frame>() {
             Ok(frame) => frame.clone(),
             Err(_) => Bound::new(py, self.frame(input, None, None)?)?,
         };
-        let mut piece = Piece::of_frame(&frame)?;
-        negotiation::admit(&self.contract, &piece.format).map_err(plain)?;
-        let clocks = &mut gil::lock(py, &self.run).clocks;
-        clocks.resize_with(clocks.len().max(stream + 1), Clock::default);
-        clocks[stream].stamp(&mut piece);
-        Ok((stream, piece))
+        let mut copy = TestFrame::of_frame(&frame)?;
+        negotiation::admit(&self.contract, &copy.format).map_err(plain)?;
+        let mut run = gil::lock(py, &self.run);
+        if is_lead {
+            run.last_input = Some(copy.format.clone());
+        }
+        let timestampers = &mut run.timestampers;
+        timestampers.resize_with(timestampers.len().max(stream + 1), Timestamper::default);
+        timestampers[stream].stamp(&mut copy);
+        drop(run);
+        Ok(copy.into_input(stream, self.output(py)?))
     }
 
     /// The format of what the class gives for its latest input.
@@ -237,34 +251,30 @@ impl Harness {
     fn call(
         &self,
         py: Python,
-        work: impl FnOnce(&mut Downstream) -> Result<()> + Send,
+        work: impl FnOnce(&mut Collector) -> Result<()> + Send,
     ) -> PyResult<Vec<Frame>> {
         if let Some(reason) = gil::lock(py, &self.run).over {
             return Err(PyRuntimeError::new_err(format!("{} {reason}", self.contract.class)));
         }
-        let mut downstream = Downstream::new(self.role);
-        let outcome = py.detach(|| work(&mut downstream));
+        let mut collector = Collector { role: self.role, frames: Vec::new(), texts: Vec::new() };
+        let outcome = py.detach(|| work(&mut collector));
         self.finish(py, outcome)?;
-        let mut frames = Vec::new();
-        for (pad, piece) in downstream.arrivals {
-            let frame = piece.map_err(plain)?.into_frame();
-            match pad {
-                Pad::Src => frames.push(frame),
-                Pad::TextSrc => self.texts.bind(py).append(frame)?,
-            }
-        }
-        Ok(frames)
+        collector
+            .texts
+            .into_iter()
+            .try_for_each(|text| self.texts.bind(py).append(text.into_frame()))?;
+        Ok(collector.frames.into_iter().map(TestFrame::into_frame).collect())
     }
 
     /// Hands the test the messages of a call, and any exception.
     fn finish(&self, py: Python, outcome: Result<()>) -> PyResult<()> {
-        let posted = std::mem::take(&mut *self.posted.lock());
+        let posted = std::mem::take(&mut *self.posted.0.lock());
         for Message { name, fields } in posted {
             self.messages.bind(py).append((name, values::fields(py, fields)?))?;
         }
         outcome.map_err(|cause| {
             gil::lock(py, &self.run).over = Some("has failed, and so is not called again");
-            self.witness.exception(py, &cause)
+            self.observer.exception(py, &cause)
         })
     }
 }
@@ -275,7 +285,7 @@ impl Drop for Harness {
         let _ = gil::attach(|py| {
             // An exception may be on its way, and no hook can run while it is.
             let passing = PyErr::take(py);
-            let outcome = py.detach(|| self.host.stop());
+            let outcome = py.detach(|| self.driver.stop());
             passing.into_iter().for_each(|exception| exception.restore(py));
             outcome
         });

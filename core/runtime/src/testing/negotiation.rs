@@ -13,7 +13,6 @@ use crate::hooks::output;
 
 /// What a test's data can be for a class that takes `ANY`.
 const ANY_MEDIA: [&str; 3] = [RAW_VIDEO, TEXT_CAPS, "application/octet-stream"];
-const SIZE: [&str; 2] = ["width", "height"];
 
 /// Those of `declared` that are for system memory and agree with `given`, with its fields.
 fn narrowed(declared: &[Structure], given: Option<&Structure>) -> Vec<Structure> {
@@ -36,32 +35,10 @@ fn narrowed(declared: &[Structure], given: Option<&Structure>) -> Vec<Structure>
     choices
 }
 
-/// Settles every field that is still open. A picture's size is left to its data.
-fn fixed(mut structure: Structure, defaults: &str) -> Result<Arc<Format>> {
-    for default in caps::parse(defaults)? {
-        for (field, value) in
-            default.fields.iter().filter(|_| default.name == structure.name).collect::<Vec<_>>()
-        {
-            structure.prefer(field, value);
-        }
-    }
-    let open = structure.clone();
-    structure.fields.retain_mut(|(field, value)| {
-        let first = open.bounds(field).map(|(low, _)| low);
-        let first = first.or_else(|| open.alternatives(field)?.first().copied());
-        let is_settled = first == open.get(field);
-        if let Some(first) = first.filter(|_| !is_settled) {
-            *value = first.into();
-        }
-        is_settled || !SIZE.contains(&field.as_str())
-    });
-    Format::parse(&structure.to_string()).map(Arc::new)
-}
-
-/// The same stream, for pictures of this size.
+/// The same stream, for frames of this size.
 pub(super) fn sized(format: &Arc<Format>, size: Option<Size>) -> Result<Arc<Format>> {
     let Some(Size { width, height }) = size else { return Ok(format.clone()) };
-    let mut structure = caps::parse(&format.caps)?.remove(0);
+    let mut structure = caps::first(&format.caps)?;
     structure.set("width", width.to_string());
     structure.set("height", height.to_string());
     Format::parse(&structure.to_string()).map(Arc::new)
@@ -86,10 +63,9 @@ pub(super) fn input(
     object: &Bound<PyAny>,
 ) -> PyResult<(Arc<Format>, Data)> {
     let channels = object.getattr("shape").and_then(|shape| shape.get_item(1)?.extract());
-    let defaults = format!(
-        "{RAW_VIDEO},framerate=30/1; {RAW_AUDIO},rate=48000,channels={}; {TEXT_CAPS}",
-        channels.unwrap_or(1_u32).max(1)
-    );
+    let channels = channels.unwrap_or(1_u32).max(1);
+    // The test stands for a source that chooses the size of each frame.
+    let source = Contract { resizes: true, ..contract.clone() };
     let mut first_mismatch = None;
     for choice in narrowed(&contract.input, given) {
         let any = || match &*choice.name {
@@ -101,7 +77,13 @@ pub(super) fn input(
         for name in named.unwrap_or_else(any) {
             let mut choice = choice.clone();
             name.into_iter().for_each(|name| choice.set("format", name));
-            let format = fixed(choice, &defaults).map_err(plain)?;
+            if choice.name == RAW_AUDIO {
+                choice.prefer("channels", &channels.to_string());
+            }
+            let mut choice =
+                source.choose_output(vec![choice], None, false).expect("one was given");
+            choice.fixate();
+            let format = Arc::new(Format::parse(&choice.to_string()).map_err(plain)?);
             let target = Target { format: Some(format.clone()), has_text_src: false };
             match output::emission(&target, object.clone(), Pad::Src) {
                 Ok(emission) => {
@@ -133,19 +115,12 @@ pub(super) fn output(
     let declared = contract.output.as_ref().filter(|declared| declared[0].name != "ANY");
     let Some(declared) = declared else { return Ok(input.filter(|_| role != Role::Sink)) };
     let wanted = given.filter(|_| role == Role::Source);
-    let mut chosen = narrowed(declared, wanted).into_iter().next().ok_or_else(|| {
+    let input = input.map(|input| caps::first(&input.caps)).transpose()?;
+    let chosen = contract.choose_output(narrowed(declared, wanted), input.as_ref(), false);
+    let mut chosen = chosen.ok_or_else(|| {
         let wanted = wanted.map_or("system memory".into(), Structure::to_string);
         error!(Caps, "{} gives {}, and not {wanted}", contract.class, caps::join(declared))
     })?;
-    if let Some(input) = input {
-        let input = caps::parse(&input.caps)?.remove(0);
-        for (field, tie) in contract.inherited_fields() {
-            let applies = input.name == chosen.name
-                && tie.is_none_or(|tie| chosen.get(tie) == input.get(tie));
-            if let Some(value) = input.get(field).filter(|_| applies) {
-                chosen.prefer(field, value);
-            }
-        }
-    }
-    fixed(chosen, &contract.output_defaults()).map(Some)
+    chosen.fixate();
+    Ok(Some(Format::parse(&chosen.to_string())?.into()))
 }

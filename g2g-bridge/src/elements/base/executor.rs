@@ -18,7 +18,7 @@ use pyml_media::Pad;
 use super::links::{PacketSink, Ports};
 
 /// How many packets a worker may be ahead of the link.
-const LEAD: usize = 2;
+const MOST_WAITING: usize = 2;
 
 thread_local! {
     static IS_OWN_THREAD: Cell<bool> = const { Cell::new(false) };
@@ -53,14 +53,14 @@ impl<S: GraphSpawner> GraphSpawner for InlineSpawner<S> {
 
 /// Runs one element's jobs, one at a time and all on one thread.
 #[derive(Default)]
-pub(crate) struct Executor(Option<Worker>);
+pub(crate) struct HookThread(Option<Worker>);
 
 struct Worker {
     jobs: mpsc::Sender<Box<dyn FnOnce() + Send>>,
     thread: JoinHandle<()>,
 }
 
-impl Executor {
+impl HookThread {
     /// Runs `job`, and pushes what it sends as it does so. One that `is_inline` never
     /// leaves this thread, and so its packets may have to wait until it has ended.
     pub(crate) async fn run<T: Send + 'static>(
@@ -173,12 +173,14 @@ impl<T> End<T> {
 impl<T> PacketSink for End<T> {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
         let mut state = self.0.state.lock();
-        self.0.room.wait_while(&mut state, |state| state.packets.len() >= LEAD && !state.is_closed);
+        self.0.room.wait_while(&mut state, |state| {
+            state.packets.len() >= MOST_WAITING && !state.is_closed
+        });
         if state.is_closed {
             return Err(G2gError::Shutdown);
         }
         state.packets.push_back((pad, packet));
-        if !state.is_ending || state.packets.len() >= LEAD {
+        if !state.is_ending || state.packets.len() >= MOST_WAITING {
             drop(state);
             self.0.wake();
         }

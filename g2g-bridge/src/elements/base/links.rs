@@ -1,10 +1,11 @@
 //! An element's links downstream, and what they say of lateness.
 
 use g2g_core::{G2gError, MultiOutputSink, OutputSink, PipelinePacket, PushOutcome, Reconfigure};
+use pyml_host::Driver;
 use pyml_media::Pad;
 
-/// Within how many frames a display's offer to turn pictures has come, if it is going to.
-const OFFER_WINDOW: u64 = 32;
+use super::backend::G2g;
+use crate::compat::orientation_offer;
 
 /// The way downstream for code that cannot await. It blocks while a link is full.
 pub(crate) trait PacketSink {
@@ -17,17 +18,6 @@ pub(crate) trait PacketSink {
 pub(crate) enum Links<'a> {
     One(&'a mut dyn OutputSink),
     Two { sink: &'a mut dyn MultiOutputSink, src: usize, text_src: usize },
-}
-
-impl Links<'_> {
-    pub(crate) fn reborrow(&mut self) -> Links<'_> {
-        match self {
-            Self::One(sink) => Links::One(&mut **sink),
-            Self::Two { sink, src, text_src } => {
-                Links::Two { sink: &mut **sink, src: *src, text_src: *text_src }
-            }
-        }
-    }
 }
 
 /// Holds the packets of a job that must not wait for a link.
@@ -43,40 +33,28 @@ impl PacketSink for Vec<(Pad, PipelinePacket)> {
 pub(crate) struct PushState {
     /// How many frames have left on `src`.
     pub(crate) emitted: u64,
-    /// The running time before which frames would reach the sink too late.
-    pub(crate) earliest: Option<u64>,
-    /// Whether that offer can still come. g2g drops the packet whose push it answers.
+    /// Whether the [offer to rotate](orientation_offer) can still come.
     pub(crate) awaits_offer: bool,
 }
 
 pub(crate) struct Ports<'a, 't> {
     pub(crate) links: Links<'a>,
-    pub(crate) tally: &'t mut PushState,
+    pub(crate) state: &'t mut PushState,
+    pub(crate) driver: &'t Driver<G2g>,
 }
 
 impl Ports<'_, '_> {
     pub(crate) async fn push(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
-        let spare = match &packet {
-            PipelinePacket::Segment(segment) => Some(PipelinePacket::Segment(*segment)),
-            PipelinePacket::CapsChanged(caps) => Some(PipelinePacket::CapsChanged(caps.clone())),
-            PipelinePacket::DataFrame(frame) if pad == Pad::Src => {
-                self.tally.emitted += 1;
-                let is_at_risk = self.tally.awaits_offer && self.tally.emitted <= OFFER_WINDOW;
-                let is_at_risk = is_at_risk && frame.domain.kind().is_system();
-                is_at_risk.then(|| PipelinePacket::DataFrame(frame.share()))
-            }
-            _ => None,
-        };
+        let spare = orientation_offer::spare(&packet, self.state.awaits_offer, self.state.emitted);
+        self.state.emitted +=
+            u64::from(pad == Pad::Src && matches!(packet, PipelinePacket::DataFrame(_)));
         match (self.push_once(pad, packet).await?, spare) {
             (PushOutcome::Reconfigure(Reconfigure::AbsorbOrientation(_)), Some(spare)) => {
-                self.tally.awaits_offer = false;
+                self.state.awaits_offer = false;
                 self.push_once(pad, spare).await?;
             }
             (PushOutcome::Qos(report), _) => {
-                // The next frame takes as long as this one did, so aim as far ahead again.
-                let late = u64::try_from(report.jitter_ns).ok().filter(|late| *late > 0);
-                self.tally.earliest =
-                    late.map(|late| report.running_time_ns.saturating_add(2 * late));
+                self.driver.report_qos(report.running_time_ns, report.jitter_ns);
             }
             _ => {}
         }

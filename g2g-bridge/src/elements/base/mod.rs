@@ -1,72 +1,68 @@
 //! The part of an element that is the same in every shape.
 
-pub(crate) mod downstream;
+pub(crate) mod adapter;
+mod backend;
 pub(crate) mod executor;
 pub(crate) mod links;
-pub(crate) mod station;
+mod outlet;
 
-use std::collections::VecDeque;
-use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
 
 use g2g_core::{AllocationParams, Caps, DomainSet, G2gError, LatencyReport, MemoryDomainKind};
 use parking_lot::{Mutex, MutexGuard};
 use pyml_catalogue::Role;
-use pyml_host::Plan;
+use pyml_host::{Driver, Plan, SystemClock, log};
 use pyml_media::error;
 
-use self::executor::Executor;
+use self::adapter::Adapter;
+use self::backend::G2g;
+use self::executor::HookThread;
 use self::links::{Links, PacketSink, Ports, PushState};
-use self::station::{Arrival, Pending, Station};
 use crate::caps;
 use crate::caps::stream::StreamCaps;
 use crate::hosted::Hosted;
 
-pub(super) struct Shell {
+pub(super) struct Base {
     pub(super) hosted: Arc<Hosted>,
-    /// Present once the element is configured. A job has it locked while it runs.
-    station: Option<Arc<Mutex<Station>>>,
-    executor: Executor,
-    /// Known once there is a station.
-    plan: Option<Plan>,
-    /// The calls that workers have been given, oldest first.
-    pending: VecDeque<Pending>,
-    pub(super) tally: PushState,
+    /// Present once the element is configured.
+    run: Option<Run>,
+    thread: HookThread,
+    pub(super) pushed: PushState,
 }
 
-impl Shell {
+struct Run {
+    plan: Plan,
+    driver: Arc<Driver<G2g>>,
+    /// A job has it locked while it runs.
+    adapter: Arc<Mutex<Adapter>>,
+}
+
+impl Base {
     pub(super) fn new(hosted: Arc<Hosted>) -> Self {
-        Self {
-            hosted,
-            station: None,
-            executor: Executor::default(),
-            plan: None,
-            pending: VecDeque::new(),
-            tally: PushState::default(),
-        }
+        Self { hosted, run: None, thread: HookThread::default(), pushed: PushState::default() }
     }
 
     /// The first call imports the class, and makes every check that needs no instance.
-    pub(super) fn station(&mut self) -> Result<MutexGuard<'_, Station>, G2gError> {
-        let station = match &mut self.station {
-            Some(station) => station,
+    pub(super) fn adapter(&mut self) -> Result<MutexGuard<'_, Adapter>, G2gError> {
+        let run = match &mut self.run {
+            Some(run) => run,
             unset => {
-                let constraints = self.hosted.start()?;
-                self.plan = Some(constraints.contract.plan);
-                let station = Station::new(self.hosted.clone(), constraints);
-                unset.insert(Arc::new(Mutex::new(station)))
+                let (constraints, hosted) = (self.hosted.start()?, self.hosted.clone());
+                let contract = constraints.contract.clone();
+                let plan = contract.plan;
+                let driver = Driver::new(hosted.host.clone(), contract, Arc::new(SystemClock));
+                let adapter = Mutex::new(Adapter::new(hosted, constraints, driver.clone())).into();
+                unset.insert(Run { plan, driver, adapter })
             }
         };
-        Ok(station.lock())
+        Ok(run.adapter.lock())
     }
 
-    /// The stream for an input's caps.
+    /// Checks an input's caps.
     pub(super) fn admit(&self, caps: &Caps) -> Result<Arc<StreamCaps>, G2gError> {
-        let constraints = self.hosted.start()?;
-        let stream = constraints.admit(caps).map_err(|cause| self.hosted.fail(&cause))?;
-        self.check_memory(caps)?;
-        Ok(stream)
+        let admitted = self.hosted.check(self.hosted.start()?.admit(caps))?;
+        log!(self.hosted.bus, Debug, "input caps, from upstream: {}", admitted.format.caps);
+        self.check_memory(caps).map(|()| admitted)
     }
 
     /// Refuses `cuda-frames` for a class with no hook for them, and for caps that g2g never has in CUDA memory.
@@ -75,7 +71,7 @@ impl Shell {
         if !contract.wants_cuda {
             return Ok(());
         }
-        self.hosted.host.check_cuda_hooks().map_err(|cause| self.hosted.fail(&cause))?;
+        self.hosted.check(self.hosted.host.check_cuda_hooks())?;
         if caps::fits_device(caps) {
             return Ok(());
         }
@@ -107,7 +103,7 @@ impl Shell {
             .map_or(MemoryDomainKind::System, |constraints| constraints.output_memory())
     }
 
-    /// Asks upstream for pictures in the class's memory, if it takes only one kind.
+    /// Asks upstream for frames in the class's memory, if it takes only one kind.
     pub(super) fn proposal(&self, caps: &Caps) -> Option<AllocationParams> {
         let constraints = self.hosted.constraints()?;
         let Caps::RawVideo { format, width, height, .. } = caps else { return None };
@@ -121,110 +117,48 @@ impl Shell {
         takes_one_kind.then(|| AllocationParams::system(bytes, 1))
     }
 
-    pub(super) fn has_crew(&self) -> bool {
-        self.plan.is_some_and(|plan| plan.has_crew())
+    pub(super) fn has_workers(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.plan.has_workers())
+    }
+
+    pub(super) fn late_count(&self) -> u64 {
+        self.run.as_ref().map_or(0, |run| run.driver.late_count())
     }
 
     /// How long workers hold the frames of `input`.
     pub(super) fn latency(&self, input: Option<&StreamCaps>) -> LatencyReport {
-        let held = |plan: Plan| plan.latency(input.map(|input| &*input.format)).as_nanos() as u64;
-        let held = self.plan.filter(Plan::has_crew).map(held);
-        held.map_or(LatencyReport::ZERO, |held| LatencyReport::buffered(held, None))
+        let Some(run) = self.run.as_ref().filter(|_| self.has_workers()) else {
+            return LatencyReport::ZERO;
+        };
+        LatencyReport::buffered(
+            run.driver.latency(input.map(|input| &*input.format)).as_nanos() as u64,
+            None,
+        )
     }
 
-    /// Makes one call with `lead` and the frames of any `others`, or has a worker make it.
-    pub(super) async fn feed(
-        &mut self,
-        links: Links<'_>,
-        lead: Arrival,
-        mut others: Vec<Arrival>,
-        may_go_on: bool,
-    ) -> Result<(), G2gError> {
-        if !self.has_crew() {
-            return self
-                .run(links, move |station, way| station.process(lead, &mut others, may_go_on, way))
-                .await;
-        }
-        let pending = self.station()?.submit(lead, others, may_go_on)?;
-        self.queue(links, pending).await
-    }
-
-    pub(super) async fn queue(
-        &mut self,
-        links: Links<'_>,
-        pending: Pending,
-    ) -> Result<(), G2gError> {
-        self.pending.push_back(pending);
-        self.collect(links).await
-    }
-
-    /// Sends on the workers' results, until there are none to wait for or it is time for the next packet.
-    pub(super) async fn collect(&mut self, mut links: Links<'_>) -> Result<(), G2gError> {
-        let depth = self.plan.map_or(0, |plan| plan.depth());
-        while let Some(first) = self.pending.front() {
-            let (signal, has_room) = (&self.hosted.signal, self.pending.len() < depth);
-            // A lone worker gains little from the next frame, so with no lookout its result comes first.
-            let is_ready = poll_fn(|context| match first.poll(context) {
-                Poll::Pending if has_room && signal.has_more(context).unwrap_or(depth > 2) => {
-                    Poll::Ready(false)
-                }
-                polled => polled.map(|()| true),
-            });
-            if !is_ready.await {
-                break;
-            }
-            self.collect_first(links.reborrow()).await?;
-        }
-        Ok(())
-    }
-
-    async fn collect_first(&mut self, links: Links<'_>) -> Result<(), G2gError> {
-        let Some(pending) = self.pending.pop_front() else { return Ok(()) };
-        self.dispatch(links, |station, way| station.collect(pending, way)).await
-    }
-
-    /// Waits until all that workers have been given has left.
-    pub(super) async fn settle(&mut self, mut links: Links<'_>) -> Result<(), G2gError> {
-        while !self.pending.is_empty() {
-            self.hosted.host.hurry();
-            self.collect_first(links.reborrow()).await?;
-        }
-        Ok(())
-    }
-
-    /// A seek has thrown away what workers have, and what the class holds.
-    pub(super) async fn flush(&mut self, links: Links<'_>) -> Result<(), G2gError> {
-        self.pending.clear();
-        self.dispatch(links, |station, way| station.flush(way)).await
-    }
-
-    /// Runs `job` where the hooks run, after every earlier call.
+    /// Runs `job` where the hooks run, and then delivers what workers have ready.
     pub(super) async fn run<T: Send + 'static>(
         &mut self,
-        mut links: Links<'_>,
-        job: impl FnOnce(&mut Station, &mut dyn PacketSink) -> Result<T, G2gError> + Send + 'static,
-    ) -> Result<T, G2gError> {
-        self.settle(links.reborrow()).await?;
-        self.dispatch(links, job).await
-    }
-
-    async fn dispatch<T: Send + 'static>(
-        &mut self,
         links: Links<'_>,
-        job: impl FnOnce(&mut Station, &mut dyn PacketSink) -> Result<T, G2gError> + Send + 'static,
+        job: impl FnOnce(&mut Adapter, &mut dyn PacketSink) -> Result<T, G2gError> + Send + 'static,
     ) -> Result<T, G2gError> {
-        let station = self.station.clone().ok_or(G2gError::NotConfigured)?;
-        let ports = Ports { links, tally: &mut self.tally };
-        let is_inline = self.plan.is_some_and(|plan| plan.executor == pyml_host::Executor::Inline);
-        self.executor.run(ports, is_inline, move |way| job(&mut station.lock(), way)).await
+        let Run { plan, driver, adapter } = self.run.as_ref().ok_or(G2gError::NotConfigured)?;
+        let (ports, adapter) = (Ports { links, state: &mut self.pushed, driver }, adapter.clone());
+        let job = move |sink: &mut dyn PacketSink| {
+            let adapter = &mut adapter.lock();
+            let result = job(adapter, sink)?;
+            adapter.deliver_ready(sink).map(|()| result)
+        };
+        self.thread.run(ports, plan.executor == pyml_host::Executor::Inline, job).await
     }
 }
 
 /// g2g has no call that ends an element: a seek can follow the end of the stream.
-impl Drop for Shell {
+impl Drop for Base {
     fn drop(&mut self) {
-        self.pending.clear();
-        let hosted = self.hosted.clone();
-        self.executor.finish(move || hosted.stop());
+        let (hosted, driver) = (self.hosted.clone(), self.run.take().map(|run| run.driver));
+        // A job that the runner gave up may still wait for a worker.
+        driver.iter().for_each(|driver| driver.flush_start());
+        self.thread.finish(move || hosted.stop(driver.map_or(Ok(()), |driver| driver.stop())));
     }
 }

@@ -5,8 +5,8 @@ use gst_base::prelude::*;
 pub(super) use gst_base::subclass::base_transform::GenerateOutputSuccess as Output;
 use pyml_catalogue::MODELPIPE_PREFIXES;
 
+use crate::caps::batch;
 use crate::compat::gst_launch;
-use crate::elements::batch;
 use crate::log::CAT;
 use crate::{meta, report};
 

@@ -37,7 +37,7 @@ fn child_type(properties: Arc<[PropertySpec]>) -> glib::Type {
     type_
 }
 
-/// Implements `GstChildProxy` for an element with a `hosted()` method.
+/// Implements `GstChildProxy` for an element with a `hosted` field.
 macro_rules! implement_proxy {
     ($element:ty) => {
         impl ChildProxyImpl for $element {
@@ -46,7 +46,7 @@ macro_rules! implement_proxy {
             }
 
             fn child_by_index(&self, index: u32) -> Option<glib::Object> {
-                (index == 0).then(|| $crate::elements::hosted::child::of(self.hosted()))?
+                (index == 0).then(|| $crate::elements::hosted::child::of(&self.hosted))?
             }
 
             fn children_count(&self) -> u32 {

@@ -1,79 +1,82 @@
-//! What every element of this plugin has: a host, and a way to report its failures.
+//! What every element that hosts a class has: a host, and a driver while it runs.
 
+pub(crate) mod backend;
+mod bus;
 pub(crate) mod child;
-pub(crate) mod message;
+mod message;
 pub(crate) mod properties;
-pub(crate) mod turns;
-pub(crate) mod utf8;
-mod workers;
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use gst::glib;
+use gst::glib::translate::IntoGlib;
 use gst::prelude::*;
 use parking_lot::Mutex;
-use pyml_catalogue::Role;
+use pyml_catalogue::{Entry, Role};
 use pyml_host::stats::display;
-use pyml_host::{Bus, Host};
-use pyml_media::{Error, ErrorKind, Result, error};
+use pyml_host::{Backend, Bus, Driver, Host, SystemClock, log};
+use pyml_media::{Error, ErrorKind, Result};
 
-use self::turns::Turns;
+use self::backend::Gst;
+use self::bus::ElementBus;
 use crate::caps::negotiation::ElementCaps;
+use crate::caps::stream::StreamCaps;
 use crate::compat::gst_launch;
-use crate::registry::element_class::ElementClass;
+use crate::memory::cuda;
 use crate::registry::gst_python;
-use crate::report;
 
 const KEY: &str = "pyml-hosted";
 
+/// The role of an element type, and its class if it is named after one.
+pub(crate) type Declaration = (Role, Option<Arc<Entry>>);
+
+/// Says what the elements of a new type host.
+pub(crate) fn declare(type_: glib::Type, declaration: Declaration) {
+    let (key, leaked) =
+        (glib::Quark::from_str(KEY).into_glib(), Box::into_raw(Box::new(declaration)));
+    // SAFETY: the type is registered, and lives for ever as the declaration does.
+    unsafe { glib::gobject_ffi::g_type_set_qdata(type_.into_glib(), key, leaked.cast()) };
+}
+
+fn declaration(type_: glib::Type) -> &'static Declaration {
+    let key = glib::Quark::from_str(KEY).into_glib();
+    let stored = std::iter::successors(Some(type_), |type_| type_.parent()).find_map(|type_| {
+        // SAFETY: only `declare` stores under this key.
+        unsafe {
+            glib::gobject_ffi::g_type_get_qdata(type_.into_glib(), key)
+                .cast::<Declaration>()
+                .as_ref()
+        }
+    });
+    stored.expect("the base types are abstract")
+}
+
 pub(crate) struct Hosted {
     pub(crate) host: Arc<Host>,
-    /// Runs while the element does, if it has workers and an input.
-    pub(crate) turns: Turns,
-    element: glib::WeakRef<gst::Element>,
+    pub(crate) bus: Arc<ElementBus>,
     /// Present from READY to PAUSED, until the way back.
-    terms: Mutex<Option<Arc<ElementCaps>>>,
-    /// Set by an error, after which the class is not called until a seek or a restart.
-    failed: AtomicBool,
+    run: Mutex<Option<Run>>,
+}
+
+struct Run {
+    caps: Arc<ElementCaps>,
+    driver: Arc<Driver<Gst>>,
 }
 
 impl Hosted {
-    pub(crate) fn new(element: &gst::Element) -> Arc<Self> {
+    pub(crate) fn new(type_: glib::Type, category: gst::DebugCategory) -> Arc<Self> {
         gst_python::give_way();
         gst_launch::let_crashes_end_the_process();
-        let element_class = ElementClass::of(element.type_());
-        let poster = element.downgrade();
-        let post = move |posted| {
-            if let Some(element) = poster.upgrade() {
-                let message = gst::message::Element::builder(message::structure(posted));
-                report::post(&element, message.src(&element).build());
-            }
-        };
-        let bus = |me: &Weak<Self>| {
-            let tell = |how: fn(&Self, &Error)| {
-                let me = me.clone();
-                Arc::new(move |cause: &Error| me.upgrade().iter().for_each(|me| how(me, cause)))
-            };
-            Bus {
-                post: Arc::new(post),
-                warn: tell(Self::warn),
-                fail: tell(|me, cause| _ = me.fail(cause)),
-            }
-        };
-        let hosted = Arc::new_cyclic(|me| Self {
-            host: Host::new(element_class.role, element_class.entry.clone(), bus(me)),
-            turns: Turns::default(),
-            element: element.downgrade(),
-            terms: Mutex::default(),
-            failed: AtomicBool::new(false),
-        });
-        hosted.attach(element.upcast_ref());
-        hosted
+        let (role, entry) = declaration(type_).clone();
+        let bus = Arc::new(ElementBus { element: glib::WeakRef::new(), category });
+        Arc::new(Self { host: Host::new(role, entry, bus.clone()), bus, run: Mutex::default() })
     }
 
-    /// Lets [`of`](Self::of) find this from `object`.
+    /// Lets [`of`](Self::of) find this from `object`, which is the element or its child.
     pub(crate) fn attach(self: &Arc<Self>, object: &glib::Object) {
+        if let Some(element) = object.downcast_ref() {
+            self.bus.element.set(Some(element));
+        }
         // SAFETY: this key only ever holds this type.
         unsafe { object.set_data(KEY, self.clone()) };
     }
@@ -83,120 +86,156 @@ impl Hosted {
         unsafe { object.data::<Arc<Self>>(KEY).expect("attached on construction").as_ref().clone() }
     }
 
-    /// `None` once the element is being destroyed.
-    pub(crate) fn element(&self) -> Option<gst::Element> {
-        self.element.upgrade()
+    pub(crate) fn driver(&self) -> Result<Arc<Driver<Gst>>, gst::FlowError> {
+        self.run.lock().as_ref().map(|run| run.driver.clone()).ok_or(gst::FlowError::Flushing)
     }
 
     /// What the element takes and gives. `None` while its class cannot be loaded.
-    pub(crate) fn terms(&self) -> Option<Arc<ElementCaps>> {
-        let fixed = self.terms.lock().clone();
+    pub(crate) fn caps(&self) -> Option<Arc<ElementCaps>> {
+        let fixed = self.run.lock().as_ref().map(|run| run.caps.clone());
         fixed.or_else(|| self.host.contract().and_then(ElementCaps::new).ok().map(Arc::new))
     }
 
-    /// Runs the host's part of a state change around the element's own.
+    /// Runs the host's part of a state change around the element's `own`. A new driver goes to `started`.
     pub(crate) fn change_state(
         &self,
         transition: gst::StateChange,
+        started: impl FnOnce(&Arc<Driver<Gst>>) -> Result<()>,
         own: impl FnOnce() -> Result<gst::StateChangeSuccess, gst::StateChangeError>,
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+        log!(self.bus, Debug, "changing state: {transition}");
         if transition.next() < transition.current() {
-            self.element().iter().for_each(gst_launch::notice_end);
+            self.bus.element.upgrade().iter().for_each(gst_launch::notice_end);
         }
         let before = match transition {
             gst::StateChange::NullToReady => self.host.check().and_then(ElementCaps::new).map(drop),
-            gst::StateChange::ReadyToPaused => self.start(),
+            gst::StateChange::ReadyToPaused => self.start().and_then(|driver| started(&driver)),
             gst::StateChange::PausedToReady => {
-                self.interrupt();
+                self.flush_start();
                 Ok(())
             }
             _ => Ok(()),
         };
-        let outcome = before
-            .map_err(|cause| self.report(&cause))
-            .map_err(|()| gst::StateChangeError)
-            .and_then(|()| own());
+        let result = before.inspect_err(|cause| self.bus.report(cause));
+        let result = result.map_err(|_| gst::StateChangeError).and_then(|()| own());
         if transition == gst::StateChange::PausedToReady
-            || (transition == gst::StateChange::ReadyToPaused && outcome.is_err())
+            || (transition == gst::StateChange::ReadyToPaused && result.is_err())
         {
             self.stop();
         }
-        outcome
+        result
     }
 
-    fn start(&self) -> Result<()> {
-        let terms = ElementCaps::new(self.host.prepare()?)?;
-        let plan = terms.contract.plan;
-        *self.terms.lock() = Some(terms.into());
-        self.element().iter().for_each(|one| display::enrol(&one.name(), self.host.stats()));
-        let is_fed =
-            self.element().is_some_and(|one| ElementClass::of(one.type_()).role != Role::Source);
-        if plan.has_crew() && is_fed {
-            let started = self.turns.start(plan.depth());
-            started.map_err(|cause| error!(Memory, "cannot start a thread: {cause}"))?;
+    fn start(&self) -> Result<Arc<Driver<Gst>>> {
+        let caps = ElementCaps::new(self.host.prepare()?)?;
+        log!(self.bus, Debug, "the class takes {}, and gives {:?}", caps.input, caps.output);
+        if let Some(element) = self.bus.element.upgrade() {
+            display::add_hosted(&element.name(), self.host.stats());
         }
-        Ok(())
+        let driver = Driver::new(self.host.clone(), caps.contract.clone(), Arc::new(SystemClock));
+        *self.run.lock() = Some(Run { caps: caps.into(), driver: driver.clone() });
+        Ok(driver)
     }
 
     /// A failure here does not fail the state change, which would leave the rest of the pipeline running.
     fn stop(&self) {
-        self.turns.stop();
-        *self.terms.lock() = None;
-        self.failed.store(false, Ordering::Relaxed);
-        if let Err(cause) = self.host.stop()
-            && cause.kind() != ErrorKind::Exiting
-        {
-            self.report(&cause);
+        let stopped = self.driver().map_or(Ok(()), |driver| driver.stop());
+        self.host.finish();
+        let run = self.run.lock().take();
+        drop(run);
+        if let Some(cause) = stopped.err().filter(|cause| cause.kind() != ErrorKind::Exiting) {
+            self.bus.report(&cause);
         }
     }
 
-    /// Calls the class, unless it has failed before. An error is posted, and ends the stream.
-    pub(crate) fn call<T>(
-        &self,
-        work: impl FnOnce(&Host) -> Result<T>,
-    ) -> Result<T, gst::FlowError> {
-        if self.failed.load(Ordering::Relaxed) {
-            return Err(gst::FlowError::Error);
-        }
-        work(&self.host).map_err(|cause| self.fail(&cause))
+    pub(crate) fn flush_start(&self) {
+        self.driver().iter().for_each(|driver| driver.flush_start());
+    }
+
+    pub(crate) fn flush_stop(&self) {
+        // The driver has posted any error.
+        let _ = self.driver().and_then(|driver| driver.flush_stop());
+    }
+
+    /// Posts an error, unless the stream has failed already.
+    pub(crate) fn check<T>(&self, result: Result<T>) -> Result<T, gst::FlowError> {
+        result.map_err(|cause| self.fail(&cause))
     }
 
     pub(crate) fn fail(&self, cause: &Error) -> gst::FlowError {
-        if cause.kind() == ErrorKind::Exiting {
-            return gst::FlowError::Flushing;
-        }
-        if !self.failed.swap(true, Ordering::Relaxed) {
-            gst_launch::wait_for_main_loop();
-            self.report(cause);
-        }
-        if cause.kind() == ErrorKind::Caps {
-            gst::FlowError::NotNegotiated
-        } else {
-            gst::FlowError::Error
-        }
-    }
-
-    pub(crate) fn flush(&self) {
-        self.interrupt();
-        self.settle();
-        self.turns.resume();
-        self.failed.store(false, Ordering::Relaxed);
-        // `call` has posted any error.
-        let _ = self.call(Host::flush);
+        self.host.fail(cause);
+        Gst::flow_error(cause)
     }
 
     /// A stopped element reports a bad property when it starts.
     pub(crate) fn warn_while_running(&self, cause: &Error) {
-        if self.terms.lock().is_some() {
-            self.warn(cause);
+        if self.driver().is_ok() {
+            self.bus.warn(cause);
         }
     }
 
-    fn warn(&self, cause: &Error) {
-        self.element().iter().for_each(|element| report::forgiven(element, cause));
+    /// Checks an input's caps. Buffers that come with none get the class's own.
+    pub(crate) fn admit(
+        &self,
+        caps: Option<&gst::CapsRef>,
+    ) -> Result<Arc<StreamCaps>, gst::FlowError> {
+        let ours = self.caps().ok_or(gst::FlowError::Flushing)?;
+        let admitted = self.check(caps.map_or_else(|| ours.assume(), |caps| ours.admit(caps)))?;
+        let reason =
+            if caps.is_some() { "from upstream" } else { "assumed, since upstream sent none" };
+        log!(self.bus, Debug, "input caps, {reason}: {}", admitted.caps);
+        Ok(admitted)
     }
 
-    fn report(&self, cause: &Error) {
-        self.element().iter().for_each(|element| report::failure(element, cause));
+    /// Chooses the caps of `src`.
+    pub(crate) fn choose_output(
+        &self,
+        src: &gst::Pad,
+        input: Option<&Arc<StreamCaps>>,
+    ) -> Result<Arc<StreamCaps>, gst::FlowError> {
+        let ours = self.caps().ok_or(gst::FlowError::Flushing)?;
+        let output = self.check(ours.choose_output(src, input))?;
+        log!(self.bus, Debug, "output caps, {}: {}", ours.contract.output_reason(), output.caps);
+        Ok(output)
+    }
+
+    /// Answers whether `pad` takes some caps. If upstream has settled on caps that
+    /// it does not, this is the only chance to say so: the event will never arrive.
+    pub(crate) fn answer_accept_caps(
+        &self,
+        pad: &gst::Pad,
+        query: &mut gst::query::AcceptCaps,
+    ) -> bool {
+        let refusing = self.caps().filter(|ours| !query.caps().can_intersect(&ours.input));
+        let settled = || pad.peer().and_then(|peer| peer.current_caps());
+        if let Some(ours) = &refusing {
+            log!(self.bus, Debug, "refusing {}", query.caps());
+            if settled().is_some_and(|settled| *settled == *query.caps()) {
+                // The caps event's own failure ends the stream.
+                self.host.fail(&ours.refusal(query.caps()));
+            }
+        }
+        query.set_result(refusing.is_none());
+        true
+    }
+
+    pub(crate) fn answer_context(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
+        cuda::answer_query(pad, query, || self.caps().is_some_and(|ours| ours.contract.uses_cuda()))
+    }
+
+    /// Has upstream's pool allow for the buffers that workers hold.
+    pub(crate) fn ask_for_spare_buffers(&self, query: &mut gst::query::Allocation) {
+        let held = self.caps().map_or(0, |ours| ours.contract.plan.depth() as u32);
+        let info = query.get().0.and_then(|caps| gst_video::VideoInfo::from_caps(caps).ok());
+        let Some(info) = info.filter(|_| held > 0) else { return };
+        log!(self.bus, Debug, "asking upstream for {held} more buffers");
+        let pools: Vec<_> = query.allocation_pools().collect();
+        if pools.is_empty() {
+            query.add_allocation_pool(None::<&gst::BufferPool>, info.size() as u32, held, 0);
+        }
+        for ((pool, size, min, max), index) in pools.into_iter().zip(0..) {
+            let min = if max == 0 { min + held } else { max.min(min + held) };
+            query.set_nth_allocation_pool(index, pool.as_ref(), size, min, max);
+        }
     }
 }

@@ -1,20 +1,24 @@
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use gst::glib;
 use gst_base::prelude::*;
 use gst_base::subclass::base_src::CreateSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::Setting;
-use pyml_media::{Error, Format, Outlet, Output, Pad, Timing};
+use pyml_host::{Flow, Outlet, Output, Setting};
+use pyml_media::{Pad, Timing};
 
 use crate::caps::negotiation;
 use crate::caps::stream::StreamCaps;
 use crate::elements::hosted::Hosted;
-use crate::log::CAT;
-use crate::memory::{cuda, output};
+use crate::elements::hosted::backend::{Gst, Route};
+use crate::log;
+use crate::memory::input::InputBuffer;
+use crate::memory::output;
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| log::category("pymlsrc", "Python classes as sources"));
 
 enum Item {
     Buffer(gst::Buffer, Arc<StreamCaps>),
@@ -22,50 +26,45 @@ enum Item {
 }
 
 /// What the class has produced and the base class has yet to take.
-#[derive(Default)]
 struct Produced {
-    stream: Option<Arc<StreamCaps>>,
+    hosted: Arc<Hosted>,
+    caps: Option<Arc<StreamCaps>>,
     items: VecDeque<Item>,
-    ended: bool,
+    has_ended: bool,
 }
 
-/// The way out for one step of the class.
-struct Step<'a> {
-    produced: &'a mut Produced,
-    hosted: &'a Hosted,
-    failure: Option<Error>,
-}
-
-impl Outlet for Step<'_> {
-    fn format(&self) -> Option<Arc<Format>> {
-        self.produced.stream.as_ref().map(|stream| stream.format.clone())
+impl Produced {
+    fn new(hosted: Arc<Hosted>) -> Self {
+        Self { hosted, caps: None, items: VecDeque::new(), has_ended: false }
     }
 
-    fn has_text_src(&self) -> bool {
-        false
-    }
-
-    fn push(&mut self, output: Output) -> ControlFlow<()> {
-        let Some(stream) = &mut self.produced.stream else { return ControlFlow::Break(()) };
-        let made = stream.sized(output.size).and_then(|sized| {
-            *stream = sized.clone();
-            Ok(Item::Buffer(output::from_output(self.hosted, output, &sized)?, sized))
-        });
-        match made {
-            Ok(item) => self.produced.items.push_back(item),
-            Err(cause) => self.failure = Some(cause),
+    /// Lets the class give up what it holds, once.
+    fn end(&mut self) -> Flow<Gst> {
+        if std::mem::replace(&mut self.has_ended, true) {
+            return Ok(());
         }
-        if self.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    }
-
-    fn gap(&mut self, _: Pad, timing: Timing) {
-        self.produced.items.push_back(Item::Gap(timing));
+        self.hosted.driver()?.drain(Route::to(self.caps.clone()), self)
     }
 }
 
-#[derive(Default)]
+impl Outlet<Gst> for Produced {
+    fn push(&mut self, _: &Route, _: Option<&InputBuffer>, output: Output) -> Flow<Gst> {
+        let Some(caps) = &mut self.caps else { return Ok(()) };
+        *caps = self.hosted.check(caps.sized(output.size))?;
+        let buffer =
+            self.hosted.check(output::from_output(&self.hosted.bus.element, output, caps))?;
+        self.items.push_back(Item::Buffer(buffer, caps.clone()));
+        Ok(())
+    }
+
+    fn gap(&mut self, _: &Route, _: Pad, timing: Timing) -> Flow<Gst> {
+        self.items.push_back(Item::Gap(timing));
+        Ok(())
+    }
+}
+
 pub(crate) struct Source {
-    hosted: OnceLock<Arc<Hosted>>,
+    hosted: Arc<Hosted>,
     /// Only the streaming thread takes this while the element runs.
     produced: Mutex<Produced>,
     /// The running time at which a live stream began.
@@ -73,41 +72,21 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    fn hosted(&self) -> &Arc<Hosted> {
-        self.hosted.get_or_init(|| Hosted::new(self.obj().upcast_ref()))
-    }
-
     fn next_item(&self) -> Result<Item, gst::FlowError> {
         let produced = &mut *self.produced.lock();
         loop {
             if let Some(item) = produced.items.pop_front() {
                 return Ok(item);
             }
-            if produced.ended {
+            if produced.has_ended {
                 return Err(gst::FlowError::Eos);
             }
             if self.obj().src_pad().pad_flags().contains(gst::PadFlags::FLUSHING) {
                 return Err(gst::FlowError::Flushing);
             }
-            self.hosted().call(|host| {
-                let mut step = Step { produced, hosted: self.hosted(), failure: None };
-                if !host.produce(&mut step)? {
-                    step.produced.ended = true;
-                    host.drain(&mut step)?;
-                }
-                step.failure.map_or(Ok(()), Err)
-            })?;
-        }
-    }
-
-    /// `num-buffers` or the application has ended the stream, so it takes no more.
-    fn drain_after_cut(&self) {
-        let produced = &mut *self.produced.lock();
-        if !std::mem::replace(&mut produced.ended, true) {
-            // `call` posts any error, ahead of the end of the stream.
-            let _ = self.hosted().call(|host| {
-                host.drain(&mut Step { produced, hosted: self.hosted(), failure: None })
-            });
+            if !self.hosted.driver()?.produce(&Route::to(produced.caps.clone()), produced)? {
+                produced.end()?;
+            }
         }
     }
 
@@ -123,20 +102,21 @@ impl Source {
         pts?.checked_add(*self.live_start.lock().get_or_insert(now.unwrap_or_default()))
     }
 
-    fn announce(&self, stream: &StreamCaps) -> Result<(), gst::FlowError> {
+    fn announce(&self, caps: &StreamCaps) -> Result<(), gst::FlowError> {
         let element = self.obj();
         let pad = element.src_pad();
-        if pad.current_caps().as_ref() == Some(&stream.caps) {
+        if pad.current_caps().as_ref() == Some(&caps.caps) {
             return Ok(());
         }
-        if let Some(terms) = self
-            .hosted()
-            .terms()
-            .filter(|_| pad.is_linked() && !pad.peer_query_accept_caps(&stream.caps))
+        if let Some(ours) = self
+            .hosted
+            .caps()
+            .filter(|_| pad.is_linked() && !pad.peer_query_accept_caps(&caps.caps))
         {
-            return Err(self.hosted().fail(&terms.unwanted(pad, &stream.caps)));
+            return Err(self.hosted.fail(&ours.unwanted(pad, &caps.caps)));
         }
-        element.set_caps(&stream.caps).map_err(|_| gst::FlowError::NotNegotiated)
+        gst::debug!(CAT, imp = self, "sending caps {}", caps.caps);
+        element.set_caps(&caps.caps).map_err(|_| gst::FlowError::NotNegotiated)
     }
 }
 
@@ -147,12 +127,21 @@ impl ObjectSubclass for Source {
     type Type = super::Source;
     type ParentType = gst_base::PushSrc;
     type Interfaces = (gst::ChildProxy,);
+
+    fn with_class(class: &Self::Class) -> Self {
+        let hosted = Hosted::new(class.type_(), *CAT);
+        Self {
+            produced: Produced::new(hosted.clone()).into(),
+            hosted,
+            live_start: Mutex::default(),
+        }
+    }
 }
 
 impl ObjectImpl for Source {
     fn constructed(&self) {
         self.parent_constructed();
-        self.hosted();
+        self.hosted.attach(self.obj().upcast_ref());
         self.obj().set_format(gst::Format::Time);
         let this = self.downgrade();
         self.obj().src_pad().add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, info| {
@@ -160,7 +149,8 @@ impl ObjectImpl for Source {
                 .upgrade()
                 .filter(|_| info.event().is_some_and(|event| event.type_() == gst::EventType::Eos))
             {
-                this.drain_after_cut();
+                // `num-buffers` or the application may have ended the stream. The driver posts any error.
+                let _ = this.produced.lock().end();
             }
             gst::PadProbeReturn::Ok
         });
@@ -177,42 +167,38 @@ impl ElementImpl for Source {
         transition: gst::StateChange,
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         if transition == gst::StateChange::ReadyToPaused {
-            self.obj().set_live(self.hosted().host.flag(Setting::IsLive));
+            self.obj().set_live(self.hosted.host.flag(Setting::IsLive));
         }
-        self.hosted().change_state(transition, || self.parent_change_state(transition))
+        self.hosted.change_state(transition, |_| Ok(()), || self.parent_change_state(transition))
     }
 }
 
 impl BaseSrcImpl for Source {
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        *self.produced.lock() = Produced::default();
+        *self.produced.lock() = Produced::new(self.hosted.clone());
         *self.live_start.lock() = None;
         Ok(())
     }
 
     fn caps(&self, filter: Option<&gst::Caps>) -> Option<gst::Caps> {
         Some(negotiation::narrowed(
-            self.hosted().terms()?.output.clone()?,
+            self.hosted.caps()?.output.clone()?,
             filter.map(|filter| &**filter),
         ))
     }
 
-    /// Chooses the stream. Its caps go out with the first buffer, whose size they need.
+    /// Chooses the caps. They go out with the first buffer, whose size they need.
     fn negotiate(&self) -> Result<(), gst::LoggableError> {
-        let failed = || gst::loggable_error!(CAT, "no caps suit both sides");
-        if self.produced.lock().stream.is_none() {
-            let terms = self.hosted().terms().ok_or_else(failed)?;
-            let stream = self
-                .hosted()
-                .call(|_| terms.choose_output(self.obj().src_pad(), None))
-                .map_err(|_| failed())?;
-            self.produced.lock().stream = Some(stream);
+        if self.produced.lock().caps.is_none() {
+            let caps = self.hosted.choose_output(self.obj().src_pad(), None);
+            let caps = caps.map_err(|_| gst::loggable_error!(CAT, "no caps suit both sides"))?;
+            self.produced.lock().caps = Some(caps);
         }
         Ok(())
     }
 
     fn query(&self, query: &mut gst::QueryRef) -> bool {
-        cuda::answer_query(self.hosted(), self.obj().src_pad(), query)
+        self.hosted.answer_context(self.obj().src_pad(), query)
             || BaseSrcImplExt::parent_query(self, query)
     }
 
@@ -226,8 +212,8 @@ impl PushSrcImpl for Source {
     fn create(&self, _: Option<&mut gst::BufferRef>) -> Result<CreateSuccess, gst::FlowError> {
         loop {
             match self.next_item()? {
-                Item::Buffer(mut buffer, stream) => {
-                    self.announce(&stream)?;
+                Item::Buffer(mut buffer, caps) => {
+                    self.announce(&caps)?;
                     let pts = self.running_time(buffer.pts(), buffer.duration().is_some());
                     buffer.make_mut().set_pts(pts);
                     crate::meta::send(self.obj().src_pad(), &mut buffer);

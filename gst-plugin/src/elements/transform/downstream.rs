@@ -1,17 +1,18 @@
-//! Everything that leaves a filter: caps, events and buffers, in the right order.
+//! The source pads of a filter: sends caps, events and buffers in the right order.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use gst::prelude::*;
 use parking_lot::Mutex;
-use pyml_media::{Access, Format, Outlet, Output, Pad, Size, Timing};
+use pyml_host::log;
+use pyml_media::{Access, Size, Timing};
 
 use super::text_pad::TextPad;
-use super::{Flow, TimeSegment};
+use crate::caps::negotiation;
 use crate::caps::stream::StreamCaps;
+use crate::elements::batch::{Batch, Content, StreamInfo};
 use crate::elements::hosted::Hosted;
-use crate::memory::input::InputBuffer;
+use crate::elements::pads::{Flow, TimeSegment, without_end};
 use crate::memory::output;
 
 #[derive(Default)]
@@ -28,38 +29,54 @@ struct State {
     held: Vec<gst::Event>,
     /// Whether downstream finds rows through a video meta, once that is known.
     reads_video_meta: Option<bool>,
-    is_discontinuous: bool,
+}
+
+/// What is kept behind `streammux`.
+#[derive(Default)]
+pub(super) struct Muxed {
+    /// The results that are to make the next batch.
+    pub(super) slots: Vec<(StreamInfo, Content)>,
+    /// The last batch that left, without its slots.
+    pub(super) last: Option<Batch>,
 }
 
 pub(super) struct Downstream {
     pub(super) src: gst::Pad,
     pub(super) text: TextPad,
+    pub(super) hosted: Arc<Hosted>,
+    pub(super) muxed: Mutex<Muxed>,
     /// Never held across a push.
     state: Mutex<State>,
 }
 
 impl Downstream {
-    pub(super) fn new(src: gst::Pad) -> Self {
-        Self { src, text: TextPad::default(), state: Mutex::default() }
+    pub(super) fn new(src: gst::Pad, hosted: Arc<Hosted>) -> Self {
+        Self {
+            src,
+            text: TextPad::default(),
+            hosted,
+            muxed: Mutex::default(),
+            state: Mutex::default(),
+        }
     }
 
     pub(super) fn reset(&self) {
         *self.state.lock() = State::default();
+        *self.muxed.lock() = Muxed::default();
     }
 
     /// Downstream has changed, so ask it again.
-    pub(super) fn reconsider(&self) {
+    pub(super) fn renegotiate(&self) {
         let mut state = self.state.lock();
         (state.input, state.reads_video_meta) = (None, None);
     }
 
-    /// Marks the next buffer as following a loss.
-    pub(super) fn skip(&self) {
-        self.state.lock().is_discontinuous = true;
-    }
-
     pub(super) fn output(&self) -> Option<Arc<StreamCaps>> {
         self.state.lock().output.clone()
+    }
+
+    pub(super) fn segment(&self) -> Option<TimeSegment> {
+        self.state.lock().segment.clone()?.downcast().ok()
     }
 
     pub(super) fn input(&self) -> Option<Arc<StreamCaps>> {
@@ -76,22 +93,18 @@ impl Downstream {
     /// are allocated to suit downstream. Otherwise they wait for the first result.
     pub(super) fn configure(
         &self,
-        hosted: &Hosted,
         input: Option<&Arc<StreamCaps>>,
     ) -> Result<Arc<StreamCaps>, gst::FlowError> {
-        if let Some(output) = input.and_then(|input| self.known_output(input)) {
-            return Ok(output);
-        }
         let sent = self.state.lock().sent.clone();
-        let terms = hosted.terms().ok_or(gst::FlowError::Flushing)?;
-        let output = hosted.call(|_| terms.choose_output(&self.src, input))?;
+        let ours = self.hosted.caps().ok_or(gst::FlowError::Flushing)?;
+        let output = self.hosted.choose_output(&self.src, input)?;
         {
             let mut state = self.state.lock();
             (state.input, state.output) = (input.cloned(), Some(output.clone()));
         }
-        let is_early = sent.is_none() || !terms.contract.resizes;
+        let is_early = sent.is_none() || !ours.contract.resizes;
         if is_early && output.is_complete() && self.is_wanted(&output) {
-            self.announce(&output);
+            self.send_caps(&output);
         }
         Ok(output)
     }
@@ -107,13 +120,13 @@ impl Downstream {
 
     /// Makes the segment hold a result of the class's own timing, which a sink or an
     /// encoder would otherwise cut off. What `drain` gives starts where a file's segment stops.
-    fn make_room(&self, timing: Timing) {
+    pub(super) fn extend_segment(&self, timing: Timing) {
         let roomy = match &self.state.lock().segment {
             None => Some(TimeSegment::new()),
             Some(segment) => segment.downcast_ref::<gst::ClockTime>().and_then(|segment| {
                 let stop = segment.stop().filter(|_| segment.rate() > 0.0)?.nseconds();
                 (timing.pts >= Some(stop) || timing.end() > Some(stop))
-                    .then(|| super::without_end(segment))
+                    .then(|| without_end(segment))
             }),
         };
         if let Some(segment) = roomy {
@@ -121,7 +134,7 @@ impl Downstream {
         }
     }
 
-    fn announce(&self, stream: &Arc<StreamCaps>) {
+    fn send_caps(&self, stream: &Arc<StreamCaps>) {
         let (is_same, held) = {
             let mut state = self.state.lock();
             let is_same =
@@ -129,8 +142,9 @@ impl Downstream {
             state.reads_video_meta.take_if(|_| !is_same);
             (is_same, std::mem::take(&mut state.held))
         };
-        // Bytes that came with no caps go on with none, so that their type can still be found.
+        // Bytes that came with no caps leave with none, so that their type can still be found.
         if !is_same && !stream.caps.is_any() {
+            log!(self.hosted.bus, Debug, "sending caps {}", stream.caps);
             self.src.push_event(gst::event::Caps::new(&stream.caps));
         }
         for event in held {
@@ -139,7 +153,7 @@ impl Downstream {
     }
 
     /// Sends caps for a gap that precedes any result, guessing a size if there is none yet.
-    fn announce_guess(&self) {
+    fn send_guessed_caps(&self) {
         let (output, input) = match &*self.state.lock() {
             State { sent: None, output: Some(output), input, .. } => {
                 (output.clone(), input.as_ref().and_then(|input| input.size()))
@@ -150,15 +164,14 @@ impl Downstream {
             input.or(Some(Size { width: 320, height: 240 })).filter(|_| !output.is_complete());
         let Ok(mut stream) = output.sized(guess) else { return };
         if !self.is_wanted(&stream) {
-            let mut wanted = self
-                .src
-                .peer_query_caps(Some(&crate::caps::negotiation::without_size(&stream.caps)));
+            let mut wanted =
+                self.src.peer_query_caps(Some(&negotiation::without_size(&stream.caps)));
             if !wanted.is_empty() {
                 wanted.fixate();
                 stream = StreamCaps::new(wanted).unwrap_or(stream);
             }
         }
-        self.announce(&stream);
+        self.send_caps(&stream);
     }
 
     /// Sends an event down both pads.
@@ -170,10 +183,10 @@ impl Downstream {
         self.src_event(event)
     }
 
-    fn src_event(&self, event: gst::Event) -> bool {
+    pub(super) fn src_event(&self, event: gst::Event) -> bool {
         match event.type_() {
             gst::EventType::Gap | gst::EventType::Eos | gst::EventType::SegmentDone => {
-                self.announce_guess()
+                self.send_guessed_caps()
             }
             gst::EventType::FlushStop => self
                 .state
@@ -193,26 +206,16 @@ impl Downstream {
         self.src.push_event(event)
     }
 
-    fn push(&self, hosted: &Hosted, mut buffer: gst::Buffer, stream: &Arc<StreamCaps>) -> Flow {
-        let (is_announced, is_discontinuous) = {
-            let mut state = self.state.lock();
-            (
-                state.sent.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, stream)),
-                std::mem::take(&mut state.is_discontinuous),
-            )
-        };
-        if !is_announced {
-            self.announce(stream);
-        }
-        if is_discontinuous {
-            buffer.make_mut().set_flags(gst::BufferFlags::DISCONT);
+    pub(super) fn push(&self, mut buffer: gst::Buffer, stream: &Arc<StreamCaps>) -> Flow {
+        if !self.state.lock().sent.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, stream)) {
+            self.send_caps(stream);
         }
         crate::meta::send(&self.src, &mut buffer);
         match self.src.push(buffer) {
             Err(gst::FlowError::NotLinked) if self.text.is_linked() => Ok(gst::FlowSuccess::Ok),
-            Err(gst::FlowError::NotNegotiated) => match hosted.terms() {
-                Some(terms) if !self.is_wanted(stream) => {
-                    Err(hosted.fail(&terms.unwanted(&self.src, &stream.caps)))
+            Err(gst::FlowError::NotNegotiated) => match self.hosted.caps() {
+                Some(ours) if !self.is_wanted(stream) => {
+                    Err(self.hosted.fail(&ours.unwanted(&self.src, &stream.caps)))
                 }
                 _ => Err(gst::FlowError::NotNegotiated),
             },
@@ -220,121 +223,27 @@ impl Downstream {
         }
     }
 
-    /// Sends an input on. One with a layout of its own is repacked for an element that would misread it.
-    pub(super) fn forward(
-        &self,
-        hosted: &Hosted,
-        mut buffer: gst::Buffer,
-        stream: &Arc<StreamCaps>,
-    ) -> Flow {
-        if output::has_own_layout(&buffer, stream) && !self.reads_video_meta(hosted, stream) {
-            buffer = hosted.call(|_| output::repack(buffer, stream))?;
+    /// Pushes an input. One with a layout of its own is repacked for an element that would misread it.
+    pub(super) fn forward(&self, mut buffer: gst::Buffer, stream: &Arc<StreamCaps>) -> Flow {
+        if output::has_own_layout(&buffer, stream) && !self.reads_video_meta(stream) {
+            buffer = self.hosted.check(output::repack(buffer, stream))?;
         }
-        self.push(hosted, buffer, stream)
+        self.push(buffer, stream)
     }
 
-    fn reads_video_meta(&self, hosted: &Hosted, stream: &Arc<StreamCaps>) -> bool {
+    fn reads_video_meta(&self, stream: &Arc<StreamCaps>) -> bool {
         if let Some(known) = self.state.lock().reads_video_meta {
             return known;
         }
-        self.announce(stream);
+        self.send_caps(stream);
         // For a class that maps nothing, upstream heard downstream's own answer.
-        let reads = hosted.terms().is_some_and(|terms| terms.contract.access == Access::None) || {
-            let mut query = gst::query::Allocation::new(Some(&stream.caps), false);
-            self.src.peer_query(&mut query)
-                && query.find_allocation_meta::<gst_video::VideoMeta>().is_some()
-        };
+        let reads = self.hosted.caps().is_some_and(|ours| ours.contract.access == Access::None)
+            || {
+                let mut query = gst::query::Allocation::new(Some(&stream.caps), false);
+                self.src.peer_query(&mut query)
+                    && query.find_allocation_meta::<gst_video::VideoMeta>().is_some()
+            };
+        log!(self.hosted.bus, Debug, "frames with a layout of their own are repacked: {}", !reads);
         *self.state.lock().reads_video_meta.insert(reads)
-    }
-
-    /// The way out for one call's results, which replace `input` if there is one.
-    pub(super) fn outlet<'a>(
-        &'a self,
-        hosted: &'a Hosted,
-        output: Option<Arc<StreamCaps>>,
-        input: Option<&'a InputBuffer>,
-    ) -> CallOutlet<'a> {
-        CallOutlet {
-            downstream: self,
-            hosted,
-            output,
-            input,
-            is_first: true,
-            flow: Ok(gst::FlowSuccess::Ok),
-        }
-    }
-}
-
-pub(super) struct CallOutlet<'a> {
-    downstream: &'a Downstream,
-    hosted: &'a Hosted,
-    output: Option<Arc<StreamCaps>>,
-    input: Option<&'a InputBuffer>,
-    is_first: bool,
-    /// How the last push went.
-    pub(super) flow: Flow,
-}
-
-impl CallOutlet<'_> {
-    fn push_result(&mut self, output: Output) -> Flow {
-        let usual = self.output.as_ref().ok_or(gst::FlowError::NotNegotiated)?;
-        let last = self.downstream.state.lock().sent.clone();
-        let (stream, mut buffer) = self.hosted.call(|_| {
-            let stream =
-                match last.filter(|last| last.size() == output.size && last.is_resized(usual)) {
-                    Some(last) => last,
-                    None => usual.sized(output.size)?,
-                };
-            Ok((stream.clone(), output::from_output(self.hosted, output, &stream)?))
-        })?;
-        if let Some(input) = self.input {
-            let is_first = std::mem::take(&mut self.is_first);
-            input.inspect(|original| {
-                output::inherit(original, buffer.make_mut(), stream.kind() == input.stream.kind());
-                if is_first && original.flags().contains(gst::BufferFlags::DISCONT) {
-                    self.downstream.skip();
-                }
-            });
-        }
-        self.downstream.push(self.hosted, buffer, &stream)
-    }
-}
-
-impl Outlet for CallOutlet<'_> {
-    fn format(&self) -> Option<Arc<Format>> {
-        self.output.as_ref().map(|output| output.format.clone())
-    }
-
-    fn has_text_src(&self) -> bool {
-        self.downstream.text.is_linked()
-    }
-
-    fn push(&mut self, output: Output) -> ControlFlow<()> {
-        let input = self.input.and_then(|input| input.inspect(output::timing));
-        if input.is_none_or(|input| output.timing.end() > input.end()) {
-            self.downstream.make_room(output.timing);
-        }
-        self.flow = match output.pad {
-            Pad::Src => self.push_result(output),
-            // The main stream goes on when the text's reader has had enough.
-            Pad::TextSrc => {
-                match self.hosted.call(|_| self.downstream.text.push(self.hosted, output)).flatten()
-                {
-                    Err(gst::FlowError::NotLinked | gst::FlowError::Eos) => {
-                        Ok(gst::FlowSuccess::Ok)
-                    }
-                    flow => flow,
-                }
-            }
-        };
-        if self.flow.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    }
-
-    fn gap(&mut self, pad: Pad, timing: Timing) {
-        match output::gap_event(timing).filter(|_| self.flow.is_ok()) {
-            Some(gap) if pad == Pad::TextSrc => self.downstream.text.mirror(&gap),
-            Some(gap) => _ = self.downstream.src_event(gap),
-            None => {}
-        }
     }
 }

@@ -1,13 +1,17 @@
-//! A filter with several inputs runs the class on each round of their frames.
+//! A filter with several inputs gives the driver each round of their frames.
 
 use std::sync::Arc;
 
-use pyml_media::Timing;
+use gst::prelude::*;
+use gst::subclass::prelude::*;
+use pyml_host::Input;
+use pyml_host::rounds::{Queued, Round};
 
 use super::imp::Transform;
 use crate::caps::stream::StreamCaps;
-use crate::elements::fan_in::{FanIn, FanInElement, Flow, Item, TimeSegment};
-use crate::memory::input::{self, InputBuffer};
+use crate::elements::fan_in::{FanIn, FanInElement, Item, within};
+use crate::elements::hosted::backend::{self, Event, Route};
+use crate::elements::pads::{self, Flow, TimeSegment};
 use crate::memory::output;
 
 impl FanInElement for Transform {
@@ -20,59 +24,96 @@ impl FanInElement for Transform {
     }
 
     fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<StreamCaps>, gst::FlowError> {
-        Self::admit(self, caps)
+        match caps.filter(|caps| self.takes_batches(caps)) {
+            Some(caps) => self.hosted.check(StreamCaps::new(caps.to_owned())),
+            None => self.hosted.admit(caps),
+        }
     }
 
     fn send(&self, event: gst::Event) -> bool {
-        Self::send(self, event)
+        use gst::EventType::{CustomBoth, CustomDownstream, Eos, FlushStart, Gap};
+        match event.type_() {
+            // These leave on the thread that pushes the frames. All but the last can come
+            // with every frame, so the workers must not wait for them.
+            kind @ (Gap | CustomDownstream | CustomBoth | Eos) => {
+                let queued = self
+                    .hosted
+                    .driver()
+                    .and_then(|it| it.event(Event::Plain(event), &mut self.outlet()));
+                if kind == Eos {
+                    self.settle();
+                }
+                return queued.is_ok();
+            }
+            FlushStart => self.hosted.flush_start(),
+            _ if event.is_serialized() => self.settle(),
+            _ => {}
+        }
+        self.downstream.event(event)
     }
 
     fn drain(&self) {
-        Self::drain(self);
+        // An empty stream may have brought neither caps nor a segment.
+        let output = self.downstream.output().or_else(|| {
+            let ours = self.hosted.caps().filter(|_| self.hosted.host.failure().is_none())?;
+            let assumed = ours.assume().ok();
+            (assumed.is_some() || ours.output.is_some())
+                .then(|| self.downstream.configure(assumed.as_ref()).ok())?
+        });
+        let is_muxed = output.as_ref().is_some_and(|output| output.is_batch);
+        let flow = self.hosted.driver().and_then(|driver| {
+            driver.drain(Route::to(output), &mut self.outlet())?;
+            if is_muxed {
+                driver.event(Event::EndOfBatch(None), &mut self.outlet())
+            } else {
+                Ok(())
+            }
+        });
+        // No upstream element is left to report this.
+        if let Some(cause) = flow.err().filter(|_| self.hosted.host.failure().is_none()) {
+            pads::report_flow(self.obj().upcast_ref(), cause);
+        }
     }
 
     fn flush(&self) {
-        Self::flush(self);
+        self.hosted.flush_stop();
+        self.downstream.muxed.lock().slots.clear();
     }
 
-    fn work(&self, mut items: Vec<(usize, Item)>, segment: &TimeSegment) -> Flow {
-        if let [(_, Item { buffer, stream, .. })] = &mut items[..]
-            && let Some(carrier) = buffer.take_if(|_| stream.is_batch)
+    fn process_round(&self, mut round: Round<Item>, segment: &TimeSegment) -> Flow {
+        if let [Queued { item: (info, buffer), .. }] = &mut round.items[..]
+            && let Some(carrier) = buffer.take_if(|_| info.caps.is_batch)
         {
-            return self.process_batch(carrier, stream);
+            return self.process_batch(carrier, &info.caps);
         }
-        let (_, first) = &items[0];
-        let pts =
-            |item: &Item| segment.position_from_running_time(output::clock_time(item.timing.pts));
-        if items.iter().all(|(_, item)| item.buffer.is_none()) {
-            self.configure(&first.stream)?;
-            output::gap_event(Timing { pts: pts(first).map(u64::from), ..first.timing })
-                .map(|gap| self.send(gap));
+        let Some(first) = round.items.iter().find(|queued| !queued.is_gap) else {
+            let Queued { item: (info, _), timing, .. } = &round.items[0];
+            self.configure(&info.caps)?;
+            output::gap_event(within(segment, *timing)).map(|gap| self.send(gap));
             return Ok(gst::FlowSuccess::Ok);
-        }
-
-        let goes_on =
-            items.iter().find(|(_, item)| item.buffer.is_some()).is_some_and(|(index, item)| {
-                self.fan_in.state.lock().succession.admits(*index, item.timing)
-            });
-        let mut frames = Vec::new();
-        for (index, item) in &mut items {
-            let Some(mut buffer) = item.buffer.take() else { continue };
-            if buffer.pts() != pts(item) {
-                buffer.make_mut().set_pts(pts(item));
-                buffer.make_mut().set_dts(None);
-            }
-            frames.push((*index, InputBuffer::new(buffer, &item.stream, frames.is_empty())));
-        }
-        if self.hosted().turns.is_running() {
-            return self.submit(frames, goes_on);
-        }
-        let (_, lead) = &frames[0];
-        self.deliver(lead, self.output_for(&lead.stream, goes_on)?, goes_on, |host, outlet| {
-            let mut lents: Vec<_> = frames.iter().map(|(index, lent)| (*index, lent)).collect();
-            let mut frames: Vec<_> =
-                lents.iter_mut().map(|(index, lent)| input::frame(lent, *index)).collect();
-            Ok((host.process(&mut frames, outlet)?, frames[0].analytics.take()))
-        })
+        };
+        // A frame that is only for the class to see does not change the output's size.
+        let caps = &first.item.0.caps;
+        let unchanged = self
+            .downstream
+            .output()
+            .filter(|it| !round.may_forward && it.format.name == caps.format.name);
+        let mut output = Some(unchanged.map_or_else(|| self.configure(caps), Ok)?);
+        let mut inputs = round.items.into_iter().filter_map(
+            |Queued { item: (info, buffer), timing, .. }| {
+                let (mut buffer, pts) = (buffer?, output::clock_time(within(segment, timing).pts));
+                if buffer.pts() != pts {
+                    buffer.make_mut().set_pts(pts);
+                    buffer.make_mut().set_dts(None);
+                }
+                Some(Input {
+                    stream: info.index,
+                    ..backend::input(buffer, info.caps, Route::to(output.take()))
+                })
+            },
+        );
+        let (first, driver) = (inputs.next().expect("found above"), self.hosted.driver()?);
+        driver.push_round(first, inputs.collect(), round.may_forward, &mut self.outlet())?;
+        Ok(gst::FlowSuccess::Ok)
     }
 }

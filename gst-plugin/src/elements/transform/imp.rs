@@ -1,270 +1,149 @@
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
 
 use gst::glib;
 use gst::prelude::*;
 use gst::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Host, Setting};
-use pyml_media::{Access, Analytics, Outlet, Pad};
+use pyml_host::{Driver, Input};
+use pyml_media::Pad;
 
-use super::batched::Batches;
 use super::downstream::Downstream;
-use super::qos::Qos;
-use super::{Flow, queued};
-use crate::caps::negotiation;
 use crate::caps::stream::StreamCaps;
-use crate::elements::fan_in::{self, FanIn, FanInElement, Input};
+use crate::elements::fan_in::{FanIn, FanInElement};
 use crate::elements::hosted::Hosted;
-use crate::elements::hosted::utf8::Utf8Joiner;
-use crate::memory::cuda;
-use crate::memory::input::{self, InputBuffer};
-use crate::meta;
+use crate::elements::hosted::backend::{self, Route};
+use crate::elements::pads::{self, Flow, PadHandler, TimeSegment, new_pad};
+use crate::elements::utf8::Utf8Joiner;
+use crate::{log, meta};
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| log::category("pymltransform", "Python classes as filters and aggregators"));
+
+/// What is known of a lone input.
+#[derive(Default)]
+pub(super) struct InputState {
+    caps: Option<Arc<StreamCaps>>,
+    segment: Option<TimeSegment>,
+    /// Behind `streammux`: for each stream, the caps that the class was last found to take.
+    pub(super) muxed: HashMap<usize, Arc<StreamCaps>>,
+}
 
 pub(crate) struct Transform {
-    hosted: OnceLock<Arc<Hosted>>,
+    pub(super) hosted: Arc<Hosted>,
     /// The pad that is always there, which an aggregator lacks.
-    sink: Option<gst::Pad>,
-    input: Mutex<Input>,
-    pub(super) downstream: Downstream,
+    pub(super) sink: Option<gst::Pad>,
+    pub(super) input: Mutex<InputState>,
+    pub(super) downstream: Arc<Downstream>,
     pub(super) fan_in: FanIn,
-    pub(super) batches: Batches,
-    qos: Qos,
-    characters: Utf8Joiner,
+    utf8: Utf8Joiner,
 }
 
 impl Transform {
-    pub(super) fn hosted(&self) -> &Arc<Hosted> {
-        self.hosted.get_or_init(|| Hosted::new(self.obj().upcast_ref()))
+    pub(super) fn outlet(&self) -> &Downstream {
+        &self.downstream
     }
 
-    fn chain(&self, pad: &gst::Pad, buffer: gst::Buffer) -> Flow {
-        if self.fan_in.is_running() {
-            return self.gather(pad, buffer);
-        }
-        let known = self.input.lock().stream.clone();
-        let stream = match known {
-            Some(stream) => stream,
-            None => {
-                let assumed = self.admit(None)?;
-                self.input.lock().stream.insert(assumed).clone()
-            }
-        };
-        if stream.is_batch {
-            return self.process_batch(buffer, &stream);
-        }
-        if self.qos.is_behind()
-            && stream.format.video().is_some()
-            && self.hosted().host.flag(Setting::Qos)
-        {
-            let segment = self.input.lock().segment.clone();
-            if segment
-                .is_some_and(|segment| self.qos.sheds(self.obj().upcast_ref(), &buffer, &segment))
-            {
-                self.downstream.skip();
-                self.hosted().host.stats().count_drop();
-                return Ok(gst::FlowSuccess::Ok);
-            }
-        }
-
-        let Some(mut buffer) = self.characters.complete(&stream, buffer) else {
-            return Ok(gst::FlowSuccess::Ok);
-        };
-        meta::receive(pad, &mut buffer, stream.format.geometry());
-        let lent = InputBuffer::new(buffer, &stream, true);
-        if self.hosted().turns.is_running() {
-            return self.submit(vec![(0, lent)], true);
-        }
-        self.deliver(&lent, self.configure(&stream)?, true, |host, outlet| {
-            let mut buffer = &lent;
-            let mut frames = [input::frame(&mut buffer, 0)];
-            Ok((host.process(&mut frames, outlet)?, frames[0].analytics.take()))
-        })
+    /// Waits until all that the workers have has left.
+    pub(super) fn settle(&self) {
+        // With an output thread, any error is kept for the next buffer.
+        let _ = self.hosted.driver().and_then(|driver| driver.settle(&mut self.outlet()));
     }
 
-    /// The stream of the results of a call whose first frame is of `input`.
-    pub(super) fn output_for(
+    /// The output's caps for `input`. New ones wait for the frames that came before them.
+    pub(super) fn configure(
         &self,
         input: &Arc<StreamCaps>,
-        may_go_on: bool,
     ) -> Result<Arc<StreamCaps>, gst::FlowError> {
-        let unchanged = self
-            .downstream
-            .output()
-            .filter(|output| !may_go_on && output.format.name == input.format.name);
-        unchanged.map_or_else(|| self.configure(input), Ok)
+        self.downstream.known_output(input).map(Ok).unwrap_or_else(|| {
+            self.settle();
+            self.downstream.configure(Some(input))
+        })
     }
+}
 
-    /// Sends on what comes of one call, whose first frame is `lead`.
-    /// Unless it `may_go_on`, only what the class makes of it does.
-    pub(super) fn deliver(
-        &self,
-        lead: &InputBuffer,
-        output: Arc<StreamCaps>,
-        may_go_on: bool,
-        call: impl FnOnce(&Host, &mut dyn Outlet) -> pyml_media::Result<(bool, Option<Arc<Analytics>>)>,
-    ) -> Flow {
-        let hosted = self.hosted();
-        let mut outlet = self.downstream.outlet(hosted, Some(output), Some(lead));
-        let (forward, analytics) = hosted.call(|host| call(host, &mut outlet))?;
-        if !(forward && may_go_on) || outlet.flow.is_err() {
-            return outlet.flow;
+impl PadHandler for Transform {
+    fn chain(&self, pad: &gst::Pad, buffer: gst::Buffer) -> Flow {
+        if self.fan_in.is_running() {
+            return self.fan_in_chain(pad, buffer);
         }
-        let mut buffer = hosted.call(|_| lead.take_buffer())?;
-        meta::update(&mut buffer, analytics);
-        self.downstream.forward(hosted, buffer, &lead.stream)
-    }
-
-    /// The stream for an input's caps, or for buffers that come with none.
-    pub(super) fn admit(
-        &self,
-        caps: Option<&gst::CapsRef>,
-    ) -> Result<Arc<StreamCaps>, gst::FlowError> {
-        let terms = self.hosted().terms().ok_or(gst::FlowError::Flushing)?;
-        if let Some(caps) = caps.filter(|caps| self.takes_batches(caps)) {
-            return self.hosted().call(|_| StreamCaps::new(caps.to_owned()));
+        let mut input = self.input.lock();
+        let running_time = input.segment.as_ref().and_then(|it| it.to_running_time(buffer.pts()));
+        let caps = match &mut input.caps {
+            Some(caps) => caps.clone(),
+            unset => unset.insert(self.admit(None)?).clone(),
+        };
+        drop(input);
+        if caps.is_batch {
+            return self.process_batch(buffer, &caps);
         }
-        self.hosted().call(|_| caps.map_or_else(|| terms.assume(), |caps| terms.admit(caps)))
-    }
-
-    /// Lets the class give up what it holds. `call` posts any error, ahead of the end of the stream.
-    pub(super) fn drain(&self) {
-        self.in_last_turn(Self::drain_here);
-    }
-
-    fn drain_here(&self) {
-        let hosted = self.hosted();
-        if let Err(cause) = hosted.turns.flow() {
-            fan_in::report_flow(self.obj().upcast_ref(), cause);
+        if let Some(mut buffer) = self.utf8.complete(&caps, buffer) {
+            meta::receive(pad, &mut buffer, caps.format.geometry());
+            let (route, running_time) =
+                (Route::to(Some(self.configure(&caps)?)), running_time.map(u64::from));
+            let input = Input { running_time, ..backend::input(buffer, caps, route) };
+            self.hosted.driver()?.push(input, &mut self.outlet())?;
         }
-        if self.drain_batches() {
-            return;
-        }
-        // An empty stream may have brought neither caps nor a segment.
-        let output = self.downstream.output().or_else(|| {
-            let terms = hosted.terms()?;
-            let assumed = terms.assume().ok();
-            (assumed.is_some() || terms.output.is_some())
-                .then(|| self.downstream.configure(hosted, assumed.as_ref()).ok())?
-        });
-        let mut outlet = self.downstream.outlet(hosted, output, None);
-        let _ = hosted.call(|host| host.drain(&mut outlet));
-        // No upstream element is left to report this.
-        if let Err(cause) = outlet.flow {
-            fan_in::report_flow(self.obj().upcast_ref(), cause);
-        }
-    }
-
-    pub(super) fn flush(&self) {
-        self.qos.reset();
-        self.hosted().flush();
+        Ok(gst::FlowSuccess::Ok)
     }
 
     fn sink_event(&self, pad: &gst::Pad, mut event: gst::Event) -> bool {
+        match event.type_() {
+            gst::EventType::Gap => gst::log!(CAT, obj = pad, "{event:?}"),
+            _ => gst::debug!(CAT, obj = pad, "{event:?}"),
+        }
         if self.fan_in.is_running() {
-            return self.gather_event(pad, event);
+            return self.fan_in_event(pad, event);
         }
-        if queued::can_queue(&event) {
-            return self.send(event);
-        }
-        self.hosted().make_way(&event);
         match event.view() {
             gst::EventView::Caps(caps) => {
-                let Ok(stream) = self.admit(Some(caps.caps())) else { return false };
-                self.input.lock().stream = Some(stream.clone());
-                return self.downstream.configure(self.hosted(), Some(&stream)).is_ok();
+                self.settle();
+                let Ok(caps) = self.admit(Some(caps.caps())) else { return false };
+                self.input.lock().caps = Some(caps.clone());
+                return self.configure(&caps).is_ok();
             }
             gst::EventView::Segment(segment) => {
-                self.input.lock().segment = Some(segment.segment().clone());
-                self.hosted().host.new_segment();
-                self.characters.begin(segment.segment());
+                let _ = self.hosted.driver().and_then(|it| it.new_segment(&mut self.outlet()));
+                self.input.lock().segment = segment.segment().clone().downcast().ok();
+                self.utf8.begin(segment.segment());
                 // What a class makes of a file's bytes is counted in time.
-                let converts = self.hosted().terms().is_some_and(|terms| {
-                    terms.output.is_some() || self.downstream.text.is_linked()
-                });
+                let converts = self.downstream.text.is_linked()
+                    || self.hosted.caps().is_some_and(|ours| ours.output.is_some());
                 if converts && segment.segment().format() != gst::Format::Time {
-                    let timed = gst::FormattedSegment::<gst::ClockTime>::new();
-                    event = gst::event::Segment::builder(&timed).seqnum(event.seqnum()).build();
+                    event = gst::event::Segment::builder(&TimeSegment::new())
+                        .seqnum(event.seqnum())
+                        .build();
                 }
             }
             gst::EventView::FlushStop(_) => self.flush(),
             gst::EventView::Eos(_) => {
                 // `chain` posts any error, ahead of the end of the stream.
-                self.characters.end().map(|rest| self.chain(pad, rest));
+                self.utf8.end().map(|rest| self.chain(pad, rest));
                 self.drain();
-                return self.send(event);
             }
             _ => {}
         }
-        self.downstream.event(event)
+        self.send(event)
     }
 
     fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
-        if cuda::answer_query(self.hosted(), pad, query) || self.answer_about_batches(query) {
-            return true;
-        }
-        if query.is_serialized() && !self.fan_in.is_running() {
-            self.hosted().settle();
-        }
-        match query.view_mut() {
-            gst::QueryViewMut::Caps(query) => {
-                self.answer_caps(pad, Some(&self.downstream.src), query)
-            }
-            gst::QueryViewMut::AcceptCaps(query) => {
-                negotiation::answer_accept_caps(self.hosted(), pad, query)
-            }
-            gst::QueryViewMut::Allocation(query) => self.answer_allocation(query),
-            // The task may still be at work on frames that a serialized query would overtake.
-            _ => {
-                !(query.is_serialized() && self.fan_in.is_running())
-                    && self.downstream.src.peer_query(query)
-            }
-        }
-    }
-
-    /// `other` is the pad whose peer limits this one, if a single pad does.
-    fn answer_caps(
-        &self,
-        pad: &gst::Pad,
-        other: Option<&gst::Pad>,
-        query: &mut gst::query::Caps,
-    ) -> bool {
-        let caps = match self.hosted().terms().filter(|_| pad.name() != Pad::TextSrc.name()) {
-            Some(terms) => self.with_batches(other, query.filter(), || {
-                let ask =
-                    other.map(|other| |wanted: &gst::Caps| other.peer_query_caps(Some(wanted)));
-                terms.through(pad.direction(), ask, query.filter())
-            }),
-            None => negotiation::narrowed(pad.pad_template_caps(), query.filter()),
-        };
-        query.set_result(&caps);
-        true
-    }
-
-    fn answer_allocation(&self, query: &mut gst::query::Allocation) -> bool {
-        let Some(terms) = self.hosted().terms() else { return false };
-        let passes = terms.output.is_none()
-            && !self.fan_in.is_running()
-            && query.get().0.is_some_and(|caps| self.downstream.passes(caps));
-        let answered = passes && self.downstream.src.peer_query(query);
-        self.hosted().ask_for_spare_buffers(query);
-        if terms.contract.access == Access::None {
-            return answered;
-        }
-        // The class is shown whole pictures, with any padding.
-        negotiation::refuse_crop_meta(query);
-        if query.find_allocation_meta::<gst_video::VideoMeta>().is_none() {
-            query.add_allocation_meta::<gst_video::VideoMeta>(None);
-        }
-        cuda::propose_pool(self.obj().upcast_ref(), query);
-        true
+        let answered = self.answer_upstream(pad, query);
+        gst::log!(CAT, obj = pad, "answered {answered}: {query:?}");
+        answered
     }
 
     fn src_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
+        gst::log!(CAT, obj = pad, "{event:?}");
         let is_main = *pad == self.downstream.src;
         match event.view() {
             gst::EventView::Qos(_) | gst::EventView::Reconfigure(_) if !is_main => return true,
-            gst::EventView::Qos(qos) => self.qos.update(qos),
-            gst::EventView::Reconfigure(_) => self.downstream.reconsider(),
+            gst::EventView::Qos(qos) => {
+                if let ((.., lateness, Some(time)), Ok(driver)) = (qos.get(), self.hosted.driver())
+                {
+                    driver.report_qos(time.into(), lateness);
+                }
+            }
+            gst::EventView::Reconfigure(_) => self.downstream.renegotiate(),
             gst::EventView::Seek(seek) if self.fan_in.is_running() => {
                 return self.seek_inputs(seek);
             }
@@ -275,65 +154,10 @@ impl Transform {
     }
 
     fn src_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
-        match query.view_mut() {
-            gst::QueryViewMut::Caps(query) => self.answer_caps(pad, self.sink.as_ref(), query),
-            gst::QueryViewMut::Latency(query) => {
-                let answered = match self.fan_in.is_running() {
-                    true => self.answer_latency(query),
-                    false => gst::Pad::query_default(pad, Some(&*self.obj()), query),
-                };
-                self.add_crew_latency(query);
-                answered
-            }
-            // Pulling would bypass the class.
-            gst::QueryViewMut::Scheduling(query) => {
-                query.add_scheduling_modes([gst::PadMode::Push]);
-                true
-            }
-            _ => {
-                cuda::answer_query(self.hosted(), pad, query)
-                    || gst::Pad::query_default(pad, Some(&*self.obj()), query)
-            }
-        }
+        let answered = self.answer_downstream(pad, query);
+        gst::log!(CAT, obj = pad, "answered {answered}: {query:?}");
+        answered
     }
-}
-
-fn sink_pad(template: &gst::PadTemplate, name: &str) -> gst::Pad {
-    gst::Pad::builder_from_template(template)
-        .name(name)
-        .chain_function(|pad, parent, buffer| {
-            Transform::catch_panic_pad_function(
-                parent,
-                || Err(gst::FlowError::Error),
-                |this| this.chain(pad, buffer),
-            )
-        })
-        .event_function(|pad, parent, event| {
-            Transform::catch_panic_pad_function(
-                parent,
-                || false,
-                |this| this.sink_event(pad, event),
-            )
-        })
-        .query_function(|pad, parent, query| {
-            Transform::catch_panic_pad_function(
-                parent,
-                || false,
-                |this| this.sink_query(pad, query),
-            )
-        })
-        .build()
-}
-
-fn src_pad(template: &gst::PadTemplate) -> gst::Pad {
-    gst::Pad::builder_from_template(template)
-        .event_function(|pad, parent, event| {
-            Transform::catch_panic_pad_function(parent, || false, |this| this.src_event(pad, event))
-        })
-        .query_function(|pad, parent, query| {
-            Transform::catch_panic_pad_function(parent, || false, |this| this.src_query(pad, query))
-        })
-        .build()
 }
 
 #[glib::object_subclass]
@@ -345,17 +169,16 @@ impl ObjectSubclass for Transform {
     type Interfaces = (gst::ChildProxy,);
 
     fn with_class(class: &Self::Class) -> Self {
-        let src =
-            class.pad_template(Pad::Src.name()).expect("every filter's element_class has one");
+        let pad = |name| class.pad_template(name).map(|template| new_pad::<Self>(&template, name));
+        let src = pad(Pad::Src.name()).expect("every filter has one");
+        let hosted = Hosted::new(class.type_(), *CAT);
         Self {
-            hosted: OnceLock::new(),
-            sink: class.pad_template("sink").map(|template| sink_pad(&template, "sink")),
+            sink: pad("sink"),
             input: Mutex::default(),
-            downstream: Downstream::new(src_pad(&src)),
+            downstream: Downstream::new(src, hosted.clone()).into(),
             fan_in: FanIn::default(),
-            batches: Batches::default(),
-            qos: Qos::default(),
-            characters: Utf8Joiner::default(),
+            utf8: Utf8Joiner::default(),
+            hosted,
         }
     }
 }
@@ -363,7 +186,7 @@ impl ObjectSubclass for Transform {
 impl ObjectImpl for Transform {
     fn constructed(&self) {
         self.parent_constructed();
-        self.hosted();
+        self.hosted.attach(self.obj().upcast_ref());
         for pad in self.sink.iter().chain([&self.downstream.src]) {
             self.obj().add_pad(pad).expect("the names differ");
         }
@@ -379,29 +202,26 @@ impl ElementImpl for Transform {
         &self,
         transition: gst::StateChange,
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
-        self.hosted().change_state(transition, || {
-            if transition == gst::StateChange::PausedToReady {
+        let is_stopping = transition == gst::StateChange::PausedToReady;
+        let started = |driver: &_| Driver::start_output_thread(driver, self.downstream.clone());
+        let result = self.hosted.change_state(transition, started, || {
+            if is_stopping {
                 self.fan_in.interrupt();
             }
-            let outcome = self.parent_change_state(transition)?;
-            match transition {
-                gst::StateChange::ReadyToPaused
-                    if self.sink.is_none() || self.obj().num_sink_pads() > 1 =>
-                {
-                    self.start_gathering()?
-                }
-                gst::StateChange::PausedToReady => {
-                    self.stop_gathering();
-                    self.hosted().turns.stop();
-                    *self.input.lock() = Input::default();
-                    self.downstream.reset();
-                    self.batches.reset();
-                    self.qos.reset();
-                }
-                _ => {}
+            let result = self.parent_change_state(transition)?;
+            let has_several = self.sink.is_none() || self.obj().num_sink_pads() > 1;
+            if transition == gst::StateChange::ReadyToPaused && has_several {
+                self.start_fan_in()?;
+            } else if is_stopping {
+                self.stop_fan_in();
             }
-            Ok(outcome)
-        })
+            Ok(result)
+        });
+        if is_stopping {
+            *self.input.lock() = InputState::default();
+            self.downstream.reset();
+        }
+        result
     }
 
     fn request_new_pad(
@@ -412,8 +232,9 @@ impl ElementImpl for Transform {
     ) -> Option<gst::Pad> {
         let element = self.obj();
         if template.direction() == gst::PadDirection::Src {
+            let name = Pad::TextSrc.name();
             let pad =
-                element.static_pad(Pad::TextSrc.name()).is_none().then(|| src_pad(template))?;
+                element.static_pad(name).is_none().then(|| new_pad::<Self>(template, name))?;
             element.add_pad(&pad).ok()?;
             self.downstream.text.set(Some(pad.clone()));
             return Some(pad);
@@ -422,8 +243,8 @@ impl ElementImpl for Transform {
         if element.current_state() > gst::State::Ready && !self.fan_in.is_running() {
             return None;
         }
-        let name = fan_in::pad_name(&*element, template, name, self.sink.is_some().into())?;
-        let pad = sink_pad(template, &name);
+        let name = pads::pad_name(&*element, template, name, self.sink.is_some().into())?;
+        let pad = new_pad::<Self>(template, &name);
         element.add_pad(&pad).ok()?;
         self.fan_in.add(&pad);
         Some(pad)
@@ -434,8 +255,6 @@ impl ElementImpl for Transform {
             gst::PadDirection::Src => self.downstream.text.set(None),
             _ => self.fan_in.remove(pad),
         }
-        // Both fail only for a pad that is not ours.
-        let _ = pad.set_active(false);
-        let _ = self.obj().remove_pad(pad);
+        pads::remove_pad(&*self.obj(), pad);
     }
 }

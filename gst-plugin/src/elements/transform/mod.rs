@@ -5,14 +5,12 @@
 
 use gst::glib;
 
-use super::fan_in::{Flow, TimeSegment, without_end};
-
-mod batched;
 mod downstream;
 mod fan_in;
 mod imp;
-mod qos;
-mod queued;
+mod muxed;
+mod outlet;
+mod queries;
 mod text_pad;
 
 glib::wrapper! {

@@ -6,11 +6,11 @@ use std::sync::{Arc, LazyLock};
 
 use gst::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::TEXT_CAPS;
-use pyml_media::Output;
+use pyml_host::{Output, TEXT_CAPS};
 
 use crate::caps::stream::StreamCaps;
 use crate::elements::hosted::Hosted;
+use crate::elements::pads::Flow;
 use crate::memory::output;
 
 static TEXT: LazyLock<Arc<StreamCaps>> = LazyLock::new(|| {
@@ -76,15 +76,10 @@ impl TextPad {
         }
     }
 
-    pub(super) fn push(
-        &self,
-        hosted: &Hosted,
-        output: Output,
-    ) -> pyml_media::Result<Result<gst::FlowSuccess, gst::FlowError>> {
-        let mut buffer = output::from_output(hosted, output, &TEXT)?;
-        Ok(self.ready().map_or(Err(gst::FlowError::NotLinked), |pad| {
-            crate::meta::send(&pad, &mut buffer);
-            pad.push(buffer)
-        }))
+    pub(super) fn push(&self, hosted: &Hosted, output: Output) -> Flow {
+        let mut buffer = hosted.check(output::from_output(&hosted.bus.element, output, &TEXT))?;
+        let pad = self.ready().ok_or(gst::FlowError::NotLinked)?;
+        crate::meta::send(&pad, &mut buffer);
+        pad.push(buffer)
     }
 }

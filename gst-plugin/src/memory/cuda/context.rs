@@ -12,7 +12,6 @@ use parking_lot::Mutex;
 use pyml_media::{Result, error};
 
 use super::library::{Library, library};
-use crate::elements::hosted::Hosted;
 use crate::log::CAT;
 
 const CONTEXT_TYPE: &str = "gst.cuda.context";
@@ -86,13 +85,17 @@ fn device_beyond(pad: &gst::Pad) -> Option<i32> {
 }
 
 /// Answers a query that came through `pad`, if it is for CUDA and the class uses device memory.
-pub(crate) fn answer_query(hosted: &Hosted, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
+pub(crate) fn answer_query(
+    pad: &gst::Pad,
+    query: &mut gst::QueryRef,
+    uses_cuda: impl FnOnce() -> bool,
+) -> bool {
     let gst::QueryViewMut::Context(query) = query.view_mut() else { return false };
     let Some(element) = pad.parent_element().filter(|_| query.context_type() == CONTEXT_TYPE)
     else {
         return false;
     };
-    if !hosted.terms().is_some_and(|terms| terms.contract.uses_cuda()) {
+    if !uses_cuda() {
         return false;
     }
     let held = Context::held_by(&element);
@@ -113,6 +116,7 @@ pub(crate) fn answer_query(hosted: &Hosted, pad: &gst::Pad, query: &mut gst::Que
             gst::message::HaveContext::builder(context.clone()).src(&element).build(),
         );
     }
+    gst::debug!(CAT, obj = element, "offering {context:?}");
     query.set_context(&context);
     true
 }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::caps::stream::StreamCaps;
 use crate::elements::companions::base;
-use crate::elements::hosted::utf8::Utf8Joiner;
+use crate::elements::utf8::Utf8Joiner;
 use crate::memory::output;
 use crate::report;
 

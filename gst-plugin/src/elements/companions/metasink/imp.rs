@@ -10,7 +10,7 @@ use pyml_companions::records::{self, Writer};
 use super::backlog::{self, Backlog};
 use crate::caps::stream::StreamCaps;
 use crate::elements::companions::base;
-use crate::elements::hosted::utf8::Utf8Joiner;
+use crate::elements::utf8::Utf8Joiner;
 use crate::{meta, report};
 
 #[derive(Default, glib::Properties)]

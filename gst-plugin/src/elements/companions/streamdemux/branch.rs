@@ -9,20 +9,20 @@ use gst::prelude::*;
 use parking_lot::Mutex;
 
 use crate::elements::batch::{self, Content, StreamInfo};
-use crate::elements::fan_in::{self, Flow};
+use crate::elements::pads::{self, Flow};
 use crate::memory::output;
 use crate::meta;
 
 struct State {
-    /// What downstream has been told.
-    told: Option<StreamInfo>,
+    /// What downstream has been sent.
+    sent: Option<StreamInfo>,
     flow: Flow,
     has_ended: bool,
 }
 
 impl Default for State {
     fn default() -> Self {
-        Self { told: None, flow: Ok(gst::FlowSuccess::Ok), has_ended: false }
+        Self { sent: None, flow: Ok(gst::FlowSuccess::Ok), has_ended: false }
     }
 }
 
@@ -38,7 +38,7 @@ pub(super) struct Branch {
 }
 
 impl Branch {
-    /// Puts the queue in `bin`. Events and queries from downstream go on through `sink`.
+    /// Puts the queue in `bin`. Events and queries from downstream continue through `sink`.
     pub(super) fn new(
         bin: &gst::Bin,
         template: &gst::PadTemplate,
@@ -56,7 +56,7 @@ impl Branch {
         let src = gst::GhostPad::builder_from_template_with_target(template, &pad("src"))?;
         let src = src.name(name).build();
         meta::publish(src.upcast_ref());
-        let index = fan_in::pad_index(src.upcast_ref());
+        let index = pads::pad_index(src.upcast_ref());
         let (events, queries) = (sink.clone(), sink.clone());
         let feed = gst::Pad::builder_from_template(template)
             .name(format!("{name}_feed"))
@@ -92,31 +92,31 @@ impl Branch {
         *self.state.lock() = State::default();
     }
 
-    fn is_heard(&self) -> bool {
+    fn is_linked(&self) -> bool {
         self.src.is_linked() && !self.is_released.load(Relaxed)
     }
 
     /// How the latest push went.
     pub(super) fn flow(&self) -> Flow {
         match &*self.state.lock() {
-            _ if !self.is_heard() => Err(gst::FlowError::NotLinked),
+            _ if !self.is_linked() => Err(gst::FlowError::NotLinked),
             State { has_ended: true, flow: Ok(_), .. } => Err(gst::FlowError::Eos),
             state => state.flow,
         }
     }
 
     /// Sends the events that a slot needs, and then its content.
-    pub(super) fn send(&self, heading: StreamInfo, content: Content) {
-        if !self.is_heard() {
+    pub(super) fn send(&self, info: StreamInfo, content: Content) {
+        if !self.is_linked() {
             return;
         }
-        let told = {
+        let sent = {
             let mut state = self.state.lock();
             // An input that was added after another left begins afresh.
             let has_ended = std::mem::take(&mut state.has_ended);
-            state.told.replace(heading.clone()).filter(|_| !has_ended)
+            state.sent.replace(info.clone()).filter(|_| !has_ended)
         };
-        for event in news(&heading, told.as_ref()) {
+        for event in new_events(&info, sent.as_ref()) {
             self.feed.push_event(event);
         }
         match content {
@@ -128,9 +128,9 @@ impl Branch {
         }
     }
 
-    /// Ends the stream, if that is news. Returns whether it is, and the stream never began.
+    /// Ends the stream, unless it has ended. Returns whether it is, and the stream never began.
     pub(super) fn end(&self, eos: impl FnOnce() -> gst::Event) -> bool {
-        if !self.is_heard() || std::mem::replace(&mut self.state.lock().has_ended, true) {
+        if !self.is_linked() || std::mem::replace(&mut self.state.lock().has_ended, true) {
             return false;
         }
         let is_empty = self.feed.sticky_event::<gst::event::StreamStart>(0).is_none();
@@ -149,20 +149,20 @@ impl Branch {
     }
 }
 
-/// The events that say what is new in `heading`, in GStreamer's order.
-fn news(heading: &StreamInfo, told: Option<&StreamInfo>) -> Vec<gst::Event> {
+/// The events that say what is new in `info`, in GStreamer's order.
+fn new_events(info: &StreamInfo, sent: Option<&StreamInfo>) -> Vec<gst::Event> {
     let is_known = |event: &&gst::Event| {
-        told.is_some_and(|told| told.preamble.iter().any(|old| old.as_ptr() == event.as_ptr()))
+        sent.is_some_and(|sent| sent.sticky_events.iter().any(|old| old.as_ptr() == event.as_ptr()))
     };
-    let mut events: Vec<_> = heading.preamble.iter().filter(|it| !is_known(it)).cloned().collect();
-    let told = told.filter(|_| !events.iter().any(|it| it.type_() == gst::EventType::StreamStart));
-    let stream = &heading.stream;
-    if told.is_none_or(|told| !Arc::ptr_eq(&told.stream, stream) && told.stream.caps != stream.caps)
-    {
+    let mut events: Vec<_> =
+        info.sticky_events.iter().filter(|it| !is_known(it)).cloned().collect();
+    let sent = sent.filter(|_| !events.iter().any(|it| it.type_() == gst::EventType::StreamStart));
+    let stream = &info.caps;
+    if sent.is_none_or(|sent| !Arc::ptr_eq(&sent.caps, stream) && sent.caps.caps != stream.caps) {
         events.push(gst::event::Caps::new(&stream.caps));
     }
-    if told.is_none_or(|told| told.segment != heading.segment) {
-        events.push(gst::event::Segment::new(&heading.segment));
+    if sent.is_none_or(|sent| sent.segment != info.segment) {
+        events.push(gst::event::Segment::new(&info.segment));
     }
     events.sort_by_key(|event| glib::translate::IntoGlib::into_glib(event.type_()));
     events

@@ -8,10 +8,14 @@ use gst::{FlowError, PadDirection, glib};
 use parking_lot::Mutex;
 
 use super::branch::Branch;
-use crate::elements::batch::{self, Batch};
+use crate::caps::batch;
+use crate::elements::batch::Batch;
 use crate::elements::companions;
-use crate::elements::fan_in::{self, Flow};
-use crate::report;
+use crate::elements::pads::{self, Flow, PadHandler, new_pad};
+use crate::{log, report};
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| log::category("pymlstreamdemux", "Splits batches into their streams"));
 
 const DEFAULT_MAX_QUEUE_SIZE: u32 = 10;
 
@@ -41,15 +45,17 @@ impl StreamDemux {
     fn warn(&self, text: String) {
         report::warn(&*self.obj(), gst::StreamError::Demux, text);
     }
+}
 
-    fn chain(&self, carrier: gst::Buffer) -> Flow {
+impl PadHandler for StreamDemux {
+    fn chain(&self, _: &gst::Pad, carrier: gst::Buffer) -> Flow {
         let Batch { slots, inputs, .. } = Batch::unpack(carrier)
             .map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Demux, cause))?;
         let branches = self.branches();
-        for (heading, content) in slots {
-            let index = heading.index;
+        for (info, content) in slots {
+            let index = info.index;
             match branches.iter().find(|branch| branch.index == index) {
-                Some(branch) => branch.send(heading, content),
+                Some(branch) => branch.send(info, content),
                 None if self.unwanted.lock().insert(index) => {
                     self.warn(format!("dropping stream {index}, since there is no src_{index}"));
                 }
@@ -62,7 +68,7 @@ impl StreamDemux {
                 self.warn(format!("src_{index} stays empty, since the muxer has no sink_{index}"));
             }
         }
-        // A failure stops all streams. Otherwise they go on while any is wanted.
+        // A failure stops all streams. Otherwise they continue while any is wanted.
         let urgency = |flow: &Flow| match flow {
             Err(FlowError::NotLinked) => 0,
             Err(FlowError::Eos) => 1,
@@ -73,7 +79,8 @@ impl StreamDemux {
         flows.max_by_key(urgency).unwrap_or(Err(FlowError::NotLinked))
     }
 
-    fn sink_event(&self, event: gst::Event) -> bool {
+    fn sink_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
+        gst::debug!(CAT, obj = pad, "{event:?}");
         for branch in self.branches() {
             match event.type_() {
                 gst::EventType::Eos => _ = branch.end(|| event.clone()),
@@ -104,24 +111,9 @@ impl ObjectSubclass for StreamDemux {
     type ParentType = gst::Bin;
 
     fn with_class(class: &Self::Class) -> Self {
-        let sink = gst::Pad::builder_from_template(&class.pad_template("sink").expect("declared"))
-            .chain_function(|_, parent, buffer| {
-                Self::catch_panic_pad_function(
-                    parent,
-                    || Err(FlowError::Error),
-                    |it| it.chain(buffer),
-                )
-            })
-            .event_function(|_, parent, event| {
-                Self::catch_panic_pad_function(parent, || false, |this| this.sink_event(event))
-            })
-            .query_function(|pad, parent, query| {
-                Self::catch_panic_pad_function(parent, || false, |this| this.sink_query(pad, query))
-            })
-            .build();
         Self {
             max_queue_size: DEFAULT_MAX_QUEUE_SIZE.into(),
-            sink,
+            sink: new_pad::<Self>(&class.pad_template("sink").expect("declared"), "sink"),
             branches: Mutex::default(),
             unwanted: Mutex::default(),
         }
@@ -178,7 +170,7 @@ impl ElementImpl for StreamDemux {
         _: Option<&gst::Caps>,
     ) -> Option<gst::Pad> {
         let element = self.obj();
-        let name = fan_in::pad_name(&*element, template, name, 0)?;
+        let name = pads::pad_name(&*element, template, name, 0)?;
         let branch = Arc::new(Branch::new(element.upcast_ref(), template, &name, &self.sink).ok()?);
         element
             .bind_property("max-queue-size", &branch.queue, "max-size-buffers")

@@ -5,17 +5,21 @@ use gst::prelude::*;
 use gst::subclass::prelude::*;
 use gst::{PadDirection, glib};
 use parking_lot::Mutex;
+use pyml_host::rounds::{Queued, Round};
 use pyml_media::Timing;
 
-use crate::caps::negotiation;
 use crate::caps::stream::StreamCaps;
-use crate::elements::batch::{self, Batch, Content, StreamInfo};
+use crate::caps::{batch, negotiation};
+use crate::elements::batch::{Batch, Content, addressed};
 use crate::elements::companions;
-use crate::elements::fan_in::{self, FanIn, FanInElement, Flow, Item, TimeSegment};
-use crate::memory::output;
-use crate::report;
+use crate::elements::fan_in::{FanIn, FanInElement, Item, within};
+use crate::elements::pads::{self, Flow, PadHandler, TimeSegment, new_pad};
+use crate::{log, report};
 
-/// A stream that has had nothing for so many nanoseconds is told when it goes on.
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| log::category("pymlstreammux", "Makes batches of several streams"));
+
+/// A stream that has had nothing for so many nanoseconds is told when it continues.
 const SILENCE: u64 = 100_000_000;
 
 pub(crate) struct StreamMux {
@@ -23,22 +27,6 @@ pub(crate) struct StreamMux {
     fan_in: FanIn,
     /// For each index, the running time up to which the stream has had frames or gaps.
     covered: Mutex<HashMap<usize, Option<u64>>>,
-}
-
-fn heading(index: usize, item: &Item) -> StreamInfo {
-    let Item { stream, segment, preamble, .. } = item;
-    StreamInfo {
-        index,
-        stream: stream.clone(),
-        segment: segment.clone(),
-        preamble: preamble.clone(),
-    }
-}
-
-/// Running times as the times of `segment`.
-fn within(segment: &TimeSegment, timing: Timing) -> Timing {
-    let pts = segment.position_from_running_time(output::clock_time(timing.pts));
-    Timing { pts: pts.map(u64::from), ..timing }
 }
 
 impl FanInElement for StreamMux {
@@ -66,42 +54,51 @@ impl FanInElement for StreamMux {
         self.covered.lock().clear();
     }
 
-    fn work(&self, items: Vec<(usize, Item)>, segment: &TimeSegment) -> Flow {
-        let earliest = items.iter().map(|(_, item)| item.timing).min_by_key(|timing| timing.pts);
+    fn process_round(&self, round: Round<Item>, segment: &TimeSegment) -> Flow {
+        let earliest = round.items.iter().map(|queued| queued.timing).min_by_key(|it| it.pts);
         let earliest = earliest.unwrap_or_default();
         let mut batch = Batch { slots: vec![], inputs: vec![], timing: within(segment, earliest) };
         let mut covered = self.covered.lock();
-        for (index, item) in items {
-            covered.insert(index, item.timing.end());
-            let (heading, gap) = (heading(index, &item), within(&item.segment, item.timing));
-            batch.slots.push((heading, item.buffer.map_or(Content::Gap(gap), Content::Frame)));
+        for Queued { item: (info, buffer), timing, .. } in round.items {
+            covered.insert(info.index, timing.end());
+            let gap = Content::Gap(within(&info.segment, timing));
+            batch.slots.push((info, buffer.map_or(gap, Content::Frame)));
         }
-        let state = self.fan_in.state.lock();
-        for lane in &state.lanes {
-            let is_in_round = batch.slots.iter().any(|(heading, _)| heading.index == lane.index);
-            let is_over = lane.ended && lane.item.is_none();
-            batch.inputs.push((lane.index, is_over && !is_in_round));
-            // Its sink could not start, nor a mixer go on, and the other streams would wait for that.
-            let is_silent = covered.get(&lane.index).is_none_or(|end| {
+        for input in &self.fan_in.state.lock().rounds.inputs {
+            let is_in_round = batch.slots.iter().any(|(info, _)| info.index == input.index);
+            batch.inputs.push((input.index, input.is_finished() && !is_in_round));
+            // Its sink could not start, nor a mixer continue, and the other streams would wait for that.
+            let is_silent = covered.get(&input.index).is_none_or(|end| {
                 end.is_some_and(|end| Some(end.saturating_add(SILENCE)) < earliest.pts)
             });
-            if let Some(next) = lane.item.as_ref().filter(|_| is_silent) {
-                covered.insert(lane.index, next.timing.pts);
-                let gap = within(&next.segment, Timing { duration: Some(0), ..next.timing });
-                batch.slots.push((heading(lane.index, next), Content::Gap(gap)));
+            if let Some(Queued { item: (info, _), timing, .. }) =
+                input.queue.front().filter(|_| is_silent)
+            {
+                covered.insert(input.index, timing.pts);
+                let gap = within(&info.segment, Timing { duration: Some(0), ..*timing });
+                batch.slots.push((info.clone(), Content::Gap(gap)));
             }
         }
-        drop((state, covered));
+        drop(covered);
         self.src.push(batch.pack())
     }
 }
 
-impl StreamMux {
+impl PadHandler for StreamMux {
+    fn chain(&self, pad: &gst::Pad, buffer: gst::Buffer) -> Flow {
+        self.fan_in_chain(pad, buffer)
+    }
+
+    fn sink_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
+        gst::debug!(CAT, obj = pad, "{event:?}");
+        self.fan_in_event(pad, event)
+    }
+
     fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
         match query.view_mut() {
             gst::QueryViewMut::Caps(query) => {
                 let offered = negotiation::narrowed(pad.pad_template_caps(), query.filter());
-                query.set_result(&batch::query_caps(&self.src, fan_in::pad_index(pad), &offered));
+                query.set_result(&batch::query_caps(&self.src, pads::pad_index(pad), &offered));
                 true
             }
             // An element downstream that does not take them can say why.
@@ -115,9 +112,9 @@ impl StreamMux {
     }
 
     fn src_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
-        if let Some((index, event)) = batch::addressed(&event) {
+        if let Some((index, event)) = addressed(&event) {
             let mut inputs = self.obj().sink_pads().into_iter();
-            let input = inputs.find(|input| fan_in::pad_index(input) == index);
+            let input = inputs.find(|input| pads::pad_index(input) == index);
             return input.is_some_and(|input| input.push_event(event));
         }
         match event.view() {
@@ -151,14 +148,7 @@ impl ObjectSubclass for StreamMux {
     type ParentType = gst::Element;
 
     fn with_class(class: &Self::Class) -> Self {
-        let src = gst::Pad::builder_from_template(&class.pad_template("src").expect("declared"))
-            .event_function(|pad, parent, event| {
-                Self::catch_panic_pad_function(parent, || false, |this| this.src_event(pad, event))
-            })
-            .query_function(|pad, parent, query| {
-                Self::catch_panic_pad_function(parent, || false, |this| this.src_query(pad, query))
-            })
-            .build();
+        let src = new_pad::<Self>(&class.pad_template("src").expect("declared"), "src");
         Self { src, fan_in: FanIn::default(), covered: Mutex::default() }
     }
 }
@@ -200,9 +190,9 @@ impl ElementImpl for StreamMux {
         }
         let outcome = self.parent_change_state(transition)?;
         match transition {
-            gst::StateChange::ReadyToPaused => self.start_gathering()?,
+            gst::StateChange::ReadyToPaused => self.start_fan_in()?,
             gst::StateChange::PausedToReady => {
-                self.stop_gathering();
+                self.stop_fan_in();
                 self.flush();
             }
             _ => {}
@@ -216,19 +206,7 @@ impl ElementImpl for StreamMux {
         name: Option<&str>,
         _: Option<&gst::Caps>,
     ) -> Option<gst::Pad> {
-        let pad = gst::Pad::builder_from_template(template)
-            .name(fan_in::pad_name(&*self.obj(), template, name, 0)?)
-            .chain_function(|pad, parent, buffer| {
-                let failed = || Err(gst::FlowError::Error);
-                Self::catch_panic_pad_function(parent, failed, |this| this.gather(pad, buffer))
-            })
-            .event_function(|pad, parent, event| {
-                Self::catch_panic_pad_function(parent, || false, |it| it.gather_event(pad, event))
-            })
-            .query_function(|pad, parent, query| {
-                Self::catch_panic_pad_function(parent, || false, |this| this.sink_query(pad, query))
-            })
-            .build();
+        let pad = new_pad::<Self>(template, &pads::pad_name(&*self.obj(), template, name, 0)?);
         self.obj().add_pad(&pad).ok()?;
         self.fan_in.add(&pad);
         Some(pad)
@@ -236,9 +214,7 @@ impl ElementImpl for StreamMux {
 
     fn release_pad(&self, pad: &gst::Pad) {
         self.fan_in.remove(pad);
-        self.covered.lock().remove(&fan_in::pad_index(pad));
-        // Both fail only for a pad that is not ours.
-        let _ = pad.set_active(false);
-        let _ = self.obj().remove_pad(pad);
+        self.covered.lock().remove(&pads::pad_index(pad));
+        pads::remove_pad(&*self.obj(), pad);
     }
 }

@@ -1,0 +1,96 @@
+//! The part of an element that outlasts its runs: class, properties, statistics and failure.
+
+mod config;
+mod reload;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use pyml_catalogue::{Entry, Role};
+use pyml_media::{Error, ErrorKind, Result};
+
+use self::config::Config;
+use self::reload::Edits;
+use crate::{Bus, Contract, Stats};
+
+/// A backend sets properties here, calls [`prepare`](Self::prepare), and negotiates from the
+/// contract. Properties may be set and read from any thread at any time.
+pub struct Host {
+    pub(crate) role: Role,
+    /// The class of a named element.
+    entry: Option<Arc<Entry>>,
+    pub(crate) bus: Arc<dyn Bus>,
+    stats: Arc<Stats>,
+    /// Never held while calling Python, so a thread with the GIL may wait for it.
+    pub(crate) config: Mutex<Config>,
+    /// Counts the changes to `config`, so that a frame need not take its lock.
+    pub(crate) version: AtomicU64,
+    has_only_on: AtomicBool,
+    edits: Edits,
+    /// The error that ended the stream. The class is not called again until a seek or a new run.
+    failure: Mutex<Option<Error>>,
+    has_failed: AtomicBool,
+}
+
+impl Host {
+    /// A host for the class of `entry`, or else for the one that `module` and `class` name.
+    pub fn new(role: Role, entry: Option<Arc<Entry>>, bus: Arc<dyn Bus>) -> Arc<Self> {
+        Arc::new(Self {
+            role,
+            config: Mutex::new(Config::new(entry.as_deref())),
+            entry,
+            bus,
+            stats: Arc::default(),
+            version: AtomicU64::new(0),
+            has_only_on: AtomicBool::new(false),
+            edits: Edits::default(),
+            failure: Mutex::new(None),
+            has_failed: AtomicBool::new(false),
+        })
+    }
+
+    /// Of the present run, or else of the last.
+    pub fn stats(&self) -> &Arc<Stats> {
+        &self.stats
+    }
+
+    /// Makes the checks, and fixes the settings for a run.
+    pub fn prepare(&self) -> Result<Arc<Contract>> {
+        let contract = self.check()?;
+        if contract.plan.reloads {
+            self.watch_edits()?;
+        }
+        self.stats.reset();
+        self.clear_failure();
+        self.config.lock().contract = Some(contract.clone());
+        Ok(contract)
+    }
+
+    /// Lets the settings change again.
+    pub fn finish(&self) {
+        self.config.lock().contract = None;
+    }
+
+    /// Ends the stream with an error. Only the first is reported, and none when Python is exiting.
+    pub fn fail(&self, cause: &Error) {
+        if cause.kind() == ErrorKind::Exiting {
+            return;
+        }
+        self.failure.lock().get_or_insert_with(|| cause.clone());
+        if !self.has_failed.swap(true, Ordering::AcqRel) {
+            self.bus.fail(cause);
+        }
+    }
+
+    /// The error that has ended the stream, if one has.
+    #[inline]
+    pub fn failure(&self) -> Option<Error> {
+        self.has_failed.load(Ordering::Acquire).then(|| self.failure.lock().clone())?
+    }
+
+    pub(crate) fn clear_failure(&self) {
+        self.has_failed.store(false, Ordering::Release);
+        *self.failure.lock() = None;
+    }
+}

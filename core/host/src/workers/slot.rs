@@ -1,0 +1,360 @@
+//! The place of one instance, inline or on a worker: starts it, applies properties, and times its hooks.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use pyml_media::{Access, Error, ErrorKind, Format, Frame, Result, error};
+
+use crate::remote::{self, Peer};
+use crate::runtime::{Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
+use crate::watchdog::Watchdog;
+use crate::{Clock, Contract, Host, log};
+
+/// How often `on-error=drop` lets a worker lose its node before it has started.
+const MOST_RESTARTS: usize = 3;
+
+/// How a call with frames went, short of an error that no setting tolerates.
+#[derive(Clone)]
+pub(crate) enum Outcome<T> {
+    Done(T),
+    /// The hook raised, crashed or ran out of time.
+    Failed(Error),
+    /// An edited class failed at once, and the old one is back. That has been reported.
+    Withdrawn,
+    /// `only-on` kept the frames from the class.
+    Bypassed(Disposition),
+}
+
+impl<T> Outcome<T> {
+    pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U) -> Outcome<U> {
+        match self {
+            Self::Done(value) => Outcome::Done(change(value)),
+            Self::Failed(cause) => Outcome::Failed(cause),
+            Self::Withdrawn => Outcome::Withdrawn,
+            Self::Bypassed(disposition) => Outcome::Bypassed(disposition),
+        }
+    }
+}
+
+/// A call with no frames, which goes to every instance.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Command {
+    Produce,
+    Drain,
+    Flush,
+}
+
+/// What all the instances of one run share.
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub(crate) host: Arc<Host>,
+    pub(crate) contract: Arc<Contract>,
+    pub(crate) clock: Arc<dyn Clock>,
+}
+
+/// An instance whose `start` has run.
+struct Started {
+    instance: Box<dyn Instance>,
+    watchdog: Arc<Watchdog>,
+    /// The host's version, and the number of property changes, that it is up to date with.
+    version: Option<u64>,
+    applied: u64,
+}
+
+pub(crate) struct InstanceSlot {
+    pub(crate) run: Run,
+    /// Whether the application reads properties from this instance.
+    is_first: bool,
+    current: Option<Started>,
+    /// The worker that was launched last.
+    peer: Option<Arc<dyn Peer>>,
+    /// The instance from before an edit, until the new one has made a call.
+    previous: Option<Started>,
+    edition: u64,
+}
+
+impl InstanceSlot {
+    pub(crate) fn new(run: Run, is_first: bool) -> Self {
+        Self { run, is_first, current: None, peer: None, previous: None, edition: 0 }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.current.is_none()
+    }
+
+    /// Makes sure that there is an instance that has started and knows the properties.
+    pub(crate) fn prepare(&mut self) -> Result<()> {
+        match &mut self.current {
+            Some(current) => current.apply_properties(&self.run.host, self.is_first),
+            None => {
+                if self.run.contract.plan.reloads {
+                    self.edition = self.run.host.edition(&self.run.contract);
+                }
+                self.current = Some(self.start()?);
+                Ok(())
+            }
+        }
+    }
+
+    fn start(&mut self) -> Result<Started> {
+        for _ in 0..MOST_RESTARTS {
+            match self.start_once() {
+                Err(cause) if self.tolerates(&cause) => {}
+                outcome => return outcome,
+            }
+        }
+        self.start_once()
+    }
+
+    /// Whether a failure with no frame to drop is only the loss of a node. If so, warns of it.
+    fn tolerates(&mut self, cause: &Error) -> bool {
+        let drops_failures = self.run.contract.plan.drops_failures;
+        let tolerates = self.peer.take_if(|peer| drops_failures && peer.was_displaced()).is_some();
+        if tolerates {
+            self.run.host.bus.warn(&cause.after("replacing a worker"));
+        }
+        tolerates
+    }
+
+    /// Makes an instance, here or in another process, and calls `start`.
+    fn start_once(&mut self) -> Result<Started> {
+        let Run { host, contract, clock } = &self.run;
+        let Contract { access, plan, .. } = **contract;
+        let bus = host.bus.clone();
+        let setup = Setup {
+            role: self.run.host.role,
+            access,
+            converts: self.run.contract.output.is_some(),
+            post: Arc::new(move |message| bus.post(message)),
+            copies: self.run.host.stats().copies.clone(),
+        };
+        let class = self.run.host.class()?;
+        let (instance, watchdog);
+        if plan.is_remote() {
+            let worker = remote::Worker::launch(&*class, &plan)?;
+            self.peer = Some(worker.peer());
+            watchdog = Watchdog::new(contract, Some(worker.peer()), host, clock.clone())?;
+            instance = watchdog.untimed(|| worker.instantiate(&*class, setup))?;
+        } else {
+            watchdog = Watchdog::new(contract, class.interrupter()?, host, clock.clone())?;
+            instance = watchdog.untimed(|| class.instantiate(setup))?;
+        }
+        let mut current = Started { instance, watchdog, version: None, applied: 0 };
+        current.apply_properties(&self.run.host, self.is_first)?;
+        current.notify(Lifecycle::Start)?;
+        log!(host.bus, Debug, "started an instance of {}", contract.class);
+        Ok(current)
+    }
+
+    /// Puts an instance of the edited class in the slot. The old one first gives up what it holds.
+    fn swap(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
+        let new = self.start();
+        let (Ok(new), Some(old)) =
+            (new.inspect_err(|cause| self.run.host.reject_edit(cause)), &mut self.current)
+        else {
+            return self.restore();
+        };
+        let drained = old.call(emitter, |instance, emitter| instance.drain(emitter));
+        self.previous = self.current.replace(new);
+        // The edit may be what fixes it.
+        drained.0.err().iter().for_each(|cause| self.run.host.bus.warn(cause));
+        Ok(())
+    }
+
+    /// Has properties read from the current instance again.
+    fn restore(&mut self) -> Result<()> {
+        self.current.iter_mut().for_each(|current| current.version = None);
+        self.prepare()
+    }
+
+    fn attempt<T>(
+        &mut self,
+        frames: usize,
+        emitter: &mut dyn Emitter,
+        hook: impl FnOnce(&mut dyn Instance, &mut dyn Emitter) -> Result<T>,
+    ) -> Result<Outcome<T>> {
+        self.prepare()?;
+        if self.run.contract.plan.reloads {
+            let edition = self.run.host.edition(&self.run.contract);
+            if std::mem::replace(&mut self.edition, edition) != edition {
+                self.swap(emitter)?;
+            }
+        }
+        let current = self.current.as_mut().expect("just prepared");
+        let (outcome, nanoseconds) = current.call(emitter, hook);
+        self.run.host.stats().count_call(frames, nanoseconds);
+        log!(self.run.host.bus, Frame, "a hook took {nanoseconds} ns for {frames} frames");
+        match (outcome, self.previous.take()) {
+            (Ok(value), old) => {
+                old.into_iter().for_each(|old| old.retire(&self.run.host));
+                Ok(Outcome::Done(value))
+            }
+            (Err(cause), Some(old)) if cause.kind() == ErrorKind::Hook => {
+                self.run.host.reject_edit(&cause);
+                self.current.replace(old).into_iter().for_each(|new| new.retire(&self.run.host));
+                self.restore().map(|()| Outcome::Withdrawn)
+            }
+            (Err(cause), _) => {
+                if self.current.take_if(|current| current.instance.is_lost()).is_some() {
+                    log!(self.run.host.bus, Debug, "lost a worker: {cause}");
+                }
+                match cause.kind() {
+                    ErrorKind::Hook => Ok(Outcome::Failed(cause)),
+                    _ => Err(cause),
+                }
+            }
+        }
+    }
+
+    fn count_shared(&self, written: &[Frame]) {
+        if self.run.contract.access == Access::Write {
+            for _ in written.iter().filter(|frame| frame.buffer.is_shared()) {
+                self.run.host.stats().copies.fetch_add(1, Ordering::Relaxed);
+            }
+        }
+    }
+
+    pub(crate) fn process(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Outcome<Disposition>> {
+        self.count_shared(&frames[..1]);
+        self.attempt(frames.len(), emitter, |instance, to| instance.process(frames, to))
+    }
+
+    pub(crate) fn process_each(
+        &mut self,
+        frames: &mut [Frame],
+        emitter: &mut dyn Emitter,
+    ) -> Result<Outcome<Vec<Disposition>>> {
+        self.count_shared(frames);
+        self.attempt(frames.len(), emitter, |instance, to| instance.process_each(frames, to))
+    }
+
+    /// Only a source's step has a disposition, and its last has none.
+    pub(crate) fn execute(
+        &mut self,
+        command: Command,
+        emitter: &mut dyn Emitter,
+    ) -> Result<Option<Disposition>> {
+        let may_tolerate = self.run.contract.plan.drops_failures;
+        if self.current.take_if(|one| may_tolerate && one.instance.is_lost()).is_some() {
+            self.run.host.bus.warn(&error!(
+                Hook,
+                "a worker of {} ended between frames", self.run.contract.class
+            ));
+        }
+        let outcome = match command {
+            Command::Flush => self.flush().map(|()| None),
+            Command::Drain => {
+                self.prepare()?;
+                let current = self.current.as_mut().expect("just prepared");
+                current.call(emitter, |instance, to| instance.drain(to)).0.map(|()| None)
+            }
+            Command::Produce => match self.attempt(1, emitter, |one, to| one.produce(to))? {
+                Outcome::Done(disposition) => Ok(disposition),
+                Outcome::Failed(cause) => return Err(cause),
+                Outcome::Withdrawn | Outcome::Bypassed(_) => Ok(Some(Disposition::Consumed)),
+            },
+        };
+        match outcome {
+            Err(cause) if self.tolerates(&cause) => {
+                self.current = None;
+                Ok(None)
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        self.current.as_mut().map_or(Ok(()), |current| current.notify(Lifecycle::Flush))
+    }
+
+    pub(crate) fn stop(&mut self) -> Result<()> {
+        self.current.take().map_or(Ok(()), Started::stop)
+    }
+}
+
+impl Started {
+    fn apply_properties(&mut self, host: &Host, is_first: bool) -> Result<()> {
+        let version = Some(host.version.load(Ordering::Acquire));
+        if std::mem::replace(&mut self.version, version) == version {
+            return Ok(());
+        }
+        let attributes = self.instance.attributes();
+        let (new, applied) = host.config.lock().values.since(self.applied);
+        self.applied = applied;
+        let outcome = self.watchdog.untimed(|| {
+            new.iter().try_for_each(|(property, value)| {
+                log!(host.bus, Debug, "setting property {}", property.name());
+                attributes.set(property, value)
+            })
+        });
+        let mut config = host.config.lock();
+        let replaced = is_first.then(|| {
+            config.values.heard = applied;
+            config.values.instance.replace(attributes)
+        });
+        // Freeing an instance takes the GIL.
+        drop((config, replaced));
+        outcome
+    }
+
+    fn notify(&mut self, event: Lifecycle) -> Result<()> {
+        self.watchdog.untimed(|| self.instance.notify(event))
+    }
+
+    /// Also returns the nanoseconds spent in the hook, which leaves out those spent downstream.
+    fn call<T>(
+        &mut self,
+        emitter: &mut dyn Emitter,
+        hook: impl FnOnce(&mut dyn Instance, &mut dyn Emitter) -> Result<T>,
+    ) -> (Result<T>, u64) {
+        let mut timed = Timed { emitter, watchdog: &self.watchdog, nanoseconds: 0 };
+        self.watchdog.enter();
+        let outcome = hook(&mut *self.instance, &mut timed);
+        let nanoseconds = timed.nanoseconds + self.watchdog.leave();
+        (self.watchdog.check(outcome), nanoseconds)
+    }
+
+    /// It is not watched, since a pipeline that is ending must let it finish.
+    fn stop(mut self) -> Result<()> {
+        if self.instance.is_lost() { Ok(()) } else { self.instance.notify(Lifecycle::Stop) }
+    }
+
+    /// Stops an instance that another has replaced.
+    fn retire(self, host: &Host) {
+        if let Err(cause) = self.stop() {
+            host.bus.warn(&cause);
+        }
+    }
+}
+
+/// Stops the watchdog while a result goes out.
+struct Timed<'a> {
+    emitter: &'a mut dyn Emitter,
+    watchdog: &'a Watchdog,
+    nanoseconds: u64,
+}
+
+impl Emitter for Timed<'_> {
+    fn format(&self, frame: usize) -> Option<Arc<Format>> {
+        self.emitter.format(frame)
+    }
+
+    fn has_text_src(&self) -> bool {
+        self.emitter.has_text_src()
+    }
+
+    fn emit(&mut self, emission: Emission) -> ControlFlow<()> {
+        self.nanoseconds += self.watchdog.leave();
+        let flow = match self.watchdog.has_expired() {
+            true => ControlFlow::Break(()),
+            false => self.emitter.emit(emission),
+        };
+        self.watchdog.enter();
+        flow
+    }
+}

@@ -1,0 +1,92 @@
+//! Takes the core's messages, errors and log lines to g2g.
+
+use std::fmt;
+use std::panic::Location;
+
+use g2g_core::log::{self, LogLevel, LogName, LogSource};
+use g2g_core::{BusHandle, g2g_debug, g2g_error, g2g_log, g2g_warn};
+use parking_lot::Mutex;
+use pyml_host::runtime::Message;
+use pyml_host::{Bus, Level};
+use pyml_media::Error;
+
+use super::message;
+use crate::failure::{self, Failure, Report};
+
+/// Errors and warnings have the element's own category. All else has this one.
+pub(crate) const LOG_CATEGORY: &str = "pyml";
+
+/// How the log and the bus know an element.
+#[derive(Clone)]
+pub(crate) struct Identity {
+    factory: &'static str,
+    pub(crate) names: LogName,
+    pub(crate) bus: Option<BusHandle>,
+}
+
+impl Identity {
+    fn name(&self) -> String {
+        self.names.instance().unwrap_or(self.factory).into()
+    }
+}
+
+impl LogSource for Identity {
+    fn log_category(&self) -> &'static str {
+        self.factory
+    }
+
+    fn log_instance(&self) -> Option<&str> {
+        self.names.instance()
+    }
+
+    fn log_category_override(&self) -> Option<&str> {
+        self.names.category()
+    }
+}
+
+pub(crate) struct ElementBus(pub(crate) Mutex<Identity>);
+
+impl ElementBus {
+    pub(super) fn new(factory: &'static str) -> Self {
+        Self(Mutex::new(Identity { factory, names: LogName::new(), bus: None }))
+    }
+
+    pub(super) fn identity(&self) -> Identity {
+        self.0.lock().clone()
+    }
+}
+
+impl Bus for ElementBus {
+    fn post(&self, posted: Message) {
+        let identity = self.identity();
+        if !message::post(identity.bus.clone(), identity.name(), posted) {
+            g2g_warn!(identity, "dropping a message, since the bus is full or closed");
+        }
+    }
+
+    fn warn(&self, cause: &Error) {
+        g2g_warn!(self.identity(), "{}", Report(cause));
+    }
+
+    fn fail(&self, cause: &Error) {
+        let identity = self.identity();
+        g2g_error!(identity, "{}", Report(cause));
+        failure::record(Failure { element: identity.name(), error: cause.clone() });
+    }
+
+    fn is_logging(&self, level: Level) -> bool {
+        log::enabled(
+            LOG_CATEGORY,
+            if level == Level::Debug { LogLevel::Debug } else { LogLevel::Log },
+        )
+    }
+
+    fn log(&self, level: Level, _: &'static Location<'static>, text: fmt::Arguments) {
+        let mut identity = self.identity();
+        identity.names.set_category(LOG_CATEGORY.into());
+        match level {
+            Level::Debug => g2g_debug!(identity, "{text}"),
+            Level::Frame => g2g_log!(identity, "{text}"),
+        }
+    }
+}

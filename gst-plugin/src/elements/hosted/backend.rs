@@ -1,0 +1,72 @@
+//! GStreamer's types, as the driver carries them.
+
+use std::sync::Arc;
+
+use pyml_host::{Backend, Input};
+use pyml_media::{Error, ErrorKind, Format, Timing};
+
+use crate::caps::stream::StreamCaps;
+use crate::elements::batch::{Batch, StreamInfo};
+use crate::memory::input::InputBuffer;
+use crate::memory::output;
+use crate::meta;
+
+pub(crate) struct Gst;
+
+#[derive(Clone, Default)]
+pub(crate) struct Route {
+    /// What the class's results must be. `None` for a sink.
+    pub(crate) caps: Option<Arc<StreamCaps>>,
+    /// The stream that they belong to, between `streammux` and `streamdemux`.
+    pub(crate) muxed: Option<Box<StreamInfo>>,
+}
+
+impl Route {
+    pub(crate) fn to(caps: Option<Arc<StreamCaps>>) -> Self {
+        Self { caps, muxed: None }
+    }
+}
+
+pub(crate) enum Event {
+    Plain(gst::Event),
+    /// A gap in one stream of a batch.
+    MuxedGap(Box<StreamInfo>, Timing),
+    /// What has gathered since the last of these leaves in this batch, or after `drain` in one of its own.
+    EndOfBatch(Option<Batch>),
+}
+
+impl Backend for Gst {
+    type Buffer = InputBuffer;
+    type Route = Route;
+    type Event = Event;
+    type Error = gst::FlowError;
+
+    fn input_format(buffer: &InputBuffer) -> &Arc<Format> {
+        &buffer.caps.format
+    }
+
+    fn output_format(route: &Route) -> Option<&Arc<Format>> {
+        Some(&route.caps.as_ref()?.format)
+    }
+
+    fn flow_error(cause: &Error) -> gst::FlowError {
+        match cause.kind() {
+            ErrorKind::Exiting => gst::FlowError::Flushing,
+            ErrorKind::Caps => gst::FlowError::NotNegotiated,
+            _ => gst::FlowError::Error,
+        }
+    }
+}
+
+/// A buffer whose metas have been [received](meta::receive), as stream 0 and with no running time.
+pub(crate) fn input(buffer: gst::Buffer, caps: Arc<StreamCaps>, route: Route) -> Input<Gst> {
+    Input {
+        stream: 0,
+        timing: output::timing(&buffer),
+        running_time: None,
+        discont: buffer.flags().contains(gst::BufferFlags::DISCONT),
+        analytics: meta::get(&buffer),
+        buffer: InputBuffer::new(buffer, caps, route.caps.is_some()),
+        route,
+    }
+}
