@@ -2,9 +2,9 @@
 
 use std::ffi::{CString, c_void};
 
+use gst::glib;
 use gst::glib::gobject_ffi::{self as gobject, GObjectClass};
 use gst::glib::translate::*;
-use gst::glib::{self};
 use parking_lot::Mutex;
 
 type ClassInit = Box<dyn FnOnce(*mut GObjectClass)>;

@@ -22,8 +22,8 @@ pub use driver::backend::{Backend, Flow, Input, Late, NoOutlet, Outlet, Output, 
 pub use driver::{Driver, rounds};
 pub use host::Host;
 pub use runtime::Target;
-pub use settings::Setting;
 pub use settings::contract::{Contract, TEXT_CAPS};
 pub use settings::output_caps::DEFAULT_CAPS;
 pub use settings::plan::{Executor, Plan};
+pub use settings::{Setting, table};
 pub use stats::Stats;

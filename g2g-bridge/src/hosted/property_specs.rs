@@ -1,85 +1,31 @@
 //! Who a property's name belongs to, and how g2g is told of each property.
 
-use std::sync::LazyLock;
-
 use g2g_core::{PropKind, PropValue};
+use pyml_catalogue::Role::{Aggregator, Source, Transform};
 use pyml_catalogue::{Kind, PropertySpec, Role, Value};
 use pyml_host::Setting;
+use pyml_host::table::{flag, int, text};
 
 /// Before a name, it means the host's property whatever the class has.
 const HOST_PREFIX: &str = "host-";
 /// Before a name, it means the class's property whatever the host has.
 const CLASS_PREFIX: &str = "py::";
 
-/// A property that GStreamer's base classes and caps queries stand for there.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Extra {
-    NumBuffers,
-    Width,
-    Height,
-    Framerate,
-    LiveInputs,
-    Gaps,
-}
-
-/// In the order of [`Extra`].
-static EXTRAS: LazyLock<[(Extra, PropertySpec); 6]> = LazyLock::new(|| {
-    let row = |extra, attribute: &str, kind, default, blurb: &str| {
-        let (attribute, blurb) = (attribute.into(), blurb.into());
-        (extra, PropertySpec { attribute, kind, default, blurb, writable: true })
-    };
-    let side = || Kind::int(Some(1), Some(u32::MAX.into()));
-    [
-        row(
-            Extra::NumBuffers,
-            "num_buffers",
-            Kind::int(Some(-1), None),
-            Value::Int(-1),
-            "How many buffers to give, or -1 for all",
-        ),
-        row(Extra::Width, "width", side(), Value::Int(320), "Width, where the caps leave it open"),
-        row(
-            Extra::Height,
-            "height",
-            side(),
-            Value::Int(240),
-            "Height, where the caps leave it open",
-        ),
-        row(
-            Extra::Framerate,
-            "framerate",
-            Kind::Str,
-            Value::Str("30/1".into()),
-            "Frames a second, where the caps leave it open",
-        ),
-        row(
-            Extra::LiveInputs,
-            "live_inputs",
-            Kind::Bool,
-            Value::Bool(false),
-            "With several inputs, go on without one that is late",
-        ),
-        row(
-            Extra::Gaps,
-            "gaps",
-            Kind::Bool,
-            Value::Bool(false),
-            "Tell downstream of each dropped frame",
-        ),
-    ]
-});
-
-impl Extra {
-    fn of(role: Role) -> &'static [Self] {
-        match role {
-            Role::Source => &[Self::NumBuffers, Self::Width, Self::Height, Self::Framerate],
-            Role::Transform | Role::Aggregator => &[Self::LiveInputs, Self::Gaps],
-            Role::Sink => &[],
-        }
-    }
-
-    pub(crate) fn spec(self) -> &'static PropertySpec {
-        &EXTRAS[self as usize].1
+// On GStreamer, base classes, caps queries and events stand for these.
+pyml_host::property_table! {
+    pub(crate) enum Extra {
+        /// How many buffers to give, or -1 for all
+        NumBuffers: "num_buffers" = int(-1, -1, i64::MAX), on [Source];
+        /// Width, where the caps leave it open
+        Width: "width" = int(320, 1, u32::MAX.into()), on [Source];
+        /// Height, where the caps leave it open
+        Height: "height" = int(240, 1, u32::MAX.into()), on [Source];
+        /// Frames a second, where the caps leave it open
+        Framerate: "framerate" = text(Some("30/1")), on [Source];
+        /// With several inputs, continue without one that is late
+        LiveInputs: "live_inputs" = flag(false), on [Transform, Aggregator];
+        /// Tell downstream of each dropped frame
+        Gaps: "gaps" = flag(false), on [Transform, Aggregator];
     }
 }
 
@@ -104,8 +50,8 @@ impl<'a> Owner<'a> {
         }
         let ours = |name: &str| {
             let setting = Setting::of(role, named).find(|setting| setting.spec().is_called(name));
-            let extra = Extra::of(role).iter().find(|extra| extra.spec().is_called(name));
-            setting.map(Self::Host).or(extra.copied().map(Self::Bridge))
+            let extra = Extra::on(role).find(|extra| extra.spec().is_called(name));
+            setting.map(Self::Host).or(extra.map(Self::Bridge))
         };
         match (name.strip_prefix(HOST_PREFIX).and_then(ours), ours(name)) {
             (Some(owner), _) | (_, Some(owner @ Self::Host(Setting::Module | Setting::Class))) => {
@@ -128,11 +74,7 @@ pub(crate) fn specs(
     let known = own.unwrap_or_default();
     let settings =
         Setting::of(role, named).map(|setting| (setting.name_beside(known), setting.spec()));
-    let extras = Extra::of(role).iter().map(|extra| {
-        let name = extra.spec().name();
-        let clashes = known.iter().any(|property| property.is_called(&name));
-        (if clashes { format!("{HOST_PREFIX}{name}") } else { name }, extra.spec())
-    });
+    let extras = Extra::on(role).map(|extra| (extra.name_beside(known), extra.spec()));
     let all =
         settings.chain(extras).chain(known.iter().map(|property| (property.name(), property)));
     all.map(|(name, property)| spec(name, property)).chain(own.is_none().then_some(ANY)).collect()

@@ -6,9 +6,8 @@
 use std::sync::Arc;
 
 use gst::glib::translate::*;
-use gst::glib::{self};
 use gst::prelude::*;
-use gst::{PadDirection, PadPresence};
+use gst::{PadDirection, PadPresence, glib};
 use pyml_catalogue::{Entry, Role};
 use pyml_host::{Contract, Setting, TEXT_CAPS};
 use pyml_media::Pad;

@@ -3,229 +3,72 @@
 pub(crate) mod contract;
 pub(crate) mod output_caps;
 pub(crate) mod plan;
+pub mod table;
 pub(crate) mod values;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use pyml_catalogue::{Kind, PropertySpec, Role, Value};
+use pyml_catalogue::Role::{Aggregator, Sink, Source, Transform};
+use pyml_catalogue::{PropertySpec, Role, Value};
 use pyml_media::{Error, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Setting {
-    Module,
-    Class,
-    InputCaps,
-    OutputCaps,
-    Format,
-    CudaFrames,
-    DrawLabel,
-    OnlyOn,
-    Qos,
-    IsLive,
-    Executor,
-    Workers,
-    WorkerCpus,
-    WorkerGpus,
-    MaxBatch,
-    MaxBatchWait,
-    OnError,
-    HookTimeout,
-    Reload,
-    HookStats,
-}
+use self::table::{choice, flag, float, int, text};
 
-const COUNT: usize = Setting::HookStats as usize + 1;
+const ALL: &[Role] = &[Transform, Sink, Source, Aggregator];
+const WITH_INPUT: &[Role] = &[Transform, Sink, Aggregator];
 const MOST_WORKERS: i64 = 256;
 const LARGEST_BATCH: i64 = 1024;
-const DAY_SECONDS: f64 = 86_400.0;
+const DAY_SECONDS: i64 = 86_400;
 
-struct Row {
-    setting: Setting,
-    roles: &'static [Role],
-    spec: PropertySpec,
+crate::property_table! {
+    pub enum Setting {
+        /// Dotted name of the Python module, or the path of a .py file
+        Module: "module" = text(None), on ALL;
+        /// Name of the class, where the module has more than one
+        Class: "class" = text(None), on ALL;
+        /// Caps to take, in place of the class's INPUT_CAPS
+        InputCaps: "input_caps" = text(None), on WITH_INPUT;
+        /// Caps to give, in place of the class's OUTPUT_CAPS
+        OutputCaps: "output_caps" = text(None), on [Transform, Source, Aggregator];
+        /// Pixel format to use, such as RGBA or NV12
+        Format: "format" = text(None), on ALL;
+        /// Use frames in CUDA memory, although the class does not ask for them
+        CudaFrames: "cuda_frames" = flag(false), on ALL;
+        /// Sets draw_label on the class, to have it draw its result
+        DrawLabel: "draw_label" = flag(false), on [Transform, Aggregator];
+        /// Call the class only for frames with this blob, or with any of "detections"
+        OnlyOn: "only_on" = text(None), on [Transform];
+        /// Drop video frames that would reach the sink too late
+        Qos: "qos" = flag(true), on [Transform];
+        /// Act as a live source, such as a camera
+        IsLive: "is_live" = flag(false), on [Source];
+        /// Where the hooks run. Auto is inline, or on threads if there are workers or batches
+        Executor: "executor" = choice(&["AUTO", "INLINE", "THREAD", "PROCESS", "RAY"]), on ALL;
+        /// How many instances of the class share the frames
+        Workers: "workers" = int(1, 1, MOST_WORKERS), on WITH_INPUT;
+        /// Processors that Ray sets aside for each worker
+        WorkerCpus: "worker_cpus" = float(1.0, 0.0, 1024.0), on ALL;
+        /// GPUs that Ray sets aside for each worker
+        WorkerGpus: "worker_gpus" = float(0.0, 0.0, 64.0), on ALL;
+        /// The most frames of one stream in a call of the batch hook
+        MaxBatch: "max_batch" = int(1, 1, LARGEST_BATCH), on [Transform, Sink];
+        /// The longest that a frame waits for its batch to fill, in milliseconds
+        MaxBatchWait: "max_batch_wait" = int(50, 0, DAY_SECONDS * 1000), on [Transform, Sink];
+        /// Whether a frame whose hook fails stops the pipeline, or is dropped with a warning
+        OnError: "on_error" = choice(&["STOP", "DROP"]), on WITH_INPUT;
+        /// Seconds after which a hook counts as stuck, and fails with its stack printed. 0 is never
+        HookTimeout: "hook_timeout" = float(0.0, 0.0, DAY_SECONDS as f64), on ALL;
+        /// Swap in the class again whenever its file changes
+        Reload: "reload" = flag(false), on ALL;
+        /// Calls, drops, copies and the hook's latency, for this run
+        HookStats: "hook_stats" = PropertySpec { writable: false, ..text(None) }, on ALL;
+    }
 }
-
-/// In the order of [`Setting`].
-static ROWS: LazyLock<[Row; COUNT]> = LazyLock::new(|| {
-    use Role::{Aggregator, Sink, Source, Transform};
-    const ALL: &[Role] = &[Transform, Sink, Source, Aggregator];
-    const FED: &[Role] = &[Transform, Sink, Aggregator];
-    let typed = |setting, attribute: &str, (kind, default), roles, blurb: &str| Row {
-        setting,
-        roles,
-        spec: PropertySpec {
-            attribute: attribute.into(),
-            kind,
-            default,
-            blurb: blurb.into(),
-            writable: setting != Setting::HookStats,
-        },
-    };
-    let row = |setting, attribute, default: Value, roles, blurb| {
-        let kind = if default == Value::None { Kind::Str } else { Kind::Bool };
-        typed(setting, attribute, (kind, default), roles, blurb)
-    };
-    let count = |default, min, max| (Kind::Int { min, max }, Value::Int(default));
-    let amount = |default, max| (Kind::Float { min: 0.0, max }, Value::Float(default));
-    let choice = |members: &[&str]| {
-        let kind = Kind::enumeration(members.iter().map(|name| ((*name).into(), None)).collect());
-        (kind, Value::Str(members[0].into()))
-    };
-    let (unset, off, on) = (|| Value::None, || Value::Bool(false), || Value::Bool(true));
-    [
-        row(
-            Setting::Module,
-            "module",
-            unset(),
-            ALL,
-            "Dotted name of the Python module, or the path of a .py file",
-        ),
-        row(
-            Setting::Class,
-            "class",
-            unset(),
-            ALL,
-            "Name of the class, where the module has more than one",
-        ),
-        row(
-            Setting::InputCaps,
-            "input_caps",
-            unset(),
-            &[Transform, Sink, Aggregator],
-            "Caps to take, in place of the class's INPUT_CAPS",
-        ),
-        row(
-            Setting::OutputCaps,
-            "output_caps",
-            unset(),
-            &[Transform, Source, Aggregator],
-            "Caps to give, in place of the class's OUTPUT_CAPS",
-        ),
-        row(Setting::Format, "format", unset(), ALL, "Pixel format to use, such as RGBA or NV12"),
-        row(
-            Setting::CudaFrames,
-            "cuda_frames",
-            off(),
-            ALL,
-            "Use frames in CUDA memory, although the class does not ask for them",
-        ),
-        row(
-            Setting::DrawLabel,
-            "draw_label",
-            off(),
-            &[Transform, Aggregator],
-            "Sets draw_label on the class, to have it draw its result",
-        ),
-        row(
-            Setting::OnlyOn,
-            "only_on",
-            unset(),
-            &[Transform],
-            "Call the class only for frames with this blob, or with any of \"detections\"",
-        ),
-        row(
-            Setting::Qos,
-            "qos",
-            on(),
-            &[Transform],
-            "Drop video frames that would reach the sink too late",
-        ),
-        row(Setting::IsLive, "is_live", off(), &[Source], "Act as a live source, such as a camera"),
-        typed(
-            Setting::Executor,
-            "executor",
-            choice(&["AUTO", "INLINE", "THREAD", "PROCESS", "RAY"]),
-            ALL,
-            "Where the hooks run. Auto is inline, or on threads if there are workers or batches",
-        ),
-        typed(
-            Setting::Workers,
-            "workers",
-            count(1, 1, MOST_WORKERS),
-            FED,
-            "How many instances of the class share the frames",
-        ),
-        typed(
-            Setting::WorkerCpus,
-            "worker_cpus",
-            amount(1.0, 1024.0),
-            ALL,
-            "Processors that Ray sets aside for each worker",
-        ),
-        typed(
-            Setting::WorkerGpus,
-            "worker_gpus",
-            amount(0.0, 64.0),
-            ALL,
-            "GPUs that Ray sets aside for each worker",
-        ),
-        typed(
-            Setting::MaxBatch,
-            "max_batch",
-            count(1, 1, LARGEST_BATCH),
-            &[Transform, Sink],
-            "The most frames of one stream in a call of the batch hook",
-        ),
-        typed(
-            Setting::MaxBatchWait,
-            "max_batch_wait",
-            count(50, 0, DAY_SECONDS as i64 * 1000),
-            &[Transform, Sink],
-            "The longest that a frame waits for its batch to fill, in milliseconds",
-        ),
-        typed(
-            Setting::OnError,
-            "on_error",
-            choice(&["STOP", "DROP"]),
-            FED,
-            "Whether a frame whose hook fails stops the pipeline, or is dropped with a warning",
-        ),
-        typed(
-            Setting::HookTimeout,
-            "hook_timeout",
-            amount(0.0, DAY_SECONDS),
-            ALL,
-            "Seconds after which a hook counts as stuck, and fails with its stack printed. 0 is never",
-        ),
-        row(
-            Setting::Reload,
-            "reload",
-            off(),
-            ALL,
-            "Swap in the class again whenever its file changes",
-        ),
-        row(
-            Setting::HookStats,
-            "hook_stats",
-            unset(),
-            ALL,
-            "Calls, drops, copies and the hook's latency, for this run",
-        ),
-    ]
-});
 
 impl Setting {
     /// The settings of a host. One that is `named` after its class has no choice of class.
     pub fn of(role: Role, named: bool) -> impl Iterator<Item = Self> {
-        ROWS.iter()
-            .filter(move |row| row.roles.contains(&role))
-            .map(|row| row.setting)
-            .filter(move |setting| !(named && matches!(setting, Self::Module | Self::Class)))
-    }
-
-    pub fn spec(self) -> &'static PropertySpec {
-        &ROWS[self as usize].spec
-    }
-
-    /// The name on an element whose class has these properties. The class wins
-    /// a clash, and the host's property becomes `host-NAME`.
-    pub fn name_beside(self, properties: &[PropertySpec]) -> String {
-        let name = self.spec().name();
-        if properties.iter().any(|property| property.is_called(&name)) {
-            return format!("host-{name}");
-        }
-        name
+        Self::on(role).filter(move |it| !(named && matches!(it, Self::Module | Self::Class)))
     }
 
     /// Whether a change takes effect while the stream runs.
@@ -237,14 +80,14 @@ impl Setting {
 /// The values that were given.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Settings {
-    given: [Option<Value>; COUNT],
+    given: BTreeMap<Setting, Value>,
     /// Bad values that no good one has replaced. They stop the next start.
     refused: BTreeMap<Setting, Error>,
 }
 
 impl Settings {
     pub(crate) fn set(&mut self, setting: Setting, value: Value) {
-        self.given[setting as usize] = Some(value);
+        self.given.insert(setting, value);
     }
 
     /// Records whether the latest value for a stopped element was refused.
@@ -258,7 +101,7 @@ impl Settings {
     }
 
     pub(crate) fn given(&self, setting: Setting) -> Option<&Value> {
-        self.given[setting as usize].as_ref()
+        self.given.get(&setting)
     }
 
     pub(crate) fn number(&self, setting: Setting) -> f64 {

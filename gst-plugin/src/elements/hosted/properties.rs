@@ -4,9 +4,9 @@ use std::ffi::CString;
 use std::ptr;
 use std::sync::LazyLock;
 
+use gst::glib;
 use gst::glib::gobject_ffi::{self as gobject, GObject, GObjectClass, GParamSpec, GValue};
 use gst::glib::translate::*;
-use gst::glib::{self};
 use gst::prelude::*;
 use pyml_catalogue::{Choice, Kind, PropertySpec, Value};
 use pyml_host::Setting;
