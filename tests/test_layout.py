@@ -106,3 +106,16 @@ def test_a_core_crate_uses_only_those_before_it_and_no_framework(place):
     forbidden = ("gst", "g2g", *(f"pyml-{name}" for name in CORE[place:]))
     forbidden += () if CORE[place] == "runtime" else ("pyo3",)
     assert [name for name in manifest["dependencies"] if name.startswith(forbidden)] == []
+
+
+def test_each_work_around_names_a_test_that_exists():
+    sources = [*ROOT.glob("tests/**/*.py"), *ROOT.glob("*/tests/*.rs")]
+    tests = {name for file in sources for name in re.findall(r"(?:def|fn) (\w+)", file.read_text())}
+    files = [file for crate in CRATES for file in crate.glob("src/compat/**/*.rs")]
+
+    def names_one(file):
+        header = "".join(re.findall(r"^//!(.*)", file.read_text(), re.MULTILINE))
+        return any(name in tests for name in re.findall(r"Test: `(\w+)", header))
+
+    assert len(files) > 10
+    assert [file for file in files if file.name != "mod.rs" and not names_one(file)] == []

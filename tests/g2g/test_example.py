@@ -53,3 +53,15 @@ def test_an_outside_project_takes_the_bridge_from_git_with_no_gstreamer(tmp_path
     python = Path(sys.executable).resolve()
     result = sandbox.build(*run, PYO3_PYTHON=python, PYML_PYTHON=python, PYTHONPATH=packages)
     assert result.stdout.splitlines() == FOUND
+
+
+def test_a_program_built_apart_from_the_runtime_library_is_refused(gst):
+    """Its source and compiler are the library's. Only its dependencies were built otherwise."""
+    packages = ["--workspace", "--exclude", "pyml-g2g"]
+    build = ["cargo", "build", "--quiet", "--locked", *packages, "--example", "describe"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    (gst.folder / "bin").mkdir()
+    program = shutil.copy(ROOT / "target/debug/examples/describe", gst.folder / "bin")
+    (gst.folder / "_native.abi3.so").symlink_to(ROOT / "build/site/pyml/_native.abi3.so")
+    result = gst.finish(gst.start([program, "kit"]))
+    assert result.status == 1 and "is from another build of pyml" in result.stderr, result

@@ -1,7 +1,7 @@
 //! g2g 0.12 reads every input of a muxer as fast as it can, so a fast one would fill memory
 //! beside a slow one. The aggregator pauses when an input is far ahead.
 //!
-//! Shown by `test_a_fast_input_does_not_fill_memory_beside_a_slow_one` in tests/g2g/test_runners.py.
+//! Test: `test_a_fast_input_does_not_fill_memory_beside_a_slow_one` in tests/g2g/test_runners.py.
 
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! g2g 0.12 has no packet for a gap, so an aggregator would wait for ever for a frame that was
 //! dropped. The current segment is sent again with a later position in its place.
 //!
-//! Shown by `test_an_aggregator_does_not_wait_for_dropped_frames` in tests/g2g/test_runners.py.
+//! Test: `test_an_aggregator_does_not_wait_for_dropped_frames` in tests/g2g/test_runners.py.
 
 use g2g_core::Segment;
 

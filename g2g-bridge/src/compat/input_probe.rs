@@ -2,7 +2,7 @@
 //! The results of its workers would wait for the next packet. With this probe ahead of it, it can
 //! wait for its results and for its input at once.
 //!
-//! Shown by `test_results_do_not_wait_for_the_next_input` in tests/workers/test_workers.py.
+//! Test: `test_results_do_not_wait_for_the_next_input` in tests/workers/test_workers.py.
 
 use std::cell::Cell;
 use std::future::ready;
