@@ -82,3 +82,23 @@ def test_a_mended_module_loads_at_the_next_start(gst):
         finish(pipeline)
     """
     assert gst.application(program).said == [True, "mended"]
+
+
+@pytest.mark.parametrize("taken", [5, 7, 15])
+def test_a_fragmented_heap_is_not_taken_for_another_allocator(gst, taken):
+    gst.write("subject.py", subject("pyml"))
+    said = gst.application(
+        f"""
+        import ctypes
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+        element = Gst.parse_launch("pyelement module=subject.py")
+        for block in [libc.malloc(512) for _ in range(400)][::2]:
+            libc.free(block)
+        libc.free(libc.malloc(4000))
+        kept = [libc.malloc(512) for _ in range({taken})]
+        say(element.set_state(Gst.State.READY).value_nick)
+        element.set_state(Gst.State.NULL)
+        """
+    ).said
+    assert said == ["success"]

@@ -163,3 +163,45 @@ def test_a_live_input_that_lags_is_still_seen_whole(gst):
     assert sorted(streams) == [0] * 15 + [2] * 15
     times = [item["pts"] for item in said if isinstance(item, dict)]
     assert times == sorted(set(times))
+
+
+@pytest.mark.parametrize(
+    "action",
+    ["element.get_static_pad('sink').send_event(Gst.Event.new_eos())", "seek(pipeline, 0)"],
+    ids=["eos", "seek"],
+)
+def test_downstream_may_end_the_stream_or_seek_from_within_a_push(gst, action):
+    gst.write("subject.py", subject("pyml"))
+    said = gst.application(
+        f"""
+        pipeline = Gst.parse_launch("videotestsrc num-buffers=12 ! pyelement name=e module=subject.py ! fakesink")
+        element, seen = pipeline.get_by_name("e"), []
+        def probe(pad, info):
+            seen.append(info.get_buffer().pts)
+            if len(seen) != 5:
+                return Gst.PadProbeReturn.OK
+            {action}
+            return Gst.PadProbeReturn.DROP
+        element.get_static_pad("src").add_probe(Gst.PadProbeType.BUFFER, probe)
+        finish(pipeline)
+        say(seen.count(0))
+        """
+    ).said
+    assert said == [2 if "seek" in action else 1]
+
+
+def test_an_element_with_several_inputs_is_freed_after_seeks(gst):
+    said = gst.application(
+        """
+        pipeline = play("mp_streammux name=m ! fakesink  videotestsrc ! m.  videotestsrc ! m.", Gst.State.PAUSED)
+        muxer = pipeline.get_by_name("m")
+        for _ in range(3):
+            seek(pipeline, 0)
+            pipeline.get_state(30 * Gst.SECOND)
+        pipeline.set_state(Gst.State.NULL)
+        pipeline.remove(muxer)
+        del pipeline
+        say(muxer.__grefcount__)
+        """
+    ).said
+    assert said == [1]

@@ -48,3 +48,18 @@ def test_level_6_has_each_frame_under_its_elements_name(log):
 
 def test_level_4_has_none_of_it(log):
     assert "Subject" not in log(4)
+
+
+def test_an_event_is_logged_without_what_it_carries(gst):
+    gst.write("subject.py", subject("pyml"))
+    result = gst.application(
+        """
+        pipeline = play("appsrc ! pyelement name=e module=subject.py ! fakesink async=false")
+        headers = Gst.Structure.new_from_string("http-headers,uri=hunter2")
+        event = Gst.Event.new_custom(Gst.EventType.CUSTOM_DOWNSTREAM_STICKY, headers)
+        pipeline.get_by_name("e").get_static_pad("sink").send_event(event)
+        pipeline.set_state(Gst.State.NULL)
+        """,
+        GST_DEBUG="pyml*:6",
+    )
+    assert "CustomDownstreamSticky event" in result.stderr and "hunter2" not in result.stderr

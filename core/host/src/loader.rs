@@ -84,6 +84,8 @@ pub(crate) fn runtime() -> Result<&'static dyn Runtime> {
 /// `malloc` hands out again what was just freed, so Rust's gets that address only if it is `malloc`.
 /// Under a memory checker no address comes back, and nothing can be told.
 fn allocates_with_malloc() -> bool {
+    /// A block can be passed over while `malloc` refills its cache.
+    const TRIES: usize = 16;
     let reuses =
         |size, allocate: unsafe fn(Layout) -> *mut u8, free: unsafe fn(*mut u8, Layout)| {
             let layout = Layout::array::<u64>(size).expect("it is small");
@@ -98,9 +100,10 @@ fn allocates_with_malloc() -> bool {
         };
     // SAFETY: `reuses` passes a valid layout, and frees what it has allocated.
     let (malloc, free) = unsafe { (|l| System.alloc(l), |block, l| System.dealloc(block, l)) };
-    [1, 64]
-        .into_iter()
-        .all(|size| reuses(size, alloc::alloc, alloc::dealloc) || !reuses(size, malloc, free))
+    [1, 64].into_iter().all(|size| {
+        (0..TRIES).any(|_| reuses(size, alloc::alloc, alloc::dealloc))
+            || !(0..TRIES).all(|_| reuses(size, malloc, free))
+    })
 }
 
 /// Opens a library for the rest of the process's life.

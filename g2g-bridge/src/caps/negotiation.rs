@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use g2g_core::runtime::current_parse_id;
 use g2g_core::{Caps, CapsConstraint, CapsSet, Dim, DomainSet, MemoryDomainKind};
 use pyml_host::{Contract, DEFAULT_CAPS};
-use pyml_media::caps::{RAW_VIDEO, Structure, join, parse};
+use pyml_media::caps::{RAW_AUDIO, RAW_VIDEO, Structure, join, parse};
 use pyml_media::{Access, Error, Result, error};
 
 use super::stream::StreamCaps;
@@ -209,7 +209,12 @@ impl Constraints {
         let input = input.map(super::spell);
         let chosen =
             self.contract.choose_output(candidates, input.as_ref(), self.contract.wants_cuda);
-        chosen.iter().flat_map(super::narrow).collect()
+        let Some(mut chosen) = chosen else { return Vec::new() };
+        // g2g's audio caps cannot hold a range.
+        if chosen.name == RAW_AUDIO {
+            chosen.fixate();
+        }
+        super::narrow(&chosen)
     }
 
     /// The core's choice, and then ever more open outputs in case downstream does not take it.

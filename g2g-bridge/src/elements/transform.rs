@@ -126,7 +126,10 @@ impl PyTransform {
         }
         let caps = self.input.clone().ok_or(G2gError::NotConfigured)?;
         let arrival = |frame| Arrival { frame, caps: caps.clone(), index: 0 };
-        if !matches!(packet, PipelinePacket::DataFrame(_)) {
+        if matches!(
+            packet,
+            PipelinePacket::Segment(_) | PipelinePacket::Flush | PipelinePacket::Eos
+        ) {
             log!(self.base.hosted.bus, Debug, "{packet:?}");
         }
         match packet {

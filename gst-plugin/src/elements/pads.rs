@@ -48,6 +48,15 @@ pub(crate) fn new_pad<T: PadHandler>(template: &gst::PadTemplate, name: &str) ->
         .build()
 }
 
+/// An event for the log. Others than these can hold addresses and passwords.
+pub(crate) fn describe(event: &gst::Event) -> String {
+    match event.view() {
+        gst::EventView::Caps(caps) => format!("caps {}", caps.caps()),
+        gst::EventView::Segment(segment) => format!("{:?}", segment.segment()),
+        _ => format!("{:?} event", event.type_()),
+    }
+}
+
 pub(crate) fn remove_pad(element: &impl IsA<gst::Element>, pad: &gst::Pad) {
     // Both fail only for a pad that is not the element's.
     let _ = pad.set_active(false);

@@ -24,6 +24,12 @@ pub(super) struct Lead<B: Backend> {
     pub(super) may_forward: bool,
 }
 
+/// How a call went, and its first frame's analytics.
+pub(super) type CallResult = (Result<Outcome<Disposition>>, Option<Arc<Analytics>>);
+
+/// The analytics of a frame that is to be forwarded, and whether it follows a loss.
+type Forward = (Option<Arc<Analytics>>, bool);
+
 /// The output side of a run. Its lock keeps an inline instance's hooks from overlapping.
 pub(super) struct Delivery {
     host: Arc<Host>,
@@ -31,6 +37,8 @@ pub(super) struct Delivery {
     pub(super) slot: InstanceSlot,
     pub(super) timeline: Timeline,
     pub(super) policy: ErrorPolicy,
+    /// The stream that has lost data, and has had no output to mark since.
+    unmarked_loss: Option<usize>,
 }
 
 /// Ends the stream with an error of the core's.
@@ -47,37 +55,42 @@ pub(super) fn check<B: Backend>(host: &Host) -> Flow<B> {
 impl Delivery {
     pub(super) fn new(run: Run) -> Self {
         let (host, policy) = (run.host.clone(), ErrorPolicy::new(&run.contract.plan));
-        Self { host, slot: InstanceSlot::new(run, true), timeline: Timeline::default(), policy }
+        Self {
+            host,
+            slot: InstanceSlot::new(run, true),
+            timeline: Timeline::default(),
+            policy,
+            unmarked_loss: None,
+        }
     }
 
-    /// Pushes the outputs of `call` as they come, and then the frame itself if the class keeps it.
-    /// The call also returns the frame's analytics. After an error, the frame is not pushed.
+    /// Pushes the outputs of `call` as they come. Forwarding the frame is left to the caller.
     pub(super) fn frame<B: Backend>(
         &mut self,
         buffer: &B::Buffer,
         lead: &Lead<B>,
         outlet: &mut impl Outlet<B>,
-        call: impl FnOnce(
-            &mut InstanceSlot,
-            &mut dyn Emitter,
-        ) -> (Result<Outcome<Disposition>>, Option<Arc<Analytics>>),
-    ) -> Flow<B> {
-        let Self { host, slot, timeline, policy } = self;
+        call: impl FnOnce(&mut InstanceSlot, &mut dyn Emitter) -> CallResult,
+    ) -> Flow<B, Option<Forward>> {
+        let Self { host, slot, timeline, policy, .. } = self;
         check::<B>(host)?;
         let Lead { ref route, stream, timing, discont, may_forward } = *lead;
         let stamper = timeline.during(timing, discont, B::output_format(route).map(|it| &**it));
+        let discont = discont | self.unmarked_loss.take_if(|lossy| *lossy == stream).is_some();
         let mut pusher =
             Pusher { stamper, outlet, route, input: Some(buffer), discont, flow: Ok(()) };
         let (outcome, analytics) = call(slot, &mut pusher);
         let disposition = outcome.and_then(|outcome| policy.apply(host, outcome));
         let disposition = disposition.map_err(|cause| fail::<B>(host, &cause))?;
         log!(host.bus, Frame, "stream {stream}, {timing}: {disposition:?}");
+        let is_forwarded =
+            disposition == Disposition::Forward && may_forward && host.role != Role::Sink;
         let discont = pusher.discont;
-        pusher.finish(Some(disposition))?;
-        if disposition == Disposition::Forward && may_forward && host.role != Role::Sink {
-            return outlet.forward(route, buffer, analytics, discont);
+        if discont && !is_forwarded {
+            self.unmarked_loss = Some(stream);
         }
-        Ok(())
+        pusher.finish(Some(disposition))?;
+        Ok(is_forwarded.then_some((analytics, discont)))
     }
 
     /// Has every instance carry out a command, and pushes their outputs one instance after another.

@@ -21,15 +21,15 @@ use parking_lot::Mutex;
 use pyml_media::{Format, Frame, OwnedFrame, Result, error};
 
 use self::backend::{Backend, Flow, Input, NoOutlet, Outlet, Slot};
-use self::delivery::{Delivery, Lead, check, fail};
+use self::delivery::{CallResult, Delivery, Lead, check, fail};
 use self::output_queue::OutputQueue;
 use self::qos::Qos;
 use self::timeline::Timeline;
-use crate::runtime::{Disposition, STACK_BYTES};
+use crate::runtime::{Disposition, Emitter, STACK_BYTES};
 use crate::workers::call::Call;
 use crate::workers::job::{Job, JobHandle};
 use crate::workers::pool::WorkerPool;
-use crate::workers::slot::{Command, Outcome, Run};
+use crate::workers::slot::{Command, InstanceSlot, Outcome, Run};
 use crate::{Clock, Contract, Host, Setting, Target, log};
 
 /// Something that is to leave. The parts of a muxer's batch leave together.
@@ -124,7 +124,7 @@ impl<B: Backend> Driver<B> {
         }
         let Input { buffer, route, stream, timing, discont, analytics, .. } = first;
         let lead = Lead { route, stream, timing, discont, may_forward };
-        self.delivery.lock().frame(&buffer, &lead, outlet, |slot, emitter| {
+        self.deliver_frame(&buffer, &lead, outlet, |slot, emitter| {
             if let Some(disposition) = bypass {
                 return (slot.prepare().map(|()| Outcome::Bypassed(disposition)), analytics);
             }
@@ -273,6 +273,10 @@ impl<B: Backend> Driver<B> {
         self.qos.report(running_time, lateness);
     }
 
+    pub fn has_workers(&self) -> bool {
+        self.pool.is_some()
+    }
+
     /// How many frames were dropped for lateness.
     pub fn late_count(&self) -> u64 {
         self.qos.dropped()
@@ -341,11 +345,25 @@ impl<B: Backend> Driver<B> {
         Err(B::flow_error(&error!(Exiting, "the element is flushing")))
     }
 
+    fn deliver_frame(
+        &self,
+        buffer: &B::Buffer,
+        lead: &Lead<B>,
+        outlet: &mut impl Outlet<B>,
+        call: impl FnOnce(&mut InstanceSlot, &mut dyn Emitter) -> CallResult,
+    ) -> Flow<B> {
+        let kept = self.delivery.lock().frame(buffer, lead, outlet, call)?;
+        // The lock is free by now, so downstream may seek or end the stream from within this push.
+        kept.map_or(Ok(()), |(analytics, discont)| {
+            outlet.forward(&lead.route, buffer, analytics, discont)
+        })
+    }
+
     fn deliver(&self, item: Vec<Pending<B>>, outlet: &mut impl Outlet<B>) -> Flow<B> {
         item.into_iter().try_for_each(|part| match part {
             Pending::Event(event) => outlet.event(event),
             Pending::Frame(buffer, lead, job) => {
-                self.delivery.lock().frame(&*buffer, &lead, outlet, |_, emitter| {
+                self.deliver_frame(&buffer, &lead, outlet, |_, emitter| {
                     let (result, analytics) = job.wait(|emission| emitter.emit(emission));
                     (
                         result.map(|outcome| outcome.map(|it| it.unwrap_or(Disposition::Consumed))),

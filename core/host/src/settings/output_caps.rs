@@ -39,12 +39,16 @@ impl Contract {
     /// It has no size if the class is to choose that. Of any list that remains, take the first.
     pub fn choose_output(
         &self,
-        mut candidates: Vec<Structure>,
+        candidates: Vec<Structure>,
         input: Option<&Structure>,
         on_device: bool,
     ) -> Option<Structure> {
-        let place = candidates.iter().position(|one| one.in_cuda_memory() == on_device);
-        let mut chosen = candidates.drain(..).nth(place.unwrap_or(0))?;
+        let format = input.and_then(|input| input.get("format"));
+        let mut chosen = candidates.into_iter().min_by_key(|one| {
+            let is_alike = input.is_some_and(|input| input.name == one.name);
+            let changes_format = is_alike && format.is_some_and(|it| !one.allows("format", it));
+            (one.in_cuda_memory() != on_device, changes_format)
+        })?;
         let is_ours = |field: &str| !(self.resizes && SIZE_FIELDS.contains(&field));
         if let Some(input) = input.filter(|input| input.name == chosen.name) {
             for (field, tie) in INHERITED.into_iter().filter(|(field, _)| is_ours(field)) {
@@ -58,9 +62,8 @@ impl Contract {
         let mut defaults = caps::parse(DEFAULT_CAPS).expect("constant caps");
         defaults.retain(|default| default.name == chosen.name);
         for (field, value) in defaults.iter().flat_map(|default| &default.fields) {
-            // A filter's video can do without a rate, and of a real choice it gets the first.
-            let is_open = chosen.get(field).is_none()
-                || chosen.bounds(field).is_some_and(|(low, _)| low == "1");
+            // A filter's video can do without a rate, and of a list it gets the first.
+            let is_open = chosen.get(field).is_none() || chosen.bounds(field).is_some();
             if is_ours(field) && (input.is_none() || (is_open && chosen.name == RAW_AUDIO)) {
                 chosen.prefer(field, value);
             }

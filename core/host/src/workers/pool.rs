@@ -50,7 +50,9 @@ impl WorkerPool {
             deadline: self.run.clock.now() + plan.batch_wait.as_nanos() as u64,
             room: plan.depth(),
         };
-        self.start()?;
+        if call.is_some() {
+            self.start()?;
+        }
         match call {
             None => self.queue.add_to_batch(None, new()),
             Some(Call::Single(job)) if plan.batch > 1 && job.frames.len() == 1 => {

@@ -24,6 +24,17 @@ fn nothing_leaves_after_a_failure_and_it_is_reported_once() {
 }
 
 #[test]
+fn no_worker_starts_for_a_stream_that_failed_before_its_first_frame() {
+    for mode in WORKER_MODES {
+        let element = Element::new(mode, "workers=2", |_| Action::Forward);
+        element.host.fail(&pyml_media::error!(Caps, "refused"));
+        assert_eq!(element.drain(), Err(Stop::Core(ErrorKind::Caps)));
+        element.driver.stop().unwrap();
+        assert_eq!(element.hooks.all(), []);
+    }
+}
+
+#[test]
 fn a_seek_lets_a_failed_stream_run_again() {
     for mode in MODES {
         let element = Element::new(mode, "", failing_at(0, Action::Raise));

@@ -24,6 +24,18 @@ fn frames_are_dropped_until_twice_the_lateness_has_passed() {
 }
 
 #[test]
+fn the_loss_is_marked_on_the_next_frame_that_leaves() {
+    let element =
+        Element::new(
+            Mode::Inline,
+            "",
+            |number| if number == 4 { Action::Drop } else { Action::Forward },
+        );
+    after_a_report(&element, 2 * FRAME);
+    assert_eq!(element.downstream.discontinuous.all(), [5]);
+}
+
+#[test]
 fn one_very_late_frame_costs_at_most_half_a_second_more() {
     let element = Element::new(Mode::Inline, "", |_| Action::Forward);
     assert_eq!(after_a_report(&element, 1_500 * MILLISECOND), frames(50..100));

@@ -50,6 +50,12 @@ fn a_size_is_left_to_a_class_that_can_choose_one_or_that_cannot_keep_the_inputs(
 }
 
 #[test]
+fn of_several_alternatives_the_one_with_the_inputs_format_comes_first() {
+    let candidates = "video/x-raw,format=RGB; video/x-raw,format=BGR";
+    assert!(choose(Convention::Pyml, candidates, Some(INPUT), false).contains("format=BGR"));
+}
+
+#[test]
 fn a_source_gets_the_defaults() {
     let choose = |convention, candidates| choose(convention, candidates, None, false);
     assert_eq!(choose(Convention::Pyml, "video/x-raw"), "video/x-raw,framerate=30/1");
@@ -64,10 +70,10 @@ fn a_source_gets_the_defaults() {
 }
 
 #[test]
-fn audio_from_other_media_gets_the_default_rate_unless_there_is_a_real_choice() {
+fn audio_from_other_media_gets_the_default_rate_unless_it_lists_its_own() {
     let choose = |candidates| choose(Convention::Pyml, candidates, Some("text/x-raw"), false);
     assert_eq!(
-        choose("audio/x-raw,rate=(int)[ 1, 2147483647 ]"),
+        choose("audio/x-raw,rate=(int)[ 8000, 96000 ]"),
         "audio/x-raw,rate=48000,channels=1"
     );
     assert_eq!(choose("audio/x-raw,rate={8000,48000}"), "audio/x-raw,rate=8000,channels=1");

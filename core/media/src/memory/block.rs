@@ -13,10 +13,17 @@ pub struct Block {
     _allocation: Option<Allocation>,
 }
 
+/// Panics if the size overflows, which would leave the planes larger than their memory.
+fn extent(shapes: impl IntoIterator<Item = Shape>) -> View {
+    let extent = View::tight(0, shapes);
+    let add = |sum: usize, shape: Shape| sum.checked_add(shape.rows.checked_mul(shape.row_bytes)?);
+    extent.shapes().try_fold(0, add).map(|_| extent).expect("a frame fits in memory")
+}
+
 impl Block {
     /// Cleared system memory.
     pub fn new(shapes: impl IntoIterator<Item = Shape>) -> Self {
-        let extent = View::tight(0, shapes);
+        let extent = extent(shapes);
         let mut words = vec![0; extent.bytes().div_ceil(size_of::<u64>())];
         let view = View::tight(words.as_mut_ptr() as usize, extent.shapes());
         Self { view, _words: words, _allocation: None }
@@ -28,7 +35,7 @@ impl Block {
         shapes: impl IntoIterator<Item = Shape>,
         device: Option<Device>,
     ) -> Result<Self> {
-        let extent = View::tight(0, shapes);
+        let extent = extent(shapes);
         let ordinal = |device: Option<Device>| device.map(|device| device.ordinal);
         let suits = |spare: &Self| {
             spare.view.shapes().eq(extent.shapes())

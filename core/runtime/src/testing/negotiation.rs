@@ -117,6 +117,8 @@ pub(super) fn output(
     let wanted = given.filter(|_| role == Role::Source);
     let input = input.map(|input| caps::first(&input.caps)).transpose()?;
     let chosen = contract.choose_output(narrowed(declared, wanted), input.as_ref(), false);
+    // With no downstream to ask, all that is still open gets its default, as for a source.
+    let chosen = contract.choose_output(Vec::from_iter(chosen), None, false);
     let mut chosen = chosen.ok_or_else(|| {
         let wanted = wanted.map_or("system memory".into(), Structure::to_string);
         error!(Caps, "{} gives {}, and not {wanted}", contract.class, caps::join(declared))

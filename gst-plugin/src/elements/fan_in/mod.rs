@@ -63,8 +63,10 @@ pub(crate) trait FanInElement: ElementImpl {
     }
 
     fn start_task(&self) -> Result<(), gst::glib::BoolError> {
-        let this = self.ref_counted();
+        // A task that resumes never frees its new function, so that must not hold the element.
+        let this = self.ref_counted().downgrade();
         self.src().start_task(move || {
+            let Some(this) = this.upgrade() else { return };
             let Err(cause) = this.run_round() else { return };
             gst::debug!(CAT, obj = this.element(), "pausing the task: {cause}");
             this.fan_in().update(|state| _ = state.error.get_or_insert(cause));

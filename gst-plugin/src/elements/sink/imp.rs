@@ -10,6 +10,7 @@ use crate::caps::negotiation;
 use crate::caps::stream::StreamCaps;
 use crate::elements::hosted::Hosted;
 use crate::elements::hosted::backend::{self, Route};
+use crate::elements::pads;
 use crate::elements::utf8::Utf8Joiner;
 use crate::memory::cuda;
 use crate::{log, meta};
@@ -82,7 +83,7 @@ impl BaseSinkImpl for Sink {
     }
 
     fn query(&self, query: &mut gst::QueryRef) -> bool {
-        gst::log!(CAT, imp = self, "{query:?}");
+        gst::log!(CAT, imp = self, "{:?} query", query.type_());
         let element = self.obj();
         match query.view_mut() {
             gst::QueryViewMut::AcceptCaps(query) => {
@@ -119,7 +120,7 @@ impl BaseSinkImpl for Sink {
     }
 
     fn event(&self, event: gst::Event) -> bool {
-        gst::debug!(CAT, imp = self, "{event:?}");
+        gst::debug!(CAT, imp = self, "{}", pads::describe(&event));
         // The driver posts any error, ahead of the end of the stream.
         let driver = self.hosted.driver();
         if event.is_sticky() && event.is_serialized() {

@@ -35,7 +35,9 @@ impl FanInElement for Transform {
         match event.type_() {
             // These leave on the thread that pushes the frames. All but the last can come
             // with every frame, so the workers must not wait for them.
-            kind @ (Gap | CustomDownstream | CustomBoth | Eos) => {
+            kind @ (Gap | CustomDownstream | CustomBoth | Eos)
+                if self.hosted.driver().is_ok_and(|it| it.has_workers()) =>
+            {
                 let queued = self
                     .hosted
                     .driver()

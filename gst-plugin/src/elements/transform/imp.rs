@@ -89,8 +89,8 @@ impl PadHandler for Transform {
 
     fn sink_event(&self, pad: &gst::Pad, mut event: gst::Event) -> bool {
         match event.type_() {
-            gst::EventType::Gap => gst::log!(CAT, obj = pad, "{event:?}"),
-            _ => gst::debug!(CAT, obj = pad, "{event:?}"),
+            gst::EventType::Gap => gst::log!(CAT, obj = pad, "{}", pads::describe(&event)),
+            _ => gst::debug!(CAT, obj = pad, "{}", pads::describe(&event)),
         }
         if self.fan_in.is_running() {
             return self.fan_in_event(pad, event);
@@ -128,12 +128,12 @@ impl PadHandler for Transform {
 
     fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
         let answered = self.answer_upstream(pad, query);
-        gst::log!(CAT, obj = pad, "answered {answered}: {query:?}");
+        gst::log!(CAT, obj = pad, "{:?} query, answered: {answered}", query.type_());
         answered
     }
 
     fn src_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
-        gst::log!(CAT, obj = pad, "{event:?}");
+        gst::log!(CAT, obj = pad, "{}", pads::describe(&event));
         let is_main = *pad == self.downstream.src;
         match event.view() {
             gst::EventView::Qos(_) | gst::EventView::Reconfigure(_) if !is_main => return true,
@@ -155,7 +155,7 @@ impl PadHandler for Transform {
 
     fn src_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
         let answered = self.answer_downstream(pad, query);
-        gst::log!(CAT, obj = pad, "answered {answered}: {query:?}");
+        gst::log!(CAT, obj = pad, "{:?} query, answered: {answered}", query.type_());
         answered
     }
 }

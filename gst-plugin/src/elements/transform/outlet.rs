@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gst::prelude::*;
-use pyml_host::{Flow, Late, Outlet, Output};
+use pyml_host::{Backend, Flow, Late, Outlet, Output};
 use pyml_media::{Analytics, Pad, Timing};
 
 use super::downstream::{Downstream, Muxed};
@@ -22,6 +22,9 @@ impl Downstream {
 
     fn push_batch(&self, batch: Option<Batch>) -> Flow<Gst> {
         let Muxed { slots, last } = std::mem::take(&mut *self.muxed.lock());
+        if let Some(cause) = self.hosted.host.failure() {
+            return Err(Gst::flow_error(&cause));
+        }
         let after_last = || {
             let last = last.filter(|_| !slots.is_empty())?;
             Some(Batch { timing: Timing { pts: last.timing.end(), duration: None }, ..last })

@@ -80,7 +80,7 @@ impl PadHandler for StreamDemux {
     }
 
     fn sink_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
-        gst::debug!(CAT, obj = pad, "{event:?}");
+        gst::debug!(CAT, obj = pad, "{}", pads::describe(&event));
         for branch in self.branches() {
             match event.type_() {
                 gst::EventType::Eos => _ = branch.end(|| event.clone()),

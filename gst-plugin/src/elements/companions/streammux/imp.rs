@@ -90,7 +90,7 @@ impl PadHandler for StreamMux {
     }
 
     fn sink_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
-        gst::debug!(CAT, obj = pad, "{event:?}");
+        gst::debug!(CAT, obj = pad, "{}", pads::describe(&event));
         self.fan_in_event(pad, event)
     }
 
