@@ -1,4 +1,6 @@
-//! Makes model input from video frames, on the CPU and in CUDA.
+//! Makes model input from video frames, on the CPU and in CUDA, and draws on them.
 
 pub mod cuda;
+pub mod draw;
+mod encoding;
 pub mod tensor;

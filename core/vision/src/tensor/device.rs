@@ -41,20 +41,7 @@ struct TensorJob {
 
 fn components(image: &SourceImage) -> [Component; 3] {
     let bytes = image.pixel.sample.bytes();
-    // Each has a plane, a first sample, and a number of the plane's pixels for each sample.
-    let places = match image.encoding {
-        Encoding::PackedRgb(order) => order.offsets.map(|at| (0, at as usize, 1)),
-        Encoding::Grey => [(0, 0, 1); 3],
-        Encoding::PlanarRgb | Encoding::PlanarYuv { v_first: false } => {
-            [0, 1, 2].map(|at| (at, 0, 1))
-        }
-        Encoding::PlanarYuv { v_first: true } => [0, 2, 1].map(|at| (at, 0, 1)),
-        Encoding::SemiPlanarYuv { v_first: false } => [(0, 0, 1), (1, 0, 1), (1, 1, 1)],
-        Encoding::SemiPlanarYuv { v_first: true } => [(0, 0, 1), (1, 1, 1), (1, 0, 1)],
-        Encoding::PackedYuv { y_first: true } => [(0, 0, 1), (0, 1, 2), (0, 3, 2)],
-        Encoding::PackedYuv { y_first: false } => [(0, 1, 1), (0, 0, 2), (0, 2, 2)],
-    };
-    places.map(|(index, first, pixels)| {
+    image.encoding.places().map(|(index, first, pixels)| {
         let (plane, format) = (image.view.planes()[index], &image.pixel.planes[index]);
         let (start, step) = (first * bytes, pixels * format.channels * bytes);
         Component {

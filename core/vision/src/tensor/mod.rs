@@ -5,7 +5,6 @@
 //! are held at a time.
 
 mod device;
-mod encoding;
 mod fast_paths;
 mod mapping;
 mod resize;
@@ -16,13 +15,13 @@ mod writer;
 use fearless_simd::{Level, Simd, dispatch};
 use pyml_media::{PixelFormat, Result, Size, View, YuvConversion, error};
 
-use self::encoding::Encoding;
 use self::mapping::Tap;
 pub use self::mapping::TensorMapping;
 use self::resize::{Resampler, ResizedRow};
 use self::rows::Rows;
 pub use self::spec::{TensorLayout, TensorSpec};
 use self::writer::TensorWriter;
+use crate::encoding::Encoding;
 
 /// A frame of raw video, in system memory or on a device.
 #[derive(Debug, Clone, Copy)]
@@ -41,7 +40,7 @@ impl SourceImage {
         size: Size,
         yuv: YuvConversion,
     ) -> Result<Self> {
-        assert!(view.shapes().eq(pixel.shapes(size)), "the view is of such a picture");
+        assert!(view.shapes().eq(pixel.shapes(size)), "the view is of such an image");
         let encoding = Encoding::of(pixel, size).filter(|_| view.bytes() > 0).ok_or_else(|| {
             let Size { width, height } = size;
             error!(Caps, "a tensor cannot be made from {} at {width}×{height}", pixel.name)

@@ -7,11 +7,12 @@ use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_companions::alerts::{self, RuleEvaluator};
 use pyml_media::Geometry;
+use pyml_vision::draw::Color;
 
 use super::delivery::{Broker, Delivery, Destination, Webhook};
 use crate::caps::stream;
 use crate::elements::companions::base;
-use crate::elements::companions::draw::{self, Color, Painter};
+use crate::elements::companions::draw::{self, BufferPainter};
 use crate::{meta, report};
 
 const RED: Color = Color(255, 0, 0);
@@ -54,7 +55,7 @@ struct State {
     watch: RuleEvaluator,
     delivery: Delivery,
     geometry: Option<Geometry>,
-    painter: Option<Painter>,
+    painter: Option<BufferPainter>,
     /// Gives a time to frames that have none.
     started: Instant,
 }
@@ -198,7 +199,7 @@ impl BaseTransformImpl for Alert {
             state.geometry = stream::format(caps).ok().and_then(|it| it.geometry());
             let info = gst_video::VideoInfo::from_caps(caps).ok();
             state.painter =
-                info.filter(|_| caps.is_subset(&draw::caps())).map(|it| Painter::new(&it));
+                info.filter(|_| caps.is_subset(&draw::caps())).map(|it| BufferPainter::new(&it));
         }
         Ok(())
     }

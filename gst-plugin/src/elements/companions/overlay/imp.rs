@@ -12,7 +12,7 @@ use super::render;
 use super::scene::Scene;
 use super::trails::Trails;
 use crate::elements::companions::base;
-use crate::elements::companions::draw::{self, Painter};
+use crate::elements::companions::draw::{self, BufferPainter};
 use crate::{meta, report};
 
 /// ModelPipe's, of which the first is its default.
@@ -51,7 +51,7 @@ struct State {
 }
 
 struct Video {
-    painter: Painter,
+    painter: BufferPainter,
     geometry: Geometry,
     /// Zero unless the rate is steady.
     framerate: gst::Fraction,
@@ -141,7 +141,7 @@ impl BaseTransformImpl for Overlay {
         gst::debug!(CAT, imp = self, "caps: {caps}");
         let info = VideoInfo::from_caps(caps)?;
         let geometry = meta::geometry(&info);
-        let video = Video { painter: Painter::new(&info), geometry, framerate: info.fps() };
+        let video = Video { painter: BufferPainter::new(&info), geometry, framerate: info.fps() };
         let mut state = self.state.lock();
         if state.video.replace(video).is_none_or(|old| old.geometry != geometry) {
             state.trails.clear();

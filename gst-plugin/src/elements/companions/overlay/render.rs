@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use pyml_media::{Rect, Size};
+use pyml_vision::draw::{Area, Canvas, Color, Label};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::scene::{Object, Scene};
 use super::trails::Trails;
-use crate::elements::companions::draw::{Area, Canvas, Color, Label};
 
-/// Neighbours differ most, since tracks are numbered in turn.
+/// Neighbours differ most, since tracks are numbered consecutively.
 const PALETTE: [Color; 12] = [
     Color(0, 200, 255),
     Color(255, 64, 96),

@@ -22,7 +22,7 @@ pub(crate) enum Encoding {
 }
 
 impl Encoding {
-    pub(super) fn of(pixel: &PixelFormat, size: Size) -> Option<Self> {
+    pub(crate) fn of(pixel: &PixelFormat, size: Size) -> Option<Self> {
         Some(match pixel.name {
             "RGBP" => Self::PlanarRgb,
             "GRAY8" | "GRAY16_LE" | "GRAY16_BE" => Self::Grey,
@@ -32,5 +32,19 @@ impl Encoding {
             "YUY2" | "UYVY" if size.width > 1 => Self::PackedYuv { y_first: pixel.name == "YUY2" },
             _ => Self::PackedRgb(RgbLayout::of(pixel)?),
         })
+    }
+
+    /// For each colour: its plane, its first sample, and the plane's pixels for each sample.
+    pub(crate) fn places(self) -> [(usize, usize, usize); 3] {
+        match self {
+            Self::PackedRgb(order) => order.offsets.map(|at| (0, at as usize, 1)),
+            Self::Grey => [(0, 0, 1); 3],
+            Self::PlanarRgb | Self::PlanarYuv { v_first: false } => [0, 1, 2].map(|at| (at, 0, 1)),
+            Self::PlanarYuv { v_first: true } => [0, 2, 1].map(|at| (at, 0, 1)),
+            Self::SemiPlanarYuv { v_first: false } => [(0, 0, 1), (1, 0, 1), (1, 1, 1)],
+            Self::SemiPlanarYuv { v_first: true } => [(0, 0, 1), (1, 1, 1), (1, 0, 1)],
+            Self::PackedYuv { y_first: true } => [(0, 0, 1), (0, 1, 2), (0, 3, 2)],
+            Self::PackedYuv { y_first: false } => [(0, 1, 1), (0, 0, 2), (0, 2, 2)],
+        }
     }
 }

@@ -7,13 +7,13 @@ use pyml_media::Mask;
 use super::labels::Labels;
 use super::layout::Layout;
 use super::surface::{Pixel, Surface};
-use super::{Area, Color, Label};
+use super::{Area, Color, Label, Painter};
 
 /// A mapped frame. Positions are in pixels, from its top left corner.
 ///
 /// Where pixels share their colour, as in NV12, rectangles and labels move by up to
 /// a pixel to an even position, so that their colour neither fades nor spills.
-pub(crate) struct Canvas<'a> {
+pub struct Canvas<'a> {
     surfaces: Vec<Surface<'a>>,
     layout: &'a Layout,
     labels: &'a mut Labels,
@@ -22,33 +22,37 @@ pub(crate) struct Canvas<'a> {
 }
 
 impl<'a> Canvas<'a> {
-    pub(super) fn new(
-        surfaces: Vec<Surface<'a>>,
-        layout: &'a Layout,
-        labels: &'a mut Labels,
+    /// Takes each plane's bytes and stride, which must [fit](super::Layout::fits).
+    pub fn new(
+        painter: &'a mut Painter,
+        planes: impl Iterator<Item = (&'a mut [u8], i32)>,
     ) -> Self {
+        let Painter { layout, labels } = painter;
+        let surfaces: Vec<_> = (layout.planes.iter().zip(planes))
+            .map(|(plane, (data, stride))| plane.surface(data, layout.size, stride as usize))
+            .collect();
         let grid = !0 << surfaces.iter().map(|surface| surface.shift).max().unwrap_or(0);
         Self { surfaces, layout, labels, grid }
     }
 
     /// The whole frame.
-    pub(crate) fn bounds(&self) -> Area {
+    pub fn bounds(&self) -> Area {
         Area { x: 0, y: 0, w: self.surfaces[0].width, h: self.surfaces[0].height }
     }
 
     /// The width of line that suits the frame's size: 2 up to 720p, 4 at 1080p and 6 at 4K.
-    pub(crate) fn stroke(&self) -> i32 {
+    pub fn stroke(&self) -> i32 {
         let Area { w, h, .. } = self.bounds();
         2 * ((w.min(h) + 360) / 720).max(1)
     }
 
-    pub(crate) fn fill(&mut self, area: Area, color: Color) {
+    pub fn fill(&mut self, area: Area, color: Color) {
         let area = self.snap(area);
         self.each_plane(color, |surface, pixel| surface.fill(shrink(area, surface.shift), pixel));
     }
 
     /// A border that lies inside `area`.
-    pub(crate) fn outline(&mut self, area: Area, thickness: i32, color: Color) {
+    pub fn outline(&mut self, area: Area, thickness: i32, color: Color) {
         let (area, thickness) = (self.snap(area), (thickness + !self.grid) & self.grid);
         if 2 * thickness >= area.w.min(area.h) {
             return self.fill(area, color);
@@ -64,12 +68,12 @@ impl<'a> Canvas<'a> {
 
     /// One line of text on `background`, in black or white, at a size that suits the frame.
     /// Nothing is drawn until it is [placed](Self::place). Asking again costs one look-up.
-    pub(crate) fn label(&mut self, text: &str, background: Color) -> Arc<Label> {
+    pub fn label(&mut self, text: &str, background: Color) -> Arc<Label> {
         self.labels.get(text, background, self.layout)
     }
 
     /// Draws a label with its top left corner at `x`, `y`.
-    pub(crate) fn place(&mut self, label: &Label, x: i32, y: i32) {
+    pub fn place(&mut self, label: &Label, x: i32, y: i32) {
         let area = Area { x: x & self.grid, y: y & self.grid, w: label.width, h: label.height };
         for (surface, image) in self.surfaces.iter_mut().zip(&label.planes) {
             surface.copy(shrink(area, surface.shift), image);
@@ -77,7 +81,7 @@ impl<'a> Canvas<'a> {
     }
 
     /// Smooth lines, each given by its ends and an opacity from 0 to 1.
-    pub(crate) fn lines(
+    pub fn lines(
         &mut self,
         lines: impl Iterator<Item = ([[f32; 2]; 2], f32)> + Clone,
         width: f32,
@@ -93,7 +97,7 @@ impl<'a> Canvas<'a> {
     }
 
     /// A smooth disc.
-    pub(crate) fn dot(&mut self, [x, y]: [f32; 2], radius: f32, color: Color) {
+    pub fn dot(&mut self, [x, y]: [f32; 2], radius: f32, color: Color) {
         let mut coverage = Vec::new();
         self.each_plane(color, |surface, pixel| {
             let [x, y, radius] = [x, y, radius].map(|len| len / (1 << surface.shift) as f32);
@@ -115,7 +119,7 @@ impl<'a> Canvas<'a> {
     }
 
     /// Tints `area` by a mask that is stretched smoothly over it.
-    pub(crate) fn tint(&mut self, area: Area, mask: &Mask, color: Color, opacity: f32) {
+    pub fn tint(&mut self, area: Area, mask: &Mask, color: Color, opacity: f32) {
         let (area, opacity) = (self.snap(area), (opacity * 256.0) as u32);
         let (across, down) = (mask.size.width as usize, mask.size.height as usize);
         self.each_plane(color, |surface, pixel| {

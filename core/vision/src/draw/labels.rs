@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hashlink::LruCache;
+use pyml_media::Size;
 use smol_str::SmolStr;
 
 use super::fonts::Fonts;
@@ -22,9 +23,9 @@ const SMALLEST_TYPE: f32 = 11.0;
 const TYPE_IN_FRAME: f32 = 54.0;
 
 /// Its width and height are even. All labels of one frame have the same height.
-pub(crate) struct Label {
-    pub(crate) width: i32,
-    pub(crate) height: i32,
+pub struct Label {
+    pub width: i32,
+    pub height: i32,
     pub(super) planes: Vec<Vec<u8>>,
 }
 
@@ -43,7 +44,7 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    pub(super) fn new(width: u32, height: u32) -> Self {
+    pub(super) fn new(Size { width, height }: Size) -> Self {
         let size = (width.min(height) as f32 / TYPE_IN_FRAME).round().max(SMALLEST_TYPE);
         Self { size, fonts: None, cache: LruCache::new_unbounded(), bytes: 0 }
     }
@@ -79,13 +80,14 @@ fn render(text: &str, fonts: &Fonts, size: f32, background: Color, layout: &Layo
     let even = |len: f32| 2 * (len / 2.0).round() as i32;
     let (width, height) = (even(line.width + 0.6 * size), even(1.4 * size));
     let origin = [((width as f32 - line.width) / 2.0).round(), (height as f32 * 0.75).round()];
-    let coverage = line.coverage(width as u32, height as u32, origin);
+    let label = Size { width: width as u32, height: height as u32 };
+    let coverage = line.coverage(label.width, label.height, origin);
 
     let inks = layout.ink(background).zip(layout.ink(legible_on(background)));
     let planes = layout.planes.iter().zip(inks).map(|(plane, (paper, ink))| {
-        let (w, h) = (plane.count(width), plane.count(height));
+        let [w, h] = plane.dimensions(label);
         let mut image = vec![0; (w * h) as usize * plane.depth];
-        let mut surface = plane.surface(&mut image, width, height, w as usize * plane.depth);
+        let mut surface = plane.surface(&mut image, label, w as usize * plane.depth);
         surface.fill(Area { x: 0, y: 0, w, h }, paper);
         for (row, band) in coverage.chunks((width as usize) << plane.shift).enumerate() {
             match plane.shift {
