@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use gst::glib;
-use gst::message::MessageErrorDomain;
+use gst::message::{self, MessageErrorDomain};
 use gst::prelude::*;
 use pyml_media::{Error, ErrorKind, STALE_WARNING};
 
@@ -33,31 +33,28 @@ pub(crate) fn warn(
     kind: impl MessageErrorDomain,
     cause: impl Display,
 ) {
-    warn_with(element.upcast_ref(), kind, &text(cause), None);
+    warn_with(element.upcast_ref(), kind, cause, None);
 }
 
 fn warn_with(
     element: &gst::Element,
     kind: impl MessageErrorDomain,
-    text: &str,
-    debug: Option<&str>,
+    cause: impl Display,
+    debug: Option<String>,
 ) {
+    let text = text(cause);
     gst::warning!(CAT, obj = element, "{text}");
-    gst_launch::warn_if_quiet(element, text);
-    post(
-        element,
-        gst::message::Warning::builder(kind, text).debug_if_some(debug).src(element).build(),
-    );
+    gst_launch::warn_if_quiet(element, &text);
+    let message = message::Warning::builder(kind, &text).debug_if_some(debug.as_deref());
+    post(element, message.src(element).build());
 }
 
 /// Posts the core's error as a warning.
 pub(crate) fn forgiven(element: &gst::Element, cause: &Error) {
-    let (text, debug) = (text(cause), cause.traceback().map(text));
+    let debug = cause.traceback().map(text);
     match cause.kind() {
-        ErrorKind::Property => {
-            warn_with(element, gst::LibraryError::Settings, &text, debug.as_deref())
-        }
-        _ => warn_with(element, gst::StreamError::Failed, &text, debug.as_deref()),
+        ErrorKind::Property => warn_with(element, gst::LibraryError::Settings, cause, debug),
+        _ => warn_with(element, gst::StreamError::Failed, cause, debug),
     }
 }
 
@@ -70,13 +67,13 @@ pub(crate) fn failure(element: &gst::Element, cause: &Error) {
     gst::error!(CAT, obj = element, "{text}");
     let message = match cause.kind() {
         ErrorKind::Interpreter | ErrorKind::Load => {
-            gst::message::Error::builder(gst::LibraryError::Init, &text)
+            message::Error::builder(gst::LibraryError::Init, &text)
         }
-        ErrorKind::Property => gst::message::Error::builder(gst::LibraryError::Settings, &text),
-        ErrorKind::Caps => gst::message::Error::builder(gst::CoreError::Negotiation, &text),
-        ErrorKind::Memory => gst::message::Error::builder(gst::ResourceError::Failed, &text),
+        ErrorKind::Property => message::Error::builder(gst::LibraryError::Settings, &text),
+        ErrorKind::Caps => message::Error::builder(gst::CoreError::Negotiation, &text),
+        ErrorKind::Memory => message::Error::builder(gst::ResourceError::Failed, &text),
         ErrorKind::Hook | ErrorKind::Exiting => {
-            gst::message::Error::builder(gst::StreamError::Failed, &text)
+            message::Error::builder(gst::StreamError::Failed, &text)
         }
     };
     post(element, message.debug_if_some(debug.as_deref()).src(element).build());

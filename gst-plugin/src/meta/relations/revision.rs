@@ -22,17 +22,13 @@ pub(in crate::meta) fn write(
     let fits = keys.len() + analytics.classifications.len() <= MAX_ENTRIES;
     let nothing = Analytics { geometry: analytics.geometry, ..Analytics::default() };
     let (analytics, keys) = if fits { (analytics, keys) } else { (&nothing, &[][..]) };
-    rewrite(buffer, analytics, keys).is_some() && fits
-}
-
-fn rewrite(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[Key]) -> Option<()> {
     // SAFETY: it is not used after `finish`.
-    let old = unsafe { Relations::find(buffer) };
-    let revision = Revision::new(old, analytics, keys);
+    let revision = Revision::new(unsafe { Relations::find(buffer) }, analytics, keys);
     if !revision.changes_nothing() {
-        revision.build(Builder::new(buffer, revision.entries())?);
+        let Some(builder) = Builder::new(buffer, revision.entries()) else { return false };
+        revision.build(builder);
     }
-    Some(())
+    fits
 }
 
 /// A box's old entry, and whether that entry, its track and its mask still hold.

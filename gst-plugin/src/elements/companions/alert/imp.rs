@@ -29,7 +29,7 @@ struct Settings {
 }
 
 impl Settings {
-    fn watch(&self) -> Result<RuleEvaluator, String> {
+    fn evaluator(&self) -> Result<RuleEvaluator, String> {
         self.rules.as_deref().unwrap_or_default().parse().map(RuleEvaluator::new)
     }
 
@@ -50,9 +50,9 @@ impl Settings {
 }
 
 struct State {
-    /// The text that `watch` was last asked to follow.
+    /// The text that `evaluator` was last asked to follow.
     rules: Option<String>,
-    watch: RuleEvaluator,
+    evaluator: RuleEvaluator,
     delivery: Delivery,
     geometry: Option<Geometry>,
     painter: Option<BufferPainter>,
@@ -94,11 +94,11 @@ impl Alert {
         if settings.rules != state.rules {
             state.rules.clone_from(&settings.rules);
             gst::debug!(CAT, imp = self, "new rules: {:?}", state.rules);
-            let watch = settings.watch();
+            let evaluator = settings.evaluator();
             // A handler of the warning may read the properties.
             drop(settings);
-            match watch {
-                Ok(watch) => state.watch = watch,
+            match evaluator {
+                Ok(evaluator) => state.evaluator = evaluator,
                 Err(cause) => {
                     let cause = format!("the earlier rules stay, because {cause}");
                     report::warn(&*self.obj(), gst::ResourceError::Settings, cause);
@@ -114,7 +114,7 @@ impl Alert {
             return Ok(());
         };
         let time = buffer.pts().map_or_else(|| state.started.elapsed(), Duration::from);
-        let raised = state.watch.check(&analytics.detections, time, cooldown);
+        let raised = state.evaluator.check(&analytics.detections, time, cooldown);
         if !raised.is_empty() {
             gst::debug!(CAT, imp = self, "raised at {time:?}: {raised:?}");
             state.delivery.send(&raised);
@@ -163,7 +163,7 @@ impl BaseTransformImpl for Alert {
         };
         gst::debug!(CAT, imp = self, "starting with the rules {:?}", settings.rules);
         *self.state.lock() = Some(State {
-            watch: settings.watch().map_err(refusal)?,
+            evaluator: settings.evaluator().map_err(refusal)?,
             delivery: Delivery::new(settings.destinations().map_err(refusal)?, warn),
             rules: settings.rules,
             geometry: None,
@@ -210,7 +210,7 @@ impl BaseTransformImpl for Alert {
         {
             match event.view() {
                 gst::EventView::Segment(new) if base::is_break(&*self.obj(), new) => {
-                    state.watch.reset();
+                    state.evaluator.reset();
                 }
                 // An application reads no warning after the end of the stream.
                 gst::EventView::Eos(_) => state.delivery.finish(),

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use gst::glib;
 use gst::prelude::*;
+
+use crate::elements::pads::TimeSegment;
 
 pub(super) struct Encoder {
     pipeline: gst::Pipeline,
@@ -45,14 +46,12 @@ impl Encoder {
             _ => gst::BusSyncReply::Drop,
         });
         self.sink.set_property("location", path.to_string_lossy().as_ref());
-        let fed = self.start(caps).map_err(|cause| cause.to_string()).and_then(|()| {
-            frames.try_for_each(|frame| self.feed.push(frame).map(drop)).map_err(
-                |flow| match flow {
-                    gst::FlowError::NotNegotiated => format!("the encoder does not take {caps}"),
-                    _ => format!("the encoder stopped ({flow})"),
-                },
-            )
-        });
+        let refusal = |flow| match flow {
+            gst::FlowError::NotNegotiated => format!("the encoder does not take {caps}"),
+            _ => format!("the encoder stopped ({flow})"),
+        };
+        let push = |frame| self.feed.push(frame).map(drop).map_err(refusal);
+        let fed = self.start(caps).and_then(|()| frames.try_for_each(push));
         let is_ending = fed.is_ok() && self.feed.push_event(gst::event::Eos::new());
         let last = bus.timed_pop((!is_ending).then_some(gst::ClockTime::ZERO));
         match last.as_ref().map(|message| message.view()) {
@@ -62,16 +61,13 @@ impl Encoder {
         }
     }
 
-    fn start(&self, caps: &gst::Caps) -> Result<(), glib::BoolError> {
-        self.pipeline
-            .set_state(gst::State::Playing)
-            .map_err(|cause| glib::bool_error!("{cause}"))?;
-        self.feed.set_active(true)?;
+    fn start(&self, caps: &gst::Caps) -> Result<(), String> {
+        self.pipeline.set_state(gst::State::Playing).map_err(|cause| cause.to_string())?;
+        self.feed.set_active(true).map_err(|cause| cause.to_string())?;
         // These stay on the pad, so a refusal shows when the first frame is pushed.
         self.feed.push_event(gst::event::StreamStart::new("clip"));
         self.feed.push_event(gst::event::Caps::new(caps));
-        self.feed
-            .push_event(gst::event::Segment::new(&gst::FormattedSegment::<gst::ClockTime>::new()));
+        self.feed.push_event(gst::event::Segment::new(&TimeSegment::new()));
         Ok(())
     }
 }

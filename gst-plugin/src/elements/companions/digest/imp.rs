@@ -4,7 +4,6 @@ use std::sync::Arc;
 use gst::glib;
 use gst_base::prelude::*;
 use gst_base::subclass::BaseTransformMode;
-use gst_base::subclass::base_transform::GenerateOutputSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
 
@@ -120,18 +119,18 @@ impl BaseTransformImpl for Digest {
         Ok(())
     }
 
-    fn generate_output(&self) -> Result<GenerateOutputSuccess, gst::FlowError> {
+    fn generate_output(&self) -> Result<base::Output, gst::FlowError> {
         let stream = self.stream.lock().clone().ok_or(gst::FlowError::NotNegotiated)?;
         let queued = self.take_queued_buffer();
         let Some(text) = queued.and_then(|block| self.utf8.complete(&stream, block)) else {
-            return Ok(GenerateOutputSuccess::NoOutput);
+            return Ok(base::Output::NoOutput);
         };
         let digest = self.close(text.pts().unwrap_or_default());
         self.add(&text)?;
         if digest.is_none() {
             self.push_gap(&text);
         }
-        Ok(digest.map_or(GenerateOutputSuccess::NoOutput, GenerateOutputSuccess::Buffer))
+        Ok(digest.map_or(base::Output::NoOutput, base::Output::Buffer))
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {

@@ -10,32 +10,27 @@ use pyml_media::limits::META_PATH_BYTES;
 use pyml_media::{Analytics, Classification, Detection, Rect};
 use serde::Deserialize;
 
-pub(super) struct Annotations(HashMap<u64, Analytics>);
+/// By frame index. Boxes are in pixels of the frame that they are drawn on.
+pub(super) type Annotations = HashMap<u64, Analytics>;
 
-impl Annotations {
-    pub(super) fn read(path: &Path) -> Result<Self, String> {
-        let failed = |cause: String| format!("cannot read meta-path {}: {cause}", path.display());
-        let text = text_of(path).map_err(|cause| failed(cause.to_string()))?;
-        let document: Document =
-            serde_json::from_str(&standard_json(text.trim_start_matches('\u{feff}')))
-                .map_err(|cause| failed(cause.to_string()))?;
-        let mut frames = HashMap::<_, Analytics>::new();
-        for Frame { frame_index, objects } in document.frames {
-            let analytics = frames.entry(frame_index.0).or_default();
-            for object in objects.into_iter().flatten() {
-                match object {
-                    Finding::Box(found) => analytics.detections.push(found),
-                    Finding::Class(class) => analytics.classifications.push(class),
-                }
+pub(super) fn read(path: &Path) -> Result<Annotations, String> {
+    let parse = |text: String| {
+        Ok(serde_json::from_str(&standard_json(text.trim_start_matches('\u{feff}')))?)
+    };
+    let document: Document = text_of(path)
+        .and_then(parse)
+        .map_err(|cause| format!("cannot read meta-path {}: {cause}", path.display()))?;
+    let mut frames = Annotations::new();
+    for Frame { frame_index, objects } in document.frames {
+        let analytics = frames.entry(frame_index.0).or_default();
+        for object in objects.into_iter().flatten() {
+            match object {
+                Finding::Box(found) => analytics.detections.push(found),
+                Finding::Class(class) => analytics.classifications.push(class),
             }
         }
-        Ok(Self(frames))
     }
-
-    /// Boxes are in pixels of the frame that they are drawn on.
-    pub(super) fn of_frame(&self, index: u64) -> Option<&Analytics> {
-        self.0.get(&index)
-    }
+    Ok(frames)
 }
 
 fn text_of(path: &Path) -> io::Result<String> {

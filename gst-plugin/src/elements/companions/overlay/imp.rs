@@ -7,7 +7,7 @@ use gst_video::VideoInfo;
 use parking_lot::Mutex;
 use pyml_media::{Analytics, Geometry};
 
-use super::annotations::Annotations;
+use super::annotations::{self, Annotations};
 use super::render;
 use super::scene::Scene;
 use super::trails::Trails;
@@ -65,7 +65,7 @@ impl Overlay {
         let has_findings =
             |found: &&Analytics| !found.detections.is_empty() || !found.classifications.is_empty();
         let found = carried.as_deref().filter(has_findings).or_else(|| {
-            annotations.as_ref()?.of_frame(self.frame_index(buffer, *frames_in_segment, video)?)
+            annotations.as_ref()?.get(&self.frame_index(buffer, *frames_in_segment, video)?)
         });
         *frames_in_segment += 1;
 
@@ -126,7 +126,7 @@ impl BaseTransformImpl for Overlay {
         }
         let path = self.obj().meta_path().filter(|path| !path.is_empty());
         gst::debug!(CAT, imp = self, "starting, with meta-path {path:?}");
-        let annotations = path.map(|path| Annotations::read(path.as_ref())).transpose();
+        let annotations = path.map(|path| annotations::read(path.as_ref())).transpose();
         self.state.lock().annotations =
             annotations.map_err(|cause| report::error(gst::ResourceError::Read, cause))?;
         Ok(())

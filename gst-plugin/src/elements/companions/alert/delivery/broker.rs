@@ -1,6 +1,5 @@
 //! Publishes alerts over MQTT, one at a time, each until the broker acknowledges it.
 
-use std::fmt;
 use std::time::Duration;
 
 use gst::glib;
@@ -28,12 +27,6 @@ pub(crate) struct Broker {
     topic: String,
 }
 
-impl fmt::Display for Broker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the MQTT broker at {}:{}", self.host, self.port)
-    }
-}
-
 impl Broker {
     pub(crate) fn new(address: &str, topic: &str) -> Result<Self, String> {
         if !rumqttc::valid_topic(topic) || topic.len() > usize::from(u16::MAX) {
@@ -53,6 +46,10 @@ impl Broker {
             })
         };
         read().ok_or("mqtt-broker takes [USER:PASSWORD@]HOST[:PORT], and does not do TLS".into())
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("the MQTT broker at {}:{}", self.host, self.port)
     }
 
     pub(super) async fn serve(self, mut alerts: UnboundedReceiver<QueuedAlert>) {

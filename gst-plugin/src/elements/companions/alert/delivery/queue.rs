@@ -60,16 +60,14 @@ impl QueueState {
 
     pub(super) fn report(&self) {
         let (name, problems) = (&self.name, std::mem::take(&mut *self.problems.lock()));
-        for problem in problems {
+        for (problem, count) in problems {
+            let alerts = if count == 1 { "alert was" } else { "alerts were" };
             (self.warn)(match problem {
-                (Problem::Delay(cause), _) => {
+                Problem::Delay(cause) => {
                     format!("delivery to {name} failed, and will be tried again: {cause}")
                 }
-                (Problem::Loss(cause), 1) => {
-                    format!("1 alert was not delivered to {name}: {cause}")
-                }
-                (Problem::Loss(cause), count) => {
-                    format!("{count} alerts were not delivered to {name}: {cause}")
+                Problem::Loss(cause) => {
+                    format!("{count} {alerts} not delivered to {name}: {cause}")
                 }
             });
         }

@@ -30,8 +30,8 @@ impl Sender {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let (queue, alerts) = mpsc::unbounded_channel();
         let name = match &destination {
-            Destination::Webhook(webhook) => webhook.to_string(),
-            Destination::Broker(broker) => broker.to_string(),
+            Destination::Webhook(webhook) => webhook.name(),
+            Destination::Broker(broker) => broker.name(),
         };
         let state = Arc::new(QueueState::new(name, warn));
         let shared = state.clone();

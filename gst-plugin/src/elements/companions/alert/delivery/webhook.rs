@@ -1,7 +1,7 @@
 //! Posts alerts over HTTP. Any part of the address after the port may be a secret.
 
+use std::env;
 use std::time::Duration;
-use std::{env, fmt};
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, StatusCode, Url, redirect};
@@ -27,12 +27,6 @@ pub(crate) struct Webhook {
     headers: HeaderMap,
 }
 
-impl fmt::Display for Webhook {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the webhook at {}", self.url.origin().ascii_serialization())
-    }
-}
-
 impl Webhook {
     pub(crate) fn new(url: &str, token_variable: Option<&str>) -> Result<Self, String> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -44,6 +38,10 @@ impl Webhook {
             headers.insert(AUTHORIZATION, bearer(variable)?);
         }
         Ok(Self { url, headers })
+    }
+
+    pub(super) fn name(&self) -> String {
+        format!("the webhook at {}", self.url.origin().ascii_serialization())
     }
 
     pub(super) async fn serve(self, mut alerts: UnboundedReceiver<QueuedAlert>) {
