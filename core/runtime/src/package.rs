@@ -11,6 +11,7 @@ use pyo3::ffi::c_str;
 use pyo3::prelude::*;
 
 use crate::class::PyClass;
+use crate::interpreter::exception::raise;
 use crate::interpreter::modules;
 use crate::{g2g_hooks, pyml_hooks};
 
@@ -49,9 +50,8 @@ fn describe(py: Python, module: &str, class_name: &str, folders: Vec<PathBuf>) -
     let description = PyClass::load(py, module, Some(class_name), &folders).and_then(|class| {
         Ok(Description { properties: class.properties()?, class: class.spec().clone() })
     });
-    let failed = |cause: &dyn std::error::Error| PyRuntimeError::new_err(cause.to_string());
-    serde_json::to_string(&description.map_err(|cause| failed(&cause))?)
-        .map_err(|cause| failed(&cause))
+    serde_json::to_string(&description.map_err(raise)?)
+        .map_err(|cause| PyRuntimeError::new_err(cause.to_string()))
 }
 
 pub(crate) fn install(py: Python) -> PyResult<()> {

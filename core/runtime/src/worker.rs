@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use pyml_host::remote;
 use pyml_host::runtime::ImportSpec;
 use pyml_media::ErrorKind;
-use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyList};
 
-use crate::interpreter::exception::ErrorBuilder;
+use crate::interpreter::exception::{raise, to_error};
 use crate::interpreter::{gil, import, interrupt};
 
 /// Hosts one instance for the pipeline at the other end of `socket`, until that closes.
@@ -39,17 +38,14 @@ pub(crate) fn serve(
         reconfigure.call((), Some(&[("line_buffering", true)].into_py_dict(py)?))?;
     }
     py.detach(|| {
-        let runtime = crate::runtime::linked_entry(None)
-            .map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
+        let runtime = crate::runtime::linked_entry(None).map_err(raise)?;
         // It ends when the socket fails, so there is no peer to report the error to.
         let _ = remote::serve(runtime, socket, shared, |import_spec: &ImportSpec| {
             gil::attach(|py| {
-                let builder = ErrorBuilder::new(ErrorKind::Interpreter, "starting a worker");
-                adopt_path(py, &import_spec.path, is_local)
-                    .and_then(
-                        |()| if copy.is_none() { import::pin(py, import_spec) } else { Ok(()) },
-                    )
-                    .map_err(|cause| builder.error(py, &cause))
+                let pin = |()| if copy.is_none() { import::pin(py, import_spec) } else { Ok(()) };
+                adopt_path(py, &import_spec.path, is_local).and_then(pin).map_err(|cause| {
+                    to_error(py, ErrorKind::Interpreter, "starting a worker", None, &cause)
+                })
             })?;
             Ok(copy.unwrap_or_else(|| import_spec.module.clone()))
         });

@@ -8,7 +8,7 @@ use pyml_media::{Error, ErrorKind, Result};
 use pyo3::prelude::*;
 
 use super::observer::TestObserver;
-use crate::interpreter::exception::ErrorBuilder;
+use crate::interpreter::exception::to_error;
 use crate::interpreter::gil;
 
 /// Names a class's code in errors.
@@ -42,7 +42,7 @@ impl ClassContext {
         action: &str,
         cause: &PyErr,
     ) -> Error {
-        let error = ErrorBuilder::new(kind, action).in_file(self.file.as_deref()).error(py, cause);
+        let error = to_error(py, kind, action, self.file.as_deref(), cause);
         self.observer.iter().for_each(|observer| observer.record_exception(py, &error, cause));
         error
     }

@@ -9,6 +9,7 @@ use pyml_host::Target;
 use pyml_host::runtime::{Attributes, Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
 use pyml_media::{Access, Format, Frame, Result};
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
 use super::attributes::PyAttributes;
 use super::context::ClassContext;
@@ -84,21 +85,24 @@ impl Caller {
 
 impl PyInstance {
     pub(crate) fn new(
-        object: Bound<PyAny>,
+        class: &Bound<PyType>,
         spec: &ClassSpec,
-        context: Arc<ClassContext>,
-        setup: Setup,
+        context: &Arc<ClassContext>,
+        setup: &Setup,
     ) -> PyResult<Self> {
+        let object = class.call0()?;
+        context.observer.iter().for_each(|observer| observer.record_instance(&object));
         let hooks: Box<dyn Hooks> = match spec.convention {
-            Convention::Pyml => Box::new(pyml_hooks::NativeHooks::new(&object, spec, &setup)?),
-            Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, &setup)),
+            Convention::Pyml => Box::new(pyml_hooks::NativeHooks::new(&object, spec, setup)?),
+            Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, setup)),
         };
+        let attributes = PyAttributes { object: Some(object.unbind()), context: context.clone() };
         Ok(Self {
             caller: Caller { hooks, context: context.clone() },
-            mapper: InputMapper::new(setup.copies),
+            mapper: InputMapper::new(setup.copies.clone()),
             convention: spec.convention,
             access: setup.access,
-            attributes: Arc::new(PyAttributes { object: Some(object.unbind()), context }),
+            attributes: Arc::new(attributes),
         })
     }
 
@@ -107,11 +111,7 @@ impl PyInstance {
     }
 
     fn options(&self, each: bool) -> MapOptions {
-        MapOptions {
-            access: self.access,
-            plain_layout: self.caller.hooks.needs_plain_layout(),
-            each,
-        }
+        MapOptions { access: self.access, plain_layout: self.convention == Convention::G2g, each }
     }
 }
 
@@ -182,14 +182,10 @@ impl Instance for PyInstance {
         self.caller.finish(step, &mut [], emitter)?;
         // What a class printed is part of its result, so failing to write it is an error.
         self.caller.step(|_, py| {
-            let stdout = py.import("sys").and_then(|sys| sys.getattr("stdout"));
-            match stdout {
-                Ok(stdout) if !stdout.is_none() => stdout
-                    .call_method0("flush")
-                    .map(drop)
-                    .map_err(|cause| HookError("print", cause)),
-                _ => Ok(()),
-            }
+            let stdout = py.import("sys").and_then(|sys| sys.getattr("stdout")).ok();
+            let flushed =
+                stdout.filter(|stdout| !stdout.is_none()).map(|it| it.call_method0("flush"));
+            flushed.transpose().map(drop).map_err(|cause| HookError("print", cause))
         })
     }
 

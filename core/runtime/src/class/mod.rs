@@ -96,10 +96,6 @@ impl PyClass {
         let (module, class) = (module.unbind(), class.unbind());
         Ok(Self { module, import_spec, keeps_state, class, spec, context: Arc::new(context) })
     }
-
-    fn construct<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyAny>> {
-        self.class.bind(py).call0().map_err(|cause| self.context.hook_error(py, "__init__", &cause))
-    }
 }
 
 impl Class for PyClass {
@@ -123,7 +119,9 @@ impl Class for PyClass {
                 self.context.properties(|py| properties::declared(self.class.bind(py)))
             }
             Convention::G2g => gil::attach(|py| {
-                let object = self.construct(py)?;
+                let object = self.class.bind(py).call0();
+                let object =
+                    object.map_err(|cause| self.context.hook_error(py, "__init__", &cause))?;
                 self.context.properties(|_| properties::inferred(&object))
             }),
         }
@@ -158,15 +156,7 @@ impl Class for PyClass {
         let (spec, context) = (self.spec.clone(), self.context.clone());
         let make = move || {
             gil::attach(|py| {
-                let object = class.bind(py).call0();
-                object
-                    .and_then(|object| {
-                        context
-                            .observer
-                            .iter()
-                            .for_each(|observer| observer.record_instance(&object));
-                        PyInstance::new(object, &spec, context.clone(), setup.clone())
-                    })
+                PyInstance::new(class.bind(py), &spec, &context, &setup)
                     .map_err(|cause| context.hook_error(py, "__init__", &cause))
             })
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyml_catalogue::{G2gHook, Role};
-use pyml_media::{Format, PixelFormat, RgbLayout, Size};
+use pyml_media::{Format, PixelFormat, RgbLayout, Size, Video};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyString};
@@ -68,18 +68,13 @@ impl BoundHook {
         query: HookQuery,
     ) -> HookResult<Self> {
         let hooks = query.hooks(format);
-        let (hook, callable) = hooks
-            .iter()
-            .find_map(|hook| Some((*hook, object.getattr(hook.name()).ok()?)))
-            .ok_or_else(|| {
-                HookError(
-                    hooks[0].name(),
-                    PyTypeError::new_err(format!(
-                        "the class does not define it, so it cannot work on {}",
-                        format.caps
-                    )),
-                )
-            })?;
+        let defined =
+            hooks.iter().find_map(|hook| Some((*hook, object.getattr(hook.name()).ok()?)));
+        let Some((hook, callable)) = defined else {
+            let cause =
+                format!("the class does not define it, so it cannot work on {}", format.caps);
+            return Err(HookError(hooks[0].name(), PyTypeError::new_err(cause)));
+        };
         let label = format.video().and(format.name.as_deref()).unwrap_or(&format.caps);
         let size = format.geometry().map(|geometry| geometry.size).unwrap_or_default();
         Ok(Self {
@@ -117,18 +112,9 @@ impl BoundHook {
         py: Python<'py>,
         memory: Option<Memory>,
     ) -> PyResult<[Option<Bound<'py, PyAny>>; 2]> {
-        let plane = |index| {
-            memory
-                .as_ref()
-                .map(|memory| {
-                    arrays::array(
-                        py,
-                        memory,
-                        ArrayLayout::video_plane(self.planar(), index, &memory.view),
-                    )
-                })
-                .transpose()
-        };
+        let Some(memory) = memory else { return Ok([None, None]) };
+        let layout = |index| ArrayLayout::video_plane(self.planar(), index, &memory.view);
+        let plane = |index| arrays::array(py, &memory, layout(index)).map(Some);
         Ok([plane(0)?, plane(1)?])
     }
 
@@ -141,26 +127,17 @@ impl BoundHook {
         let (py, [width, height]) = (meta.py(), &self.size_arguments);
         let callable = self.callable.bind(py);
         let memories = positions.clone().map(|position| lease.memory(position));
+        let buffers = || PyList::new(py, memories.clone().map(FrameBuffer));
         if matches!(self.hook, G2gHook::Batch | G2gHook::BatchCuda) {
             self.check_alike(positions.map(|position| &**lease.frames[position].format))?;
         }
         match self.hook {
-            G2gHook::Payload => {
-                callable.call1((PyList::new(py, memories.map(FrameBuffer))?, &self.label, meta))
-            }
-            G2gHook::Batch => callable.call1((
-                PyList::new(py, memories.map(FrameBuffer))?,
-                width,
-                height,
-                &self.label,
-                meta,
-            )),
+            G2gHook::Payload => callable.call1((buffers()?, &self.label, meta)),
+            G2gHook::Batch => callable.call1((buffers()?, width, height, &self.label, meta)),
             G2gHook::ProcessCuda => {
                 let [luma, chroma] = self.planes(py, lease.memory(0))?;
-                let yuv = self
-                    .format
-                    .video()
-                    .map(|video| (video.yuv.kr, video.yuv.kb, video.yuv.full_range));
+                let yuv =
+                    self.format.video().map(|Video { yuv, .. }| (yuv.kr, yuv.kb, yuv.full_range));
                 callable.call1((luma, chroma, width, height, yuv, meta))
             }
             G2gHook::BatchCuda => {

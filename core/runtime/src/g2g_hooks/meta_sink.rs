@@ -1,7 +1,7 @@
 //! `g2g.MetaSink`.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use pyml_host::Target;
 use pyml_host::runtime::Emission;
@@ -11,8 +11,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyString};
 
-use super::staging::{ClassNames, FrameMeta, StagedItem, Staging};
-use super::tracks::Tracks;
+use super::staging::{FrameMeta, StagedItem, Staging};
 use crate::hooks::output::{self, pad_named};
 use crate::hooks::validate::{
     blob_bytes, checked_label, checked_rect, checked_score, coordinate, frame_size, within,
@@ -32,9 +31,9 @@ pub(super) struct MetaSink {
 
 pub(super) struct Contents {
     /// The frames that take results. The hook can read only the first one's.
-    frames: Vec<FrameMeta>,
-    staging: Staging,
-    emitted: VecDeque<Emission>,
+    pub(super) frames: Vec<FrameMeta>,
+    pub(super) staging: Staging,
+    pub(super) emitted: VecDeque<Emission>,
 }
 
 impl MetaSink {
@@ -50,20 +49,6 @@ impl MetaSink {
 }
 
 impl Contents {
-    /// Adds the hook's results to the frames' analytics, and returns what it emitted.
-    pub(super) fn close(
-        &mut self,
-        py: Python,
-        tracks: &mut Tracks,
-    ) -> PyResult<VecDeque<Emission>> {
-        std::mem::take(&mut self.staging).apply(py, &mut self.frames, tracks)?;
-        Ok(std::mem::take(&mut self.emitted))
-    }
-
-    pub(super) fn take_analytics(&mut self, position: usize) -> Option<Arc<Analytics>> {
-        self.frames[position].analytics.take()
-    }
-
     fn upstream(&self) -> Option<&Analytics> {
         self.frames[0].analytics.as_deref()
     }
@@ -116,9 +101,9 @@ impl MetaSink {
             .filter(|label| seen.insert(*label))
             .map(|label| PyString::new(py, label).unbind())
             .collect();
-        this.staging.labels.get_or_insert_with(|| {
-            ClassNames(names.iter().map(|name| name.clone_ref(py)).collect())
-        });
+        this.staging
+            .labels
+            .get_or_insert_with(|| names.iter().map(|name| name.clone_ref(py)).collect());
         names
     }
 
@@ -140,7 +125,7 @@ impl MetaSink {
 
     /// Names the label ids of this call.
     fn set_class_names(slf: &Bound<Self>, names: Vec<Py<PyString>>) {
-        Self::contents(slf).staging.labels = Some(ClassNames(names));
+        Self::contents(slf).staging.labels = Some(names);
     }
 
     /// Adds a box, in pixels. Returns a handle for `relate`.

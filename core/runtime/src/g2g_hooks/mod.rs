@@ -1,12 +1,13 @@
 //! The `g2g_*` calling convention, in which ModelPipe's classes are written.
 
 mod dispatch;
+mod image;
 mod meta_sink;
-mod picture;
 mod staging;
 mod tracks;
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 
 use pyml_catalogue::{G2gHook, Role};
@@ -17,7 +18,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use self::dispatch::{BoundHook, HookQuery};
-use self::meta_sink::MetaSink;
+use self::meta_sink::{Contents, MetaSink};
 use self::staging::FrameMeta;
 use self::tracks::Tracks;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks, output};
@@ -28,7 +29,7 @@ const EOS_HOOK: &str = "g2g_eos";
 
 pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<MetaSink>()?;
-    module.add_class::<picture::Picture>()?;
+    module.add_class::<image::Image>()?;
     module.add("PTS_NONE", meta_sink::PTS_NONE)
 }
 
@@ -53,19 +54,6 @@ struct FrameOutputs {
 }
 
 impl FrameOutputs {
-    fn new(
-        mut emitted: VecDeque<Emission>,
-        analytics: &Option<Arc<Analytics>>,
-        in_place: bool,
-    ) -> Self {
-        let mut forwards = in_place;
-        for emission in emitted.iter_mut().filter(|emission| emission.pad == Pad::Src) {
-            emission.analytics.clone_from(analytics);
-            forwards = false;
-        }
-        Self { emitted, forwards }
-    }
-
     fn step(&mut self) -> HookStep {
         let disposition = if self.forwards { Disposition::Forward } else { Disposition::Consumed };
         self.emitted.pop_front().map_or(HookStep::Done(disposition), HookStep::Emit)
@@ -113,11 +101,15 @@ impl G2gHooks {
         returned: Option<Emission>,
         in_place: bool,
     ) -> PyResult<Option<Arc<Analytics>>> {
-        let mut sink = MetaSink::contents(meta);
-        let mut emitted = sink.close(meta.py(), &mut self.tracks)?;
-        emitted.extend(returned);
-        let analytics = sink.take_analytics(0);
-        self.results = FrameOutputs::new(emitted, &analytics, in_place);
+        let Contents { frames, staging, emitted } = &mut *MetaSink::contents(meta);
+        mem::take(staging).apply(meta.py(), frames, &mut self.tracks)?;
+        let analytics = frames[0].analytics.take();
+        self.results = FrameOutputs { emitted: mem::take(emitted), forwards: in_place };
+        self.results.emitted.extend(returned);
+        for emission in self.results.emitted.iter_mut().filter(|it| it.pad == Pad::Src) {
+            emission.analytics.clone_from(&analytics);
+            self.results.forwards = false;
+        }
         self.meta = Some(meta.clone().unbind());
         Ok(analytics)
     }
@@ -228,23 +220,11 @@ fn produce(
     let exclusive = Arc::get_mut(&mut memory.lease).is_some();
     // SAFETY: the lease keeps the memory alive, and it is exclusive only if no object holds that.
     let data = unsafe { Data::new(memory.view, Box::new(memory.lease), exclusive) };
-    let emission = Emission {
-        frame: 0,
-        pad: Pad::Src,
-        data,
-        size: Some(bound_hook.size),
-        pts: None,
-        duration: None,
-        analytics: None,
-    };
+    let emission = output::untimed(Pad::Src, data, Some(bound_hook.size));
     Ok(returned.extract::<bool>().map_err(not_a_bool)?.then_some(emission))
 }
 
 impl Hooks for G2gHooks {
-    fn needs_plain_layout(&self) -> bool {
-        true
-    }
-
     fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()> {
         let object = self.object.bind(py);
         if event == Lifecycle::Stop && object.hasattr(STOP_HOOK).unwrap_or(false) {
@@ -288,11 +268,11 @@ impl Hooks for G2gHooks {
             let positions: Vec<_> = waiting.extract_if(.., is_alike).collect();
             let meta =
                 self.call(py, lease, positions.iter().copied(), true, targets[first].clone())?;
-            self.batch[first] = std::mem::take(&mut self.results);
+            self.batch[first] = mem::take(&mut self.results);
             let mut meta = MetaSink::contents(&meta);
             for (index, &position) in positions.iter().enumerate().skip(1) {
                 let frame = &mut lease.frames[position];
-                frame.analytics = meta.take_analytics(index);
+                frame.analytics = meta.frames[index].analytics.take();
                 self.batch[position].forwards = self.is_in_place(frame, &targets[position]);
             }
         }
@@ -324,10 +304,10 @@ impl Hooks for G2gHooks {
         let frame_meta = FrameMeta { analytics: None, geometry: format.geometry() };
         let meta =
             Bound::new(py, MetaSink::new(vec![frame_meta], target.clone())).map_err(to_error)?;
-        let Some(picture) = produce(bound_hook, &meta, &target).map_err(to_error)? else {
+        let Some(frame) = produce(bound_hook, &meta, &target).map_err(to_error)? else {
             return Ok(HookStep::Exhausted);
         };
-        self.collect(&meta, Some(picture), false).map_err(to_error)?;
+        self.collect(&meta, Some(frame), false).map_err(to_error)?;
         Ok(self.results.step())
     }
 

@@ -18,20 +18,11 @@ pub(super) enum StagedItem {
     Track(u64),
 }
 
-/// The names that one call's label ids count into.
-#[derive(Default)]
-pub(super) struct ClassNames(pub(super) Vec<Py<PyString>>);
-
-impl ClassNames {
-    /// The frame of a batch that a label is for, and its name. An id with no
-    /// name stands for itself.
-    fn resolve(&self, py: Python, id: u32) -> PyResult<(usize, SmolStr)> {
-        let Some(name) = self.0.get(id as usize) else {
-            return Ok((0, id.to_smolstr()));
-        };
-        let (position, name) = addressed(name.to_str(py)?);
-        Ok((position, checked_label(name)?))
-    }
+/// The frame of a batch that a label is for, and its name. An id with no name stands for itself.
+fn resolve(py: Python, names: &[Py<PyString>], id: u32) -> PyResult<(usize, SmolStr)> {
+    let Some(name) = names.get(id as usize) else { return Ok((0, id.to_smolstr())) };
+    let (position, name) = addressed(name.to_str(py)?);
+    Ok((position, checked_label(name)?))
 }
 
 /// Splits `stream_<i>_<name>`, where `i` is a frame's place in the call, whatever its stream.
@@ -57,7 +48,8 @@ impl FrameMeta {
 pub(super) struct Staging {
     /// A record's handle is its index.
     records: Vec<StagedItem>,
-    pub(super) labels: Option<ClassNames>,
+    /// The names that label ids count into.
+    pub(super) labels: Option<Vec<Py<PyString>>>,
     pub(super) upstream_tracks: Vec<(usize, u64)>,
     pub(super) blobs: Vec<(SmolStr, Arc<[u8]>)>,
     /// Stops a hook that adds without end.
@@ -135,7 +127,7 @@ impl Staging {
                 continue;
             };
             if last.0 != Some(id) {
-                let (position, name) = labels.resolve(py, id)?;
+                let (position, name) = resolve(py, &labels, id)?;
                 within(self.added.label(&name))?;
                 last = (Some(id), position, name);
             }

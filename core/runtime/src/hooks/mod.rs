@@ -28,9 +28,6 @@ pub(crate) enum HookStep {
 /// A calling convention. Each call begins with `process`, `next_of_batch`, `drain`
 /// or `produce`, and continues with `resume` for as long as it emits.
 pub(crate) trait Hooks: Send {
-    /// See [`MapOptions::plain_layout`].
-    fn needs_plain_layout(&self) -> bool;
-
     fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()>;
 
     fn process(

@@ -17,33 +17,27 @@ pub(crate) fn output_format(target: &Target) -> PyResult<&Format> {
 
 /// `object` as an output on `pad`, with no times or analytics yet.
 pub(crate) fn emission(target: &Target, object: Bound<PyAny>, pad: Pad) -> PyResult<Emission> {
-    let (data, size) = match pad {
-        Pad::TextSrc => (text(object)?, None),
-        Pad::Src => {
-            let format = output_format(target)?;
-            match &format.media {
-                Media::Video(video) => {
-                    let pixel = video.pixel.ok_or_else(|| {
-                        PyTypeError::new_err(format!(
-                            "pictures of {} cannot be made in Python",
-                            format.caps
-                        ))
-                    })?;
-                    let (data, size) = image(object, pixel, video.geometry.size)?;
-                    (data, Some(size))
-                }
-                Media::Audio(audio) => {
-                    (audio_samples(object, audio.sample, audio.channels as usize)?, None)
-                }
-                Media::Text => (text(object)?, None),
-                Media::Bytes if object.is_instance_of::<PyString>() => (text(object)?, None),
-                Media::Bytes => {
-                    (OutputArray::new(object, "bytes, text or an array")?.flat()?, None)
-                }
-            }
+    if pad == Pad::TextSrc {
+        return Ok(untimed(pad, text(object)?, None));
+    }
+    let format = output_format(target)?;
+    let data = match &format.media {
+        Media::Video(video) => {
+            let refusal = || format!("pictures of {} cannot be made in Python", format.caps);
+            let pixel = video.pixel.ok_or_else(|| PyTypeError::new_err(refusal()))?;
+            let (data, size) = image(object, pixel, video.geometry.size)?;
+            return Ok(untimed(pad, data, Some(size)));
         }
+        Media::Audio(audio) => audio_samples(object, audio.sample, audio.channels as usize)?,
+        Media::Text => text(object)?,
+        Media::Bytes if object.is_instance_of::<PyString>() => text(object)?,
+        Media::Bytes => OutputArray::new(object, "bytes, text or an array")?.flat()?,
     };
-    Ok(Emission { frame: 0, pad, data, size, pts: None, duration: None, analytics: None })
+    Ok(untimed(pad, data, None))
+}
+
+pub(crate) fn untimed(pad: Pad, data: Data, size: Option<Size>) -> Emission {
+    Emission { frame: 0, pad, data, size, pts: None, duration: None, analytics: None }
 }
 
 pub(crate) fn pad_named(name: Option<&str>) -> PyResult<Pad> {
@@ -56,22 +50,17 @@ pub(crate) fn pad_named(name: Option<&str>) -> PyResult<Pad> {
 
 fn text(object: Bound<PyAny>) -> PyResult<Data> {
     const EXPECTED: &str = "a str, or UTF-8 bytes";
-    let bytes = match object.cast::<PyString>() {
-        Ok(text) => text.to_str()?.as_bytes().to_vec(),
-        Err(_) => {
-            let output = OutputArray::new(object, EXPECTED)?;
-            if !output.is(Sample::U8) || output.shape.len() != 1 || output.device.is_some() {
-                return Err(output.mismatch(EXPECTED));
-            }
-            let bytes: Vec<u8> =
-                output.object.py().get_type::<PyBytes>().call1((&output.object,))?.extract()?;
-            String::from_utf8(bytes)
-                .map_err(|cause| {
-                    PyValueError::new_err(format!("expected {EXPECTED}, but got {cause}"))
-                })?
-                .into_bytes()
-        }
-    };
+    if let Ok(text) = object.cast::<PyString>() {
+        return Ok(text.to_str()?.as_bytes().to_vec().into());
+    }
+    let output = OutputArray::new(object, EXPECTED)?;
+    if !output.is(Sample::U8) || output.shape.len() != 1 || output.device.is_some() {
+        return Err(output.mismatch(EXPECTED));
+    }
+    let bytes: Vec<u8> =
+        output.object.py().get_type::<PyBytes>().call1((&output.object,))?.extract()?;
+    str::from_utf8(&bytes)
+        .map_err(|cause| PyValueError::new_err(format!("expected {EXPECTED}, but got {cause}")))?;
     Ok(bytes.into())
 }
 

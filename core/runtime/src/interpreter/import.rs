@@ -10,7 +10,7 @@ use pyml_media::{ErrorKind, Result, error};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
-use super::exception::ErrorBuilder;
+use super::exception::to_error;
 use super::gil;
 use crate::modelpipe::in_g2g_mode;
 
@@ -40,8 +40,9 @@ pub(crate) fn reload<'py, T>(
         spec.getattr("loader")?.call_method1("exec_module", (&new,))?;
         Ok(new)
     };
-    let builder = ErrorBuilder::new(ErrorKind::Load, "importing the edit").in_file(file.as_deref());
-    let new = in_g2g_mode(py, run).map_err(|cause| builder.error(py, &cause));
+    let new = in_g2g_mode(py, run).map_err(|cause| {
+        to_error(py, ErrorKind::Load, "importing the edit", file.as_deref(), &cause)
+    });
     new.and_then(accept).inspect_err(|_| _ = register(old))
 }
 
@@ -100,7 +101,7 @@ pub(crate) fn import<'py>(
     let own_file =
         file.clone().or_else(|| Some(home?.join(module.replace('.', "/")).with_extension("py")));
     imported.map_err(|cause| {
-        let error = ErrorBuilder::new(ErrorKind::Load, &action).in_file(own_file.as_deref()).error(py, &cause);
+        let error = to_error(py, ErrorKind::Load, &action, own_file.as_deref(), &cause);
         let missing = cause.value(py).getattr("name").and_then(|name| name.extract::<String>());
         if file.is_none() && cause.is_instance_of::<pyo3::exceptions::PyModuleNotFoundError>(py) && missing.is_ok_and(|name| name == top) {
             let python = py.import("sys").and_then(|sys| sys.getattr("executable")?.extract::<String>());

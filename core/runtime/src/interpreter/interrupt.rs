@@ -8,7 +8,7 @@ use pyml_media::{ErrorKind, Result};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
-use super::exception::ErrorBuilder;
+use super::exception::to_error;
 use super::gil;
 
 struct SignalInterrupter;
@@ -16,11 +16,14 @@ struct SignalInterrupter;
 pub(crate) fn install() -> Result<Arc<dyn Interrupter>> {
     gil::attach(|py| {
         // The handler needs no GIL, which a stuck hook may never release.
-        let register = |module: Bound<PyModule>| {
-            module.call_method1("register", (stack_signal(), libc::STDERR_FILENO, false)).map(drop)
+        let register = || {
+            py.import("faulthandler")?
+                .call_method1("register", (stack_signal(), libc::STDERR_FILENO, false))
         };
-        let builder = ErrorBuilder::new(ErrorKind::Interpreter, "preparing to print stacks");
-        py.import("faulthandler").and_then(register).map_err(|cause| builder.error(py, &cause))
+        let action = "preparing to print stacks";
+        register()
+            .map(drop)
+            .map_err(|cause| to_error(py, ErrorKind::Interpreter, action, None, &cause))
     })?;
     Ok(Arc::new(SignalInterrupter))
 }

@@ -11,7 +11,7 @@ use pyml_media::{ErrorKind, Result, error};
 use pyo3::ffi;
 use pyo3::prelude::*;
 
-use super::exception::ErrorBuilder;
+use super::exception::to_error;
 use super::{gil, interrupt};
 use crate::compat::{python_main_thread, python_sigint};
 
@@ -42,9 +42,9 @@ pub(crate) fn start(
             }
             py.import("atexit")?.call_method1("register", (wrap_pyfunction!(wait_for_hooks, py)?,))
         };
-        join().map(drop).map_err(|cause| {
-            ErrorBuilder::new(ErrorKind::Interpreter, "starting pyml").error(py, &cause)
-        })
+        join()
+            .map(drop)
+            .map_err(|cause| to_error(py, ErrorKind::Interpreter, "starting pyml", None, &cause))
     })
 }
 

@@ -18,13 +18,13 @@ pub(crate) struct ArrayLayout {
 
 impl ArrayLayout {
     pub(crate) fn bytes(address: usize, len: usize) -> Self {
-        Self {
-            address,
-            sample: Sample::U8,
-            rank: 1,
-            shape: [len as isize, 0, 0],
-            strides: [1, 0, 0],
-        }
+        Self { rank: 1, ..Self::packed(address, Sample::U8, [len as isize, 1, 1]) }
+    }
+
+    /// Three dimensions with no gaps.
+    pub(crate) fn packed(address: usize, sample: Sample, shape: [isize; 3]) -> Self {
+        let strides = [shape[1] * shape[2], shape[2], 1].map(|step| step * sample.bytes() as isize);
+        Self { address, sample, rank: 3, shape, strides }
     }
 
     /// Rows × columns × channels. A planar format's single channels have no third dimension.
@@ -45,13 +45,11 @@ impl ArrayLayout {
     pub(crate) fn of(format: &Format, index: usize, view: &View) -> Self {
         match &format.media {
             Media::Video(Video { pixel: Some(pixel), .. }) => Self::video_plane(pixel, index, view),
-            Media::Audio(audio) => Self {
-                address: view.address(),
-                sample: audio.sample,
-                rank: 2,
-                shape: [(view.bytes() / audio.frame_bytes()) as isize, audio.channels as isize, 0],
-                strides: [audio.frame_bytes() as isize, audio.sample.bytes() as isize, 0],
-            },
+            Media::Audio(audio) => {
+                let shape =
+                    [(view.bytes() / audio.frame_bytes()) as isize, audio.channels as isize, 1];
+                Self { rank: 2, ..Self::packed(view.address(), audio.sample, shape) }
+            }
             _ => Self::bytes(view.address(), view.bytes()),
         }
     }

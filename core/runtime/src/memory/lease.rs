@@ -11,9 +11,8 @@ use pyml_host::runtime::Disposition;
 use pyml_media::cuda::{Device, Stream, Work};
 use pyml_media::{
     Access, Block, DevicePool, Format, Frame, Owner, PixelFormat, Result, RgbLayout, View,
-    YuvConversion,
 };
-use pyml_vision::cuda::{nv12_edits_to_rgb, rgb_to_nv12};
+use pyml_vision::cuda::Nv12Conversion;
 use pyo3::{Py, PyAny};
 
 use crate::interpreter::gil;
@@ -127,7 +126,7 @@ struct InputSlot {
     /// A copy, which stands in for the pipeline's memory.
     private: Option<Block>,
     /// The image as NV12, which Python gets in place of either.
-    converted: Option<(Block, RgbLayout, YuvConversion)>,
+    converted: Option<(Block, Nv12Conversion)>,
 }
 
 impl InputSlot {
@@ -149,17 +148,15 @@ impl InputSlot {
         } else {
             self.private = None;
         }
-        let spare = self.converted.take().map(|(block, ..)| block);
+        let spare = self.converted.take().map(|(block, _)| block);
         if let Some((layout, video)) = conversion {
-            let block = Block::reuse(
-                spare,
-                PixelFormat::nv12().shapes(video.geometry.size),
-                mapped.device(),
-            )?;
+            let conversion = Nv12Conversion { layout, yuv: video.yuv };
+            let shapes = PixelFormat::nv12().shapes(video.geometry.size);
+            let block = Block::reuse(spare, shapes, mapped.device())?;
             let rgb = self.private.as_ref().map_or(&mapped, Block::view);
             // SAFETY: both are live images of the frame's size, in reach of the primary context.
-            unsafe { rgb_to_nv12(layout, rgb, block.view(), video.yuv) }?;
-            self.converted = Some((block, layout, video.yuv));
+            unsafe { conversion.fill(rgb, block.view()) }?;
+            self.converted = Some((block, conversion));
         }
         self.mapped = Some(mapped);
         Ok(())
@@ -170,23 +167,17 @@ impl InputSlot {
         let Self { mapped: Some(mapped), writable: true, private, converted, .. } = self else {
             return Ok(());
         };
-        if let Some((block, layout, yuv)) = converted {
+        if let Some((block, conversion)) = converted {
+            let rgb = private.as_ref().map_or(mapped, Block::view);
             // SAFETY: these are the images that `fill` converted between, and the frame is writable.
-            unsafe {
-                nv12_edits_to_rgb(
-                    *layout,
-                    private.as_ref().map_or(mapped, Block::view),
-                    block.view(),
-                    *yuv,
-                )
-            }?;
+            unsafe { conversion.apply_edits(rgb, block.view()) }?;
         }
         // SAFETY: the buffer is mapped for writing, and was not shown to Python.
         private.as_ref().map_or(Ok(()), |block| unsafe { block.view().copy_to(mapped) })
     }
 
     fn exposed(&self) -> Option<&View> {
-        let substitute = self.converted.as_ref().map(|(block, ..)| block).or(self.private.as_ref());
+        let substitute = self.converted.as_ref().map(|(block, _)| block).or(self.private.as_ref());
         self.mapped.as_ref().map(|mapped| substitute.map_or(mapped, Block::view))
     }
 }
@@ -282,7 +273,7 @@ impl Drop for FrameLease<'_, '_> {
             }
             self.mapper.keeps = true;
             let substitute =
-                slot.converted.take().map(|(block, ..)| block).or_else(|| slot.private.take());
+                slot.converted.take().map(|(block, _)| block).or_else(|| slot.private.take());
             let kept = std::mem::take(&mut slot.lease);
             if mapped.device().is_some() {
                 slot.lease.tensor_pool.get_or_init(|| kept.tensor_pool().clone());

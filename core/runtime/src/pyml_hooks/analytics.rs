@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use pyml_media::limits::{BOXES, CLASSIFICATIONS, Tally};
 use pyml_media::{Analytics, Geometry};
+use pyo3::PyClass;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
@@ -14,6 +15,7 @@ use pyo3::types::{PyBytes, PyDict, PyList};
 use super::detection::{Classification, Detection};
 use crate::hooks::validate::{blob_bytes, checked_label, frame_size, within};
 
+#[derive(Default)]
 pub(super) struct FrameAnalytics {
     /// What arrived, until the first change.
     shared: Option<Arc<Analytics>>,
@@ -29,15 +31,7 @@ pub(super) struct FrameAnalytics {
 
 impl FrameAnalytics {
     pub(super) fn new(shared: Option<Arc<Analytics>>, geometry: Option<Geometry>) -> Self {
-        Self {
-            shared,
-            changed: None,
-            geometry,
-            added: Tally::default(),
-            detections: None,
-            classifications: None,
-            blobs: None,
-        }
+        Self { shared, geometry, ..Self::default() }
     }
 
     fn current(&self) -> Option<&Analytics> {
@@ -148,20 +142,11 @@ impl FrameAnalytics {
 
     /// The analytics as they stand. They are the very ones that arrived, if nothing changed.
     pub(super) fn snapshot(&mut self, py: Python) -> PyResult<Option<Arc<Analytics>>> {
-        let stray = |list: &str, item: &Bound<PyAny>| {
-            PyTypeError::new_err(format!(
-                "frame.{list} cannot hold {item:?}; use frame.add_{}",
-                list.trim_end_matches('s')
-            ))
-        };
         if let Some(list) = &self.detections {
             within(BOXES.check(list.bind(py).len()))?;
             let mut found = Vec::with_capacity(list.bind(py).len());
             for item in list.bind(py) {
-                let detection = item
-                    .cast::<Detection>()
-                    .map_err(|_| stray("detections", &item))?
-                    .try_borrow()?;
+                let detection = list_item::<Detection>("detections", &item)?;
                 found.extend(detection.found.clone().clipped(frame_size(self.geometry)?));
             }
             if found != self.current().map_or(&[][..], |analytics| &analytics.detections) {
@@ -170,14 +155,7 @@ impl FrameAnalytics {
         }
         if let Some(list) = &self.classifications {
             within(CLASSIFICATIONS.check(list.bind(py).len()))?;
-            let read = |item: Bound<PyAny>| {
-                Ok(item
-                    .cast::<Classification>()
-                    .map_err(|_| stray("classifications", &item))?
-                    .try_borrow()?
-                    .0
-                    .clone())
-            };
+            let read = |item| Ok(list_item::<Classification>("classifications", &item)?.0.clone());
             self.edit().classifications =
                 list.bind(py).iter().map(read).collect::<PyResult<_>>()?;
         }
@@ -199,4 +177,12 @@ impl FrameAnalytics {
         }
         Ok(self.shared.clone())
     }
+}
+
+fn list_item<'py, T: PyClass>(list: &str, item: &Bound<'py, PyAny>) -> PyResult<PyRef<'py, T>> {
+    let adder = list.trim_end_matches('s');
+    let stray = |_| {
+        PyTypeError::new_err(format!("frame.{list} cannot hold {item:?}; use frame.add_{adder}"))
+    };
+    Ok(item.cast::<T>().map_err(stray)?.try_borrow()?)
 }

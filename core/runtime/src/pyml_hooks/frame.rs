@@ -41,16 +41,12 @@ pub(crate) struct Frame {
 impl Frame {
     pub(super) fn new(lease: &FrameLease, index: usize) -> Self {
         let frame = &lease.frames[index];
+        let device = frame.format.in_cuda_memory().then(|| frame.buffer.device()).flatten();
         Self {
             memory: lease.memory(index),
             format: frame.format.clone(),
             timing: frame.timing,
-            ordinal: frame
-                .format
-                .in_cuda_memory()
-                .then(|| frame.buffer.device())
-                .flatten()
-                .map(|device| device.ordinal),
+            ordinal: device.map(|device| device.ordinal),
             stream: frame.stream,
             records: FrameAnalytics::new(frame.analytics.clone(), frame.format.geometry()).into(),
             tensors: Tensors::default(),
@@ -101,16 +97,11 @@ impl Frame {
             )));
         }
         memory.lease.end_work().map_err(crate::interpreter::exception::raise)?;
-        Ok(Emission {
-            frame: 0,
-            pad: Pad::Src,
-            // SAFETY: the lease keeps the memory alive.
-            data: unsafe { Data::new(memory.view, Box::new(memory.lease.clone()), false) },
-            size: frame.format.geometry().map(|geometry| geometry.size),
-            pts: Some(frame.timing.pts),
-            duration: frame.timing.duration,
-            analytics,
-        })
+        // SAFETY: the lease keeps the memory alive.
+        let data = unsafe { Data::new(memory.view, Box::new(memory.lease.clone()), false) };
+        let size = frame.format.geometry().map(|geometry| geometry.size);
+        let (pts, duration) = (Some(frame.timing.pts), frame.timing.duration);
+        Ok(Emission { pts, duration, analytics, ..output::untimed(Pad::Src, data, size) })
     }
 
     fn memory(&self) -> PyResult<&Memory> {

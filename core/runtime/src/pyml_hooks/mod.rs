@@ -120,18 +120,22 @@ impl NativeHooks {
             return Ok(HookStep::Done(Disposition::Forward));
         }
         let py = frame.py();
-        self.begin(py, hook, ReturnedItems::new(result, Some(frame), target, self.converts), frames)
+        let items = ReturnedItems::new(result, Some(frame), target, self.converts);
+        self.call = Some((hook, items.map_err(|cause| HookError(hook, cause))?));
+        self.resume(py, frames)
     }
 
-    fn begin(
+    /// Starts to output a result that has no input frame.
+    fn handle_output(
         &mut self,
         py: Python,
         hook: &'static str,
-        results: PyResult<ReturnedItems>,
-        frames: &mut [pyml_media::Frame],
+        result: PyResult<Bound<PyAny>>,
+        target: Target,
     ) -> HookResult<HookStep> {
-        self.call = Some((hook, results.map_err(|cause| HookError(hook, cause))?));
-        self.resume(py, frames)
+        let items = result.and_then(|result| ReturnedItems::new(result, None, target, true));
+        self.call = Some((hook, items.map_err(|cause| HookError(hook, cause))?));
+        self.resume(py, &mut [])
     }
 
     fn next_of_source<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
@@ -146,10 +150,6 @@ impl NativeHooks {
 }
 
 impl Hooks for NativeHooks {
-    fn needs_plain_layout(&self) -> bool {
-        false
-    }
-
     fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()> {
         let hook = match event {
             Lifecycle::Start => "start",
@@ -181,12 +181,8 @@ impl Hooks for NativeHooks {
             None if !is_batch && self.process_batch.is_none() => (PROCESS_HOOK, Err(undefined())),
             _ => (BATCH_HOOK, self.call_batch(py, lease).map(|mut all| all.swap_remove(0))),
         };
-        self.handle_result(
-            hook,
-            answer.map_err(|cause| HookError(hook, cause))?,
-            target,
-            lease.frames,
-        )
+        let answer = answer.map_err(|cause| HookError(hook, cause))?;
+        self.handle_result(hook, answer, target, lease.frames)
     }
 
     fn takes_batch(&self, _: Python, _: &[pyml_media::Frame]) -> bool {
@@ -214,32 +210,18 @@ impl Hooks for NativeHooks {
         let Some((frame, result, target)) = self.batch.pop_front() else {
             return Ok(HookStep::Done(Disposition::Consumed));
         };
-        self.handle_result(
-            BATCH_HOOK,
-            (frame.into_bound(py), result.into_bound(py)),
-            target,
-            frames,
-        )
+        let answer = (frame.into_bound(py), result.into_bound(py));
+        self.handle_result(BATCH_HOOK, answer, target, frames)
     }
 
     fn drain(&mut self, py: Python, target: Target) -> HookResult<HookStep> {
         let result = self.object.bind(py).call_method0(DRAIN_HOOK);
-        self.begin(
-            py,
-            DRAIN_HOOK,
-            result.and_then(|result| ReturnedItems::new(result, None, target, true)),
-            &mut [],
-        )
+        self.handle_output(py, DRAIN_HOOK, result, target)
     }
 
     fn produce(&mut self, py: Python, target: Target) -> HookResult<HookStep> {
         match self.next_of_source(py).transpose() {
-            Some(item) => self.begin(
-                py,
-                SOURCE_HOOK,
-                item.and_then(|item| ReturnedItems::new(item, None, target, true)),
-                &mut [],
-            ),
+            Some(item) => self.handle_output(py, SOURCE_HOOK, item, target),
             None => Ok(HookStep::Exhausted),
         }
     }

@@ -123,18 +123,9 @@ impl ReturnedItems {
         py: Python,
         frames: &mut [pyml_media::Frame],
     ) -> PyResult<HookStep> {
-        loop {
-            let item = match &mut self.items {
-                Items::Known(items) => items.pop_front().map(|item| item.into_bound(py)),
-                Items::Generated(generator) => generator.bind(py).clone().next().transpose()?,
-            };
-            match item {
-                Some(item) => {
-                    if let Some(emission) = self.interpret(item)? {
-                        return Ok(HookStep::Emit(emission));
-                    }
-                }
-                None => break,
+        while let Some(item) = self.next(py)? {
+            if let Some(emission) = self.interpret(item)? {
+                return Ok(HookStep::Emit(emission));
             }
         }
         // Text for `text_src` goes beside the frame, not in its place.
@@ -148,6 +139,13 @@ impl ReturnedItems {
             frames[0].analytics = Frame::analytics(input.bind(py))?;
         }
         Ok(HookStep::Done(disposition))
+    }
+
+    fn next<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        match &mut self.items {
+            Items::Known(items) => Ok(items.pop_front().map(|item| item.into_bound(py))),
+            Items::Generated(generator) => generator.bind(py).clone().next().transpose(),
+        }
     }
 
     fn interpret(&mut self, item: Bound<PyAny>) -> PyResult<Option<Emission>> {

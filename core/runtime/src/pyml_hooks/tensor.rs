@@ -34,31 +34,6 @@ pub(crate) struct TensorArguments<'a, 'py> {
 }
 
 impl TensorArguments<'_, '_> {
-    fn make<'py>(
-        &self,
-        py: Python<'py>,
-        memory: &Memory,
-    ) -> PyResult<(Bound<'py, PyAny>, TensorMapping)> {
-        let format = memory.format.as_deref();
-        let Some(video @ Video { pixel: Some(pixel), .. }) =
-            format.and_then(|format| format.video())
-        else {
-            let caps = format.map_or("this buffer", |format| &format.caps);
-            return refuse(format!("a tensor is made from a frame of raw video, not from {caps}"));
-        };
-        // The CUDA hooks are shown NV12 in place of RGB.
-        let is_converted = memory.view.planes().len() != pixel.planes.len();
-        let pixel = if is_converted { PixelFormat::nv12() } else { pixel };
-        let image = tensor::SourceImage::new(memory.view, pixel, video.geometry.size, video.yuv)
-            .or_else(|cause| refuse(cause.to_string()))?;
-        let spec = self.spec(video)?;
-        let tensor = match memory.view.device() {
-            Some(device) => on_device(py, &image, &spec, memory, device.ordinal)?,
-            None => in_system_memory(py, &image, &spec)?,
-        };
-        Ok((tensor, spec.mapping(video.geometry.size)))
-    }
-
     fn spec(&self, video: &Video) -> PyResult<TensorSpec> {
         let own = [video.geometry.size.width, video.geometry.size.height].map(i64::from);
         let layout = match self.layout {
@@ -122,7 +97,24 @@ impl Tensors {
         memory: &Memory,
         request: &TensorArguments,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (tensor, mapping) = request.make(py, memory)?;
+        let format = memory.format.as_deref();
+        let Some(video @ Video { pixel: Some(pixel), .. }) =
+            format.and_then(|format| format.video())
+        else {
+            let caps = format.map_or("this buffer", |format| &format.caps);
+            return refuse(format!("a tensor is made from a frame of raw video, not from {caps}"));
+        };
+        // The CUDA hooks are shown NV12 in place of RGB.
+        let is_converted = memory.view.planes().len() != pixel.planes.len();
+        let pixel = if is_converted { PixelFormat::nv12() } else { pixel };
+        let image = tensor::SourceImage::new(memory.view, pixel, video.geometry.size, video.yuv)
+            .or_else(|cause| refuse(cause.to_string()))?;
+        let spec = request.spec(video)?;
+        let tensor = match memory.view.device() {
+            Some(device) => on_device(py, &image, &spec, memory, device.ordinal)?,
+            None => in_system_memory(py, &image, &spec)?,
+        };
+        let mapping = spec.mapping(video.geometry.size);
         let mut made = self.0.lock();
         if !made.contains(&mapping) {
             made.push(mapping);
@@ -231,14 +223,7 @@ fn on_device<'py>(
         Ok(Memory::held(view, owner))
     };
     let memory = py.detach(make).map_err(raise)?;
-    let (shape, item) = (spec.shape().map(|len| len as isize), spec.sample().bytes() as isize);
-    let strides = [shape[1] * shape[2] * item, shape[2] * item, item];
-    let array_layout = ArrayLayout {
-        address: memory.view.address(),
-        sample: spec.sample(),
-        rank: 3,
-        shape,
-        strides,
-    };
+    let shape = spec.shape().map(|len| len as isize);
+    let array_layout = ArrayLayout::packed(memory.view.address(), spec.sample(), shape);
     arrays::array(py, &memory, array_layout)
 }

@@ -3,5 +3,5 @@
 mod convert;
 mod launch;
 
-pub use self::convert::{nv12_edits_to_rgb, rgb_to_nv12};
+pub use self::convert::Nv12Conversion;
 pub(crate) use self::launch::launch;

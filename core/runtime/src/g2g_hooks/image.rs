@@ -10,14 +10,14 @@ use crate::pyml_hooks::no_pixels_error;
 use crate::pyml_hooks::tensor::{FILL, TensorArguments, Tensors};
 
 /// The buffer or the luma plane that a `g2g_*` hook was given, with the tensor methods of `pyml.Frame`.
-#[pyclass(frozen, module = "g2g")]
-pub(super) struct Picture {
+#[pyclass(frozen, module = "g2g", name = "Picture")]
+pub(super) struct Image {
     memory: Memory,
     tensors: Tensors,
 }
 
 #[pymethods]
-impl Picture {
+impl Image {
     #[new]
     fn new(buffer: &Bound<PyAny>) -> PyResult<Self> {
         let memory = match (buffer.cast::<FrameBuffer>(), buffer.cast::<CudaPlane>()) {
