@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pyml_catalogue::{ClassSpec, Convention, PropertySpec};
 use pyml_host::Target;
 use pyml_host::runtime::{Attributes, Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
-use pyml_media::{Access, Format, Frame, Result};
+use pyml_media::{Format, Frame, Result};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -16,13 +16,12 @@ use super::context::ClassContext;
 use super::properties;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks};
 use crate::interpreter::{gil, lifetime};
-use crate::memory::lease::{InputMapper, MapOptions};
+use crate::memory::lease::InputMapper;
 use crate::{g2g_hooks, pyml_hooks};
 
 pub(crate) struct PyInstance {
     caller: Caller,
     mapper: InputMapper,
-    access: Access,
     convention: Convention,
     attributes: Arc<PyAttributes>,
 }
@@ -99,19 +98,14 @@ impl PyInstance {
         let attributes = PyAttributes { object: Some(object.unbind()), context: context.clone() };
         Ok(Self {
             caller: Caller { hooks, context: context.clone() },
-            mapper: InputMapper::new(setup.copies.clone()),
+            mapper: InputMapper::new(setup, spec.convention == Convention::G2g),
             convention: spec.convention,
-            access: setup.access,
             attributes: Arc::new(attributes),
         })
     }
 
     pub(crate) fn takes_batch(&mut self, frames: &[Frame]) -> Result<bool> {
         self.caller.step(|hooks, py| Ok(hooks.takes_batch(py, frames)))
-    }
-
-    fn options(&self, each: bool) -> MapOptions {
-        MapOptions { access: self.access, plain_layout: self.convention == Convention::G2g, each }
     }
 }
 
@@ -139,8 +133,7 @@ impl Instance for PyInstance {
     }
 
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition> {
-        let options = self.options(false);
-        let mut lease = self.mapper.map(frames, options)?;
+        let mut lease = self.mapper.map(frames, false)?;
         let step = self
             .caller
             .step(|hooks, py| hooks.process(py, &mut lease, Target::of_frame(emitter, 0)))?;
@@ -161,14 +154,13 @@ impl Instance for PyInstance {
             };
             return frames.iter_mut().enumerate().map(single).collect();
         }
-        let options = self.options(true);
         let targets =
             (0..frames.len()).map(|position| Target::of_frame(emitter, position)).collect();
-        let mut lease = self.mapper.map(frames, options)?;
+        let mut lease = self.mapper.map(frames, true)?;
         self.caller.step(|hooks, py| hooks.process_batch(py, &mut lease, targets))?;
         let mut dispositions = Vec::with_capacity(lease.frames.len());
         for (position, frame) in lease.frames.chunks_mut(1).enumerate() {
-            let step = self.caller.step(|hooks, py| hooks.next_of_batch(py, frame))?;
+            let step = self.caller.step(|hooks, py| hooks.resume(py, frame))?;
             let disposition =
                 self.caller.finish(step, frame, &mut IndexedEmitter(position, emitter))?;
             dispositions.push(disposition.unwrap_or(Disposition::Consumed));

@@ -41,9 +41,8 @@ pub(crate) struct G2gHooks {
     tracks: Tracks,
     /// The `MetaSink` of the latest call, through which `g2g_eos` may still emit.
     meta: Option<Py<MetaSink>>,
-    results: FrameOutputs,
-    /// The results of a batch's frames that have yet to be output.
-    batch: VecDeque<FrameOutputs>,
+    /// What has yet to be output, for each frame of the call.
+    outputs: VecDeque<FrameOutputs>,
 }
 
 /// The outputs of a call for one frame.
@@ -51,13 +50,6 @@ pub(crate) struct G2gHooks {
 struct FrameOutputs {
     emitted: VecDeque<Emission>,
     forwards: bool,
-}
-
-impl FrameOutputs {
-    fn step(&mut self) -> HookStep {
-        let disposition = if self.forwards { Disposition::Forward } else { Disposition::Consumed };
-        self.emitted.pop_front().map_or(HookStep::Done(disposition), HookStep::Emit)
-    }
 }
 
 fn is_on_device(frame: &Frame) -> bool {
@@ -73,8 +65,7 @@ impl G2gHooks {
             batching: Batching::of(&object.get_type()),
             tracks: Tracks::default(),
             meta: None,
-            results: FrameOutputs::default(),
-            batch: VecDeque::new(),
+            outputs: VecDeque::new(),
         }
     }
 
@@ -104,12 +95,14 @@ impl G2gHooks {
         let Contents { frames, staging, emitted } = &mut *MetaSink::contents(meta);
         mem::take(staging).apply(meta.py(), frames, &mut self.tracks)?;
         let analytics = frames[0].analytics.take();
-        self.results = FrameOutputs { emitted: mem::take(emitted), forwards: in_place };
-        self.results.emitted.extend(returned);
-        for emission in self.results.emitted.iter_mut().filter(|it| it.pad == Pad::Src) {
+        let mut outputs = FrameOutputs { emitted: mem::take(emitted), forwards: in_place };
+        outputs.emitted.extend(returned);
+        for emission in outputs.emitted.iter_mut().filter(|it| it.pad == Pad::Src) {
             emission.analytics.clone_from(&analytics);
-            self.results.forwards = false;
+            outputs.forwards = false;
         }
+        self.outputs.clear();
+        self.outputs.push_back(outputs);
         self.meta = Some(meta.clone().unbind());
         Ok(analytics)
     }
@@ -240,7 +233,7 @@ impl Hooks for G2gHooks {
         target: Target,
     ) -> HookResult<HookStep> {
         self.call(py, lease, 0..lease.frames.len(), false, target)?;
-        Ok(self.results.step())
+        self.resume(py, &mut [])
     }
 
     fn takes_batch(&self, py: Python, frames: &[Frame]) -> bool {
@@ -258,7 +251,7 @@ impl Hooks for G2gHooks {
         lease: &mut FrameLease,
         targets: Vec<Target>,
     ) -> HookResult<()> {
-        self.batch.resize_with(targets.len(), FrameOutputs::default);
+        let mut batch: VecDeque<_> = targets.iter().map(|_| FrameOutputs::default()).collect();
         let mut waiting: Vec<_> = (0..targets.len()).collect();
         while let Some(&first) = waiting.first() {
             let is_alike = |position: &mut usize| {
@@ -268,20 +261,16 @@ impl Hooks for G2gHooks {
             let positions: Vec<_> = waiting.extract_if(.., is_alike).collect();
             let meta =
                 self.call(py, lease, positions.iter().copied(), true, targets[first].clone())?;
-            self.batch[first] = mem::take(&mut self.results);
+            batch[first] = self.outputs.pop_front().unwrap_or_default();
             let mut meta = MetaSink::contents(&meta);
             for (index, &position) in positions.iter().enumerate().skip(1) {
                 let frame = &mut lease.frames[position];
                 frame.analytics = meta.frames[index].analytics.take();
-                self.batch[position].forwards = self.is_in_place(frame, &targets[position]);
+                batch[position].forwards = self.is_in_place(frame, &targets[position]);
             }
         }
+        self.outputs = batch;
         Ok(())
-    }
-
-    fn next_of_batch(&mut self, _: Python, _: &mut [Frame]) -> HookResult<HookStep> {
-        self.results = self.batch.pop_front().unwrap_or_default();
-        Ok(self.results.step())
     }
 
     fn drain(&mut self, py: Python, _: Target) -> HookResult<HookStep> {
@@ -292,7 +281,7 @@ impl Hooks for G2gHooks {
             self.meta.take().map(|meta| self.collect(meta.bind(py), None, false)).transpose()
         };
         end().map_err(|cause| HookError(EOS_HOOK, cause))?;
-        Ok(self.results.step())
+        self.resume(py, &mut [])
     }
 
     fn produce(&mut self, py: Python, target: Target) -> HookResult<HookStep> {
@@ -308,15 +297,18 @@ impl Hooks for G2gHooks {
             return Ok(HookStep::Exhausted);
         };
         self.collect(&meta, Some(frame), false).map_err(to_error)?;
-        Ok(self.results.step())
+        self.resume(py, &mut [])
     }
 
     fn resume(&mut self, _: Python, _: &mut [Frame]) -> HookResult<HookStep> {
-        Ok(self.results.step())
+        if let Some(emission) = self.outputs.front_mut().and_then(|it| it.emitted.pop_front()) {
+            return Ok(HookStep::Emit(emission));
+        }
+        let forwards = self.outputs.pop_front().is_some_and(|outputs| outputs.forwards);
+        Ok(HookStep::Done(if forwards { Disposition::Forward } else { Disposition::Consumed }))
     }
 
     fn abandon(&mut self, _: Python) {
-        self.results.emitted.clear();
-        self.batch.clear();
+        self.outputs.clear();
     }
 }

@@ -25,7 +25,7 @@ pub(crate) enum HookStep {
     Exhausted,
 }
 
-/// A calling convention. Each call begins with `process`, `next_of_batch`, `drain`
+/// A calling convention. Each call begins with `process`, `process_batch`, `drain`
 /// or `produce`, and continues with `resume` for as long as it emits.
 pub(crate) trait Hooks: Send {
     fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()>;
@@ -40,7 +40,7 @@ pub(crate) trait Hooks: Send {
     /// Whether the class can take these frames together, and give each its own results.
     fn takes_batch(&self, py: Python, frames: &[Frame]) -> bool;
 
-    /// Calls the class, and holds each frame's results for `next_of_batch`.
+    /// Calls the class, and holds each frame's results for `resume`.
     fn process_batch(
         &mut self,
         py: Python,
@@ -48,13 +48,11 @@ pub(crate) trait Hooks: Send {
         targets: Vec<Target>,
     ) -> HookResult<()>;
 
-    /// Advances to the results of the batch's next frame, which is the one in `frames`.
-    fn next_of_batch(&mut self, py: Python, frames: &mut [Frame]) -> HookResult<HookStep>;
-
     fn drain(&mut self, py: Python, target: Target) -> HookResult<HookStep>;
 
     fn produce(&mut self, py: Python, target: Target) -> HookResult<HookStep>;
 
+    /// The next result for `frames`. In a batch, each frame's results end with a `Done`.
     fn resume(&mut self, py: Python, frames: &mut [Frame]) -> HookResult<HookStep>;
 
     /// Discards the rest of a call.

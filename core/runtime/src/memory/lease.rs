@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use pyml_host::runtime::Disposition;
+use pyml_host::runtime::{Disposition, Setup};
 use pyml_media::cuda::{Device, Stream, Work};
 use pyml_media::{
     Access, Block, DevicePool, Format, Frame, Owner, PixelFormat, Result, RgbLayout, View,
@@ -130,16 +130,15 @@ struct InputSlot {
 }
 
 impl InputSlot {
-    fn fill(&mut self, frame: &mut Frame, options: MapOptions, keeps: bool) -> Result<()> {
+    fn fill(&mut self, frame: &mut Frame, plain_layout: bool, keeps: bool) -> Result<()> {
         let mapped = frame.buffer.map(self.writable)?;
-        let video =
-            frame.format.video().filter(|_| options.plain_layout && mapped.device().is_some());
+        let video = frame.format.video().filter(|_| plain_layout && mapped.device().is_some());
         let conversion = video.and_then(|video| Some((RgbLayout::of(video.pixel?)?, video)));
         let needs_copy = match mapped.device() {
             Some(device) => {
                 (keeps && conversion.is_none()) || !device.is_reachable(mapped.address())?
             }
-            None => keeps || (options.plain_layout && !mapped.is_tight()),
+            None => keeps || (plain_layout && !mapped.is_tight()),
         };
         if needs_copy {
             let block = Block::reuse(self.private.take(), mapped.shapes(), mapped.device())?;
@@ -183,6 +182,9 @@ impl InputSlot {
 }
 
 pub(crate) struct InputMapper {
+    access: Access,
+    /// Whether system memory must have no padding, and RGB in CUDA memory must be shown as NV12.
+    plain_layout: bool,
     copies: Arc<AtomicU64>,
     slots: Vec<InputSlot>,
     /// Set once a frame was kept. A class that keeps frames would otherwise
@@ -190,36 +192,29 @@ pub(crate) struct InputMapper {
     keeps: bool,
 }
 
-/// How a hook wants to see its frames.
-#[derive(Clone, Copy)]
-pub(crate) struct MapOptions {
-    pub(crate) access: Access,
-    /// Whether system memory must have no padding, and RGB in CUDA memory must be shown as NV12.
-    pub(crate) plain_layout: bool,
-    /// Whether every frame can be forwarded, and not only the first.
-    pub(crate) each: bool,
-}
-
 impl InputMapper {
-    pub(crate) fn new(copies: Arc<AtomicU64>) -> Self {
-        Self { copies, slots: Vec::new(), keeps: false }
+    pub(crate) fn new(setup: &Setup, plain_layout: bool) -> Self {
+        let (access, copies) = (setup.access, setup.copies.clone());
+        Self { access, plain_layout, copies, slots: Vec::new(), keeps: false }
     }
 
+    /// With `each`, every frame can be forwarded, and not only the first.
     pub(crate) fn map<'a, 'f>(
         &'a mut self,
         frames: &'a mut [Frame<'f>],
-        options: MapOptions,
+        each: bool,
     ) -> Result<FrameLease<'a, 'f>> {
         if self.slots.len() < frames.len() {
             self.slots.resize_with(frames.len(), InputSlot::default);
         }
+        let Self { access, plain_layout, keeps, .. } = *self;
         let lease = FrameLease { mapper: self, frames };
         for (index, (frame, slot)) in
             lease.frames.iter_mut().zip(&mut lease.mapper.slots).enumerate()
         {
-            if options.access.shows(frame.format) {
-                slot.writable = options.access == Access::Write && (options.each || index == 0);
-                slot.fill(frame, options, lease.mapper.keeps)?;
+            if access.shows(frame.format) {
+                slot.writable = access == Access::Write && (each || index == 0);
+                slot.fill(frame, plain_layout, keeps)?;
                 if slot.private.is_some() {
                     lease.mapper.copies.fetch_add(1 + u64::from(slot.writable), Ordering::Relaxed);
                 }

@@ -195,23 +195,12 @@ impl Hooks for NativeHooks {
         lease: &mut FrameLease,
         targets: Vec<Target>,
     ) -> HookResult<()> {
+        self.call = None;
         let answers = self.call_batch(py, lease).map_err(|cause| HookError(BATCH_HOOK, cause))?;
         self.batch = iter::zip(answers, targets)
             .map(|((frame, result), target)| (frame.unbind(), result.unbind(), target))
             .collect();
         Ok(())
-    }
-
-    fn next_of_batch(
-        &mut self,
-        py: Python,
-        frames: &mut [pyml_media::Frame],
-    ) -> HookResult<HookStep> {
-        let Some((frame, result, target)) = self.batch.pop_front() else {
-            return Ok(HookStep::Done(Disposition::Consumed));
-        };
-        let answer = (frame.into_bound(py), result.into_bound(py));
-        self.handle_result(BATCH_HOOK, answer, target, frames)
     }
 
     fn drain(&mut self, py: Python, target: Target) -> HookResult<HookStep> {
@@ -228,7 +217,11 @@ impl Hooks for NativeHooks {
 
     fn resume(&mut self, py: Python, frames: &mut [pyml_media::Frame]) -> HookResult<HookStep> {
         let Some((hook, results)) = &mut self.call else {
-            return Ok(HookStep::Done(Disposition::Consumed));
+            let Some((frame, result, target)) = self.batch.pop_front() else {
+                return Ok(HookStep::Done(Disposition::Consumed));
+            };
+            let answer = (frame.into_bound(py), result.into_bound(py));
+            return self.handle_result(BATCH_HOOK, answer, target, frames);
         };
         let step = results.step(py, frames).map_err(|cause| HookError(hook, cause))?;
         if matches!(step, HookStep::Done(_)) {
