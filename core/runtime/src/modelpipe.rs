@@ -35,12 +35,13 @@ pub(crate) fn in_g2g_mode<T>(py: Python, work: impl FnOnce() -> PyResult<T>) -> 
 /// The error for a class that ModelPipe built for gst-python, if it is one.
 pub(crate) fn gst_python_error(class: &Bound<PyType>, name: &str) -> Option<Error> {
     class.hasattr("__gtype__").unwrap_or(false).then(|| {
-error!(
+        error!(
             Load,
             "{name} is a PyGObject class, which only gst-python can host. If it is ModelPipe's, gst-python \
              has loaded ModelPipe into this process already: run the line with pyml-launch, or take \
              ModelPipe's folder out of GST_PLUGIN_PATH"
-        )})
+        )
+    })
 }
 
 pub(crate) fn descends_from(class: &Bound<PyType>, name: &str) -> bool {

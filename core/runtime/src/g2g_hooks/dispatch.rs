@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use pyml_catalogue::{G2gHook, Role};
-use pyml_media::{Format, PixelFormat, RgbLayout, Size, Video};
+use pyml_host::Target;
+use pyml_host::runtime::Emission;
+use pyml_media::{Block, Data, Format, Pad, PixelFormat, RgbLayout, Size, Video};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyString};
 
 use super::meta_sink::MetaSink;
-use crate::hooks::{HookError, HookResult};
+use crate::hooks::{HookError, HookResult, output};
 use crate::memory::arrays::{self, FrameBuffer};
 use crate::memory::layout::ArrayLayout;
 use crate::memory::lease::{FrameLease, Memory};
@@ -129,7 +131,14 @@ impl BoundHook {
         let memories = positions.clone().map(|position| lease.memory(position));
         let buffers = || PyList::new(py, memories.clone().map(FrameBuffer));
         if matches!(self.hook, G2gHook::Batch | G2gHook::BatchCuda) {
-            self.check_alike(positions.map(|position| &**lease.frames[position].format))?;
+            // A batch hook is told one size and format for all its frames.
+            let mut formats = positions.map(|position| lease.frames[position].format);
+            if let Some(other) = formats.find(|other| !other.is_same_picture(&self.format)) {
+                return Err(PyValueError::new_err(format!(
+                    "all inputs must have one size and format, but they are {} and {}",
+                    self.format.caps, other.caps
+                )));
+            }
         }
         match self.hook {
             G2gHook::Payload => callable.call1((buffers()?, &self.label, meta)),
@@ -151,7 +160,7 @@ impl BoundHook {
     }
 
     /// Calls a hook that is given one buffer.
-    pub(super) fn fill<'py>(
+    fn fill<'py>(
         &self,
         memory: Option<Memory>,
         meta: &Bound<'py, MetaSink>,
@@ -160,21 +169,34 @@ impl BoundHook {
         self.callable.bind(meta.py()).call1((FrameBuffer(memory), width, height, &self.label, meta))
     }
 
-    pub(super) fn produce_cuda<'py>(
+    /// A source's next frame. `None` is the end of the stream.
+    pub(super) fn produce(
         &self,
-        meta: &Bound<'py, MetaSink>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        self.callable.bind(meta.py()).call1((self.size.width, self.size.height, meta))
-    }
-
-    /// A batch hook is told one size and format for all its frames.
-    fn check_alike<'a>(&self, mut frames: impl Iterator<Item = &'a Format>) -> PyResult<()> {
-        match frames.find(|other| !other.is_same_picture(&self.format)) {
-            Some(other) => Err(PyValueError::new_err(format!(
-                "all inputs must have one size and format, but they are {} and {}",
-                self.format.caps, other.caps
-            ))),
-            None => Ok(()),
+        meta: &Bound<MetaSink>,
+        target: &Target,
+    ) -> PyResult<Option<Emission>> {
+        if self.hook == G2gHook::ProduceCuda {
+            let planes =
+                self.callable.bind(meta.py()).call1((self.size.width, self.size.height, meta))?;
+            return planes
+                .is_truthy()?
+                .then(|| output::emission(target, planes, Pad::Src))
+                .transpose();
         }
+        let pixel = target
+            .pixel()
+            .ok_or_else(|| PyTypeError::new_err("it fills raw video, which the output is not"))?;
+        let mut memory = Memory::own(Block::new(pixel.shapes(self.size)));
+        let returned = self.fill(Some(memory.clone()), meta)?;
+        let not_a_bool = |_| {
+            PyTypeError::new_err(format!(
+                "expected True for a frame or False for the end, but got {returned:?}"
+            ))
+        };
+        let exclusive = Arc::get_mut(&mut memory.lease).is_some();
+        // SAFETY: the lease keeps the memory alive, and it is exclusive only if no object holds that.
+        let data = unsafe { Data::new(memory.view, Box::new(memory.lease), exclusive) };
+        let emission = output::untimed(Pad::Src, data, Some(self.size));
+        Ok(returned.extract::<bool>().map_err(not_a_bool)?.then_some(emission))
     }
 }

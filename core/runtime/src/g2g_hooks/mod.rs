@@ -13,7 +13,7 @@ use std::sync::Arc;
 use pyml_catalogue::{G2gHook, Role};
 use pyml_host::Target;
 use pyml_host::runtime::{Disposition, Emission, Lifecycle, Setup};
-use pyml_media::{Access, Analytics, Block, Data, Format, Frame, Pad};
+use pyml_media::{Access, Analytics, Format, Frame, Pad};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -22,7 +22,7 @@ use self::meta_sink::{Contents, MetaSink};
 use self::staging::FrameMeta;
 use self::tracks::Tracks;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks, output};
-use crate::memory::lease::{FrameLease, Memory};
+use crate::memory::lease::FrameLease;
 use crate::modelpipe::{Batching, STOP_HOOK};
 
 const EOS_HOOK: &str = "g2g_eos";
@@ -190,33 +190,6 @@ fn returned_planes(
     Ok(None)
 }
 
-/// A source's next frame. `None` is the end of the stream.
-fn produce(
-    bound_hook: &BoundHook,
-    meta: &Bound<MetaSink>,
-    target: &Target,
-) -> PyResult<Option<Emission>> {
-    if bound_hook.hook == G2gHook::ProduceCuda {
-        let planes = bound_hook.produce_cuda(meta)?;
-        return planes.is_truthy()?.then(|| output::emission(target, planes, Pad::Src)).transpose();
-    }
-    let pixel = target
-        .pixel()
-        .ok_or_else(|| PyTypeError::new_err("it fills raw video, which the output is not"))?;
-    let mut memory = Memory::own(Block::new(pixel.shapes(bound_hook.size)));
-    let returned = bound_hook.fill(Some(memory.clone()), meta)?;
-    let not_a_bool = |_| {
-        PyTypeError::new_err(format!(
-            "expected True for a frame or False for the end, but got {returned:?}"
-        ))
-    };
-    let exclusive = Arc::get_mut(&mut memory.lease).is_some();
-    // SAFETY: the lease keeps the memory alive, and it is exclusive only if no object holds that.
-    let data = unsafe { Data::new(memory.view, Box::new(memory.lease), exclusive) };
-    let emission = output::untimed(Pad::Src, data, Some(bound_hook.size));
-    Ok(returned.extract::<bool>().map_err(not_a_bool)?.then_some(emission))
-}
-
 impl Hooks for G2gHooks {
     fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()> {
         let object = self.object.bind(py);
@@ -293,7 +266,7 @@ impl Hooks for G2gHooks {
         let frame_meta = FrameMeta { analytics: None, geometry: format.geometry() };
         let meta =
             Bound::new(py, MetaSink::new(vec![frame_meta], target.clone())).map_err(to_error)?;
-        let Some(frame) = produce(bound_hook, &meta, &target).map_err(to_error)? else {
+        let Some(frame) = bound_hook.produce(&meta, &target).map_err(to_error)? else {
             return Ok(HookStep::Exhausted);
         };
         self.collect(&meta, Some(frame), false).map_err(to_error)?;

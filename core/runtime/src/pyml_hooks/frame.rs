@@ -25,7 +25,7 @@ use crate::memory::lease::{FrameLease, Memory};
 /// One buffer of a stream, with its times and what has been found in it.
 #[pyclass(frozen, module = "pyml")]
 pub(crate) struct Frame {
-    memory: Option<Memory>,
+    pub(super) memory: Option<Memory>,
     format: Arc<Format>,
     timing: Timing,
     /// The CUDA device that has the pixels.
@@ -72,10 +72,6 @@ impl Frame {
     #[inline]
     fn records(&self, py: Python) -> MutexGuard<'_, FrameAnalytics> {
         gil::lock(py, &self.records)
-    }
-
-    pub(super) fn has_memory(&self) -> bool {
-        self.memory.is_some()
     }
 
     /// The frame's analytics as they stand.

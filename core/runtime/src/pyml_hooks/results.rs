@@ -162,7 +162,7 @@ impl ReturnedItems {
                 Items::Known(rest) => rest.is_empty(),
                 Items::Generated(_) => self.target.format.is_none(),
             };
-            if is_last || !input.try_borrow()?.has_memory() {
+            if is_last || input.get().memory.is_none() {
                 self.disposition = Some(Disposition::Forward);
                 return Ok(None);
             }

@@ -50,7 +50,8 @@ impl TensorArguments<'_, '_> {
         }
         let fill = u8::try_from(self.fill)
             .or_else(|_| refuse(format!("fill is a level of 0 to 255, not {}", self.fill)))?;
-        Ok(if self.letterbox { spec.letterboxed(fill) } else { spec })
+        spec.margin = self.letterbox.then_some(fill);
+        Ok(spec)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Makes a model's input from an image, in one pass.
 //!
 //! The result is what converting to RGB, resizing and normalising would give in
-//! turn. Only the rows that the result samples are read, and no more than two
+//! sequence. Only the rows that the result samples are read, and no more than two
 //! are held at a time.
 
 mod device;

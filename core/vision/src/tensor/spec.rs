@@ -19,7 +19,7 @@ pub struct TensorSpec {
     pub(crate) gain: [f32; 3],
     pub(crate) offset: [f32; 3],
     /// The level of a letterbox's margins. Without one, the image is stretched.
-    pub(crate) margin: Option<u8>,
+    pub margin: Option<u8>,
 }
 
 impl TensorSpec {
@@ -53,11 +53,6 @@ impl TensorSpec {
         }
         let offset = std::array::from_fn(|colour| -mean[colour] / std[colour]);
         Ok(Self { gain: std.map(|std| 1.0 / (255.0 * std)), offset, ..self })
-    }
-
-    #[must_use]
-    pub fn letterboxed(self, margin: u8) -> Self {
-        Self { margin: Some(margin), ..self }
     }
 
     pub fn mapping(&self, frame: Size) -> TensorMapping {

@@ -25,8 +25,7 @@ pub(super) struct Trails {
 }
 
 /// Oldest first, with one point a frame at most. The last is where the track was last seen.
-#[derive(Default)]
-struct Trail(VecDeque<Point>);
+type Trail = VecDeque<Point>;
 
 #[derive(Clone, Copy)]
 struct Point {
@@ -41,14 +40,14 @@ impl Trails {
 
     /// Whether there is no line to draw.
     pub(super) fn is_empty(&self) -> bool {
-        self.tracks.values().all(|trail| trail.0.len() < 2)
+        self.tracks.values().all(|trail| trail.len() < 2)
     }
 
     /// Moves on by a frame, which has these objects.
     pub(super) fn advance(&mut self, objects: &[Object], size: Size) {
         self.frame += 1;
         let (frame, step) = (self.frame, STEP * size.width.min(size.height) as f32);
-        self.tracks.retain(|_, Trail(points)| {
+        self.tracks.retain(|_, points| {
             if points.front().is_some_and(|oldest| frame - oldest.frame >= LIFE) {
                 points.pop_front();
             }
@@ -58,7 +57,7 @@ impl Trails {
             let Some(key) = track.map(|track| (track, SmolStr::new(name))) else { continue };
             if self.tracks.len() < MOST_TRACKS || self.tracks.contains_key(&key) {
                 let position = [rect.x + rect.w / 2.0, rect.y + rect.h / 2.0];
-                self.tracks.entry(key).or_default().extend(Point { position, frame }, step);
+                extend(self.tracks.entry(key).or_default(), Point { position, frame }, step);
             }
         }
     }
@@ -67,7 +66,7 @@ impl Trails {
     pub(super) fn iter(
         &self,
     ) -> impl Iterator<Item = (u64, impl Iterator<Item = ([[f32; 2]; 2], f32)> + Clone)> {
-        self.tracks.iter().map(|((track, _), Trail(points))| {
+        self.tracks.iter().map(|((track, _), points)| {
             let lines = points.iter().zip(points.iter().skip(1)).map(|(from, to)| {
                 let age = (self.frame - to.frame) as f32 / LIFE as f32;
                 ([from.position, to.position], 1.0 - age * age)
@@ -77,20 +76,17 @@ impl Trails {
     }
 }
 
-impl Trail {
-    fn extend(&mut self, point: Point, step: f32) {
-        let points = &mut self.0;
-        let is_near = |first: &Point, second: &Point| {
-            let [across, down] = [0, 1].map(|axis| first.position[axis] - second.position[axis]);
-            across * across + down * down < step * step
-        };
-        let mut latest = points.iter().rev();
-        match (latest.next(), latest.next()) {
-            (Some(last), _) if last.frame == point.frame => return,
-            (Some(last), None) if is_near(last, &point) => return,
-            (Some(last), Some(before)) if is_near(before, last) => _ = points.pop_back(),
-            _ => {}
-        }
-        points.push_back(point);
+fn extend(points: &mut Trail, point: Point, step: f32) {
+    let is_near = |first: &Point, second: &Point| {
+        let [across, down] = [0, 1].map(|axis| first.position[axis] - second.position[axis]);
+        across * across + down * down < step * step
+    };
+    let mut latest = points.iter().rev();
+    match (latest.next(), latest.next()) {
+        (Some(last), _) if last.frame == point.frame => return,
+        (Some(last), None) if is_near(last, &point) => return,
+        (Some(last), Some(before)) if is_near(before, last) => _ = points.pop_back(),
+        _ => {}
     }
+    points.push_back(point);
 }
