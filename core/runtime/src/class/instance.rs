@@ -7,21 +7,21 @@ use std::sync::Arc;
 use pyml_catalogue::{ClassSpec, Convention, PropertySpec};
 use pyml_host::Target;
 use pyml_host::runtime::{Attributes, Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
-use pyml_media::{Access, Format, Frame, Result};
+use pyml_media::{Format, Frame, Result};
 use pyo3::prelude::*;
+use pyo3::types::PyType;
 
 use super::attributes::PyAttributes;
 use super::context::ClassContext;
 use super::properties;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks};
 use crate::interpreter::{gil, lifetime};
-use crate::memory::lease::{InputMapper, MapOptions};
+use crate::memory::lease::InputMapper;
 use crate::{g2g_hooks, pyml_hooks};
 
 pub(crate) struct PyInstance {
     caller: Caller,
     mapper: InputMapper,
-    access: Access,
     convention: Convention,
     attributes: Arc<PyAttributes>,
 }
@@ -84,34 +84,28 @@ impl Caller {
 
 impl PyInstance {
     pub(crate) fn new(
-        object: Bound<PyAny>,
+        class: &Bound<PyType>,
         spec: &ClassSpec,
-        context: Arc<ClassContext>,
-        setup: Setup,
+        context: &Arc<ClassContext>,
+        setup: &Setup,
     ) -> PyResult<Self> {
+        let object = class.call0()?;
+        context.observer.iter().for_each(|observer| observer.record_instance(&object));
         let hooks: Box<dyn Hooks> = match spec.convention {
-            Convention::Pyml => Box::new(pyml_hooks::NativeHooks::new(&object, spec, &setup)?),
-            Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, &setup)),
+            Convention::Pyml => Box::new(pyml_hooks::NativeHooks::new(&object, spec, setup)?),
+            Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, setup)),
         };
+        let attributes = PyAttributes { object: Some(object.unbind()), context: context.clone() };
         Ok(Self {
             caller: Caller { hooks, context: context.clone() },
-            mapper: InputMapper::new(setup.copies),
+            mapper: InputMapper::new(setup, spec.convention == Convention::G2g),
             convention: spec.convention,
-            access: setup.access,
-            attributes: Arc::new(PyAttributes { object: Some(object.unbind()), context }),
+            attributes: Arc::new(attributes),
         })
     }
 
     pub(crate) fn takes_batch(&mut self, frames: &[Frame]) -> Result<bool> {
         self.caller.step(|hooks, py| Ok(hooks.takes_batch(py, frames)))
-    }
-
-    fn options(&self, each: bool) -> MapOptions {
-        MapOptions {
-            access: self.access,
-            plain_layout: self.caller.hooks.needs_plain_layout(),
-            each,
-        }
     }
 }
 
@@ -139,8 +133,7 @@ impl Instance for PyInstance {
     }
 
     fn process(&mut self, frames: &mut [Frame], emitter: &mut dyn Emitter) -> Result<Disposition> {
-        let options = self.options(false);
-        let mut lease = self.mapper.map(frames, options)?;
+        let mut lease = self.mapper.map(frames, false)?;
         let step = self
             .caller
             .step(|hooks, py| hooks.process(py, &mut lease, Target::of_frame(emitter, 0)))?;
@@ -161,14 +154,13 @@ impl Instance for PyInstance {
             };
             return frames.iter_mut().enumerate().map(single).collect();
         }
-        let options = self.options(true);
         let targets =
             (0..frames.len()).map(|position| Target::of_frame(emitter, position)).collect();
-        let mut lease = self.mapper.map(frames, options)?;
+        let mut lease = self.mapper.map(frames, true)?;
         self.caller.step(|hooks, py| hooks.process_batch(py, &mut lease, targets))?;
         let mut dispositions = Vec::with_capacity(lease.frames.len());
         for (position, frame) in lease.frames.chunks_mut(1).enumerate() {
-            let step = self.caller.step(|hooks, py| hooks.next_of_batch(py, frame))?;
+            let step = self.caller.step(|hooks, py| hooks.resume(py, frame))?;
             let disposition =
                 self.caller.finish(step, frame, &mut IndexedEmitter(position, emitter))?;
             dispositions.push(disposition.unwrap_or(Disposition::Consumed));
@@ -182,14 +174,10 @@ impl Instance for PyInstance {
         self.caller.finish(step, &mut [], emitter)?;
         // What a class printed is part of its result, so failing to write it is an error.
         self.caller.step(|_, py| {
-            let stdout = py.import("sys").and_then(|sys| sys.getattr("stdout"));
-            match stdout {
-                Ok(stdout) if !stdout.is_none() => stdout
-                    .call_method0("flush")
-                    .map(drop)
-                    .map_err(|cause| HookError("print", cause)),
-                _ => Ok(()),
-            }
+            let stdout = py.import("sys").and_then(|sys| sys.getattr("stdout")).ok();
+            let flushed =
+                stdout.filter(|stdout| !stdout.is_none()).map(|it| it.call_method0("flush"));
+            flushed.transpose().map(drop).map_err(|cause| HookError("print", cause))
         })
     }
 

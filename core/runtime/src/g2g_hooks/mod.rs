@@ -1,34 +1,35 @@
 //! The `g2g_*` calling convention, in which ModelPipe's classes are written.
 
 mod dispatch;
+mod image;
 mod meta_sink;
-mod picture;
 mod staging;
 mod tracks;
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 
 use pyml_catalogue::{G2gHook, Role};
 use pyml_host::Target;
 use pyml_host::runtime::{Disposition, Emission, Lifecycle, Setup};
-use pyml_media::{Access, Analytics, Block, Data, Format, Frame, Pad};
+use pyml_media::{Access, Analytics, Format, Frame, Pad};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use self::dispatch::{BoundHook, HookQuery};
-use self::meta_sink::MetaSink;
+use self::meta_sink::{Contents, MetaSink};
 use self::staging::FrameMeta;
 use self::tracks::Tracks;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks, output};
-use crate::memory::lease::{FrameLease, Memory};
+use crate::memory::lease::FrameLease;
 use crate::modelpipe::{Batching, STOP_HOOK};
 
 const EOS_HOOK: &str = "g2g_eos";
 
 pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<MetaSink>()?;
-    module.add_class::<picture::Picture>()?;
+    module.add_class::<image::Image>()?;
     module.add("PTS_NONE", meta_sink::PTS_NONE)
 }
 
@@ -40,9 +41,8 @@ pub(crate) struct G2gHooks {
     tracks: Tracks,
     /// The `MetaSink` of the latest call, through which `g2g_eos` may still emit.
     meta: Option<Py<MetaSink>>,
-    results: FrameOutputs,
-    /// The results of a batch's frames that have yet to be output.
-    batch: VecDeque<FrameOutputs>,
+    /// What has yet to be output, for each frame of the call.
+    outputs: VecDeque<FrameOutputs>,
 }
 
 /// The outputs of a call for one frame.
@@ -50,26 +50,6 @@ pub(crate) struct G2gHooks {
 struct FrameOutputs {
     emitted: VecDeque<Emission>,
     forwards: bool,
-}
-
-impl FrameOutputs {
-    fn new(
-        mut emitted: VecDeque<Emission>,
-        analytics: &Option<Arc<Analytics>>,
-        in_place: bool,
-    ) -> Self {
-        let mut forwards = in_place;
-        for emission in emitted.iter_mut().filter(|emission| emission.pad == Pad::Src) {
-            emission.analytics.clone_from(analytics);
-            forwards = false;
-        }
-        Self { emitted, forwards }
-    }
-
-    fn step(&mut self) -> HookStep {
-        let disposition = if self.forwards { Disposition::Forward } else { Disposition::Consumed };
-        self.emitted.pop_front().map_or(HookStep::Done(disposition), HookStep::Emit)
-    }
 }
 
 fn is_on_device(frame: &Frame) -> bool {
@@ -85,8 +65,7 @@ impl G2gHooks {
             batching: Batching::of(&object.get_type()),
             tracks: Tracks::default(),
             meta: None,
-            results: FrameOutputs::default(),
-            batch: VecDeque::new(),
+            outputs: VecDeque::new(),
         }
     }
 
@@ -113,11 +92,17 @@ impl G2gHooks {
         returned: Option<Emission>,
         in_place: bool,
     ) -> PyResult<Option<Arc<Analytics>>> {
-        let mut sink = MetaSink::contents(meta);
-        let mut emitted = sink.close(meta.py(), &mut self.tracks)?;
-        emitted.extend(returned);
-        let analytics = sink.take_analytics(0);
-        self.results = FrameOutputs::new(emitted, &analytics, in_place);
+        let Contents { frames, staging, emitted } = &mut *MetaSink::contents(meta);
+        mem::take(staging).apply(meta.py(), frames, &mut self.tracks)?;
+        let analytics = frames[0].analytics.take();
+        let mut outputs = FrameOutputs { emitted: mem::take(emitted), forwards: in_place };
+        outputs.emitted.extend(returned);
+        for emission in outputs.emitted.iter_mut().filter(|it| it.pad == Pad::Src) {
+            emission.analytics.clone_from(&analytics);
+            outputs.forwards = false;
+        }
+        self.outputs.clear();
+        self.outputs.push_back(outputs);
         self.meta = Some(meta.clone().unbind());
         Ok(analytics)
     }
@@ -205,46 +190,7 @@ fn returned_planes(
     Ok(None)
 }
 
-/// A source's next frame. `None` is the end of the stream.
-fn produce(
-    bound_hook: &BoundHook,
-    meta: &Bound<MetaSink>,
-    target: &Target,
-) -> PyResult<Option<Emission>> {
-    if bound_hook.hook == G2gHook::ProduceCuda {
-        let planes = bound_hook.produce_cuda(meta)?;
-        return planes.is_truthy()?.then(|| output::emission(target, planes, Pad::Src)).transpose();
-    }
-    let pixel = target
-        .pixel()
-        .ok_or_else(|| PyTypeError::new_err("it fills raw video, which the output is not"))?;
-    let mut memory = Memory::own(Block::new(pixel.shapes(bound_hook.size)));
-    let returned = bound_hook.fill(Some(memory.clone()), meta)?;
-    let not_a_bool = |_| {
-        PyTypeError::new_err(format!(
-            "expected True for a frame or False for the end, but got {returned:?}"
-        ))
-    };
-    let exclusive = Arc::get_mut(&mut memory.lease).is_some();
-    // SAFETY: the lease keeps the memory alive, and it is exclusive only if no object holds that.
-    let data = unsafe { Data::new(memory.view, Box::new(memory.lease), exclusive) };
-    let emission = Emission {
-        frame: 0,
-        pad: Pad::Src,
-        data,
-        size: Some(bound_hook.size),
-        pts: None,
-        duration: None,
-        analytics: None,
-    };
-    Ok(returned.extract::<bool>().map_err(not_a_bool)?.then_some(emission))
-}
-
 impl Hooks for G2gHooks {
-    fn needs_plain_layout(&self) -> bool {
-        true
-    }
-
     fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()> {
         let object = self.object.bind(py);
         if event == Lifecycle::Stop && object.hasattr(STOP_HOOK).unwrap_or(false) {
@@ -260,7 +206,7 @@ impl Hooks for G2gHooks {
         target: Target,
     ) -> HookResult<HookStep> {
         self.call(py, lease, 0..lease.frames.len(), false, target)?;
-        Ok(self.results.step())
+        self.resume(py, &mut [])
     }
 
     fn takes_batch(&self, py: Python, frames: &[Frame]) -> bool {
@@ -278,7 +224,7 @@ impl Hooks for G2gHooks {
         lease: &mut FrameLease,
         targets: Vec<Target>,
     ) -> HookResult<()> {
-        self.batch.resize_with(targets.len(), FrameOutputs::default);
+        let mut batch: VecDeque<_> = targets.iter().map(|_| FrameOutputs::default()).collect();
         let mut waiting: Vec<_> = (0..targets.len()).collect();
         while let Some(&first) = waiting.first() {
             let is_alike = |position: &mut usize| {
@@ -288,20 +234,16 @@ impl Hooks for G2gHooks {
             let positions: Vec<_> = waiting.extract_if(.., is_alike).collect();
             let meta =
                 self.call(py, lease, positions.iter().copied(), true, targets[first].clone())?;
-            self.batch[first] = std::mem::take(&mut self.results);
+            batch[first] = self.outputs.pop_front().unwrap_or_default();
             let mut meta = MetaSink::contents(&meta);
             for (index, &position) in positions.iter().enumerate().skip(1) {
                 let frame = &mut lease.frames[position];
-                frame.analytics = meta.take_analytics(index);
-                self.batch[position].forwards = self.is_in_place(frame, &targets[position]);
+                frame.analytics = meta.frames[index].analytics.take();
+                batch[position].forwards = self.is_in_place(frame, &targets[position]);
             }
         }
+        self.outputs = batch;
         Ok(())
-    }
-
-    fn next_of_batch(&mut self, _: Python, _: &mut [Frame]) -> HookResult<HookStep> {
-        self.results = self.batch.pop_front().unwrap_or_default();
-        Ok(self.results.step())
     }
 
     fn drain(&mut self, py: Python, _: Target) -> HookResult<HookStep> {
@@ -312,7 +254,7 @@ impl Hooks for G2gHooks {
             self.meta.take().map(|meta| self.collect(meta.bind(py), None, false)).transpose()
         };
         end().map_err(|cause| HookError(EOS_HOOK, cause))?;
-        Ok(self.results.step())
+        self.resume(py, &mut [])
     }
 
     fn produce(&mut self, py: Python, target: Target) -> HookResult<HookStep> {
@@ -324,19 +266,22 @@ impl Hooks for G2gHooks {
         let frame_meta = FrameMeta { analytics: None, geometry: format.geometry() };
         let meta =
             Bound::new(py, MetaSink::new(vec![frame_meta], target.clone())).map_err(to_error)?;
-        let Some(picture) = produce(bound_hook, &meta, &target).map_err(to_error)? else {
+        let Some(frame) = bound_hook.produce(&meta, &target).map_err(to_error)? else {
             return Ok(HookStep::Exhausted);
         };
-        self.collect(&meta, Some(picture), false).map_err(to_error)?;
-        Ok(self.results.step())
+        self.collect(&meta, Some(frame), false).map_err(to_error)?;
+        self.resume(py, &mut [])
     }
 
     fn resume(&mut self, _: Python, _: &mut [Frame]) -> HookResult<HookStep> {
-        Ok(self.results.step())
+        if let Some(emission) = self.outputs.front_mut().and_then(|it| it.emitted.pop_front()) {
+            return Ok(HookStep::Emit(emission));
+        }
+        let forwards = self.outputs.pop_front().is_some_and(|outputs| outputs.forwards);
+        Ok(HookStep::Done(if forwards { Disposition::Forward } else { Disposition::Consumed }))
     }
 
     fn abandon(&mut self, _: Python) {
-        self.results.emitted.clear();
-        self.batch.clear();
+        self.outputs.clear();
     }
 }

@@ -7,13 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use pyml_host::runtime::Disposition;
+use pyml_host::runtime::{Disposition, Setup};
 use pyml_media::cuda::{Device, Stream, Work};
 use pyml_media::{
     Access, Block, DevicePool, Format, Frame, Owner, PixelFormat, Result, RgbLayout, View,
-    YuvConversion,
 };
-use pyml_vision::cuda::{nv12_edits_to_rgb, rgb_to_nv12};
+use pyml_vision::cuda::Nv12Conversion;
 use pyo3::{Py, PyAny};
 
 use crate::interpreter::gil;
@@ -127,20 +126,19 @@ struct InputSlot {
     /// A copy, which stands in for the pipeline's memory.
     private: Option<Block>,
     /// The image as NV12, which Python gets in place of either.
-    converted: Option<(Block, RgbLayout, YuvConversion)>,
+    converted: Option<(Block, Nv12Conversion)>,
 }
 
 impl InputSlot {
-    fn fill(&mut self, frame: &mut Frame, options: MapOptions, keeps: bool) -> Result<()> {
+    fn fill(&mut self, frame: &mut Frame, plain_layout: bool, keeps: bool) -> Result<()> {
         let mapped = frame.buffer.map(self.writable)?;
-        let video =
-            frame.format.video().filter(|_| options.plain_layout && mapped.device().is_some());
+        let video = frame.format.video().filter(|_| plain_layout && mapped.device().is_some());
         let conversion = video.and_then(|video| Some((RgbLayout::of(video.pixel?)?, video)));
         let needs_copy = match mapped.device() {
             Some(device) => {
                 (keeps && conversion.is_none()) || !device.is_reachable(mapped.address())?
             }
-            None => keeps || (options.plain_layout && !mapped.is_tight()),
+            None => keeps || (plain_layout && !mapped.is_tight()),
         };
         if needs_copy {
             let block = Block::reuse(self.private.take(), mapped.shapes(), mapped.device())?;
@@ -149,17 +147,15 @@ impl InputSlot {
         } else {
             self.private = None;
         }
-        let spare = self.converted.take().map(|(block, ..)| block);
+        let spare = self.converted.take().map(|(block, _)| block);
         if let Some((layout, video)) = conversion {
-            let block = Block::reuse(
-                spare,
-                PixelFormat::nv12().shapes(video.geometry.size),
-                mapped.device(),
-            )?;
+            let conversion = Nv12Conversion { layout, yuv: video.yuv };
+            let shapes = PixelFormat::nv12().shapes(video.geometry.size);
+            let block = Block::reuse(spare, shapes, mapped.device())?;
             let rgb = self.private.as_ref().map_or(&mapped, Block::view);
             // SAFETY: both are live images of the frame's size, in reach of the primary context.
-            unsafe { rgb_to_nv12(layout, rgb, block.view(), video.yuv) }?;
-            self.converted = Some((block, layout, video.yuv));
+            unsafe { conversion.fill(rgb, block.view()) }?;
+            self.converted = Some((block, conversion));
         }
         self.mapped = Some(mapped);
         Ok(())
@@ -170,28 +166,25 @@ impl InputSlot {
         let Self { mapped: Some(mapped), writable: true, private, converted, .. } = self else {
             return Ok(());
         };
-        if let Some((block, layout, yuv)) = converted {
+        if let Some((block, conversion)) = converted {
+            let rgb = private.as_ref().map_or(mapped, Block::view);
             // SAFETY: these are the images that `fill` converted between, and the frame is writable.
-            unsafe {
-                nv12_edits_to_rgb(
-                    *layout,
-                    private.as_ref().map_or(mapped, Block::view),
-                    block.view(),
-                    *yuv,
-                )
-            }?;
+            unsafe { conversion.apply_edits(rgb, block.view()) }?;
         }
         // SAFETY: the buffer is mapped for writing, and was not shown to Python.
         private.as_ref().map_or(Ok(()), |block| unsafe { block.view().copy_to(mapped) })
     }
 
     fn exposed(&self) -> Option<&View> {
-        let substitute = self.converted.as_ref().map(|(block, ..)| block).or(self.private.as_ref());
+        let substitute = self.converted.as_ref().map(|(block, _)| block).or(self.private.as_ref());
         self.mapped.as_ref().map(|mapped| substitute.map_or(mapped, Block::view))
     }
 }
 
 pub(crate) struct InputMapper {
+    access: Access,
+    /// Whether system memory must have no padding, and RGB in CUDA memory must be shown as NV12.
+    plain_layout: bool,
     copies: Arc<AtomicU64>,
     slots: Vec<InputSlot>,
     /// Set once a frame was kept. A class that keeps frames would otherwise
@@ -199,36 +192,29 @@ pub(crate) struct InputMapper {
     keeps: bool,
 }
 
-/// How a hook wants to see its frames.
-#[derive(Clone, Copy)]
-pub(crate) struct MapOptions {
-    pub(crate) access: Access,
-    /// Whether system memory must have no padding, and RGB in CUDA memory must be shown as NV12.
-    pub(crate) plain_layout: bool,
-    /// Whether every frame can be forwarded, and not only the first.
-    pub(crate) each: bool,
-}
-
 impl InputMapper {
-    pub(crate) fn new(copies: Arc<AtomicU64>) -> Self {
-        Self { copies, slots: Vec::new(), keeps: false }
+    pub(crate) fn new(setup: &Setup, plain_layout: bool) -> Self {
+        let (access, copies) = (setup.access, setup.copies.clone());
+        Self { access, plain_layout, copies, slots: Vec::new(), keeps: false }
     }
 
+    /// With `each`, every frame can be forwarded, and not only the first.
     pub(crate) fn map<'a, 'f>(
         &'a mut self,
         frames: &'a mut [Frame<'f>],
-        options: MapOptions,
+        each: bool,
     ) -> Result<FrameLease<'a, 'f>> {
         if self.slots.len() < frames.len() {
             self.slots.resize_with(frames.len(), InputSlot::default);
         }
+        let Self { access, plain_layout, keeps, .. } = *self;
         let lease = FrameLease { mapper: self, frames };
         for (index, (frame, slot)) in
             lease.frames.iter_mut().zip(&mut lease.mapper.slots).enumerate()
         {
-            if options.access.shows(frame.format) {
-                slot.writable = options.access == Access::Write && (options.each || index == 0);
-                slot.fill(frame, options, lease.mapper.keeps)?;
+            if access.shows(frame.format) {
+                slot.writable = access == Access::Write && (each || index == 0);
+                slot.fill(frame, plain_layout, keeps)?;
                 if slot.private.is_some() {
                     lease.mapper.copies.fetch_add(1 + u64::from(slot.writable), Ordering::Relaxed);
                 }
@@ -282,7 +268,7 @@ impl Drop for FrameLease<'_, '_> {
             }
             self.mapper.keeps = true;
             let substitute =
-                slot.converted.take().map(|(block, ..)| block).or_else(|| slot.private.take());
+                slot.converted.take().map(|(block, _)| block).or_else(|| slot.private.take());
             let kept = std::mem::take(&mut slot.lease);
             if mapped.device().is_some() {
                 slot.lease.tensor_pool.get_or_init(|| kept.tensor_pool().clone());

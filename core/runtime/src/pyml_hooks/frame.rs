@@ -25,7 +25,7 @@ use crate::memory::lease::{FrameLease, Memory};
 /// One buffer of a stream, with its times and what has been found in it.
 #[pyclass(frozen, module = "pyml")]
 pub(crate) struct Frame {
-    memory: Option<Memory>,
+    pub(super) memory: Option<Memory>,
     format: Arc<Format>,
     timing: Timing,
     /// The CUDA device that has the pixels.
@@ -41,16 +41,12 @@ pub(crate) struct Frame {
 impl Frame {
     pub(super) fn new(lease: &FrameLease, index: usize) -> Self {
         let frame = &lease.frames[index];
+        let device = frame.format.in_cuda_memory().then(|| frame.buffer.device()).flatten();
         Self {
             memory: lease.memory(index),
             format: frame.format.clone(),
             timing: frame.timing,
-            ordinal: frame
-                .format
-                .in_cuda_memory()
-                .then(|| frame.buffer.device())
-                .flatten()
-                .map(|device| device.ordinal),
+            ordinal: device.map(|device| device.ordinal),
             stream: frame.stream,
             records: FrameAnalytics::new(frame.analytics.clone(), frame.format.geometry()).into(),
             tensors: Tensors::default(),
@@ -78,10 +74,6 @@ impl Frame {
         gil::lock(py, &self.records)
     }
 
-    pub(super) fn has_memory(&self) -> bool {
-        self.memory.is_some()
-    }
-
     /// The frame's analytics as they stand.
     pub(crate) fn analytics(frame: &Bound<Self>) -> PyResult<Option<Arc<Analytics>>> {
         frame.get().records(frame.py()).snapshot(frame.py())
@@ -101,16 +93,11 @@ impl Frame {
             )));
         }
         memory.lease.end_work().map_err(crate::interpreter::exception::raise)?;
-        Ok(Emission {
-            frame: 0,
-            pad: Pad::Src,
-            // SAFETY: the lease keeps the memory alive.
-            data: unsafe { Data::new(memory.view, Box::new(memory.lease.clone()), false) },
-            size: frame.format.geometry().map(|geometry| geometry.size),
-            pts: Some(frame.timing.pts),
-            duration: frame.timing.duration,
-            analytics,
-        })
+        // SAFETY: the lease keeps the memory alive.
+        let data = unsafe { Data::new(memory.view, Box::new(memory.lease.clone()), false) };
+        let size = frame.format.geometry().map(|geometry| geometry.size);
+        let (pts, duration) = (Some(frame.timing.pts), frame.timing.duration);
+        Ok(Emission { pts, duration, analytics, ..output::untimed(Pad::Src, data, size) })
     }
 
     fn memory(&self) -> PyResult<&Memory> {

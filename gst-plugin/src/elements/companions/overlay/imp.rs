@@ -7,12 +7,12 @@ use gst_video::VideoInfo;
 use parking_lot::Mutex;
 use pyml_media::{Analytics, Geometry};
 
-use super::annotations::Annotations;
+use super::annotations::{self, Annotations};
 use super::render;
 use super::scene::Scene;
 use super::trails::Trails;
 use crate::elements::companions::base;
-use crate::elements::companions::draw::{self, Painter};
+use crate::elements::companions::draw::{self, BufferPainter};
 use crate::{meta, report};
 
 /// ModelPipe's, of which the first is its default.
@@ -51,7 +51,7 @@ struct State {
 }
 
 struct Video {
-    painter: Painter,
+    painter: BufferPainter,
     geometry: Geometry,
     /// Zero unless the rate is steady.
     framerate: gst::Fraction,
@@ -65,7 +65,7 @@ impl Overlay {
         let has_findings =
             |found: &&Analytics| !found.detections.is_empty() || !found.classifications.is_empty();
         let found = carried.as_deref().filter(has_findings).or_else(|| {
-            annotations.as_ref()?.of_frame(self.frame_index(buffer, *frames_in_segment, video)?)
+            annotations.as_ref()?.get(&self.frame_index(buffer, *frames_in_segment, video)?)
         });
         *frames_in_segment += 1;
 
@@ -126,7 +126,7 @@ impl BaseTransformImpl for Overlay {
         }
         let path = self.obj().meta_path().filter(|path| !path.is_empty());
         gst::debug!(CAT, imp = self, "starting, with meta-path {path:?}");
-        let annotations = path.map(|path| Annotations::read(path.as_ref())).transpose();
+        let annotations = path.map(|path| annotations::read(path.as_ref())).transpose();
         self.state.lock().annotations =
             annotations.map_err(|cause| report::error(gst::ResourceError::Read, cause))?;
         Ok(())
@@ -141,7 +141,7 @@ impl BaseTransformImpl for Overlay {
         gst::debug!(CAT, imp = self, "caps: {caps}");
         let info = VideoInfo::from_caps(caps)?;
         let geometry = meta::geometry(&info);
-        let video = Video { painter: Painter::new(&info), geometry, framerate: info.fps() };
+        let video = Video { painter: BufferPainter::new(&info), geometry, framerate: info.fps() };
         let mut state = self.state.lock();
         if state.video.replace(video).is_none_or(|old| old.geometry != geometry) {
             state.trails.clear();
