@@ -51,20 +51,18 @@ pub(crate) enum Word {
     Pipeline(OsString),
 }
 
-pub(crate) struct Launch {
-    pub(crate) backend: Backend,
-    pub(crate) dry_run: bool,
-    /// In the order given.
-    pub(crate) words: Vec<Word>,
-}
-
 pub(crate) enum Request {
     Help,
     List,
     /// With the backend that decides the exit status.
     Doctor(Backend),
     PluginPath,
-    Launch(Launch),
+    Launch {
+        backend: Backend,
+        dry_run: bool,
+        /// In the order given.
+        words: Vec<Word>,
+    },
 }
 
 impl Request {
@@ -88,13 +86,12 @@ impl Request {
         if doctor {
             return Ok(Self::Doctor(backend));
         }
-        limits::check_pipeline(rest.iter().map(|word| word.as_encoded_bytes()))
-            .map_err(Failure::Refusal)?;
+        limits::check_pipeline(rest.iter().map(|word| word.as_encoded_bytes()))?;
         let words = split_if_one(classify(rest))?;
         if !words.iter().any(|word| matches!(word, Word::Pipeline(_))) {
-            return Err(Failure::Usage("there is no pipeline to run".into()));
+            return Err(usage_error("there is no pipeline to run"));
         }
-        Ok(Self::Launch(Launch { backend, dry_run, words }))
+        Ok(Self::Launch { backend, dry_run, words })
     }
 }
 
@@ -115,7 +112,7 @@ impl Backend {
             None => Ok(Self::Gst),
             Some((_, name)) if name.eq_ignore_ascii_case("gst") => Ok(Self::Gst),
             Some((_, name)) if name.eq_ignore_ascii_case("g2g") => Ok(Self::G2g),
-            Some((origin, name)) => Err(Failure::Usage(format!(
+            Some((origin, name)) => Err(usage_error(&format!(
                 "unknown backend {name:?} (from {origin}); the backends are gst and g2g"
             ))),
         }
@@ -127,6 +124,10 @@ impl From<Word> for OsString {
         let (Word::Flag(text) | Word::FlagValue(text) | Word::Pipeline(text)) = word;
         text
     }
+}
+
+fn usage_error(message: &str) -> Failure {
+    Failure { message: format!("{message}\n{USAGE}"), exit_status: 2 }
 }
 
 fn classify(arguments: impl IntoIterator<Item = OsString>) -> Vec<Word> {

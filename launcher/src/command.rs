@@ -89,7 +89,7 @@ impl Command {
     pub(crate) fn replace_this_process(self) -> Failure {
         let mut process = process::Command::from(self);
         let cause = process.exec();
-        Failure::Refusal(format!("cannot run {}: {cause}", process.get_program().display()))
+        format!("cannot run {}: {cause}", process.get_program().display()).into()
     }
 }
 

@@ -3,23 +3,15 @@
 use std::fmt;
 
 #[derive(Debug)]
-pub(crate) enum Failure {
-    /// The launcher's own arguments make no sense.
-    Usage(String),
-    /// The pipeline cannot run as it is written, or there is nothing to run it.
-    Refusal(String),
+pub(crate) struct Failure {
+    pub(crate) message: String,
+    pub(crate) exit_status: u8,
 }
 
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (Self::Usage(message) | Self::Refusal(message)) = self;
-        f.write_str(message)
-    }
-}
-
-impl From<pyml_media::Error> for Failure {
-    fn from(error: pyml_media::Error) -> Self {
-        Self::Refusal(error.to_string())
+/// The pipeline cannot run as it is written, or there is nothing to run it.
+impl<T: fmt::Display> From<T> for Failure {
+    fn from(cause: T) -> Self {
+        Self { message: cause.to_string(), exit_status: 1 }
     }
 }
 
@@ -27,10 +19,10 @@ pub(crate) fn say(message: &str) {
     eprintln!("pyml-launch: {message}");
 }
 
-/// Returns a [`Failure::Refusal`] made from a format string.
+/// Returns a [`Failure`] made from a format string.
 macro_rules! refuse {
     ($($message:tt)+) => {
-        return Err($crate::failure::Failure::Refusal(format!($($message)+)))
+        return Err(format!($($message)+).into())
     };
 }
 pub(crate) use refuse;

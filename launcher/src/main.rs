@@ -15,23 +15,17 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::process::ExitCode;
 
-use crate::arguments::{Backend, Launch, Request, USAGE};
+use crate::arguments::{Backend, Request, USAGE};
 use crate::failure::{Failure, refuse};
 
 fn main() -> ExitCode {
     match Request::parse(env::args_os().skip(1)).and_then(serve) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => report(failure),
+        Err(Failure { message, exit_status }) => {
+            failure::say(&message);
+            ExitCode::from(exit_status)
+        }
     }
-}
-
-fn report(failure: Failure) -> ExitCode {
-    let (message, status) = match failure {
-        Failure::Usage(message) => (format!("{message}\n{USAGE}"), 2),
-        Failure::Refusal(message) => (message, 1),
-    };
-    failure::say(&message);
-    ExitCode::from(status)
 }
 
 fn serve(request: Request) -> Result<(), Failure> {
@@ -39,8 +33,8 @@ fn serve(request: Request) -> Result<(), Failure> {
         Request::Help => print(USAGE),
         Request::List => print(list::describe(&installed::catalogue())),
         Request::Doctor(backend) => {
-            let report = doctor::examine()
-                .map_err(|cause| Failure::Refusal(format!("cannot make the checks: {cause}")))?;
+            let report =
+                doctor::examine().map_err(|cause| format!("cannot make the checks: {cause}"))?;
             print(report.to_string())?;
             if !report.can_run(backend) {
                 refuse!("the backend {} cannot run pipelines", backend.name());
@@ -48,7 +42,7 @@ fn serve(request: Request) -> Result<(), Failure> {
             Ok(())
         }
         Request::PluginPath => print(gst::plugin_folder().into_os_string().into_vec()),
-        Request::Launch(Launch { backend, dry_run, words }) => {
+        Request::Launch { backend, dry_run, words } => {
             let command = match backend {
                 Backend::Gst => gst::command(words)?,
                 Backend::G2g => g2g::command(words)?,
@@ -66,7 +60,7 @@ fn serve(request: Request) -> Result<(), Failure> {
 fn print(text: impl Into<Vec<u8>>) -> Result<(), Failure> {
     match write_line(io::stdout(), text.into()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::Refusal(format!("cannot write to stdout: {cause}")))
+            refuse!("cannot write to stdout: {cause}")
         }
         _ => Ok(()),
     }

@@ -35,7 +35,7 @@ pub(super) fn check(report: &mut Report) {
         Ok(runner) => runner,
         Err(cause) => {
             report.found("g2g", "none");
-            return report.fault(BACKEND, cause, mend);
+            return report.fault(BACKEND, cause.message, mend);
         }
     };
     report.found("g2g", runner.program.to_string_lossy());

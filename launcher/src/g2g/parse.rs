@@ -29,7 +29,7 @@ pub(super) fn parse(words: &[String], catalogue: &Catalogue) -> Result<Pipeline,
             }
         } else {
             count += 1;
-            limits::PIPELINE_ELEMENTS.check(count).map_err(Failure::Refusal)?;
+            limits::PIPELINE_ELEMENTS.check(count)?;
             let node = node(word, &mut words, catalogue)?;
             append(&mut pipeline, node, is_linked);
             is_linked = false;

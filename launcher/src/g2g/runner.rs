@@ -11,7 +11,7 @@ use pyml_catalogue::{installation, locate};
 use super::pipeline::Pipeline;
 use super::spell;
 use crate::command::{Command, variable};
-use crate::failure::{Failure, refuse};
+use crate::failure::Failure;
 
 const OURS: &str = "pyml-g2g";
 const STOCK: &str = "g2g-launch-py";
@@ -34,31 +34,12 @@ impl Runner {
         let chosen = variable("G2G_LAUNCH")
             .map(|program| ("G2G_LAUNCH", program.into()))
             .or_else(|| Some(("G2G_DIR", in_checkout(variable("G2G_DIR")?))));
+        let usual = [installation::package().join("bin").join(OURS), OURS.into(), STOCK.into()];
         let program = match chosen {
-            Some((origin, program)) => match runnable(&program) {
-                Some(program) => program,
-                None => refuse!(
-                    "{origin} leads to {}, which is not a program. {BUILD_ONE}",
-                    program.display()
-                ),
-            },
-            None => {
-                let usual =
-                    [installation::package().join("bin").join(OURS), OURS.into(), STOCK.into()];
-                match usual.iter().find_map(|program| runnable(program)) {
-                    Some(program) => program,
-                    None => match fs::read_to_string(installation::package().join(LEFT_OUT)) {
-                        Ok(why) => refuse!(
-                            "{}; install pyml again with it, or set G2G_LAUNCH to a runner",
-                            why.trim()
-                        ),
-                        Err(_) => refuse!(
-                            "neither {OURS} nor {STOCK} is installed or on PATH; \
-                             set G2G_LAUNCH to a runner. {BUILD_ONE}"
-                        ),
-                    },
-                }
-            }
+            Some((origin, file)) => runnable(&file).ok_or_else(|| {
+                format!("{origin} leads to {}, which is not a program. {BUILD_ONE}", file.display())
+            })?,
+            None => usual.iter().find_map(|program| runnable(program)).ok_or_else(why_missing)?,
         };
         let is_ours = program.canonicalize().is_ok_and(|real| real.ends_with(OURS));
         Ok(Self { is_stock: !is_ours && !program.ends_with(OURS), program })
@@ -73,12 +54,23 @@ impl Runner {
 
     pub(super) fn command(&self, mut flags: Vec<OsString>, pipeline: &Pipeline) -> Command {
         flags.retain(|flag| flag != THREADS);
-        let words = spell::words(pipeline).into_iter().map(OsString::from);
-        Command::new(
-            &self.program,
-            [THREADS.into()].into_iter().chain(flags).chain(words).collect(),
-        )
+        flags.insert(0, THREADS.into());
+        flags.extend(spell::words(pipeline).into_iter().map(OsString::from));
+        Command::new(&self.program, flags)
     }
+}
+
+fn why_missing() -> String {
+    if let Ok(why) = fs::read_to_string(installation::package().join(LEFT_OUT)) {
+        return format!(
+            "{}; install pyml again with it, or set G2G_LAUNCH to a runner",
+            why.trim()
+        );
+    }
+    format!(
+        "neither {OURS} nor {STOCK} is installed or on PATH; \
+         set G2G_LAUNCH to a runner. {BUILD_ONE}"
+    )
 }
 
 fn runnable(program: &Path) -> Option<PathBuf> {
