@@ -121,17 +121,15 @@ fn node(word: &str, words: &mut VecDeque<&str>, catalogue: &Catalogue) -> Result
 }
 
 fn append(pipeline: &mut Pipeline, node: Node, is_linked: bool) {
-    match pipeline.chains.last_mut().filter(|_| is_linked) {
-        Some(chain) => match &chain[..] {
-            // `a ! mux. ! b`, where g2g ends the chain at the reference.
-            [_, .., Node::Reference { name, .. }] => {
-                let head = Node::Reference { name: name.clone(), pad: String::new() };
-                pipeline.chains.push(vec![head, node]);
-            }
-            _ => chain.push(node),
-        },
-        None => pipeline.chains.push(vec![node]),
+    let Some(chain) = pipeline.chains.last_mut().filter(|_| is_linked) else {
+        return pipeline.chains.push(vec![node]);
+    };
+    // `a ! mux. ! b`, where g2g ends the chain at the reference.
+    if let [_, .., Node::Reference { name, .. }] = &chain[..] {
+        let head = Node::Reference { name: name.clone(), pad: String::new() };
+        return pipeline.chains.push(vec![head, node]);
     }
+    chain.push(node);
 }
 
 fn is_identifier(text: &str) -> bool {

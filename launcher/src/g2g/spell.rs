@@ -3,7 +3,7 @@
 use g2g_core::{PropKind, PropValue};
 use pyml_catalogue::parse_bool;
 
-use super::pipeline::{Element, Node, Pipeline};
+use super::pipeline::{Node, Pipeline};
 
 pub(super) fn words(pipeline: &Pipeline) -> Vec<String> {
     let chains = pipeline.chains.iter().flat_map(|chain| {
@@ -14,22 +14,17 @@ pub(super) fn words(pipeline: &Pipeline) -> Vec<String> {
 }
 
 fn node(node: &Node) -> Vec<String> {
-    match node {
-        Node::Reference { name, pad } => vec![format!("{name}.{pad}")],
-        Node::Element(element) => bare_caps(element).map_or_else(
-            || {
-                let properties = element.properties.iter();
-                let properties = properties.map(|(name, text)| format!("{name}={}", value(text)));
-                [element.factory.clone()].into_iter().chain(properties).collect()
-            },
-            |caps| vec![caps.into()],
-        ),
+    let element = match node {
+        Node::Reference { name, pad } => return vec![format!("{name}.{pad}")],
+        Node::Element(element) => element,
+    };
+    // g2g removes no quoting from caps that stand alone.
+    if let Some(caps) = element.get("caps").filter(|caps| element.is_bare && value(caps) == *caps) {
+        return vec![caps.into()];
     }
-}
-
-/// g2g removes no quoting from caps that stand alone.
-fn bare_caps(element: &Element) -> Option<&str> {
-    element.get("caps").filter(|caps| element.is_bare && value(caps) == *caps)
+    let properties =
+        element.properties.iter().map(|(name, text)| format!("{name}={}", value(text)));
+    [element.factory.clone()].into_iter().chain(properties).collect()
 }
 
 fn value(text: &str) -> String {

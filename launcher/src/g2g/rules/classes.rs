@@ -2,8 +2,8 @@
 
 use pyml_catalogue::{Kind, PropertySpec, Role, Value};
 use pyml_host::Setting;
-use pyml_media::suggestion;
 
+use super::unknown_property;
 use crate::failure::{Failure, refuse, say};
 use crate::g2g::pipeline::{Element, Pipeline, displaced};
 use crate::g2g::spell;
@@ -65,11 +65,7 @@ fn check(element: &mut Element, role: Role) -> Result<(), Failure> {
             None if role == Role::Source && name == SOURCE_PROPERTY => {}
             None => {
                 let names: Vec<_> = known.iter().map(|(name, _)| name.as_str()).collect();
-                refuse!(
-                    "{factory} has no property {name:?}{}. It has: {}",
-                    suggestion(name, &names),
-                    names.join(", ")
-                );
+                return Err(unknown_property(factory, name, &names));
             }
         }
     }

@@ -1,5 +1,7 @@
 //! NVDEC's frames, which g2g cannot scale or convert while they are on the GPU.
 
+use std::collections::BTreeSet;
+
 use pyml_host::Setting;
 use pyml_media::caps::Structure;
 
@@ -31,15 +33,10 @@ pub(crate) fn keep_decoded_frames(pipeline: &mut Pipeline) -> Result<(), Failure
 }
 
 /// The elements that are given a decoder's frames in CUDA memory.
-pub(crate) fn on_device(pipeline: &Pipeline) -> Vec<Position> {
-    let decoders =
-        pipeline.places().into_iter().filter(|at| DECODERS.contains(&&*pipeline[*at].factory));
-    let mut reached: Vec<_> = decoders
-        .flat_map(|at| pipeline.reach(at, Direction::Downstream, stays_on_device))
-        .collect();
-    reached.sort_unstable();
-    reached.dedup();
-    reached
+pub(crate) fn on_device(pipeline: &Pipeline) -> BTreeSet<Position> {
+    let is_decoder = |at: &Position| DECODERS.contains(&&*pipeline[*at].factory);
+    let decoders = pipeline.places().into_iter().filter(is_decoder);
+    decoders.flat_map(|at| pipeline.reach(at, Direction::Downstream, stays_on_device)).collect()
 }
 
 fn stays_on_device(element: &Element) -> bool {

@@ -27,31 +27,9 @@ const TAKE_BYTES: [&str; 8] = [
 /// Extensions from which g2g gives caps that a class may ask for. Other files reach it as bytes.
 const TYPED_FOR_CLASSES: [&str; 8] = ["txt", "text", "srt", "vtt", "jpg", "jpeg", "png", "webp"];
 
-struct Parser {
-    media: &'static str,
-    factory: &'static str,
-    /// Each caps field, and the property that takes its value.
-    fields: &'static [(&'static str, &'static str)],
-}
-
-/// What cuts bytes into the frames that a caps filter says they are.
-const PARSERS: [Parser; 2] = [
-    Parser {
-        media: RAW_VIDEO,
-        factory: "rawvideoparse",
-        fields: &[
-            ("format", "format"),
-            ("width", "width"),
-            ("height", "height"),
-            ("framerate", "framerate"),
-        ],
-    },
-    Parser {
-        media: RAW_AUDIO,
-        factory: "rawaudioparse",
-        fields: &[("format", "pcm-format"), ("rate", "sample-rate"), ("channels", "num-channels")],
-    },
-];
+const VIDEO_FIELDS: [&str; 4] = ["format", "width", "height", "framerate"];
+const AUDIO_FIELDS: [&str; 3] = ["format", "rate", "channels"];
+const AUDIO_PROPERTIES: [&str; 3] = ["pcm-format", "sample-rate", "num-channels"];
 
 pub(crate) fn declare_content(pipeline: &mut Pipeline) -> Result<(), Failure> {
     for place in pipeline.places().into_iter().rev() {
@@ -97,11 +75,15 @@ fn wanted(element: &Element) -> Option<Structure> {
     element.filtered().or(text)
 }
 
+/// What cuts bytes into the frames that a caps filter says they are.
 fn parser(caps: &Structure) -> Option<Element> {
-    let parser = PARSERS.iter().find(|parser| parser.media == caps.name)?;
-    let properties = parser
-        .fields
-        .iter()
-        .filter_map(|(field, property)| Some(((*property).into(), caps.get(field)?.into())));
-    Some(Element { properties: properties.collect(), ..Element::new(parser.factory) })
+    // The caps fields, and the property that takes the value of each.
+    let (factory, fields, properties): (_, &[_], &[_]) = match &*caps.name {
+        RAW_VIDEO => ("rawvideoparse", &VIDEO_FIELDS, &VIDEO_FIELDS),
+        RAW_AUDIO => ("rawaudioparse", &AUDIO_FIELDS, &AUDIO_PROPERTIES),
+        _ => return None,
+    };
+    let given = fields.iter().zip(properties);
+    let given = given.filter_map(|(field, name)| Some(((*name).into(), caps.get(field)?.into())));
+    Some(Element { properties: given.collect(), ..Element::new(factory) })
 }

@@ -34,3 +34,8 @@ pub(super) const RULES: [RewriteRule; 14] = [
     metadata::warn_of_losses,
     links::separate_false_files,
 ];
+
+fn unknown_property(factory: &str, name: &str, known: &[&str]) -> Failure {
+    let hint = pyml_media::suggestion(name, known);
+    format!("{factory} has no property {name:?}{hint}. It has: {}", known.join(", ")).into()
+}

@@ -1,8 +1,7 @@
 //! The properties of a queue, which on g2g is a link that ignores any that it does not know.
 
-use pyml_media::suggestion;
-
-use crate::failure::{Failure, refuse};
+use super::unknown_property;
+use crate::failure::Failure;
 use crate::g2g::pipeline::Pipeline;
 
 /// Those that can be set on GStreamer's `queue`.
@@ -24,11 +23,7 @@ pub(crate) fn check_properties(pipeline: &mut Pipeline) -> Result<(), Failure> {
     for queue in pipeline.elements_mut().filter(|element| element.factory == "queue") {
         let mut names = queue.properties.iter().map(|(name, _)| name.as_str());
         if let Some(name) = names.find(|name| !PROPERTIES.contains(name)) {
-            refuse!(
-                "queue has no property {name:?}{}. It has: {}",
-                suggestion(name, &PROPERTIES),
-                PROPERTIES.join(", ")
-            );
+            return Err(unknown_property("queue", name, &PROPERTIES));
         }
     }
     Ok(())
