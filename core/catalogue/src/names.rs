@@ -1,13 +1,18 @@
 //! Gives each name to one element.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry as MapEntry;
 use std::sync::Arc;
 
 use crate::search::Search;
-use crate::{Entry, Problem};
+use crate::{Entry, Problem, Role};
 
-const GENERIC_HOSTS: [&str; 4] = ["pyelement", "pysink", "pysrc", "pyaggregator"];
+/// The elements that host any class of a role.
+pub const GENERIC_HOSTS: [(&str, Role); 4] = [
+    ("pyelement", Role::Transform),
+    ("pysink", Role::Sink),
+    ("pysrc", Role::Source),
+    ("pyaggregator", Role::Aggregator),
+];
 
 /// What the names of ModelPipe's elements start with, and those of gst-python-ml's.
 pub const MODELPIPE_PREFIXES: [&str; 2] = ["mp_", "pyml_"];
@@ -28,22 +33,16 @@ pub(super) fn assign(declared: &[Entry], search: &mut Search) -> Vec<Arc<Entry>>
     let mut named = BTreeMap::<String, Entry>::new();
     for entry in declared {
         let (name, class) = (&entry.name, &entry.description.class.name);
-        let objection = match named.entry(name.clone()) {
-            _ if !is_valid(name) => {
-                "a name has only letters, digits, _ and -, and no - at its start".into()
-            }
-            _ if GENERIC_HOSTS.contains(&name.as_str()) => {
-                "that is one of pyml's own elements".into()
-            }
-            MapEntry::Occupied(place) if place.get() == entry => continue,
-            MapEntry::Occupied(place) => {
-                let Entry { description, file, .. } = place.get();
-                format!("{} in {} has that name", description.class.name, file.display())
-            }
-            MapEntry::Vacant(place) => {
-                place.insert(entry.clone());
+        let objection = if !is_valid(name) {
+            "a name has only letters, digits, _ and -, and no - at its start".into()
+        } else if GENERIC_HOSTS.iter().any(|(host, _)| host == name) {
+            "that is one of pyml's own elements".into()
+        } else {
+            let first = named.entry(name.clone()).or_insert_with(|| entry.clone());
+            if first == entry {
                 continue;
             }
+            format!("{} in {} has that name", first.description.class.name, first.file.display())
         };
         let message = format!("{class} cannot be the element {name:?}: {objection}");
         search.problems.push(Problem::new(&entry.file, message));

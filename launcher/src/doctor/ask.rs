@@ -11,8 +11,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// What the program printed, or else why it failed.
 pub(super) fn ask(command: &mut Command) -> Result<String, String> {
-    run(command)
-        .unwrap_or_else(|cause| Err(format!("{}: {cause}", command.get_program().display())))
+    run(command).map_err(|cause| format!("{}: {cause}", command.get_program().display()))?
 }
 
 fn run(command: &mut Command) -> io::Result<Result<String, String>> {

@@ -43,18 +43,12 @@ pub(super) fn check(report: &mut Report, scratch: &Path) {
         return report.fault(BACKEND, what, INSTALL);
     };
     report.note(plugin.to_string_lossy());
-    match remembered {
-        Ok(remembered) if remembered == current => {}
-        Ok(_) => report.fault(
-            Scope::Few,
-            "the registry is stale: its elements are not those that pyml has now",
-            forget(),
-        ),
-        Err(_) => report.fault(
-            BACKEND,
-            "the registry is stale: it lacks the plugin, which loads",
-            forget(),
-        ),
+    if remembered.as_ref() != Ok(&current) {
+        let (scope, symptom) = match remembered {
+            Ok(_) => (Scope::Few, "its elements are not those that pyml has now"),
+            Err(_) => (BACKEND, "it lacks the plugin, which loads"),
+        };
+        report.fault(scope, format!("the registry is stale: {symptom}"), forget());
     }
 
     let plain = anew(process::Command::new(INSPECT).args(DESCRIBE)).unwrap_or_default();

@@ -17,18 +17,18 @@ pub(super) enum Scope {
 
 #[derive(Default)]
 pub(crate) struct Report {
-    /// Each is a subject, which may be empty, and a text.
-    rows: Vec<(&'static str, String)>,
+    text: String,
     faults: Vec<Scope>,
 }
 
 impl Report {
-    pub(super) fn found(&mut self, subject: &'static str, text: impl Into<String>) {
-        self.rows.push((subject, text.into()));
+    pub(super) fn found(&mut self, subject: &str, text: impl AsRef<str>) {
+        let indented = text.as_ref().replace('\n', &format!("\n{:MARGIN$}", ""));
+        self.text += &format!("{subject:MARGIN$}{indented}\n");
     }
 
     /// More about the latest subject.
-    pub(super) fn note(&mut self, text: impl Into<String>) {
+    pub(super) fn note(&mut self, text: impl AsRef<str>) {
         self.found("", text);
     }
 
@@ -45,10 +45,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (subject, text) in &self.rows {
-            let indented = text.replace('\n', &format!("\n{:MARGIN$}", ""));
-            writeln!(f, "{subject:MARGIN$}{indented}")?;
-        }
+        f.write_str(&self.text)?;
         f.write_str(match (self.can_run(Backend::Gst), self.can_run(Backend::G2g)) {
             (true, true) => "\nPipelines run on GStreamer and on g2g.",
             (true, false) => "\nPipelines run on GStreamer, but not on g2g.",

@@ -3,18 +3,11 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use pyml_catalogue::{Entry, PropertySpec, Role};
+use pyml_catalogue::{Entry, GENERIC_HOSTS, PropertySpec, Role};
 use pyml_host::{Contract, Setting};
 use pyml_media::caps::{self, RAW_VIDEO, Structure};
 
 const FILTER: &str = "capsfilter";
-
-const GENERIC_HOSTS: [(&str, Role); 4] = [
-    ("pyelement", Role::Transform),
-    ("pysink", Role::Sink),
-    ("pysrc", Role::Source),
-    ("pyaggregator", Role::Aggregator),
-];
 
 /// Chains of nodes. Each node is linked to the next in its chain.
 #[derive(Default)]
