@@ -1,6 +1,5 @@
 //! A Python process that exchanges lines of JSON, under a time limit.
 
-use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::fd::OwnedFd;
@@ -25,28 +24,8 @@ const RUNNER: &str = include_str!("child.py");
 /// How often to look whether a silent child has died.
 const POLL: Duration = Duration::from_millis(20);
 
-/// Why a child process did not reply.
-pub(crate) enum ChildError {
-    Hung(Duration),
-    Ended(String),
-}
-
-impl fmt::Display for ChildError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Hung(limit) => write!(f, "Python did not finish within {limit:?}"),
-            Self::Ended(cause) => f.write_str(cause),
-        }
-    }
-}
-
-impl From<io::Error> for ChildError {
-    fn from(cause: io::Error) -> Self {
-        Self::Ended(format!("cannot run Python: {cause}"))
-    }
-}
-
 /// Dropping it ends the process, and those that it started.
+/// The error for one that hangs is of the kind `TimedOut`.
 pub(crate) struct Child {
     process: process::Child,
     /// A socket in the place of stdin, so that printing cannot disturb it.
@@ -61,7 +40,11 @@ impl Child {
         environment: &Environment,
         python: &Path,
         script: &str,
-    ) -> Result<Self, ChildError> {
+    ) -> io::Result<Self> {
+        Self::spawn(environment, python, script).map_err(cannot_run)
+    }
+
+    fn spawn(environment: &Environment, python: &Path, script: &str) -> io::Result<Self> {
         let limit = environment.time_limit;
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(POLL))?;
@@ -82,24 +65,19 @@ impl Child {
             })
             .process_group(0)
             .spawn()?;
-        Ok(Self {
-            process,
-            channel: BufReader::new(ours),
-            stderr,
-            limit,
-            deadline: Instant::now() + limit,
-        })
+        let deadline = Instant::now() + limit;
+        Ok(Self { process, channel: BufReader::new(ours), stderr, limit, deadline })
     }
 
     /// Sends a request, and gives the child the whole time limit again.
-    pub(crate) fn send(&mut self, request: &impl Serialize) -> Result<(), ChildError> {
-        let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
+    pub(crate) fn send(&mut self, request: &impl Serialize) -> io::Result<()> {
+        let mut line = serde_json::to_vec(request).map_err(cannot_run)?;
         line.push(b'\n');
         self.deadline = Instant::now() + self.limit;
         self.channel.get_ref().write_all(&line).map_err(|_| self.exit_error())
     }
 
-    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> Result<T, ChildError> {
+    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         let mut line = Vec::new();
         while Instant::now() < self.deadline {
             // Asked first, so that what it wrote before it died is still read.
@@ -107,28 +85,35 @@ impl Child {
             match self.channel.read_until(b'\n', &mut line) {
                 Ok(_) if line.ends_with(b"\n") => {
                     return serde_json::from_slice(&line).map_err(|cause| {
-                        ChildError::Ended(format!("Python's answer cannot be read: {cause}"))
+                        io::Error::other(format!("Python's answer cannot be read: {cause}"))
                     });
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock && is_alive => {}
                 _ => return Err(self.exit_error()),
             }
         }
-        Err(ChildError::Hung(self.limit))
+        Err(self.timeout_error())
+    }
+
+    fn timeout_error(&self) -> io::Error {
+        io::Error::new(
+            ErrorKind::TimedOut,
+            format!("Python did not finish within {:?}", self.limit),
+        )
     }
 
     /// How the process ended, once its channel has closed.
-    fn exit_error(&mut self) -> ChildError {
+    fn exit_error(&mut self) -> io::Error {
         while matches!(self.process.try_wait(), Ok(None)) {
             if Instant::now() >= self.deadline {
-                return ChildError::Hung(self.limit);
+                return self.timeout_error();
             }
             std::thread::sleep(POLL);
         }
         let status = self.process.wait().map(|status| format!(" ({status})"));
         let said = self.last_stderr_line().map(|line| format!(": {line}"));
         let (status, said) = (status.unwrap_or_default(), said.unwrap_or_default());
-        ChildError::Ended(format!("Python ended{status}{said}"))
+        io::Error::other(format!("Python ended{status}{said}"))
     }
 
     /// The last line of its stderr.
@@ -138,6 +123,10 @@ impl Child {
         let length = file.read_at(&mut tail, start).ok()?;
         Some(String::from_utf8_lossy(&tail[..length]).trim().lines().last()?.into())
     }
+}
+
+fn cannot_run(cause: impl std::error::Error) -> io::Error {
+    io::Error::other(format!("cannot run Python: {cause}"))
 }
 
 impl Drop for Child {

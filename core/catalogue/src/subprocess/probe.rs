@@ -2,11 +2,12 @@
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::child::{Child, ChildError};
+use super::child::Child;
 use super::site::Site;
 use crate::cache::{CacheFile, fingerprint};
 use crate::search::Search;
@@ -35,7 +36,7 @@ enum ImportResult {
 }
 
 /// What importing one file showed.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct ImportedFile {
     /// A fingerprint of the interpreter, its packages and the runtime.
     context: u64,
@@ -118,7 +119,7 @@ impl<'a> Prober<'a> {
         let (mut has_changed, mut last_home) = (false, None);
         for (file, requests) in by_file {
             // A process for each folder, since two may use one name for different modules.
-            let home = Some(search.home_of(file).cloned());
+            let home = search.home_of(file).cloned();
             if home != last_home {
                 (self.child, last_home) = (None, home);
             }
@@ -131,22 +132,19 @@ impl<'a> Prober<'a> {
                     && ancestor_files.iter().all(|file| imported.stamps.has(file))
                     && imported.stamps.are_current()
             });
-            let known = known.map(|imported| &imported.classes);
-            if !known.is_some_and(|known| requests.iter().all(|r| known.contains_key(&r.class))) {
-                let mut classes = known.cloned().unwrap_or_default();
-                let mut stamps = known.map(|_| self.files[file].stamps.clone()).unwrap_or_default();
-                ancestor_files.iter().for_each(|file| stamps.add(file));
-                self.import(&requests, &mut classes, &mut stamps).map_err(|failure| {
+            let mut imported = ImportedFile { context, ..known.cloned().unwrap_or_default() };
+            if requests.iter().any(|request| !imported.classes.contains_key(&request.class)) {
+                ancestor_files.iter().for_each(|file| imported.stamps.add(file));
+                self.import(&requests, &mut imported).map_err(|failure| {
                     Problem::new(&self.site.executable, format!("cannot import pyml: {failure}"))
                 })?;
                 let raised =
-                    classes.values().any(|outcome| matches!(outcome, ImportResult::Raised(_)));
-                let importable = raised.then(|| *importable);
-                self.files
-                    .insert(file.clone(), ImportedFile { context, importable, stamps, classes });
+                    imported.classes.values().any(|it| matches!(it, ImportResult::Raised(_)));
+                imported.importable = raised.then(|| *importable);
                 has_changed = true;
             }
-            search.stamps.merge(&self.files[file].stamps);
+            search.stamps.merge(&imported.stamps);
+            self.files.insert(file.clone(), imported);
             self.current.insert(file.clone());
         }
         self.child = None;
@@ -158,37 +156,31 @@ impl<'a> Prober<'a> {
     }
 
     /// Describes the classes of one module. A crash or hang fails the rest of them.
-    fn import(
-        &mut self,
-        requests: &[&ImportRequest],
-        classes: &mut BTreeMap<String, ImportResult>,
-        stamps: &mut Stamps,
-    ) -> Result<(), ChildError> {
-        let mut crash = None;
+    fn import(&mut self, requests: &[&ImportRequest], file: &mut ImportedFile) -> io::Result<()> {
         for request in requests {
-            while !classes.contains_key(&request.class) {
-                if let Some(cause) = &crash {
-                    classes
-                        .insert(request.class.clone(), ImportResult::Crashed(String::clone(cause)));
-                    break;
-                }
+            while !file.classes.contains_key(&request.class) {
                 let is_used = self.child.is_some();
                 let mut child = self.child.take().map_or_else(|| self.start(), Ok)?;
-                match describe(&mut child, request, stamps) {
+                match describe(&mut child, request, &mut file.stamps) {
                     Ok(outcome) => {
-                        classes.insert(request.class.clone(), outcome);
+                        file.classes.insert(request.class.clone(), outcome);
                         self.child = Some(child);
                     }
                     // An earlier module may be to blame, so try in a new process.
-                    Err(ChildError::Ended(_)) if is_used => {}
-                    Err(failure) => crash = Some(failure.to_string()),
+                    Err(failure) if is_used && failure.kind() != io::ErrorKind::TimedOut => {}
+                    Err(failure) => {
+                        let crashed = ImportResult::Crashed(failure.to_string());
+                        for request in requests {
+                            file.classes.entry(request.class.clone()).or_insert(crashed.clone());
+                        }
+                    }
                 }
             }
         }
         Ok(())
     }
 
-    fn start(&self) -> Result<Child, ChildError> {
+    fn start(&self) -> io::Result<Child> {
         let mut child = Child::start(self.environment, &self.site.executable, SCRIPT)?;
         child.send(&(crate::installation::stand_ins(self.package), &self.folders))?;
         child.receive::<ProbeMessage>()?;
@@ -200,7 +192,7 @@ fn describe(
     child: &mut Child,
     request: &ImportRequest,
     stamps: &mut Stamps,
-) -> Result<ImportResult, ChildError> {
+) -> io::Result<ImportResult> {
     child.send(&(&request.module, &request.file, &request.class))?;
     loop {
         match child.receive()? {
@@ -208,12 +200,10 @@ fn describe(
             ProbeMessage::Reads(file) => stamps.add(&file),
             ProbeMessage::Raised(cause) => return Ok(ImportResult::Raised(cause)),
             ProbeMessage::Described(json) => {
-                return Ok(serde_json::from_str(&json).map_or_else(
-                    |cause| {
-                        ImportResult::Raised(format!("its description cannot be read: {cause}"))
-                    },
-                    ImportResult::Described,
-                ));
+                return Ok(match serde_json::from_str(&json) {
+                    Ok(description) => ImportResult::Described(description),
+                    Err(e) => ImportResult::Raised(format!("its description cannot be read: {e}")),
+                });
             }
         }
     }
