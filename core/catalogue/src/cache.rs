@@ -38,21 +38,19 @@ impl CacheFile {
     }
 
     pub(super) fn store(&self, value: &impl Serialize) {
-        if let Some((path, folder)) = self.0.as_ref().and_then(|path| Some((path, path.parent()?)))
-        {
-            // Failing to write only makes the next scan slower.
-            let _ = replace(path, folder, value).and_then(|()| remove_expired(folder));
-        }
+        // Failing to write only makes the next scan slower.
+        let _ = self.0.as_ref().map(|path| replace(path, value));
     }
 }
 
 /// Writes through a rename, so that a reader sees a whole file, old or new.
-fn replace(path: &Path, folder: &Path, value: &impl Serialize) -> io::Result<()> {
+fn replace(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let folder = path.parent().expect("the file is in the cache's folder");
     fs::create_dir_all(folder)?;
     let mut file = NamedTempFile::new_in(folder)?;
     file.write_all(&serde_json::to_vec(value)?)?;
     file.persist(path)?;
-    Ok(())
+    remove_expired(folder)
 }
 
 fn remove_expired(folder: &Path) -> io::Result<()> {

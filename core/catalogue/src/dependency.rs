@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Environment;
 use crate::search::Search;
+use crate::stamp::list;
 use crate::subprocess::site::Site;
 
 /// A second, and time for the scan that read the file.
@@ -35,14 +36,14 @@ impl Dependency {
         match self {
             Self::Path(path) => path.is_file() && is_fresh(path),
             Self::PythonFiles(folder) => {
-                let mut paths =
-                    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-                paths.any(|path| {
-                    path.extension().is_some_and(|extension| extension == "py") && is_fresh(&path)
-                })
+                list(folder).iter().any(|it| is_python(it) && is_fresh(it))
             }
         }
     }
+}
+
+fn is_python(path: &Path) -> bool {
+    path.extension() == Some("py".as_ref())
 }
 
 /// Every GStreamer program looks at these as it starts, so an installed
@@ -56,8 +57,7 @@ pub(super) fn for_scan(search: &Search, site: &Site) -> BTreeSet<Dependency> {
             .any(|folder| is_site(folder) && site.path.iter().any(|p| p == folder))
     };
     let is_listed = |path: &Path| {
-        path.extension().is_some_and(|extension| extension == "py")
-            && path.parent().is_some_and(|folder| search.listed.contains(folder))
+        is_python(path) && path.parent().is_some_and(|folder| search.listed.contains(folder))
     };
     let paths = search.stamps.paths().chain(site.stamps.paths());
     let paths = paths.filter(|path| !is_installed(path) && !is_listed(path));

@@ -46,11 +46,7 @@ pub fn file_of(function: *const ()) -> Option<PathBuf> {
 
 /// The runtime libraries in a `pyml` package, each for another kind of Python.
 pub fn runtime_files(package: &Path) -> Vec<PathBuf> {
-    let entries = package.read_dir().into_iter().flatten().flatten();
-    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-    files.retain(|file| runtime_abi(file).is_some());
-    files.sort();
-    files
+    crate::stamp::list(package).into_iter().filter(|file| runtime_abi(file).is_some()).collect()
 }
 
 /// What a runtime library was built for, such as `abi3` or `cpython-314t-x86_64-linux-gnu`.

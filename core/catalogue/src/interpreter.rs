@@ -1,7 +1,7 @@
 //! Which Python to use, for a process that is not Python already.
 
 use std::env;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -42,27 +42,20 @@ impl Interpreter {
     /// Chooses without starting anything. `package` is the folder of the
     /// installed `pyml` package.
     pub fn choose(package: &Path) -> Result<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let inside = |prefix: &Path| prefix.join("bin/python").into_os_string();
+        let variable = |name| env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+        let python = |prefix: PathBuf| prefix.join("bin/python");
         // A venv holds the package at lib/pythonX.Y/site-packages/pyml.
-        let own_venv = package.ancestors().nth(4);
+        let own_venv = package.ancestors().nth(4).filter(|venv| venv.join("pyvenv.cfg").is_file());
+        let candidates = [
+            (variable("PYML_PYTHON"), "PYML_PYTHON"),
+            (own_venv.map(PathBuf::from).map(python), "the venv that pyml is installed in"),
+            (variable("VIRTUAL_ENV").map(python), "VIRTUAL_ENV"),
+            (variable("CONDA_PREFIX").map(python).filter(|file| file.exists()), "CONDA_PREFIX"),
+        ];
+        let chosen = candidates.into_iter().find_map(|(name, origin)| Some((name?, origin)));
+        let (name, origin) = chosen.unwrap_or(("python3".into(), "PATH"));
 
-        let (name, origin) = if let Some(name) = variable("PYML_PYTHON") {
-            (name, "PYML_PYTHON")
-        } else if let Some(venv) = own_venv.filter(|venv| venv.join("pyvenv.cfg").is_file()) {
-            (inside(venv), "the venv that pyml is installed in")
-        } else if let Some(venv) = variable("VIRTUAL_ENV") {
-            (inside(venv.as_ref()), "VIRTUAL_ENV")
-        } else if let Some(python) = variable("CONDA_PREFIX")
-            .map(|prefix| inside(prefix.as_ref()))
-            .filter(|python| Path::new(python).exists())
-        {
-            (python, "CONDA_PREFIX")
-        } else {
-            (OsString::from("python3"), "PATH")
-        };
-
-        match locate(&name) {
+        match locate(name.as_os_str()) {
             Some(executable) => Ok(Self { executable, origin }),
             None => Err(error!(
                 Interpreter,

@@ -46,7 +46,43 @@ impl Catalogue {
         if environment.variable(child::MARK).is_some() {
             return Self::default();
         }
-        scan(environment, interpreter, package)
+        let named: Vec<_> =
+            named_folders(environment).into_iter().map(|folder| folder.path).collect();
+        let cache_file = CacheFile::new(environment, "elements", (named, package));
+        let last: CachedScan = cache_file.load().unwrap_or_default();
+
+        let (site, failure) = match Site::of(environment, interpreter) {
+            Ok(site) => (site, None),
+            Err(problem) => (Site::default(), Some(problem)),
+        };
+        let search = Search::new(environment, &site);
+        let context = fingerprint((
+            &site,
+            &search.folders,
+            &failure.as_ref().map(Problem::to_string),
+            runtime_fingerprint(package),
+        ));
+        if last.context == Some(context) && last.stamps.are_current() {
+            return last.catalogue;
+        }
+
+        let scan = Scan { environment, site: &site, package, last: &last, failure };
+        let outcome = thread::scope(|scope| {
+            let builder = thread::Builder::new().name("pyml-scan".into()).stack_size(STACK_SIZE);
+            let thread = builder.spawn_scoped(scope, || scan.run(search, context));
+            thread.map_err(|cause| cause.to_string())?.join().map_err(|_| "it panicked".to_owned())
+        });
+        match outcome {
+            Ok(record) => {
+                cache_file.store(&record);
+                record.catalogue
+            }
+            Err(cause) => {
+                let mut catalogue = last.catalogue;
+                catalogue.problems.push(Problem::new(package, format!("the scan failed: {cause}")));
+                catalogue
+            }
+        }
     }
 
     /// The element called `name`.
@@ -79,45 +115,6 @@ struct CachedScan {
     /// The elements as their files name them, clashes included.
     declared: Vec<Entry>,
     catalogue: Catalogue,
-}
-
-fn scan(environment: &Environment, interpreter: &Result<Interpreter>, package: &Path) -> Catalogue {
-    let named: Vec<_> = named_folders(environment).into_iter().map(|folder| folder.path).collect();
-    let cache_file = CacheFile::new(environment, "elements", (named, package));
-    let last: CachedScan = cache_file.load().unwrap_or_default();
-
-    let (site, failure) = match Site::of(environment, interpreter) {
-        Ok(site) => (site, None),
-        Err(problem) => (Site::default(), Some(problem)),
-    };
-    let search = Search::new(environment, &site);
-    let context = fingerprint((
-        &site,
-        &search.folders,
-        &failure.as_ref().map(Problem::to_string),
-        runtime_fingerprint(package),
-    ));
-    if last.context == Some(context) && last.stamps.are_current() {
-        return last.catalogue;
-    }
-
-    let scan = Scan { environment, site: &site, package, last: &last, failure };
-    let outcome = thread::scope(|scope| {
-        let builder = thread::Builder::new().name("pyml-scan".into()).stack_size(STACK_SIZE);
-        let thread = builder.spawn_scoped(scope, || scan.run(search, context));
-        thread.map_err(|cause| cause.to_string())?.join().map_err(|_| "it panicked".to_owned())
-    });
-    match outcome {
-        Ok(record) => {
-            cache_file.store(&record);
-            record.catalogue
-        }
-        Err(cause) => {
-            let mut catalogue = last.catalogue;
-            catalogue.problems.push(Problem::new(package, format!("the scan failed: {cause}")));
-            catalogue
-        }
-    }
 }
 
 struct Scan<'a> {
@@ -159,13 +156,8 @@ impl Scan<'_> {
         let mut watched = dependency::for_scan(&search, self.site);
         if let Some(failure) = &self.failure {
             // Without an interpreter, there is no telling what is installed.
-            declared.extend(
-                self.last
-                    .declared
-                    .iter()
-                    .filter(|entry| search.home_of(&entry.file).is_none())
-                    .cloned(),
-            );
+            let is_installed = |entry: &&Entry| search.home_of(&entry.file).is_none();
+            declared.extend(self.last.declared.iter().filter(is_installed).cloned());
             watched.extend(self.last.catalogue.watched.iter().cloned());
             watched.extend(dependency::for_repair(self.environment, &failure.file));
         }

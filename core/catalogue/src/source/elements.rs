@@ -50,8 +50,9 @@ impl<'a> SourceReader<'a, '_> {
         if !had_elements && parse::read(file).is_ok_and(declares_none) {
             return Vec::new();
         }
-        let unreadable = || vec![Err(Unreadable { file: file.into(), class: None })];
-        let Some(module) = self.module(file) else { return unreadable() };
+        let unreadable =
+            |class: Option<&str>| Unreadable { file: file.into(), class: class.map(Into::into) };
+        let Some(module) = self.module(file) else { return vec![Err(unreadable(None))] };
         let constants = module.iter().filter_map(|(_, class)| match &class.definition {
             Definition::Class(body) => {
                 Some(Declaration::Constant { class, name: body.get(ELEMENT)? })
@@ -74,16 +75,12 @@ impl<'a> SourceReader<'a, '_> {
         let mut found = Vec::new();
         for declaration in declarations {
             let draft = self.draft(&module, declaration);
-            found.extend(
-                draft
-                    .map_err(|class| Unreadable { file: file.into(), class: Some(class.into()) })
-                    .transpose(),
-            );
+            found.extend(draft.map_err(|class| unreadable(Some(class))).transpose());
             if let Err(cause) = SOURCE_STEPS.check(self.steps) {
                 // Some were cut short, and other files may share them.
                 self.mros.clear();
                 self.report(file, parse::unsearched(cause));
-                return unreadable();
+                return vec![Err(unreadable(None))];
             }
         }
         found
