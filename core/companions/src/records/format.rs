@@ -42,60 +42,38 @@ pub fn of_detection(detection: &Detection) -> impl Serialize {
 
 /// The record of a buffer of text.
 pub fn of_text(pts: Option<u64>, text: &str) -> String {
-    let mut record = Object::at(pts, text.len());
-    record.add(TEXT, &text);
-    record.close()
+    record(pts, vec![member(TEXT, &text)])
 }
 
 /// The record of any other buffer. Masks, and blobs that are not JSON, are left out.
 pub fn of_analytics(pts: Option<u64>, analytics: &Analytics) -> String {
     let Analytics { detections, classifications, blobs, .. } = analytics;
-    let mut record = Object::at(pts, 128 * detections.len());
-    record.add(DETECTIONS, &detections.iter().map(of_detection).collect::<Vec<_>>());
+    let found: Vec<_> = detections.iter().map(of_detection).collect();
+    let mut members = vec![member(DETECTIONS, &found)];
     if !classifications.is_empty() {
         let classes = classifications.iter();
         let classes = classes.map(|class| Class { label: &class.label, score: score(class.score) });
-        record.add(CLASSIFICATIONS, &classes.collect::<Vec<_>>());
+        members.push(member(CLASSIFICATIONS, &classes.collect::<Vec<_>>()));
     }
     for (name, blob) in blobs {
         let Some(value) = json::of_blob(blob) else { continue };
         let is_taken = [PTS, DETECTIONS].contains(&name.as_str())
             || (name == CLASSIFICATIONS && !classifications.is_empty());
-        record.key(&[if is_taken { ESCAPE } else { "" }, name].concat());
-        record.0.extend(value.as_bytes());
+        let key = [if is_taken { ESCAPE } else { "" }, name].concat();
+        members.push(format!("{}:{value}", to_json(&key)));
     }
-    record.close()
+    record(pts, members)
 }
 
-/// A JSON object so far.
-struct Object(Vec<u8>);
+fn record(pts: Option<u64>, mut members: Vec<String>) -> String {
+    members.splice(..0, pts.map(|pts| member(PTS, &(pts as f64 / SECOND))));
+    format!("{{{}}}", members.join(","))
+}
 
-impl Object {
-    fn at(pts: Option<u64>, room: usize) -> Self {
-        let mut object = Self(Vec::with_capacity(room + 64));
-        if let Some(pts) = pts {
-            object.add(PTS, &(pts as f64 / SECOND));
-        }
-        object
-    }
+fn member(key: &str, value: &impl Serialize) -> String {
+    format!("\"{key}\":{}", to_json(value))
+}
 
-    fn key(&mut self, key: &str) {
-        self.0.push(if self.0.is_empty() { b'{' } else { b',' });
-        self.value(&key);
-        self.0.push(b':');
-    }
-
-    fn value(&mut self, value: &impl Serialize) {
-        serde_json::to_writer(&mut self.0, value).expect("memory takes any of these values");
-    }
-
-    fn add(&mut self, key: &str, value: &impl Serialize) {
-        self.key(key);
-        self.value(value);
-    }
-
-    fn close(mut self) -> String {
-        self.0.push(b'}');
-        String::from_utf8(self.0).expect("it was made of text")
-    }
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("JSON can hold any of these values")
 }
