@@ -94,8 +94,8 @@ macro_rules! delegate {
     (&self: $(fn $name:ident() -> $result:ty;)*) => {
         $(fn $name(&self) -> $result { self.inner.$name() })*
     };
-    (&mut self: $(fn $name:ident($type:ty) -> $result:ty;)*) => {
-        $(fn $name(&mut self, argument: $type) -> $result { self.inner.$name(argument) })*
+    (&mut self: $(fn $name:ident($($argument:ident: $type:ty)?) -> $result:ty;)*) => {
+        $(fn $name(&mut self $(, $argument: $type)?) -> $result { self.inner.$name($($argument)?) })*
     };
 }
 
@@ -124,14 +124,6 @@ impl DynSourceLoop for Interruptible {
         })
     }
 
-    fn intercept_caps(&mut self) -> BoxFuture<'_, Result<Caps, G2gError>> {
-        self.inner.intercept_caps()
-    }
-
-    fn produced_caps(&mut self) -> BoxFuture<'_, Result<CapsSet, G2gError>> {
-        self.inner.produced_caps()
-    }
-
     delegate! { &self:
         fn latency() -> LatencyReport;
         fn output_memory() -> MemoryDomainKind;
@@ -145,18 +137,17 @@ impl DynSourceLoop for Interruptible {
         fn seek_format() -> Option<SeekFormat>;
     }
 
-    fn probe_output_caps(&mut self) -> Result<Option<Caps>, G2gError> {
-        self.inner.probe_output_caps()
-    }
-
     delegate! { &mut self:
-        fn configure_pipeline(&Caps) -> Result<ConfigureOutcome, G2gError>;
-        fn reconfigure(Reconfigure) -> Result<Caps, G2gError>;
-        fn configure_allocation(&AllocationParams) -> ();
-        fn set_clock_sync(ClockSync) -> ();
-        fn set_instance_name(String) -> ();
-        fn set_log_category(String) -> ();
-        fn set_bus(BusHandle) -> ();
-        fn set_seek(SeekController) -> ();
+        fn intercept_caps() -> BoxFuture<'_, Result<Caps, G2gError>>;
+        fn produced_caps() -> BoxFuture<'_, Result<CapsSet, G2gError>>;
+        fn probe_output_caps() -> Result<Option<Caps>, G2gError>;
+        fn configure_pipeline(caps: &Caps) -> Result<ConfigureOutcome, G2gError>;
+        fn reconfigure(request: Reconfigure) -> Result<Caps, G2gError>;
+        fn configure_allocation(params: &AllocationParams) -> ();
+        fn set_clock_sync(sync: ClockSync) -> ();
+        fn set_instance_name(name: String) -> ();
+        fn set_log_category(category: String) -> ();
+        fn set_bus(bus: BusHandle) -> ();
+        fn set_seek(seek: SeekController) -> ();
     }
 }
