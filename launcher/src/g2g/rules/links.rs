@@ -14,11 +14,15 @@ pub(crate) enum Direction {
 }
 
 impl Pipeline {
+    /// The first element that is given each name.
+    fn names(&self) -> HashMap<&str, Position> {
+        let places = self.places().into_iter().rev();
+        places.filter_map(|place| Some((self[place].get("name")?, place))).collect()
+    }
+
     /// The elements that are linked to each one.
     fn links(&self, direction: Direction) -> HashMap<Position, Vec<Position>> {
-        let places = self.places().into_iter().rev();
-        let names: HashMap<_, _> =
-            places.filter_map(|place| Some((self[place].get("name")?, place))).collect();
+        let names = self.names();
         let resolve = |(chain, index): Position| match &self.chains[chain][index] {
             Node::Element(_) => Some((chain, index)),
             Node::Reference { name, .. } => names.get(name.as_str()).copied(),
@@ -57,10 +61,6 @@ impl Pipeline {
         }
         found
     }
-
-    fn named(&self, name: &str) -> Option<Position> {
-        self.places().into_iter().find(|place| self[*place].get("name") == Some(name))
-    }
 }
 
 /// Whether an element passes its input through unchanged.
@@ -89,13 +89,11 @@ pub(crate) fn refuse_loose_ends(pipeline: &mut Pipeline) -> Result<(), Failure> 
 /// g2g's `streamdemux` gives its streams to its branches in the order written,
 /// whatever `src_N` they name.
 pub(crate) fn order_demuxer_branches(pipeline: &mut Pipeline) -> Result<(), Failure> {
-    let branch = |chain: &[Node]| match chain.first()? {
-        Node::Reference { name, pad }
-            if pipeline[pipeline.named(name)?].factory == "streamdemux" =>
-        {
-            Some((name.clone(), pad.strip_prefix("src_")?.parse::<usize>().ok()?))
-        }
-        _ => None,
+    let names = pipeline.names();
+    let branch = |chain: &[Node]| {
+        let Node::Reference { name, pad } = chain.first()? else { return None };
+        let number: usize = pad.strip_prefix("src_")?.parse().ok()?;
+        (pipeline[*names.get(&**name)?].factory == "streamdemux").then(|| (name.clone(), number))
     };
     let chains = pipeline.chains.iter().enumerate();
     let mut branches: Vec<_> =
@@ -124,10 +122,9 @@ pub(crate) fn separate_false_files(pipeline: &mut Pipeline) -> Result<(), Failur
         );
         if states_no_caps && precedes_two && element.get("location").is_some() {
             let mut names = (0..).map(|number| format!("{}{number}", element.factory));
-            let taken: HashSet<_> =
-                pipeline.places().into_iter().flat_map(|at| pipeline[at].get("name")).collect();
+            let taken = pipeline.names();
             let given = element.get("name").map(String::from);
-            let name = given.or_else(|| names.find(|name| !taken.contains(name.as_str())));
+            let name = given.or_else(|| names.find(|name| !taken.contains_key(name.as_str())));
             let name = name.expect("the numbers never end");
             pipeline[place].set("name", &name);
             let mut rest = pipeline.chains[chain].split_off(index + 1);
