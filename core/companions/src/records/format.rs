@@ -2,6 +2,7 @@
 
 use pyml_media::{Analytics, Detection};
 use serde::Serialize;
+use serde_json::json;
 
 use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
 
@@ -18,12 +19,6 @@ struct Found<'a> {
     track_id: Option<Option<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     keypoints: Option<&'a [[f32; 3]]>,
-}
-
-#[derive(Serialize)]
-struct Class<'a> {
-    label: &'a str,
-    score: f64,
 }
 
 /// Widened, as the other writers have it. Their readers take no `null`.
@@ -52,7 +47,8 @@ pub fn of_analytics(pts: Option<u64>, analytics: &Analytics) -> String {
     let mut members = vec![member(DETECTIONS, &found)];
     if !classifications.is_empty() {
         let classes = classifications.iter();
-        let classes = classes.map(|class| Class { label: &class.label, score: score(class.score) });
+        let classes =
+            classes.map(|class| json!({"label": class.label, "score": score(class.score)}));
         members.push(member(CLASSIFICATIONS, &classes.collect::<Vec<_>>()));
     }
     for (name, blob) in blobs {
