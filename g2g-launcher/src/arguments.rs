@@ -57,16 +57,16 @@ impl Command {
                 "-m" | "--messages" => options.messages = true,
                 "--stats" => options.stats = true,
                 "--trace" => options.trace = Some(words.next().ok_or("--trace needs a file")?),
-                // gst-launch has these, so a line that is pasted from there still runs.
+                // gst-launch has these, so a pipeline that is pasted from there still runs.
                 "-v" | "--verbose" | "-t" | "--tags" | "-f" | "--no-fault" => {}
                 _ => eprintln!("pyml-g2g: ignoring the unknown option {flag}"),
             }
         }
-        let line = words.collect::<Vec<_>>().join(" ");
-        match (line.trim().is_empty(), only_checks) {
+        let pipeline = words.collect::<Vec<_>>().join(" ");
+        match (pipeline.trim().is_empty(), only_checks) {
             (true, _) => Err("no pipeline was given".into()),
-            (false, true) => Ok(Self::Check(line)),
-            (false, false) => Ok(Self::Run(line, options)),
+            (false, true) => Ok(Self::Check(pipeline)),
+            (false, false) => Ok(Self::Run(pipeline, options)),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `pyml-g2g`: runs a pipeline line on glass2glass, with Python classes among its elements.
+//! `pyml-g2g`: runs a pipeline on glass2glass, with Python classes among its elements.
 
 mod arguments;
 mod compat;
@@ -52,10 +52,11 @@ fn execute(command: Command) -> Result<(), String> {
         }
         Command::Docgen(file) => g2g_plugins::docgen::run(&registry(), file),
         Command::Mcp => g2g_plugins::mcp::McpServer::with_registry(registry()).serve_stdio(),
-        Command::Check(line) => drop(pyml_g2g_bridge::without_python(|| build(&line))?),
-        Command::Run(line, options) => {
+        Command::Check(pipeline) => drop(pyml_g2g_bridge::without_python(|| build(&pipeline))?),
+        Command::Run(pipeline, options) => {
             run::prepare_process();
-            run::run(build(&line)?, &options).map_err(|reason| errors::with_hint(reason, &line))?;
+            run::run(build(&pipeline)?, &options)
+                .map_err(|reason| errors::with_hint(reason, &pipeline))?;
         }
     }
     Ok(())
@@ -67,11 +68,11 @@ fn registry() -> Registry {
     registry
 }
 
-fn build(line: &str) -> Result<Graph<GraphNode>, String> {
-    pyml_media::limits::check_pipeline([line.as_bytes()])?;
+fn build(pipeline: &str) -> Result<Graph<GraphNode>, String> {
+    pyml_media::limits::check_pipeline([pipeline.as_bytes()])?;
     let registry = registry();
-    let graph = parse_launch(&registry, line).map_err(|error| {
-        let hints = g2g_plugins::gst_compat::explain_parse_error(&registry, line, &error);
+    let graph = parse_launch(&registry, pipeline).map_err(|error| {
+        let hints = g2g_plugins::gst_compat::explain_parse_error(&registry, pipeline, &error);
         let nearest = nearest_property(&registry, &error);
         hints.iter().fold(format!("parse error: {error}{nearest}"), |text, hint| {
             format!("{text}\n  {}", hint.replace("`g2g-inspect", "`pyml-g2g --inspect"))

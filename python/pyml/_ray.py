@@ -26,9 +26,9 @@ from typing import Any
 from pyml import _ray_actor
 
 # All in seconds.
-BEAT = 0.2
-LONGEST_JOIN = 120
-LONGEST_GOODBYE = 5
+POLL = 0.2
+CONNECT_TIMEOUT = 120
+SHUTDOWN_TIMEOUT = 5
 QUIET_WAIT = 10
 DEFAULT_GROWTH_WAIT = 5
 
@@ -142,7 +142,7 @@ class Cluster:
                 if not lease.users:
                     self.ray.kill(self.leases.pop(order.seat).actor)
 
-    def rooms(self) -> list[dict[str, float]]:
+    def free_resources(self) -> list[dict[str, float]]:
         """What each node would have free if it had only this pipeline's workers."""
         with self.lock:
             leases = list(self.leases.values())
@@ -159,20 +159,20 @@ class Cluster:
     def place(self, lease: Lease, cancelled: threading.Event) -> None:
         """Waits for as long as other jobs are in the way, but not for what the cluster lacks."""
         try:
-            patience = float(os.environ.get("PYML_RAY_WAIT") or DEFAULT_GROWTH_WAIT)
+            growth_wait = float(os.environ.get("PYML_RAY_WAIT") or DEFAULT_GROWTH_WAIT)
         except ValueError as cause:
             raise Failure(f"needs PYML_RAY_WAIT to be a number of seconds: {cause}") from None
         needs = "worker-cpus={CPU:g} and worker-gpus={GPU:g}".format_map(lease.needs)
         node = lease.actor.node.remote()
         had_room = time.monotonic()
         notice = had_room + QUIET_WAIT
-        while not self.ray.wait([node], timeout=BEAT)[0]:
+        while not self.ray.wait([node], timeout=POLL)[0]:
             if cancelled.is_set():
                 raise Failure("was not started")
-            rooms, now = self.rooms(), time.monotonic()
+            rooms, now = self.free_resources(), time.monotonic()
             if any(all(room[k] > lease.needs[k] - 1e-6 for k in room) for room in rooms):
                 had_room = now
-            elif now - had_room > patience:
+            elif now - had_room > growth_wait:
                 free = "; ".join(sorted({"{CPU:g} CPU, {GPU:g} GPU".format_map(r) for r in rooms}))
                 raise Failure(
                     f"needs {needs}, and no Ray node has that beside this pipeline's other "
@@ -196,7 +196,7 @@ class Worker(threading.Thread):
         self.call: Any = None
 
     def run(self) -> None:
-        threading.Thread(target=self.obey, daemon=True).start()
+        threading.Thread(target=self.forward_signals, daemon=True).start()
         try:
             ending = self.work()
         except Failure as failure:
@@ -215,7 +215,7 @@ class Worker(threading.Thread):
     def work(self) -> str:
         sources = self.order.sources()
         while not self.joined.done():
-            if self.cancelled.wait(BEAT / 4):
+            if self.cancelled.wait(POLL / 4):
                 raise Failure("was not started")
         cluster, key = self.joined.result(), id(self)
         with cluster.lease(self.order) as lease:
@@ -226,7 +226,7 @@ class Worker(threading.Thread):
             self.call = lambda *arguments: get(actor.call.remote(key, *arguments))
             if self.cancelled.is_set():
                 self.call("signal", int(signal.SIGKILL))
-            threading.Thread(target=self.forward, daemon=True).start()
+            threading.Thread(target=self.forward_messages, daemon=True).start()
             status = None
             while status is None:
                 output, message, status = self.call("receive")
@@ -240,14 +240,14 @@ class Worker(threading.Thread):
         names = {int(one): one.name for one in signal.Signals}
         return f"ended with signal: {-status} ({names.get(-status, 'real-time')})"
 
-    def forward(self) -> None:
+    def forward_messages(self) -> None:
         # `work` gets the same error, and reports it.
         with contextlib.suppress(Exception):
             while (message := self.channel.read()) is not None:
                 self.call("send", message)
             self.call("send", None)
 
-    def obey(self) -> None:
+    def forward_signals(self) -> None:
         """Forwards signals, and kills the worker when the pipeline closes `leash`."""
         while not self.cancelled.is_set():
             number = int(signal.SIGKILL)
@@ -276,7 +276,7 @@ def take_orders(control: socket.socket, joined: Future[Cluster]) -> None:
     pipeline = os.getppid()
     # A process that the pipeline forked can keep the socket open.
     while os.getppid() == pipeline:
-        if select.select([control], [], [], BEAT)[0]:
+        if select.select([control], [], [], POLL)[0]:
             order, sockets, _, _ = socket.recv_fds(control, ORDER_BYTES, 2)
             if not order:
                 break
@@ -286,7 +286,7 @@ def take_orders(control: socket.socket, joined: Future[Cluster]) -> None:
     if not (joined.done() and joined.exception()):
         for worker in workers:
             worker.cancel()
-    deadline = time.monotonic() + LONGEST_GOODBYE
+    deadline = time.monotonic() + SHUTDOWN_TIMEOUT
     for worker in workers:
         worker.join(deadline - time.monotonic())
 
@@ -305,9 +305,9 @@ def main() -> None:
         control.shutdown(socket.SHUT_RD)
 
     def give_up() -> None:
-        time.sleep(LONGEST_JOIN)
+        time.sleep(CONNECT_TIMEOUT)
         if not joined.done():
-            refuse(Failure(f"has had no answer from Ray in {LONGEST_JOIN} s"))
+            refuse(Failure(f"has had no answer from Ray in {CONNECT_TIMEOUT} s"))
             orders.join()
             os._exit(1)
 

@@ -120,7 +120,7 @@ class Child:
         self.pipes = {self.process.stdout.fileno(): 1, self.process.stderr.fileno(): 2}
         self.ended, self.ending = socket.socketpair()
         self.open: list[Any] = [ours, self.ended, *self.pipes]
-        threading.Thread(target=self.outlive, daemon=True).start()
+        threading.Thread(target=self.reap, daemon=True).start()
 
     def unpack(self, sources: dict[Path, bytes]) -> str:
         """Returns a copy of the class's file, unless this node has the same files already."""
@@ -134,7 +134,7 @@ class Child:
             copy.write_bytes(source)
         return os.path.join(folder, first.name)
 
-    def outlive(self) -> None:
+    def reap(self) -> None:
         with self.ending, self.scratch:
             # Until it is reaped, its number cannot come to mean another group.
             os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOWAIT)

@@ -17,14 +17,14 @@ pub(super) fn check(report: &mut Report, python: Option<&Python>) {
         if problem.message.contains("needs PyGObject") || (!is_source && python.is_none()) {
             continue;
         }
-        let mend = if is_source { mend(problem, python) } else { REINSTALL.into() };
-        report.fault(Scope::Few, problem, mend);
+        let fix = if is_source { fix(problem, python) } else { REINSTALL.into() };
+        report.fault(Scope::Few, problem, fix);
     }
     let modelpipe = python.map(|python| python.fact("modelpipe")).filter(|name| !name.is_empty());
     report.found("ModelPipe", modelpipe.unwrap_or("not installed, and not needed"));
 }
 
-fn mend(problem: &Problem, python: Option<&Python>) -> String {
+fn fix(problem: &Problem, python: Option<&Python>) -> String {
     let after = |start, is_part: fn(char) -> bool| {
         let (_, rest) = problem.message.rsplit_once(start)?;
         rest.split(|letter| !is_part(letter)).next().filter(|found| !found.is_empty())

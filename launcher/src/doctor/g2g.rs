@@ -27,7 +27,7 @@ const PACKAGES: &str = "libclang-dev libavcodec-dev libavformat-dev libswscale-d
     libpipewire-0.3-dev libpulse-dev libxkbcommon-dev";
 
 pub(super) fn check(report: &mut Report) {
-    let mend = match ["G2G_LAUNCH", "G2G_DIR"].into_iter().find(|name| variable(name).is_some()) {
+    let fix = match ["G2G_LAUNCH", "G2G_DIR"].into_iter().find(|name| variable(name).is_some()) {
         Some(name) => format!("unset {name}"),
         None => format!("sudo apt-get install {PACKAGES} && {REINSTALL}"),
     };
@@ -35,7 +35,7 @@ pub(super) fn check(report: &mut Report) {
         Ok(runner) => runner,
         Err(cause) => {
             report.found("g2g", "none");
-            return report.fault(BACKEND, cause.message, mend);
+            return report.fault(BACKEND, cause.message, fix);
         }
     };
     report.found("g2g", runner.program.to_string_lossy());
@@ -46,6 +46,6 @@ pub(super) fn check(report: &mut Report) {
             let names: Vec<_> = features.map(|(name, _)| *name).collect();
             report.note(format!("features: {}", names.join(", ")));
         }
-        Err(cause) => report.fault(BACKEND, format!("it does not run: {cause}"), mend),
+        Err(cause) => report.fault(BACKEND, format!("it does not run: {cause}"), fix),
     }
 }

@@ -29,16 +29,16 @@ pub(super) fn check(report: &mut Report, scratch: &Path) {
 
     let plugin = gst::plugin_folder().join("libgstpyml.so");
     let Ok(mut inspect) = gst::with_plugin(INSPECT, Vec::new()).map(process::Command::from) else {
-        let mend =
+        let fix =
             format!("mv {} FOLDER_WITHOUT_A_COLON", word(pyml_catalogue::installation::package()));
-        return report.fault(BACKEND, "a path with a colon cannot go on GST_PLUGIN_PATH", mend);
+        return report.fault(BACKEND, "a path with a colon cannot go on GST_PLUGIN_PATH", fix);
     };
-    let anew = |command: &mut process::Command| {
+    let rescan = |command: &mut process::Command| {
         ask(command.env("GST_REGISTRY_1_0", scratch.join("registry.bin")).env_remove(UPDATE))
     };
     let remembered = ask(inspect.args(DESCRIBE));
-    let Ok(current) = anew(&mut inspect) else {
-        let cause = anew(process::Command::new(INSPECT).arg(&plugin)).err().unwrap_or_default();
+    let Ok(current) = rescan(&mut inspect) else {
+        let cause = rescan(process::Command::new(INSPECT).arg(&plugin)).err().unwrap_or_default();
         let what = format!("the plugin, which needs 1.22 or later, does not load:\n{cause}");
         return report.fault(BACKEND, what, INSTALL);
     };
@@ -51,7 +51,7 @@ pub(super) fn check(report: &mut Report, scratch: &Path) {
         report.fault(scope, format!("the registry is stale: {symptom}"), forget());
     }
 
-    let plain = anew(process::Command::new(INSPECT).args(DESCRIBE)).unwrap_or_default();
+    let plain = rescan(process::Command::new(INSPECT).args(DESCRIBE)).unwrap_or_default();
     let seen = plain.lines().find_map(|line| line.trim().strip_prefix("Filename")).map(str::trim);
     let name = gst::path_variables().next().unwrap_or_default();
     let export = format!("export {name}={}${{{name}:+:${name}}}", word(gst::plugin_folder()));

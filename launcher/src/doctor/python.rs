@@ -92,9 +92,9 @@ pub(super) fn check(report: &mut Report) -> Option<Python> {
     report.found("numpy", if python.has("numpy") { python.fact("numpy") } else { "none" });
     if !python.has("numpy") {
         let again = python.has("numpy_present") && !python.has("managed");
-        let mend = python.install("numpy") + if again { " --force-reinstall" } else { "" };
+        let fix = python.install("numpy") + if again { " --force-reinstall" } else { "" };
         let what = format!("frames are numpy arrays, but: {}", python.fact("numpy_error"));
-        report.fault(Scope::All, what, mend);
+        report.fault(Scope::All, what, fix);
     }
     Some(python)
 }

@@ -33,8 +33,8 @@ impl Report {
     }
 
     /// A fault of the latest subject, and the shell command that fixes it.
-    pub(super) fn fault(&mut self, scope: Scope, what: impl fmt::Display, mend: impl fmt::Display) {
-        self.note(format!("fault: {what}\nmend:  {mend}"));
+    pub(super) fn fault(&mut self, scope: Scope, what: impl fmt::Display, fix: impl fmt::Display) {
+        self.note(format!("fault: {what}\nmend:  {fix}"));
         self.faults.push(scope);
     }
 

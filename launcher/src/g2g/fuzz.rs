@@ -25,14 +25,14 @@ fn read(text: &str) -> Option<Pipeline> {
 }
 
 #[test]
-fn a_line_is_refused_or_rewritten_with_no_chain_left_empty() {
+fn a_pipeline_is_refused_or_rewritten_with_no_chain_left_empty() {
     let words = [" ! ", " t. ", " name=t ", " nvdec ", " cudaconvert ", " filesrc ", "py::"];
     let mut rewritten = 0;
     mutations::check_all(3000, &SAMPLES, &words, |text| {
-        let Some(mut line) = read(text) else { return };
-        if RULES.iter().chain([&(formats::widen as _)]).all(|rule| rule(&mut line).is_ok()) {
-            assert!(line.chains.iter().all(|chain| !chain.is_empty()));
-            assert!(spell::words(&line).iter().all(|word| !word.is_empty()));
+        let Some(mut pipeline) = read(text) else { return };
+        if RULES.iter().chain([&(formats::widen as _)]).all(|rule| rule(&mut pipeline).is_ok()) {
+            assert!(pipeline.chains.iter().all(|chain| !chain.is_empty()));
+            assert!(spell::words(&pipeline).iter().all(|word| !word.is_empty()));
             rewritten += 1;
         }
     });

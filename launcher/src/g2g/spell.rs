@@ -38,7 +38,7 @@ fn value(text: &str) -> String {
 }
 
 /// Respells the words for true and false that g2g does not know.
-pub(super) fn mend_bool(text: &mut String) {
+pub(super) fn respell_bool(text: &mut String) {
     if let (Some(value), Err(_)) = (parse_bool(text), PropValue::parse(PropKind::Bool, text)) {
         *text = value.to_string();
     }

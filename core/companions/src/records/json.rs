@@ -16,20 +16,20 @@ pub fn standard(text: &str) -> Cow<'_, str> {
     if !text.contains("NaN") && !text.contains("Infinity") {
         return text.into();
     }
-    let (mut mended, mut rest) = (String::with_capacity(text.len()), text);
+    let (mut replaced, mut rest) = (String::with_capacity(text.len()), text);
     let (mut quoted, mut escaped) = (false, false);
     while let Some(next) = rest.chars().next() {
         if !quoted && let Some(after) = NOT_FINITE.iter().find_map(|word| rest.strip_prefix(word)) {
-            mended.push_str("null");
+            replaced.push_str("null");
             rest = after;
             continue;
         }
         quoted ^= next == '"' && !escaped;
         escaped = next == '\\' && !escaped;
-        mended.push(next);
+        replaced.push(next);
         rest = &rest[next.len_utf8()..];
     }
-    mended.into()
+    replaced.into()
 }
 
 /// A blob on one line, if it is JSON. Its numbers and the order of its keys stay as they are.

@@ -74,7 +74,7 @@ fn check(element: &mut Element, role: Role) -> Result<(), Failure> {
 
 fn respell(text: &mut String, spec: &PropertySpec, value: &Value) {
     match (&spec.kind, value) {
-        (Kind::Bool, _) => spell::mend_bool(text),
+        (Kind::Bool, _) => spell::respell_bool(text),
         (Kind::Enum(choices), Value::Str(member)) => {
             if let Some(choice) = choices.iter().find(|choice| choice.member == *member) {
                 *text = choice.nick();

@@ -61,7 +61,7 @@ pub(crate) fn replace(pipeline: &mut Pipeline) -> Result<(), Failure> {
             }
             if let Some((_, renamed)) = SWITCHES.iter().find(|(name, _)| name == property) {
                 *property = (*renamed).into();
-                spell::mend_bool(value);
+                spell::respell_bool(value);
             }
         }
         element.factory = on_g2g.into();

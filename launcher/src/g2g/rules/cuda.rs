@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pyml_host::Setting;
 use pyml_media::caps::Structure;
 
-use super::links::{Direction, is_plumbing};
+use super::links::{Direction, is_passthrough};
 use crate::failure::{Failure, say};
 use crate::g2g::pipeline::{Element, Pipeline, Position};
 
@@ -41,7 +41,7 @@ pub(crate) fn on_device(pipeline: &Pipeline) -> BTreeSet<Position> {
 
 fn stays_on_device(element: &Element) -> bool {
     let keeps_them = element.contract().is_some_and(|own| own.takes_cuda() && own.output.is_none());
-    converts(element) || is_plumbing(element) || keeps_them
+    converts(element) || is_passthrough(element) || keeps_them
 }
 
 fn converts(element: &Element) -> bool {
@@ -51,10 +51,10 @@ fn converts(element: &Element) -> bool {
 
 /// Honours a filter in system memory if the frames go straight there, or else says that it cannot.
 fn apply_after_download(pipeline: &mut Pipeline, place: Position, filter: &Structure) {
-    let passes = |element: &Element| converts(element) || is_plumbing(element);
-    let mut takers = pipeline.reach(place, Direction::Downstream, passes);
-    takers.retain(|taker| !passes(&pipeline[*taker]));
-    match takers[..] {
+    let passes = |element: &Element| converts(element) || is_passthrough(element);
+    let mut consumers = pipeline.reach(place, Direction::Downstream, passes);
+    consumers.retain(|consumer| !passes(&pipeline[*consumer]));
+    match consumers[..] {
         [download] if pipeline[download].factory == DOWNLOADER && download > place => {
             pipeline
                 .insert_after(download, Element::filter(filter.with_features(None).to_string()));

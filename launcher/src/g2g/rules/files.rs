@@ -6,7 +6,7 @@ use std::path::Path;
 use pyml_host::Setting;
 use pyml_media::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
 
-use super::links::{Direction, is_plumbing};
+use super::links::{Direction, is_passthrough};
 use crate::failure::Failure;
 use crate::g2g::pipeline::{Element, Pipeline, Position};
 
@@ -41,15 +41,15 @@ pub(crate) fn declare_content(pipeline: &mut Pipeline) -> Result<(), Failure> {
 }
 
 fn declare(pipeline: &mut Pipeline, source: Position) {
-    let mut takers = pipeline.reach(source, Direction::Downstream, is_plumbing);
-    takers.retain(|taker| !is_plumbing(&pipeline[*taker]));
-    let wanted = takers.iter().find_map(|taker| wanted(&pipeline[*taker]));
+    let mut consumers = pipeline.reach(source, Direction::Downstream, is_passthrough);
+    consumers.retain(|consumer| !is_passthrough(&pipeline[*consumer]));
+    let wanted = consumers.iter().find_map(|consumer| wanted(&pipeline[*consumer]));
 
     let location = Path::new(pipeline[source].get("location").unwrap_or_default());
     let extension = location.extension().unwrap_or_default().to_ascii_lowercase();
     let is_typed = TYPED_FOR_CLASSES.iter().any(|typed| extension == *typed);
-    let takes_bytes = |taker: &Element| {
-        TAKE_BYTES.contains(&&*taker.factory) || (taker.role().is_some() && !is_typed)
+    let takes_bytes = |consumer: &Element| {
+        TAKE_BYTES.contains(&&*consumer.factory) || (consumer.role().is_some() && !is_typed)
     };
 
     if wanted.as_ref().is_some_and(|wanted| wanted.name == TEXT) {
@@ -59,7 +59,7 @@ fn declare(pipeline: &mut Pipeline, source: Position) {
     } else if let Some(parser) = wanted.and_then(|wanted| parser(&wanted)) {
         pipeline[source].set(CONTENT, "raw");
         pipeline.insert_after(source, parser);
-    } else if takers.iter().all(|taker| takes_bytes(&pipeline[*taker])) {
+    } else if consumers.iter().all(|consumer| takes_bytes(&pipeline[*consumer])) {
         pipeline[source].set(CONTENT, "raw");
     }
 }

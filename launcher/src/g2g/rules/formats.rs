@@ -6,7 +6,7 @@ use pyml_host::Setting;
 use pyml_media::caps::{self, RAW_VIDEO, Structure};
 
 use super::filters::is_known_value;
-use super::links::{Direction, is_plumbing};
+use super::links::{Direction, is_passthrough};
 use crate::failure::Failure;
 use crate::g2g::pipeline::{Element, Pipeline, Position};
 
@@ -41,7 +41,7 @@ pub(crate) fn pin(pipeline: &mut Pipeline) -> Result<(), Failure> {
 pub(crate) fn widen(pipeline: &mut Pipeline) -> Result<(), Failure> {
     let is_unknown = |element: &Element| element.role().is_some() && element.entry.is_none();
     for place in open_filters(pipeline) {
-        let mut around = sharers(pipeline, place).into_iter();
+        let mut around = format_peers(pipeline, place).into_iter();
         if agreed(pipeline, place)
             .is_none_or(|formats| formats.iter().any(|format| format == "RGB"))
             && around.any(|(at, side)| {
@@ -72,8 +72,9 @@ pub(crate) fn set(element: &mut Element, formats: &[&str]) {
 /// The formats that g2g has and that suit everything around `place`. `None` if nothing there says.
 pub(crate) fn agreed(pipeline: &Pipeline, place: Position) -> Option<Vec<String>> {
     let own = stated(&pipeline[place], Direction::Downstream);
-    let others =
-        sharers(pipeline, place).into_iter().filter_map(|(at, side)| stated(&pipeline[at], side));
+    let others = format_peers(pipeline, place)
+        .into_iter()
+        .filter_map(|(at, side)| stated(&pipeline[at], side));
     let mut formats = others.chain(own).reduce(|mut common, others| {
         common.retain(|format| others.contains(format));
         common
@@ -83,7 +84,7 @@ pub(crate) fn agreed(pipeline: &Pipeline, place: Position) -> Option<Vec<String>
 }
 
 /// The elements that have the same format as `place`, and the side that each is on.
-fn sharers(pipeline: &Pipeline, place: Position) -> Vec<(Position, Direction)> {
+fn format_peers(pipeline: &Pipeline, place: Position) -> Vec<(Position, Direction)> {
     let sides = [Direction::Upstream, Direction::Downstream].into_iter();
     sides
         .flat_map(|side| {
@@ -96,7 +97,7 @@ pub(crate) fn keeps_format(element: &Element) -> bool {
     let edits_in_place = matches!(element.role(), Some(Role::Transform | Role::Aggregator))
         && element.setting(Setting::OutputCaps).is_none()
         && element.contract().is_none_or(|contract| contract.output.is_none());
-    edits_in_place || is_plumbing(element) || KEEP_FORMAT.contains(&&*element.factory)
+    edits_in_place || is_passthrough(element) || KEEP_FORMAT.contains(&&*element.factory)
 }
 
 /// The formats of an element's pad that faces a link, given the `side` of the link that it is on.

@@ -64,7 +64,7 @@ impl Pipeline {
 }
 
 /// Whether an element passes its input through unchanged.
-pub(crate) fn is_plumbing(element: &Element) -> bool {
+pub(crate) fn is_passthrough(element: &Element) -> bool {
     ["queue", "queue2", "tee", "identity", "clocksync", "valve"].contains(&&*element.factory)
 }
 

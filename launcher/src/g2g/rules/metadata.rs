@@ -1,11 +1,11 @@
 //! Boxes and blobs, which most of g2g's filters leave behind when they make a new frame.
 
 use super::companions;
-use super::links::{Direction, is_plumbing};
+use super::links::{Direction, is_passthrough};
 use crate::failure::{Failure, say};
 use crate::g2g::pipeline::{Element, Pipeline};
 
-/// Besides plumbing, and the elements that use them.
+/// Besides passthrough elements, and the elements that use them.
 const KEEPERS: [&str; 6] =
     ["capsfilter", "videoconvert", "videoscale", "videoconvertscale", "videocrop", "colorspace"];
 
@@ -17,7 +17,7 @@ fn uses_metadata(element: &Element) -> bool {
 fn keeps_metadata(element: &Element) -> bool {
     element.role().is_some()
         || companions::is_on_g2g(&element.factory)
-        || is_plumbing(element)
+        || is_passthrough(element)
         || KEEPERS.contains(&&*element.factory)
 }
 
