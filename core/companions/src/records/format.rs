@@ -2,7 +2,6 @@
 
 use pyml_media::{Analytics, Detection};
 use serde::Serialize;
-use serde_json::json;
 
 use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
 
@@ -21,6 +20,12 @@ struct Found<'a> {
     keypoints: Option<&'a [[f32; 3]]>,
 }
 
+#[derive(Serialize)]
+struct Class<'a> {
+    label: &'a str,
+    score: f64,
+}
+
 /// Widened, as the other writers have it. Their readers take no `null`.
 fn score(score: f32) -> f64 {
     if score.is_finite() { score.into() } else { 0.0 }
@@ -37,39 +42,60 @@ pub fn of_detection(detection: &Detection) -> impl Serialize {
 
 /// The record of a buffer of text.
 pub fn of_text(pts: Option<u64>, text: &str) -> String {
-    record(pts, vec![member(TEXT, &text)])
+    let mut record = Object::at(pts, text.len());
+    record.add(TEXT, &text);
+    record.close()
 }
 
 /// The record of any other buffer. Masks, and blobs that are not JSON, are left out.
 pub fn of_analytics(pts: Option<u64>, analytics: &Analytics) -> String {
     let Analytics { detections, classifications, blobs, .. } = analytics;
-    let found: Vec<_> = detections.iter().map(of_detection).collect();
-    let mut members = vec![member(DETECTIONS, &found)];
+    let mut record = Object::at(pts, 128 * detections.len());
+    record.add(DETECTIONS, &detections.iter().map(of_detection).collect::<Vec<_>>());
     if !classifications.is_empty() {
         let classes = classifications.iter();
-        let classes =
-            classes.map(|class| json!({"label": class.label, "score": score(class.score)}));
-        members.push(member(CLASSIFICATIONS, &classes.collect::<Vec<_>>()));
+        let classes = classes.map(|class| Class { label: &class.label, score: score(class.score) });
+        record.add(CLASSIFICATIONS, &classes.collect::<Vec<_>>());
     }
     for (name, blob) in blobs {
         let Some(value) = json::of_blob(blob) else { continue };
         let is_taken = [PTS, DETECTIONS].contains(&name.as_str())
             || (name == CLASSIFICATIONS && !classifications.is_empty());
-        let key = [if is_taken { ESCAPE } else { "" }, name].concat();
-        members.push(format!("{}:{value}", to_json(&key)));
+        record.key(&[if is_taken { ESCAPE } else { "" }, name].concat());
+        record.0.extend(value.as_bytes());
     }
-    record(pts, members)
+    record.close()
 }
 
-fn record(pts: Option<u64>, mut members: Vec<String>) -> String {
-    members.splice(..0, pts.map(|pts| member(PTS, &(pts as f64 / SECOND))));
-    format!("{{{}}}", members.join(","))
-}
+/// A JSON object so far.
+struct Object(Vec<u8>);
 
-fn member(key: &str, value: &impl Serialize) -> String {
-    format!("\"{key}\":{}", to_json(value))
-}
+impl Object {
+    fn at(pts: Option<u64>, room: usize) -> Self {
+        let mut object = Self(Vec::with_capacity(room + 64));
+        if let Some(pts) = pts {
+            object.add(PTS, &(pts as f64 / SECOND));
+        }
+        object
+    }
 
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("JSON can hold any of these values")
+    fn key(&mut self, key: &str) {
+        self.0.push(if self.0.is_empty() { b'{' } else { b',' });
+        self.value(&key);
+        self.0.push(b':');
+    }
+
+    fn value(&mut self, value: &impl Serialize) {
+        serde_json::to_writer(&mut self.0, value).expect("memory takes any of these values");
+    }
+
+    fn add(&mut self, key: &str, value: &impl Serialize) {
+        self.key(key);
+        self.value(value);
+    }
+
+    fn close(mut self) -> String {
+        self.0.push(b'}');
+        String::from_utf8(self.0).expect("it was made of text")
+    }
 }
