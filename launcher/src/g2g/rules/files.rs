@@ -6,7 +6,7 @@ use std::path::Path;
 use pyml_host::Setting;
 use pyml_media::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
 
-use super::links::{Direction, is_plumbing};
+use super::links::{Direction, is_passthrough};
 use crate::failure::Failure;
 use crate::g2g::pipeline::{Element, Pipeline, Position};
 
@@ -27,31 +27,9 @@ const TAKE_BYTES: [&str; 8] = [
 /// Extensions from which g2g gives caps that a class may ask for. Other files reach it as bytes.
 const TYPED_FOR_CLASSES: [&str; 8] = ["txt", "text", "srt", "vtt", "jpg", "jpeg", "png", "webp"];
 
-struct Parser {
-    media: &'static str,
-    factory: &'static str,
-    /// Each caps field, and the property that takes its value.
-    fields: &'static [(&'static str, &'static str)],
-}
-
-/// What cuts bytes into the frames that a caps filter says they are.
-const PARSERS: [Parser; 2] = [
-    Parser {
-        media: RAW_VIDEO,
-        factory: "rawvideoparse",
-        fields: &[
-            ("format", "format"),
-            ("width", "width"),
-            ("height", "height"),
-            ("framerate", "framerate"),
-        ],
-    },
-    Parser {
-        media: RAW_AUDIO,
-        factory: "rawaudioparse",
-        fields: &[("format", "pcm-format"), ("rate", "sample-rate"), ("channels", "num-channels")],
-    },
-];
+const VIDEO_FIELDS: [&str; 4] = ["format", "width", "height", "framerate"];
+const AUDIO_FIELDS: [&str; 3] = ["format", "rate", "channels"];
+const AUDIO_PROPERTIES: [&str; 3] = ["pcm-format", "sample-rate", "num-channels"];
 
 pub(crate) fn declare_content(pipeline: &mut Pipeline) -> Result<(), Failure> {
     for place in pipeline.places().into_iter().rev() {
@@ -63,15 +41,15 @@ pub(crate) fn declare_content(pipeline: &mut Pipeline) -> Result<(), Failure> {
 }
 
 fn declare(pipeline: &mut Pipeline, source: Position) {
-    let mut takers = pipeline.reach(source, Direction::Downstream, is_plumbing);
-    takers.retain(|taker| !is_plumbing(&pipeline[*taker]));
-    let wanted = takers.iter().find_map(|taker| wanted(&pipeline[*taker]));
+    let mut consumers = pipeline.reach(source, Direction::Downstream, is_passthrough);
+    consumers.retain(|consumer| !is_passthrough(&pipeline[*consumer]));
+    let wanted = consumers.iter().find_map(|consumer| wanted(&pipeline[*consumer]));
 
     let location = Path::new(pipeline[source].get("location").unwrap_or_default());
     let extension = location.extension().unwrap_or_default().to_ascii_lowercase();
     let is_typed = TYPED_FOR_CLASSES.iter().any(|typed| extension == *typed);
-    let takes_bytes = |taker: &Element| {
-        TAKE_BYTES.contains(&&*taker.factory) || (taker.role().is_some() && !is_typed)
+    let takes_bytes = |consumer: &Element| {
+        TAKE_BYTES.contains(&&*consumer.factory) || (consumer.role().is_some() && !is_typed)
     };
 
     if wanted.as_ref().is_some_and(|wanted| wanted.name == TEXT) {
@@ -81,7 +59,7 @@ fn declare(pipeline: &mut Pipeline, source: Position) {
     } else if let Some(parser) = wanted.and_then(|wanted| parser(&wanted)) {
         pipeline[source].set(CONTENT, "raw");
         pipeline.insert_after(source, parser);
-    } else if takers.iter().all(|taker| takes_bytes(&pipeline[*taker])) {
+    } else if consumers.iter().all(|consumer| takes_bytes(&pipeline[*consumer])) {
         pipeline[source].set(CONTENT, "raw");
     }
 }
@@ -97,11 +75,15 @@ fn wanted(element: &Element) -> Option<Structure> {
     element.filtered().or(text)
 }
 
+/// What cuts bytes into the frames that a caps filter says they are.
 fn parser(caps: &Structure) -> Option<Element> {
-    let parser = PARSERS.iter().find(|parser| parser.media == caps.name)?;
-    let properties = parser
-        .fields
-        .iter()
-        .filter_map(|(field, property)| Some(((*property).into(), caps.get(field)?.into())));
-    Some(Element { properties: properties.collect(), ..Element::new(parser.factory) })
+    // The caps fields, and the property that takes the value of each.
+    let (factory, fields, properties): (_, &[_], &[_]) = match &*caps.name {
+        RAW_VIDEO => ("rawvideoparse", &VIDEO_FIELDS, &VIDEO_FIELDS),
+        RAW_AUDIO => ("rawaudioparse", &AUDIO_FIELDS, &AUDIO_PROPERTIES),
+        _ => return None,
+    };
+    let given = fields.iter().zip(properties);
+    let given = given.filter_map(|(field, name)| Some(((*name).into(), caps.get(field)?.into())));
+    Some(Element { properties: given.collect(), ..Element::new(factory) })
 }
