@@ -1,7 +1,7 @@
 """The Ray driver of one pipeline process: places its workers, and relays their channels.
 
 Standard input is a socket that brings an order and two sockets for each worker: the
-channel, and a leash that brings signals and takes the worker's ending.
+channel, and a control socket that brings signals and takes the worker's ending.
 """
 
 import contextlib
@@ -51,7 +51,7 @@ class Failure(Exception):
 
 @dataclass
 class Order:
-    seat: str
+    slot: str
     cpus: float
     gpus: float
     module: str
@@ -122,17 +122,17 @@ class Cluster:
         self.ray: Any = ray
         self.ray.cloudpickle.register_pickle_by_value(_ray_actor)
         # Each of two children has a call for each way, and one for signals.
-        self.seat = self.ray.remote(max_concurrency=8, enable_task_events=False)(_ray_actor.Seat)
+        self.actor_class = self.ray.remote(max_concurrency=8, enable_task_events=False)(_ray_actor.WorkerActor)
         self.leases: dict[str, Lease] = {}
         self.lock = threading.Lock()
 
     @contextlib.contextmanager
     def lease(self, order: Order) -> Iterator[Lease]:
         with self.lock:
-            if order.seat not in self.leases:
-                actor = self.seat.options(num_cpus=order.cpus, num_gpus=order.gpus).remote()
-                self.leases[order.seat] = Lease(actor, {"CPU": order.cpus, "GPU": order.gpus})
-            lease = self.leases[order.seat]
+            if order.slot not in self.leases:
+                actor = self.actor_class.options(num_cpus=order.cpus, num_gpus=order.gpus).remote()
+                self.leases[order.slot] = Lease(actor, {"CPU": order.cpus, "GPU": order.gpus})
+            lease = self.leases[order.slot]
             lease.users += 1
         try:
             yield lease
@@ -140,7 +140,7 @@ class Cluster:
             with self.lock:
                 lease.users -= 1
                 if not lease.users:
-                    self.ray.kill(self.leases.pop(order.seat).actor)
+                    self.ray.kill(self.leases.pop(order.slot).actor)
 
     def free_resources(self) -> list[dict[str, float]]:
         """What each node would have free if it had only this pipeline's workers."""
@@ -189,7 +189,7 @@ class Worker(threading.Thread):
     def __init__(self, joined: Future[Cluster], order: Order, sockets: list[int]) -> None:
         super().__init__(daemon=True)
         self.joined, self.order = joined, order
-        end, self.leash = (socket.socket(fileno=number) for number in sockets)
+        end, self.control = (socket.socket(fileno=number) for number in sockets)
         self.channel = _ray_actor.Channel(end)
         self.cancelled = threading.Event()
         # Calls a method of the child, once there is one.
@@ -207,10 +207,10 @@ class Worker(threading.Thread):
             errors = sys.modules.get("ray.exceptions")
             is_lost = self.call or (errors and isinstance(cause, errors.RayActorError))
             ending = f"{'was lost' if is_lost else 'cannot start'} on Ray: {reason}"
-        with self.channel.socket, self.leash, contextlib.suppress(OSError):
+        with self.channel.socket, self.control, contextlib.suppress(OSError):
             self.channel.socket.shutdown(socket.SHUT_RDWR)
-            self.leash.sendall(ending.encode(errors="replace"))
-            self.leash.shutdown(socket.SHUT_RDWR)
+            self.control.sendall(ending.encode(errors="replace"))
+            self.control.shutdown(socket.SHUT_RDWR)
 
     def work(self) -> str:
         sources = self.order.sources()
@@ -248,20 +248,20 @@ class Worker(threading.Thread):
             self.call("send", None)
 
     def forward_signals(self) -> None:
-        """Forwards signals, and kills the worker when the pipeline closes `leash`."""
+        """Forwards signals, and kills the worker when the pipeline closes `control`."""
         while not self.cancelled.is_set():
             number = int(signal.SIGKILL)
             with contextlib.suppress(OSError, ValueError):
-                (number,) = self.leash.recv(1)
+                (number,) = self.control.recv(1)
             if number == signal.SIGKILL:
                 self.cancelled.set()
-            if self.call and self.leash.fileno() >= 0:
+            if self.call and self.control.fileno() >= 0:
                 with contextlib.suppress(Exception):
                     self.call("signal", number)
 
     def cancel(self) -> None:
         with contextlib.suppress(OSError):
-            self.leash.shutdown(socket.SHUT_RD)
+            self.control.shutdown(socket.SHUT_RD)
 
 
 def write(descriptor: int, text: bytes) -> None:

@@ -169,7 +169,7 @@ class Child:
             time.sleep(0.1)
 
 
-class Seat:
+class WorkerActor:
     """Has one child, or two while an edited class takes over."""
 
     def __init__(self) -> None:

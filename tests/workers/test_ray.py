@@ -51,7 +51,7 @@ def commands(network):
 
 
 def assert_cluster_is_left_clean(cluster):
-    ours = ("from pyml import", "ray::Seat")
+    ours = ("from pyml import", "ray::WorkerActor")
     wait_until(
         lambda: not any(word in line for line in commands(cluster).values() for word in ours)
     )

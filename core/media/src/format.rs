@@ -125,8 +125,8 @@ impl Format {
         }
     }
 
-    /// Whether both are pictures of one pixel format and size, in one kind of memory.
-    pub fn is_same_picture(&self, other: &Self) -> bool {
+    /// Whether both are images of one pixel format and size, in one kind of memory.
+    pub fn has_same_layout(&self, other: &Self) -> bool {
         let kind = |video: &Video| (video.pixel, video.geometry.size, video.in_cuda_memory);
         self.video().zip(other.video()).is_some_and(|(one, other)| kind(one) == kind(other))
     }

@@ -8,7 +8,7 @@ pub struct Size {
     pub height: u32,
 }
 
-/// A picture's size, and the shape of its pixels.
+/// An image's size, and the shape of its pixels.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Geometry {
     pub size: Size,

@@ -6,7 +6,7 @@ use crate::{Sample, Shape, Size};
 #[derive(Debug, PartialEq, Eq)]
 pub struct PlaneFormat {
     pub channels: usize,
-    /// How many of the picture's columns and rows share one of the plane's.
+    /// How many of the image's columns and rows share one of the plane's.
     pub step: (usize, usize),
 }
 
@@ -71,7 +71,7 @@ impl PixelFormat {
         Self::named("NV12").expect("it is in the table")
     }
 
-    /// Rows, columns and channels of each plane of a picture.
+    /// Rows, columns and channels of each plane of an image.
     pub fn dimensions(&self, size: Size) -> impl Iterator<Item = [usize; 3]> {
         self.planes.iter().map(move |plane| {
             [
@@ -89,7 +89,7 @@ impl PixelFormat {
         })
     }
 
-    /// The length of a picture with no padding.
+    /// The length of an image with no padding.
     pub fn tight_len(&self, size: Size) -> usize {
         self.shapes(size).map(Shape::bytes).sum()
     }

@@ -1,6 +1,6 @@
 //! The types of the numbers in video and audio.
 
-/// The type of one number in a picture or a sound.
+/// The type of one number in video or audio.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sample {
     U8,

@@ -50,7 +50,7 @@ pub(crate) unsafe fn copy(view: &View, size: Size) -> Result<MemoryDomain> {
     wrap(&target, size, Box::new(block))
 }
 
-/// A class's picture as a frame on the device. It is copied only if it must be.
+/// A class's image as a frame on the device. It is copied only if it must be.
 pub(crate) fn adopt(data: Data, size: Size) -> Result<MemoryDomain> {
     let is_finished = data.view().device().is_some_and(|device| device.stream.is_none());
     if data.is_exclusive() && is_finished && data.view().is_tight() {

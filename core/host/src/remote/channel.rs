@@ -27,9 +27,9 @@ impl Sender {
     pub(super) fn send(
         &self,
         head: &impl Serialize,
-        cargo: Option<(&Area, Extent)>,
+        payload: Option<(&Area, Extent)>,
     ) -> io::Result<()> {
-        let bulk = match cargo.filter(|(area, _)| !area.is_shared()) {
+        let bulk = match payload.filter(|(area, _)| !area.is_shared()) {
             // SAFETY: the extent is open, and only this thread uses it now.
             Some((area, extent)) => unsafe {
                 std::slice::from_raw_parts(area.address() as *const u8, extent.len)

@@ -68,7 +68,7 @@ pub(crate) trait Peer: Interrupter {
     }
 
     /// Waits a while for it to end, now that its socket is shut, and then ends it.
-    fn dismiss(&self);
+    fn shut_down(&self);
 }
 
 /// A process that is ready to be given a class.
@@ -97,6 +97,6 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.channel.shut();
-        self.peer.dismiss();
+        self.peer.shut_down();
     }
 }

@@ -33,7 +33,7 @@ pyml._native.serve(channel.detach(), tuple(shared))";
 const THREADS: &str = "OMP_NUM_THREADS";
 
 /// How long a worker may take over its threads and exit handlers.
-const PATIENCE: Duration = Duration::from_secs(10);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 const STEP: Duration = Duration::from_millis(2);
 
 /// The child is reaped only when this is dropped, so its number cannot come to mean another process.
@@ -69,9 +69,9 @@ fn spawn(mut command: Command) -> io::Result<Worker> {
 }
 
 impl Process {
-    /// How it ended, or `None` if it has not within `patience`.
-    fn wait(&self, patience: Duration) -> Option<String> {
-        let deadline = Instant::now() + patience;
+    /// How it ended, or `None` if it has not within `limit`.
+    fn wait(&self, limit: Duration) -> Option<String> {
+        let deadline = Instant::now() + limit;
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         loop {
             match os::waitid(WaitId::Pid(self.pid), options) {
@@ -118,11 +118,11 @@ impl Peer for Process {
     }
 
     fn ending(&self) -> String {
-        self.wait(PATIENCE).unwrap_or_else(|| "closed its socket".into())
+        self.wait(EXIT_TIMEOUT).unwrap_or_else(|| "closed its socket".into())
     }
 
-    fn dismiss(&self) {
-        self.wait(PATIENCE);
+    fn shut_down(&self) {
+        self.wait(EXIT_TIMEOUT);
         self.kill();
     }
 }

@@ -1,7 +1,7 @@
 //! A worker on a Ray cluster.
 //!
 //! Ray stays out of this process. A driver, `pyml/_ray.py`, is handed two sockets for each
-//! worker: its channel, which it relays, and a leash. Each byte sent on the leash is a signal
+//! worker: its channel, which it relays, and a control socket. Each byte sent on that socket is a signal
 //! for the worker, and what comes back is how the worker ended.
 
 use std::io::{self, Read};
@@ -30,14 +30,14 @@ _ray.main()";
 const DISPLACED: &str = "was lost";
 
 /// How long a worker may take over its threads and exit handlers, with the trip there and back.
-const PATIENCE: Duration = Duration::from_secs(12);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(12);
 
 /// The driver's control socket. The driver ends when it closes, which is with this process.
 static DRIVER: Mutex<Option<OwnedFd>> = Mutex::new(None);
 
 struct Actor {
     channel: UnixStream,
-    leash: UnixStream,
+    control: UnixStream,
     ending: OnceLock<String>,
 }
 
@@ -45,8 +45,8 @@ struct Actor {
 pub(super) fn launch(import_spec: &ImportSpec, plan: &Plan) -> Result<Worker> {
     let python = super::python(PROGRAM)?;
     let order = serde_json::json!({
-        // A thread has one seat, so an edited class shares what Ray set aside for the old one.
-        "seat": format!("{:?}", thread::current().id()),
+        // A thread has one slot, so an edited class shares what Ray set aside for the old one.
+        "slot": format!("{:?}", thread::current().id()),
         "cpus": plan.cpus,
         "gpus": plan.gpus,
         "module": import_spec.module,
@@ -58,8 +58,9 @@ pub(super) fn launch(import_spec: &ImportSpec, plan: &Plan) -> Result<Worker> {
 }
 
 fn connect(mut python: std::process::Command, order: &[u8]) -> io::Result<Worker> {
-    let ((channel, far_channel), (leash, far_leash)) = (UnixStream::pair()?, UnixStream::pair()?);
-    let sockets = [far_channel.as_fd(), far_leash.as_fd()];
+    let ((channel, far_channel), (control, far_control)) =
+        (UnixStream::pair()?, UnixStream::pair()?);
+    let sockets = [far_channel.as_fd(), far_control.as_fd()];
     let mut driver = DRIVER.lock();
     // A driver ends early if it cannot join the cluster, or loses it.
     if driver.as_ref().is_none_or(|control| hand_over(control, order, &sockets).is_err()) {
@@ -74,22 +75,22 @@ fn connect(mut python: std::process::Command, order: &[u8]) -> io::Result<Worker
         thread::Builder::new().name("pyml-ray".into()).spawn(move || child.wait())?;
         *driver = Some(control);
     }
-    leash.set_read_timeout(Some(PATIENCE))?;
-    let peer = Arc::new(Actor { channel: channel.try_clone()?, leash, ending: OnceLock::new() });
+    control.set_read_timeout(Some(EXIT_TIMEOUT))?;
+    let peer = Arc::new(Actor { channel: channel.try_clone()?, control, ending: OnceLock::new() });
     Ok(Worker { channel: Channel::new(channel, Area::default(), Area::default())?, peer })
 }
 
 impl Actor {
     fn signal(&self, number: libc::c_int) {
         // It fails only if the worker has ended.
-        let _ = net::send(&self.leash, &[number as u8], SendFlags::NOSIGNAL);
+        let _ = net::send(&self.control, &[number as u8], SendFlags::NOSIGNAL);
     }
 
     /// Waits a while for the driver's last word.
     fn hear(&self) -> Option<String> {
         let mut text = String::new();
         // What came before a failure is kept.
-        let _ = (&self.leash).read_to_string(&mut text);
+        let _ = (&self.control).read_to_string(&mut text);
         Some(text).filter(|text| !text.is_empty())
     }
 }
@@ -111,7 +112,7 @@ impl Interrupter for Actor {
 
 impl Peer for Actor {
     fn is_alive(&self) -> bool {
-        let news = net::recv(&self.leash, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        let news = net::recv(&self.control, &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
         self.ending.get().is_none() && news == Err(rustix::io::Errno::AGAIN)
     }
 
@@ -125,7 +126,7 @@ impl Peer for Actor {
         self.ending.get().is_some_and(|ending| ending.starts_with(DISPLACED))
     }
 
-    fn dismiss(&self) {
+    fn shut_down(&self) {
         self.hear();
         self.signal(libc::SIGKILL);
     }

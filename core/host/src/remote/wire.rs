@@ -1,7 +1,7 @@
 //! What a proxy and its worker say to each other.
 //!
 //! A [`Request`] is answered by any number of other replies and then `Done`.
-//! The proxy answers each `Emit` with whether the call may go on.
+//! The proxy answers each `Emit` with whether the call may continue.
 
 use std::sync::Arc;
 

@@ -22,7 +22,7 @@ pub struct Contract {
     /// What the output gives. `None` if that is the input.
     pub output: Option<Vec<Structure>>,
     pub access: Access,
-    /// Whether the class can return a picture of another size than it was given.
+    /// Whether the class can return an image of another size than it was given.
     pub resizes: bool,
     /// Whether frames in CUDA memory are asked for outright, by `cuda-frames`.
     pub wants_cuda: bool,

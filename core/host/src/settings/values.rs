@@ -23,8 +23,8 @@ pub(crate) struct Values {
     /// Bad values that no good one has replaced. They stop the next start.
     refused: BTreeMap<String, Error>,
     changes: u64,
-    /// How many of them `instance` has heard of.
-    pub(crate) heard: u64,
+    /// How many of them `instance` has applied.
+    pub(crate) applied: u64,
     /// The latest instance. It outlasts its run, so results can be read afterwards.
     pub(crate) instance: Option<Arc<dyn Attributes>>,
 }
@@ -48,12 +48,12 @@ impl Values {
     /// The value that was given, unless an instance knows better.
     pub(crate) fn waiting(&self, place: usize) -> Option<Value> {
         let given = self.given.get(&place)?;
-        (given.change > self.heard).then(|| given.value.clone())
+        (given.change > self.applied).then(|| given.value.clone())
     }
 
-    /// What is new to an instance that has `heard` of so many changes, and how many there are now.
-    pub(crate) fn since(&self, heard: u64) -> (Vec<(PropertySpec, Value)>, u64) {
-        let new = self.given.values().filter(|given| given.change > heard);
+    /// What is new to an instance that has `applied` so many changes, and how many there are now.
+    pub(crate) fn since(&self, applied: u64) -> (Vec<(PropertySpec, Value)>, u64) {
+        let new = self.given.values().filter(|given| given.change > applied);
         (new.map(|given| (given.property.clone(), given.value.clone())).collect(), self.changes)
     }
 }

@@ -294,7 +294,7 @@ impl Started {
         });
         let mut config = host.config.lock();
         let replaced = is_first.then(|| {
-            config.values.heard = applied;
+            config.values.applied = applied;
             config.values.instance.replace(attributes)
         });
         // Freeing an instance takes the GIL.

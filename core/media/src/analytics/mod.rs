@@ -21,7 +21,7 @@ pub const STALE_WARNING: &str =
 /// The `only-on` value that asks for any detection rather than for a blob.
 const ANY_DETECTION: &str = "detections";
 
-/// How far rounding can take a scaled picture from its exact shape, in pixels.
+/// How far rounding can take a scaled image from its exact shape, in pixels.
 const SCALING_SLACK: f32 = 2.0;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ pub struct Classification {
 /// Shared through an [`Arc`], and copied by the first element that changes it.
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
 pub struct Analytics {
-    /// The picture whose pixels the detections are counted in.
+    /// The image whose pixels the detections are counted in.
     pub geometry: Option<Geometry>,
     pub detections: Vec<Detection>,
     pub classifications: Vec<Classification>,
@@ -53,7 +53,7 @@ impl Analytics {
         self.blobs.contains_key(name) || self.blobs.contains_key(&blob_name(name))
     }
 
-    /// Follows the whole picture being stretched onto `target`.
+    /// Follows the whole image being stretched onto `target`.
     pub fn stretch(self: &mut Arc<Self>, target: Option<Geometry>) {
         if self.geometry == target {
             return;
@@ -69,10 +69,10 @@ impl Analytics {
         }
     }
 
-    /// Follows what other elements did to the picture since these were made.
+    /// Follows what other elements did to the image since these were made.
     ///
-    /// A picture that is displayed in the same shape was scaled, and the boxes
-    /// scale too. Any other was cropped, turned or given borders in a way that
+    /// An image that is displayed in the same shape was scaled, and the boxes
+    /// scale too. Any other was cropped, rotated or given borders in a way that
     /// nobody reported, so its boxes are dropped. Returns how many were.
     pub fn arrive(self: &mut Arc<Self>, target: Option<Geometry>) -> usize {
         if let (Some(from), Some(to)) = (self.geometry, target)
@@ -85,7 +85,7 @@ impl Analytics {
         0
     }
 
-    /// Goes on to a picture on which the boxes cannot be placed. Returns how many there were.
+    /// Moves to an image on which the boxes cannot be placed. Returns how many there were.
     pub fn drop_boxes(self: &mut Arc<Self>, target: Option<Geometry>) -> usize {
         let this = Arc::make_mut(self);
         this.geometry = target;
@@ -100,7 +100,7 @@ impl Analytics {
         this.detections = before.filter_map(|found| placement.apply(found, target.size)).collect();
     }
 
-    /// Adds what was found in another part of the same picture.
+    /// Adds what was found in another part of the same image.
     pub fn extend(&mut self, other: &Self) {
         self.detections.extend_from_slice(&other.detections);
         self.classifications.extend_from_slice(&other.classifications);

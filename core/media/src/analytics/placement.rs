@@ -1,10 +1,10 @@
-//! How a picture was cropped, turned, scaled and given borders, and where that takes a box.
+//! How an image was cropped, rotated, scaled and given borders, and where that takes a box.
 
 use std::sync::Arc;
 
 use crate::{Detection, Mask, Rect, Size};
 
-/// The part `from` of one picture becomes the part `to` of the next.
+/// The part `from` of one image becomes the part `to` of the next.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Placement {
     pub from: Rect,
@@ -16,15 +16,15 @@ pub struct Placement {
 }
 
 impl Placement {
-    /// Whether a scaler alone would do this between pictures of these sizes.
+    /// Whether a scaler alone would do this between images of these sizes.
     pub fn only_scales(&self, from: Size, to: Size) -> bool {
         let is_resized = (self.from.w, self.from.h) != (self.to.w, self.to.h);
-        !self.turns()
+        !self.is_rotation()
             && self.from == Rect::whole(from)
             && (is_resized || self.to == Rect::whole(to))
     }
 
-    fn turns(&self) -> bool {
+    fn is_rotation(&self) -> bool {
         self.transposed || self.mirrored != [false; 2]
     }
 
@@ -54,7 +54,7 @@ impl Placement {
         Mask { size, coverage: rows.collect() }
     }
 
-    /// What is left of a detection in the next picture, which has the size `frame`.
+    /// What is left of a detection in the next image, which has the size `frame`.
     pub(crate) fn apply(&self, found: Detection, frame: Size) -> Option<Detection> {
         let mut found = found.inside(self.from)?;
         let Rect { x, y, w, h } = found.rect;
@@ -65,7 +65,7 @@ impl Placement {
             let moved = points.iter().map(|[x, y, score]| (self.point(*x, *y), *score));
             *points = moved.map(|([x, y], score)| [x, y, score]).collect();
         }
-        if let Some(mask) = found.mask.as_mut().filter(|_| self.turns()) {
+        if let Some(mask) = found.mask.as_mut().filter(|_| self.is_rotation()) {
             *mask = Arc::new(self.mask(mask));
         }
         found.clipped(frame)

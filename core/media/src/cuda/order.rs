@@ -102,7 +102,7 @@ impl Work {
         }
     }
 
-    /// Waits for what is under way now. The work may go on afterwards.
+    /// Waits for what is under way now. The work may continue afterwards.
     pub fn wait(&self, device: &Device) -> Result<()> {
         let primary = primary_context(device.ordinal)?;
         if self.untraced {

@@ -133,7 +133,7 @@ impl BoundHook {
         if matches!(self.hook, G2gHook::Batch | G2gHook::BatchCuda) {
             // A batch hook is told one size and format for all its frames.
             let mut formats = positions.map(|position| lease.frames[position].format);
-            if let Some(other) = formats.find(|other| !other.is_same_picture(&self.format)) {
+            if let Some(other) = formats.find(|other| !other.has_same_layout(&self.format)) {
                 return Err(PyValueError::new_err(format!(
                     "all inputs must have one size and format, but they are {} and {}",
                     self.format.caps, other.caps

@@ -82,7 +82,7 @@ impl G2gHooks {
     /// An image that keeps its format is edited in place, whatever caps were declared.
     fn is_in_place(&self, frame: &Frame, target: &Target) -> bool {
         !self.setup.converts
-            || target.format.as_ref().is_some_and(|output| output.is_same_picture(frame.format))
+            || target.format.as_ref().is_some_and(|output| output.has_same_layout(frame.format))
     }
 
     /// Takes what a call staged and emitted, and what it `returned`. Returns the first frame's analytics.
@@ -229,7 +229,7 @@ impl Hooks for G2gHooks {
         while let Some(&first) = waiting.first() {
             let is_alike = |position: &mut usize| {
                 let (one, other) = (&lease.frames[first], &lease.frames[*position]);
-                one.format.is_same_picture(other.format) && is_on_device(one) == is_on_device(other)
+                one.format.has_same_layout(other.format) && is_on_device(one) == is_on_device(other)
             };
             let positions: Vec<_> = waiting.extract_if(.., is_alike).collect();
             let meta =

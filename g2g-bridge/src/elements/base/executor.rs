@@ -1,5 +1,5 @@
 //! Where an element's hooks run: on the runner's thread if that is the
-//! element's alone, and otherwise on a worker, so that other elements go on.
+//! element's alone, and otherwise on a worker, so that other elements keep running.
 
 use std::cell::Cell;
 use std::collections::VecDeque;

@@ -81,7 +81,7 @@ pub(crate) fn propose_pool(element: &gst::Element, query: &mut gst::query::Alloc
     }
 }
 
-/// The buffers for one stream of a class's own pictures.
+/// The buffers for one stream of a class's own images.
 #[derive(Default)]
 pub(crate) struct Pool(Mutex<Option<gst::BufferPool>>);
 
