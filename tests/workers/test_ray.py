@@ -155,7 +155,8 @@ def test_a_node_needs_the_same_build_of_pyml(gst, cluster):
         aside.rename(package)
 
     original = library.read_bytes()
-    library.write_bytes(re.sub(rb"pyml-build-\w{16}", b"pyml-build-" + b"0" * 16, original))
+    build = re.search(rb"pyml-build-([0-9a-f]{16})", original)[1]
+    library.write_bytes(original.replace(build, b"0" * 16))
     try:
         gst.fail(line, "another build of pyml; install")
     finally:

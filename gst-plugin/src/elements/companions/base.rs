@@ -42,6 +42,10 @@ macro_rules! companion {
         impl ObjectImpl for $type {
             fn constructed(&self) {
                 self.parent_constructed();
+                // Of a `construct` property that a pipeline gives twice, the first value would win.
+                for spec in Self::derived_properties() {
+                    self.obj().set_property_from_value(spec.name(), spec.default_value());
+                }
                 $($constructed(self.obj().upcast_ref());)?
             }
         }

@@ -63,20 +63,20 @@ struct State {
 #[derive(Default, glib::Properties)]
 #[properties(wrapper_type = Element)]
 pub(crate) struct Alert {
-    #[property(name = "rules", get, set, construct, member = rules, type = Option<String>,
+    #[property(name = "rules", get, set, member = rules, type = Option<String>,
         default = "", blurb = r#"One rule or a list, such as {"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#)]
-    #[property(name = "cooldown", get, set, construct, member = cooldown, type = i32,
+    #[property(name = "cooldown", get, set, member = cooldown, type = i32,
         minimum = 0, default = 10, blurb = "Seconds of the stream before a rule fires again")]
-    #[property(name = "draw-alert", get, set, construct, member = draw_alert, type = bool,
+    #[property(name = "draw-alert", get, set, member = draw_alert, type = bool,
         default = true, blurb = "Give a frame that raises an alert a red border")]
-    #[property(name = "webhook-url", get, set, construct, member = webhook_url, type = Option<String>,
+    #[property(name = "webhook-url", get, set, member = webhook_url, type = Option<String>,
         default = "", blurb = "An http or https address to post each alert to. Read at the start")]
-    #[property(name = "webhook-token-environment-variable", get, set, construct,
+    #[property(name = "webhook-token-environment-variable", get, set,
         member = token_variable, type = Option<String>, default = "",
         blurb = "The name of the variable that holds the webhook's bearer token. Read at the start")]
-    #[property(name = "mqtt-broker", get, set, construct, member = mqtt_broker, type = Option<String>,
+    #[property(name = "mqtt-broker", get, set, member = mqtt_broker, type = Option<String>,
         default = "", blurb = "[USER:PASSWORD@]HOST[:PORT] to publish each alert on. Read at the start")]
-    #[property(name = "mqtt-topic", get, set, construct, member = mqtt_topic, type = Option<String>,
+    #[property(name = "mqtt-topic", get, set, member = mqtt_topic, type = Option<String>,
         default = "", blurb = "The topic to publish under. Read at the start")]
     settings: std::sync::Mutex<Settings>,
     state: Mutex<Option<State>>,

@@ -29,19 +29,19 @@ struct State {
 #[derive(Default, glib::Properties)]
 #[properties(wrapper_type = Element)]
 pub(crate) struct AlertRecorder {
-    #[property(name = "location", get, set, construct, member = location, type = Option<String>,
+    #[property(name = "location", get, set, member = location, type = Option<String>,
         default = "alert-%s.webm",
         blurb = "Each clip's file. %s stands for the local time, and a name that is taken gets a number")]
-    #[property(name = "encoder", get, set, construct, member = encoder, type = Option<String>,
+    #[property(name = "encoder", get, set, member = encoder, type = Option<String>,
         default = "vp8enc deadline=1 ! webmmux",
         blurb = "The encoder and muxer, as in a pipeline line")]
-    #[property(name = "seconds-before", get, set, construct, member = seconds_before, type = f64,
+    #[property(name = "seconds-before", get, set, member = seconds_before, type = f64,
         minimum = 0.0, maximum = 600.0, default = 3.0,
         blurb = "How long before its first alert a clip starts")]
-    #[property(name = "seconds-after", get, set, construct, member = seconds_after, type = f64,
+    #[property(name = "seconds-after", get, set, member = seconds_after, type = f64,
         minimum = 0.0, maximum = 3600.0, default = 5.0,
         blurb = "How long after its last alert a clip ends")]
-    #[property(name = "max-size-bytes", get, set, construct, member = max_size_bytes, type = u64,
+    #[property(name = "max-size-bytes", get, set, member = max_size_bytes, type = u64,
         default = 2 << 30,
         blurb = "The most memory that the frames from before an alert may take")]
     settings: std::sync::Mutex<Settings>,

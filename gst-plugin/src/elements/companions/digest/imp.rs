@@ -26,14 +26,7 @@ struct Window {
 #[derive(Default, glib::Properties)]
 #[properties(wrapper_type = Element)]
 pub(crate) struct Digest {
-    #[property(
-        get,
-        set,
-        construct,
-        minimum = 0.0,
-        default = 60.0,
-        blurb = "How much time one digest covers"
-    )]
+    #[property(get, set, minimum = 0.0, default = 60.0, blurb = "How much time one digest covers")]
     window_seconds: std::sync::Mutex<f64>,
     window: Mutex<Option<Window>>,
     stream: Mutex<Option<Arc<StreamCaps>>>,

@@ -21,23 +21,11 @@ const RENDERERS: [&str; 2] = ["cairo", "skia"];
 #[derive(Default, glib::Properties)]
 #[properties(wrapper_type = Element)]
 pub(crate) struct Overlay {
-    #[property(
-        get,
-        set,
-        construct,
-        default = true,
-        blurb = "Draw the id and the trail of each track"
-    )]
+    #[property(get, set, default = true, blurb = "Draw the id and the trail of each track")]
     tracking: AtomicBool,
     #[property(get, set, blurb = "JSON file of objects to draw on the frames that carry none")]
     meta_path: std::sync::Mutex<Option<String>>,
-    #[property(
-        get,
-        set,
-        construct,
-        default = "cairo",
-        blurb = "cairo or skia, which are drawn alike"
-    )]
+    #[property(get, set, default = "cairo", blurb = "cairo or skia, which are drawn alike")]
     renderer: std::sync::Mutex<String>,
     state: Mutex<State>,
 }
