@@ -1,8 +1,9 @@
 //! The time that the driver reads. Tests give it a clock that moves only when they say.
 
-use std::sync::LazyLock;
 use std::task::Waker;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
 
 pub trait Clock: Send + Sync {
     /// Nanoseconds since any fixed moment. It never runs backwards.
@@ -19,7 +20,7 @@ pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> u64 {
-        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-        EPOCH.elapsed().as_nanos() as u64
+        let now = clock_gettime(ClockId::Monotonic);
+        now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
     }
 }

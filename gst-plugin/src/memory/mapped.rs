@@ -1,7 +1,5 @@
 //! Maps a buffer's memory, as a video frame or as plain bytes.
 
-use std::mem::MaybeUninit;
-
 use gst::ffi::{GST_MAP_READ, GST_MAP_READWRITE, GstMapInfo};
 use gst::glib::translate::*;
 use gst_video::ffi::{GST_VIDEO_FRAME_MAP_FLAG_NO_REF, GstVideoFrame};
@@ -10,9 +8,10 @@ use pyml_media::{Plane, Result, View, error};
 use super::cuda;
 use crate::caps::stream::StreamCaps;
 
+/// Each is boxed, since a mapping is moved several times on its way to the hook.
 enum Map {
     Video(Box<GstVideoFrame>),
-    Bytes(GstMapInfo),
+    Bytes(Box<GstMapInfo>),
 }
 
 /// A buffer, and the mapping of its memory once there is one.
@@ -40,16 +39,17 @@ impl Mapped {
             false => (GST_MAP_READ, buffer.as_ptr().cast_mut()),
         };
         let (Some(info), Some(video)) = (&stream.video, stream.format.video()) else {
-            let mut map = MaybeUninit::uninit();
+            let mut map = Box::<GstMapInfo>::new_uninit();
             // SAFETY: the buffer is live, and writable if the flags ask for that. Success fills `map`.
             let map = unsafe {
                 (gst::ffi::gst_buffer_map(raw, map.as_mut_ptr(), flags) != 0)
                     .then(|| map.assume_init())
             };
             let map = map.ok_or_else(unmappable)?;
+            let (address, len) = (map.data as usize, map.size);
             self.map = Some(Map::Bytes(map));
             // An empty buffer maps to no address, which numpy would take as a request to allocate.
-            return Ok(View::flat((map.data as usize).max(align_of::<u64>()), map.size));
+            return Ok(View::flat(address.max(align_of::<u64>()), len));
         };
 
         let on_device = video.in_cuda_memory && cuda::device_of(buffer).is_some();
@@ -97,7 +97,7 @@ impl Mapped {
                     gst_video::ffi::gst_video_frame_unmap(&raw mut **frame)
                 }
                 (Some(Map::Bytes(map)), Some(buffer)) => {
-                    gst::ffi::gst_buffer_unmap(buffer.as_mut_ptr(), map)
+                    gst::ffi::gst_buffer_unmap(buffer.as_mut_ptr(), &raw mut **map)
                 }
                 _ => {}
             }
