@@ -3,8 +3,6 @@
 use std::task::Waker;
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
-
 pub trait Clock: Send + Sync {
     /// Nanoseconds since any fixed moment. It never runs backwards.
     fn now(&self) -> u64;
@@ -16,11 +14,14 @@ pub trait Clock: Send + Sync {
     }
 }
 
+/// `CLOCK_MONOTONIC`.
 pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> u64 {
-        let now = clock_gettime(ClockId::Monotonic);
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the call only writes `now`, and this clock always exists.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
         now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
     }
 }

@@ -13,13 +13,13 @@ use pyml_host::rounds::{LIVE_WAIT, Live, Next, Queued, Rounds};
 use pyml_host::{Clock, SystemClock};
 
 use super::base::Base;
-use super::base::adapter::{Adapter, Arrival};
+use super::base::adapter::Adapter;
 use super::base::links::Links;
 use crate::caps::stream::StreamCaps;
 use crate::compat::{backpressure, gap};
 use crate::hosted::Hosted;
 use crate::hosted::property_specs::Extra;
-use crate::memory::input;
+use crate::memory::input::{self, InputFrame};
 
 /// The property that tells a hosted element with several inputs that they are
 /// live, which g2g does not. When it is true, and the run has a ticker, a round
@@ -36,7 +36,7 @@ struct InputState {
 
 pub(crate) struct Aggregator {
     base: Base,
-    rounds: Rounds<InputState, Arrival>,
+    rounds: Rounds<InputState, InputFrame>,
     /// Whether downstream knows that the output is in running time.
     has_sent_segment: bool,
 }
@@ -70,7 +70,7 @@ impl Aggregator {
         }
         let (timing, since) = (input::timing(&frame.timing), SystemClock.now());
         input.queue.push_back(Queued {
-            item: Arrival { frame, caps, index },
+            item: InputFrame::new(frame, caps, index),
             timing,
             is_gap: false,
             since,

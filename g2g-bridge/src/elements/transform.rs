@@ -14,7 +14,7 @@ use pyml_host::{Setting, log};
 use pyml_media::{Access, Media};
 
 use super::Base;
-use super::base::adapter::{Adapter, Arrival};
+use super::base::adapter::Adapter;
 use super::base::links::Links;
 use crate::caps;
 use crate::caps::stream::StreamCaps;
@@ -22,6 +22,7 @@ use crate::compat::gap;
 use crate::hosted::Hosted;
 use crate::hosted::element_class::ElementClass;
 use crate::hosted::utf8::Utf8Joiner;
+use crate::memory::input::InputFrame;
 
 /// A Python class as a transform, for a graph that is built in code.
 ///
@@ -125,7 +126,6 @@ impl PyTransform {
             self.base.hosted.input_signal.receive(&packet);
         }
         let caps = self.input.clone().ok_or(G2gError::NotConfigured)?;
-        let arrival = |frame| Arrival { frame, caps: caps.clone(), index: 0 };
         if matches!(
             packet,
             PipelinePacket::Segment(_) | PipelinePacket::Flush | PipelinePacket::Eos
@@ -137,9 +137,10 @@ impl PyTransform {
                 let running_time =
                     |pts| self.segment.map_or(Some(pts), |it| it.to_running_time(pts));
                 let time = frame.timing.pts().and_then(running_time);
-                let is_text = caps.format.media == Media::Text;
-                let whole =
-                    if is_text { self.utf8.complete(frame) } else { Some(frame) }.map(arrival);
+                let whole = match caps.format.media {
+                    Media::Text => self.utf8.complete(frame).map(|it| InputFrame::new(it, caps, 0)),
+                    _ => Some(InputFrame::new(frame, caps, 0)),
+                };
                 self.base
                     .run(links, move |adapter, sink| {
                         whole.map_or(Ok(()), |it| adapter.push(it, time, sink))
@@ -166,7 +167,7 @@ impl PyTransform {
                 self.base.run(links, Adapter::flush).await
             }
             PipelinePacket::Eos => {
-                let rest = self.utf8.end().map(arrival);
+                let rest = self.utf8.end().map(|rest| InputFrame::new(rest, caps, 0));
                 self.base
                     .run(links, |adapter, sink| {
                         rest.map_or(Ok(()), |rest| adapter.push(rest, None, sink))?;

@@ -15,7 +15,10 @@ use crate::meta;
 
 /// Outputs take times and metas from it while a hook still has its memory.
 pub(crate) struct InputFrame {
-    held: Mutex<Held>,
+    /// Boxed, since this is moved many times on its way to the hook.
+    held: Box<Mutex<Held>>,
+    /// The number of the input, or of the muxer's input, that it came from.
+    pub(crate) index: usize,
     pub(crate) caps: Arc<StreamCaps>,
     pub(crate) timing: FrameTiming,
     pub(crate) on_device: bool,
@@ -23,7 +26,7 @@ pub(crate) struct InputFrame {
     pub(crate) analytics: Option<Arc<Analytics>>,
     pub(crate) has_stale: bool,
     /// Whether it may be pushed downstream after the call.
-    may_forward: bool,
+    pub(crate) may_forward: bool,
 }
 
 struct Held {
@@ -38,11 +41,20 @@ pub(crate) fn timing(timing: &FrameTiming) -> Timing {
 
 impl InputFrame {
     /// Reads the frame's analytics too.
-    pub(crate) fn new(frame: Frame, caps: Arc<StreamCaps>, may_forward: bool) -> Self {
+    pub(crate) fn new(frame: Frame, caps: Arc<StreamCaps>, index: usize) -> Self {
         let on_device = is_on_device(&frame.domain);
         let (analytics, stale) = meta::read(&frame.meta, caps.format.geometry());
-        let (timing, held) = (frame.timing, Mutex::new(Held { frame, lost: None }));
-        Self { held, caps, timing, on_device, analytics, has_stale: stale > 0, may_forward }
+        let (timing, held) = (frame.timing, Box::new(Mutex::new(Held { frame, lost: None })));
+        Self {
+            held,
+            index,
+            caps,
+            timing,
+            on_device,
+            analytics,
+            has_stale: stale > 0,
+            may_forward: false,
+        }
     }
 
     pub(crate) fn format(&self) -> &Arc<Format> {

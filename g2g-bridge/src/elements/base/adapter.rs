@@ -15,13 +15,6 @@ use crate::caps::stream::StreamCaps;
 use crate::hosted::Hosted;
 use crate::memory::input::{self, InputFrame};
 
-/// A frame, and the input that it came from.
-pub(crate) struct Arrival {
-    pub(crate) frame: Frame,
-    pub(crate) caps: Arc<StreamCaps>,
-    pub(crate) index: usize,
-}
-
 pub(crate) struct Adapter {
     hosted: Arc<Hosted>,
     constraints: Arc<Constraints>,
@@ -95,13 +88,8 @@ impl Adapter {
     }
 
     /// `is_lead` if it is the first frame of its call.
-    fn input(
-        &mut self,
-        Arrival { frame, caps, index }: Arrival,
-        is_lead: bool,
-    ) -> Result<Input<G2g>, G2gError> {
-        let buffer =
-            InputFrame::new(frame, caps, is_lead && self.hosted.element_class.role != Role::Sink);
+    fn input(&mut self, mut buffer: InputFrame, is_lead: bool) -> Result<Input<G2g>, G2gError> {
+        buffer.may_forward = is_lead && self.hosted.element_class.role != Role::Sink;
         if buffer.has_stale {
             self.hosted.warn_of_stale_boxes();
         }
@@ -113,9 +101,9 @@ impl Adapter {
         let (timing, analytics) = (input::timing(&buffer.timing), buffer.analytics.clone());
         let route = self.route()?;
         Ok(Input {
+            stream: buffer.index,
             buffer,
             route,
-            stream: index,
             timing,
             running_time: None,
             discont: false,
@@ -126,14 +114,14 @@ impl Adapter {
     /// Takes a frame of a lone input, which may be a batch.
     pub(crate) fn push(
         &mut self,
-        arrival: Arrival,
+        frame: InputFrame,
         running_time: Option<u64>,
         sink: &mut dyn PacketSink,
     ) -> Flow {
-        if matches!(arrival.caps.caps, Caps::Batch { .. }) {
-            return self.push_batch(arrival.frame, sink);
+        if matches!(frame.caps.caps, Caps::Batch { .. }) {
+            return self.push_batch(self.hosted.check(frame.take())?, sink);
         }
-        let input = Input { running_time, ..self.input(arrival, true)? };
+        let input = Input { running_time, ..self.input(frame, true)? };
         let is_last = !self.constraints.contract.plan.has_workers();
         let (driver, outlet) = self.outlet(sink);
         driver.push(input, &mut PacketOutlet { is_last, ..outlet })
@@ -141,7 +129,7 @@ impl Adapter {
 
     pub(crate) fn push_round(
         &mut self,
-        mut round: Vec<Arrival>,
+        mut round: Vec<InputFrame>,
         may_forward: bool,
         sink: &mut dyn PacketSink,
     ) -> Flow {
@@ -158,7 +146,7 @@ impl Adapter {
         for BatchStream { index, caps, frame } in std::mem::take(&mut batch.streams) {
             let Some(frame) = frame else { continue };
             let caps = self.muxed_caps(&caps)?;
-            let mut input = self.input(Arrival { frame, caps, index }, true)?;
+            let mut input = self.input(InputFrame::new(frame, caps, index), true)?;
             input.route.muxed = Some(index);
             slots.push(Slot::Frame(input));
         }

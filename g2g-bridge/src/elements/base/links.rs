@@ -44,34 +44,34 @@ pub(crate) struct Ports<'a, 't> {
 }
 
 impl Ports<'_, '_> {
-    pub(crate) async fn push(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
-        let spare = orientation_offer::spare(&packet, self.state.awaits_offer, self.state.emitted);
-        self.state.emitted +=
-            u64::from(pad == Pad::Src && matches!(packet, PipelinePacket::DataFrame(_)));
-        match (self.push_once(pad, packet).await?, spare) {
-            (PushOutcome::Reconfigure(Reconfigure::AbsorbOrientation(_)), Some(spare)) => {
-                self.state.awaits_offer = false;
-                self.push_once(pad, spare).await?;
-            }
-            (PushOutcome::Qos(report), _) => {
-                self.driver.report_qos(report.running_time_ns, report.jitter_ns);
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    async fn push_once(
+    pub(crate) async fn push(
         &mut self,
         pad: Pad,
-        packet: PipelinePacket,
-    ) -> Result<PushOutcome, G2gError> {
-        match (&mut self.links, pad) {
-            (Links::One(sink), _) => sink.push(packet).await,
-            (Links::Two { sink, src, .. }, Pad::Src) => sink.push_to(*src, packet).await,
-            (Links::Two { sink, text_src, .. }, Pad::TextSrc) => {
-                sink.push_to(*text_src, packet).await
+        mut packet: PipelinePacket,
+    ) -> Result<(), G2gError> {
+        let mut spare =
+            orientation_offer::spare(&packet, self.state.awaits_offer, self.state.emitted);
+        self.state.emitted +=
+            u64::from(pad == Pad::Src && matches!(packet, PipelinePacket::DataFrame(_)));
+        loop {
+            let outcome = match &mut self.links {
+                Links::One(sink) => sink.push(packet).await?,
+                Links::Two { sink, src, text_src } => {
+                    sink.push_to(if pad == Pad::Src { *src } else { *text_src }, packet).await?
+                }
+            };
+            match outcome {
+                PushOutcome::Reconfigure(Reconfigure::AbsorbOrientation(_)) if spare.is_some() => {
+                    self.state.awaits_offer = false;
+                    packet = spare.take().expect("just checked");
+                    continue;
+                }
+                PushOutcome::Qos(report) => {
+                    self.driver.report_qos(report.running_time_ns, report.jitter_ns)
+                }
+                _ => {}
             }
+            return Ok(());
         }
     }
 }
