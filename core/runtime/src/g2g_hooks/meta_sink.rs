@@ -1,7 +1,7 @@
 //! `g2g.MetaSink`.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyml_host::Target;
 use pyml_host::runtime::Emission;
@@ -40,6 +40,27 @@ impl MetaSink {
     pub(super) fn new(frames: Vec<FrameMeta>, target: Target) -> Self {
         let contents = Contents { frames, staging: Staging::default(), emitted: VecDeque::new() };
         Self { target, contents: contents.into() }
+    }
+
+    /// A sink for the next call. Making one costs a tenth of an empty
+    /// call, so the `last`, which the class has not kept, serves again.
+    pub(super) fn for_call<'py>(
+        py: Python<'py>,
+        last: Option<Py<Self>>,
+        frames: impl Iterator<Item = FrameMeta>,
+        target: Target,
+    ) -> PyResult<Bound<'py, Self>> {
+        let key = |target: &Target| (target.format.as_ref().map(Arc::as_ptr), target.has_text_src);
+        let fits = |sink: &Bound<Self>| key(&sink.get().target) == key(&target);
+        let Some(sink) = last.map(|last| last.into_bound(py)).filter(fits) else {
+            return Bound::new(py, Self::new(frames.collect(), target));
+        };
+        let mut contents = Self::contents(&sink);
+        contents.frames.clear();
+        contents.frames.extend(frames);
+        (contents.staging, contents.emitted) = Default::default();
+        drop(contents);
+        Ok(sink)
     }
 
     #[inline]

@@ -23,6 +23,7 @@ use self::staging::FrameMeta;
 use self::tracks::Tracks;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks, output};
 use crate::memory::lease::FrameLease;
+use crate::memory::output_array::is_only_reference;
 use crate::modelpipe::{Batching, STOP_HOOK};
 
 const EOS_HOOK: &str = "g2g_eos";
@@ -121,13 +122,14 @@ impl G2gHooks {
         let in_place = self.is_in_place(first, &target);
         let is_sink = self.setup.role == Role::Sink;
         let query = self.query(each || positions.len() > 1, is_on_device(first));
+        let last = self.meta.take_if(|meta| is_only_reference(meta.bind(py)));
         let bound_hook = self.bound_hook(py, first.format, query)?;
         let hook = bound_hook.hook;
         let cuda_target = (hook == G2gHook::ProcessCuda).then(|| target.clone());
         let call = || {
             let metas = positions.clone().take(if each { usize::MAX } else { 1 });
-            let metas = metas.map(|position| FrameMeta::of(&lease.frames[position])).collect();
-            let meta = Bound::new(py, MetaSink::new(metas, target))?;
+            let metas = metas.map(|position| FrameMeta::of(&lease.frames[position]));
+            let meta = MetaSink::for_call(py, last, metas, target)?;
             let planes = match (bound_hook.process(lease, positions, &meta)?, &cuda_target) {
                 (nothing, _) if nothing.is_none() => None,
                 _ if is_sink => {

@@ -190,7 +190,7 @@ impl<'py> OutputArray<'py> {
     }
 }
 
-fn is_only_reference(object: &Bound<PyAny>) -> bool {
+pub(crate) fn is_only_reference(object: &Bound<PyAny>) -> bool {
     // SAFETY: the object is live. Without the GIL its count is two numbers, which other threads change.
     unsafe {
         #[cfg(Py_GIL_DISABLED)]
