@@ -122,7 +122,9 @@ class Cluster:
         self.ray: Any = ray
         self.ray.cloudpickle.register_pickle_by_value(_ray_actor)
         # Each of two children has a call for each way, and one for signals.
-        self.actor_class = self.ray.remote(max_concurrency=8, enable_task_events=False)(_ray_actor.WorkerActor)
+        self.actor_class = self.ray.remote(max_concurrency=8, enable_task_events=False)(
+            _ray_actor.WorkerActor
+        )
         self.leases: dict[str, Lease] = {}
         self.lock = threading.Lock()
 
