@@ -166,7 +166,7 @@ fn new_caps_are_passed_on_and_reach_the_class() {
 }
 
 #[test]
-fn a_displays_offer_to_turn_pictures_costs_no_frame() {
+fn a_displays_offer_to_rotate_frames_costs_no_frame() {
     let mut out = Collector { offers_to_turn: true, ..Collector::default() };
     out.feed(&mut configured("Paint"), 16, 0).unwrap();
     assert_eq!(out.last_bytes()[..2], [1, 2]);

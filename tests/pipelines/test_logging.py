@@ -1,5 +1,7 @@
 """The debug log tells the story of a run, in each framework's own log."""
 
+import re
+
 import pytest
 
 from tests.harness import subject
@@ -29,7 +31,9 @@ def log(backend):
 
     def run(level):
         setting = f"pyml*:{level}"
-        return backend.run(LINE, GST_DEBUG=setting, GST_DEBUG_NO_COLOR=1, G2G_DEBUG=setting).stderr
+        text = backend.run(LINE, GST_DEBUG=setting, GST_DEBUG_NO_COLOR=1, G2G_DEBUG=setting).stderr
+        # pyml-launch prints the command that it runs, which is not a part of the log.
+        return re.sub(r"\AVIRTUAL_ENV=.*\n", "", text)
 
     return run
 

@@ -1,7 +1,7 @@
 //! g2g 0.12: a link drops the packet whose push it answers with a display's offer to rotate
 //! frames. So until that offer has come, a spare of each packet is kept to push again.
 //!
-//! Test: `a_displays_offer_to_turn_images_costs_no_frame` in g2g-bridge/tests/transform.rs.
+//! Test: `a_displays_offer_to_rotate_frames_costs_no_frame` in g2g-bridge/tests/transform.rs.
 
 use g2g_core::PipelinePacket;
 
