@@ -26,7 +26,7 @@ class Detr(pyml.Transform):
         self.model = AutoModelForObjectDetection.from_pretrained(self.model_name).to(self.device)
 
     def process(self, frame: pyml.Frame) -> None:
-        # torch has no read-only tensors, so it gets a copy of the read-only picture.
+        # torch has no read-only tensors, so it gets a copy of the read-only frame.
         inputs = self.processor(
             images=frame.array.copy(), input_data_format="channels_last", return_tensors="pt"
         )

@@ -37,7 +37,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// Gives black pictures with a white square that moves to the right.
+/// Gives black frames with a white square that moves to the right.
 struct Square;
 
 impl SourceLoop for Square {

@@ -19,7 +19,7 @@ Runs a pipeline, in gst-launch spelling, as arguments or as one string.
   --dry-run       print the command on stdout, and do not run it
   --stats         show each element's time, live and in a table at the end
   --list          show the named elements, and what is broken among them
-  --doctor        check the installation, and say how to mend each fault
+  --doctor        check the installation, and say how to fix each fault
   --plugin-path   print the folder to add to GST_PLUGIN_PATH
 
 Any other flag goes to the program that runs the pipeline.";

@@ -39,7 +39,7 @@ impl Command {
         let mut path = Vec::new();
         for folder in folders.into_iter().chain(inherited.iter().flat_map(env::split_paths)) {
             if folder.as_os_str().as_encoded_bytes().contains(&b':') {
-                refuse!("{} cannot go on {name}, since it has a colon", folder.display());
+                refuse!("{} cannot be put on {name}, since it has a colon", folder.display());
             }
             if !path.contains(&folder) {
                 path.push(folder);

@@ -42,7 +42,7 @@ def test_a_buffer_too_short_for_its_caps_is_an_error(gst, convention):
     gst.write("subject.py", subject(convention))
     caps = "video/x-raw,format=RGB,width=64,height=64,framerate=1/1"
     line = f"fakesrc sizetype=fixed sizemax=100 ! {caps} ! pyelement module=subject.py ! fakesink"
-    gst.fail(line, "a buffer of 100 bytes does not hold a picture")
+    gst.fail(line, "a buffer of 100 bytes does not hold an image")
 
 
 @pytest.mark.parametrize(

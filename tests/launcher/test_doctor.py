@@ -1,4 +1,4 @@
-"""`pyml-launch --doctor` finds each fault, and the command that it gives mends it."""
+"""`pyml-launch --doctor` finds each fault, and the command that it gives fixes it."""
 
 import os
 import re
@@ -39,15 +39,15 @@ class Doctor(Runner):
         return self.finish(self.start(command, **variables), 300)
 
     def cure(self, status, *fragments, then="", **variables):
-        """Expects one fault, with these words. Runs its mend, and expects none."""
+        """Expects one fault, with these words. Runs its fix, and expects none."""
         sick = self.examine(**variables)
         assert sick.status == status, sick
         for fragment in fragments:
             assert fragment in sick.stdout, sick
-        [mend] = re.findall(r"^ +mend: +(.*)$", sick.stdout, re.MULTILINE)
-        well = self.examine(after=f"{mend}\n{then}", **variables)
-        assert well.status == 0 and "fault" not in well.stdout, (mend, str(well))
-        return mend
+        [fix] = re.findall(r"^ +fix: +(.*)$", sick.stdout, re.MULTILINE)
+        well = self.examine(after=f"{fix}\n{then}", **variables)
+        assert well.status == 0 and "fault" not in well.stdout, (fix, str(well))
+        return fix
 
 
 @pytest.fixture

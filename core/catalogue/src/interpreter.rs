@@ -71,7 +71,7 @@ impl Interpreter {
         let unusable = |cause: String| {
             error!(
                 Interpreter,
-                "cannot use {} (chosen through {}): {cause}; mend it or set PYML_PYTHON to another",
+                "cannot use {} (chosen through {}): {cause}; fix it or set PYML_PYTHON to another",
                 self.executable.display(),
                 self.origin
             )

@@ -20,7 +20,7 @@ pub(crate) fn view(buffer: &OwnedCudaBuffer, format: &Format) -> Result<View> {
     let is_held = size.width <= buffer.width && size.height <= buffer.height;
     let Some(pixel) = pixel.filter(|pixel| is_held && pixel.planes.len() == planes.len()) else {
         let (width, height, caps) = (buffer.width, buffer.height, &format.caps);
-        return Err(error!(Memory, "a CUDA frame of {width}×{height} is not a picture of {caps}"));
+        return Err(error!(Memory, "a CUDA frame of {width}×{height} is not an image of {caps}"));
     };
     let planes = pixel.shapes(size).zip(planes).map(|(shape, (address, pitch))| Plane {
         address: address as usize,

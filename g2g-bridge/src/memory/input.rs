@@ -105,7 +105,7 @@ impl InputFrame {
             end <= address + len
         };
         if !view.planes().iter().all(fits) {
-            return Err(error!(Memory, "a frame of {len} bytes does not hold a picture of {caps}"));
+            return Err(error!(Memory, "a frame of {len} bytes does not hold an image of {caps}"));
         }
         Ok(view)
     }

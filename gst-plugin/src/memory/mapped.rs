@@ -69,7 +69,7 @@ impl Mapped {
         };
         let len = buffer.size();
         let too_small =
-            || error!(Memory, "a buffer of {len} bytes does not hold a picture of {}", stream.caps);
+            || error!(Memory, "a buffer of {len} bytes does not hold an image of {}", stream.caps);
         let frame = frame.ok_or_else(too_small)?;
         let (addresses, strides, offsets) = (frame.data, frame.info.stride, frame.info.offset);
         self.map = Some(Map::Video(frame));

@@ -31,7 +31,7 @@ pub(super) fn check(report: &mut Report, scratch: &Path) {
     let Ok(mut inspect) = gst::with_plugin(INSPECT, Vec::new()).map(process::Command::from) else {
         let fix =
             format!("mv {} FOLDER_WITHOUT_A_COLON", word(pyml_catalogue::installation::package()));
-        return report.fault(BACKEND, "a path with a colon cannot go on GST_PLUGIN_PATH", fix);
+        return report.fault(BACKEND, "a path with a colon cannot be put on GST_PLUGIN_PATH", fix);
     };
     let rescan = |command: &mut process::Command| {
         ask(command.env("GST_REGISTRY_1_0", scratch.join("registry.bin")).env_remove(UPDATE))

@@ -34,7 +34,7 @@ impl Report {
 
     /// A fault of the latest subject, and the shell command that fixes it.
     pub(super) fn fault(&mut self, scope: Scope, what: impl fmt::Display, fix: impl fmt::Display) {
-        self.note(format!("fault: {what}\nmend:  {fix}"));
+        self.note(format!("fault: {what}\nfix:   {fix}"));
         self.faults.push(scope);
     }
 

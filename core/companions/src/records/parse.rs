@@ -107,7 +107,7 @@ fn record(text: &str) -> Result<Record, String> {
         }
     }
     if !rest.0.is_empty() {
-        return Err("the line goes on after its record".into());
+        return Err("the line has more text after its record".into());
     }
     limits::BOXES.check(detections.len())?;
     limits::CLASSIFICATIONS.check(classifications.len())?;

@@ -16,7 +16,7 @@ use crate::Geometry;
 
 /// What an element says when it first drops stale detections.
 pub const STALE_WARNING: &str =
-    "dropping detections that were made before the picture was cropped, turned or given borders";
+    "dropping detections that were made before the image was cropped, rotated or given borders";
 
 /// The `only-on` value that asks for any detection rather than for a blob.
 const ANY_DETECTION: &str = "detections";

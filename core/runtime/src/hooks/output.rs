@@ -23,7 +23,7 @@ pub(crate) fn emission(target: &Target, object: Bound<PyAny>, pad: Pad) -> PyRes
     let format = output_format(target)?;
     let data = match &format.media {
         Media::Video(video) => {
-            let refusal = || format!("pictures of {} cannot be made in Python", format.caps);
+            let refusal = || format!("images of {} cannot be made in Python", format.caps);
             let pixel = video.pixel.ok_or_else(|| PyTypeError::new_err(refusal()))?;
             let (data, size) = image(object, pixel, video.geometry.size)?;
             return Ok(untimed(pad, data, Some(size)));
@@ -110,7 +110,7 @@ pub(crate) fn image(
     };
     let mut outputs = objects
         .into_iter()
-        .map(|object| OutputArray::new(object, "a picture as an array, or its bytes"))
+        .map(|object| OutputArray::new(object, "an image as an array, or its bytes"))
         .collect::<PyResult<Vec<_>>>()?;
 
     if let [only] = &outputs[..]
@@ -143,7 +143,7 @@ pub(crate) fn image(
     };
     let device = outputs[0].device;
     if outputs.iter().any(|output| output.device != device) {
-        return Err(PyValueError::new_err("the planes of a picture must all be on one device"));
+        return Err(PyValueError::new_err("the planes of an image must all be on one device"));
     }
     let (mut planes, mut owners, mut exclusive) = (Vec::new(), Vec::new(), pixel.planes.len() == 1);
     for (output, wanted) in outputs.into_iter().zip(pixel.dimensions(size)) {

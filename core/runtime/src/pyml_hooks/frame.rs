@@ -128,7 +128,7 @@ impl Frame {
                 ArrayLayout::bytes(memory.view.address(), memory.view.bytes()),
             ),
             _ => Err(PyValueError::new_err(
-                "this planar picture has padded rows, so it is no single array; use frame.planes",
+                "this planar frame has padded rows, so it is no single array; use frame.planes",
             )),
         }
     }

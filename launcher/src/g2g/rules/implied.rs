@@ -30,7 +30,7 @@ const IMPLIED: [Implied; 5] = [
         applies_to: |element| element.factory == "textoverlay",
         property: "wait-text",
         value: false,
-        instead: "the picture never waits for text there. Leave it out, or use --backend gst",
+        instead: "the video never waits for text there. Leave it out, or use --backend gst",
     },
     Implied {
         applies_to: |element| element.factory == "pipewiresrc",
