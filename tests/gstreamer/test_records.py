@@ -153,7 +153,7 @@ def test_a_file_as_people_save_it_replays_even_from_a_pipe(gst):
         ('{"pts": 9, "detections": [{"label": "a"}]}', 'in "detections", missing field `x`'),
         (json.dumps({"pts": 9, "detections": [CAT | {"w": -1}]}), "a box needs"),
         ('{"pts": 9, "ocr": [1,', 'in "ocr", the line ends before its record does'),
-        ('{"pts": 9} {"pts": 10}', "the line goes on"),
+        ('{"pts": 9} {"pts": 10}', "the line has more text after its record"),
         pytest.param(json.dumps(dict.fromkeys(range(1001))), "the limit of 1000", id="blobs"),
     ],
 )
