@@ -12,7 +12,7 @@ use smol_str::SmolStr;
 
 pub use self::detection::{Detection, Mask};
 pub use self::placement::Placement;
-use crate::Geometry;
+use crate::{Geometry, Result, error};
 
 /// What an element says when it first drops stale detections.
 pub const STALE_WARNING: &str =
@@ -38,9 +38,23 @@ pub struct Analytics {
     pub detections: Vec<Detection>,
     pub classifications: Vec<Classification>,
     pub blobs: BTreeMap<SmolStr, Arc<[u8]>>,
+    /// What moved the image in a way that its boxes could not follow, such as an element's name.
+    pub lost_at: Option<SmolStr>,
 }
 
 impl Analytics {
+    /// The detections, for an element that reads them. Fails if some were lost upstream.
+    pub fn boxes(&self) -> Result<&[Detection]> {
+        match &self.lost_at {
+            None => Ok(&self.detections),
+            Some(mover) => Err(error!(
+                Hook,
+                "the boxes could not follow the image through {mover}. Move it ahead of the \
+                 element that makes them, or set on-lost-boxes=drop to continue without them"
+            )),
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.detections.is_empty() && self.classifications.is_empty() && self.blobs.is_empty()
     }
