@@ -292,6 +292,9 @@ impl<B: Backend> Driver<B> {
         for input in iter::once(&mut *first).chain(&mut *others) {
             if let Some(analytics) = &mut input.analytics {
                 analytics.arrive(B::input_format(&input.buffer).geometry());
+                if analytics.lost_at.is_some() {
+                    self.host.admit_lost_boxes(analytics);
+                }
             }
         }
         let found = iter::once(&*first).chain(&*others).flat_map(|input| &input.analytics);

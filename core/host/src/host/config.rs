@@ -51,6 +51,20 @@ impl Host {
         }
     }
 
+    /// Applies `on-lost-boxes` to analytics whose boxes were lost upstream.
+    #[cold]
+    pub(crate) fn admit_lost_boxes(&self, analytics: &mut Arc<Analytics>) {
+        if self.config.lock().settings.text(Setting::OnLostBoxes) == Some("DROP")
+            && let Some(mover) = Arc::make_mut(analytics).lost_at.take()
+            && !self.has_warned_of_lost_boxes.swap(true, Ordering::Relaxed)
+        {
+            self.bus.warn(&error!(
+                Hook,
+                "dropping boxes that could not follow the image through {mover}"
+            ));
+        }
+    }
+
     pub fn set_setting(&self, setting: Setting, value: &Value) -> Result<()> {
         let value = setting.spec().check(value);
         let mut config = self.config.lock();

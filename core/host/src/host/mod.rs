@@ -27,6 +27,7 @@ pub struct Host {
     /// Counts the changes to `config`, so that a frame need not take its lock.
     pub(crate) version: AtomicU64,
     has_only_on: AtomicBool,
+    has_warned_of_lost_boxes: AtomicBool,
     edits: Edits,
     /// The error that ended the stream. The class is not called again until a seek or a new run.
     failure: Mutex<Option<Error>>,
@@ -44,6 +45,7 @@ impl Host {
             stats: Arc::default(),
             version: AtomicU64::new(0),
             has_only_on: AtomicBool::new(false),
+            has_warned_of_lost_boxes: AtomicBool::new(false),
             edits: Edits::default(),
             failure: Mutex::new(None),
             has_failed: AtomicBool::new(false),

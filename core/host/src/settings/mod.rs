@@ -38,6 +38,8 @@ crate::property_table! {
         DrawLabel: "draw_label" = flag(false), on [Transform, Aggregator];
         /// Call the class only for frames with this blob, or with any of "detections"
         OnlyOn: "only_on" = text(None), on [Transform];
+        /// Whether reading boxes that could not follow the image is an error, or they are dropped
+        OnLostBoxes: "on_lost_boxes" = choice(&["ERROR", "DROP"]), on WITH_INPUT;
         /// Drop video frames that would reach the sink too late
         Qos: "qos" = flag(true), on [Transform];
         /// Act as a live source, such as a camera
@@ -73,7 +75,7 @@ impl Setting {
 
     /// Whether a change takes effect while the stream runs.
     pub fn changes_while_playing(self) -> bool {
-        matches!(self, Self::DrawLabel | Self::OnlyOn | Self::Qos)
+        matches!(self, Self::DrawLabel | Self::OnlyOn | Self::OnLostBoxes | Self::Qos)
     }
 }
 

@@ -22,12 +22,13 @@ use crate::interpreter::gil;
 use crate::pyml_hooks::Frame;
 
 /// The host's properties that change what a class is given.
-const SETTINGS: [Setting; 6] = [
+const SETTINGS: [Setting; 7] = [
     Setting::InputCaps,
     Setting::OutputCaps,
     Setting::Format,
     Setting::DrawLabel,
     Setting::OnlyOn,
+    Setting::OnLostBoxes,
     Setting::MaxBatch,
 ];
 
