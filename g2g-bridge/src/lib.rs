@@ -16,7 +16,8 @@
 //!
 //! Each element calls its class on a worker thread of its own, unless the
 //! threaded runner is given an [`InlineSpawner`]. A graph that uses `workers` or
-//! `max-batch` should go through [`post_lookouts`].
+//! `max-batch` should go through [`post_lookouts`], and one in which boxes pass g2g's
+//! own filters through [`follow_boxes`].
 //!
 //! # Features
 //!
@@ -28,6 +29,7 @@ mod caps;
 mod compat;
 mod elements;
 mod failure;
+mod follow;
 mod hosted;
 mod memory;
 mod meta;
@@ -38,6 +40,7 @@ pub use compat::input_probe::post_lookouts;
 pub use elements::base::executor::InlineSpawner;
 pub use elements::{FRAME_LIMIT_PROPERTY, LIVE_INPUTS_PROPERTY, PyTransform};
 pub use failure::{Failure, take_failures};
+pub use follow::follow_boxes;
 pub use hosted::message::set_fallback_bus;
 pub use hosted::without_python;
 pub use pyml_media::{Error, ErrorKind};

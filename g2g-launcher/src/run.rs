@@ -16,7 +16,8 @@ use g2g_plugins::TokioThreadSpawner;
 use g2g_plugins::clock::WallClock;
 use g2g_plugins::perfetto_trace::PerfettoTrace;
 use pyml_g2g_bridge::{
-    InlineSpawner, LIVE_INPUTS_PROPERTY, post_lookouts, set_fallback_bus, take_failures,
+    InlineSpawner, LIVE_INPUTS_PROPERTY, follow_boxes, post_lookouts, set_fallback_bus,
+    take_failures,
 };
 use pyml_host::stats::display;
 use pyml_host::watchdog;
@@ -58,6 +59,7 @@ pub(crate) fn hosted_failure() -> Option<String> {
 pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), String> {
     mark_live_inputs(&mut graph);
     gaps::ask_for(&mut graph);
+    follow_boxes(&mut graph);
     post_lookouts(&mut graph);
     if options.threads {
         spin_lock::use_batch_policy();

@@ -10,6 +10,7 @@ mod registry;
 mod report;
 mod stats_tracer;
 mod subtype;
+mod topology;
 
 use gst::glib;
 use pyml_catalogue::Role;

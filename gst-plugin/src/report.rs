@@ -2,10 +2,9 @@
 
 use std::fmt::Display;
 
-use gst::glib;
 use gst::message::{self, MessageErrorDomain};
 use gst::prelude::*;
-use pyml_media::{Error, ErrorKind, STALE_WARNING};
+use pyml_media::{Error, ErrorKind};
 
 use crate::compat::gst_launch;
 use crate::log::CAT;
@@ -77,19 +76,6 @@ pub(crate) fn failure(element: &gst::Element, cause: &Error) {
         }
     };
     post(element, message.debug_if_some(debug.as_deref()).src(element).build());
-}
-
-/// Warns once for each element that boxes are being lost, and why.
-pub(crate) fn stale_boxes(element: &gst::Element) {
-    let key = glib::Quark::from_static_str(glib::gstr!("pyml-warned-of-stale-boxes"));
-    // SAFETY: this key only ever holds this type, which is never read.
-    unsafe {
-        if element.qdata::<bool>(key).is_some() {
-            return;
-        }
-        element.set_qdata(key, true);
-    }
-    warn(element, gst::StreamError::Failed, STALE_WARNING);
 }
 
 pub(crate) fn post(element: &gst::Element, message: gst::Message) {

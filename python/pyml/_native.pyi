@@ -23,6 +23,9 @@ class Output:
         pts: int | None = None,
         duration: int | None = None,
         pad: Literal["src", "text_src"] | None = None,
+        *,
+        detections: Iterable[Detection] | None = None,
+        scale_boxes: bool = False,
     ) -> Output: ...
     @property
     def data(self) -> _Data: ...
@@ -35,6 +38,19 @@ class Output:
 
 @final
 class Detection:
+    def __new__(
+        cls,
+        label: str,
+        x: float,
+        y: float,
+        w: float,
+        h: float,
+        score: float = 1.0,
+        track_id: int | None = None,
+        *,
+        keypoints: ArrayLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> Detection: ...
     label: str
     x: int
     y: int

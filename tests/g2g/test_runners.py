@@ -73,13 +73,13 @@ def test_g2g_records_boxes_and_replays_them_to_a_class(runner):
     assert [frame["boxes"] for frame in said] == [[["cat", 8, 4, 16, 8, 0.5, None]]] * 2
 
 
-def test_boxes_follow_a_stretch_but_not_a_crop(runner):
+def test_boxes_follow_a_stretch_and_a_crop(runner):
     found = f"{SOURCE.format(1)} ! " + host(runner, "find", "add_box('cat', 8, 4, 16, 8)")
     [frame] = runner.run(f"{found} ! videoscale ! video/x-raw,width=32,height=32 ! {PROBE}").said
     assert frame["boxes"][0][1:5] == [4, 4, 8, 8]
 
-    cropped = runner.run(f"{found} ! videocrop left=32 top=16 ! {PROBE}")
-    assert cropped.said[0]["boxes"] == [] and "dropping detections" in cropped.stderr
+    cropped = runner.run(f"{found} ! videocrop left=12 top=2 ! {PROBE}")
+    assert cropped.said[0]["boxes"][0][1:5] == [0, 2, 12, 8]
 
 
 def test_a_size_after_a_class_is_met_by_the_source_or_else_by_the_class(runner):

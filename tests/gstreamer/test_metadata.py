@@ -315,3 +315,65 @@ def test_a_filter_that_replaces_the_relation_meta_removes_boxes(play, then):
     """
     [frame] = play(FIND, "identity name=keep_one", then, PROBE, steps=steps)
     assert (frame["boxes"], frame["classes"]) == ([OTHER_CAT], [])
+
+
+# As DL Streamer leaves them: a region has its detection's id, and its box again in fractions.
+JOINED = """
+    def edges(x, y, w, h, width=320, height=240):
+        return dict(x_min=x / width, y_min=y / height, x_max=(x + w) / width, y_max=(y + h) / height)
+    def detect(buffer):
+        for label, x in ("dog", 10), ("car", 100), ("plate", 200):
+            fields = ", ".join(f"{name}={value}" for name, value in edges(x, 20, 40, 40).items())
+            params = f"detection, confidence=0.75, {fields}", f"colour, label={label}-colour"
+            add_region(buffer, label, x, 20, 40, 40, params=params)
+            regions(buffer)[-1].id, regions(buffer)[-1].parent_id = x, -1
+            if Gst.version() >= (1, 24):
+                box = add_box(buffer, label, x, 20, 40, 40, 0.75)
+                add_class(buffer, f"{label}-kind", 0.5, of=box)
+                regions(buffer)[-1].id = box.id
+        regions(buffer)[2].parent_id = regions(buffer)[1].id
+    def look(buffer):
+        by_id = {region.id: region for region in regions(buffer)}
+        assert len(by_id) == len(standard_boxes(buffer))
+        for box in entries(buffer, "od") if Gst.version() >= (1, 24) else []:
+            assert by_id[box.id].quark == box.get_obj_type()
+            assert classes(buffer, of=box) == [[f"{GLib.quark_to_string(box.get_obj_type())}-kind", 0.5]]
+        for one in by_id.values():
+            for name, value in edges(one.x, one.y, one.w, one.h, *SIZE).items():
+                assert abs(one.field("detection", name) - value) < 1e-6
+            parent = by_id[one.parent_id].field("colour", "label") if one.parent_id >= 0 else None
+            say(one.field("colour", "label"), one.x, parent)
+"""
+ALL_THREE = [
+    ["dog-colour", 10, None],
+    ["car-colour", 100, None],
+    ["plate-colour", 200, "car-colour"],
+]
+
+
+@pytest.mark.parametrize("between", ["identity", SHARED])
+@pytest.mark.parametrize(
+    ("edit", "size", "places"),
+    [
+        ("pass", (320, 240), [10, 100, 200]),
+        ("return ~frame.array", (320, 240), [10, 100, 200]),
+        ("for box in frame.detections: box.x = 210 - box.x", (320, 240), [200, 110, 10]),
+        ("del frame.detections[0]", (320, 240), [None, 100, 200]),
+        ("return frame.array[:, :59:-1]", (260, 240), [None, 180, 80]),
+        ("return frame.array[::2, ::2].copy()", (160, 120), [5, 50, 100]),
+    ],
+)
+def test_a_region_keeps_its_parameters_its_parent_and_its_detection(
+    play, between, edit, size, places
+):
+    line = "identity name=detect", between, EDIT, LOOK, "fakesink"
+    said = play(*line, steps=f"{JOINED}\n    SIZE = {size}", edit=edit)
+    left = zip(ALL_THREE, places, strict=True)
+    assert said == [[label, x, parent] for (label, _, parent), x in left if x is not None]
+
+
+def test_a_region_keeps_its_parameters_through_a_scaler(play):
+    scale = "videoscale ! video/x-raw,width=160,height=120"
+    line = "identity name=detect", EDIT, scale, LOOK, "fakesink"
+    said = play(*line, steps=f"{JOINED}\n    SIZE = 160, 120")
+    assert said == [[label, x // 2, parent] for label, x, parent in ALL_THREE]

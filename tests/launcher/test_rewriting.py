@@ -180,15 +180,6 @@ def test_a_size_that_is_lost_on_the_gpu_is_announced(on_g2g):
     assert said(CUDA) == ""
 
 
-def test_an_element_that_may_erase_boxes_between_their_users_is_announced(on_g2g):
-    def said(line):
-        return on_g2g.execute(on_g2g.command(line, "--dry-run")).stderr
-
-    warning = said("a ! knobs ! queue ! videorate ! mp_overlay ! b")
-    assert "videorate may erase any boxes and blobs that knobs gives analyticsoverlay" in warning
-    assert said("a ! videorate ! knobs ! videoscale ! mp_overlay ! gamma ! b") == ""
-
-
 @pytest.mark.parametrize(("line", "fragments"), REFUSED.items())
 def test_a_refusal_names_its_cause(on_g2g, line, fragments):
     refusal = on_g2g.refusal(line)

@@ -58,7 +58,8 @@ def test_a_reused_array_does_not_change_earlier_outputs(backend):
 
 
 def test_a_picture_of_another_size_keeps_its_times_and_scales_its_boxes(backend):
-    body = "add_box('cat', 192, 108, 384, 216, 0.5)\nreturn np.zeros((640, 640, 3), 'u1')"
+    body = "add_box('cat', 192, 108, 384, 216, 0.5)\n"
+    body += "return pyml.Output(np.zeros((640, 640, 3), 'u1'), scale_boxes=True)"
     said = play(backend, body, pictures.random("RGB", 768, 432), sink=PROBE).said
     assert [(f["size"], f["pts"], f["duration"], f["boxes"]) for f in said] == [
         ([640, 640], index * FRAME, FRAME, [["cat", 160, 160, 320, 320, 0.5, None]])

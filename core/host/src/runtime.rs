@@ -159,7 +159,7 @@ pub struct Emission {
     /// The outer `None` leaves the time to the core.
     pub pts: Option<Option<u64>>,
     pub duration: Option<u64>,
-    /// In pixels of the input.
+    /// Their boxes are stretched from their own geometry to the output's.
     pub analytics: Option<Arc<Analytics>>,
 }
 

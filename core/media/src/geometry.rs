@@ -16,6 +16,19 @@ pub struct Geometry {
     pub pixel_aspect: f32,
 }
 
+/// How far rounding can take a scaled image from its exact shape, in pixels.
+const SCALING_SLACK: f32 = 2.0;
+
+impl Geometry {
+    /// Whether the one is the other scaled, as they are displayed.
+    pub fn has_shape_of(self, other: Self) -> bool {
+        let Size { width, height } = self.size;
+        let ratio = width as f32 * self.pixel_aspect / height as f32 / other.pixel_aspect;
+        let width_error = (other.size.height as f32 * ratio - other.size.width as f32).abs();
+        self.size == other.size || width_error <= SCALING_SLACK * ratio.max(1.0)
+    }
+}
+
 /// A box in pixels. Fractions are kept, so that scaling twice does not drift.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Rect {

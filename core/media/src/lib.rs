@@ -15,7 +15,8 @@ mod suggestion;
 mod utf8;
 
 pub use analytics::{
-    Analytics, Classification, Detection, Mask, Placement, STALE_WARNING, blob_name, split_track,
+    Analytics, Classification, Detection, History, Inset, Mask, Movement, Orientation, Placement,
+    UNKNOWN_MOVER, blob_name, split_track,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Audio, Format, Media, Video, YuvConversion};

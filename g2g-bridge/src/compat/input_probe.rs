@@ -97,7 +97,8 @@ impl InputSignal {
 }
 
 /// Passes everything on as it is.
-struct InputProbe {
+#[derive(Default)]
+pub(crate) struct InputProbe {
     signal: Arc<InputSignal>,
     allocation: Option<AllocationParams>,
 }

@@ -10,14 +10,13 @@ pub(crate) mod utf8;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use g2g_core::{Caps, G2gError, g2g_warn};
+use g2g_core::{Caps, G2gError};
 use parking_lot::Mutex;
 use pyml_catalogue::{ClassSpec, Convention, Value};
 use pyml_host::{Bus, Contract, Host, Setting};
 use pyml_media::caps::{RAW_VIDEO, Structure};
-use pyml_media::{Error, ErrorKind, Result, STALE_WARNING, error};
+use pyml_media::{Error, ErrorKind, Result, error};
 
 use self::bus::ElementBus;
 use self::element_class::ElementClass;
@@ -61,7 +60,6 @@ pub(crate) struct Hosted {
     /// Whether to negotiate for a presumed class, and import the real one only to run it.
     presumes: bool,
     setup: Mutex<Setup>,
-    warned_of_stale_boxes: AtomicBool,
 }
 
 impl Hosted {
@@ -79,7 +77,6 @@ impl Hosted {
                 waiting: element_class.entry.is_none().then(Vec::new),
                 ..Setup::default()
             }),
-            warned_of_stale_boxes: AtomicBool::new(false),
         })
     }
 
@@ -176,12 +173,5 @@ impl Hosted {
 
     pub(crate) fn check<T>(&self, result: Result<T>) -> Result<T, G2gError> {
         result.map_err(|cause| self.fail(&cause))
-    }
-
-    /// Says once that boxes are being lost, and why.
-    pub(crate) fn warn_of_stale_boxes(&self) {
-        if !self.warned_of_stale_boxes.swap(true, Ordering::Relaxed) {
-            g2g_warn!(self.bus.identity(), "{STALE_WARNING}");
-        }
     }
 }

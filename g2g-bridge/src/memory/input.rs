@@ -22,9 +22,8 @@ pub(crate) struct InputFrame {
     pub(crate) caps: Arc<StreamCaps>,
     pub(crate) timing: FrameTiming,
     pub(crate) on_device: bool,
-    /// What its metas say, less any detections that a crop has made stale.
+    /// What its metas say.
     pub(crate) analytics: Option<Arc<Analytics>>,
-    pub(crate) has_stale: bool,
     /// Whether it may be pushed downstream after the call.
     pub(crate) may_forward: bool,
 }
@@ -43,18 +42,9 @@ impl InputFrame {
     /// Reads the frame's analytics too.
     pub(crate) fn new(frame: Frame, caps: Arc<StreamCaps>, index: usize) -> Self {
         let on_device = is_on_device(&frame.domain);
-        let (analytics, stale) = meta::read(&frame.meta, caps.format.geometry());
+        let analytics = meta::read(&frame.meta, caps.format.geometry());
         let (timing, held) = (frame.timing, Box::new(Mutex::new(Held { frame, lost: None })));
-        Self {
-            held,
-            index,
-            caps,
-            timing,
-            on_device,
-            analytics,
-            has_stale: stale > 0,
-            may_forward: false,
-        }
+        Self { held, index, caps, timing, on_device, analytics, may_forward: false }
     }
 
     pub(crate) fn format(&self) -> &Arc<Format> {

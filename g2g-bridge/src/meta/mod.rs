@@ -23,7 +23,7 @@ struct Original {
     published: FrameMetaSet,
 }
 
-/// Falls off a frame that is cropped, which g2g's boxes do not follow.
+/// Falls off a frame that is cropped, which g2g's boxes do not follow by themselves.
 #[derive(Debug, Clone)]
 struct Uncropped;
 
@@ -52,13 +52,20 @@ macro_rules! frame_meta {
 frame_meta!(Original, dropped by Transform::Encode);
 frame_meta!(Uncropped, dropped by Transform::Crop | Transform::Encode);
 
-/// A frame's analytics in pixels of `geometry`, and how many detections a crop made stale.
-pub(crate) fn read(
-    meta: &FrameMetaSet,
-    geometry: Option<Geometry>,
-) -> (Option<Arc<Analytics>>, usize) {
+/// Whether a frame has a meta that says which boxes it has.
+pub(crate) fn has_boxes_meta(meta: &FrameMetaSet) -> bool {
+    meta.get::<Original>().is_some() || meta.get::<AnalyticsMeta>().is_some()
+}
+
+/// Whether a frame has anything that [`read`] would read.
+pub(crate) fn has_analytics(meta: &FrameMetaSet) -> bool {
+    !meta.is_empty() && (has_boxes_meta(meta) || meta.get::<BlobMeta>().is_some())
+}
+
+/// A frame's analytics in pixels of `geometry`.
+pub(crate) fn read(meta: &FrameMetaSet, geometry: Option<Geometry>) -> Option<Arc<Analytics>> {
     if meta.is_empty() {
-        return (None, 0);
+        return None;
     }
     let original = meta.get::<Original>();
     let mut analytics = original.map(|original| original.analytics.clone()).unwrap_or_default();
@@ -71,11 +78,10 @@ pub(crate) fn read(
         let blobs = found.iter().map(|blob| (blob.header.as_str().into(), blob.payload[..].into()));
         Arc::make_mut(&mut analytics).blobs = blobs.collect();
     }
-    let mut stale = 0;
     if original.is_some() && meta.get::<Uncropped>().is_none() {
-        stale = std::mem::take(&mut Arc::make_mut(&mut analytics).detections).len();
+        analytics.lose("a crop in a graph that follow_boxes was not given", geometry);
     }
-    (Some(analytics).filter(|analytics| !analytics.is_empty()), stale)
+    Some(analytics).filter(|analytics| !analytics.is_empty())
 }
 
 /// A meta of the frame, unless it is the one that was made from `original`.
@@ -279,6 +285,7 @@ mod tests {
             detections: vec![cat, Detection::new("dog".into(), rect, 0.25)],
             classifications: vec![Classification { label: "indoors".into(), score: 1.0 }],
             blobs: [("Note".into(), [1, 2].into())].into(),
+            lost_at: None,
         });
         let mut meta = FrameMetaSet::new();
         Labels::default().write(&mut meta, Some(analytics.clone()));
@@ -288,7 +295,7 @@ mod tests {
     #[test]
     fn untouched_analytics_are_shared_not_converted() {
         let (meta, analytics) = published();
-        assert!(Arc::ptr_eq(&read(&meta, GEOMETRY).0.unwrap(), &analytics));
+        assert!(Arc::ptr_eq(&read(&meta, GEOMETRY).unwrap(), &analytics));
     }
 
     #[test]
@@ -302,14 +309,14 @@ mod tests {
         cat.confidence = 0.5;
         Arc::make_mut(&mut analytics).detections[0].score = 0.5;
         Arc::make_mut(&mut analytics).blobs.insert("alert".into(), [3].into());
-        assert_eq!(read(&meta, GEOMETRY), (Some(analytics), 0));
+        assert_eq!(read(&meta, GEOMETRY), Some(analytics));
     }
 
     #[test]
-    fn a_crop_makes_boxes_stale_and_keeps_the_rest() {
+    fn a_crop_that_is_not_followed_loses_the_boxes_and_keeps_the_rest() {
         let (mut meta, analytics) = published();
         meta.propagate(Transform::Crop);
-        let (left, stale) = read(&meta, GEOMETRY);
-        assert_eq!((stale, &left.unwrap().blobs), (2, &analytics.blobs));
+        let left = read(&meta, GEOMETRY).unwrap();
+        assert!(left.boxes().is_err() && left.blobs == analytics.blobs);
     }
 }

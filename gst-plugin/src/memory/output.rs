@@ -128,6 +128,9 @@ pub(crate) fn inherit(input: &gst::BufferRef, output: &mut gst::BufferRef, is_al
     copy_metas(input, output, |meta| {
         meta.tags().iter().all(|tag| is_alike && (tag == "video" || tag == "audio"))
     });
+    if is_alike {
+        meta::inherit(input, output);
+    }
     meta::write(output, analytics);
 }
 

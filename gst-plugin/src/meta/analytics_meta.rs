@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use pyml_media::Analytics;
+use pyml_media::{Analytics, UNKNOWN_MOVER};
 
 use super::buffer_metas::BufferMetas;
 use super::info::{MetaInfo, Raw};
@@ -28,29 +28,20 @@ pub(super) struct AnalyticsMeta {
     pub(super) mirror: Mirror,
     /// Where the image began within the buffer, by its crop meta.
     pub(super) origin: [u32; 2],
-    /// How many crops and rotations the boxes have followed since they were written.
-    pub(super) moves: usize,
-    /// Whether stale boxes were dropped, and no element has said so yet.
-    pub(super) lost_boxes: bool,
 }
 
 impl AnalyticsMeta {
     pub(super) fn new(analytics: Arc<Analytics>, buffer: &gst::BufferRef) -> Self {
         let origin = crop_origin(buffer);
-        Self { analytics, mirror: Mirror::None, origin, moves: 0, lost_boxes: false }
+        Self { analytics, mirror: Mirror::None, origin }
     }
 
     pub(super) fn apply(&mut self, change: &Transform) {
-        let analytics = &mut self.analytics;
-        self.lost_boxes |= match &change.mapping {
-            Mapping::Scaled => analytics.arrive(Some(change.to)) > 0,
-            Mapping::Placed(placement) => {
-                self.moves += usize::from(!placement.only_scales(change.from.size, change.to.size));
-                analytics.follow(placement, change.to);
-                false
-            }
-            Mapping::Warped => analytics.drop_boxes(Some(change.to)) > 0,
-        };
+        match &change.mapping {
+            Mapping::Scaled => self.analytics.arrive(Some(change.to)),
+            Mapping::Placed(placement) => self.analytics.follow(placement, change.to),
+            Mapping::Warped => self.analytics.lose(UNKNOWN_MOVER, Some(change.to)),
+        }
         self.origin = [0, 0];
     }
 }
@@ -86,18 +77,18 @@ impl Transformable for AnalyticsMeta {
         let Some(change) = change else {
             // The standard metas may be about to be dropped, and others' edits with them.
             let current = metas.ours.filter(|_| !metas.lost_sentinel());
-            let edited = current.and_then(|ours| metas.merge(ours.analytics.geometry, false));
+            let edited = current.and_then(|ours| metas.merge(ours.analytics.geometry));
             return set(target, edited.or_else(|| metas.ours.cloned()));
         };
         // Only a mixer runs a video transform on a meta with no tags.
-        let Some(mut ours) = metas.merge(Some(change.from), metas.lost_sentinel()) else {
+        let Some(mut ours) = metas.merge(Some(change.from)) else {
             return;
         };
         ours.apply(&change);
+        super::forget_meta_rects(&mut ours.analytics);
         if let Some(earlier) = get(target).filter(|earlier| earlier.mirror == Mirror::Mixed) {
             let own = std::mem::replace(&mut ours.analytics, earlier.analytics.clone());
             Arc::make_mut(&mut ours.analytics).extend(&own);
-            ours.lost_boxes |= earlier.lost_boxes;
         }
         set(target, Some(AnalyticsMeta { mirror: Mirror::Mixed, ..ours }));
         sentinel::renew(target);

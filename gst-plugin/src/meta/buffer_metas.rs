@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gst::prelude::*;
 use gst_video::{VideoCropMeta, VideoRegionOfInterestMeta};
-use pyml_media::{Analytics, Geometry, Placement, Rect, Size};
+use pyml_media::{Analytics, Geometry, Orientation, Placement, Rect, Size};
 
 use super::analytics_meta::{self, AnalyticsMeta, Mirror};
 use super::matching::{self, Source};
@@ -64,21 +64,31 @@ impl<'a> BufferMetas<'a> {
         !self.has_sentinel && self.ours.is_some_and(|ours| ours.mirror != Mirror::None)
     }
 
-    /// Whether our meta needs no merging and has no lost boxes to report.
+    pub(super) fn has_any(&self) -> bool {
+        self.ours.is_some() || self.has_standard_metas()
+    }
+
+    pub(super) fn has_boxes(&self) -> bool {
+        self.has_standard_metas() || self.ours.is_some_and(|it| !it.analytics.detections.is_empty())
+    }
+
+    /// Whether our meta needs no merging.
     pub(super) fn is_up_to_date(&self) -> bool {
-        let is_fresh = |ours: &AnalyticsMeta| {
-            ours.mirror != Mirror::Mixed && ours.moves == 0 && !ours.lost_boxes
-        };
-        !self.lost_sentinel() && self.ours.is_none_or(is_fresh)
+        !self.lost_sentinel() && self.ours.is_none_or(|ours| ours.mirror != Mirror::Mixed)
+    }
+
+    /// Replaces the regions of `target` with these, as they are.
+    pub(super) fn copy_regions(&self, target: &mut gst::BufferRef) {
+        regions::copy(self.buffer, self.regions, target);
+    }
+
+    /// The same for the relation meta, if there is one.
+    pub(super) fn copy_relations(&self, target: &mut gst::BufferRef) {
+        self.relations.and_then(|relations| relations.copy_to(target));
     }
 
     /// Our meta as it would be with others' changes, for an image of `geometry`.
-    /// If our boxes are known to be stale, only what others have added since is left.
-    pub(super) fn merge(
-        &self,
-        geometry: Option<Geometry>,
-        is_stale: bool,
-    ) -> Option<AnalyticsMeta> {
+    pub(super) fn merge(&self, geometry: Option<Geometry>) -> Option<AnalyticsMeta> {
         let empty = || Arc::new(Analytics { geometry, ..Analytics::default() });
         let mut ours = match self.ours {
             Some(ours) => ours.clone(),
@@ -104,9 +114,8 @@ impl<'a> BufferMetas<'a> {
 
         let analytics = &mut ours.analytics;
         match geometry.zip(self.crop(ours.origin, analytics.geometry, geometry)) {
-            _ if is_stale => ours.lost_boxes |= analytics.drop_boxes(geometry) > 0,
             Some((geometry, placement)) => analytics.follow(&placement, geometry),
-            None => ours.lost_boxes |= analytics.arrive(geometry) > 0,
+            None => analytics.arrive(geometry),
         }
         if !added.is_empty() {
             Arc::make_mut(analytics).detections.append(&mut added);
@@ -128,8 +137,7 @@ impl<'a> BufferMetas<'a> {
         (from != to && to == Size { width, height }).then_some(Placement {
             from: part,
             to: Rect { x: 0.0, y: 0.0, w, h },
-            transposed: false,
-            mirrored: [false; 2],
+            orientation: Orientation::IDENTITY,
         })
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! Neither meta has an id that survives every copy, so boxes are told apart by what they hold.
 
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use pyml_media::{Analytics, Classification, Detection, Mask, Rect, Size};
@@ -11,8 +13,11 @@ use super::labels::{self, Label};
 /// How far two transforms' rounding can take the same box apart, in pixels.
 const TOLERANCE: u32 = 2;
 
+/// How many records are searched for one that is like a box, but not equal to it.
+const SEARCH_WINDOW: usize = 128;
+
 /// A box as a standard meta has it.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     pub(super) label: Label,
     /// `[x, y, w, h]`, inside the frame.
@@ -26,9 +31,17 @@ impl Key {
     }
 
     fn overlaps(self, other: Self) -> bool {
-        let [one, other] = [self, other].map(|key| rect(key.pixels.map(|value| value as i32)));
-        one.overlap(other) > 0.0
+        self.label == other.label && self.rect().overlap(other.rect()) > 0.0
     }
+
+    pub(super) fn rect(self) -> Rect {
+        rect(self.pixels.map(u32::cast_signed))
+    }
+}
+
+/// A standard box's place as [`Detection::meta_rect`] has it.
+pub(super) fn meta_rect(Rect { x, y, w, h }: Rect) -> [i16; 4] {
+    [x, y, w, h].map(|pixels| pixels as i16)
 }
 
 pub(super) fn rect([x, y, w, h]: [i32; 4]) -> Rect {
@@ -51,7 +64,8 @@ impl StandardBox {
 
     fn detection(&self, frame: Size) -> Option<Detection> {
         let found = Detection::new(labels::name(self.label), self.rect, self.score.unwrap_or(1.0));
-        Detection { track_id: self.track_id, mask: self.mask.clone(), ..found }.clipped(frame)
+        let (mask, meta_rect) = (self.mask.clone(), Some(meta_rect(self.rect)));
+        Detection { track_id: self.track_id, mask, meta_rect, ..found }.clipped(frame)
     }
 
     /// Gives `edited` what this has that `known` had not. What it lacks was lost, not removed.
@@ -85,40 +99,99 @@ pub(super) struct Pairs {
     pub(super) is_taken: Vec<bool>,
 }
 
-/// `allows_edits` also pairs a box with one that has its place or, overlapping it, its label.
-pub(super) fn pair(
-    keys: &[Key],
-    records: &[StandardBox],
-    frame: Size,
-    allows_edits: bool,
-) -> Pairs {
-    let theirs: Vec<_> = records.iter().map(|record| record.key(frame)).collect();
-    let mut pairs = Pairs { of_box: vec![None; keys.len()], is_taken: vec![false; theirs.len()] };
-    let tests: [fn(Key, Key) -> bool; 4] = [
-        |a, b| a == b,
-        Key::is_near,
-        |a, b| a.pixels == b.pixels,
-        |a, b| a.label == b.label && a.overlaps(b),
-    ];
-    let mut left = keys.len().min(theirs.len());
-    for is_match in &tests[..if allows_edits { 4 } else { 2 }] {
-        // Order is mostly kept, so each search starts where the last one ended.
-        let mut next = 0;
-        for (key, paired) in keys.iter().zip(&mut pairs.of_box) {
-            if left == 0 {
-                return pairs;
+impl Pairs {
+    fn new(boxes: usize, records: usize) -> Self {
+        Self { of_box: vec![None; boxes], is_taken: vec![false; records] }
+    }
+
+    /// The records that are left, unless no box is.
+    fn free_records(&self) -> Vec<usize> {
+        let count = if self.of_box.contains(&None) { self.is_taken.len() } else { 0 };
+        (0..count).filter(|record| !self.is_taken[*record]).collect()
+    }
+
+    /// Pairs those that are left and have equal values.
+    fn join_equal<T: Hash + Eq>(
+        &mut self,
+        ours: impl Fn(usize) -> Option<T>,
+        theirs: impl Fn(usize) -> T,
+    ) {
+        // Mostly the order is kept and nothing has changed, and then no table is needed.
+        for (index, (paired, is_taken)) in
+            self.of_box.iter_mut().zip(&mut self.is_taken).enumerate()
+        {
+            if paired.is_none() && !*is_taken && ours(index) == Some(theirs(index)) {
+                (*paired, *is_taken) = (Some(index), true);
             }
-            if paired.is_none()
-                && let Some(found) = (next..theirs.len())
-                    .chain(0..next)
-                    .find(|index| !pairs.is_taken[*index] && is_match(*key, theirs[*index]))
+        }
+        let mut free = HashMap::<T, Vec<usize>>::new();
+        for record in self.free_records().into_iter().rev() {
+            free.entry(theirs(record)).or_default().push(record);
+        }
+        for (index, paired) in self.of_box.iter_mut().enumerate().filter(|it| it.1.is_none()) {
+            *paired = ours(index).and_then(|value| free.get_mut(&value)?.pop());
+            paired.iter().for_each(|record| self.is_taken[*record] = true);
+        }
+    }
+
+    /// Pairs those that are left and are alike. Order is mostly kept, so each search starts where
+    /// the last one ended, and does not go far.
+    fn join_alike(&mut self, is_alike: impl Fn(usize, usize) -> bool) {
+        let (free, mut next) = (self.free_records(), 0);
+        for (index, paired) in self.of_box.iter_mut().enumerate().filter(|it| it.1.is_none()) {
+            let mut window = (next..free.len()).chain(0..next).take(SEARCH_WINDOW);
+            if let Some(at) =
+                window.find(|at| !self.is_taken[free[*at]] && is_alike(index, free[*at]))
             {
-                (*paired, pairs.is_taken[found]) = (Some(found), true);
-                (next, left) = (found + 1, left - 1);
+                (*paired, self.is_taken[free[at]], next) = (Some(free[at]), true, at + 1);
             }
         }
     }
-    pairs
+
+    /// `allows_edits` also pairs a box with one that has its place or, overlapping it, its label.
+    fn by_place(
+        mut self,
+        keys: &[Key],
+        records: &[StandardBox],
+        frame: Size,
+        allows_edits: bool,
+    ) -> Self {
+        if self.free_records().is_empty() {
+            return self;
+        }
+        let theirs: Vec<_> = records.iter().map(|record| record.key(frame)).collect();
+        self.join_equal(|index| Some(keys[index]), |record| theirs[record]);
+        self.join_alike(|index, record| keys[index].is_near(theirs[record]));
+        if allows_edits {
+            self.join_equal(|index| Some(keys[index].pixels), |record| theirs[record].pixels);
+            self.join_alike(|index, record| keys[index].overlaps(theirs[record]));
+        }
+        self
+    }
+}
+
+fn pair(keys: &[Key], records: &[StandardBox], frame: Size, allows_edits: bool) -> Pairs {
+    Pairs::new(keys.len(), records.len()).by_place(keys, records, frame, allows_edits)
+}
+
+/// Pairs boxes that are to be written with the records that they came from, however far they have moved.
+pub(super) fn pair_with_origins(
+    detections: &[Detection],
+    keys: &[Key],
+    records: &[StandardBox],
+    frame: Size,
+) -> Pairs {
+    let mut pairs = Pairs::new(keys.len(), records.len());
+    if !records.is_empty() {
+        let ours = |index: usize| detections[index].meta_rect;
+        let theirs = |record: usize| meta_rect(records[record].rect);
+        pairs.join_equal(
+            |index| Some((keys[index].label, ours(index)?)),
+            |record| (records[record].label, theirs(record)),
+        );
+        pairs.join_equal(ours, theirs);
+    }
+    pairs.by_place(keys, records, frame, true)
 }
 
 /// The boxes of one kind of standard meta.
@@ -154,7 +227,7 @@ pub(super) fn merge_boxes(
                         found.label = labels::name(record.label);
                     }
                     if *is_mirror && theirs.pixels != ours.pixels {
-                        found.rect = record.rect;
+                        (found.rect, found.meta_rect) = (record.rect, Some(meta_rect(record.rect)));
                         *slot = slot.take().and_then(|found| found.clipped(written));
                     }
                 }
@@ -185,9 +258,22 @@ pub(super) fn class(known: &Classification) -> Class {
     (labels::quark(&known.label), known.score)
 }
 
-/// Takes one `wanted` out of a list, if it is there.
-pub(super) fn take(classes: &mut Vec<Class>, wanted: Class) -> bool {
-    classes.iter().position(|class| *class == wanted).map(|index| classes.remove(index)).is_some()
+/// Classes, of which equal ones are counted.
+#[derive(Default)]
+pub(super) struct ClassCounts(HashMap<(Label, u32), usize>);
+
+impl ClassCounts {
+    pub(super) fn add(&mut self, classes: impl IntoIterator<Item = Class>) {
+        for (label, score) in classes {
+            *self.0.entry((label, score.to_bits())).or_default() += 1;
+        }
+    }
+
+    /// Takes one out, if it is there.
+    pub(super) fn take(&mut self, (label, score): Class) -> bool {
+        let count = self.0.get_mut(&(label, score.to_bits())).filter(|count| **count > 0);
+        count.map(|count| *count -= 1).is_some()
+    }
 }
 
 pub(super) fn merge_classes(
@@ -196,7 +282,10 @@ pub(super) fn merge_classes(
     is_mirror: bool,
 ) {
     let mut merged = analytics.classifications.clone();
-    merged.retain(|known| take(&mut theirs, class(known)) || !is_mirror);
+    let mut unpaired = ClassCounts::default();
+    unpaired.add(theirs.iter().copied());
+    merged.retain(|known| unpaired.take(class(known)) || !is_mirror);
+    theirs.retain(|class| unpaired.take(*class));
     merged.extend(
         theirs
             .into_iter()

@@ -14,6 +14,7 @@ mod labels;
 mod library;
 pub(crate) mod masks;
 mod matching;
+mod probes;
 mod regions;
 pub(crate) mod relations;
 mod sentinel;
@@ -24,31 +25,33 @@ use std::sync::Arc;
 use analytics_meta::{AnalyticsMeta, Mirror};
 use buffer_metas::BufferMetas;
 use gst::prelude::*;
-use pyml_media::{Analytics, Geometry};
+use pyml_media::{Analytics, Geometry, UNKNOWN_MOVER};
 
+pub(crate) use self::probes::add_upstream as probe_upstream;
 pub(crate) use self::transform::geometry;
-use crate::compat::{relation_copy, unreported_moves};
+use crate::compat::relation_copy;
+use crate::topology;
 
 /// All that is known of a buffer that came in on `pad`, from our meta and the standard ones,
 /// each thing once. Boxes are in pixels of `geometry`, which is that of the buffer's caps
-/// (`stream.format.geometry()`, and `None` unless they are video). Stale ones are left
-/// out, and the pad's element warns of that once.
+/// (`stream.format.geometry()`, and `None` unless they are video).
 pub(crate) fn read(
     pad: &gst::Pad,
     buffer: &gst::BufferRef,
     geometry: Option<Geometry>,
 ) -> Option<Arc<Analytics>> {
-    let metas = BufferMetas::of(buffer);
-    let is_stale = metas.ours.is_some_and(|ours| {
-        metas.lost_sentinel()
-            && !ours.analytics.detections.is_empty()
-            && unreported_moves::count(pad, is_ours) > ours.moves
-    });
-    let ours = metas.merge(geometry, is_stale)?;
-    if ours.lost_boxes {
-        pad.parent_element().iter().for_each(crate::report::stale_boxes);
+    let mut analytics = BufferMetas::of(buffer).merge(geometry)?.analytics;
+    name_mover(pad, &mut analytics);
+    Some(analytics)
+}
+
+/// Looks upstream of `pad` for the element that lost the boxes, if its name is not known.
+fn name_mover(pad: &gst::Pad, analytics: &mut Arc<Analytics>) {
+    if analytics.lost_at.as_deref() == Some(UNKNOWN_MOVER)
+        && let Some(mover) = probes::reshaper(pad)
+    {
+        Arc::make_mut(analytics).lost_at = Some(mover);
     }
-    Some(ours.analytics)
 }
 
 /// [`read`] and [`update`] at once, so that [`get`] has the answer wherever the buffer is taken.
@@ -79,6 +82,13 @@ pub(crate) fn write(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics
             analytics.map(|analytics| AnalyticsMeta::new(analytics, buffer)),
         );
     }
+}
+
+/// Gives a new image the standard metas of the one that it replaces, for [`write`] to revise.
+pub(crate) fn inherit(input: &gst::BufferRef, output: &mut gst::BufferRef) {
+    let metas = BufferMetas::of(input);
+    metas.copy_regions(output);
+    metas.copy_relations(output);
 }
 
 /// The geometry of a frame that has no boxes left.
@@ -118,11 +128,9 @@ pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
     if analytics_meta::get(buffer).is_none() {
         return;
     }
-    // The next reader will look no further upstream than this element.
+    probes::add_downstream(src);
     if !BufferMetas::of(buffer).is_up_to_date() {
-        let caps = src.current_caps();
-        let info = caps.and_then(|caps| gst_video::VideoInfo::from_caps(&caps).ok());
-        receive(src, buffer, info.map(|info| geometry(&info)));
+        receive(src, buffer, topology::geometry(src));
     }
     let metas = BufferMetas::of(buffer);
     let is_due = |ours: &&AnalyticsMeta| {
@@ -132,7 +140,7 @@ pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
             && !src.peer().and_then(|peer| peer.parent_element()).is_some_and(|next| is_ours(&next))
     };
     let due = metas.ours.filter(is_due);
-    if let Some(ours) = due.and_then(|ours| metas.merge(ours.analytics.geometry, false)) {
+    if let Some(ours) = due.and_then(|ours| metas.merge(ours.analytics.geometry)) {
         mirror(make_writable(buffer), ours);
     }
 }
@@ -140,11 +148,31 @@ pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
 /// Writes our meta, and brings the standard ones into line with it.
 fn mirror(buffer: &mut gst::BufferRef, mut ours: AnalyticsMeta) {
     let keys = matching::keys(&ours.analytics);
-    regions::write(buffer, &ours.analytics, &keys);
-    let has_relations = relations::write(buffer, &ours.analytics, &keys);
-    ours.mirror = if has_relations { Mirror::Both } else { Mirror::Regions };
+    let entry_ids = relations::write(buffer, &ours.analytics, &keys);
+    regions::write(buffer, &ours.analytics, &keys, entry_ids.as_deref());
+    ours.mirror = if entry_ids.is_some() { Mirror::Both } else { Mirror::Regions };
+    set_meta_rects(
+        &mut ours.analytics,
+        keys.iter().map(|key| Some(matching::meta_rect(key.rect()))),
+    );
     analytics_meta::set(buffer, Some(ours));
     sentinel::renew(buffer);
+}
+
+fn set_meta_rects(
+    analytics: &mut Arc<Analytics>,
+    rects: impl Iterator<Item = Option<[i16; 4]>> + Clone,
+) {
+    if analytics.detections.iter().zip(rects.clone()).any(|(found, rect)| found.meta_rect != rect) {
+        for (found, rect) in Arc::make_mut(analytics).detections.iter_mut().zip(rects) {
+            found.meta_rect = rect;
+        }
+    }
+}
+
+/// For when GStreamer has moved the standard metas, so that boxes are paired by their new places.
+fn forget_meta_rects(analytics: &mut Arc<Analytics>) {
+    set_meta_rects(analytics, std::iter::repeat(None));
 }
 
 /// `make_mut`, which on some versions of GStreamer would lose other elements' boxes.

@@ -1,8 +1,10 @@
 //! Boxes as region-of-interest metas.
 //!
 //! The meta has no place for a score or a track. They go in the parameters that
-//! DL Streamer made customary: `detection, confidence=` and `object_id, id=`.
+//! DL Streamer made customary: `detection, confidence=` and `object_id, id=`. It also
+//! takes a region for the entry of the relation meta that has the same id.
 
+use std::collections::HashMap;
 use std::iter;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
@@ -14,10 +16,13 @@ use gst::glib::{self, gobject_ffi};
 use gst::prelude::*;
 use gst_video::VideoRegionOfInterestMeta;
 use gst_video::ffi::GstVideoRegionOfInterestMeta as Region;
-use pyml_media::Analytics;
+use pyml_media::{Analytics, Size};
 
 use super::info::MetaInfo;
 use super::matching::{self, Key, StandardBox};
+use super::relations::EntryId;
+
+const NO_PARENT: i32 = -1;
 
 /// A parameter's name and its field's, as quarks.
 #[derive(Clone, Copy)]
@@ -78,6 +83,24 @@ impl Field {
 
 static SCORE: LazyLock<Field> = LazyLock::new(|| Field::new("detection", "confidence"));
 static TRACK: LazyLock<Field> = LazyLock::new(|| Field::new("object_id", "id"));
+/// DL Streamer's copy of the box, in fractions of the frame.
+static EDGES: LazyLock<[Field; 4]> = LazyLock::new(|| {
+    ["x_min", "y_min", "x_max", "y_max"].map(|name| Field::new("detection", name))
+});
+
+/// Brings them into line with the region. Those of one that has not moved may be finer than pixels.
+fn set_edges(region: &mut Region, frame: Size, has_moved: bool) {
+    let pixels = [region.x, region.y, region.x + region.w, region.y + region.h];
+    for ((field, pixels), side) in
+        EDGES.iter().zip(pixels).zip([frame.width, frame.height].repeat(2))
+    {
+        let (pixels, side) = (f64::from(pixels), f64::from(side));
+        if has_moved || field.get::<f64>(region).is_none_or(|old| (old * side - pixels).abs() > 1.5)
+        {
+            field.set(region, (pixels / side).to_value());
+        }
+    }
+}
 
 fn all(buffer: &gst::BufferRef) -> impl Iterator<Item = *mut Region> {
     buffer.iter_meta::<VideoRegionOfInterestMeta>().map(|meta| meta.as_ptr().cast_mut())
@@ -97,37 +120,74 @@ pub(super) fn read(buffer: &gst::BufferRef, count: usize) -> Vec<StandardBox> {
     all(buffer).take(count).map(|region| record(unsafe { &*region })).collect()
 }
 
-/// Leaves one region for each box. One that was there keeps its id and other parameters.
-pub(super) fn write(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[Key]) {
+/// `is_gone` is asked of each region in turn.
+fn remove(buffer: &mut gst::BufferRef, mut is_gone: impl FnMut() -> bool) {
+    buffer.foreach_meta_mut(|meta| {
+        ControlFlow::Continue(
+            match meta.api() == VideoRegionOfInterestMeta::meta_api() && is_gone() {
+                true => BufferMetaForeachAction::Remove,
+                false => BufferMetaForeachAction::Keep,
+            },
+        )
+    });
+}
+
+/// Replaces the regions of `target` with the first `count` of `source`, parameters and all.
+pub(super) fn copy(source: &gst::BufferRef, count: usize, target: &mut gst::BufferRef) {
+    if count > 0 {
+        remove(target, || true);
+    }
+    for region in source.iter_meta::<VideoRegionOfInterestMeta>().take(count) {
+        // Copying a region cannot fail.
+        let _ = region.transform(target, &gst::meta::MetaTransformCopy::new(..));
+    }
+}
+
+/// Leaves one region for each box. One that was there keeps its other parameters and its parent.
+/// `entry_ids` are the boxes' ids in the relation meta.
+pub(super) fn write(
+    buffer: &mut gst::BufferRef,
+    analytics: &Analytics,
+    keys: &[Key],
+    entry_ids: Option<&[EntryId]>,
+) {
     let Some(geometry) = analytics.geometry else { return };
     let regions: Vec<_> = all(buffer).collect();
     let records = read(buffer, regions.len());
-    let pairs = matching::pair(keys, &records, geometry.size, true);
-    // SAFETY: each is a live meta of the buffer.
-    let last_id = regions.iter().map(|region| unsafe { (**region).id }).max();
-    let mut next_id = last_id.map_or(0, |id| id.wrapping_add(1));
-    if pairs.is_taken.contains(&false) {
+    let pairs = matching::pair_with_origins(&analytics.detections, keys, &records, geometry.size);
+    // SAFETY: each is a live meta of the buffer, and none of these is used after a change.
+    let old = || regions.iter().map(|region| unsafe { &**region });
+    let mut next_id = old().map(|region| region.id).max().map_or(0, |id| id.wrapping_add(1));
+    let has_edges = old().any(|region| EDGES[0].get::<f64>(region).is_some());
+    // What each id becomes, where it does not stay.
+    let gone = old().zip(&pairs.is_taken).filter(|(_, is_taken)| !**is_taken);
+    let mut new_ids: HashMap<_, _> = gone.map(|(region, _)| (region.id, NO_PARENT)).collect();
+    if !new_ids.is_empty() {
         let mut is_taken = pairs.is_taken.iter();
-        buffer.foreach_meta_mut(|meta| {
-            let is_gone = meta.api() == VideoRegionOfInterestMeta::meta_api()
-                && is_taken.next() == Some(&false);
-            ControlFlow::Continue(match is_gone {
-                true => BufferMetaForeachAction::Remove,
-                false => BufferMetaForeachAction::Keep,
-            })
-        });
+        remove(buffer, || is_taken.next() == Some(&false));
     }
 
     let (score, track) = (*SCORE, *TRACK);
     // SAFETY: it only registers the meta.
     let kind = MetaInfo(unsafe { gst_video::ffi::gst_video_region_of_interest_meta_get_info() });
-    for ((found, key), paired) in analytics.detections.iter().zip(keys).zip(pairs.of_box) {
+    for (index, ((found, key), paired)) in
+        analytics.detections.iter().zip(keys).zip(pairs.of_box).enumerate()
+    {
         let region = paired.map_or_else(|| kind.add(buffer).cast(), |index| regions[index]);
         // SAFETY: the buffer is writable, and a paired region was not removed.
         let region = unsafe { &mut *region };
         let old = paired.map(|index| &records[index]);
+        let entry = entry_ids.map(|ids| ids[index]);
         if old.is_none() {
-            (region.id, region.parent_id, next_id) = (next_id, -1, next_id.wrapping_add(1));
+            region.id = entry.map_or(next_id, |entry| entry.new.cast_signed());
+            (region.parent_id, next_id) = (NO_PARENT, next_id.wrapping_add(1));
+        } else if let Some(EntryId { old, new }) = entry {
+            // An id that names no entry, and cannot be taken for one, means something else to its writer.
+            let id = region.id.cast_unsigned();
+            if id != new && (old == Some(id) || (id as usize) < keys.len()) {
+                new_ids.insert(region.id, new.cast_signed());
+                region.id = new.cast_signed();
+            }
         }
         region.roi_type = key.label;
         [region.x, region.y, region.w, region.h] = key.pixels;
@@ -140,6 +200,17 @@ pub(super) fn write(buffer: &mut gst::BufferRef, analytics: &Analytics, keys: &[
                 track.set(region, i32::try_from(id).map_or(id.to_value(), glib::Value::from))
             }
             None => track.remove(region),
+        }
+        if has_edges {
+            set_edges(region, geometry.size, old.is_none_or(|old| old.rect != key.rect()));
+        }
+    }
+    if !new_ids.is_empty() {
+        // SAFETY: the buffer is writable, and each is a live meta of it.
+        for region in all(buffer).map(|region| unsafe { &mut *region }) {
+            if region.parent_id != NO_PARENT {
+                region.parent_id = *new_ids.get(&region.parent_id).unwrap_or(&region.parent_id);
+            }
         }
     }
 }

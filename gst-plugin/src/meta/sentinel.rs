@@ -2,7 +2,7 @@
 //!
 //! While it is there, a missing box was removed on purpose. Its transform function moves our boxes
 //! at each scale, crop or rotation that GStreamer reports. It comes after the standard metas, so it
-//! can restore what their own transforms lose: scores, masks and boxes at an edge.
+//! can restore what their own transforms lose: parameters, masks and boxes at an edge.
 
 use std::sync::LazyLock;
 
@@ -39,8 +39,13 @@ impl Transformable for Sentinel {
             mask_leak::release(source, target);
         }
         // Metas after the sentinel are not on the target yet. The next reader merges those.
-        if let Some(mut ours) = BufferMetas::before_sentinel(source).merge(Some(change.from), false)
-        {
+        let metas = BufferMetas::before_sentinel(source);
+        if let Some(mut ours) = metas.merge(Some(change.from)) {
+            // The standard metas are revised from what they were, and not from what is left of them.
+            metas.copy_regions(target);
+            if !change.moves_nothing() {
+                metas.copy_relations(target);
+            }
             ours.apply(&change);
             super::mirror(target, ours);
         }

@@ -8,7 +8,7 @@ use gst::glib::ffi::gboolean;
 use gst::glib::translate::*;
 use gst::glib::{self};
 use gst_video::ffi::{GstVideoInfo, GstVideoMetaTransform, GstVideoRectangle};
-use pyml_media::{Geometry, Placement, Rect, Size};
+use pyml_media::{Geometry, Orientation, Placement, Rect, Size};
 
 pub(crate) const MATRIX: &str = "gst-video-matrix";
 
@@ -42,7 +42,7 @@ impl Matrix {
         };
         let mirrored = [across, down].map(|[x, y, _]| x + y < 0.0);
         (is_square && from.w > 0.0 && from.h > 0.0 && fills(across, to.w) && fills(down, to.h))
-            .then_some(Placement { from, to, transposed, mirrored })
+            .then_some(Placement { from, to, orientation: Orientation { transposed, mirrored } })
     }
 }
 
@@ -62,7 +62,18 @@ pub(super) enum Mapping {
 
 impl Transform {
     pub(super) fn rotates(&self) -> bool {
-        matches!(&self.mapping, Mapping::Placed(mapping) if mapping.transposed || mapping.mirrored != [false; 2])
+        matches!(&self.mapping, Mapping::Placed(placement) if placement.is_rotation())
+    }
+
+    /// Whether every pixel stays where it is, as in a converter.
+    pub(super) fn moves_nothing(&self) -> bool {
+        let size = self.from.size;
+        size == self.to.size
+            && match &self.mapping {
+                Mapping::Scaled => true,
+                Mapping::Placed(placement) => placement.only_scales(size, size),
+                Mapping::Warped => false,
+            }
     }
 }
 

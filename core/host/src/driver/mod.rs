@@ -116,7 +116,7 @@ impl<B: Backend> Driver<B> {
         may_forward: bool,
         outlet: &mut impl Outlet<B>,
     ) -> Flow<B> {
-        let bypass = self.admit(&mut first, &mut others);
+        let bypass = self.admit(&mut first, &mut others)?;
         if self.pool.is_some() {
             self.wait_for_room(outlet)?;
             let (job, pending) = Self::job(first, others, may_forward, bypass, outlet);
@@ -149,16 +149,16 @@ impl<B: Backend> Driver<B> {
         self.wait_for_room(outlet)?;
         let mut jobs = Vec::new();
         let add = |slot: Slot<B>| match slot {
-            Slot::Event(event) => Pending::Event(event),
+            Slot::Event(event) => Ok(Pending::Event(event)),
             Slot::Frame(mut input) => {
                 *self.last_muxed.lock() = Some(input.route.clone());
-                let bypass = self.admit(&mut input, &mut []);
+                let bypass = self.admit(&mut input, &mut [])?;
                 let (job, pending) = Self::job(input, Vec::new(), true, bypass, outlet);
                 jobs.extend(job);
-                pending
+                Ok(pending)
             }
         };
-        let item = slots.into_iter().map(add).collect();
+        let item = slots.into_iter().map(add).collect::<Flow<B, _>>()?;
         if self.pool.is_some() {
             return self.enqueue((!jobs.is_empty()).then_some(Call::Muxed(jobs)), item);
         }
@@ -288,7 +288,7 @@ impl<B: Backend> Driver<B> {
     }
 
     /// Brings the boxes to the size of their frames. Returns the disposition of a call that `only-on` skips.
-    fn admit(&self, first: &mut Input<B>, others: &mut [Input<B>]) -> Option<Disposition> {
+    fn admit(&self, first: &mut Input<B>, others: &mut [Input<B>]) -> Flow<B, Option<Disposition>> {
         for input in iter::once(&mut *first).chain(&mut *others) {
             if let Some(analytics) = &mut input.analytics {
                 analytics.arrive(B::input_format(&input.buffer).geometry());
@@ -299,11 +299,8 @@ impl<B: Backend> Driver<B> {
         }
         let found = iter::once(&*first).chain(&*others).flat_map(|input| &input.analytics);
         let converts = self.contract.output.is_some();
-        self.host.bypasses(found).then_some(if converts {
-            Disposition::Dropped
-        } else {
-            Disposition::Forward
-        })
+        let bypasses = self.host.bypasses(found).map_err(|cause| fail::<B>(&self.host, &cause))?;
+        Ok(bypasses.then_some(if converts { Disposition::Dropped } else { Disposition::Forward }))
     }
 
     /// A call's job and its place in the output. One that is bypassed only keeps that place.

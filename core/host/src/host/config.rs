@@ -43,12 +43,16 @@ impl Host {
     }
 
     /// Whether `only-on` keeps a call with these analytics from the class.
-    pub(crate) fn bypasses<'a>(&self, mut found: impl Iterator<Item = &'a Arc<Analytics>>) -> bool {
-        self.has_only_on.load(Ordering::Relaxed) && {
-            let config = self.config.lock();
-            let name = config.settings.text(Setting::OnlyOn);
-            name.is_some_and(|name| !found.any(|analytics| analytics.carries(name)))
+    pub(crate) fn bypasses<'a>(
+        &self,
+        mut found: impl Iterator<Item = &'a Arc<Analytics>>,
+    ) -> Result<bool> {
+        if !self.has_only_on.load(Ordering::Relaxed) {
+            return Ok(false);
         }
+        let config = self.config.lock();
+        let Some(name) = config.settings.text(Setting::OnlyOn) else { return Ok(false) };
+        found.try_fold(true, |bypasses, analytics| Ok(bypasses && !analytics.carries(name)?))
     }
 
     /// Applies `on-lost-boxes` to analytics whose boxes were lost upstream.

@@ -14,20 +14,32 @@ pub struct Mask {
     pub coverage: Vec<u8>,
 }
 
+/// The most cells along a side that a coarse mask is divided into when it is cut.
+const FINEST_CUT: usize = 128;
+
 impl Mask {
     /// The cells that cover `part` of the box `whole`.
     fn cut(&self, whole: Rect, part: Rect) -> Self {
-        let cells = |offset: f32, len: f32, of: f32, count: u32| {
-            let cell = |distance: f32| (distance / of * count as f32).round() as usize;
-            let first = cell(offset).min(count as usize - 1);
-            first..cell(offset + len).clamp(first + 1, count as usize)
+        // For each new cell along one side, the old one under it.
+        let cells = |offset: f32, len: f32, of: f32, count: u32| -> Vec<usize> {
+            let cell = of / count as f32;
+            let is_between_cells = |at: f32| (at - (at / cell).round() * cell).abs() <= 0.5;
+            let mut new = ((len / cell).round() as usize).clamp(1, count as usize);
+            // What is left of a cell that is cut through must not grow to the size of a whole one.
+            if count > 1 && !(is_between_cells(offset) && is_between_cells(offset + len)) {
+                new = new.max((len.round() as usize).min(FINEST_CUT));
+            }
+            let middle = |index| offset + (index as f32 + 0.5) * len / new as f32;
+            (0..new)
+                .map(|index| ((middle(index) / cell) as usize).min(count as usize - 1))
+                .collect()
         };
         let columns = cells(part.x - whole.x, part.w, whole.w, self.size.width);
         let rows = cells(part.y - whole.y, part.h, whole.h, self.size.height);
-        let kept = self.coverage.chunks(self.size.width as usize).take(rows.end).skip(rows.start);
+        let kept = rows.iter().map(|row| &self.coverage[row * self.size.width as usize..]);
         Self {
             size: Size { width: columns.len() as u32, height: rows.len() as u32 },
-            coverage: kept.flat_map(|row| &row[columns.clone()]).copied().collect(),
+            coverage: kept.flat_map(|row| columns.iter().map(|column| row[*column])).collect(),
         }
     }
 }
@@ -41,12 +53,15 @@ pub struct Detection {
     /// `[x, y, score]` each, in pixels of the frame.
     pub keypoints: Option<Arc<[[f32; 3]]>>,
     pub mask: Option<Arc<Mask>>,
+    /// Where the framework's own metadata has the box. A backend finds it there again by this,
+    /// with what others attached to it, however the box or the image has moved since.
+    pub meta_rect: Option<[i16; 4]>,
 }
 
 impl Detection {
     #[inline]
     pub fn new(label: SmolStr, rect: Rect, score: f32) -> Self {
-        Self { label, rect, score, track_id: None, keypoints: None, mask: None }
+        Self { label, rect, score, track_id: None, keypoints: None, mask: None, meta_rect: None }
     }
 
     /// The part inside a frame, if there is one. A mask is cut with its box.

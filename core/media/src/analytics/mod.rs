@@ -2,27 +2,27 @@
 //! calling conventions, and travels between elements as shared metadata.
 
 mod detection;
+mod history;
+mod movement;
 mod placement;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 pub use self::detection::{Detection, Mask};
+pub use self::history::History;
+pub use self::movement::{Inset, Movement, Orientation};
 pub use self::placement::Placement;
-use crate::{Geometry, Result, error};
+use crate::{Geometry, Rect, Result, error};
 
-/// What an element says when it first drops stale detections.
-pub const STALE_WARNING: &str =
-    "dropping detections that were made before the image was cropped, rotated or given borders";
+/// In [`Analytics::lost_at`], stands for an element whose name is not known.
+pub const UNKNOWN_MOVER: &str = "an element that changed its shape";
 
 /// The `only-on` value that asks for any detection rather than for a blob.
 const ANY_DETECTION: &str = "detections";
-
-/// How far rounding can take a scaled image from its exact shape, in pixels.
-const SCALING_SLACK: f32 = 2.0;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Classification {
@@ -56,15 +56,23 @@ impl Analytics {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.detections.is_empty() && self.classifications.is_empty() && self.blobs.is_empty()
+        self.detections.is_empty()
+            && self.classifications.is_empty()
+            && self.blobs.is_empty()
+            && self.lost_at.is_none()
+    }
+
+    /// Whether there are boxes, or were until they got lost.
+    pub fn had_boxes(&self) -> bool {
+        !self.detections.is_empty() || self.lost_at.is_some()
     }
 
     /// The test behind `only-on`.
-    pub fn carries(&self, name: &str) -> bool {
+    pub fn carries(&self, name: &str) -> Result<bool> {
         if name == ANY_DETECTION {
-            return !self.detections.is_empty();
+            return Ok(!self.boxes()?.is_empty());
         }
-        self.blobs.contains_key(name) || self.blobs.contains_key(&blob_name(name))
+        Ok(self.blobs.contains_key(name) || self.blobs.contains_key(&blob_name(name)))
     }
 
     /// Follows the whole image being stretched onto `target`.
@@ -85,28 +93,25 @@ impl Analytics {
 
     /// Follows what other elements did to the image since these were made.
     ///
-    /// An image that is displayed in the same shape was scaled, and the boxes
-    /// scale too. Any other was cropped, rotated or given borders in a way that
-    /// nobody reported, so its boxes are dropped. Returns how many were.
-    pub fn arrive(self: &mut Arc<Self>, target: Option<Geometry>) -> usize {
-        if let (Some(from), Some(to)) = (self.geometry, target)
-            && from.size != to.size
-            && !same_shape(from, to)
-        {
-            return self.drop_boxes(target);
+    /// An image that is displayed in the same shape was scaled, and the boxes scale too. Any other
+    /// was cropped, rotated or given borders in a way that nobody reported, so its boxes are lost.
+    pub fn arrive(self: &mut Arc<Self>, target: Option<Geometry>) {
+        match self.geometry.zip(target) {
+            Some((from, to)) if !from.has_shape_of(to) => self.lose(UNKNOWN_MOVER, target),
+            _ => self.stretch(target),
         }
-        self.stretch(target);
-        0
     }
 
-    /// Moves to an image on which the boxes cannot be placed. Returns how many there were.
-    pub fn drop_boxes(self: &mut Arc<Self>, target: Option<Geometry>) -> usize {
+    /// Moves to an image on which the boxes cannot be placed, because of `mover`.
+    pub fn lose(self: &mut Arc<Self>, mover: &str, target: Option<Geometry>) {
         let this = Arc::make_mut(self);
         this.geometry = target;
-        std::mem::take(&mut this.detections).len()
+        if !std::mem::take(&mut this.detections).is_empty() {
+            this.lost_at.get_or_insert_with(|| mover.into());
+        }
     }
 
-    /// Follows a change that the element which made it has reported.
+    /// Follows the image to its place in `target`.
     pub fn follow(self: &mut Arc<Self>, placement: &Placement, target: Geometry) {
         let this = Arc::make_mut(self);
         this.geometry = Some(target);
@@ -119,14 +124,19 @@ impl Analytics {
         self.detections.extend_from_slice(&other.detections);
         self.classifications.extend_from_slice(&other.classifications);
         self.blobs.extend(other.blobs.clone());
+        self.lost_at = self.lost_at.take().or_else(|| other.lost_at.clone());
     }
-}
 
-fn same_shape(from: Geometry, to: Geometry) -> bool {
-    let ratio =
-        from.size.width as f32 * from.pixel_aspect / from.size.height as f32 / to.pixel_aspect;
-    let width_error = (to.size.height as f32 * ratio - to.size.width as f32).abs();
-    width_error <= SCALING_SLACK * ratio.max(1.0)
+    /// Whether a box of `before` is gone from its place, and one with its label is at a new place.
+    pub fn has_moved_boxes_of(&self, before: &Self) -> bool {
+        fn places(analytics: &Analytics) -> HashSet<(&str, [u32; 4])> {
+            let bits = |Rect { x, y, w, h }| [x, y, w, h].map(f32::to_bits);
+            analytics.detections.iter().map(|found| (&*found.label, bits(found.rect))).collect()
+        }
+        let (old, new) = (places(before), places(self));
+        let gone: HashSet<_> = old.difference(&new).map(|(label, _)| label).collect();
+        new.difference(&old).any(|(label, _)| gone.contains(label))
+    }
 }
 
 /// The name and the track in `cat_id_3`, which is how a `g2g_*` tracker labels its boxes.
@@ -144,7 +154,7 @@ pub fn blob_name(header: &str) -> SmolStr {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Rect, Size};
+    use crate::Size;
 
     fn geometry(width: u32, height: u32, pixel_aspect: f32) -> Option<Geometry> {
         let size = Size { width, height };
@@ -170,7 +180,7 @@ mod tests {
     }
 
     #[test]
-    fn boxes_of_a_reshaped_picture_are_dropped() {
+    fn boxes_of_a_reshaped_picture_are_lost() {
         assert_eq!(arrives_as(geometry(240, 240, 1.0)), None);
         assert_eq!(arrives_as(geometry(240, 320, 1.0)), None);
     }

@@ -16,6 +16,7 @@ use crate::hooks::output::{self, pad_named};
 use crate::hooks::validate::{
     blob_bytes, checked_label, checked_rect, checked_score, coordinate, frame_size, within,
 };
+use crate::interpreter::exception::raise;
 use crate::interpreter::gil;
 
 /// The `pts_ns` of an output that has no time.
@@ -78,8 +79,8 @@ impl Contents {
         frame_size(self.frames[0].geometry)
     }
 
-    fn detections(&self) -> &[pyml_media::Detection] {
-        self.upstream().map_or(&[], |upstream| &upstream.detections)
+    fn detections(&self) -> PyResult<&[pyml_media::Detection]> {
+        self.upstream().map_or(Ok(&[]), |upstream| upstream.boxes().map_err(raise))
     }
 }
 
@@ -99,12 +100,12 @@ impl MetaSink {
             object.set_item(intern!(py, "score"), found.score)?;
             Ok(object)
         };
-        this.detections().iter().map(object).collect()
+        this.detections()?.iter().map(object).collect()
     }
 
     /// The track of each of `objects()`, or None.
-    fn tracking_ids(slf: &Bound<Self>) -> Vec<Option<u64>> {
-        Self::contents(slf).detections().iter().map(|found| found.track_id).collect()
+    fn tracking_ids(slf: &Bound<Self>) -> PyResult<Vec<Option<u64>>> {
+        Ok(Self::contents(slf).detections()?.iter().map(|found| found.track_id).collect())
     }
 
     /// The labels that the frame arrived with. Ids count into these, unless
@@ -184,7 +185,7 @@ impl MetaSink {
     /// Gives one of `objects()` a track.
     fn track_upstream(slf: &Bound<Self>, object: usize, object_id: u64) -> PyResult<()> {
         let mut this = Self::contents(slf);
-        let count = this.detections().len();
+        let count = this.detections()?.len();
         if object >= count {
             return Err(PyIndexError::new_err(format!(
                 "there is no object {object}: the frame arrived with {count}"

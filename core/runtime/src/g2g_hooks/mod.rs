@@ -13,7 +13,7 @@ use std::sync::Arc;
 use pyml_catalogue::{G2gHook, Role};
 use pyml_host::Target;
 use pyml_host::runtime::{Disposition, Emission, Lifecycle, Setup};
-use pyml_media::{Access, Analytics, Format, Frame, Pad};
+use pyml_media::{Access, Analytics, Format, Frame, Geometry, Pad};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -100,6 +100,14 @@ impl G2gHooks {
         outputs.emitted.extend(returned);
         for emission in outputs.emitted.iter_mut().filter(|it| it.pad == Pad::Src) {
             emission.analytics.clone_from(&analytics);
+            // This convention has no way to say where the boxes are in an image of another shape.
+            if let (Some(analytics), Some(size)) = (&mut emission.analytics, emission.size)
+                && let Some(from) = analytics.geometry
+                && !from.has_shape_of(Geometry { size, ..from })
+            {
+                let class = self.object.bind(meta.py()).get_type().name()?;
+                analytics.lose(class.to_str()?, Some(Geometry { size, ..from }));
+            }
             outputs.forwards = false;
         }
         self.outputs.clear();
@@ -178,7 +186,7 @@ fn returned_planes(
         return output::emission(target, planes, Pad::Src).map(Some);
     };
     let py = planes.py();
-    let (data, size) = output::image(planes, bound_hook.planar(), bound_hook.size)?;
+    let (data, size) = output::image(planes, bound_hook.planar(), bound_hook.size, |_| {})?;
     if size != bound_hook.size || !exposed.writable {
         return Err(PyValueError::new_err(
             "planes for an RGB stream must keep its size, and the class must not set WRITES_PIXELS = False",

@@ -17,6 +17,16 @@ pub(crate) fn output_format(target: &Target) -> PyResult<&Format> {
 
 /// `object` as an output on `pad`, with no times or analytics yet.
 pub(crate) fn emission(target: &Target, object: Bound<PyAny>, pad: Pad) -> PyResult<Emission> {
+    inspected_emission(target, object, pad, |_| {})
+}
+
+/// The same, after `inspect` has seen the first plane of an image as the class gave it.
+pub(crate) fn inspected_emission(
+    target: &Target,
+    object: Bound<PyAny>,
+    pad: Pad,
+    inspect: impl FnOnce(&OutputArray),
+) -> PyResult<Emission> {
     if pad == Pad::TextSrc {
         return Ok(untimed(pad, text(object)?, None));
     }
@@ -25,7 +35,7 @@ pub(crate) fn emission(target: &Target, object: Bound<PyAny>, pad: Pad) -> PyRes
         Media::Video(video) => {
             let refusal = || format!("images of {} cannot be made in Python", format.caps);
             let pixel = video.pixel.ok_or_else(|| PyTypeError::new_err(refusal()))?;
-            let (data, size) = image(object, pixel, video.geometry.size)?;
+            let (data, size) = image(object, pixel, video.geometry.size, inspect)?;
             return Ok(untimed(pad, data, Some(size)));
         }
         Media::Audio(audio) => audio_samples(object, audio.sample, audio.channels as usize)?,
@@ -86,6 +96,7 @@ pub(crate) fn image(
     object: Bound<PyAny>,
     pixel: &PixelFormat,
     default_size: Size,
+    inspect: impl FnOnce(&OutputArray),
 ) -> PyResult<(Data, Size)> {
     let py = object.py();
     let expected = || {
@@ -141,6 +152,7 @@ pub(crate) fn image(
             )));
         }
     };
+    inspect(&outputs[0]);
     let device = outputs[0].device;
     if outputs.iter().any(|output| output.device != device) {
         return Err(PyValueError::new_err("the planes of an image must all be on one device"));

@@ -14,6 +14,7 @@ use pyo3::types::{PyBytes, PyDict, PyList};
 
 use super::detection::{Classification, Detection};
 use crate::hooks::validate::{blob_bytes, checked_label, frame_size, within};
+use crate::interpreter::exception::raise;
 
 #[derive(Default)]
 pub(super) struct FrameAnalytics {
@@ -86,7 +87,7 @@ impl FrameAnalytics {
     fn add_clipped(&mut self, py: Python, found: pyml_media::Detection) -> PyResult<()> {
         let frame = frame_size(self.geometry)?;
         match (found.clipped(frame), &self.detections) {
-            (Some(found), Some(list)) => list.bind(py).append(Detection { found, frame })?,
+            (Some(found), Some(list)) => list.bind(py).append(Detection::in_frame(found, frame))?,
             (Some(found), None) => self.edit().detections.push(found),
             (None, _) => {}
         }
@@ -111,11 +112,30 @@ impl FrameAnalytics {
             return Ok(list.bind(py).clone());
         }
         let frame = self.geometry.map(|geometry| geometry.size).unwrap_or_default();
-        let found = self.current().map_or(&[][..], |analytics| &analytics.detections);
+        let found = self.current().map_or(Ok(&[][..]), Analytics::boxes).map_err(raise)?;
         let list =
-            PyList::new(py, found.iter().map(|found| Detection { found: found.clone(), frame }))?;
+            PyList::new(py, found.iter().map(|found| Detection::in_frame(found.clone(), frame)))?;
         self.detections = Some(list.clone().unbind());
         Ok(list)
+    }
+
+    /// The list, for a hook that replaces all that is in it and so misses no lost box.
+    pub(super) fn detections_to_replace<'py>(
+        &mut self,
+        py: Python<'py>,
+    ) -> PyResult<Bound<'py, PyList>> {
+        if self.current().is_some_and(|analytics| analytics.lost_at.is_some()) {
+            self.edit().lost_at = None;
+        }
+        self.detections(py)
+    }
+
+    /// Whether the hook has set the place or the size of one of the frame's boxes.
+    pub(super) fn has_edited_boxes(&self, py: Python) -> bool {
+        let is_edited = |item: Bound<PyAny>| {
+            list_item::<Detection>("detections", &item).is_ok_and(|found| found.frame.is_none())
+        };
+        self.detections.as_ref().is_some_and(|list| list.bind(py).iter().any(is_edited))
     }
 
     pub(super) fn classifications<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {

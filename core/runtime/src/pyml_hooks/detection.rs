@@ -15,22 +15,70 @@ use crate::memory::layout;
 #[pyclass(module = "pyml")]
 pub(super) struct Detection {
     pub(super) found: pyml_media::Detection,
-    pub(super) frame: Size,
+    /// The frame that it lies in. Once a hook has placed it, it may be meant for a larger output.
+    pub(super) frame: Option<Size>,
 }
 
+const ANY_FRAME: Size = Size { width: u32::MAX, height: u32::MAX };
+
 impl Detection {
-    fn pixels(&self) -> [u32; 4] {
-        self.found.rect.pixels(self.frame)
+    pub(super) fn in_frame(found: pyml_media::Detection, frame: Size) -> Self {
+        Self { found, frame: Some(frame) }
     }
 
-    fn reshape(&mut self, Rect { x, y, w, h }: Rect) -> PyResult<()> {
-        self.found.rect = checked_rect(x, y, w, h)?;
+    fn pixels(&self) -> [u32; 4] {
+        self.found.rect.pixels(self.frame.unwrap_or(ANY_FRAME))
+    }
+
+    fn reshape(&mut self, rect @ Rect { x, y, w, h }: Rect) -> PyResult<()> {
+        if rect != self.found.rect {
+            (self.found.rect, self.frame) = (checked_rect(x, y, w, h)?, None);
+        }
         Ok(())
     }
 }
 
+/// A box from the arguments that `Detection` and `add_detection` share.
+#[inline]
+pub(super) fn checked(
+    label: &str,
+    [x, y, w, h]: [f32; 4],
+    score: f32,
+    track_id: Option<u64>,
+    points: Option<&Bound<PyAny>>,
+    coverage: Option<&Bound<PyAny>>,
+) -> PyResult<pyml_media::Detection> {
+    Ok(pyml_media::Detection {
+        label: checked_label(label)?,
+        rect: checked_rect(x, y, w, h)?,
+        score: checked_score(score)?,
+        track_id,
+        keypoints: points.map(keypoints).transpose()?,
+        mask: coverage.map(mask).transpose()?,
+        meta_rect: None,
+    })
+}
+
 #[pymethods]
 impl Detection {
+    #[new]
+    #[pyo3(signature = (label, x, y, w, h, score = 1.0, track_id = None, *, keypoints = None, mask = None))]
+    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
+    fn new(
+        label: &str,
+        x: f32,
+        y: f32,
+        w: f32,
+        h: f32,
+        score: f32,
+        track_id: Option<u64>,
+        keypoints: Option<&Bound<PyAny>>,
+        mask: Option<&Bound<PyAny>>,
+    ) -> PyResult<Self> {
+        let found = checked(label, [x, y, w, h], score, track_id, keypoints, mask)?;
+        Ok(Self::in_frame(found, ANY_FRAME))
+    }
+
     #[getter]
     fn label(&self) -> &str {
         &self.found.label

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use pyml_host::Target;
 use pyml_host::runtime::Emission;
 use pyml_media::limits::{BOXES, Tally};
-use pyml_media::{Analytics, Data, Format, Pad, Timing};
+use pyml_media::{Analytics, Data, Format, Pad, Placement, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
@@ -21,6 +21,7 @@ use crate::memory::arrays::{self, FrameBuffer};
 use crate::memory::layout;
 use crate::memory::layout::ArrayLayout;
 use crate::memory::lease::{FrameLease, Memory};
+use crate::memory::output_array::OutputArray;
 
 /// One buffer of a stream, with its times and what has been found in it.
 #[pyclass(frozen, module = "pyml")]
@@ -77,6 +78,18 @@ impl Frame {
     /// The frame's analytics as they stand.
     pub(crate) fn analytics(frame: &Bound<Self>) -> PyResult<Option<Arc<Analytics>>> {
         frame.get().records(frame.py()).snapshot(frame.py())
+    }
+
+    /// Where `array` takes the frame's pixels, if it is a view of them.
+    pub(super) fn placement_in(&self, array: &OutputArray) -> Option<Placement> {
+        let (view, size) = (&self.memory.as_ref()?.view, self.format.geometry()?.size);
+        let axes = [0, 1].map(|axis| (array.shape[axis], array.strides[axis]));
+        let is_alongside = view.device().is_some() == array.device.is_some();
+        Placement::of_view(&view.planes()[0], size, array.address, axes).filter(|_| is_alongside)
+    }
+
+    pub(super) fn has_edited_boxes(&self, py: Python) -> bool {
+        self.records(py).has_edited_boxes(py)
     }
 
     /// The frame as an output, with its own times and analytics.
@@ -254,7 +267,7 @@ impl Frame {
 
     #[setter]
     fn set_detections(slf: &Bound<Self>, items: &Bound<PyAny>) -> PyResult<()> {
-        let list = slf.get().records(slf.py()).detections(slf.py())?;
+        let list = slf.get().records(slf.py()).detections_to_replace(slf.py())?;
         list.set_slice(0, list.len(), items)
     }
 
@@ -290,14 +303,7 @@ impl Frame {
         keypoints: Option<&Bound<PyAny>>,
         mask: Option<&Bound<PyAny>>,
     ) -> PyResult<()> {
-        let found = pyml_media::Detection {
-            label: checked_label(label)?,
-            rect: checked_rect(x, y, w, h)?,
-            score: checked_score(score)?,
-            track_id,
-            keypoints: keypoints.map(detection::keypoints).transpose()?,
-            mask: mask.map(detection::mask).transpose()?,
-        };
+        let found = detection::checked(label, [x, y, w, h], score, track_id, keypoints, mask)?;
         slf.get().records(slf.py()).add_detection(slf.py(), found)
     }
 

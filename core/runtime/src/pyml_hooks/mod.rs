@@ -4,6 +4,7 @@ mod analytics;
 mod detection;
 mod frame;
 pub(crate) mod message;
+mod output_boxes;
 mod results;
 pub(crate) mod tensor;
 

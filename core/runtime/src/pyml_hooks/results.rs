@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 
 use pyml_host::Target;
 use pyml_host::runtime::{Disposition, Emission};
-use pyml_media::Pad;
+use pyml_media::{Analytics, Pad};
 use pyo3::prelude::*;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 
 use super::Frame;
+use super::output_boxes::OutputBoxes;
 use crate::hooks::HookStep;
 use crate::hooks::output::{self, pad_named};
 
@@ -23,7 +24,7 @@ impl DropMarker {
     }
 }
 
-/// A result with times of its own, in nanoseconds, or one for the `text_src` pad.
+/// A result with its own boxes or times, in nanoseconds, or one for the `text_src` pad.
 #[pyclass(frozen, module = "pyml")]
 pub(super) struct Output {
     #[pyo3(get)]
@@ -33,17 +34,20 @@ pub(super) struct Output {
     #[pyo3(get)]
     duration: Option<u64>,
     pad: Pad,
+    boxes: OutputBoxes,
 }
 
 #[pymethods]
 impl Output {
     #[new]
-    #[pyo3(signature = (data, pts = None, duration = None, pad = None))]
+    #[pyo3(signature = (data, pts = None, duration = None, pad = None, *, detections = None, scale_boxes = false))]
     fn new(
         data: Py<PyAny>,
         pts: Option<i64>,
         duration: Option<i64>,
         pad: Option<&str>,
+        detections: Option<&Bound<PyAny>>,
+        scale_boxes: bool,
     ) -> PyResult<Self> {
         let time = |time: Option<i64>| {
             let negative = |_| {
@@ -53,7 +57,8 @@ impl Output {
             };
             time.map(u64::try_from).transpose().map_err(negative)
         };
-        Ok(Self { data, pts: time(pts)?, duration: time(duration)?, pad: pad_named(pad)? })
+        let boxes = OutputBoxes::new(detections, scale_boxes)?;
+        Ok(Self { data, pts: time(pts)?, duration: time(duration)?, pad: pad_named(pad)?, boxes })
     }
 
     #[getter]
@@ -124,7 +129,8 @@ impl ReturnedItems {
         frames: &mut [pyml_media::Frame],
     ) -> PyResult<HookStep> {
         while let Some(item) = self.next(py)? {
-            if let Some(emission) = self.interpret(item)? {
+            let arrived = frames.first().and_then(|frame| frame.analytics.as_deref());
+            if let Some(emission) = self.interpret(item, arrived)? {
                 return Ok(HookStep::Emit(emission));
             }
         }
@@ -148,7 +154,12 @@ impl ReturnedItems {
         }
     }
 
-    fn interpret(&mut self, item: Bound<PyAny>) -> PyResult<Option<Emission>> {
+    /// `arrived` are the input's analytics from before the hook.
+    fn interpret(
+        &mut self,
+        item: Bound<PyAny>,
+        arrived: Option<&Analytics>,
+    ) -> PyResult<Option<Emission>> {
         let py = item.py();
         let input = self.input.as_ref().map(|input| input.bind(py));
         if item.is_instance_of::<DropMarker>() {
@@ -170,21 +181,30 @@ impl ReturnedItems {
             return Frame::emission(input, &self.target).map(Some);
         }
 
-        let (data, pts, duration, pad) = match item.cast_into::<Output>() {
+        let (data, pts, duration, pad, boxes) = match item.cast_into::<Output>() {
             Ok(output) => {
-                let Output { data, pts, duration, pad } = output.get();
-                (data.bind(py).clone(), *pts, *duration, *pad)
+                let Output { data, pts, duration, pad, boxes } = output.get();
+                (data.bind(py).clone(), *pts, *duration, *pad, boxes.clone())
             }
-            Err(plain) => (plain.into_inner(), None, None, Pad::Src),
+            Err(plain) => (plain.into_inner(), None, None, Pad::Src, OutputBoxes::default()),
         };
+        let mut placement = None;
         let mut emission = match data.cast_into::<Frame>() {
             Ok(frame) if pad == Pad::Src => Frame::emission(&frame, &self.target)?,
             Ok(frame) => output::emission(&self.target, frame.into_any(), pad)?,
             Err(data) => Emission {
                 analytics: input.filter(|_| pad == Pad::Src).map_or(Ok(None), Frame::analytics)?,
-                ..output::emission(&self.target, data.into_inner(), pad)?
+                ..output::inspected_emission(&self.target, data.into_inner(), pad, |array| {
+                    placement = input.and_then(|input| input.get().placement_in(array));
+                })?
             },
         };
+        boxes.apply(&mut emission.analytics, emission.size, placement, |now| {
+            input.is_some_and(|input| input.get().has_edited_boxes(py))
+                || arrived.is_some_and(|arrived| {
+                    !std::ptr::eq(arrived, now) && now.has_moved_boxes_of(arrived)
+                })
+        })?;
         emission.pts = pts.map(Some).or(emission.pts);
         emission.duration = duration.or(emission.duration);
         match pad {

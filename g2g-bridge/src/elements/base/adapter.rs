@@ -90,9 +90,6 @@ impl Adapter {
     /// `is_lead` if it is the first frame of its call.
     fn input(&mut self, mut buffer: InputFrame, is_lead: bool) -> Result<Input<G2g>, G2gError> {
         buffer.may_forward = is_lead && self.hosted.element_class.role != Role::Sink;
-        if buffer.has_stale {
-            self.hosted.warn_of_stale_boxes();
-        }
         if is_lead {
             self.hosted.check(self.constraints.check_memory(&buffer.caps, buffer.on_device))?;
             self.set_input(&buffer.caps);

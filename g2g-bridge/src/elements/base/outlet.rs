@@ -158,7 +158,7 @@ impl Outlet<G2g> for PacketOutlet<'_> {
     ) -> Flow {
         let mut frame = self.hosted.check(input.take())?;
         let address = |analytics: &Option<Arc<Analytics>>| analytics.as_ref().map(Arc::as_ptr);
-        if input.has_stale || address(&input.analytics) != address(&analytics) {
+        if address(&input.analytics) != address(&analytics) {
             self.downstream.labels.write(&mut frame.meta, analytics);
         }
         if self.is_last {

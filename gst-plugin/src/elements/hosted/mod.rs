@@ -131,6 +131,7 @@ impl Hosted {
         log!(self.bus, Debug, "the class takes {}, and gives {:?}", caps.input, caps.output);
         if let Some(element) = self.bus.element.upgrade() {
             display::add_hosted(&element.name(), self.host.stats());
+            crate::meta::probe_upstream(&element);
         }
         let driver = Driver::new(self.host.clone(), caps.contract.clone(), Arc::new(SystemClock));
         *self.run.lock() = Some(Run { caps: caps.into(), driver: driver.clone() });

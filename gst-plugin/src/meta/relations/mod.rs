@@ -14,7 +14,7 @@ use gst::glib::translate::*;
 use pyml_media::Rect;
 
 pub(crate) use self::builder::Builder;
-pub(super) use self::revision::write;
+pub(super) use self::revision::{EntryId, write};
 use super::library::{Entry, LIBRARY, Library, SEGMENTATION};
 use super::masks;
 use super::matching::{self, Class, StandardBox};
@@ -114,7 +114,19 @@ impl<'a> Relations<'a> {
         self.kinds().into_iter().zip(0..).filter(|(kind, _)| *kind != EntryKind::Dead).collect()
     }
 
-    pub(crate) fn graph(self) -> Graph {
+    /// Replaces the relation meta of `target` with a copy of this one.
+    pub(crate) fn copy_to(self, target: &mut gst::BufferRef) -> Option<()> {
+        let (mut builder, mut new_ids) =
+            (Builder::new(target, self.len())?, vec![None; self.len()]);
+        for (_, id) in self.live() {
+            new_ids[id as usize] = Some(builder.copy(self, id));
+        }
+        builder.copy_edges(self, &self.graph().edges, &new_ids);
+        builder.finish();
+        Some(())
+    }
+
+    fn graph(self) -> Graph {
         let kinds = self.kinds();
         let mut graph =
             Graph { edges: Vec::new(), neighbours: vec![Vec::new(); kinds.len()], kinds };

@@ -1,34 +1,45 @@
 //! Updates a buffer's relation meta to match its analytics.
 
+use std::collections::HashSet;
+
 use pyml_media::{Analytics, Detection, Size};
 
 use super::builder::Builder;
 use super::{EntryKind, Graph, Relations};
 use crate::meta::library::{LIBRARY, SEGMENTATION};
-use crate::meta::matching::{self, Class, Key, StandardBox};
+use crate::meta::matching::{self, Class, ClassCounts, Key, StandardBox};
 
 /// The most boxes and classes that are written. The meta's table of relations grows with the square.
 const MAX_ENTRIES: usize = 2000;
 
-/// Returns whether the buffer's relation meta now has all the boxes and classes.
+/// The id of a box's entry, and the one that it had if it is not new.
+#[derive(Clone, Copy)]
+pub(in crate::meta) struct EntryId {
+    pub(in crate::meta) old: Option<u32>,
+    pub(in crate::meta) new: u32,
+}
+
+/// Returns each box's id, if the buffer's relation meta now has all the boxes and classes.
 pub(in crate::meta) fn write(
     buffer: &mut gst::BufferRef,
     analytics: &Analytics,
     keys: &[Key],
-) -> bool {
-    if LIBRARY.is_none() {
-        return false;
-    }
+) -> Option<Vec<EntryId>> {
+    LIBRARY.as_ref()?;
     let fits = keys.len() + analytics.classifications.len() <= MAX_ENTRIES;
     let nothing = Analytics { geometry: analytics.geometry, ..Analytics::default() };
     let (analytics, keys) = if fits { (analytics, keys) } else { (&nothing, &[][..]) };
     // SAFETY: it is not used after `finish`.
     let revision = Revision::new(unsafe { Relations::find(buffer) }, analytics, keys);
-    if !revision.changes_nothing() {
-        let Some(builder) = Builder::new(buffer, revision.entries()) else { return false };
-        revision.build(builder);
+    let is_rebuilt = !revision.changes_nothing();
+    if is_rebuilt {
+        revision.build(Builder::new(buffer, revision.entries())?);
     }
-    fits
+    let ids = revision.old_boxes.iter().zip(0..).map(|(old_box, index)| {
+        let old = old_box.map(|old_box| old_box.id);
+        EntryId { old, new: old.filter(|_| !is_rebuilt).unwrap_or(index) }
+    });
+    fits.then(|| ids.collect())
 }
 
 /// A box's old entry, and whether that entry, its track and its mask still hold.
@@ -42,7 +53,7 @@ struct OldBox {
 
 impl OldBox {
     fn new(id: u32, record: &StandardBox, found: &Detection, key: &Key) -> Self {
-        let is_placed = record.rect == matching::rect(key.pixels.map(u32::cast_signed));
+        let is_placed = record.rect == key.rect();
         let has_mask = record.mask == found.mask && (is_placed || found.mask.is_none());
         Self {
             id,
@@ -95,7 +106,7 @@ impl<'a> Revision<'a> {
     fn pair_boxes(&mut self, old: Relations, frame: Size) {
         let boxes: Vec<_> = self.graph.all(EntryKind::Box).collect();
         let records: Vec<_> = boxes.iter().map(|id| old.record(&self.graph, *id)).collect();
-        let pairs = matching::pair(self.keys, &records, frame, true);
+        let pairs = matching::pair_with_origins(self.detections, self.keys, &records, frame);
         let rows = self.detections.iter().zip(self.keys).zip(&pairs.of_box);
         for (old_box, ((found, key), paired)) in self.old_boxes.iter_mut().zip(rows) {
             *old_box = paired.map(|index| OldBox::new(boxes[index], &records[index], found, key));
@@ -120,30 +131,32 @@ impl<'a> Revision<'a> {
 
     /// Unlinks a changed track or mask from its box, and drops it unless another box has it.
     fn drop_changed_parts(&mut self) {
-        let mut edges = std::mem::take(&mut self.graph.edges);
+        let mut unlinked = HashSet::new();
         let Self { graph, is_dropped, old_boxes, .. } = self;
         for OldBox { id, has_track, has_mask, .. } in old_boxes.iter().flatten() {
             let parts = [(has_track, EntryKind::Track), (has_mask, EntryKind::Mask)];
             for part in
                 parts.iter().filter(|part| !part.0).flat_map(|part| graph.related(*id, part.1))
             {
-                edges.retain(|edge| *edge != (*id, part) && *edge != (part, *id));
+                unlinked.extend([(*id, part), (part, *id)]);
                 is_dropped[part as usize] |=
                     graph.related(part, EntryKind::Box).all(|owner| owner == *id);
             }
         }
-        graph.edges = edges;
+        graph.edges.retain(|edge| !unlinked.contains(edge));
     }
 
     fn pair_classes(&mut self, old: Relations) {
+        let mut unpaired = ClassCounts::default();
+        unpaired.add(self.classes.iter().copied());
         for id in self.graph.frame_classes() {
-            let mut rest = self.classes.clone();
-            if old.classes(id).all(|class| matching::take(&mut rest, class)) {
-                self.classes = rest;
-            } else {
+            let taken: Vec<_> = old.classes(id).filter(|class| unpaired.take(*class)).collect();
+            if taken.len() != old.classes(id).count() {
+                unpaired.add(taken);
                 self.is_dropped[id as usize] = true;
             }
         }
+        self.classes.retain(|class| unpaired.take(*class));
     }
 
     fn changes_nothing(&self) -> bool {

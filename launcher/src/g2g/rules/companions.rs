@@ -34,11 +34,6 @@ pub(crate) fn stems() -> impl Iterator<Item = &'static str> {
     COMPANIONS.iter().map(|(stem, ..)| *stem)
 }
 
-/// Whether `factory` is a companion's name on g2g.
-pub(crate) fn is_on_g2g(factory: &str) -> bool {
-    COMPANIONS.iter().any(|(_, on_g2g, _)| *on_g2g == factory)
-}
-
 pub(crate) fn replace(pipeline: &mut Pipeline) -> Result<(), Failure> {
     for element in pipeline.elements_mut().filter(|element| element.entry.is_none()) {
         let factory = &element.factory;

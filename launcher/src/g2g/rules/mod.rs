@@ -9,7 +9,6 @@ pub(super) mod filters;
 pub(super) mod formats;
 mod implied;
 pub(super) mod links;
-mod metadata;
 mod queues;
 
 use super::pipeline::Pipeline;
@@ -18,7 +17,7 @@ use crate::failure::Failure;
 type RewriteRule = fn(&mut Pipeline) -> Result<(), Failure>;
 
 /// Each fixes one difference between the spellings.
-pub(super) const RULES: [RewriteRule; 14] = [
+pub(super) const RULES: [RewriteRule; 13] = [
     implied::drop_properties,
     companions::replace,
     classes::spell_properties,
@@ -31,7 +30,6 @@ pub(super) const RULES: [RewriteRule; 14] = [
     filters::simplify,
     formats::pin,
     links::refuse_loose_ends,
-    metadata::warn_of_losses,
     links::separate_false_files,
 ];
 
