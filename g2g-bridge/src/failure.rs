@@ -72,7 +72,7 @@ pub(crate) fn code(error: &Error) -> G2gError {
         ErrorKind::Caps => G2gError::CapsMismatch,
         ErrorKind::Memory => G2gError::UnsupportedDomain,
         ErrorKind::Exiting => G2gError::Shutdown,
-        ErrorKind::Interpreter | ErrorKind::Load | ErrorKind::Hook => {
+        ErrorKind::Interpreter | ErrorKind::Load | ErrorKind::Hook | ErrorKind::Io => {
             G2gError::Hardware(HardwareError::Other)
         }
     }

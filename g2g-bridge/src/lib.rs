@@ -1,7 +1,7 @@
 //! Python classes as elements of [glass2glass](g2g_core).
 //!
-//! [`register`] adds `pyelement`, `pysink`, `pysrc`, `pyaggregator` and every
-//! class of the catalogue to a registry, for use in pipeline lines:
+//! [`register`] adds `pyelement`, `pysink`, `pysrc`, `pyaggregator` every
+//! class of the catalogue and the companions to a registry, for use in pipeline lines:
 //!
 //! ```
 //! let mut registry = g2g_core::runtime::Registry::new();
@@ -26,6 +26,7 @@
 //! package, and opens the chosen interpreter's libpython at run time.
 
 mod caps;
+mod clip_encoder;
 mod compat;
 mod elements;
 mod failure;
@@ -35,6 +36,7 @@ mod memory;
 mod meta;
 mod registry;
 
+pub use clip_encoder::set_clip_parser;
 pub use compat::gap::GAPS_PROPERTY;
 pub use compat::input_probe::post_lookouts;
 pub use elements::base::executor::InlineSpawner;

@@ -1,4 +1,4 @@
-//! Registers the generic hosts and the catalogue's classes.
+//! Registers the generic hosts, the catalogue's classes and the companions.
 //!
 //! g2g's factories are bare function pointers, which can carry no class. So each
 //! kind of element gets a slot in a table, and functions made for that slot.
@@ -17,7 +17,7 @@ use pyml_host::{Setting, loader};
 use pyml_media::{Error, error};
 
 use crate::caps;
-use crate::elements::{Aggregator, PyTransform, Source, WithText};
+use crate::elements::{Aggregator, PyTransform, Source, WithText, streams};
 use crate::hosted::bus::LOG_CATEGORY;
 use crate::hosted::element_class::{ElementClass, GENERIC};
 use crate::hosted::{Hosted, property_specs};
@@ -77,8 +77,8 @@ fn with_text(slot: usize) -> Box<dyn DynMultiOutputElement> {
     Box::new(WithText::new(hosted(slot)))
 }
 
-/// Adds `pyelement`, `pysink`, `pysrc`, `pyaggregator` and each class of the
-/// catalogue under its own name. A name that `registry` already has stays as it is.
+/// Adds `pyelement`, `pysink`, `pysrc`, `pyaggregator`, each class of the
+/// catalogue under its own name, and the companions. A name that `registry` already has stays as it is.
 ///
 /// No Python starts in this process until a pipeline needs a class.
 pub fn register(registry: &mut Registry) {
@@ -86,12 +86,13 @@ pub fn register(registry: &mut Registry) {
     for problem in &catalogue.problems {
         g2g_info!(Target::category(LOG_CATEGORY), "{problem}");
     }
+    streams::register(registry, &catalogue);
     let mut slots = SLOTS.lock();
     if slots.is_empty() {
         slots.extend(GENERIC.iter());
     }
     let mut chosen: Vec<_> = (0..GENERIC.len()).collect();
-    for entry in catalogue.entries {
+    for entry in pyml_companions::entries(&catalogue).chain(catalogue.entries.iter().cloned()) {
         let known =
             slots.iter().position(|element_class| element_class.entry.as_ref() == Some(&entry));
         chosen.push(known.unwrap_or_else(|| {
@@ -133,7 +134,7 @@ fn add(registry: &mut Registry, element_class: &'static ElementClass, makers: &M
         }
     }
     // The parser picks among an element's factories by how many links it has.
-    if element_class.role == Role::Transform {
+    if element_class.has_text_src() {
         registry.register_demux(DemuxFactory::new(name, makers.with_text));
     }
     if element_class.fans_in() {
@@ -163,7 +164,7 @@ pub fn inspect_class(
     let host = &Hosted::new(element_class, false).host;
     host.set_setting(Setting::Module, &Value::Str(module.into()))?;
     host.set_setting(Setting::Class, &class.map_or(Value::None, |name| Value::Str(name.into())))?;
-    let specs = property_specs::specs(element_class.role, false, Some(&host.properties()?));
+    let specs = property_specs::specs(element_class.role, None, Some(&host.properties()?));
     let page = registry.inspect(element).ok_or_else(unknown)?;
     Ok(page.replace(&format_specs(element_class.properties()), &format_specs(&specs)))
 }

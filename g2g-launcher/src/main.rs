@@ -18,6 +18,7 @@ use crate::arguments::{Command, USAGE};
 fn main() -> ExitCode {
     g2g_core::log::init_from_env();
     g2g_core::log::set_sink(Box::new(compat::webhook_secrets::RedactingSink));
+    pyml_g2g_bridge::set_clip_parser(build);
     let command = match Command::parse(std::env::args_os().skip(1)) {
         Ok(command) => command,
         Err(mistake) => {

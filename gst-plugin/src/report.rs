@@ -17,13 +17,8 @@ pub(crate) fn fail(
     cause: impl Display,
 ) -> gst::FlowError {
     gst_launch::wait_for_main_loop();
-    element.post_error_message(error(kind, cause));
+    element.post_error_message(gst::error_msg!(kind, ("{}", text(cause))));
     gst::FlowError::Error
-}
-
-/// An error for `start` to return.
-pub(crate) fn error(kind: impl MessageErrorDomain, cause: impl Display) -> gst::ErrorMessage {
-    gst::error_msg!(kind, ("{}", text(cause)))
 }
 
 /// Posts a warning, from any thread.
@@ -70,7 +65,9 @@ pub(crate) fn failure(element: &gst::Element, cause: &Error) {
         }
         ErrorKind::Property => message::Error::builder(gst::LibraryError::Settings, &text),
         ErrorKind::Caps => message::Error::builder(gst::CoreError::Negotiation, &text),
-        ErrorKind::Memory => message::Error::builder(gst::ResourceError::Failed, &text),
+        ErrorKind::Memory | ErrorKind::Io => {
+            message::Error::builder(gst::ResourceError::Failed, &text)
+        }
         ErrorKind::Hook | ErrorKind::Exiting => {
             message::Error::builder(gst::StreamError::Failed, &text)
         }

@@ -2,15 +2,13 @@
 
 use pyml_catalogue::{Catalogue, Entry};
 
-use crate::g2g::rules::companions;
-
 pub(crate) fn describe(catalogue: &Catalogue) -> String {
     let width = catalogue.entries.iter().map(|entry| entry.name.len()).max().unwrap_or_default();
     let mut lines: Vec<_> = catalogue.entries.iter().map(|entry| row(entry, width)).collect();
     if lines.is_empty() {
         lines.push(why_empty(catalogue));
     }
-    let companions: Vec<_> = companions::stems().collect();
+    let companions: Vec<_> = pyml_companions::stems().collect();
     lines.push(format!("\nBuilt in, as mp_NAME and pyml_NAME: {}", companions.join(", ")));
     if !catalogue.problems.is_empty() {
         lines.push("\nProblems:".into());

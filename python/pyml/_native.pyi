@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any, Final, Generic, Literal, Self, TypeAlias, TypeVar, final, type_check_only
+from typing import Any, Final, Generic, Literal, Self, TypeAlias, TypeVar, final, overload, type_check_only
 
 import numpy
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -181,6 +181,11 @@ class MetaSink:
 
 @final
 class Harness(Generic[_Element]):
+    @overload
+    def __new__(
+        cls, element: str, /, caps: str | None = None, **properties: object
+    ) -> Harness[Any]: ...
+    @overload
     def __new__(
         cls,
         element: type[_Element],

@@ -20,6 +20,17 @@ def environment(environment):
     return {name: value for name, value in environment.items() if "proxy" not in name.lower()}
 
 
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A file with a key, and a certificate for loopback that it has signed."""
+    both = tmp_path_factory.mktemp("certificate") / "both.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - "
+    command += f"-subj /CN=test -addext subjectAltName=IP:{LOOPBACK} "
+    command += "-addext basicConstraints=CA:FALSE"
+    both.write_bytes(subprocess.run(command.split(), check=True, capture_output=True).stdout)
+    return both
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -89,8 +100,12 @@ class Mosquitto:
 
     USER, PASSWORD = "camera", "p@ss/s3cret"
 
-    def __init__(self, folder):
-        with socket.create_server((LOOPBACK, 0)) as free:
+    def __init__(self, folder, certificate):
+        with (
+            socket.create_server((LOOPBACK, 0)) as free,
+            socket.create_server((LOOPBACK, 0)) as tls,
+        ):
+            self.tls_port = tls.getsockname()[1]
             self.address, self.port = address(free), free.getsockname()[1]
         passwords, self.settings = folder / "passwords", folder / "mosquitto.conf"
         subprocess.run(
@@ -99,6 +114,7 @@ class Mosquitto:
         self.settings.write_text(
             f"listener {self.port} {LOOPBACK}\nallow_anonymous true\npassword_file {passwords}\n"
             f"persistence true\npersistence_location {folder}/\nuser root\nlog_dest none\n"
+            f"listener {self.tls_port} {LOOPBACK}\ncertfile {certificate}\nkeyfile {certificate}\n"
         )
         self.start()
         self.subscribe("-E")
@@ -127,7 +143,7 @@ class Mosquitto:
 
 
 @pytest.fixture
-def mosquitto(tmp_path):
-    broker = Mosquitto(tmp_path)
+def mosquitto(tmp_path, certificate):
+    broker = Mosquitto(tmp_path, certificate)
     yield broker
     broker.stop()

@@ -1,5 +1,7 @@
 """Short streams with boxes where a test wants them."""
 
+import re
+
 from tests.harness import subject
 
 WIDTH, HEIGHT, RATE = 64, 48, 25
@@ -30,3 +32,10 @@ def numbers(alerts):
 def aloud(runner, line, *flags):
     """The command for a line. `-q` would keep `gst-launch-1.0` from printing warnings."""
     return [word for word in runner.command(line, *flags) if word != "-q"]
+
+
+def warnings_in(runner, result):
+    """The lines in which a run that was started `aloud` warns."""
+    if runner.backend == "gst":
+        return "".join(re.findall("^WARNING.*\n", result.stdout, re.M))
+    return "".join(re.findall(".*WARN.*\n", result.stderr))

@@ -1,28 +1,31 @@
 """Alerts on their way to a real HTTP server and a real MQTT broker."""
 
 import re
-import subprocess
+import select
+import socket
 import threading
 from urllib.parse import quote
 
 import pytest
 
 from tests.alerts.conftest import LOOPBACK, address
-from tests.alerts.scenes import CAT, aloud, numbered, numbers, scene
+from tests.alerts.scenes import CAT, aloud, numbered, numbers, scene, warnings_in
 from tests.harness import PROBE
 from tests.harness.streams import wait_until
 
 SECRET = "s3cret"
 BEARER = "webhook-token-environment-variable=ALERT_TOKEN"
+UNAVAILABLE = b"\x20\x02\x00\x03"
 TOPIC = "mqtt-topic=alerts/door"
 
 
-def run(gst, line, **variables):
+def run(runner, line, **variables):
     """The warnings of a run, none of whose messages and logs has the secret."""
-    variables |= {"ALERT_TOKEN": f"{SECRET}\n", "GST_DEBUG": "2,pyml*:9"}
-    result = gst.execute(aloud(gst, line, "-mv"), **variables)
+    variables |= {"ALERT_TOKEN": f"{SECRET}\n", "GST_DEBUG": "2,pyml*:9", "G2G_DEBUG": "*:2,pyml:6"}
+    command = aloud(runner, line, "-mv") if runner.backend == "gst" else runner.command(line, "-m")
+    result = runner.execute(command, **variables)
     assert SECRET not in result.stdout + result.stderr
-    return "".join(re.findall("^WARNING.*\n", result.stdout, re.M))
+    return warnings_in(runner, result)
 
 
 def lost(warnings):
@@ -30,10 +33,10 @@ def lost(warnings):
     return sum(map(int, counts))
 
 
-def test_a_webhook_gets_each_alert_with_the_token(gst, webhook):
+def test_a_webhook_gets_each_alert_with_the_token(backend, webhook):
     server = webhook()
     url = f"{server.url}/hook?key={SECRET}"
-    warnings = run(gst, f"{numbered(gst, 200)} webhook-url={url} {BEARER} ! fakesink")
+    warnings = run(backend, f"{numbered(backend, 200)} webhook-url={url} {BEARER} ! fakesink")
     assert sorted(numbers(server.alerts)) == list(range(200)) and not warnings
     path, headers, first = server.requests[0]
     assert path == f"/hook?key={SECRET}" and list(first) == ["detection", "rule", "timestamp"]
@@ -41,39 +44,35 @@ def test_a_webhook_gets_each_alert_with_the_token(gst, webhook):
     assert headers["Content-Type"] == "application/json"
 
 
-def test_https_needs_a_certificate_that_is_trusted(gst, webhook):
-    both = gst.folder / "both.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - "
-    command += f"-subj /CN=test -addext subjectAltName=IP:{LOOPBACK} "
-    command += "-addext basicConstraints=CA:FALSE"
-    both.write_bytes(subprocess.run(command.split(), check=True, capture_output=True).stdout)
-    server = webhook(certificate=both)
-    line = f"{numbered(gst, 1)} webhook-url={server.url} {BEARER} ! fakesink"
+def test_https_needs_a_certificate_that_is_trusted(backend, webhook, certificate):
+    server = webhook(certificate=certificate)
+    line = f"{numbered(backend, 1)} webhook-url={server.url} {BEARER} ! fakesink"
 
-    refused = run(gst, line)
+    refused = run(backend, line)
     assert (lost(refused), server.alerts) == (1, []) and "certificate" in refused
-    assert (lost(run(gst, line, SSL_CERT_FILE=both)), numbers(server.alerts)) == (0, [0])
+    assert (lost(run(backend, line, SSL_CERT_FILE=certificate)), numbers(server.alerts)) == (0, [0])
 
 
 @pytest.mark.parametrize("status", [302, 307, 500])
-def test_a_refusal_is_reported_and_a_redirect_is_not_followed(gst, webhook, status):
+def test_a_refusal_is_reported_and_a_redirect_is_not_followed(backend, webhook, status):
     elsewhere = webhook()
     server = webhook(lambda: (status, {"Location": f"{elsewhere.url}/{SECRET}"}))
     url = server.url.replace("//", f"//user:{SECRET}@") + f"/{SECRET}"
-    warnings = run(gst, f"{numbered(gst, 3)} webhook-url={url} {BEARER} ! fakesink")
+    warnings = run(backend, f"{numbered(backend, 3)} webhook-url={url} {BEARER} ! fakesink")
     assert f"the webhook at {server.url}: it answered {status}" in warnings
     assert (lost(warnings), len(server.alerts), elsewhere.requests) == (3, 3, [])
 
 
-def test_a_slow_server_holds_up_no_frame_and_still_gets_every_alert(gst, webhook):
+def test_a_slow_server_holds_up_no_frame_and_still_gets_every_alert(backend, webhook):
     played = threading.Event()
     server = webhook(lambda: (200 if played.wait(60) else 500, {}))
-    process = gst.start(
-        gst.command(f"{numbered(gst, 20)} webhook-url={server.url} ! {PROBE}"), PYTHONUNBUFFERED=1
+    process = backend.start(
+        backend.command(f"{numbered(backend, 20)} webhook-url={server.url} ! {PROBE}"),
+        PYTHONUNBUFFERED=1,
     )
     assert all(process.stdout.readline().startswith("> ") for _ in range(20))
     played.set()
-    assert gst.finish(process).status == 0
+    assert backend.finish(process).status == 0
     assert sorted(numbers(server.alerts)) == list(range(20))
 
 
@@ -90,10 +89,10 @@ def test_a_busy_server_is_asked_again(gst, webhook):
     assert numbers(server.alerts) == [0, 0, 0]
 
 
-def test_dead_servers_are_reported_with_no_secret(gst, port):
+def test_dead_servers_are_reported_with_no_secret(backend, port):
     at = f"user:{SECRET}@{address(port)}"
-    line = f"{numbered(gst, 5)} webhook-url=http://{at}/{SECRET} mqtt-broker={at} {TOPIC}"
-    warnings = run(gst, f"{line} ! fakesink")
+    line = f"{numbered(backend, 5)} webhook-url=http://{at}/{SECRET} mqtt-broker={at} {TOPIC}"
+    warnings = run(backend, f"{line} ! fakesink")
     assert lost(warnings) == 10
     for server in ("webhook at http://", "MQTT broker at "):
         assert f"{server}{address(port)}: Connection refused" in warnings
@@ -109,18 +108,55 @@ def test_behind_servers_that_never_answer_the_queues_and_the_wait_are_bounded(gs
         assert cause in warnings
 
 
-def test_a_broker_gets_each_alert_in_order(gst, mosquitto):
-    warnings = run(gst, f"{numbered(gst, 200)} mqtt-broker={mosquitto.address} {TOPIC} ! fakesink")
+def test_a_broker_gets_each_alert_in_order(backend, mosquitto):
+    warnings = run(
+        backend, f"{numbered(backend, 200)} mqtt-broker={mosquitto.address} {TOPIC} ! fakesink"
+    )
     assert numbers(mosquitto.alerts(200)) == list(range(200)) and not warnings
 
 
-def test_a_broker_can_ask_for_a_password(gst, mosquitto):
+def test_a_broker_can_ask_for_a_password(backend, mosquitto):
     def attempt(password):
         broker = f"mqtt://{mosquitto.USER}:{quote(password, safe='')}@{mosquitto.address}"
-        return run(gst, f"{numbered(gst, 1)} mqtt-broker={broker} {TOPIC} ! fakesink")
+        return run(backend, f"{numbered(backend, 1)} mqtt-broker={broker} {TOPIC} ! fakesink")
 
     assert "refused the connection" in attempt(SECRET)
     assert lost(attempt(mosquitto.PASSWORD)) == 0 and numbers(mosquitto.alerts(1)) == [0]
+
+
+def test_mqtts_needs_a_certificate_that_is_trusted(backend, mosquitto, certificate):
+    login = f"{mosquitto.USER}:{quote(mosquitto.PASSWORD, safe='')}"
+    broker = f"mqtts://{login}@{LOOPBACK}:{mosquitto.tls_port}"
+    line = f"{numbered(backend, 1)} mqtt-broker={broker} {TOPIC} ! fakesink"
+    refused = run(backend, line)
+    assert lost(refused) == 1 and "certificate" in refused
+    assert lost(run(backend, line, SSL_CERT_FILE=certificate)) == 0
+    assert numbers(mosquitto.alerts(1)) == [0]
+
+
+def test_a_broker_that_is_unavailable_is_asked_again(backend, mosquitto, port):
+    def relay():
+        port.listen()
+        with port.accept()[0] as first:
+            first.recv(1024)
+            first.sendall(UNAVAILABLE)
+        with (
+            port.accept()[0] as client,
+            socket.create_connection((LOOPBACK, mosquitto.port)) as real,
+        ):
+            while data := (source := select.select([client, real], [], [])[0][0]).recv(1024):
+                (real if source is client else client).sendall(data)
+
+    threading.Thread(target=relay, daemon=True).start()
+    wait = "[(str(n), 8, 8, 16, 16)] if n == 0 else wait_for('arrived') or []"
+    line = f"{scene(backend, wait, 2)} ! mp_alert rules={{}} mqtt-broker={address(port)} {TOPIC}"
+    process = backend.start(aloud(backend, f"{line} ! fakesink"))
+    try:
+        assert numbers(mosquitto.alerts(1)) == [0]
+    finally:
+        backend.write("arrived", "")
+        result = backend.finish(process)
+    assert result.status == 0 and "ServiceUnavailable" in warnings_in(backend, result)
 
 
 def test_an_alert_waits_for_a_broker_that_starts_again(gst, mosquitto):
@@ -150,12 +186,14 @@ def test_an_alert_waits_for_a_broker_that_starts_again(gst, mosquitto):
         (f"webhook-url=http://AT {BEARER.replace('ALERT_TOKEN', SECRET)}", "is not set"),
         ("mqtt-broker=AT", "must be set together"),
         ("mqtt-broker=AT mqtt-topic=a/#", "wildcards"),
-        (f"mqtt-broker=mqtts://a:{SECRET}@AT {TOPIC}", "does not do TLS"),
+        (f"mqtt-broker=ws://a:{SECRET}@AT {TOPIC}", "after mqtts:// for TLS"),
     ],
 )
-def test_a_bad_destination_stops_the_start(gst, port, properties, words):
+def test_a_bad_destination_stops_the_start(backend, port, properties, words):
     line = f"videotestsrc ! mp_alert {properties.replace('AT', address(port))} ! fakesink"
-    assert SECRET not in gst.fail(line, words).stderr
+    said = backend.fail(line, words).stderr.splitlines()
+    # The launcher repeats the line, and cannot know that a variable's name is a token.
+    assert not [one for one in said if SECRET in one and "videotestsrc" not in one]
 
 
 @pytest.mark.parametrize("equals", ["=", " = "])

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.alerts.scenes import CAT, HEIGHT, RATE, WIDTH, aloud, finder
+from tests.alerts.scenes import CAT, HEIGHT, RATE, WIDTH, aloud, finder, warnings_in
 
 STEP = 3
 ALERT = "mp_alert rules={} cooldown=0 draw-alert=false"
@@ -53,10 +53,12 @@ def span(first, last):
     ],
     ids=["none", "one", "at both ends", "overlapping", "in quick succession"],
 )
-def test_a_clip_has_the_seconds_around_its_alerts(gst, alerts, expected):
-    gst.run(f"{film(gst, 60, alerts)} ! mp_alertrecorder {AROUND} ! filesink location=out.raw")
-    assert list(clips(gst)) == expected
-    assert (gst.folder / "out.raw").read_bytes() == (gst.folder / "in.raw").read_bytes()
+def test_a_clip_has_the_seconds_around_its_alerts(backend, alerts, expected):
+    backend.run(
+        f"{film(backend, 60, alerts)} ! mp_alertrecorder {AROUND} ! filesink location=out.raw"
+    )
+    assert list(clips(backend)) == expected
+    assert (backend.folder / "out.raw").read_bytes() == (backend.folder / "in.raw").read_bytes()
 
 
 def test_only_the_location_names_a_file_and_none_is_overwritten(gst):
@@ -75,12 +77,12 @@ def test_only_the_location_names_a_file_and_none_is_overwritten(gst):
     assert re.findall(r"pyml-clip, location=.*_(\d+)\.mp4", messages) == ["002", "003"]
 
 
-def test_memory_for_the_seconds_before_is_bounded(gst):
+def test_memory_for_the_seconds_before_is_bounded(backend):
     room = 4 * (WIDTH * HEIGHT * 3 // 2 + 1024)
-    line = f"{film(gst, 30, [20])} ! mp_alertrecorder max-size-bytes={room} ! fakesink"
-    result = gst.execute(aloud(gst, line))
-    assert result.stdout.count("do not fit in max-size-bytes") == 1
-    assert list(clips(gst)) == [span(17, 29)]
+    line = f"{film(backend, 30, [20])} ! mp_alertrecorder max-size-bytes={room} ! fakesink"
+    result = backend.execute(aloud(backend, line))
+    assert warnings_in(backend, result).count("do not fit in max-size-bytes") == 1
+    assert list(clips(backend)) == [span(17, 29)]
 
 
 @pytest.mark.parametrize(

@@ -28,12 +28,12 @@ def test_a_box_must_match_the_class_the_score_and_the_zone(backend):
         [("dog", 8, 8, 16, 16, 0.9)],
         [("cat", 8, 8, 16, 16, 0.4)],
         [("cat", 25, 8, 16, 16, 0.9)],
-        [("dog", 8, 8, 16, 16, 0.9), ("wildcat", 24, 16, 16, 16, 0.5), CAT],
+        [("dog", 8, 8, 16, 16, 0.9), ("wildcat", *CAT[1:]), ("cat_id_3", 24, 16, 16, 16, 0.7), CAT],
         [],
     ]
-    rule = {"class": "cat", "min_score": 0.5, "zone": [0, 0, 32, 24]}
+    rule = {"class": "cat", "min_score": 0.7, "zone": [0, 0, 32, 24]}
     line = f"{scene(backend, f'{boxes}[n]', 5)} ! {alert(rule, 'cooldown=0')} ! {PROBE}"
-    assert labels(backend.run(line).said) == [[], [], [], ["wildcat"], []]
+    assert labels(backend.run(line).said) == [[], [], [], ["cat_id_3"], []]
 
 
 def test_each_rule_cools_down_in_the_time_of_the_stream(backend):
@@ -47,7 +47,7 @@ def test_each_rule_cools_down_in_the_time_of_the_stream(backend):
 def test_blobs_records_and_pixels_are_the_same_on_both_backends(backend):
     frames = pictures.random("RGBA", WIDTH, HEIGHT, 2)
     boxes = "[('chat \"é\"', 8.4, 8.6, 16, 16, 0.9, 7)] * n"
-    rule = {"min_score": 0.5, "class": "chat", "name": "door"}
+    rule = {"min_score": 0.5, "class": "chat*", "name": "door"}
     said = backend.run(
         f"{backend.video(frames, 'RGBA')} ! {finder(backend, boxes)} ! {alert(rule)} ! tee name=t "
         f"t. ! queue ! {PROBE} t. ! queue ! filesink location=out.raw "
@@ -56,8 +56,8 @@ def test_blobs_records_and_pixels_are_the_same_on_both_backends(backend):
 
     blob = said[1]["blobs"]["alert"].encode("latin-1").decode()
     assert re.sub(r'(?<="timestamp":)\d{10}(\.\d+)?', "NOW", blob) == (
-        '[{"detection":{"h":16,"label":"chat \\"é\\"","score":0.8999999761581421,"w":16,"x":8,'
-        '"y":9},"rule":{"class":"chat","min_score":0.5,"name":"door"},"timestamp":NOW}]'
+        '[{"detection":{"h":16,"label":"chat \\"é\\"","score":0.9,"w":16,"x":8,'
+        '"y":9},"rule":{"class":"chat*","min_score":0.5,"name":"door"},"timestamp":NOW}]'
     )
     [recorded] = json.loads((backend.folder / "out.jsonl").read_text().splitlines()[-1])["alert"]
     [carried] = json.loads(blob)
@@ -92,15 +92,15 @@ def test_bad_rules_stop_the_start(backend, rules, words):
     backend.fail(line, words)
 
 
-def test_drawing_suits_the_format_and_spares_another_branch(gst):
+def test_drawing_suits_the_format_and_spares_another_branch(backend):
     frames = pictures.random("I420", WIDTH, HEIGHT, 1)
-    gst.run(
-        f"{gst.video(frames, 'I420')} ! {finder(gst, [CAT], 'I420')} ! tee name=t "
+    backend.run(
+        f"{backend.video(frames, 'I420')} ! {finder(backend, [CAT], 'I420')} ! tee name=t "
         f"t. ! queue ! {alert({})} ! filesink location=out.raw "
         f"t. ! queue ! {alert({}, 'draw-alert=false')} ! filesink location=plain.raw"
     )
-    pictures.assert_equal(gst.read_video("I420", WIDTH, HEIGHT, "plain.raw"), frames)
-    [(luma, _, red)] = gst.read_video("I420", WIDTH, HEIGHT)
+    pictures.assert_equal(backend.read_video("I420", WIDTH, HEIGHT, "plain.raw"), frames)
+    [(luma, _, red)] = backend.read_video("I420", WIDTH, HEIGHT)
     assert (luma[2:-2, 2:-2] == frames[0][0][2:-2, 2:-2]).all()
     assert (luma[:2] == 81).all() and (red[:, 0] == 240).all()
 
@@ -129,11 +129,11 @@ def test_a_seek_ends_the_cooldown_and_rules_can_change_while_playing(gst):
     assert labels(said) == [["cat"], [], ["cat"], [], [], []]
 
 
-def test_a_second_element_adds_to_the_alerts_of_the_first(gst):
+def test_a_second_element_adds_to_the_alerts_of_the_first(backend):
     dog = ("dog", 0, 0, 4, 4)
-    source = scene(gst, f"{[[CAT, dog], [CAT], [dog]]}[n]", 3)
+    source = scene(backend, f"{[[CAT, dog], [CAT], [dog]]}[n]", 3)
     cats, dogs = (alert({"class": label}, "cooldown=0") for label in ("cat", "dog"))
-    said = gst.run(f"{source} ! {cats} ! {dogs} ! {PROBE}").said
+    said = backend.run(f"{source} ! {cats} ! {dogs} ! {PROBE}").said
     assert labels(said) == [["cat", "dog"], ["cat"], ["dog"]]
 
 

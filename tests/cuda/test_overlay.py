@@ -2,9 +2,9 @@
 
 import pytest
 
+from tests.companions.test_overlay import EVERYTHING, finder
 from tests.cuda.classes import through_device
 from tests.cuda.test_gstreamer import CUDA, checksums
-from tests.gstreamer.test_overlay import EVERYTHING, finder
 from tests.harness import pictures
 
 

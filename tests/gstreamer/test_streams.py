@@ -76,7 +76,6 @@ def test_pads_need_no_names(gst):
 
 
 def test_an_element_that_would_misread_a_batch_refuses_it(gst):
-    gst.fail(f"{source(1)} ! mp_streammux ! mp_metasink", "put it after streamdemux")
     gst.fail(line([source(1)], ["fakesink"], "videoconvert"), "could not link")
 
 

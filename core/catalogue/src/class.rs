@@ -72,6 +72,8 @@ pub enum Convention {
     Pyml,
     /// A class with `g2g_*` hooks.
     G2g,
+    /// A companion, which is written in Rust.
+    Builtin,
 }
 
 /// The constants and hooks that a class declares.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Description;
+use crate::{Convention, Description};
 
 /// A class that is an element under a name of its own.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,6 +17,13 @@ pub struct Entry {
     /// The file that declares the element.
     pub file: PathBuf,
     pub description: Description,
+}
+
+impl Entry {
+    /// Whether the class is a companion, which has no module and no file.
+    pub fn is_builtin(&self) -> bool {
+        self.description.class.convention == Convention::Builtin
+    }
 }
 
 /// Why a file gives fewer elements, or less exact ones, than it declares.

@@ -1,4 +1,19 @@
-//! What the companion elements share between backends: the record format and the alert rules.
+//! The elements that complete an analytics pipeline: overlay, records, alerts, clips, digest and index.
+//!
+//! Each is a class written in Rust, which a backend hosts as it does a Python class. It lists
+//! [`entries`] beside its catalogue's, makes every host with [`new_host`], and lends a [`ClipEncoder`].
 
 pub mod alerts;
+mod class;
+mod companion;
+mod compat;
+mod digest;
+mod index;
+mod overlay;
+mod paint;
+mod recorder;
 pub mod records;
+mod table;
+
+pub use companion::{ClipEncoder, ClipFrame, KeptImage};
+pub use table::{STREAM_DEMUX, STREAM_MUX, entries, entry, names_of, new_host, stems};

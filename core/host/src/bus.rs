@@ -20,6 +20,13 @@ pub trait Bus: Send + Sync {
     /// Posts a class's message.
     fn post(&self, message: Message);
 
+    /// Posts one of the messages that come with every frame. Returns `false`, and posts
+    /// nothing, while the application is too far behind with them.
+    fn post_record(&self, message: Message) -> bool {
+        self.post(message);
+        true
+    }
+
     /// Reports trouble that the stream outlives.
     fn warn(&self, cause: &Error);
 

@@ -78,6 +78,11 @@ pub struct ImportSpec {
 pub trait Class: Send + Sync {
     fn spec(&self) -> &ClassSpec;
 
+    /// What it declares once it has these properties, if they make a difference.
+    fn spec_with(&self, _values: &[(PropertySpec, Value)]) -> ClassSpec {
+        self.spec().clone()
+    }
+
     /// A `g2g_*` class must be instantiated to tell, so ask only when needed.
     fn properties(&self) -> Result<Vec<PropertySpec>>;
 
@@ -136,6 +141,15 @@ pub enum Lifecycle {
     Start,
     Flush,
     Stop,
+}
+
+/// What happens to a lone input between its frames.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum StreamEvent {
+    /// No frame is to come that starts before this timestamp.
+    Gap(u64),
+    /// A new segment is about to begin.
+    SegmentEnd,
 }
 
 /// What a hook decided about an input.
@@ -222,6 +236,11 @@ pub trait Instance: Send {
     ) -> Result<Vec<Disposition>>;
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()>;
+
+    /// Only a companion is told.
+    fn event(&mut self, _event: StreamEvent, _emitter: &mut dyn Emitter) -> Result<()> {
+        Ok(())
+    }
 
     /// Takes a source's next step. `None` is the end of the stream.
     fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Disposition>>;

@@ -55,7 +55,8 @@ impl Watchdog {
         });
         let mut watchdogs = WATCHDOGS.lock();
         watchdogs.retain(|other| other.strong_count() > 0);
-        watchdogs.push(Arc::downgrade(&watchdog));
+        // A companion bounds its own waits, and needs them to finish its files and alerts.
+        watchdogs.extend((!contract.is_builtin).then(|| Arc::downgrade(&watchdog)));
         if let Some(timeout) = contract.plan.timeout {
             let (watchdog, host) = (Arc::downgrade(&watchdog), host.clone());
             spawn(move || enforce(&watchdog, timeout, &host))?;

@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Hook,
     /// A frame could not be mapped or copied.
     Memory,
+    /// A file could not be read or written.
+    Io,
     /// The interpreter is shutting down. The stream should end quietly.
     Exiting,
 }

@@ -118,6 +118,11 @@ impl Format {
         Ok(Self { caps: fixed.to_string(), name: fixed.get("format").map(String::from), media })
     }
 
+    /// A stream whose buffers are not looked into, so that any caps will do.
+    pub fn opaque(caps: String) -> Self {
+        Self { caps, name: None, media: Media::Bytes }
+    }
+
     pub fn video(&self) -> Option<&Video> {
         match &self.media {
             Media::Video(video) => Some(video),

@@ -1,12 +1,13 @@
 //! Frames as hooks get them: memory, format, times and analytics.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::Device;
-use crate::{Analytics, Format, Owner, Result, View};
+use crate::{Analytics, Format, Owner, Result, Segment, View};
 
 /// What a class does with a frame's memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ impl Access {
 /// The view that `map` returns must stay valid until the buffer is dropped, mapped again or pushed
 /// downstream, or else as long as the owner that `surrender` returns. If it is writable, nothing
 /// else may use that memory in that time.
-pub unsafe trait Buffer {
+pub unsafe trait Buffer: Any {
     /// Called at most once. Memory that is shared is copied if it is to be written.
     fn map(&self, writable: bool) -> Result<View>;
 
@@ -74,6 +75,7 @@ pub struct Frame<'a> {
     pub buffer: &'a dyn Buffer,
     pub format: &'a Arc<Format>,
     pub timing: Timing,
+    pub segment: Segment,
     /// Whether data is missing between the last frame and this one.
     pub discont: bool,
     /// The index of the input that the frame came from.
@@ -87,6 +89,7 @@ pub struct OwnedFrame {
     pub buffer: Arc<dyn Buffer + Send + Sync>,
     pub format: Arc<Format>,
     pub timing: Timing,
+    pub segment: Segment,
     pub discont: bool,
     pub stream: usize,
     pub analytics: Option<Arc<Analytics>>,
@@ -95,9 +98,17 @@ pub struct OwnedFrame {
 impl OwnedFrame {
     /// Moves the analytics into the frame.
     pub fn frame(&mut self) -> Frame<'_> {
-        let Self { timing, discont, stream, .. } = *self;
+        let Self { timing, segment, discont, stream, .. } = *self;
         let analytics = self.analytics.take();
-        Frame { buffer: &*self.buffer, format: &self.format, timing, discont, stream, analytics }
+        Frame {
+            buffer: &*self.buffer,
+            format: &self.format,
+            timing,
+            segment,
+            discont,
+            stream,
+            analytics,
+        }
     }
 }
 

@@ -11,6 +11,7 @@ pub mod limits;
 mod memory;
 mod pixel;
 mod sample;
+mod segment;
 mod suggestion;
 mod utf8;
 
@@ -25,5 +26,6 @@ pub use geometry::{Geometry, Rect, Size};
 pub use memory::{Block, Data, DevicePool, Owner, Plane, Shape, View, with_device_stream};
 pub use pixel::{PIXEL_FORMATS, PixelFormat, RgbLayout};
 pub use sample::{AUDIO_FORMATS, Sample};
+pub use segment::Segment;
 pub use suggestion::suggestion;
 pub use utf8::Utf8Carry;

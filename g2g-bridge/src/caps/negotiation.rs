@@ -126,6 +126,9 @@ impl Constraints {
 
     /// The part of `offered` that the class takes. It takes a batch if it takes each stream.
     pub(crate) fn accept(&self, offered: &Caps) -> Option<Caps> {
+        if self.contract.takes_anything() {
+            return Some(offered.clone());
+        }
         if let (Caps::Batch { streams }, false) = (offered, self.converts()) {
             let streams =
                 streams.iter().map(|stream| self.accept(stream)).collect::<Option<_>>()?;
@@ -137,7 +140,7 @@ impl Constraints {
     pub(crate) fn admit(&self, offered: &Caps) -> Result<Arc<StreamCaps>> {
         let shown = match (find(&self.input, offered), offered) {
             (Some(found), _) => found.show(offered),
-            (None, Caps::Batch { .. }) if self.accept(offered).is_some() => caps::spell(offered),
+            (None, _) if self.accept(offered).is_some() => caps::spell(offered),
             (None, _) => return Err(self.contract.refusal(&offered.to_gst_string())),
         };
         StreamCaps::new(offered.clone(), &shown, self.takes_only_on_device(offered))
@@ -263,6 +266,7 @@ impl Constraints {
         let is_video = |one: &Alternative| matches!(one.caps, Caps::RawVideo { .. });
         match &self.contract {
             contract if contract.wants_cuda => own,
+            contract if contract.takes_anything() => DomainSet::ALL,
             contract if contract.access == Access::None && self.input.iter().all(is_video) => {
                 DomainSet::ALL
             }

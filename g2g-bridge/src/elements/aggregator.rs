@@ -5,47 +5,34 @@ use std::time::Duration;
 
 use g2g_core::element::BoxFuture;
 use g2g_core::{
-    AllocationParams, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, Frame, G2gError,
+    AllocationParams, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, G2gError,
     LatencyReport, MultiInputElement, OutputSink, PipelinePacket, Segment,
 };
 use pyml_catalogue::Value;
-use pyml_host::rounds::{LIVE_WAIT, Live, Next, Queued, Rounds};
-use pyml_host::{Clock, SystemClock};
+use pyml_host::rounds::LIVE_WAIT;
 
 use super::base::Base;
 use super::base::adapter::Adapter;
 use super::base::links::Links;
+use super::fan_in::{FanIn, TICK_NANOSECONDS};
 use crate::caps::stream::StreamCaps;
-use crate::compat::{backpressure, gap};
 use crate::hosted::Hosted;
 use crate::hosted::property_specs::Extra;
-use crate::memory::input::{self, InputFrame};
-
-/// The property that tells a hosted element with several inputs that they are
-/// live, which g2g does not. When it is true, and the run has a ticker, a round
-/// leaves without an input that is late.
-pub const LIVE_INPUTS_PROPERTY: &str = "host-live-inputs";
-
-#[derive(Default)]
-struct InputState {
-    caps: Option<Arc<StreamCaps>>,
-    segment: Option<Segment>,
-    /// Whether the latest seek has reached this input.
-    has_flushed: bool,
-}
+use crate::memory::input::InputFrame;
 
 pub(crate) struct Aggregator {
     base: Base,
-    rounds: Rounds<InputState, InputFrame>,
+    inputs: FanIn<InputFrame>,
+    /// Of each input.
+    caps: Vec<Option<Arc<StreamCaps>>>,
     /// Whether downstream knows that the output is in running time.
     has_sent_segment: bool,
 }
 
 impl Aggregator {
     pub(crate) fn new(hosted: Arc<Hosted>, inputs: usize) -> Self {
-        let mut rounds = Rounds::default();
-        (0..inputs).for_each(|index| rounds.add_input(index, InputState::default()));
-        Self { base: Base::new(hosted), rounds, has_sent_segment: false }
+        let (base, caps) = (Base::new(hosted), vec![None; inputs]);
+        Self { base, inputs: FanIn::new(inputs), caps, has_sent_segment: false }
     }
 
     fn base(&self) -> &Base {
@@ -57,37 +44,7 @@ impl Aggregator {
     }
 
     fn first_input(&self) -> Option<&StreamCaps> {
-        self.rounds.inputs.first()?.state.caps.as_deref()
-    }
-
-    /// Queues a frame in running time, or drops one that lies outside its segment.
-    fn queue(&mut self, index: usize, mut frame: Frame) -> Result<(), G2gError> {
-        let input = &mut self.rounds.inputs[index];
-        let caps = input.state.caps.clone().ok_or(G2gError::NotConfigured)?;
-        if let Some((pts, segment)) = frame.timing.pts().zip(input.state.segment) {
-            let Some(time) = segment.to_running_time(pts) else { return Ok(()) };
-            frame.timing.pts_ns = time;
-        }
-        let (timing, since) = (input::timing(&frame.timing), SystemClock.now());
-        input.queue.push_back(Queued {
-            item: InputFrame::new(frame, caps, index),
-            timing,
-            is_gap: false,
-            since,
-        });
-        Ok(())
-    }
-
-    /// Empties an input for a seek. Returns whether it is the first that the seek reaches.
-    fn flush(&mut self, index: usize) -> bool {
-        let inputs = &mut self.rounds.inputs;
-        let is_first =
-            inputs[index].state.has_flushed || !inputs.iter().any(|it| it.state.has_flushed);
-        inputs.iter_mut().for_each(|it| {
-            it.state.has_flushed = it.index == index || (it.state.has_flushed && !is_first)
-        });
-        inputs[index].flush();
-        is_first
+        self.caps.first()?.as_deref()
     }
 
     async fn handle(
@@ -96,26 +53,25 @@ impl Aggregator {
         packet: PipelinePacket,
         out: &mut dyn OutputSink,
     ) -> Result<(), G2gError> {
-        let input = &mut self.rounds.inputs[index];
         let is_frame = matches!(packet, PipelinePacket::DataFrame(_));
         let is_end = matches!(packet, PipelinePacket::Eos);
         match packet {
-            PipelinePacket::DataFrame(frame) => self.queue(index, frame)?,
-            PipelinePacket::CapsChanged(caps) => _ = self.configure_pipeline(index, &caps)?,
-            PipelinePacket::Segment(segment) => {
-                (input.state.segment, input.not_before) = (Some(segment), gap::time(segment))
+            PipelinePacket::DataFrame(frame) => {
+                let caps = self.caps[index].clone().ok_or(G2gError::NotConfigured)?;
+                self.inputs.queue(index, frame, |mut frame, _, running_time| {
+                    frame.timing.pts_ns = running_time.unwrap_or(frame.timing.pts_ns);
+                    InputFrame::new(frame, caps, index)
+                });
             }
-            PipelinePacket::Eos => input.has_ended = true,
-            PipelinePacket::Flush if self.flush(index) => {
-                self.rounds.restart();
+            PipelinePacket::CapsChanged(caps) => _ = self.configure_pipeline(index, &caps)?,
+            other if self.inputs.follow(index, &other) => {
                 self.has_sent_segment = false;
                 self.base.run(Links::One(out), Adapter::flush).await?;
             }
             _ => {}
         }
-        let live = self.is_live().then(|| Live { now: Some(SystemClock.now()), latency: 0 });
-        let mut has_run = false;
-        while let Next::Round(round) = self.rounds.poll(live) {
+        let (is_live, mut has_run) = (self.is_live(), false);
+        while let Some(round) = self.inputs.next_round(is_live) {
             has_run = true;
             let needs_segment = !std::mem::replace(&mut self.has_sent_segment, true);
             self.base
@@ -128,12 +84,11 @@ impl Aggregator {
                 })
                 .await?;
         }
-        if is_end && self.rounds.inputs.iter().all(|input| input.has_ended) {
+        if is_end && self.inputs.has_ended() {
             return self.base.run(Links::One(out), Adapter::drain).await;
         }
-        let is_ahead = is_frame && !has_run && live.is_none();
-        let pause =
-            backpressure::pause(if is_ahead { self.rounds.inputs[index].queue.len() } else { 0 });
+        let is_ahead = is_frame && !has_run && !is_live;
+        let pause = if is_ahead { self.inputs.pause(index) } else { Duration::ZERO };
         // Workers' results may have become ready meanwhile.
         if pause > Duration::ZERO || (self.base.has_workers() && !has_run) {
             self.base
@@ -153,7 +108,7 @@ impl MultiInputElement for Aggregator {
     common_methods!();
 
     fn input_count(&self) -> usize {
-        self.rounds.inputs.len()
+        self.caps.len()
     }
 
     fn intercept_caps(&self, _: usize, upstream: &Caps) -> Result<Caps, G2gError> {
@@ -204,7 +159,7 @@ impl MultiInputElement for Aggregator {
         // The runner may send caps of its own choice after this.
         adapter.downstream.sent = None;
         drop(adapter);
-        self.rounds.inputs[index].state.caps = Some(stream);
+        self.caps[index] = Some(stream);
         Ok(ConfigureOutcome::Accepted)
     }
 
@@ -218,8 +173,7 @@ impl MultiInputElement for Aggregator {
     }
 
     fn tick_interval_ns(&self) -> Option<u64> {
-        (self.is_live() || self.base.hosted.has_workers())
-            .then_some(LIVE_WAIT.as_nanos() as u64 / 5)
+        (self.is_live() || self.base.hosted.has_workers()).then_some(TICK_NANOSECONDS)
     }
 
     fn latency(&self) -> LatencyReport {

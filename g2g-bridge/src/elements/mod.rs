@@ -36,13 +36,15 @@ macro_rules! common_methods {
 
 mod aggregator;
 pub(crate) mod base;
+mod fan_in;
 mod source;
+pub(crate) mod streams;
 mod transform;
 mod with_text;
 
 pub(crate) use aggregator::Aggregator;
-pub use aggregator::LIVE_INPUTS_PROPERTY;
 use base::Base;
+pub use fan_in::LIVE_INPUTS_PROPERTY;
 pub use source::FRAME_LIMIT_PROPERTY;
 pub(crate) use source::Source;
 pub use transform::PyTransform;

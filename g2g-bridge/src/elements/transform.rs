@@ -134,16 +134,14 @@ impl PyTransform {
         }
         match packet {
             PipelinePacket::DataFrame(frame) => {
-                let running_time =
-                    |pts| self.segment.map_or(Some(pts), |it| it.to_running_time(pts));
-                let time = frame.timing.pts().and_then(running_time);
+                let segment = self.segment.unwrap_or_default();
                 let whole = match caps.format.media {
                     Media::Text => self.utf8.complete(frame).map(|it| InputFrame::new(it, caps, 0)),
                     _ => Some(InputFrame::new(frame, caps, 0)),
                 };
                 self.base
                     .run(links, move |adapter, sink| {
-                        whole.map_or(Ok(()), |it| adapter.push(it, time, sink))
+                        whole.map_or(Ok(()), |it| adapter.push(it, segment, sink))
                     })
                     .await
             }
@@ -168,9 +166,10 @@ impl PyTransform {
             }
             PipelinePacket::Eos => {
                 let rest = self.utf8.end().map(|rest| InputFrame::new(rest, caps, 0));
+                let segment = self.segment.unwrap_or_default();
                 self.base
-                    .run(links, |adapter, sink| {
-                        rest.map_or(Ok(()), |rest| adapter.push(rest, None, sink))?;
+                    .run(links, move |adapter, sink| {
+                        rest.map_or(Ok(()), |rest| adapter.push(rest, segment, sink))?;
                         adapter.drain(sink)
                     })
                     .await
@@ -197,7 +196,7 @@ impl AsyncElement for PyTransform {
     }
 
     fn caps_constraint_as_sink(&self) -> CapsConstraint<'_> {
-        let constraints = self.base.hosted.constraints();
+        let constraints = self.base.hosted.constraints().filter(|it| !it.contract.takes_anything());
         constraints.map_or(CapsConstraint::AcceptsAny, |constraints| {
             CapsConstraint::Accepts(constraints.inputs())
         })

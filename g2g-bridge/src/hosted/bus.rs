@@ -59,9 +59,14 @@ impl ElementBus {
 impl Bus for ElementBus {
     fn post(&self, posted: Message) {
         let identity = self.identity();
-        if !message::post(identity.bus.clone(), identity.name(), posted) {
+        if !message::post(identity.bus.clone(), || identity.name(), posted) {
             g2g_warn!(identity, "dropping a message, since the bus is full or closed");
         }
+    }
+
+    fn post_record(&self, posted: Message) -> bool {
+        let identity = self.0.lock();
+        message::post(identity.bus.clone(), || identity.name(), posted)
     }
 
     fn warn(&self, cause: &Error) {

@@ -47,6 +47,11 @@ impl ElementClass {
         }))
     }
 
+    /// Whether it can have `text_src` beside `src`.
+    pub(crate) fn has_text_src(&self) -> bool {
+        self.role == Role::Transform && !self.entry.as_deref().is_some_and(Entry::is_builtin)
+    }
+
     /// Whether several chains can end in the element.
     pub(crate) fn fans_in(&self) -> bool {
         let batches = self.entry.as_ref().is_some_and(|entry| entry.description.class.batches);
@@ -56,7 +61,7 @@ impl ElementClass {
     pub(crate) fn properties(&self) -> &'static [PropertySpec] {
         self.properties.get_or_init(|| {
             let own = self.entry.as_ref().map(|entry| entry.description.properties.as_slice());
-            property_specs::specs(self.role, self.entry.is_some(), own).leak()
+            property_specs::specs(self.role, self.entry.as_deref(), own).leak()
         })
     }
 
@@ -77,7 +82,8 @@ impl ElementClass {
     /// A generic host takes any caps. So does a class whose caps g2g lacks, which says so when it starts.
     pub(crate) fn templates(&self) -> Vec<PadTemplate> {
         let constraints = self.entry.as_ref().and_then(|entry| {
-            Constraints::new(Contract::of(&entry.description.class).ok()?.into(), &[], None).ok()
+            let contract = Contract::of(&entry.description.class).ok();
+            Constraints::new(contract.filter(|it| !it.takes_anything())?.into(), &[], None).ok()
         });
         let template = |direction, side: fn(&Constraints) -> _| PadTemplate {
             direction,

@@ -19,10 +19,14 @@ pub fn set_fallback_bus(bus: Option<BusHandle>) {
 }
 
 /// Returns `false` if there is a bus, and it did not take the message.
-pub(crate) fn post(bus: Option<BusHandle>, element: String, message: Message) -> bool {
+pub(crate) fn post(
+    bus: Option<BusHandle>,
+    element: impl FnOnce() -> String,
+    message: Message,
+) -> bool {
     bus.or_else(|| FALLBACK_BUS.lock().clone()).is_none_or(|bus| {
         let record = json!({"name": message.name, "fields": fields(message)});
-        bus.try_post(BusMessage::MetadataRecord { element, record: record.to_string() })
+        bus.try_post(BusMessage::MetadataRecord { element: element(), record: record.to_string() })
     })
 }
 

@@ -22,6 +22,7 @@ use self::bus::ElementBus;
 use self::element_class::ElementClass;
 use self::property_specs::Extra;
 use crate::caps::negotiation::Constraints;
+use crate::clip_encoder::G2gClipEncoder;
 use crate::compat::input_probe::InputSignal;
 use crate::failure;
 
@@ -67,8 +68,9 @@ impl Hosted {
         #[cfg(feature = "linked-python")]
         pyml_host::loader::use_linked_runtime(pyml_runtime::pyml_entry);
         let bus = Arc::new(ElementBus::new(element_class.name));
+        let (role, entry) = (element_class.role, element_class.entry.clone());
         Arc::new(Self {
-            host: Host::new(element_class.role, element_class.entry.clone(), bus.clone()),
+            host: pyml_companions::new_host(role, entry, bus.clone(), Arc::new(G2gClipEncoder)),
             input_signal: Arc::default(),
             element_class,
             bus,

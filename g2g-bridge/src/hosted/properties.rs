@@ -30,9 +30,9 @@ impl Hosted {
             }
             false => true,
         };
-        let named = self.element_class.entry.is_some();
+        let entry = self.element_class.entry.as_deref();
         let owner =
-            Owner::of(name, self.element_class.role, named, || !self.presumes && declares());
+            Owner::of(name, self.element_class.role, entry, || !self.presumes && declares());
         (is_loaded || !matches!(owner, Owner::Class(_))).then_some(owner)
     }
 

@@ -2,7 +2,7 @@
 
 use g2g_core::{PropKind, PropValue};
 use pyml_catalogue::Role::{Aggregator, Source, Transform};
-use pyml_catalogue::{Kind, PropertySpec, Role, Value};
+use pyml_catalogue::{Entry, Kind, PropertySpec, Role, Value};
 use pyml_host::Setting;
 use pyml_host::table::{flag, int, text};
 
@@ -42,14 +42,15 @@ impl<'a> Owner<'a> {
     pub(crate) fn of(
         name: &'a str,
         role: Role,
-        named: bool,
+        entry: Option<&Entry>,
         declares: impl FnOnce() -> bool,
     ) -> Self {
         if let Some(name) = name.strip_prefix(CLASS_PREFIX) {
             return Self::Class(name);
         }
         let ours = |name: &str| {
-            let setting = Setting::of(role, named).find(|setting| setting.spec().is_called(name));
+            let setting =
+                Setting::of_element(role, entry).find(|setting| setting.spec().is_called(name));
             let extra = Extra::on(role).find(|extra| extra.spec().is_called(name));
             setting.map(Self::Host).or(extra.map(Self::Bridge))
         };
@@ -58,7 +59,7 @@ impl<'a> Owner<'a> {
                 owner
             }
             // It sets the class's attribute of that name anyway.
-            (None, Some(owner @ Self::Host(Setting::DrawLabel))) if !named => owner,
+            (None, Some(owner @ Self::Host(Setting::DrawLabel))) if entry.is_none() => owner,
             (None, Some(owner)) if !declares() => owner,
             _ => Self::Class(name),
         }
@@ -68,13 +69,15 @@ impl<'a> Owner<'a> {
 /// An element's properties. `own` are its class's, if they are known.
 pub(crate) fn specs(
     role: Role,
-    named: bool,
+    entry: Option<&Entry>,
     own: Option<&[PropertySpec]>,
 ) -> Vec<g2g_core::PropertySpec> {
     let known = own.unwrap_or_default();
-    let settings =
-        Setting::of(role, named).map(|setting| (setting.name_beside(known), setting.spec()));
-    let extras = Extra::on(role).map(|extra| (extra.name_beside(known), extra.spec()));
+    let settings = Setting::of_element(role, entry)
+        .map(|setting| (setting.name_beside(known), setting.spec()));
+    let extras = Extra::on(role)
+        .filter(|_| !entry.is_some_and(Entry::is_builtin))
+        .map(|extra| (extra.name_beside(known), extra.spec()));
     let all =
         settings.chain(extras).chain(known.iter().map(|property| (property.name(), property)));
     all.map(|(name, property)| spec(name, property)).chain(own.is_none().then_some(ANY)).collect()

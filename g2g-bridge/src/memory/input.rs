@@ -6,10 +6,10 @@ use g2g_core::meta::PlaneLayout;
 use g2g_core::{Frame, FrameMetaSet, FrameTiming, MemoryDomain};
 use parking_lot::Mutex;
 use pyml_media::cuda::Device;
-use pyml_media::{Analytics, Error, Format, Owner, Plane, Result, Timing, View, error};
+use pyml_media::{Analytics, Error, Format, Owner, Plane, Result, Segment, Timing, View, error};
 
 use super::device;
-use super::output::system;
+use super::output::{self, system};
 use crate::caps::stream::{StreamCaps, is_on_device};
 use crate::meta;
 
@@ -38,6 +38,11 @@ pub(crate) fn timing(timing: &FrameTiming) -> Timing {
     Timing { pts: timing.pts(), duration: Some(timing.duration_ns).filter(|length| *length > 0) }
 }
 
+pub(crate) fn segment(segment: &g2g_core::Segment) -> Segment {
+    let g2g_core::Segment { start, stop, rate, applied_rate, time, base, .. } = *segment;
+    Segment { start, stop, time: time.max(0) as u64, base: base as i64, rate, applied_rate }
+}
+
 impl InputFrame {
     /// Reads the frame's analytics too.
     pub(crate) fn new(frame: Frame, caps: Arc<StreamCaps>, index: usize) -> Self {
@@ -53,6 +58,20 @@ impl InputFrame {
 
     pub(crate) fn metas(&self) -> FrameMetaSet {
         self.held.lock().frame.meta.clone()
+    }
+
+    /// The image in system memory with tight rows, for as long as anyone likes. It is shared
+    /// with the frame if that has it so.
+    pub(crate) fn keep(&self) -> Result<MemoryDomain> {
+        {
+            let Frame { domain, meta, .. } = &mut self.held.lock().frame;
+            if matches!(domain, MemoryDomain::System(_)) && meta.get::<PlaneLayout>().is_none() {
+                domain.make_shareable();
+                return Ok(domain.share());
+            }
+        }
+        // SAFETY: the view holds as long as `self`.
+        unsafe { output::copy(&pyml_media::Buffer::map(self, false)?) }
     }
 
     /// The frame to push, whose memory is a copy if Python kept the original.

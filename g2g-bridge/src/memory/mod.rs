@@ -3,3 +3,4 @@
 pub(crate) mod device;
 pub(crate) mod input;
 pub(crate) mod output;
+pub(crate) mod stream_segment;

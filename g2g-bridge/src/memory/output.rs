@@ -28,8 +28,16 @@ pub(crate) fn adopt(mut data: Data) -> Result<MemoryDomain> {
             )
         }));
     }
+    // SAFETY: the view holds as long as `data`.
+    unsafe { copy(&view) }
+}
+
+/// # Safety
+///
+/// `view` must describe live memory.
+pub(crate) unsafe fn copy(view: &View) -> Result<MemoryDomain> {
     let mut bytes = vec![0; view.bytes()].into_boxed_slice();
-    // SAFETY: the view holds as long as `data`, and the target is new.
+    // SAFETY: the caller vouches for the view, and the target is new.
     unsafe { view.copy_to(&View::tight(bytes.as_mut_ptr() as usize, view.shapes())) }?;
     Ok(system(bytes))
 }

@@ -70,7 +70,9 @@ impl ElementCaps {
         if !caps.can_intersect(&self.input) {
             return Err(self.refusal(caps));
         }
-        let stream = StreamCaps::new(caps.to_owned())?;
+        let read =
+            if self.contract.takes_anything() { StreamCaps::lenient } else { StreamCaps::new };
+        let stream = read(caps.to_owned())?;
         if stream.pool.is_some() && self.contract.uses_cuda() {
             cuda::check()?;
         }

@@ -8,10 +8,6 @@ use pyml_media::{Format, Result, Size, error};
 use super::batch;
 use crate::memory::cuda;
 
-pub(crate) fn format(caps: &gst::Caps) -> Result<Format> {
-    Format::parse(&caps.to_string())
-}
-
 pub(crate) struct StreamCaps {
     pub(crate) caps: gst::Caps,
     pub(crate) format: Arc<Format>,
@@ -27,7 +23,16 @@ pub(crate) struct StreamCaps {
 
 impl StreamCaps {
     pub(crate) fn new(caps: gst::Caps) -> Result<Arc<Self>> {
-        let format = Arc::new(format(&caps)?);
+        Self::with_format(Format::parse(&caps.to_string())?.into(), caps)
+    }
+
+    /// For a stream that may be of a format which no class could be shown.
+    pub(crate) fn lenient(caps: gst::Caps) -> Result<Arc<Self>> {
+        Self::new(caps.clone())
+            .or_else(|_| Self::with_format(Format::opaque(caps.to_string()).into(), caps))
+    }
+
+    fn with_format(format: Arc<Format>, caps: gst::Caps) -> Result<Arc<Self>> {
         let is_shown = format
             .video()
             .is_some_and(|video| video.pixel.is_some() && video.geometry.size != Size::default());

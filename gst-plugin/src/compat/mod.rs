@@ -6,5 +6,4 @@ pub(crate) mod mask_stride;
 pub(crate) mod registry_hash;
 pub(crate) mod registry_mtime;
 pub(crate) mod relation_copy;
-pub(crate) mod sqlite_locks;
 pub(crate) mod unreported_moves;

@@ -84,7 +84,7 @@ impl ElementClass {
 
     fn slots(&self) -> Vec<Slot> {
         let own = self.entry.as_ref().map_or(&[][..], |entry| &entry.description.properties);
-        let settings = Setting::of(self.role, self.entry.is_some())
+        let settings = Setting::of_element(self.role, self.entry.as_deref())
             .map(|setting| Slot::Host(setting, setting.name_beside(own)));
         // A class's `name` or `parent` would take the place of the element's. They remain as `py::NAME`.
         let own = own
@@ -97,6 +97,7 @@ impl ElementClass {
         let class = self.entry.as_ref().map(|entry| &entry.description.class);
         let text: gst::Caps = TEXT_CAPS.parse().expect("constant caps");
         let is_filter = matches!(self.role, Role::Transform | Role::Aggregator);
+        let is_builtin = self.entry.as_deref().is_some_and(Entry::is_builtin);
         let fans_in = self.role == Role::Aggregator
             || (is_filter && class.is_some_and(|class| class.batches));
         // Linking a second chain tries only the first template that suits it.
@@ -116,7 +117,13 @@ impl ElementClass {
                 PadPresence::Always,
                 &self.output,
             ),
-            (is_filter, Pad::TextSrc.name(), PadDirection::Src, PadPresence::Request, &text),
+            (
+                is_filter && !is_builtin,
+                Pad::TextSrc.name(),
+                PadDirection::Src,
+                PadPresence::Request,
+                &text,
+            ),
         ];
         rows.into_iter()
             .filter(|row| row.0)

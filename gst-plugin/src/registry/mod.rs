@@ -11,28 +11,28 @@ use pyml_catalogue::{Catalogue, Entry, Interpreter, VARIABLES, installation};
 
 use self::element_class::ElementClass;
 use crate::compat::{registry_hash, registry_mtime};
-use crate::elements::companions::Companion;
+use crate::elements::streams::StreamElement;
 use crate::log::CAT;
 
 /// An element whose name another plugin may have too.
 #[derive(Clone)]
 pub(crate) enum Named {
     Class(Arc<Entry>),
-    Companion(Companion),
+    Stream(StreamElement),
 }
 
 impl Named {
     pub(crate) fn name(&self) -> &str {
         match self {
             Self::Class(entry) => &entry.name,
-            Self::Companion(companion) => &companion.name,
+            Self::Stream(element) => &element.name,
         }
     }
 
     pub(crate) fn register(&self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
         match self {
             Self::Class(entry) => ElementClass::named(entry.clone()).register(plugin),
-            Self::Companion(companion) => companion.register(plugin),
+            Self::Stream(element) => element.register(plugin),
         }
     }
 }
@@ -52,10 +52,9 @@ pub(crate) fn register(plugin: &mut gst::Plugin) -> Result<(), glib::BoolError> 
     }
     registry_hash::depend_on_each(plugin, &catalogue.watched);
     registry_mtime::rescan_if_fresh(plugin, &catalogue.watched);
-    // A class that has a companion's name keeps it.
-    let companions = Companion::all().filter(|companion| catalogue.get(&companion.name).is_none());
-    let classes = catalogue.entries.iter().cloned().map(Named::Class);
-    let elements: Vec<_> = classes.chain(companions.map(Named::Companion)).collect();
+    let classes = catalogue.entries.iter().cloned().chain(pyml_companions::entries(&catalogue));
+    let streams = StreamElement::all(&catalogue).map(Named::Stream);
+    let elements: Vec<_> = classes.map(Named::Class).chain(streams).collect();
     claim::register(plugin, &elements)?;
 
     let theirs = gst_python::element_names(plugin);

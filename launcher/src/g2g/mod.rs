@@ -26,6 +26,9 @@ pub(crate) fn command(words: Vec<Word>) -> Result<Command, Failure> {
 
     let mut pipeline = parse::parse(&description, &catalogue)?;
     names::check_elements(&pipeline, &catalogue, &runner)?;
+    if runner.is_stock {
+        rules::companions::rename_for_stock_runner(&mut pipeline)?;
+    }
     RULES.iter().try_for_each(|rule| rule(&mut pipeline))?;
     if runner.is_stock {
         return stock::command(pipeline, &runner, flags, &catalogue);

@@ -4,7 +4,6 @@ use pyml_catalogue::{Catalogue, Problem, has_modelpipe_prefix};
 use pyml_media::suggestion;
 
 use super::pipeline::Pipeline;
-use super::rules::companions;
 use super::runner::Runner;
 use crate::failure::{Failure, refuse};
 use crate::list;
@@ -16,7 +15,9 @@ pub(super) fn check_elements(
     runner: &Runner,
 ) -> Result<(), Failure> {
     let entries = catalogue.entries.iter().map(|entry| entry.name.clone());
-    let known: Vec<_> = entries.chain(companions::names()).collect();
+    let companions =
+        pyml_companions::stems().flat_map(|it| pyml_companions::names_of(it, catalogue));
+    let known: Vec<_> = entries.chain(companions).collect();
     for place in pipeline.places() {
         let name = &pipeline[place].factory;
         if known.contains(name) || pipeline[place].role().is_some() {

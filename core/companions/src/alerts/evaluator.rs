@@ -9,54 +9,49 @@ use serde_json::{Value, json};
 
 use super::rules::Rules;
 
-/// Rules, and the time in the stream at which each last fired.
+/// For each rule, the time in one stream at which it last fired.
 #[derive(Default)]
-pub struct RuleEvaluator {
-    rules: Rules,
-    fired: Vec<Option<Duration>>,
-}
+pub struct Cooldowns(Vec<Option<Duration>>);
 
-impl RuleEvaluator {
-    pub fn new(rules: Rules) -> Self {
-        Self { fired: vec![None; rules.0.len()], rules }
-    }
-
-    /// Ends every cooldown, as a seek does.
-    pub fn reset(&mut self) {
-        self.fired.fill(None);
-    }
-
+impl Cooldowns {
     /// The alerts of the frame at `time`, as JSON. Each rule raises one at most.
     pub fn check(
         &mut self,
+        rules: &Rules,
         found: &[Detection],
+        muxed: Option<usize>,
         time: Duration,
         cooldown: Duration,
     ) -> Vec<String> {
         let mut alerts = Vec::new();
-        for (rule, fired) in self.rules.0.iter().zip(&mut self.fired) {
+        self.0.resize(rules.0.len(), None);
+        for (rule, fired) in rules.0.iter().zip(&mut self.0) {
             // Time runs backwards in reverse play.
             if fired.is_none_or(|fired| time.abs_diff(fired) >= cooldown)
                 && let Some(found) = found.iter().find(|found| rule.matches(found))
             {
                 *fired = Some(time);
-                alerts.push(alert(&rule.json, found));
+                alerts.push(alert(&rule.json, found, muxed));
             }
         }
         alerts
     }
 }
 
-/// With the keys of ModelPipe's and g2g's alerts, and no others.
-fn alert(rule: &Value, found: &Detection) -> String {
-    let [x, y, w, h] = found.rect.rounded();
-    let (label, score) = (found.label.as_str(), f64::from(found.score));
-    json!({
+/// With the keys of ModelPipe's alerts, and behind `streammux` the `stream`.
+fn alert(rule: &Value, found: &Detection, muxed: Option<usize>) -> String {
+    let ([x, y, w, h], label) = (found.rect.rounded(), found.label.as_str());
+    // A `Value` would widen 0.7 to 0.699999988.
+    let score = found.score.to_string().parse::<f64>().ok();
+    let mut alert = json!({
         "detection": {"label": label, "x": x, "y": y, "w": w, "h": h, "score": score},
         "rule": rule,
         "timestamp": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
-    })
-    .to_string()
+    });
+    if let Some(stream) = muxed {
+        alert["stream"] = stream.into();
+    }
+    alert.to_string()
 }
 
 /// What a frame's [`BLOB`](super::BLOB) holds once these alerts follow any that `earlier` lists.

@@ -1,10 +1,13 @@
-//! Which detections raise an alert, and what the alert says.
+//! `alert`: which detections raise an alert, what the alert says, and how it reaches a server.
 
+mod delivery;
+mod element;
 mod evaluator;
 mod rules;
 mod secrets;
 
-pub use self::evaluator::{RuleEvaluator, blob};
+pub(crate) use self::element::DEFINITION;
+pub use self::evaluator::{Cooldowns, blob};
 pub use self::rules::Rules;
 pub use self::secrets::{ADDRESS_PROPERTIES, without_secrets};
 

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use pyml_media::{Detection, limits, suggestion};
+use pyml_media::{Detection, limits, split_track, suggestion};
 use serde_json::{Map, Value};
 
 const EXAMPLE: &str = r#"{"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#;
@@ -20,9 +20,10 @@ pub struct Rules(pub(super) Vec<Rule>);
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Rule {
-    /// A part of the label.
-    class: String,
-    min_score: Option<f64>,
+    /// A whole label, in which `*` stands for any text.
+    class: Option<String>,
+    /// With as many bits as a score, so that 0.7 is no less than 0.7.
+    min_score: Option<f32>,
     /// Left, top, right and bottom, for the centre of a box.
     zone: Option<[f64; 4]>,
     /// As it was given, with any keys of the user's own.
@@ -55,8 +56,9 @@ impl Rule {
     fn new(json: Value) -> Result<Self, String> {
         let fields = json.as_object().ok_or(format!("an object such as {EXAMPLE} is expected"))?;
         refuse_misspellings(fields)?;
-        let class = field(fields, "class", "text", Value::as_str)?.unwrap_or_default().to_owned();
-        let min_score = field(fields, "min_score", "a number", Value::as_f64)?;
+        let class = field(fields, "class", "text", Value::as_str)?;
+        let class = class.filter(|class| !class.is_empty()).map(String::from);
+        let min_score = field(fields, "min_score", "a number", |it| Some(it.as_f64()? as f32))?;
         let corners = "[left, top, right, bottom] in pixels, with left ≤ right and top ≤ bottom";
         let zone = field(fields, "zone", corners, |zone| {
             let numbers: Option<Vec<_>> = zone.as_array()?.iter().map(Value::as_f64).collect();
@@ -66,16 +68,28 @@ impl Rule {
         Ok(Self { class, min_score, zone, json })
     }
 
-    /// It compares the numbers that a record would show, as g2g's element does.
+    /// It compares the numbers that a record would show.
     pub(super) fn matches(&self, found: &Detection) -> bool {
         let is_inside = |[left, top, right, bottom]: [f64; 4]| {
             let [x, y, w, h] = found.rect.rounded().map(|pixels| pixels as f64);
             (left..=right).contains(&(x + w / 2.0)) && (top..=bottom).contains(&(y + h / 2.0))
         };
-        self.min_score.is_none_or(|least| f64::from(found.score) >= least)
-            && found.label.contains(&self.class)
+        self.min_score.is_none_or(|least| found.score >= least)
+            && self.class.as_deref().is_none_or(|class| {
+                fits(class, &found.label)
+                    || split_track(&found.label).is_some_and(|(name, _)| fits(class, name))
+            })
             && self.zone.is_none_or(is_inside)
     }
+}
+
+/// Whether all of `label` matches a pattern.
+fn fits(pattern: &str, label: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == label };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = label.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    let skip = |rest, part| Some(str::split_once(rest, part)?.1);
+    between.and_then(|between| middle.split('*').try_fold(between, skip)).is_some()
 }
 
 fn field<'a, T>(

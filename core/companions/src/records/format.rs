@@ -3,7 +3,7 @@
 use pyml_media::{Analytics, Detection};
 use serde::Serialize;
 
-use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
+use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, STREAM, TEXT, json, track_in};
 
 #[derive(Serialize)]
 struct Found<'a> {
@@ -12,8 +12,8 @@ struct Found<'a> {
     y: i64,
     w: i64,
     h: i64,
-    score: f64,
-    /// Left out where the label says it, so that a tracker's records are the same as on g2g.
+    score: f32,
+    /// Left out where the label says it, so that a tracker's records are the same as ModelPipe's.
     #[serde(skip_serializing_if = "Option::is_none")]
     track_id: Option<Option<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -23,12 +23,12 @@ struct Found<'a> {
 #[derive(Serialize)]
 struct Class<'a> {
     label: &'a str,
-    score: f64,
+    score: f32,
 }
 
-/// Widened, as the other writers have it. Their readers take no `null`.
-fn score(score: f32) -> f64 {
-    if score.is_finite() { score.into() } else { 0.0 }
+/// The other readers take no `null`.
+fn score(score: f32) -> f32 {
+    if score.is_finite() { score } else { 0.0 }
 }
 
 /// A detection as a record holds it.
@@ -48,9 +48,10 @@ pub fn of_text(pts: Option<u64>, text: &str) -> String {
 }
 
 /// The record of any other buffer. Masks, and blobs that are not JSON, are left out.
-pub fn of_analytics(pts: Option<u64>, analytics: &Analytics) -> String {
+pub fn of_analytics(pts: Option<u64>, muxed: Option<usize>, analytics: &Analytics) -> String {
     let Analytics { detections, classifications, blobs, .. } = analytics;
     let mut record = Object::at(pts, 128 * detections.len());
+    muxed.iter().for_each(|stream| record.add(STREAM, stream));
     record.add(DETECTIONS, &detections.iter().map(of_detection).collect::<Vec<_>>());
     if !classifications.is_empty() {
         let classes = classifications.iter();
@@ -59,7 +60,7 @@ pub fn of_analytics(pts: Option<u64>, analytics: &Analytics) -> String {
     }
     for (name, blob) in blobs {
         let Some(value) = json::of_blob(blob) else { continue };
-        let is_taken = [PTS, DETECTIONS].contains(&name.as_str())
+        let is_taken = [PTS, STREAM, DETECTIONS].contains(&name.as_str())
             || (name == CLASSIFICATIONS && !classifications.is_empty());
         record.key(&[if is_taken { ESCAPE } else { "" }, name].concat());
         record.0.extend(value.as_bytes());

@@ -2,12 +2,16 @@
 
 mod format;
 mod json;
+mod metareplay;
+mod metasink;
 mod parse;
 mod replay;
 mod writer;
 
 pub use self::format::{of_analytics, of_detection, of_text};
 pub use self::json::standard as standard_json;
+pub(crate) use self::metareplay::DEFINITION as REPLAY_DEFINITION;
+pub(crate) use self::metasink::DEFINITION as SINK_DEFINITION;
 pub use self::replay::Replay;
 pub use self::writer::Writer;
 
@@ -15,6 +19,8 @@ pub use self::writer::Writer;
 const SECOND: f64 = 1e9;
 
 const PTS: &str = "pts";
+/// The muxer's input, in a record that was written behind `streammux`.
+const STREAM: &str = "pyml-stream";
 const TEXT: &str = "text";
 const DETECTIONS: &str = "detections";
 const CLASSIFICATIONS: &str = "classifications";

@@ -6,7 +6,7 @@ use pyml_media::{Analytics, Classification, Detection, Rect, limits};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
-use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, TEXT, json, track_in};
+use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, STREAM, TEXT, json, track_in};
 
 /// How much of an error message is kept, since it may quote a whole value.
 const COMPLAINT_LEN: usize = 200;
@@ -14,6 +14,7 @@ const COMPLAINT_LEN: usize = 200;
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Record {
     pub(super) pts: Option<i64>,
+    pub(super) stream: Option<u16>,
     pub(super) analytics: Analytics,
 }
 
@@ -85,6 +86,7 @@ fn record(text: &str) -> Result<Record, String> {
         let named = |cause| format!("in {key:?}, {cause}");
         match key.as_str() {
             PTS => record.pts = Some((rest.value::<f64>().map_err(named)?.0 * SECOND).round() as _),
+            STREAM => record.stream = Some(rest.value().map_err(named)?.0),
             DETECTIONS => {
                 let found = rest.value::<Vec<Found>>().map_err(named)?.0.into_iter();
                 *detections = found.map(Found::detection).collect::<Result<_, _>>()?;
@@ -129,7 +131,7 @@ fn classes(value: &str) -> Option<Vec<Classification>> {
 
 fn unescaped(key: &str) -> &str {
     let name = key.strip_prefix(ESCAPE);
-    name.filter(|name| [PTS, DETECTIONS, CLASSIFICATIONS].contains(name)).unwrap_or(key)
+    name.filter(|name| [PTS, STREAM, DETECTIONS, CLASSIFICATIONS].contains(name)).unwrap_or(key)
 }
 
 /// What is left of a line. Going from key to key lets a blob come back as it was written.

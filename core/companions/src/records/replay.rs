@@ -9,12 +9,14 @@ use pyml_media::limits::RECORD_BYTES;
 use pyml_media::{Analytics, Timing};
 
 use super::json;
-use super::parse::parse;
+use super::parse::{Record, parse};
 
 /// How far a record may be from a frame of unknown duration.
 const TOLERANCE: u64 = 20_000_000;
 
 struct Place {
+    /// `None` for a record that suits every stream.
+    stream: Option<u16>,
     pts: i64,
     offset: u64,
     len: u32,
@@ -23,7 +25,7 @@ struct Place {
 pub struct Replay {
     name: String,
     file: File,
-    /// In the order of their times, which are distinct.
+    /// In the order of their streams and times, which are distinct.
     places: Vec<Place>,
     line: Vec<u8>,
 }
@@ -47,9 +49,11 @@ impl Replay {
             if len == 0 {
                 break;
             }
-            match parse(&line).map(|record| record.map(|record| record.pts)) {
-                Ok(Some(Some(pts))) => places.push(Place { pts, offset, len: len as u32 }),
-                Ok(Some(None)) => untimed += 1,
+            match parse(&line) {
+                Ok(Some(Record { pts: Some(pts), stream, .. })) => {
+                    places.push(Place { stream, pts, offset, len: len as u32 });
+                }
+                Ok(Some(_)) => untimed += 1,
                 Ok(None) => {}
                 Err(_) if !line.ends_with(b"\n") && json::is_cut_short(&line) => {
                     warn(format!("{name}:{number}: the file ends in half a record"));
@@ -64,17 +68,22 @@ impl Replay {
             warn(format!("{name}: records with no \"pts\" match no frame, and it has {untimed}"));
         }
         // A file that was recorded to twice has each time twice, and the later run counts.
-        places.sort_unstable_by_key(|place| (place.pts, std::cmp::Reverse(place.offset)));
-        places.dedup_by_key(|place| place.pts);
+        places.sort_unstable_by_key(|it| (it.stream, it.pts, std::cmp::Reverse(it.offset)));
+        places.dedup_by_key(|place| (place.stream, place.pts));
         Ok(Self { name, file: copy.unwrap_or(file), places, line })
     }
 
-    /// What the nearest record holds, if it is within half the frame's duration.
-    pub fn at(&mut self, timing: Timing) -> Result<Option<Analytics>, String> {
+    /// What the nearest record of a stream holds, if it is within half the frame's duration.
+    pub fn at(&mut self, stream: usize, timing: Timing) -> Result<Option<Analytics>, String> {
         let Some(pts) = timing.pts.and_then(|pts| i64::try_from(pts).ok()) else { return Ok(None) };
         let tolerance = timing.duration.filter(|span| *span > 0).map_or(TOLERANCE, |span| span / 2);
-        let next = self.places.partition_point(|place| place.pts < pts);
-        let around = self.places[next.saturating_sub(1)..].iter().take(2);
+        let around = [u16::try_from(stream).ok(), None].into_iter().flat_map(|stream| {
+            let next = self.places.partition_point(|it| (it.stream, it.pts) < (stream, pts));
+            self.places[next.saturating_sub(1)..]
+                .iter()
+                .take(2)
+                .filter(move |it| it.stream == stream)
+        });
         let distance = |place: &&Place| place.pts.abs_diff(pts);
         let Some(place) = around.min_by_key(distance).filter(|place| distance(place) <= tolerance)
         else {

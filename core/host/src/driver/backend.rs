@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pyml_media::{Analytics, Buffer, Data, Error, Format, Pad, Size, Timing};
+use pyml_media::{Analytics, Buffer, Data, Error, Format, Pad, Segment, Size, Timing};
 
 /// A framework's own types, which the driver carries and does not look into.
 pub trait Backend: Sized + 'static {
@@ -33,6 +33,7 @@ pub struct Input<B: Backend> {
     /// The number of the pad, or of the muxer's pad, that it came in on.
     pub stream: usize,
     pub timing: Timing,
+    pub segment: Segment,
     /// A frame that has none is never late.
     pub running_time: Option<u64>,
     /// Whether data is missing between the last frame and this one.

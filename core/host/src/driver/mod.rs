@@ -25,7 +25,7 @@ use self::delivery::{CallResult, Delivery, Lead, check, fail};
 use self::output_queue::OutputQueue;
 use self::qos::Qos;
 use self::timeline::Timeline;
-use crate::runtime::{Disposition, Emitter, STACK_BYTES};
+use crate::runtime::{Disposition, Emitter, STACK_BYTES, StreamEvent};
 use crate::workers::call::Call;
 use crate::workers::job::{Job, JobHandle};
 use crate::workers::pool::WorkerPool;
@@ -69,6 +69,12 @@ impl<B: Backend> Driver<B> {
             host,
             contract,
         })
+    }
+
+    /// Starts a companion at once, so that a file or a setting that is wrong stops the start.
+    /// A Python class starts with its first frame, on the thread that calls its hooks.
+    pub fn start(&self) -> Result<()> {
+        if self.contract.is_builtin { self.delivery.lock().slot.prepare() } else { Ok(()) }
     }
 
     /// Has a thread deliver the workers' results as soon as they are ready, if there are workers.
@@ -122,14 +128,15 @@ impl<B: Backend> Driver<B> {
             let (job, pending) = Self::job(first, others, may_forward, bypass, outlet);
             return self.enqueue(job.map(Call::Single), vec![pending]);
         }
-        let Input { buffer, route, stream, timing, discont, analytics, .. } = first;
+        let Input { buffer, route, stream, timing, segment, discont, analytics, .. } = first;
         let lead = Lead { route, stream, timing, discont, may_forward };
         self.deliver_frame(&buffer, &lead, outlet, |slot, emitter| {
             if let Some(disposition) = bypass {
                 return (slot.prepare().map(|()| Outcome::Bypassed(disposition)), analytics);
             }
             let format = B::input_format(&buffer);
-            let frame = Frame { buffer: &buffer, format, timing, discont, stream, analytics };
+            let frame =
+                Frame { buffer: &buffer, format, timing, segment, discont, stream, analytics };
             let mut call =
                 |frames: &mut [Frame]| (slot.process(frames, emitter), frames[0].analytics.take());
             if others.is_empty() {
@@ -173,6 +180,19 @@ impl<B: Backend> Driver<B> {
         }
         self.wait(self.contract.plan.depth() - 1, outlet)?;
         self.enqueue(None, vec![Pending::Event(event)])
+    }
+
+    /// Tells a companion of an event, before that is sent on. Its outputs take `route`.
+    pub fn announce(
+        &self,
+        event: StreamEvent,
+        route: &B::Route,
+        outlet: &mut impl Outlet<B>,
+    ) -> Flow<B> {
+        if !self.contract.is_builtin {
+            return Ok(());
+        }
+        self.delivery.lock().command(Command::Event(event), None, route, outlet).map(drop)
     }
 
     /// Waits until all that has come has left, as before new caps. A batch does not wait to fill.
@@ -382,10 +402,10 @@ impl<B: Backend> Driver<B> {
 
 /// An input as a frame that a worker can hold, with a second handle on its buffer, and its route.
 fn own<B: Backend>(input: Input<B>) -> (OwnedFrame, Arc<B::Buffer>, B::Route) {
-    let Input { buffer, route, stream, timing, discont, analytics, .. } = input;
+    let Input { buffer, route, stream, timing, segment, discont, analytics, .. } = input;
     let (format, buffer) = (B::input_format(&buffer).clone(), Arc::new(buffer));
     (
-        OwnedFrame { buffer: buffer.clone(), format, timing, discont, stream, analytics },
+        OwnedFrame { buffer: buffer.clone(), format, timing, segment, discont, stream, analytics },
         buffer,
         route,
     )

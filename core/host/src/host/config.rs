@@ -29,7 +29,11 @@ pub(crate) struct Config {
 impl Config {
     pub(super) fn new(entry: Option<&Entry>) -> Self {
         let properties = entry.map(|entry| entry.description.properties.as_slice().into());
-        Self { properties, ..Self::default() }
+        let mut settings = Settings::default();
+        if entry.is_some_and(Entry::is_builtin) {
+            settings.set(Setting::Qos, Value::Bool(false));
+        }
+        Self { properties, settings, ..Self::default() }
     }
 }
 
@@ -160,7 +164,8 @@ impl Host {
         let listed = entry.description.class.clone();
         let Some(Ok(class)) = self.config.lock().class.clone() else { return Ok(listed) };
         // ModelPipe states some caps only for gst-python, where an import does not see them.
-        let imported = class.spec().clone();
+        let (values, _) = self.config.lock().values.since(0);
+        let imported = class.spec_with(&values);
         Ok(ClassSpec { input_caps: imported.input_caps.or(listed.input_caps), ..imported })
     }
 

@@ -52,6 +52,11 @@ impl Host {
         })
     }
 
+    /// Whether the class is a companion.
+    pub fn is_builtin(&self) -> bool {
+        self.entry.as_deref().is_some_and(Entry::is_builtin)
+    }
+
     /// Of the present run, or else of the last.
     pub fn stats(&self) -> &Arc<Stats> {
         &self.stats

@@ -153,6 +153,7 @@ impl Server {
             let view = View::tight(area.address() + offset, shapes);
             let buffer = Arc::new(SharedFrame { view, map: area.map().clone() });
             Ok(OwnedFrame {
+                segment: Default::default(),
                 buffer,
                 format: self.formats.get(caps)?,
                 timing,

@@ -26,6 +26,8 @@ pub struct Contract {
     pub resizes: bool,
     /// Whether frames in CUDA memory are asked for outright, by `cuda-frames`.
     pub wants_cuda: bool,
+    /// Whether the class is a companion.
+    pub is_builtin: bool,
     pub plan: Plan,
 }
 
@@ -44,15 +46,20 @@ impl Contract {
             (true, _) => Access::Read,
         };
         let default = match class.convention {
-            Convention::Pyml => "video/x-raw,format=RGB",
+            Convention::Pyml | Convention::Builtin => "video/x-raw,format=RGB",
             Convention::G2g => "video/x-raw,format=RGBA",
         };
         let wants_cuda = settings.flag(Setting::CudaFrames);
         let plan = Plan::new(class, settings)?;
         let on_device = (class.device_frames || wants_cuda) && !plan.is_remote();
+        let is_builtin = class.convention == Convention::Builtin;
         let forced = settings.text(Setting::Format);
         let side = |text: &str, is_own: bool, access: Access| {
             let mut structures = caps::parse(text)?;
+            // A companion says exactly which formats and memories it takes.
+            if is_builtin {
+                return Ok(structures);
+            }
             if let Some(format) = forced.filter(|_| is_own) {
                 force_format(&mut structures, format)?;
             }
@@ -88,6 +95,7 @@ impl Contract {
             access,
             resizes: class.convention == Convention::Pyml && access != Access::None,
             wants_cuda,
+            is_builtin,
             plan,
         })
     }
@@ -99,6 +107,11 @@ impl Contract {
             "{} gives {given}, but the next element takes {wanted}; put a converter after it",
             self.class
         )
+    }
+
+    /// Whether the class looks only at analytics and text, whatever else it is given.
+    pub fn takes_anything(&self) -> bool {
+        self.is_builtin && self.input[0].name == "ANY"
     }
 
     /// Whether the class can take a frame that is in CUDA memory.

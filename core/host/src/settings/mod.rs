@@ -9,7 +9,7 @@ pub(crate) mod values;
 use std::collections::BTreeMap;
 
 use pyml_catalogue::Role::{Aggregator, Sink, Source, Transform};
-use pyml_catalogue::{PropertySpec, Role, Value};
+use pyml_catalogue::{Entry, PropertySpec, Role, Value};
 use pyml_media::{Error, Result};
 
 use self::table::{choice, flag, float, int, text};
@@ -40,7 +40,7 @@ crate::property_table! {
         OnlyOn: "only_on" = text(None), on [Transform];
         /// Whether reading boxes that could not follow the image is an error, or they are dropped
         OnLostBoxes: "on_lost_boxes" = choice(&["ERROR", "DROP"]), on WITH_INPUT;
-        /// Drop video frames that would reach the sink too late
+        /// Drop video frames that would reach the sink too late. Off at first for a companion
         Qos: "qos" = flag(true), on [Transform];
         /// Act as a live source, such as a camera
         IsLive: "is_live" = flag(false), on [Source];
@@ -71,6 +71,14 @@ impl Setting {
     /// The settings of a host. One that is `named` after its class has no choice of class.
     pub fn of(role: Role, named: bool) -> impl Iterator<Item = Self> {
         Self::on(role).filter(move |it| !(named && matches!(it, Self::Module | Self::Class)))
+    }
+
+    /// The settings of the element of `entry`, or else of a generic host. A companion has few.
+    pub fn of_element(role: Role, entry: Option<&Entry>) -> impl Iterator<Item = Self> {
+        let is_builtin = entry.is_some_and(Entry::is_builtin);
+        Self::of(role, entry.is_some()).filter(move |it| {
+            !is_builtin || matches!(it, Self::OnLostBoxes | Self::Qos | Self::HookStats)
+        })
     }
 
     /// Whether a change takes effect while the stream runs.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use pyml_catalogue::{ClassSpec, PropertySpec, Value};
+use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Value};
 use pyml_media::caps::RAW_AUDIO;
 use pyml_media::{Format, Result, error};
 
@@ -46,6 +46,7 @@ impl Plan {
         // A class with no hook for batches would gain nothing by the wait.
         let batch = if class.batches { settings.number(Setting::MaxBatch) as usize } else { 1 };
         let executor = match (settings.text(Setting::Executor), workers * batch > 1) {
+            _ if class.convention == Convention::Builtin => Executor::Inline,
             (Some("PROCESS"), _) => Executor::Process,
             (Some("RAY"), _) => Executor::Ray,
             (Some("INLINE"), false) => Executor::Inline,

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use pyml_media::{Access, Error, ErrorKind, Format, Frame, Result, error};
 
 use crate::remote::{self, Peer};
-use crate::runtime::{Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
+use crate::runtime::{Disposition, Emission, Emitter, Instance, Lifecycle, Setup, StreamEvent};
 use crate::watchdog::Watchdog;
 use crate::{Clock, Contract, Host, log};
 
@@ -43,6 +43,7 @@ pub(crate) enum Command {
     Produce,
     Drain,
     Flush,
+    Event(StreamEvent),
 }
 
 /// What all the instances of one run share.
@@ -208,7 +209,8 @@ impl InstanceSlot {
     }
 
     fn count_shared(&self, written: &[Frame]) {
-        if self.run.contract.access == Access::Write {
+        // A companion maps few of its frames, and counts those itself.
+        if self.run.contract.access == Access::Write && !self.run.contract.is_builtin {
             for _ in written.iter().filter(|frame| frame.buffer.is_shared()) {
                 self.run.host.stats().copies.fetch_add(1, Ordering::Relaxed);
             }
@@ -252,6 +254,11 @@ impl InstanceSlot {
                 self.prepare()?;
                 let current = self.current.as_mut().expect("just prepared");
                 current.call(emitter, |instance, to| instance.drain(to)).0.map(|()| None)
+            }
+            Command::Event(event) => {
+                self.prepare()?;
+                let current = self.current.as_mut().expect("just prepared");
+                current.call(emitter, |instance, to| instance.event(event, to)).0.map(|()| None)
             }
             Command::Produce => match self.attempt(1, emitter, |one, to| one.produce(to))? {
                 Outcome::Done(disposition) => Ok(disposition),

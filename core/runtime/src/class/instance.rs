@@ -92,8 +92,8 @@ impl PyInstance {
         let object = class.call0()?;
         context.observer.iter().for_each(|observer| observer.record_instance(&object));
         let hooks: Box<dyn Hooks> = match spec.convention {
-            Convention::Pyml => Box::new(pyml_hooks::NativeHooks::new(&object, spec, setup)?),
             Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, setup)),
+            _ => Box::new(pyml_hooks::NativeHooks::new(&object, spec, setup)?),
         };
         let attributes = PyAttributes { object: Some(object.unbind()), context: context.clone() };
         Ok(Self {
@@ -118,8 +118,8 @@ impl Instance for PyInstance {
         self.caller.context.properties(|py| {
             let object = self.attributes.object(py);
             match self.convention {
-                Convention::Pyml => properties::declared(&object.get_type()),
                 Convention::G2g => properties::inferred(object),
+                _ => properties::declared(&object.get_type()),
             }
         })
     }

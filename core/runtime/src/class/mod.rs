@@ -115,15 +115,13 @@ impl Class for PyClass {
 
     fn properties(&self) -> Result<Vec<PropertySpec>> {
         match self.spec.convention {
-            Convention::Pyml => {
-                self.context.properties(|py| properties::declared(self.class.bind(py)))
-            }
             Convention::G2g => gil::attach(|py| {
                 let object = self.class.bind(py).call0();
                 let object =
                     object.map_err(|cause| self.context.hook_error(py, "__init__", &cause))?;
                 self.context.properties(|_| properties::inferred(&object))
             }),
+            _ => self.context.properties(|py| properties::declared(self.class.bind(py))),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use pyml_media::{Error, ErrorKind};
-use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{PyOSError, PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::interpreter::gil;
@@ -48,6 +48,7 @@ pub(crate) fn plain(error: Error) -> PyErr {
     match error.kind() {
         ErrorKind::Load => PyTypeError::new_err(error.to_string()),
         ErrorKind::Property | ErrorKind::Caps => PyValueError::new_err(error.to_string()),
+        ErrorKind::Io => PyOSError::new_err(error.to_string()),
         _ => PyRuntimeError::new_err(error.to_string()),
     }
 }

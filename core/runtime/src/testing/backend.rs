@@ -6,7 +6,7 @@ use pyml_catalogue::Role;
 use pyml_host::{Backend, Input, Outlet, Output, TEXT_CAPS};
 use pyml_media::cuda::Device;
 use pyml_media::{
-    Analytics, Block, Buffer, Data, Error, Format, Media, Owner, Pad, Result, Timing, View,
+    Analytics, Block, Buffer, Data, Error, Format, Media, Owner, Pad, Result, Segment, Timing, View,
 };
 use pyo3::prelude::*;
 
@@ -59,7 +59,16 @@ impl TestFrame {
     /// Its results must be of the format `route`.
     pub(super) fn into_input(mut self, stream: usize, route: Option<Arc<Format>>) -> Input<Test> {
         let (timing, analytics) = (self.timing, self.analytics.take());
-        Input { buffer: self, route, stream, timing, running_time: None, discont: false, analytics }
+        Input {
+            buffer: self,
+            route,
+            stream,
+            timing,
+            segment: Segment::default(),
+            running_time: None,
+            discont: false,
+            analytics,
+        }
     }
 
     pub(super) fn into_frame(self) -> Frame {

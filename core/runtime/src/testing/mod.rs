@@ -1,6 +1,7 @@
 //! `pyml.testing`: the driver, with a test for its upstream and downstream.
 
 mod backend;
+mod clip_encoder;
 mod negotiation;
 mod values;
 
@@ -11,11 +12,12 @@ use pyml_host::runtime::{Class, Message};
 use pyml_host::{Bus, Contract, Driver, Host, Input, Setting, SystemClock, loader};
 use pyml_media::caps::{self, Structure};
 use pyml_media::{Error, Format, Result, Timing};
-use pyo3::exceptions::{PyRuntimeError, PyTypeError};
+use pyo3::exceptions::{PyRuntimeError, PyRuntimeWarning, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 
 use self::backend::{Collector, Test, TestFrame, Timestamper};
+use self::clip_encoder::LauncherEncoder;
 use crate::class::PyClass;
 use crate::class::observer::{TestObserver, plain};
 use crate::interpreter::gil;
@@ -35,7 +37,7 @@ const SETTINGS: [Setting; 7] = [
 /// The end of a `push` ends a batch, and not the clock.
 const BATCH_WAIT_MS: i64 = 3_600_000;
 
-/// Runs one element class as a pipeline would, with a test for its neighbours.
+/// Runs one element class, or a companion, as a pipeline would, with a test for its neighbours.
 #[pyclass(frozen, generic, module = "pyml.testing")]
 pub(crate) struct Harness {
     host: Arc<Host>,
@@ -55,16 +57,21 @@ pub(crate) struct Harness {
     run: Mutex<Run>,
 }
 
-/// Keeps the class's messages. Errors are raised by the call that met them, and no setting that a test can give leads to a warning.
+/// Keeps the class's messages and warnings. Errors are raised by the call that met them.
 #[derive(Default)]
-struct Inbox(parking_lot::Mutex<Vec<Message>>);
+struct Inbox {
+    messages: parking_lot::Mutex<Vec<Message>>,
+    warnings: parking_lot::Mutex<Vec<String>>,
+}
 
 impl Bus for Inbox {
     fn post(&self, message: Message) {
-        self.0.lock().push(message);
+        self.messages.lock().push(message);
     }
 
-    fn warn(&self, _: &Error) {}
+    fn warn(&self, cause: &Error) {
+        self.warnings.lock().push(cause.to_string());
+    }
 
     fn fail(&self, _: &Error) {}
 }
@@ -89,28 +96,22 @@ impl Harness {
         properties: Option<&Bound<PyDict>>,
     ) -> PyResult<Self> {
         let py = element.py();
-        let element = element.cast::<PyType>().map_err(|_| {
-            PyTypeError::new_err(format!("expected an element's class, but got {element:?}"))
-        })?;
-        loader::use_linked_runtime(crate::runtime::linked_entry);
-        let observer = Arc::new(TestObserver::default());
-        let class = PyClass::under_test(element, observer.clone());
-        let class = class.map_err(|cause| observer.exception(py, &cause))?;
-        let role = if aggregate { Role::Aggregator } else { class.spec().role };
-
-        let posted = Arc::<Inbox>::default();
-        let host = Host::new(role, None, posted.clone());
-        host.adopt(Arc::new(class));
-
+        let (observer, posted) = (Arc::<TestObserver>::default(), Arc::<Inbox>::default());
+        let (host, role) = match element.extract::<&str>() {
+            Ok(name) => companion_host(name, posted.clone())?,
+            Err(_) => class_host(element, aggregate, &observer, posted.clone())?,
+        };
         let values = values::properties(properties)?;
         let prepared = py.detach(|| {
             host.set_setting(Setting::MaxBatchWait, &Value::Int(BATCH_WAIT_MS))?;
             values.iter().try_for_each(|(name, value)| assign(&host, role, name, value))?;
-            host.prepare()
+            let contract = host.prepare()?;
+            let driver = Driver::new(host.clone(), contract.clone(), Arc::new(SystemClock));
+            driver.start().map(|()| (contract, driver))
         });
-        let contract = prepared.map_err(|cause| observer.exception(py, &cause))?;
+        let (contract, driver) = prepared.map_err(|cause| observer.exception(py, &cause))?;
         Ok(Self {
-            driver: Driver::new(host.clone(), contract.clone(), Arc::new(SystemClock)),
+            driver,
             contract,
             caps: caps.map(caps::first).transpose().map_err(plain)?,
             messages: PyList::empty(py).unbind(),
@@ -199,7 +200,10 @@ impl Harness {
     #[getter]
     fn instance(&self, py: Python) -> PyResult<Py<PyAny>> {
         self.observer.instance(py).ok_or_else(|| {
-            PyRuntimeError::new_err("there is no instance yet: it is made for the first frame")
+            PyRuntimeError::new_err(match self.contract.is_builtin {
+                true => "a companion has no instance in Python",
+                false => "there is no instance yet: it is made for the first frame",
+            })
         })
     }
 
@@ -267,11 +271,16 @@ impl Harness {
         Ok(collector.frames.into_iter().map(TestFrame::into_frame).collect())
     }
 
-    /// Hands the test the messages of a call, and any exception.
+    /// Hands the test the messages and warnings of a call, and any exception.
     fn finish(&self, py: Python, outcome: Result<()>) -> PyResult<()> {
-        let posted = std::mem::take(&mut *self.posted.0.lock());
+        let posted = std::mem::take(&mut *self.posted.messages.lock());
         for Message { name, fields } in posted {
             self.messages.bind(py).append((name, values::fields(py, fields)?))?;
+        }
+        let warnings = std::mem::take(&mut *self.posted.warnings.lock());
+        for text in warnings {
+            let category = py.get_type::<PyRuntimeWarning>();
+            py.import("warnings")?.call_method1("warn", (text, category))?;
         }
         outcome.map_err(|cause| {
             gil::lock(py, &self.run).over = Some("has failed, and so is not called again");
@@ -293,13 +302,45 @@ impl Drop for Harness {
     }
 }
 
+fn class_host(
+    element: &Bound<PyAny>,
+    aggregate: bool,
+    observer: &Arc<TestObserver>,
+    bus: Arc<Inbox>,
+) -> PyResult<(Arc<Host>, Role)> {
+    let class = element.cast::<PyType>().map_err(|_| {
+        PyTypeError::new_err(format!("expected an element's class, but got {element:?}"))
+    })?;
+    loader::use_linked_runtime(crate::runtime::linked_entry);
+    let class = PyClass::under_test(class, observer.clone());
+    let class = class.map_err(|cause| observer.exception(element.py(), &cause))?;
+    let role = if aggregate { Role::Aggregator } else { class.spec().role };
+    let host = Host::new(role, None, bus);
+    host.adopt(Arc::new(class));
+    Ok((host, role))
+}
+
+fn companion_host(name: &str, bus: Arc<Inbox>) -> PyResult<(Arc<Host>, Role)> {
+    let entry = pyml_companions::entry(name).ok_or_else(|| {
+        let catalogue = Default::default();
+        let entries = pyml_companions::entries(&catalogue).map(|it| it.name.clone());
+        let known = entries.filter(|name| name.starts_with("pyml")).collect::<Vec<_>>().join(", ");
+        PyTypeError::new_err(format!(
+            "expected an element's class or one of {known}, but got {name:?}"
+        ))
+    })?;
+    let role = entry.description.class.role;
+    Ok((pyml_companions::new_host(role, Some(entry), bus, Arc::new(LauncherEncoder)), role))
+}
+
 /// Sets a property of the class or of its host, by its name on a named element.
 fn assign(host: &Host, role: Role, name: &str, value: &Value) -> Result<()> {
     let properties = host.properties()?;
     let is_meant = |setting: &Setting| {
         SETTINGS.contains(setting) && setting.name_beside(&properties) == name.replace('_', "-")
     };
-    match Setting::of(role, true).find(is_meant) {
+    let suits = |setting: &Setting| !host.is_builtin() || *setting == Setting::OnLostBoxes;
+    match Setting::of(role, true).filter(suits).find(is_meant) {
         Some(setting) => host.set_setting(setting, value),
         None => host.set_property(name, value),
     }

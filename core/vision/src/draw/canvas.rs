@@ -22,7 +22,7 @@ pub struct Canvas<'a> {
 }
 
 impl<'a> Canvas<'a> {
-    /// Takes each plane's bytes and stride, which must [fit](super::Layout::fits).
+    /// Takes each plane's bytes and stride, which must hold all its rows.
     pub fn new(
         painter: &'a mut Painter,
         planes: impl Iterator<Item = (&'a mut [u8], i32)>,

@@ -60,16 +60,6 @@ impl Layout {
         Some(Self { size, planes, matrix: matrix(encoding, weights, limited_range) })
     }
 
-    /// Whether planes with these strides and offsets lie within a buffer of `len` bytes.
-    pub fn fits(&self, strides: &[i32], offsets: &[usize], len: usize) -> bool {
-        self.planes.iter().zip(strides).zip(offsets).all(|((plane, stride), offset)| {
-            let [columns, rows] = plane.dimensions(self.size).map(|count| count as usize);
-            let row = columns * plane.depth;
-            usize::try_from(*stride)
-                .is_ok_and(|stride| stride >= row && offset + stride * (rows - 1) + row <= len)
-        })
-    }
-
     /// The colour as a pixel of each plane.
     pub(super) fn ink(&self, Color(r, g, b): Color) -> impl Iterator<Item = Pixel> {
         let [first, second, third] = self.matrix.map(|[of_r, of_g, of_b, offset]| {

@@ -26,7 +26,7 @@ pub struct Area {
 
 /// Draws on the frames of one format, and keeps the labels that it has rendered.
 pub struct Painter {
-    pub layout: Layout,
+    layout: Layout,
     labels: Labels,
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use g2g_core::{BatchMeta, BatchStream, Caps, Frame, G2gError, PipelinePacket, Segment};
 use pyml_catalogue::Role;
+use pyml_host::runtime::StreamEvent;
 use pyml_host::{Driver, Input, Outlet, Slot, log};
 use pyml_media::Pad;
 
@@ -14,6 +15,7 @@ use crate::caps::negotiation::Constraints;
 use crate::caps::stream::StreamCaps;
 use crate::hosted::Hosted;
 use crate::memory::input::{self, InputFrame};
+use crate::memory::stream_segment::StreamSegment;
 
 pub(crate) struct Adapter {
     hosted: Arc<Hosted>,
@@ -102,6 +104,7 @@ impl Adapter {
             buffer,
             route,
             timing,
+            segment: pyml_media::Segment::default(),
             running_time: None,
             discont: false,
             analytics,
@@ -112,13 +115,15 @@ impl Adapter {
     pub(crate) fn push(
         &mut self,
         frame: InputFrame,
-        running_time: Option<u64>,
+        segment: Segment,
         sink: &mut dyn PacketSink,
     ) -> Flow {
         if matches!(frame.caps.caps, Caps::Batch { .. }) {
             return self.push_batch(self.hosted.check(frame.take())?, sink);
         }
-        let input = Input { running_time, ..self.input(frame, true)? };
+        let segment = input::segment(&segment);
+        let running_time = frame.timing.pts().and_then(|pts| segment.running_time(pts));
+        let input = Input { segment, running_time, ..self.input(frame, true)? };
         let is_last = !self.constraints.contract.plan.has_workers();
         let (driver, outlet) = self.outlet(sink);
         driver.push(input, &mut PacketOutlet { is_last, ..outlet })
@@ -143,7 +148,9 @@ impl Adapter {
         for BatchStream { index, caps, frame } in std::mem::take(&mut batch.streams) {
             let Some(frame) = frame else { continue };
             let caps = self.muxed_caps(&caps)?;
-            let mut input = self.input(InputFrame::new(frame, caps, index), true)?;
+            let segment = input::segment(&StreamSegment::of(&frame));
+            let mut input =
+                Input { segment, ..self.input(InputFrame::new(frame, caps, index), true)? };
             input.route.muxed = Some(index);
             slots.push(Slot::Frame(input));
         }
@@ -189,8 +196,11 @@ impl Adapter {
         is_new: bool,
         sink: &mut dyn PacketSink,
     ) -> Flow {
+        let route = self.output.is_some().then(|| self.route()).transpose()?;
         let (driver, mut outlet) = self.outlet(sink);
         if is_new {
+            route
+                .map_or(Ok(()), |it| driver.announce(StreamEvent::SegmentEnd, &it, &mut outlet))?;
             driver.new_segment(&mut outlet)?;
         }
         driver.event(Event::Segment(segment), &mut outlet)

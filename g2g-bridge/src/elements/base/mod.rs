@@ -52,6 +52,7 @@ impl Base {
                 let plan = contract.plan;
                 let driver = Driver::new(hosted.host.clone(), contract, Arc::new(SystemClock));
                 let adapter = Mutex::new(Adapter::new(hosted, constraints, driver.clone())).into();
+                self.hosted.check(driver.start())?;
                 unset.insert(Run { plan, driver, adapter })
             }
         };

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use pyml_host::{Backend, Input};
-use pyml_media::{Error, ErrorKind, Format, Timing};
+use pyml_media::{Error, ErrorKind, Format, Segment, Timing};
 
 use crate::caps::stream::StreamCaps;
 use crate::elements::batch::{Batch, StreamInfo};
+use crate::elements::pads::TimeSegment;
 use crate::memory::input::InputBuffer;
 use crate::memory::output;
 use crate::meta;
@@ -58,11 +59,27 @@ impl Backend for Gst {
     }
 }
 
+/// What timestamps mean in a segment, or in one that is not in time.
+pub(crate) fn segment(of: Option<&TimeSegment>) -> Segment {
+    let Some(of) = of else { return Segment::default() };
+    let nanoseconds = |time: Option<gst::ClockTime>| time.map_or(0, u64::from);
+    let played = nanoseconds(of.offset()) as f64 / of.rate().abs();
+    Segment {
+        start: nanoseconds(of.start()),
+        stop: of.stop().map(u64::from),
+        time: nanoseconds(of.time()),
+        base: nanoseconds(of.base()) as i64 - played as i64,
+        rate: of.rate(),
+        applied_rate: of.applied_rate(),
+    }
+}
+
 /// A buffer whose metas have been [received](meta::receive), as stream 0 and with no running time.
 pub(crate) fn input(buffer: gst::Buffer, caps: Arc<StreamCaps>, route: Route) -> Input<Gst> {
     Input {
         stream: 0,
         timing: output::timing(&buffer),
+        segment: Segment::default(),
         running_time: None,
         discont: buffer.flags().contains(gst::BufferFlags::DISCONT),
         analytics: meta::get(&buffer),

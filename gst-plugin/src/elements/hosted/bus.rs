@@ -4,10 +4,12 @@ use std::fmt;
 use std::panic::Location;
 
 use gst::glib;
-use pyml_host::runtime::Message;
+use pyml_catalogue::Value;
+use pyml_host::runtime::{Field, Message};
 use pyml_host::{Bus, Level};
 use pyml_media::Error;
 
+use super::backlog::Backlog;
 use super::message;
 use crate::compat::gst_launch;
 use crate::report;
@@ -16,6 +18,7 @@ pub(crate) struct ElementBus {
     /// Empty once the element is being destroyed.
     pub(crate) element: glib::WeakRef<gst::Element>,
     pub(super) category: gst::DebugCategory,
+    pub(super) backlog: Backlog,
 }
 
 fn debug_level(level: Level) -> gst::DebugLevel {
@@ -38,6 +41,22 @@ impl Bus for ElementBus {
             let message = gst::message::Element::builder(message::structure(posted));
             report::post(&element, message.src(&element).build());
         }
+    }
+
+    fn post_record(&self, posted: Message) -> bool {
+        let has_room = !self.backlog.is_full();
+        if let Some(element) = self.element.upgrade().filter(|_| has_room) {
+            let len = |(_, field): &(_, Field)| match field {
+                Field::Value(Value::Str(text)) => text.len(),
+                _ => 0,
+            };
+            let len = posted.fields.iter().map(len).sum();
+            let message = gst::message::Application::builder(message::structure(posted));
+            let message = message.src(&element).build();
+            self.backlog.add(&message, len);
+            report::post(&element, message);
+        }
+        has_room
     }
 
     fn warn(&self, cause: &Error) {

@@ -16,7 +16,7 @@ pub(crate) const NAME: &str = "py";
 /// Imports the class if need be, since the parser reports a misspelt property
 /// only on a child that exists. If that fails, starting the element says why.
 pub(crate) fn of(hosted: &Arc<Hosted>) -> Option<glib::Object> {
-    let type_ = child_type(hosted.host.properties().ok()?);
+    let type_ = child_type(hosted.host.properties().ok().filter(|_| !hosted.host.is_builtin())?);
     let child = glib::Object::with_type(type_);
     hosted.attach(&child);
     Some(child)

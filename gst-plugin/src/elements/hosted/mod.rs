@@ -1,9 +1,11 @@
 //! What every element that hosts a class has: a host, and a driver while it runs.
 
 pub(crate) mod backend;
+mod backlog;
 mod bus;
 pub(crate) mod child;
 mod message;
+pub(crate) mod muxed;
 pub(crate) mod properties;
 
 use std::sync::Arc;
@@ -22,6 +24,7 @@ use self::bus::ElementBus;
 use crate::caps::negotiation::ElementCaps;
 use crate::caps::stream::StreamCaps;
 use crate::compat::gst_launch;
+use crate::elements::clip_encoder::GstClipEncoder;
 use crate::memory::cuda;
 use crate::registry::gst_python;
 
@@ -68,8 +71,10 @@ impl Hosted {
         gst_python::give_way();
         gst_launch::let_crashes_end_the_process();
         let (role, entry) = declaration(type_).clone();
-        let bus = Arc::new(ElementBus { element: glib::WeakRef::new(), category });
-        Arc::new(Self { host: Host::new(role, entry, bus.clone()), bus, run: Mutex::default() })
+        let (element, backlog) = Default::default();
+        let bus = Arc::new(ElementBus { element, category, backlog });
+        let host = pyml_companions::new_host(role, entry, bus.clone(), Arc::new(GstClipEncoder));
+        Arc::new(Self { host, bus, run: Mutex::default() })
     }
 
     /// Lets [`of`](Self::of) find this from `object`, which is the element or its child.
@@ -135,7 +140,7 @@ impl Hosted {
         }
         let driver = Driver::new(self.host.clone(), caps.contract.clone(), Arc::new(SystemClock));
         *self.run.lock() = Some(Run { caps: caps.into(), driver: driver.clone() });
-        Ok(driver)
+        driver.start().map(|()| driver)
     }
 
     /// A failure here does not fail the state change, which would leave the rest of the pipeline running.

@@ -4,12 +4,14 @@ use gst::glib;
 use gst_base::prelude::*;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Driver, NoOutlet};
+use pyml_host::{Driver, Input, NoOutlet};
 
 use crate::caps::negotiation;
 use crate::caps::stream::StreamCaps;
+use crate::compat::gst_launch;
 use crate::elements::hosted::Hosted;
 use crate::elements::hosted::backend::{self, Route};
+use crate::elements::hosted::muxed::MuxedInputs;
 use crate::elements::pads;
 use crate::elements::utf8::Utf8Joiner;
 use crate::memory::cuda;
@@ -21,6 +23,7 @@ static CAT: LazyLock<gst::DebugCategory> =
 pub(crate) struct Sink {
     hosted: Arc<Hosted>,
     caps: Mutex<Option<Arc<StreamCaps>>>,
+    muxed: MuxedInputs,
     utf8: Utf8Joiner,
 }
 
@@ -36,6 +39,7 @@ impl ObjectSubclass for Sink {
         Self {
             hosted: Hosted::new(class.type_(), *CAT),
             caps: Mutex::default(),
+            muxed: MuxedInputs::default(),
             utf8: Utf8Joiner::default(),
         }
     }
@@ -48,6 +52,11 @@ impl ObjectImpl for Sink {
         // A file is analysed as fast as it can be, and no buffer of a pool is held back.
         self.obj().set_sync(false);
         self.obj().set_property("enable-last-sample", false);
+        if self.hosted.host.is_builtin() {
+            // Captions come seldom, and the pipeline should not wait for the first.
+            self.obj().set_property("async", false);
+            gst_launch::see_that_eos_is_heard(self.obj().upcast_ref());
+        }
     }
 }
 
@@ -68,6 +77,7 @@ impl ElementImpl for Sink {
 impl BaseSinkImpl for Sink {
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
         *self.caps.lock() = None;
+        self.muxed.clear();
         Ok(())
     }
 
@@ -111,9 +121,12 @@ impl BaseSinkImpl for Sink {
             Some(caps) => caps.clone(),
             unset => unset.insert(self.hosted.admit(None)?).clone(),
         };
-        if let Some(mut buffer) = self.utf8.complete(&caps, buffer.clone()) {
-            meta::receive(self.obj().sink_pad(), &mut buffer, caps.format.geometry());
-            let input = backend::input(buffer, caps, Route::default());
+        if caps.is_batch {
+            let slots = self.muxed.unpack(&self.hosted, buffer.clone(), true)?;
+            self.hosted.driver()?.push_muxed(slots, &mut &NoOutlet)?;
+        } else if let Some(buffer) = self.utf8.complete(&caps, buffer.clone()) {
+            let analytics = meta::read(self.obj().sink_pad(), &buffer, caps.format.geometry());
+            let input = Input { analytics, ..backend::input(buffer, caps, Route::default()) };
             self.hosted.driver()?.push(input, &mut &NoOutlet)?;
         }
         Ok(gst::FlowSuccess::Ok)

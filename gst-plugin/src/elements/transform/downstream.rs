@@ -236,8 +236,11 @@ impl Downstream {
             return known;
         }
         self.send_caps(stream);
-        // For a class that maps nothing, upstream heard downstream's own answer.
-        let reads = self.hosted.caps().is_some_and(|ours| ours.contract.access == Access::None)
+        // For a companion or a class that maps nothing, upstream heard downstream's own answer.
+        let reads = self
+            .hosted
+            .caps()
+            .is_some_and(|it| it.contract.access == Access::None || it.contract.is_builtin)
             || {
                 let mut query = gst::query::Allocation::new(Some(&stream.caps), false);
                 self.src.peer_query(&mut query)

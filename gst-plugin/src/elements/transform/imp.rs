@@ -1,18 +1,20 @@
-use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use gst::glib;
 use gst::prelude::*;
 use gst::subclass::prelude::*;
 use parking_lot::Mutex;
+use pyml_host::runtime::StreamEvent;
 use pyml_host::{Driver, Input};
-use pyml_media::Pad;
+use pyml_media::{Pad, Segment};
 
 use super::downstream::Downstream;
+use crate::caps::batch;
 use crate::caps::stream::StreamCaps;
 use crate::elements::fan_in::{FanIn, FanInElement};
 use crate::elements::hosted::Hosted;
 use crate::elements::hosted::backend::{self, Route};
+use crate::elements::hosted::muxed::MuxedInputs;
 use crate::elements::pads::{self, Flow, PadHandler, TimeSegment, new_pad};
 use crate::elements::utf8::Utf8Joiner;
 use crate::{log, meta};
@@ -24,9 +26,8 @@ static CAT: LazyLock<gst::DebugCategory> =
 #[derive(Default)]
 pub(super) struct InputState {
     caps: Option<Arc<StreamCaps>>,
-    segment: Option<TimeSegment>,
-    /// Behind `streammux`: for each stream, the caps that the class was last found to take.
-    pub(super) muxed: HashMap<usize, Arc<StreamCaps>>,
+    /// `None` unless it is in time.
+    segment: Option<Segment>,
 }
 
 pub(crate) struct Transform {
@@ -36,6 +37,7 @@ pub(crate) struct Transform {
     pub(super) input: Mutex<InputState>,
     pub(super) downstream: Arc<Downstream>,
     pub(super) fan_in: FanIn,
+    muxed: MuxedInputs,
     utf8: Utf8Joiner,
 }
 
@@ -60,6 +62,28 @@ impl Transform {
             self.downstream.configure(Some(input))
         })
     }
+
+    /// Whether `caps` are those of batches, and the element takes them.
+    pub(super) fn takes_batches(&self, caps: &gst::CapsRef) -> bool {
+        batch::is_named_by(caps)
+            && self.obj().num_sink_pads() <= 1
+            && self.hosted.caps().is_some_and(|ours| ours.suits_batches())
+    }
+
+    pub(super) fn process_batch(&self, carrier: gst::Buffer, link: &Arc<StreamCaps>) -> Flow {
+        let driver = self.hosted.driver()?;
+        self.configure(link)?;
+        let slots = self.muxed.unpack(&self.hosted, carrier, false)?;
+        driver.push_muxed(slots, &mut self.outlet()).map(|()| gst::FlowSuccess::Ok)
+    }
+
+    fn announce(&self, event: StreamEvent) {
+        let output = self.downstream.output().filter(|output| !output.is_batch);
+        if let (Ok(driver), Some(_)) = (self.hosted.driver(), &output) {
+            // The driver posts any error, and whoever refuses a buffer refuses the next too.
+            let _ = driver.announce(event, &Route::to(output), &mut self.outlet());
+        }
+    }
 }
 
 impl PadHandler for Transform {
@@ -68,7 +92,7 @@ impl PadHandler for Transform {
             return self.fan_in_chain(pad, buffer);
         }
         let mut input = self.input.lock();
-        let running_time = input.segment.as_ref().and_then(|it| it.to_running_time(buffer.pts()));
+        let segment = input.segment;
         let caps = match &mut input.caps {
             Some(caps) => caps.clone(),
             unset => unset.insert(self.admit(None)?).clone(),
@@ -79,9 +103,10 @@ impl PadHandler for Transform {
         }
         if let Some(mut buffer) = self.utf8.complete(&caps, buffer) {
             meta::receive(pad, &mut buffer, caps.format.geometry());
-            let (route, running_time) =
-                (Route::to(Some(self.configure(&caps)?)), running_time.map(u64::from));
-            let input = Input { running_time, ..backend::input(buffer, caps, route) };
+            let route = Route::to(Some(self.configure(&caps)?));
+            let running_time = segment.and_then(|it| it.running_time(buffer.pts()?.into()));
+            let segment = segment.unwrap_or_default();
+            let input = Input { segment, running_time, ..backend::input(buffer, caps, route) };
             self.hosted.driver()?.push(input, &mut self.outlet())?;
         }
         Ok(gst::FlowSuccess::Ok)
@@ -102,9 +127,12 @@ impl PadHandler for Transform {
                 self.input.lock().caps = Some(caps.clone());
                 return self.configure(&caps).is_ok();
             }
+            gst::EventView::Gap(gap) => self.announce(StreamEvent::Gap(gap.get().0.into())),
             gst::EventView::Segment(segment) => {
+                self.announce(StreamEvent::SegmentEnd);
                 let _ = self.hosted.driver().and_then(|it| it.new_segment(&mut self.outlet()));
-                self.input.lock().segment = segment.segment().clone().downcast().ok();
+                self.input.lock().segment =
+                    segment.segment().downcast_ref().map(|it| backend::segment(Some(it)));
                 self.utf8.begin(segment.segment());
                 // What a class makes of a file's bytes is counted in time.
                 let converts = self.downstream.text.is_linked()
@@ -177,6 +205,7 @@ impl ObjectSubclass for Transform {
             input: Mutex::default(),
             downstream: Downstream::new(src, hosted.clone()).into(),
             fan_in: FanIn::default(),
+            muxed: MuxedInputs::default(),
             utf8: Utf8Joiner::default(),
             hosted,
         }
@@ -219,6 +248,7 @@ impl ElementImpl for Transform {
         });
         if is_stopping {
             *self.input.lock() = InputState::default();
+            self.muxed.clear();
             self.downstream.reset();
         }
         result

@@ -8,7 +8,6 @@ use gst::glib;
 mod downstream;
 mod fan_in;
 mod imp;
-mod muxed;
 mod outlet;
 mod queries;
 mod text_pad;

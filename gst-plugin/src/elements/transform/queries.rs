@@ -107,6 +107,10 @@ impl Transform {
         }
         // The class is shown whole frames, with any padding.
         negotiation::refuse_crop_meta(query);
+        // It also takes formats that could not be repacked, so downstream's answer stands.
+        if ours.contract.is_builtin {
+            return answered;
+        }
         if query.find_allocation_meta::<gst_video::VideoMeta>().is_none() {
             query.add_allocation_meta::<gst_video::VideoMeta>(None);
         }

@@ -49,9 +49,9 @@ fn drop_prefixes(element: &mut Element, role: Role) {
 
 /// Checks a named element's properties, which are known without an import.
 fn check(element: &mut Element, role: Role) -> Result<(), Failure> {
-    let declared = element.declared().to_vec();
-    let settings =
-        Setting::of(role, true).map(|setting| (setting.name_beside(&declared), setting.spec()));
+    let (declared, entry) = (element.declared().to_vec(), element.entry.clone());
+    let settings = Setting::of_element(role, entry.as_deref())
+        .map(|setting| (setting.name_beside(&declared), setting.spec()));
     let known: Vec<_> = declared.iter().map(|spec| (spec.name(), spec)).chain(settings).collect();
 
     let factory = &element.factory;

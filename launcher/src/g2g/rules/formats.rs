@@ -97,7 +97,9 @@ pub(crate) fn keeps_format(element: &Element) -> bool {
     let edits_in_place = matches!(element.role(), Some(Role::Transform | Role::Aggregator))
         && element.setting(Setting::OutputCaps).is_none()
         && element.contract().is_none_or(|contract| contract.output.is_none());
-    edits_in_place || is_passthrough(element) || KEEP_FORMAT.contains(&&*element.factory)
+    edits_in_place
+        || is_passthrough(element)
+        || KEEP_FORMAT.iter().any(|name| super::companions::is(element, name))
 }
 
 /// The formats of an element's pad that faces a link, given the `side` of the link that it is on.

@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use pyml_catalogue::Role;
+use pyml_companions::STREAM_DEMUX;
 
+use super::companions;
 use crate::failure::{Failure, refuse};
 use crate::g2g::pipeline::{Element, Node, Pipeline, Position};
 
@@ -93,7 +95,8 @@ pub(crate) fn order_demuxer_branches(pipeline: &mut Pipeline) -> Result<(), Fail
     let branch = |chain: &[Node]| {
         let Node::Reference { name, pad } = chain.first()? else { return None };
         let number: usize = pad.strip_prefix("src_")?.parse().ok()?;
-        (pipeline[*names.get(&**name)?].factory == "streamdemux").then(|| (name.clone(), number))
+        companions::is(&pipeline[*names.get(&**name)?], STREAM_DEMUX)
+            .then(|| (name.clone(), number))
     };
     let chains = pipeline.chains.iter().enumerate();
     let mut branches: Vec<_> =

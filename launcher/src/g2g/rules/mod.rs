@@ -17,9 +17,10 @@ use crate::failure::Failure;
 type RewriteRule = fn(&mut Pipeline) -> Result<(), Failure>;
 
 /// Each fixes one difference between the spellings.
-pub(super) const RULES: [RewriteRule; 13] = [
+pub(super) const RULES: [RewriteRule; 14] = [
     implied::drop_properties,
-    companions::replace,
+    companions::describe,
+    companions::drop_unwanted_streams,
     classes::spell_properties,
     queues::check_properties,
     enums::spell_by_name,

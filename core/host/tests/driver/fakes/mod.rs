@@ -148,6 +148,7 @@ impl Element {
             route: (stream, self.format.clone()),
             stream,
             timing: Timing { pts: Some(number * FRAME), duration: Some(FRAME) },
+            segment: Default::default(),
             running_time: Some(number * FRAME),
             discont: false,
             analytics: None,

@@ -1,0 +1,141 @@
+//! Queued alerts, their retries, and the count of those that were not delivered.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use pyml_host::log;
+use tokio::sync::{Notify, watch};
+use tokio::time::timeout;
+
+use crate::companion::Context;
+
+/// The bytes of alerts that may wait for one destination.
+const MAX_BYTES: usize = 4 << 20;
+
+/// How long an alert is retried, and the pauses in between.
+const RETRY_PERIOD: Duration = Duration::from_secs(30);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// Why one attempt failed.
+pub(super) enum Failure {
+    /// Another attempt may do better.
+    Transient(String),
+    Permanent(String),
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Problem {
+    Delay(String),
+    Loss(String),
+}
+
+pub(super) struct QueueState {
+    /// The destination, without anything secret.
+    name: String,
+    context: Context,
+    waiting_bytes: AtomicUsize,
+    /// Those that are yet to be reported, and how often each occurred.
+    problems: Mutex<BTreeMap<Problem, usize>>,
+    pub(super) new_problem: Notify,
+    is_closed: watch::Sender<bool>,
+}
+
+impl QueueState {
+    pub(super) fn new(name: String, context: Context) -> Self {
+        let (waiting_bytes, problems, new_problem, is_closed) = Default::default();
+        Self { name, context, waiting_bytes, problems, new_problem, is_closed }
+    }
+
+    fn note(&self, problem: Problem) {
+        log!(self.context.bus, Debug, "{}: {problem:?}", self.name);
+        *self.problems.lock().entry(problem).or_default() += 1;
+        self.new_problem.notify_one();
+    }
+
+    pub(super) fn report(&self) {
+        let (name, problems) = (&self.name, std::mem::take(&mut *self.problems.lock()));
+        for (problem, count) in problems {
+            let alerts = if count == 1 { "alert was" } else { "alerts were" };
+            self.context.warn(match problem {
+                Problem::Delay(cause) => {
+                    format!("delivery to {name} failed, and will be tried again: {cause}")
+                }
+                Problem::Loss(cause) => {
+                    format!("{count} {alerts} not delivered to {name}: {cause}")
+                }
+            });
+        }
+    }
+
+    /// Says that the stream has ended.
+    pub(super) fn close(&self) {
+        self.is_closed.send_replace(true);
+    }
+
+    pub(super) async fn closed(&self) {
+        // It fails only without a sender.
+        let _ = self.is_closed.subscribe().wait_for(|is_closed| *is_closed).await;
+    }
+}
+
+pub(super) struct QueuedAlert {
+    json: String,
+    raised: Instant,
+    state: Arc<QueueState>,
+    is_finished: bool,
+}
+
+impl QueuedAlert {
+    /// `None`, which counts as a loss, if too much is waiting already.
+    pub(super) fn new(json: &str, state: &Arc<QueueState>) -> Option<Self> {
+        if state.waiting_bytes.load(Ordering::Relaxed) >= MAX_BYTES {
+            state.note(Problem::Loss(format!("the queue of {} MiB is full", MAX_BYTES >> 20)));
+            return None;
+        }
+        state.waiting_bytes.fetch_add(json.len(), Ordering::Relaxed);
+        let (json, state) = (json.into(), state.clone());
+        Some(Self { json, raised: Instant::now(), state, is_finished: false })
+    }
+
+    /// Makes attempts until one succeeds, or there is no point in more.
+    pub(super) async fn deliver(
+        mut self,
+        mut attempt: impl AsyncFnMut(&str) -> Result<(), Failure>,
+    ) {
+        let mut pause = FIRST_PAUSE;
+        loop {
+            let is_last = *self.state.is_closed.borrow() || self.raised.elapsed() > RETRY_PERIOD;
+            match attempt(&self.json).await {
+                Ok(()) => {
+                    log!(self.state.context.bus, Debug, "delivered to {}", self.state.name);
+                    break;
+                }
+                Err(Failure::Transient(cause)) if !is_last => {
+                    if pause == FIRST_PAUSE {
+                        self.state.note(Problem::Delay(cause));
+                    }
+                    let _ = timeout(pause, self.state.closed()).await;
+                    pause = LONGEST_PAUSE.min(2 * pause);
+                }
+                Err(Failure::Transient(cause) | Failure::Permanent(cause)) => {
+                    self.state.note(Problem::Loss(cause));
+                    break;
+                }
+            }
+        }
+        self.is_finished = true;
+    }
+}
+
+impl Drop for QueuedAlert {
+    fn drop(&mut self) {
+        self.state.waiting_bytes.fetch_sub(self.json.len(), Ordering::Relaxed);
+        if !self.is_finished {
+            self.state.note(Problem::Loss("time ran out after the end of the stream".into()));
+        }
+    }
+}

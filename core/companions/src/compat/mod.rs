@@ -1,0 +1,3 @@
+//! Work-arounds for faults in other programs, one to a file.
+
+pub(crate) mod sqlite_locks;

@@ -1,0 +1,119 @@
+//! The file that `meta-path` names: one JSON document with the objects of each frame.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use pyml_media::limits::META_PATH_BYTES;
+use pyml_media::{Analytics, Classification, Detection, Rect};
+use serde::Deserialize;
+
+use crate::records::standard_json;
+
+/// By frame index. Boxes are in pixels of the frame that they are drawn on.
+pub(super) type Annotations = HashMap<u64, Analytics>;
+
+pub(super) fn read(path: &Path) -> Result<Annotations, String> {
+    let parse = |text: String| {
+        Ok(serde_json::from_str(&standard_json(text.trim_start_matches('\u{feff}')))?)
+    };
+    let document: Document = text_of(path)
+        .and_then(parse)
+        .map_err(|cause| format!("cannot read meta-path {}: {cause}", path.display()))?;
+    let mut frames = Annotations::new();
+    for Frame { frame_index, objects } in document.frames {
+        let analytics = frames.entry(frame_index.0).or_default();
+        for object in objects.into_iter().flatten() {
+            match object {
+                Finding::Box(found) => analytics.detections.push(found),
+                Finding::Class(class) => analytics.classifications.push(class),
+            }
+        }
+    }
+    Ok(frames)
+}
+
+fn text_of(path: &Path) -> io::Result<String> {
+    let check = |len: usize| META_PATH_BYTES.check(len).map_err(io::Error::other);
+    let file = File::open(path)?;
+    check(file.metadata()?.len() as usize)?;
+    // A pipe tells no length.
+    let text = io::read_to_string(file.take(META_PATH_BYTES.most as u64 + 1))?;
+    check(text.len()).map(|()| text)
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a list of \"frames\"")]
+struct Document {
+    frames: Vec<Frame>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a frame, with \"frame_index\" and \"objects\"")]
+struct Frame {
+    frame_index: Index,
+    objects: Option<Vec<Finding>>,
+}
+
+/// It may have a point, as numbers from an array do.
+#[derive(Deserialize)]
+#[serde(try_from = "f64")]
+struct Index(u64);
+
+impl TryFrom<f64> for Index {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        let is_whole = number >= 0.0 && number.fract() == 0.0;
+        is_whole
+            .then_some(Self(number as u64))
+            .ok_or_else(|| format!("{number} is not a whole number"))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Object")]
+enum Finding {
+    Box(Detection),
+    Class(Classification),
+}
+
+#[derive(Deserialize)]
+struct Object {
+    r#type: Option<String>,
+    label: Option<String>,
+    confidence: Option<f32>,
+    track_id: Option<f64>,
+    r#box: Option<Corners>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "a box, with x1, y1, x2 and y2")]
+struct Corners {
+    x1: f32,
+    y1: f32,
+    x2: f32,
+    y2: f32,
+}
+
+impl TryFrom<Object> for Finding {
+    type Error = String;
+
+    fn try_from(object: Object) -> Result<Self, String> {
+        let (label, score) =
+            (object.label.unwrap_or_default().into(), object.confidence.unwrap_or(1.0));
+        if object.r#type.is_some_and(|kind| kind.eq_ignore_ascii_case("classification")) {
+            return Ok(Self::Class(Classification { label, score }));
+        }
+        let Corners { x1, y1, x2, y2 } = object.r#box.ok_or("an object has no \"box\"")?;
+        let rect = Rect::new(x1, y1, x2 - x1, y2 - y1)?;
+        // Trackers give -1 to what they do not follow.
+        let track =
+            object.track_id.filter(|track| *track >= 0.0).map(Index::try_from).transpose()?;
+        Ok(Self::Box(Detection {
+            track_id: track.map(|track| track.0),
+            ..Detection::new(label, rect, score)
+        }))
+    }
+}

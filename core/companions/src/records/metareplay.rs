@@ -1,0 +1,56 @@
+//! `metareplay`: gives frames the analytics that were recorded at their times.
+
+use std::sync::Arc;
+
+use pyml_catalogue::Role;
+use pyml_host::log;
+use pyml_host::runtime::{Disposition, Emitter};
+use pyml_host::table::text;
+use pyml_media::{Access, Frame, Result};
+
+use super::replay::Replay;
+use crate::companion::{ANY_VIDEO, Companion, Context, Definition, Properties, io_error, property};
+
+pub(crate) const DEFINITION: Definition = Definition {
+    stem: "metareplay",
+    class: "MetaReplay",
+    doc: "Gives each frame the analytics that were recorded at its time",
+    role: Role::Transform,
+    properties: || {
+        vec![property("location", text(Some("")), "File of records, as metasink writes them")]
+    },
+    input: |_| (ANY_VIDEO.into(), Access::None),
+    start,
+};
+
+struct MetaReplay {
+    context: Context,
+    replay: Replay,
+}
+
+fn start(context: Context, properties: &Properties) -> Result<Box<dyn Companion>> {
+    let location = properties.location("a file of records")?;
+    log!(context.bus, Debug, "replaying {location}");
+    let replay = Replay::open(location.as_ref(), |it| context.warn(it)).map_err(io_error)?;
+    Ok(Box::new(MetaReplay { context, replay }))
+}
+
+impl Companion for MetaReplay {
+    fn process(
+        &mut self,
+        frame: &mut Frame,
+        _: Option<usize>,
+        _: &mut dyn Emitter,
+    ) -> Result<Disposition> {
+        let recorded = self.replay.at(frame.stream, frame.timing).map_err(io_error)?;
+        if let Some(recorded) = recorded.filter(|recorded| !recorded.is_empty()) {
+            log!(self.context.bus, Frame, "adding {} boxes", recorded.detections.len());
+            let all = Arc::make_mut(frame.analytics.get_or_insert_default());
+            all.geometry = frame.format.geometry();
+            all.detections.extend(recorded.detections);
+            all.classifications.extend(recorded.classifications);
+            all.blobs.extend(recorded.blobs);
+        }
+        Ok(Disposition::Forward)
+    }
+}

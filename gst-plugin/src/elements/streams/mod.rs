@@ -1,0 +1,38 @@
+//! `streammux` and `streamdemux`. Each is an abstract base type, with a subtype for each of its names.
+
+#![allow(unreachable_pub, reason = "glib::Properties derives public accessors")]
+
+mod streamdemux;
+mod streammux;
+mod templates;
+
+use gst::glib;
+use gst::prelude::*;
+use pyml_catalogue::Catalogue;
+use pyml_companions::{STREAM_DEMUX, STREAM_MUX, names_of};
+
+use crate::subtype;
+
+/// One of the two, under one name.
+#[derive(Clone)]
+pub(crate) struct StreamElement {
+    pub(crate) name: String,
+    base: fn() -> glib::Type,
+}
+
+impl StreamElement {
+    pub(crate) fn all(catalogue: &Catalogue) -> impl Iterator<Item = Self> {
+        let bases: [(_, fn() -> _); 2] = [
+            (STREAM_MUX, streammux::StreamMux::static_type),
+            (STREAM_DEMUX, streamdemux::StreamDemux::static_type),
+        ];
+        bases.into_iter().flat_map(|(stem, base)| {
+            names_of(stem, catalogue).into_iter().map(move |name| Self { name, base })
+        })
+    }
+
+    pub(crate) fn register(&self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+        let type_ = subtype::derive_type((self.base)(), &format!("Gst{}", self.name), |_| {});
+        gst::Element::register(Some(plugin), &self.name, gst::Rank::NONE, type_)
+    }
+}

@@ -1,0 +1,190 @@
+use std::collections::HashSet;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, LazyLock};
+
+use gst::prelude::*;
+use gst::subclass::prelude::*;
+use gst::{FlowError, PadDirection, glib};
+use parking_lot::Mutex;
+
+use super::branch::Branch;
+use crate::caps::batch;
+use crate::elements::batch::Batch;
+use crate::elements::pads::{self, Flow, PadHandler, new_pad};
+use crate::elements::streams::templates;
+use crate::{log, report};
+
+static CAT: LazyLock<gst::DebugCategory> =
+    LazyLock::new(|| log::category("pymlstreamdemux", "Splits batches into their streams"));
+
+const DEFAULT_MAX_QUEUE_SIZE: u32 = 10;
+
+#[derive(glib::Properties)]
+#[properties(wrapper_type = super::StreamDemux)]
+pub(crate) struct StreamDemux {
+    #[property(
+        get,
+        set,
+        minimum = 1,
+        maximum = 1000,
+        default = DEFAULT_MAX_QUEUE_SIZE,
+        blurb = "How many frames may wait for each output. A full queue holds all streams back"
+    )]
+    max_queue_size: AtomicU32,
+    sink: gst::Pad,
+    branches: Mutex<Vec<Arc<Branch>>>,
+    /// The streams that are known to have no output.
+    unwanted: Mutex<HashSet<usize>>,
+}
+
+impl StreamDemux {
+    fn branches(&self) -> Vec<Arc<Branch>> {
+        self.branches.lock().clone()
+    }
+
+    fn warn(&self, text: String) {
+        report::warn(&*self.obj(), gst::StreamError::Demux, text);
+    }
+}
+
+impl PadHandler for StreamDemux {
+    fn chain(&self, _: &gst::Pad, carrier: gst::Buffer) -> Flow {
+        let Batch { slots, inputs, .. } = Batch::unpack(carrier)
+            .map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Demux, cause))?;
+        let branches = self.branches();
+        for (info, content) in slots {
+            let index = info.index;
+            match branches.iter().find(|branch| branch.index == index) {
+                Some(branch) => branch.send(info, content),
+                None if self.unwanted.lock().insert(index) => {
+                    self.warn(format!("dropping stream {index}, since there is no src_{index}"));
+                }
+                None => {}
+            }
+        }
+        for branch in branches.iter().filter(|branch| !inputs.contains(&(branch.index, false))) {
+            let index = branch.index;
+            if branch.end(gst::event::Eos::new) && !inputs.contains(&(index, true)) {
+                self.warn(format!("src_{index} stays empty, since the muxer has no sink_{index}"));
+            }
+        }
+        // A failure stops all streams. Otherwise they continue while any is wanted.
+        let urgency = |flow: &Flow| match flow {
+            Err(FlowError::NotLinked) => 0,
+            Err(FlowError::Eos) => 1,
+            Ok(_) => 2,
+            Err(_) => 3,
+        };
+        let flows = branches.iter().map(|branch| branch.flow());
+        flows.max_by_key(urgency).unwrap_or(Err(FlowError::NotLinked))
+    }
+
+    fn sink_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
+        gst::debug!(CAT, obj = pad, "{}", pads::describe(&event));
+        for branch in self.branches() {
+            match event.type_() {
+                gst::EventType::Eos => _ = branch.end(|| event.clone()),
+                // These are about the batches. Each stream has its own.
+                gst::EventType::Gap => {}
+                _ if event.is_sticky() => {}
+                _ => _ = branch.event(event.clone()),
+            }
+        }
+        true
+    }
+
+    fn sink_query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
+        let narrow = |index, caps: gst::Caps| {
+            let branch = self.branches().into_iter().find(|branch| branch.index == index);
+            branch.map(|branch| branch.src.peer_query_caps(Some(&caps))).unwrap_or(caps)
+        };
+        batch::answer_caps(query, narrow)
+            || (!query.is_serialized() && gst::Pad::query_default(pad, Some(&*self.obj()), query))
+    }
+}
+
+#[glib::object_subclass]
+impl ObjectSubclass for StreamDemux {
+    const NAME: &'static str = "GstPymlStreamDemux";
+    const ABSTRACT: bool = true;
+    type Type = super::StreamDemux;
+    type ParentType = gst::Bin;
+
+    fn with_class(class: &Self::Class) -> Self {
+        Self {
+            max_queue_size: DEFAULT_MAX_QUEUE_SIZE.into(),
+            sink: new_pad::<Self>(&class.pad_template("sink").expect("declared"), "sink"),
+            branches: Mutex::default(),
+            unwanted: Mutex::default(),
+        }
+    }
+}
+
+#[glib::derived_properties]
+impl ObjectImpl for StreamDemux {
+    fn constructed(&self) {
+        self.parent_constructed();
+        self.obj().add_pad(&self.sink).expect("the first pad");
+    }
+}
+
+impl GstObjectImpl for StreamDemux {}
+
+impl BinImpl for StreamDemux {}
+
+impl ElementImpl for StreamDemux {
+    fn metadata() -> Option<&'static gst::subclass::ElementMetadata> {
+        static METADATA: LazyLock<gst::subclass::ElementMetadata> = LazyLock::new(|| {
+            let description = "Puts each frame of a batch back on its own stream, with its results";
+            templates::metadata("Stream demuxer", "Demuxer/Video", description)
+        });
+        Some(&METADATA)
+    }
+
+    fn pad_templates() -> &'static [gst::PadTemplate] {
+        static TEMPLATES: LazyLock<[gst::PadTemplate; 2]> = LazyLock::new(|| {
+            [templates::batches(PadDirection::Sink), templates::streams(PadDirection::Src)]
+        });
+        &*TEMPLATES
+    }
+
+    fn change_state(
+        &self,
+        transition: gst::StateChange,
+    ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
+        let outcome = self.parent_change_state(transition)?;
+        if transition == gst::StateChange::PausedToReady {
+            self.branches().iter().for_each(|branch| branch.reset());
+            self.unwanted.lock().clear();
+        }
+        Ok(outcome)
+    }
+
+    fn request_new_pad(
+        &self,
+        template: &gst::PadTemplate,
+        name: Option<&str>,
+        _: Option<&gst::Caps>,
+    ) -> Option<gst::Pad> {
+        let element = self.obj();
+        let name = pads::pad_name(&*element, template, name, 0)?;
+        let branch = Arc::new(Branch::new(element.upcast_ref(), template, &name, &self.sink).ok()?);
+        element
+            .bind_property("max-queue-size", &branch.queue, "max-size-buffers")
+            .sync_create()
+            .build();
+        element.add_pad(&branch.src).ok()?;
+        branch.queue.sync_state_with_parent().ok()?;
+        self.branches.lock().push(branch.clone());
+        Some(branch.src.clone().upcast())
+    }
+
+    fn release_pad(&self, pad: &gst::Pad) {
+        let Some(branch) = self.branches().into_iter().find(|it| it.src == *pad) else { return };
+        self.branches.lock().retain(|other| other.src != *pad);
+        // Both fail only when the element is being destroyed, and has let go already.
+        let _ = self.obj().remove(&branch.queue);
+        branch.release();
+        let _ = self.obj().remove_pad(pad);
+    }
+}
