@@ -52,7 +52,7 @@ def test_a_generic_host_is_inspected_with_its_class(named):
     "name",
     [
         *("analyticsoverlay", "metasink", "metareplay", "analyticsalert", "alertrecorder"),
-        *("textdigest", "embeddingsink", "streammux", "streamdemux"),
+        *("textdigest", "mp_embeddingsink", "streammux", "streamdemux"),
         *("waylandsink", "v4l2src", "pulsesrc", "pulsesink", "ffmpegdec", "nvdec", "mp_yolo"),
         "pipewiresrc",
     ],

@@ -29,7 +29,7 @@ def test_gst_launch_ends_after_an_error_that_comes_before_its_main_loop(gst):
     caps = "video/x-raw,format=RGB,width=8,height=8,framerate=1/1"
     command = gst.command(f"fakesrc ! {caps} ! pyml_overlay meta-path=meta.json ! fakesink")
     for _ in range(15):
-        assert "cannot draw" in gst.finish(gst.start([*ONE_CORE, *command]), 20).stderr
+        assert "does not hold an image" in gst.finish(gst.start([*ONE_CORE, *command]), 20).stderr
 
 
 def test_a_warning_is_printed_when_gst_launch_is_quiet(gst):

@@ -7,7 +7,6 @@ from tests.launcher import documented
 # A word that g2g cannot honour, and what the refusal must say.
 IMPOSSIBLE = {
     "demo_soccer": "needs PyGObject",
-    "mqtt-broker=localhost:1883": 'no property "mqtt-broker"',
 }
 
 # The same, for a word that depends on the machine: its GPU driver.

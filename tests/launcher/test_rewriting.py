@@ -37,10 +37,10 @@ GRAMMAR = {
         "videotestsrc pattern=ball ! videoflip method=horizontal-flip ! b"
     ),
     "a ! mp_metareplay location=b ! mp_overlay ! c": (
-        "a ! metareplay location=b name=metareplay0 metareplay0. ! analyticsoverlay ! c"
+        "a ! mp_metareplay location=b name=mp_metareplay0 mp_metareplay0. ! mp_overlay ! c"
     ),
     "a ! mp_streamdemux name=d d.src_1 ! b d.src_0 ! c": (
-        "a ! streamdemux name=d d.src_0 ! c d.src_1 ! b"
+        "a ! mp_streamdemux name=d d.src_0 ! c d.src_1 ! b"
     ),
 }
 
@@ -84,7 +84,7 @@ FILES = {
 
 IMPLIED = {
     "a ! fakesink sync=0 async=No name=s": "a ! fakesink name=s",
-    "a ! mp_metasink sync=off": "a ! metasink",
+    "a ! mp_metasink sync=off": "a ! mp_metasink",
     "videotestsrc is-live=false ! b": "videotestsrc ! b",
     "a ! reader sync=FALSE": "a ! reader",
     "a ! pysink sync=false py::sync=true": "a ! pysink sync=true",
@@ -128,8 +128,7 @@ REFUSED = {
     "a ! fakesink sync=maybe": ["true or false", "maybe"],
     "a ! textoverlay wait-text=true": ["wait-text=true"],
     "pipewiresrc do-timestamp=off ! b": ["do-timestamp=off"],
-    "a ! mp_alert mqtt-broker=host": ['"mqtt-broker"', "rules, cooldown, draw-alert, webhook-url"],
-    "a ! pyml_overlay renderer=skia": ['"renderer"', "name, tracking"],
+    "a ! mp_overlay workers=2 ! b": ['"workers"', "tracking, meta-path, renderer"],
     "a ! mp_overlay trackng=1": ['did you mean "tracking"'],
     "a ! mp_yollo": ['did you mean "mp_yolo"'],
     "a ! mp_overlya": ['did you mean "mp_overlay"'],
@@ -167,8 +166,13 @@ def test_caps_are_simplified(on_g2g, caps, expected):
 
 @pytest.mark.parametrize("prefix", ["mp_", "pyml_"])
 @pytest.mark.parametrize(("companion", "expected"), COMPANIONS.items())
-def test_a_companion_becomes_g2gs_own(on_g2g, prefix, companion, expected):
-    assert on_g2g.rewritten(f"a ! {prefix}{companion}") == f"a ! {expected}"
+def test_on_a_stock_runner_a_companion_becomes_g2gs_own(on_stock, prefix, companion, expected):
+    assert on_stock.rewritten(f"a ! {prefix}{companion}") == f"a ! {expected}"
+
+
+def test_a_stock_runner_lacks_some_of_a_companions_properties(on_stock):
+    refusal = on_stock.refusal("a ! mp_alert mqtt-broker=host ! b")
+    assert '"mqtt-broker"' in refusal and "rules, cooldown, draw-alert, webhook-url" in refusal
 
 
 def test_a_size_that_is_lost_on_the_gpu_is_announced(on_g2g):

@@ -75,7 +75,5 @@ def test_a_generic_host_can_follow_decodebin(gst, backend):
 
 
 def test_g2gs_alert_says_what_it_takes(tmp_path, environment):
-    line = (
-        "videotestsrc num-buffers=1 ! videoconvert ! video/x-raw,format=RGB ! mp_alert ! fakesink"
-    )
+    line = "videotestsrc num-buffers=1 ! videoconvert ! video/x-raw,format=RGB ! analyticsalert ! fakesink"
     Runner("g2g", tmp_path, environment).fail(line, "analyticsalert takes RGBA")
