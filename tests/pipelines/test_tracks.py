@@ -1,5 +1,8 @@
 """A tracker's `LABEL_id_N` box has the track N, and the score of what it follows."""
 
+import numpy as np
+
+from pyml.testing import Harness
 from tests.harness import PROBE, pictures, subject
 
 
@@ -55,3 +58,26 @@ def test_a_weak_detection_raises_no_alert_by_way_of_the_tracker(backend):
     said = play(backend, [cat(0.06), cat(0.06), [], cat(0.75)], tracker, alert, PROBE)
     assert all(tracks(frame) for frame in said)
     assert ["alert" in frame["blobs"] for frame in said] == [False, False, False, True]
+
+
+def test_among_many_boxes_each_track_gets_the_score_of_the_one_that_it_overlaps_most():
+    random = np.random.default_rng(0)
+    found, tracks = random.uniform((0, 0, 2, 2), (160, 160, 40, 40), (2, 300, 4))
+    scores = random.permutation(300) / 512
+
+    class Tracker:
+        def g2g_process(self, buf, width, height, fmt, meta):
+            meta.set_class_names([f"cat_id_{index}" for index in range(len(tracks))])
+            for index, box in enumerate(tracks):
+                meta.add_object(index, *box, 1.0)
+
+    with Harness(Tracker) as harness:
+        frame = harness.frame(np.zeros((200, 200, 4), "u1"))
+        frame.add_detections("cat", found, scores)
+        [frame] = harness.push(frame)
+    one, other = tracks[:, None], found[None]
+    far = np.minimum(one[..., :2] + one[..., 2:], other[..., :2] + other[..., 2:])
+    shared = (far - np.maximum(one[..., :2], other[..., :2])).clip(0).prod(-1)
+    overlap = shared / (one[..., 2:].prod(-1) + other[..., 2:].prod(-1) - shared)
+    wanted = np.where(overlap.any(1), scores[overlap.argmax(1)], 1)
+    assert [box.score for box in frame.detections[300:]] == wanted.tolist()

@@ -38,6 +38,8 @@ const WARPS: &[&str] = &[
     "glfiltercube",
     "glfilterglass",
     "gltransformation",
+    "revtv",
+    "rippletv",
     "vertigotv",
     "warptv",
 ];
@@ -53,7 +55,7 @@ const FREI0R_WARPS: &[&str] = &[
     "vertigo",
 ];
 const META_DROPPERS: &[&str] =
-    &["alphacombine", "avdeinterlace", "deinterlace", "interlace", "ivtc", "shapewipe"];
+    &["alphacombine", "avdeinterlace", "deinterlace", "interlace", "shapewipe"];
 
 fn is_a(element: &gst::Element, types: &[&str]) -> bool {
     types.iter().filter_map(|name| glib::Type::from_name(*name)).any(|it| element.type_().is_a(it))
@@ -72,7 +74,7 @@ pub(crate) fn effect(element: &gst::Element) -> Option<Effect> {
         factory.strip_prefix("frei0r-filter-").is_some_and(|name| FREI0R_WARPS.contains(&name));
     if is_a(element, &["GstGeometricTransform"]) || WARPS.contains(&&*factory) || is_frei0r_warp {
         Some(Effect::Warps)
-    } else if is_a(element, &["GstVideoAggregator", "GstVideoMixer2", "GstSMPTE"]) {
+    } else if is_a(element, &["GstVideoAggregator", "GstVideoMixer2", "GstSMPTE", "GstIvtc"]) {
         (!reports(element)).then_some(Effect::Mixes)
     } else if META_DROPPERS.contains(&&*factory) {
         Some(Effect::DropsMetas)

@@ -87,7 +87,9 @@ impl Analytics {
                 let down = to.height as f32 / from.height as f32;
                 this.detections.iter_mut().for_each(|found| found.scale(across, down));
             }
-            _ => this.detections.clear(),
+            // What is no image has no boxes to miss.
+            (_, None) => (this.detections, this.lost_at) = (Vec::new(), None),
+            (None, _) => this.detections.clear(),
         }
     }
 

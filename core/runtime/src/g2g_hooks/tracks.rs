@@ -42,48 +42,72 @@ impl Tracks {
     }
 }
 
-/// The boxes of one label, from left to right, so that a search need not visit them all.
+/// The boxes of one label, sorted so that a search need not visit them all.
 #[derive(Default)]
 struct SortedBoxes {
-    scored: Vec<(Rect, f32)>,
-    widest: f32,
+    /// Those that start in each column of pixels, from left to right, and each from top to bottom.
+    columns: Vec<(f32, Vec<(Rect, f32)>)>,
+    longest_side: f32,
 }
 
 impl SortedBoxes {
     fn by_label(detections: &[Detection]) -> HashMap<&str, Self> {
+        let mut sorted: Vec<_> = detections.iter().collect();
+        let corner = |found: &Detection| (found.rect.x.floor(), found.rect.y);
+        sorted.sort_by(|one, other| {
+            let (one, other) = (corner(one), corner(other));
+            one.0.total_cmp(&other.0).then(one.1.total_cmp(&other.1))
+        });
         let mut all = HashMap::<_, Self>::new();
-        for found in detections {
-            let boxes = all.entry(&*found.label).or_default();
-            boxes.scored.push((found.rect, found.score));
-            boxes.widest = boxes.widest.max(found.rect.w).max(1.0);
-        }
-        for boxes in all.values_mut() {
-            boxes.scored.sort_by(|one, other| one.0.x.total_cmp(&other.0.x));
+        for found @ Detection { label, rect, score, .. } in sorted {
+            let (boxes, (x, _)) = (all.entry(&**label).or_default(), corner(found));
+            boxes.longest_side = boxes.longest_side.max(rect.w).max(rect.h).max(1.0);
+            match boxes.columns.last_mut() {
+                Some((last, column)) if *last == x => column.push((*rect, *score)),
+                _ => boxes.columns.push((x, vec![(*rect, *score)])),
+            }
         }
         all
     }
 
     /// The score of the box that overlaps `rect` most, if any does.
     fn score_under(&self, rect: Rect) -> Option<f32> {
-        let (left, right) = self.scored.split_at(self.scored.partition_point(|it| it.0.x < rect.x));
-        let (mut left, mut right) = (left.iter().rev(), right.iter());
-        let (mut best, mut score, width) = (0.0, None, rect.w.max(1.0));
-        loop {
-            // The further to the side a box starts, the less it can overlap.
-            let can_win = |(other, _): &&(Rect, f32)| {
-                let distance = (other.x - rect.x).abs();
-                distance < self.widest.max(width) && width / (width + distance) > best
-            };
-            let next = [left.next(), right.next()].map(|side| side.filter(can_win));
-            if next == [None, None] {
-                return score;
+        let (mut best, mut score) = (0.0, None);
+        // The further from the corner of `rect` a box starts, the less it can overlap.
+        let can_win = |distance: f32, side: f32, best: f32| {
+            let side = side.max(1.0);
+            distance < self.longest_side.max(side) && side / (side + distance) > best
+        };
+        for (distance, (_, column)) in nearest_first(&self.columns, rect.x, |column| column.0) {
+            if !can_win((distance - 1.0).max(0.0), rect.w, best) {
+                break;
             }
-            for (other, its_score) in next.into_iter().flatten() {
+            for (distance, (other, its_score)) in nearest_first(column, rect.y, |it| it.0.y) {
+                if !can_win(distance, rect.h, best) {
+                    break;
+                }
                 let overlap = rect.overlap(*other);
                 if overlap > best {
                     (best, score) = (overlap, Some(*its_score));
                 }
             }
         }
+        score
     }
+}
+
+/// Items that are sorted by their `place`, each with its distance from `start`.
+fn nearest_first<T>(
+    sorted: &[T],
+    start: f32,
+    place: fn(&T) -> f32,
+) -> impl Iterator<Item = (f32, &T)> {
+    let (mut before, mut after) = sorted.split_at(sorted.partition_point(|it| place(it) < start));
+    std::iter::from_fn(move || {
+        let distance =
+            |item: Option<&T>| item.map_or(f32::INFINITY, |it| (place(it) - start).abs());
+        let (back, on) = (distance(before.last()), distance(after.first()));
+        let item = if back < on { before.split_off_last() } else { after.split_off_first() };
+        Some((back.min(on), item?))
+    })
 }
