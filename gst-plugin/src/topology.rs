@@ -21,7 +21,13 @@ pub(crate) fn geometry(pad: &gst::Pad) -> Option<Geometry> {
 }
 
 fn internal_links(pad: &gst::Pad) -> impl Iterator<Item = gst::Pad> {
-    pad.iterate_internal_links().into_iter().map_while(Result::ok)
+    // SAFETY: it returns a new iterator of pads, or null for a pad with no parent, which the safe
+    // binding does not expect.
+    let links: Option<gst::Iterator<gst::Pad>> = unsafe {
+        let links = gst::ffi::gst_pad_iterate_internal_links(pad.as_ptr());
+        (!links.is_null()).then(|| glib::translate::from_glib_full(links))
+    };
+    links.into_iter().flatten().map_while(Result::ok)
 }
 
 /// The sink pads that data passes on its way to the pad `sink`, the nearest first.

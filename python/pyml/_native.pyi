@@ -1,5 +1,16 @@
 from collections.abc import Iterable
-from typing import Any, Final, Generic, Literal, Self, TypeAlias, TypeVar, final, overload, type_check_only
+from typing import (
+    Any,
+    Final,
+    Generic,
+    Literal,
+    Self,
+    TypeAlias,
+    TypeVar,
+    final,
+    overload,
+    type_check_only,
+)
 
 import numpy
 from numpy.typing import ArrayLike, DTypeLike, NDArray

@@ -114,6 +114,17 @@ def test_boxes_stay_on_their_own_frame_through_other_filters(backend):
     assert_boxes_follow(backend, filters, "py::slack=2 py::top=70", least=2)
 
 
+def test_boxes_follow_moves_before_a_muxer_and_after_a_demuxer(backend):
+    mirror = flip(backend, *FLIPS[0][:2])
+    said = backend.run(
+        f"{SOURCE} ! {PAINT} ! {mirror} ! mp_streammux name=mux ! mp_streamdemux name=demux "
+        f"{SOURCE} ! {PAINT} ! videocrop top=90 ! mux. "
+        f"demux.src_0 ! queue ! videocrop left=150 ! {CHECK} py::tag=0 "
+        f"demux.src_1 ! queue ! {mirror} ! {CHECK} py::tag=1"
+    ).said
+    assert sorted(said) == [0] * FRAMES + [1] * FRAMES
+
+
 @pytest.mark.parametrize("host", ["", "executor=thread", "executor=process", "max-batch=2"])
 def test_boxes_follow_a_returned_view(backend, host):
     backend.write("views.py", VIEWS)

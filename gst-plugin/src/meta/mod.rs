@@ -28,7 +28,6 @@ use gst::prelude::*;
 use pyml_media::{Analytics, Geometry, UNKNOWN_MOVER};
 
 pub(crate) use self::probes::add_upstream as probe_upstream;
-pub(crate) use self::transform::geometry;
 use crate::compat::relation_copy;
 use crate::topology;
 

@@ -77,7 +77,7 @@ impl Transform {
     }
 }
 
-pub(crate) fn geometry(info: &gst_video::VideoInfo) -> Geometry {
+fn geometry(info: &gst_video::VideoInfo) -> Geometry {
     let (size, shape) = (Size { width: info.width(), height: info.height() }, info.par());
     Geometry { size, pixel_aspect: shape.numer() as f32 / shape.denom() as f32 }
 }
