@@ -15,7 +15,11 @@ def clip(width, height, caps=RGB):
     ("result", "sizes", "boxes"),
     [
         ("None", [[768, 432], [384, 108]], [[96, 54], [96, 54]]),
-        ("np.zeros((640, 640, 3), 'u1')", [[640, 640]] * 2, [[80, 80], [160, 320]]),
+        (
+            "pyml.Output(np.zeros((640, 640, 3), 'u1'), scale_boxes=True)",
+            [[640, 640]] * 2,
+            [[80, 80], [160, 320]],
+        ),
     ],
 )
 def test_the_input_s_size_may_change(gst, result, sizes, boxes):
