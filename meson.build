@@ -26,6 +26,7 @@ g2g_needs = {
   'libswscale': 'libswscale-dev',
   'libpipewire-0.3': 'libpipewire-0.3-dev',
   'libpulse-simple': 'libpulse-dev',
+  'vpx': 'libvpx-dev',
   'xkbcommon': 'libxkbcommon-dev',
 }
 g2g = get_option('g2g')
@@ -40,6 +41,10 @@ if g2g.allowed()
   find_libclang = '[ -n "$LIBCLANG_PATH" ] || /sbin/ldconfig -p | grep -q "libclang[-.0-9]*[.]so"'
   if run_command('sh', '-c', find_libclang, check: false).returncode() != 0
     lacking += 'libclang-dev'
+  endif
+  # It builds the copy of libopus that comes with g2g.
+  if not find_program('cmake', required: false).found()
+    lacking += 'cmake'
   endif
 endif
 why_not = g2g.disabled() ? 'the build had -Dg2g=disabled' : 'the build lacked ' + ', '.join(lacking)

@@ -7,18 +7,6 @@ use g2g_core::{G2gError, HardwareError};
 const MISMATCH: &str =
     "two linked elements have no caps in common, or one was given data that it cannot take";
 
-/// Adds the likely cause of a mismatch in this pipeline, which g2g's account of the caps leaves out.
-pub(crate) fn with_hint(reason: String, pipeline: &str) -> String {
-    const PARTICULAR: [&str; 3] = ["alertrecorder", "analyticsalert", "metareplay"];
-    match pipeline.split([' ', '!']).find(|word| PARTICULAR.contains(word)) {
-        Some(element) if reason.ends_with(MISMATCH) => format!(
-            "{reason}. {element} takes RGBA of a size that is known at the start: \
-             put videoconvert ! video/x-raw,format=RGBA,width=W,height=H ahead of it"
-        ),
-        _ => reason,
-    }
-}
-
 pub(crate) fn in_words(error: &G2gError) -> String {
     let words = match error {
         G2gError::Hardware(cause) => return hardware(cause),

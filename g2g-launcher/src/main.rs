@@ -1,5 +1,6 @@
 //! `pyml-g2g`: runs a pipeline on glass2glass, with Python classes among its elements.
 
+mod advice;
 mod arguments;
 mod compat;
 mod errors;
@@ -11,14 +12,17 @@ mod stats;
 use std::process::ExitCode;
 
 use g2g_core::Graph;
-use g2g_core::runtime::{GraphNode, ParseError, Registry, parse_launch};
+use g2g_core::runtime::{GraphNode, Registry, parse_launch};
+use pyml_launch::respell_for_g2g;
 
 use crate::arguments::{Command, USAGE};
 
 fn main() -> ExitCode {
     g2g_core::log::init_from_env();
     g2g_core::log::set_sink(Box::new(compat::webhook_secrets::RedactingSink));
-    pyml_g2g_bridge::set_clip_parser(build);
+    pyml_g2g_bridge::set_clip_parser(|line| build(&respell_for_g2g(line, &Default::default())?));
+    #[cfg(feature = "desktop")]
+    compat::ffmpeg_log::show_only_errors();
     let command = match Command::parse(std::env::args_os().skip(1)) {
         Ok(command) => command,
         Err(mistake) => {
@@ -56,8 +60,7 @@ fn execute(command: Command) -> Result<(), String> {
         Command::Check(pipeline) => drop(pyml_g2g_bridge::without_python(|| build(&pipeline))?),
         Command::Run(pipeline, options) => {
             run::prepare_process();
-            run::run(build(&pipeline)?, &options)
-                .map_err(|reason| errors::with_hint(reason, &pipeline))?;
+            run::run(build(&pipeline)?, &options)?;
         }
     }
     Ok(())
@@ -72,20 +75,11 @@ fn registry() -> Registry {
 fn build(pipeline: &str) -> Result<Graph<GraphNode>, String> {
     pyml_media::limits::check_pipeline([pipeline.as_bytes()])?;
     let registry = registry();
-    let graph = parse_launch(&registry, pipeline).map_err(|error| {
-        let hints = g2g_plugins::gst_compat::explain_parse_error(&registry, pipeline, &error);
-        let nearest = nearest_property(&registry, &error);
-        hints.iter().fold(format!("parse error: {error}{nearest}"), |text, hint| {
-            format!("{text}\n  {}", hint.replace("`g2g-inspect", "`pyml-g2g --inspect"))
-        })
-    });
+    let graph = parse_launch(&registry, pipeline)
+        .map_err(|error| advice::explain(&registry, pipeline, &error))
+        .and_then(|mut graph| {
+            let completed = pyml_g2g_bridge::complete_graph(&mut graph, &registry);
+            completed.map(|()| graph).map_err(|error| error.to_string())
+        });
     run::hosted_failure().map_or(graph, Err)
-}
-
-fn nearest_property(registry: &Registry, error: &ParseError) -> String {
-    let ParseError::UnknownProperty { element, key } = error else { return String::new() };
-    let source = registry.make_source(element).map(|source| source.properties());
-    let specs = source.or_else(|| Some(registry.make_element(element)?.properties()));
-    let names: Vec<_> = specs.unwrap_or_default().iter().map(|spec| spec.name).collect();
-    pyml_media::suggestion(key, &names)
 }

@@ -73,7 +73,8 @@ def test_it_says_what_it_found(doctor):
         r"^CUDA ",
         r"^GStreamer +1\.2\d\.\d+, /",
         r"For plain gst-launch-1\.0: export GST_PLUGIN_PATH=/",
-        r"features: analytics, ffmpeg, mjpeg, nvdec, pipewire, pulse, v4l2, wayland$",
+        r"features: analytics, ffmpeg, http, mjpeg, nvdec, opus, pipewire, pulse, rtsp, udp, "
+        r"v4l2, vpx, wayland$",
         r"^Pipelines run on GStreamer and on g2g\.",
     ):
         assert re.search(pattern, result.stdout, re.MULTILINE), (pattern, result.stdout)

@@ -56,17 +56,34 @@ CAPS = {
     "capsfilter 'caps=\"video/x-raw, width=(int)2\"'": "capsfilter caps=video/x-raw,width=2",
 }
 
-FORMATS = {
-    "a ! video/x-raw ! queue ! mp_rgb ! b": "a ! video/x-raw,format=RGB ! queue ! mp_rgb ! b",
-    "a ! video/x-raw ! mp_either ! b": "a ! video/x-raw ! mp_either ! b",
-    "a ! video/x-raw ! videoconvert ! mp_rgb ! b": "a ! video/x-raw ! videoconvert ! mp_rgb ! b",
-    "a ! video/x-raw ! mp_rgb format=RGBA ! b": "a ! video/x-raw ! mp_rgb format=RGBA ! b",
-    "a ! mp_rgb ! videoscale ! video/x-raw": "a ! mp_rgb ! videoscale ! video/x-raw,format=RGB",
-    "a ! video/x-raw ! tee name=t t. ! knobs ! b": (
-        "a ! video/x-raw,format=RGB ! tee name=t t. ! knobs ! b"
+RTP = "application/x-rtp,encoding-name=H264"
+ELEMENTS = {
+    "a ! jpegdec ! avdec_msmpeg4 ! avdec_wmav2": "a ! mjpegdec ! ffmpegdec ! ffmpegaudiodec",
+    "a ! vp8enc deadline=1 target-bitrate=9": "a ! vp8enc bitrate=9 codec=vp8",
+    "a ! x264enc bitrate=500 tune=zerolatency": "a ! x264enc bitrate=500000",
+    "a ! videoflip video-direction=90r ! videoflip method=8": (
+        "a ! videoflip method=clockwise ! autovideoflip"
     ),
-    "a ! video/x-raw ! pyelement ! b": (
-        "a ! video/x-raw,format={NV12,I420,RGBA,BGRA,YUY2,RGB} ! pyelement ! b"
+    "a ! textoverlay 'text=a ! b'": 'a ! fixedtextoverlay text="a ! b"',
+    "compositor sink_1::xpos=8 sink_1::alpha=0.2": "compositor sink1-xpos=8 sink1-alpha=51",
+    "a ! videoscale add-borders=0 ! video/x-raw,width=2,height=2,pixel-aspect-ratio=1/1": (
+        "a ! videoscale ! video/x-raw,width=2,height=2"
+    ),
+    "multifilesrc index=1 ! image/png,framerate=5/1": (
+        "multifilesrc framerate=5/1 start-index=1 ! image/png,framerate=5/1"
+    ),
+    "uridecodebin uri=file:///a%21.mp4 ! queue ! b": 'filesrc location="/a!.mp4" ! decodebin ! b',
+    "uridecodebin uri=http://a/b.webm?c ! d": (
+        "httpsrc location=http://a/b.webm?c bytestream-format=matroska "
+        "! matroskademux ! ffmpegdec ! d"
+    ),
+    "souphttpsrc location=http://a/b.m3u8 ! hlsdemux ! c": "hlssrc location=http://a/b.m3u8 ! c",
+    "rtspsrc latency=0 ! queue ! rtph265depay ! b": "rtspsrc ! queue ! b",
+    f"udpsrc ! {RTP} ! rtpjitterbuffer ! rtph264depay ! b": "udpsrc encoding-name=H264 ! b",
+    "udpsrc ! tsdemux": "udpsrc bytestream-format=mpegts ! tsdemux",
+    "a ! rtph264pay pt=97 ! udpsink": "a ! udpsink payload-type=97",
+    "qtdemux name=d d. ! queue ! decodebin ! audioconvert": (
+        "qtdemux name=d d.audio_0 ! ffmpegaudiodec ! audioconvert"
     ),
 }
 
@@ -83,6 +100,9 @@ FILES = {
 }
 
 IMPLIED = {
+    "videotestsrc is-live=true ! b ! fakesink sync=yes async=1": (
+        "videotestsrc ! clocksync ! b ! clocksync ! fakesink"
+    ),
     "a ! fakesink sync=0 async=No name=s": "a ! fakesink name=s",
     "a ! mp_metasink sync=off": "a ! mp_metasink",
     "videotestsrc is-live=false ! b": "videotestsrc ! b",
@@ -119,9 +139,9 @@ NVDEC = {
 }
 
 REFUSED = {
-    "a ! fakesink sync=yes": ["fakesink sync=yes", "clocksync"],
-    "a ! fakesink async=1": ["async=1", "clocksync"],
-    "videotestsrc is-live=true ! b": ["is-live=true", "clocksync"],
+    "a ! m. fakesink name=m sync=yes": ["clocksync", "link to fakesink"],
+    "udpsrc ! rtph265depay ! b": ["H.264 or Opus", "--backend gst"],
+    "souphttpsrc location=http://a/b ! decodebin ! c": ["qtdemux", "ahead of decodebin"],
     "a ! queue max-size-bufers=1 ! b": ['did you mean "max-size-buffers"'],
     "a ! knobs": ["knobs has an output that is not linked"],
     "a ! m. a ! m. pyaggregator name=m": ["pyaggregator has an output that is not linked"],
@@ -153,7 +173,7 @@ def test_what_g2g_spells_alike_is_left_alone(on_g2g, line):
 
 
 @pytest.mark.parametrize(
-    ("line", "expected"), (GRAMMAR | FORMATS | FILES | IMPLIED | NVDEC).items()
+    ("line", "expected"), (GRAMMAR | ELEMENTS | FILES | IMPLIED | NVDEC).items()
 )
 def test_what_differs_is_rewritten(on_g2g, line, expected):
     assert on_g2g.rewritten(line) == expected
@@ -173,6 +193,11 @@ def test_on_a_stock_runner_a_companion_becomes_g2gs_own(on_stock, prefix, compan
 def test_a_stock_runner_lacks_some_of_a_companions_properties(on_stock):
     refusal = on_stock.refusal("a ! mp_alert mqtt-broker=host ! b")
     assert '"mqtt-broker"' in refusal and "rules, cooldown, draw-alert, webhook-url" in refusal
+
+
+def test_tuning_that_is_left_out_is_announced(on_g2g):
+    said = on_g2g.execute(on_g2g.command("a ! x264enc tune=4 threads=1 ! b", "--dry-run")).stderr
+    assert "g2g's x264enc runs without tune, threads" in said
 
 
 def test_a_size_that_is_lost_on_the_gpu_is_announced(on_g2g):

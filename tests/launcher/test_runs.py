@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.harness import Runner, subject
+from tests.harness import subject
 
 SOURCE = "videotestsrc num_buffers = 1 pattern=18 ! videoconvert"
 
@@ -58,6 +58,7 @@ def test_companions_replay_alert_draw_and_record(on_g2g):
         ("videotestsrc ! videoconvrt ! fakesink", "videoconvert"),
         ("videotestsrc patern=ball ! fakesink", 'did you mean "pattern"'),
         ("videotestsrc ! rtph264pay ! fakesink", "udpsink"),
+        ("audiotestsrc ! lamemp3enc ! fakesink", "encode audio with opusenc"),
     ],
 )
 def test_g2gs_own_errors_are_explained(on_g2g, line, explanation):
@@ -72,8 +73,3 @@ def test_a_generic_host_can_follow_decodebin(gst, backend):
     backend.write("plain.py", subject("pyml", "say(width)", format="I420"))
     line = "filesrc location=clip.mp4 ! decodebin ! pyelement module=plain.py ! fakesink"
     assert backend.run(line).said == [320] * 3
-
-
-def test_g2gs_alert_says_what_it_takes(tmp_path, environment):
-    line = "videotestsrc num-buffers=1 ! videoconvert ! video/x-raw,format=RGB ! analyticsalert ! fakesink"
-    Runner("g2g", tmp_path, environment).fail(line, "analyticsalert takes RGBA")

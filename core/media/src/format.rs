@@ -14,7 +14,7 @@ pub struct YuvConversion {
 }
 
 impl YuvConversion {
-    fn new(colorimetry: Option<&str>, size: Size) -> Self {
+    pub fn new(colorimetry: Option<&str>, size: Size) -> Self {
         const BT601: (f32, f32) = (0.299, 0.114);
         const BT709: (f32, f32) = (0.2126, 0.0722);
         const BT2020: (f32, f32) = (0.2627, 0.0593);

@@ -1,5 +1,6 @@
 //! A class's contract as constraints for g2g's solver, and the streams that meet it.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -11,6 +12,19 @@ use pyml_media::{Access, Error, Result, error};
 
 use super::stream::StreamCaps;
 use crate::caps;
+
+thread_local! {
+    static IS_PROBING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `probe`, whose questions to a class do not count as offers that it took or refused.
+/// They are about frames in system memory.
+pub(crate) fn without_refusals<T>(probe: impl FnOnce() -> T) -> T {
+    let was_probing = IS_PROBING.replace(true);
+    let found = probe();
+    IS_PROBING.set(was_probing);
+    found
+}
 
 /// One of g2g's caps that a pad can have, and the class's caps that it comes from.
 struct Alternative {
@@ -171,14 +185,14 @@ impl Constraints {
     fn derive(&self, offered: &Caps, upstream: &Upstream) -> CapsSet {
         let Upstream { is_flexible, suits_any_memory } = upstream;
         // The parser asks too, to choose decoders, and a refusal there is no failure.
-        if current_parse_id() == 0 {
+        if current_parse_id() == 0 && !IS_PROBING.get() {
             self.first_offer.get_or_init(|| offered.clone());
         }
         let Some(input) = self.accept(offered) else { return set([]) };
-        self.has_taken_one.store(true, Ordering::Relaxed);
+        self.has_taken_one.fetch_or(!IS_PROBING.get(), Ordering::Relaxed);
         if !self.takes_only_on_device(offered) {
             suits_any_memory.store(true, Ordering::Relaxed);
-        } else if suits_any_memory.load(Ordering::Relaxed) {
+        } else if suits_any_memory.load(Ordering::Relaxed) || IS_PROBING.get() {
             return set([]);
         }
         if self.converts() {

@@ -1,6 +1,10 @@
 //! Work-arounds for faults and missing features in g2g, one to a file.
 
+pub(crate) mod aac_encoder;
 pub(crate) mod backpressure;
+pub(crate) mod fixed_text;
 pub(crate) mod gap;
+pub(crate) mod http_content;
 pub(crate) mod input_probe;
+pub(crate) mod mp4_rotation;
 pub(crate) mod orientation_offer;

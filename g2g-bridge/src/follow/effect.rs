@@ -25,7 +25,7 @@ pub(super) enum Effect {
     Mixes,
 }
 
-pub(super) fn is_ours(node: &GraphNode) -> bool {
+pub(crate) fn is_ours(node: &GraphNode) -> bool {
     let metadata = match node {
         GraphNodeRef::Source(source) => source.metadata(),
         GraphNodeRef::Element(element) => element.metadata(),
@@ -109,7 +109,7 @@ fn chroma_shift(caps: &Caps) -> (u32, u32) {
 }
 
 /// g2g's pixels are square.
-pub(super) fn geometry(caps: &Caps) -> Option<Geometry> {
+pub(crate) fn geometry(caps: &Caps) -> Option<Geometry> {
     match *caps {
         Caps::RawVideo { width: Dim::Fixed(width), height: Dim::Fixed(height), .. } => {
             Some(Geometry { size: Size { width, height }, pixel_aspect: 1.0 })

@@ -1,6 +1,6 @@
 //! Takes analytics through g2g's own filters, most of which make a new frame with no metas.
 
-mod effect;
+pub(crate) mod effect;
 mod filter;
 mod mixer;
 mod outputs;

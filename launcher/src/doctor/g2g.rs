@@ -11,20 +11,25 @@ use crate::g2g::Runner;
 const BACKEND: Scope = Scope::Backend(Backend::G2g);
 
 /// Each feature, and an element that only it gives.
-const FEATURES: [(&str, &str); 8] = [
+const FEATURES: [(&str, &str); 13] = [
     ("analytics", "analyticsoverlay"),
     ("ffmpeg", "ffmpegdec"),
+    ("http", "httpsrc"),
     ("mjpeg", "mjpegdec"),
     ("nvdec", "nvdec"),
+    ("opus", "opusenc"),
     ("pipewire", "pipewiresrc"),
     ("pulse", "pulsesink"),
+    ("rtsp", "rtspsrc"),
+    ("udp", "udpsrc"),
     ("v4l2", "v4l2src"),
+    ("vpx", "vpxenc"),
     ("wayland", "waylandsink"),
 ];
 
 /// What `pyml-g2g` is built with, on Debian. `meson.build` looks for the same.
-const PACKAGES: &str = "libclang-dev libavcodec-dev libavformat-dev libswscale-dev \
-    libpipewire-0.3-dev libpulse-dev libxkbcommon-dev";
+const PACKAGES: &str = "cmake libclang-dev libavcodec-dev libavformat-dev libswscale-dev \
+    libpipewire-0.3-dev libpulse-dev libvpx-dev libxkbcommon-dev";
 
 pub(super) fn check(report: &mut Report) {
     let fix = match ["G2G_LAUNCH", "G2G_DIR"].into_iter().find(|name| variable(name).is_some()) {

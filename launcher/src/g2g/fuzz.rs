@@ -6,11 +6,13 @@ mod mutations;
 use pyml_catalogue::Catalogue;
 
 use super::pipeline::Pipeline;
-use super::rules::{RULES, formats};
+use super::rules::RULES;
 use super::{parse, spell};
 use crate::words;
 
-const SAMPLES: [&str; 5] = [
+const SAMPLES: [&str; 7] = [
+    "uridecodebin uri=file:///a%20b.mp4 ! queue ! x264enc bitrate=5 tune=a ! rtph264pay pt=96 ! udpsink",
+    "udpsrc caps=application/x-rtp ! rtph264depay ! qtdemux name=d d. ! queue ! decodebin ! videoflip video-direction=8 ! a",
     "videotestsrc pattern = 18 ! video/x-raw, width=(int)64 ! tee name=t t. ! queue ! fakesink sync=no t. ! pysink py::a='b c'",
     "filesrc location=a.raw ! audio/x-raw,format={S16LE,F32LE},rate=[8000,48000] ! pyelement module=\"x y.py\" ! filesink",
     "a ! m.sink_0 b ! m.sink_1 mp_streammux name=m ! mp_streamdemux name=d d.src_1 ! c d.src_0 ! e",
@@ -30,7 +32,7 @@ fn a_pipeline_is_refused_or_rewritten_with_no_chain_left_empty() {
     let mut rewritten = 0;
     mutations::check_all(3000, &SAMPLES, &words, |text| {
         let Some(mut pipeline) = read(text) else { return };
-        if RULES.iter().chain([&(formats::widen as _)]).all(|rule| rule(&mut pipeline).is_ok()) {
+        if RULES.iter().all(|rule| rule(&mut pipeline).is_ok()) {
             assert!(pipeline.chains.iter().all(|chain| !chain.is_empty()));
             assert!(spell::words(&pipeline).iter().all(|word| !word.is_empty()));
             rewritten += 1;

@@ -13,11 +13,13 @@ mod stock;
 
 use std::ffi::OsString;
 
-use self::rules::{RULES, formats};
+use pyml_catalogue::Catalogue;
+
+use self::rules::RULES;
 pub(crate) use self::runner::Runner;
 use crate::arguments::Word;
 use crate::command::Command;
-use crate::failure::{Failure, refuse};
+use crate::failure::{Failure, refuse, say};
 
 pub(crate) fn command(words: Vec<Word>) -> Result<Command, Failure> {
     let (flags, description) = partition(words)?;
@@ -26,6 +28,7 @@ pub(crate) fn command(words: Vec<Word>) -> Result<Command, Failure> {
 
     let mut pipeline = parse::parse(&description, &catalogue)?;
     names::check_elements(&pipeline, &catalogue, &runner)?;
+    pipeline.omissions.iter().for_each(|omission| say(omission));
     if runner.is_stock {
         rules::companions::rename_for_stock_runner(&mut pipeline)?;
     }
@@ -33,8 +36,27 @@ pub(crate) fn command(words: Vec<Word>) -> Result<Command, Failure> {
     if runner.is_stock {
         return stock::command(pipeline, &runner, flags, &catalogue);
     }
-    formats::widen(&mut pipeline)?;
     Ok(runner.command(flags, &pipeline))
+}
+
+/// A pipeline in gst-launch spelling, as text for g2g's parser, or why g2g cannot run it.
+/// `catalogue` has the named elements that it may use. Properties that only tune an element
+/// that lacks them on g2g are left out, with no warning.
+///
+/// ```
+/// let line = "videotestsrc num_buffers = 1 ! fakesink sync=false";
+/// let respelt = pyml_launch::respell_for_g2g(line, &Default::default());
+/// assert_eq!(respelt.unwrap(), "videotestsrc num-buffers=1 ! fakesink");
+/// ```
+pub fn respell_for_g2g(line: &str, catalogue: &Catalogue) -> Result<String, String> {
+    let respell = || -> Result<_, Failure> {
+        let words = crate::words::split(line.as_ref())?;
+        let words: Vec<_> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let mut pipeline = parse::parse(&words, catalogue)?;
+        RULES.iter().try_for_each(|rule| rule(&mut pipeline))?;
+        Ok(spell::words(&pipeline).join(" "))
+    };
+    respell().map_err(|failure| failure.message)
 }
 
 /// The flags, which a runner takes only ahead of the pipeline, and the pipeline's words.

@@ -13,6 +13,8 @@ const FILTER: &str = "capsfilter";
 #[derive(Default)]
 pub(crate) struct Pipeline {
     pub(crate) chains: Vec<Vec<Node>>,
+    /// What the rules left out, for the user to know.
+    pub(crate) omissions: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -59,6 +61,18 @@ impl Pipeline {
     pub(crate) fn insert_after(&mut self, (chain, index): Position, element: Element) {
         self.chains[chain].insert(index + 1, Node::Element(element));
     }
+
+    /// Takes an element out, which moves the rest of its chain. One that others may refer to, or
+    /// that is all of its chain, becomes an `identity`.
+    pub(crate) fn remove(&mut self, place @ (chain, index): Position) {
+        let name = self[place].take("name");
+        if name.is_none() && self.chains[chain].len() > 1 {
+            self.chains[chain].remove(index);
+            return;
+        }
+        self[place] = Element::new("identity");
+        name.into_iter().for_each(|name| self[place].set("name", name));
+    }
 }
 
 impl Index<Position> for Pipeline {
@@ -100,6 +114,11 @@ impl Element {
             Some((_, old)) => *old = value.into(),
             None => self.properties.push((property.into(), value.into())),
         }
+    }
+
+    /// Removes a property, and returns its value.
+    pub(crate) fn take(&mut self, property: &str) -> Option<String> {
+        self.properties.extract_if(.., |(name, _)| name == property).last().map(|(_, value)| value)
     }
 
     pub(crate) fn set_unless_given(&mut self, property: &str, value: impl Into<String>) {

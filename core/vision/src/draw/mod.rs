@@ -5,11 +5,13 @@ mod fonts;
 mod labels;
 mod layout;
 mod surface;
+mod text;
 
 pub use self::canvas::Canvas;
 pub use self::labels::Label;
 use self::labels::Labels;
 pub use self::layout::{FORMATS, Layout};
+pub use self::text::text_coverage;
 
 /// Red, green and blue. They are converted by the caps' colorimetry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -27,7 +27,7 @@ pub(crate) fn keep_decoded_frames(pipeline: &mut Pipeline) -> Result<(), Failure
         if let Some(filter) = pipeline[place].filtered() {
             apply_after_download(pipeline, place, &filter);
         }
-        remove(pipeline, place);
+        pipeline.remove(place);
     }
     Ok(())
 }
@@ -64,16 +64,5 @@ fn apply_after_download(pipeline: &mut Pipeline, place: Position, filter: &Struc
             "g2g does not scale on the GPU, so this runs at the decoded size, not as {filter} asks"
         )),
         _ => {}
-    }
-}
-
-/// Takes an element out. One with a name, which others may refer to, becomes an `identity`.
-fn remove(pipeline: &mut Pipeline, place: Position) {
-    match pipeline[place].get("name").map(String::from) {
-        Some(name) => {
-            pipeline[place] = Element::new("identity");
-            pipeline[place].set("name", name);
-        }
-        None => drop(pipeline.chains[place.0].remove(place.1)),
     }
 }

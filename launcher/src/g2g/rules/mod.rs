@@ -3,21 +3,20 @@
 pub(super) mod classes;
 pub(crate) mod companions;
 pub(super) mod cuda;
-mod enums;
+mod elements;
 mod files;
 pub(super) mod filters;
-pub(super) mod formats;
-mod implied;
 pub(super) mod links;
 mod queues;
 
+use self::elements::{decoders, enums, implied, names, network, properties};
 use super::pipeline::Pipeline;
 use crate::failure::Failure;
 
 type RewriteRule = fn(&mut Pipeline) -> Result<(), Failure>;
 
 /// Each fixes one difference between the spellings.
-pub(super) const RULES: [RewriteRule; 14] = [
+pub(super) const RULES: &[RewriteRule] = &[
     implied::drop_properties,
     companions::describe,
     companions::drop_unwanted_streams,
@@ -25,11 +24,17 @@ pub(super) const RULES: [RewriteRule; 14] = [
     queues::check_properties,
     enums::spell_by_name,
     enums::spell_pixel_formats,
+    properties::translate,
+    names::rename,
+    network::open_uris,
+    network::absorb_rtp,
+    network::declare_containers,
+    properties::drop_tuning,
+    decoders::bring_neighbours_near,
     links::order_demuxer_branches,
     cuda::keep_decoded_frames,
     files::declare_content,
     filters::simplify,
-    formats::pin,
     links::refuse_loose_ends,
     links::separate_false_files,
 ];

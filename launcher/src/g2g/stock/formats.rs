@@ -1,14 +1,12 @@
-//! `video/x-raw` with no format, which on g2g means only a few formats, and not RGB.
+//! The pixel formats that a pipeline's filters and classes agree on.
 
-use g2g_core::{Caps, CapsSet};
 use pyml_catalogue::Role;
 use pyml_host::Setting;
 use pyml_media::caps::{self, RAW_VIDEO, Structure};
 
-use super::filters::is_known_value;
-use super::links::{Direction, is_passthrough};
-use crate::failure::Failure;
 use crate::g2g::pipeline::{Element, Pipeline, Position};
+use crate::g2g::rules::filters::is_known_value;
+use crate::g2g::rules::links::{Direction, is_passthrough};
 
 const KEEP_FORMAT: [&str; 10] = [
     "capsfilter",
@@ -22,37 +20,6 @@ const KEEP_FORMAT: [&str; 10] = [
     "streammux",
     "streamdemux",
 ];
-
-/// Names a format where the elements around a filter agree on none that it would let through.
-pub(crate) fn pin(pipeline: &mut Pipeline) -> Result<(), Failure> {
-    let implied = implied();
-    for place in open_filters(pipeline) {
-        if let Some(formats) = agreed(pipeline, place)
-            && !formats.iter().any(|format| implied.contains(&format.as_str()))
-            && let Some(format) = formats.first()
-        {
-            set(&mut pipeline[place], &[format]);
-        }
-    }
-    Ok(())
-}
-
-/// Lets RGB through as well beside a generic host, whose class only an import would reveal.
-pub(crate) fn widen(pipeline: &mut Pipeline) -> Result<(), Failure> {
-    let is_unknown = |element: &Element| element.role().is_some() && element.entry.is_none();
-    for place in open_filters(pipeline) {
-        let mut around = format_peers(pipeline, place).into_iter();
-        if agreed(pipeline, place)
-            .is_none_or(|formats| formats.iter().any(|format| format == "RGB"))
-            && around.any(|(at, side)| {
-                is_unknown(&pipeline[at]) && stated(&pipeline[at], side).is_none()
-            })
-        {
-            set(&mut pipeline[place], &[implied(), vec!["RGB"]].concat());
-        }
-    }
-    Ok(())
-}
 
 /// The raw-video filters that name no format.
 pub(crate) fn open_filters(pipeline: &Pipeline) -> Vec<Position> {
@@ -99,7 +66,7 @@ pub(crate) fn keeps_format(element: &Element) -> bool {
         && element.contract().is_none_or(|contract| contract.output.is_none());
     edits_in_place
         || is_passthrough(element)
-        || KEEP_FORMAT.iter().any(|name| super::companions::is(element, name))
+        || KEEP_FORMAT.iter().any(|name| crate::g2g::rules::companions::is(element, name))
 }
 
 /// The formats of an element's pad that faces a link, given the `side` of the link that it is on.
@@ -123,14 +90,4 @@ fn stated(element: &Element, side: Direction) -> Option<Vec<String>> {
     let video = structures.iter().filter(|structure| structure.name == RAW_VIDEO);
     let formats = video.map(|video| video.alternatives("format")).collect::<Option<Vec<_>>>()?;
     Some(formats.concat().into_iter().map(String::from).collect())
-}
-
-/// The formats that g2g lets through a filter that names none.
-fn implied() -> Vec<&'static str> {
-    let set = CapsSet::from_gst_string(RAW_VIDEO).expect("g2g has raw video");
-    let formats = set.alternatives().iter().filter_map(|caps| match caps {
-        Caps::RawVideo { format, .. } => Some(format.gst_name()),
-        _ => None,
-    });
-    formats.collect()
 }

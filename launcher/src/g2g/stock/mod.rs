@@ -1,6 +1,8 @@
 //! The last pass for g2g's own runner, which has only the generic hosts. Those
 //! take RGBA unless told otherwise, and learn nothing from a class.
 
+mod formats;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +13,7 @@ use pyml_media::caps::{RAW_VIDEO, Structure};
 
 use super::pipeline::{Element, Pipeline, Position, displaced, generic_host};
 use super::rules::links::Direction;
-use super::rules::{classes, cuda, filters, formats};
+use super::rules::{classes, cuda, filters};
 use super::runner::Runner;
 use crate::command::Command;
 use crate::failure::{Failure, refuse, say};

@@ -1,0 +1,48 @@
+//! Adds to a parsed graph the converters, sizes and colour tags that GStreamer infers.
+//!
+//! g2g's elements take fewer formats than GStreamer's. It also settles every link before the first
+//! frame, on guessed sizes and channel counts, and its converters then keep those guesses. So each
+//! converter is replaced by one that chooses when the real caps arrive, from what downstream takes.
+
+mod canvas;
+mod converter;
+mod formats;
+mod nodes;
+mod placement;
+mod rotation;
+mod settings;
+mod wanted;
+
+use g2g_core::Graph;
+use g2g_core::runtime::{GraphNode, Registry};
+use pyml_media::Error;
+
+pub(crate) use self::converter::register;
+use crate::compat::{aac_encoder, http_content};
+
+/// Makes a graph from `parse_launch` behave as its pipeline does on GStreamer.
+///
+/// `registry` supplies g2g's converters; without them the graph stays as it is. This loads the
+/// hosted classes, to learn their caps, so [`take_failures`](crate::take_failures) may then have more.
+/// It fails if g2g needs a size that the pipeline does not state.
+///
+/// ```
+/// let mut graph = g2g_core::Graph::new();
+/// pyml_g2g_bridge::complete_graph(&mut graph, &g2g_core::runtime::Registry::new()).unwrap();
+/// assert_eq!(graph.node_count(), 0);
+/// ```
+pub fn complete_graph(graph: &mut Graph<GraphNode>, registry: &Registry) -> Result<(), Error> {
+    if !converter::STAGES.iter().all(|name| registry.knows_element(name)) {
+        return Ok(());
+    }
+    nodes::name_hosted(graph);
+    settings::open_filters(graph);
+    let mut converters = placement::place(graph);
+    rotation::carry(graph, &mut converters);
+    settings::set_rates(graph, &converters);
+    canvas::set_sizes(graph, &converters)?;
+    placement::install(graph, converters, registry);
+    aac_encoder::wrap(graph);
+    http_content::relabel(graph);
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! Takes the rotation of an MP4 or MOV file to its decoded frames, and on to a file made of them.
+
+use g2g_core::log::Target;
+use g2g_core::meta::Orientation;
+use g2g_core::runtime::{GraphNode, GraphNodeRef};
+use g2g_core::{ByteStreamEncoding, Caps, Graph, NodeId, g2g_debug};
+
+use super::converter::{Abilities, Converters, Kind};
+use super::{nodes, placement};
+use crate::compat::mp4_rotation::{self, MatrixWriter};
+use crate::hosted::bus::LOG_CATEGORY;
+
+pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
+    for node in nodes::all(graph) {
+        if nodes::is_a(graph, node, "Decoder/Video")
+            && let Some(rotation) = of_source(graph, node)
+        {
+            g2g_debug!(Target::category(LOG_CATEGORY), "tagging decoded frames with {rotation:?}");
+            if let Some(plan) =
+                placement::after(graph, converters, node, Kind::Video, Abilities::NONE)
+            {
+                plan.rotation = Some(rotation);
+            }
+        }
+    }
+    for node in nodes::all(graph) {
+        if let (Some(writer), [link]) =
+            (writer(graph, converters, node), &nodes::outputs(graph, node)[..])
+        {
+            graph.insert_on_edge(*link, GraphNode::element(writer));
+        }
+    }
+}
+
+/// The rotation of the file that `node` is fed from.
+fn of_source(graph: &Graph<GraphNode>, node: NodeId) -> Option<Orientation> {
+    let source = nodes::upstream(graph, node).last().unwrap_or(node);
+    // Frames that were encoded on the way may have been rotated first.
+    if nodes::upstream(graph, node).any(|other| nodes::is_a(graph, other, "Encoder")) {
+        return None;
+    }
+    let location = nodes::property(graph, source, "location")?;
+    mp4_rotation::read(location.as_str()?.as_ref())
+}
+
+/// What writes the rotation into the output of `node`, if that is an MP4 muxer which may need it.
+fn writer(graph: &Graph<GraphNode>, converters: &Converters, node: NodeId) -> Option<MatrixWriter> {
+    use ByteStreamEncoding::{IsoBmff, Mp4};
+    let GraphNodeRef::Muxer(muxer) = graph.element(node)? else { return None };
+    if nodes::is_hosted(graph, node)
+        || !matches!(muxer.output_caps(), Ok(Caps::ByteStream { encoding: IsoBmff | Mp4 }))
+    {
+        return None;
+    }
+    let mut feeders = graph.edges().iter().filter(|edge| edge.dst.node == node);
+    let feeders: Vec<_> = feeders.by_ref().map(|edge| edge.src.node).collect();
+    let path = |feeder: NodeId| [feeder].into_iter().chain(nodes::upstream(graph, feeder));
+    let nearest = |feeder: &NodeId| path(*feeder).find_map(|other| converters.get(&other));
+    match feeders.iter().filter_map(nearest).find(|plan| plan.kind == Kind::Video) {
+        Some(_) if converters.values().all(|plan| plan.rotation.is_none()) => None,
+        Some(plan) => {
+            let history = plan.history.clone();
+            Some(MatrixWriter::new(move || history.lock().rotation))
+        }
+        None => {
+            let mut remuxed = feeders.iter().filter(|feeder| nearest(feeder).is_none());
+            let rotation = remuxed.find_map(|feeder| of_source(graph, *feeder))?;
+            Some(MatrixWriter::new(move || Some(rotation)))
+        }
+    }
+}

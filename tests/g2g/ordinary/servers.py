@@ -1,0 +1,50 @@
+"""Serves the working folder over HTTP, and its JPEG frames in a loop over RTSP. Prints the ports."""
+
+import http.server
+import io
+import threading
+from pathlib import Path
+
+import gi
+
+gi.require_version("Gst", "1.0")
+gi.require_version("GstRtspServer", "1.0")
+from gi.repository import GLib, Gst, GstRtspServer  # noqa: E402
+
+CAMERA = (
+    "multifilesrc location=frame%03d.jpg start-index=1 loop=true caps=image/jpeg,framerate=25/1 "
+    "! jpegdec ! videoconvert ! video/x-raw,format=I420,colorimetry=bt601 "
+    "! x264enc tune=zerolatency key-int-max=5 ! rtph264pay name=pay0 config-interval=-1"
+)
+
+
+class Files(http.server.SimpleHTTPRequestHandler):
+    """With ranges, as any real server has."""
+
+    def send_head(self):
+        data = Path(self.path[1:]).read_bytes()
+        first, _, last = self.headers.get("Range", "bytes=0-")[6:].partition("-")
+        part = data[int(first) : int(last) + 1 if last else None]
+        self.send_response(206 if "Range" in self.headers else 200)
+        self.send_header("Accept-Ranges", "bytes")
+        self.send_header("Content-Length", str(len(part)))
+        if "Range" in self.headers:
+            span = f"{first}-{int(first) + len(part) - 1}"
+            self.send_header("Content-Range", f"bytes {span}/{len(data)}")
+        self.end_headers()
+        return io.BytesIO(part)
+
+    def log_message(self, *_): ...
+
+
+if __name__ == "__main__":
+    Gst.init(None)
+    web = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Files)
+    threading.Thread(target=web.serve_forever, daemon=True).start()
+    camera = GstRtspServer.RTSPMediaFactory()
+    camera.set_launch(f"( {CAMERA} )")
+    rtsp = GstRtspServer.RTSPServer(address="127.0.0.1", service="0")
+    rtsp.get_mount_points().add_factory("/camera", camera)
+    rtsp.attach()
+    print(web.server_port, rtsp.get_bound_port(), flush=True)
+    GLib.MainLoop().run()
