@@ -91,6 +91,8 @@ class Cluster:
         options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
         # What a worker has in place of its node's variables.
         self.variables: dict[str, str | None] = {}
+        # Under `uv run`, Ray would upload the working folder, which here is the whole disk.
+        os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
         if address == "local":
             private = PRIVATE_ENVIRONMENT | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
             self.variables = {name: os.environ.get(name) for name in private}
