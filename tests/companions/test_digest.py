@@ -1,8 +1,8 @@
 """digest, by itself and beside ModelPipe's and g2g's."""
 
-import json
-
 import pytest
+
+from tests.companions.test_records import load
 
 SAID = {0.25: "one", 0.75: "Grüße", 1.25: "two\nlines", 2.0: "猫", 9.0: "late"}
 SPEAKER = f"""
@@ -52,8 +52,7 @@ def test_modelpipe_s_gives_the_same(gst, peer, window):
     line = f"filesrc location=in.srt ! application/x-subtitle ! subparse ! mp_digest {window} ! mp_metasink location="
     gst.run(f"{line}ours")
     peer(f"{line}theirs")
-    ours, theirs = ((gst.folder / name).read_text().splitlines() for name in ("ours", "theirs"))
-    assert ours and list(map(json.loads, ours)) == list(map(json.loads, theirs))
+    assert load(gst, "ours") == load(gst, "theirs") != []
 
 
 def test_silence_ends_a_window_a_flush_forgets_it_and_it_has_a_limit(gst):

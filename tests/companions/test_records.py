@@ -23,8 +23,13 @@ def save(runner, name, records):
     runner.write(name, "".join(f"{json.dumps(record)}\n" for record in records))
 
 
+def parse(text):
+    """A record, less what ModelPipe's do not have."""
+    return {key: value for key, value in json.loads(text).items() if key != "pyml-format"}
+
+
 def load(runner, name="out.jsonl"):
-    return [json.loads(line) for line in (runner.folder / name).read_bytes().splitlines()]
+    return [parse(line) for line in (runner.folder / name).read_bytes().splitlines()]
 
 
 def with_g2gs_own(runner, environment):
@@ -91,7 +96,8 @@ def test_any_stream_has_records_and_two_runs_add_up(gst):
         )
     assert load(gst) == [{"pts": 0, "detections": []}] * 2
     # A source that is already playing would give its first buffer a time.
-    assert gst.run("fakesrc num-buffers=1 ! mp_metasink async=true").stdout == '{"detections":[]}\n'
+    written = gst.run("fakesrc num-buffers=1 ! mp_metasink async=true").stdout
+    assert written == '{"pyml-format":2,"detections":[]}\n'
 
 
 def test_the_message_is_named_after_the_prefix(gst):
@@ -104,7 +110,7 @@ def test_the_message_is_named_after_the_prefix(gst):
                     say(message.get_structure().get_name(), message.get_structure()["json"])
     """).said
     expected = [(f"{prefix}-metadata", record) for prefix in ("mp", "pyml") for record in RECORDS]
-    assert [(name, json.loads(text)) for name, text in said] == expected
+    assert [(name, parse(text)) for name, text in said] == expected
 
 
 def test_a_bus_that_nobody_reads_holds_a_bounded_backlog(gst):

@@ -270,3 +270,11 @@ def test_with_no_gpu_system_memory_works_and_cuda_caps_say_why_not(gst):
     forced = "'video/x-raw(memory:CUDAMemory),format=NV12,width=64,height=48,framerate=1/1'"
     line = f"fakesrc num-buffers=1 ! {forced} ! {HOST} ! fakesink"
     gst.fail(line, "CUDA memory needs", "NVIDIA driver", **hidden)
+
+
+def test_a_rotation_tag_on_a_device_is_an_error_that_names_the_cure(cuda):
+    cuda.write("subject.py", device_subject("pyml", "pass", format="NV12"))
+    tagged = f"{SOURCE} ! taginject tags=image-orientation=rotate-90"
+    line = through_device(tagged, HOST, "NV12")
+    cuda.fail(line, "cannot rotate a frame in CUDA memory", "cudadownload", "auto-rotate=false")
+    cuda.run(through_device(tagged, f"{HOST} auto-rotate=false", "NV12"))

@@ -184,21 +184,24 @@ def test_a_short_stream_ends_at_once_and_a_pipeline_runs_again(gst):
     program = f"""
         pipeline = Gst.parse_launch({line([source(1), source(40)], SINKS)!r})
         seen = record(pipeline.get_by_name("sink0"))
-        batches = record(pipeline.get_by_name("d"))
-        def note(_, info):
-            if info.get_event().type == Gst.EventType.EOS:
-                say(["eos"] in batches)
-            return Gst.PadProbeReturn.OK
-        pad = pipeline.get_by_name("sink0").get_static_pad("sink")
-        pad.add_probe(Gst.PadProbeType.EVENT_DOWNSTREAM, note)
+        import threading
+        ended = threading.Semaphore(0)
+        def at_eos(element, act):
+            def probe(_, info):
+                if info.get_event().type == Gst.EventType.EOS:
+                    act()
+                return Gst.PadProbeReturn.OK
+            pad = pipeline.get_by_name(element).get_static_pad("sink")
+            pad.add_probe(Gst.PadProbeType.EVENT_DOWNSTREAM, probe)
+        at_eos("sink0", ended.release)
+        at_eos("d", lambda: say(ended.acquire(timeout=20)))
         for _ in range(2):
             finish(pipeline)
             say([item[0] for item in seen])
             seen.clear()
-            batches.clear()
     """
     events = ["stream-start", "caps", "segment", "buffer", "eos"]
-    assert gst.application(program).said == [False, events] * 2
+    assert gst.application(program).said == [True, events] * 2
 
 
 def test_a_stalled_consumer_holds_the_sources_back_and_loses_nothing(gst):

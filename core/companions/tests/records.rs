@@ -57,6 +57,16 @@ fn frame(index: u64) -> Timing {
     Timing { pts: Some(index * FRAME), duration: Some(FRAME) }
 }
 
+trait Lookup {
+    fn analytics_at(&mut self, timing: Timing) -> Result<Option<Analytics>, String>;
+}
+
+impl Lookup for Replay {
+    fn analytics_at(&mut self, timing: Timing) -> Result<Option<Analytics>, String> {
+        Ok(self.at(0, timing)?.map(|record| record.analytics))
+    }
+}
+
 fn line(index: u64, analytics: &Analytics) -> String {
     records::of_analytics(Some(index * FRAME), None, analytics)
 }
@@ -72,9 +82,9 @@ fn all_comes_back_from_a_file_in_any_order_and_spelling() {
         let start = random.choice(["", "\u{feff}", "\n"]).unwrap();
         let mut replay = open(&file_of(format!("{start}{}", lines.join(ending)))).unwrap();
         for (index, expected) in (0..).zip(written) {
-            assert_eq!(replay.at(0, frame(index)), Ok(Some(expected)), "seed {seed}");
+            assert_eq!(replay.analytics_at(frame(index)), Ok(Some(expected)), "seed {seed}");
         }
-        assert_eq!(replay.at(0, frame(20)), Ok(None));
+        assert_eq!(replay.analytics_at(frame(20)), Ok(None));
     }
 }
 
@@ -98,7 +108,7 @@ fn a_damaged_record_is_refused_by_its_line_or_is_json_and_replays() {
             Ok(mut replay) => {
                 let json = shown.replace("NaN", "0").replace("Infinity", "0");
                 serde_json::from_str::<serde::de::IgnoredAny>(&json).expect(&shown);
-                (0..3).for_each(|index| _ = replay.at(0, frame(index)).expect(&shown));
+                (0..3).for_each(|index| _ = replay.analytics_at(frame(index)).expect(&shown));
             }
             Err(cause) => {
                 assert!(cause.starts_with(&format!("{}:2: ", file.path().display())), "{cause}");
@@ -118,12 +128,12 @@ fn a_file_cut_anywhere_replays_and_takes_more() {
         for len in 0..=whole.len() {
             let file = file_of([line(0, &first).as_bytes(), b"\n", &whole[..len]].concat());
             let shown = String::from_utf8_lossy(&whole[..len]);
-            assert_eq!(open(&file).expect(&shown).at(0, frame(0)), Ok(Some(first.clone())));
+            assert_eq!(open(&file).expect(&shown).analytics_at(frame(0)), Ok(Some(first.clone())));
 
             Writer::append(file.path(), drop).unwrap().write(&mut line(2, &next)).unwrap();
             let mut replay = open(&file).expect(&shown);
             let kept = (len == whole.len()).then(|| cut.clone());
-            let found = [0, 1, 2].map(|index| replay.at(0, frame(index)).unwrap());
+            let found = [0, 1, 2].map(|index| replay.analytics_at(frame(index)).unwrap());
             assert_eq!(found, [Some(first.clone()), kept, Some(next.clone())]);
         }
     }
@@ -144,7 +154,7 @@ fn the_nearest_record_within_half_a_frame_counts_and_of_two_runs_the_later() {
     let mut replay = open(&file).unwrap();
     let mut at = |ms: u64, span: Option<u64>| {
         let timing = Timing { pts: Some(ms * 1_000_000), duration: span.map(|ms| ms * 1_000_000) };
-        replay.at(0, timing).unwrap().map(|found| found.blobs["n"][0] as char)
+        replay.analytics_at(timing).unwrap().map(|found| found.blobs["n"][0] as char)
     };
     assert_eq!([at(1014, Some(40)), at(1016, Some(40))], [Some('3'), Some('2')]);
     assert_eq!([at(995, Some(10)), at(994, Some(10))], [Some('3'), None]);
@@ -154,7 +164,7 @@ fn the_nearest_record_within_half_a_frame_counts_and_of_two_runs_the_later() {
 #[test]
 fn numbers_that_only_python_writes_become_null() {
     let file = file_of(r#"{"pts": 0, "depth": [NaN, -Infinity, "NaN \" NaN"]}"#);
-    let found = open(&file).unwrap().at(0, frame(0)).unwrap().unwrap();
+    let found = open(&file).unwrap().analytics_at(frame(0)).unwrap().unwrap();
     assert_eq!(&*found.blobs["depth"], br#"[null, null, "NaN \" NaN"]"#);
 }
 
@@ -165,7 +175,10 @@ fn a_file_that_is_rewritten_during_a_replay_is_an_error() {
         let mut replay = open(&file).unwrap();
         fs::write(&file, other).unwrap();
         assert!(
-            replay.at(0, frame(0)).unwrap_err().ends_with("changed while it was being replayed")
+            replay
+                .analytics_at(frame(0))
+                .unwrap_err()
+                .ends_with("changed while it was being replayed")
         );
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cuda::Device;
-use crate::{Analytics, Format, Owner, Result, Segment, View};
+use crate::{Analytics, Format, Orientation, Owner, Result, Segment, View};
 
 /// What a class does with a frame's memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,6 +76,8 @@ pub struct Frame<'a> {
     pub format: &'a Arc<Format>,
     pub timing: Timing,
     pub segment: Segment,
+    /// What took the image as it was stored to the upright one that `format` describes.
+    pub orientation: Orientation,
     /// Whether data is missing between the last frame and this one.
     pub discont: bool,
     /// The index of the input that the frame came from.
@@ -90,6 +92,7 @@ pub struct OwnedFrame {
     pub format: Arc<Format>,
     pub timing: Timing,
     pub segment: Segment,
+    pub orientation: Orientation,
     pub discont: bool,
     pub stream: usize,
     pub analytics: Option<Arc<Analytics>>,
@@ -98,13 +101,14 @@ pub struct OwnedFrame {
 impl OwnedFrame {
     /// Moves the analytics into the frame.
     pub fn frame(&mut self) -> Frame<'_> {
-        let Self { timing, segment, discont, stream, .. } = *self;
+        let Self { timing, segment, orientation, discont, stream, .. } = *self;
         let analytics = self.analytics.take();
         Frame {
             buffer: &*self.buffer,
             format: &self.format,
             timing,
             segment,
+            orientation,
             discont,
             stream,
             analytics,

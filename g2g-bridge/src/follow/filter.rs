@@ -1,10 +1,10 @@
-//! One of g2g's filters, whose outputs get the analytics of their inputs.
+//! One of g2g's filters, whose outputs get the analytics and the rotation tag of their inputs.
 
 use std::sync::Arc;
 
 use g2g_core::element::{BoxFuture, DynAsyncElement};
 use g2g_core::log::Target;
-use g2g_core::meta::{MetaRequests, OrientationSet};
+use g2g_core::meta::{MetaRequests, Orientation, OrientationMeta, OrientationSet};
 use g2g_core::runtime::{ElementSeekRoute, SeekController};
 use g2g_core::{
     AllocationParams, AnalyticsMeta, AsyncElement, BusHandle, Caps, CapsConstraint,
@@ -68,7 +68,9 @@ impl Inputs {
             Effect::Encodes => self.losses[0].note(&frame.meta, self.geometry(), &self.name),
             Effect::Decodes => {}
             effect => {
-                let caps = self.caps.as_ref().filter(|_| meta::has_analytics(&frame.meta));
+                let matters = meta::has_analytics(&frame.meta)
+                    || frame.meta.get::<OrientationMeta>().is_some();
+                let caps = self.caps.as_ref().filter(|_| matters);
                 let movement = |caps| effect.movement(element, caps, &frame.meta);
                 self.history.push(
                     frame.timing.pts(),
@@ -99,7 +101,13 @@ impl Inputs {
         if frame.meta.is_empty() {
             carried.propagate(if is_in_place { Transform::Copy } else { Transform::Crop });
             frame.meta = carried;
-            if is_in_place {
+            if let Some(OrientationMeta { orientation }) = metas.get().copied() {
+                // A `videoflip` that rotates counts as having applied the tag.
+                let is_applied = matches!(movement, Some(Movement::Scale { orientation, .. }) if orientation.rotates());
+                let orientation = if is_applied { Orientation::Identity } else { orientation };
+                frame.meta.attach(OrientationMeta { orientation });
+            }
+            if is_in_place || !meta::has_analytics(metas) {
                 return;
             }
             // Its nodes that the core has no model of would stay behind.

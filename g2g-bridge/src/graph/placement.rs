@@ -166,7 +166,7 @@ pub(super) fn after<'a>(
 }
 
 /// The converter at the `end` of `link`, or else a new one on it.
-fn on_link<'a>(
+pub(super) fn on_link<'a>(
     graph: &mut Graph<GraphNode>,
     converters: &'a mut Converters,
     link: usize,

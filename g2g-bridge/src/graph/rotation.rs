@@ -3,10 +3,10 @@
 use g2g_core::log::Target;
 use g2g_core::meta::Orientation;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
-use g2g_core::{ByteStreamEncoding, Caps, Graph, NodeId, g2g_debug};
+use g2g_core::{ByteStreamEncoding, Caps, Edge, Graph, NodeId, g2g_debug};
 
 use super::converter::{Abilities, Converters, Kind};
-use super::{nodes, placement};
+use super::{nodes, placement, wanted};
 use crate::compat::mp4_rotation::{self, MatrixWriter};
 use crate::hosted::bus::LOG_CATEGORY;
 
@@ -23,6 +23,13 @@ pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
             }
         }
     }
+    for link in 0..graph.edges().len() {
+        if let Some(can) = needs_upright_size(graph, converters, link) {
+            let feeder = graph.edges()[link].src.node;
+            placement::on_link(graph, converters, link, feeder, Kind::Video, can)
+                .rotates_for_class = true;
+        }
+    }
     for node in nodes::all(graph) {
         if let (Some(writer), [link]) =
             (writer(graph, converters, node), &nodes::outputs(graph, node)[..])
@@ -30,6 +37,32 @@ pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
             graph.insert_on_edge(*link, GraphNode::element(writer));
         }
     }
+}
+
+/// A class rotates its own frames, but g2g would hold the size that it asks for against the stored
+/// one. Returns what a converter must do for such a class at the end of `link`.
+fn needs_upright_size(
+    graph: &Graph<GraphNode>,
+    converters: &Converters,
+    link: usize,
+) -> Option<Abilities> {
+    let Edge { src, dst, .. } = graph.edges()[link];
+    let path = || [src.node].into_iter().chain(nodes::upstream(graph, src.node));
+    let plans = || path().filter_map(|node| converters.get(&node));
+    let rotates = nodes::is_hosted(graph, dst.node)
+        && plans().find_map(|plan| plan.rotation)?.swaps_dims()
+        && nodes::property(graph, dst.node, "auto-rotate")?.as_bool()?;
+    let has_size =
+        |caps: &Caps| caps.dims().is_some_and(|(x, y, _)| x.fixed().or(y.fixed()).is_some());
+    let taken = rotates.then(|| wanted::taken_by_next(graph, link))??;
+    let size = path()
+        .take_while(|node| converters.contains_key(node))
+        .any(|node| converters[&node].abilities.size);
+    taken.alternatives().iter().all(has_size).then_some(Abilities {
+        upright: true,
+        size,
+        ..Abilities::NONE
+    })
 }
 
 /// The rotation of the file that `node` is fed from.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use g2g_core::meta::PlaneLayout;
-use g2g_core::{Frame, FrameMetaSet, FrameTiming, MemoryDomain};
+use g2g_core::{Frame, FrameMetaSet, FrameTiming, MemoryDomain, Transform};
 use parking_lot::Mutex;
 use pyml_media::cuda::Device;
 use pyml_media::{Analytics, Error, Format, Owner, Plane, Result, Segment, Timing, View, error};
@@ -58,6 +58,18 @@ impl InputFrame {
 
     pub(crate) fn metas(&self) -> FrameMetaSet {
         self.held.lock().frame.meta.clone()
+    }
+
+    #[inline]
+    pub(crate) fn with_metas<T>(&self, work: impl FnOnce(&mut FrameMetaSet) -> T) -> T {
+        work(&mut self.held.lock().frame.meta)
+    }
+
+    /// The new image is in system memory, with tight rows.
+    pub(crate) fn replace_image(&mut self, image: MemoryDomain, caps: Arc<StreamCaps>) {
+        let frame = &mut self.held.get_mut().frame;
+        frame.meta.propagate(Transform::Scale);
+        (frame.domain, self.caps) = (image, caps);
     }
 
     /// The image in system memory with tight rows, for as long as anyone likes. It is shared

@@ -193,3 +193,22 @@ pub(crate) fn refuse_crop_meta(query: &mut gst::query::Allocation) {
         query.remove_nth_allocation_meta(index);
     }
 }
+
+/// `caps` for the same images on their side.
+pub(crate) fn transposed(caps: &gst::CapsRef) -> gst::Caps {
+    const ASPECT: &str = "pixel-aspect-ratio";
+    let mut caps = caps.to_owned();
+    for structure in caps.make_mut().iter_mut().filter(|structure| structure.name() == RAW_VIDEO) {
+        let [width, height] = SIZE_FIELDS.map(|field| structure.value(field).ok().cloned());
+        structure.remove_fields(SIZE_FIELDS);
+        for (field, value) in SIZE_FIELDS.into_iter().zip([height, width]) {
+            value.into_iter().for_each(|value| structure.set_value(field, value));
+        }
+        if let Some(aspect) =
+            structure.get::<gst::Fraction>(ASPECT).ok().filter(|it| it.numer() > 0)
+        {
+            structure.set(ASPECT, gst::Fraction::new(aspect.denom(), aspect.numer()));
+        }
+    }
+    caps
+}

@@ -123,6 +123,11 @@ pub(crate) fn is_idle(element: &gst::Element) -> bool {
     is_a(element, &["GstRotate"]) && property(element, "angle") == Some(0.0_f64)
 }
 
+/// Whether the element is set to rotate as the tags say.
+pub(crate) fn follows_tag(element: &gst::Element) -> bool {
+    property(element, DIRECTION) == Some(gst_video::VideoOrientationMethod::Auto)
+}
+
 /// How the element rotates or mirrors what comes in on `sink`, if that can be told.
 pub(crate) fn orientation(element: &gst::Element, sink: &gst::Pad) -> Option<Orientation> {
     use gst_video::VideoOrientationMethod as Method;
@@ -141,7 +146,7 @@ pub(crate) fn orientation(element: &gst::Element, sink: &gst::Pad) -> Option<Ori
 }
 
 /// What the tags on a pad ask for. A stream's own come before those of its file.
-fn tagged(pad: &gst::Pad) -> Option<Orientation> {
+pub(crate) fn tagged(pad: &gst::Pad) -> Option<Orientation> {
     let events = (0..).map_while(|index| pad.sticky_event::<gst::event::Tag>(index));
     let asked = events.filter_map(|event| {
         let orientation =

@@ -5,6 +5,7 @@ pub(crate) mod clip_encoder;
 pub(crate) mod fan_in;
 pub(crate) mod hosted;
 pub(crate) mod pads;
+pub(crate) mod rotation_tag;
 pub(crate) mod sink;
 pub(crate) mod source;
 pub(crate) mod streams;

@@ -3,7 +3,10 @@
 use pyml_media::{Analytics, Detection};
 use serde::Serialize;
 
-use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, STREAM, TEXT, json, track_in};
+use super::{
+    CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED, SECOND, STREAM,
+    TEXT, json, track_in,
+};
 
 #[derive(Serialize)]
 struct Found<'a> {
@@ -60,7 +63,7 @@ pub fn of_analytics(pts: Option<u64>, muxed: Option<usize>, analytics: &Analytic
     }
     for (name, blob) in blobs {
         let Some(value) = json::of_blob(blob) else { continue };
-        let is_taken = [PTS, STREAM, DETECTIONS].contains(&name.as_str())
+        let is_taken = RESERVED.contains(&name.as_str())
             || (name == CLASSIFICATIONS && !classifications.is_empty());
         record.key(&[if is_taken { ESCAPE } else { "" }, name].concat());
         record.0.extend(value.as_bytes());
@@ -74,6 +77,7 @@ struct Object(Vec<u8>);
 impl Object {
     fn at(pts: Option<u64>, room: usize) -> Self {
         let mut object = Self(Vec::with_capacity(room + 64));
+        object.add(FORMAT, &CURRENT_FORMAT);
         if let Some(pts) = pts {
             object.add(PTS, &(pts as f64 / SECOND));
         }

@@ -6,7 +6,7 @@ use pyml_catalogue::Role;
 use pyml_host::log;
 use pyml_host::runtime::{Disposition, Emitter};
 use pyml_host::table::text;
-use pyml_media::{Access, Frame, Result};
+use pyml_media::{Access, Analytics, Frame, Orientation, Result};
 
 use super::replay::Replay;
 use crate::companion::{ANY_VIDEO, Companion, Context, Definition, Properties, io_error, property};
@@ -43,13 +43,17 @@ impl Companion for MetaReplay {
         _: &mut dyn Emitter,
     ) -> Result<Disposition> {
         let recorded = self.replay.at(frame.stream, frame.timing).map_err(io_error)?;
-        if let Some(recorded) = recorded.filter(|recorded| !recorded.is_empty()) {
-            log!(self.context.bus, Frame, "adding {} boxes", recorded.detections.len());
-            let all = Arc::make_mut(frame.analytics.get_or_insert_default());
-            all.geometry = frame.format.geometry();
-            all.detections.extend(recorded.detections);
-            all.classifications.extend(recorded.classifications);
-            all.blobs.extend(recorded.blobs);
+        let Some(record) = recorded.filter(|record| !record.analytics.is_empty()) else {
+            return Ok(Disposition::Forward);
+        };
+        log!(self.context.bus, Frame, "adding {} boxes", record.analytics.detections.len());
+        let turn = if record.is_upright { Orientation::IDENTITY } else { frame.orientation };
+        let geometry = frame.format.geometry().map(|upright| turn.inverse().apply_to(upright));
+        let mut recorded = Arc::new(Analytics { geometry, ..record.analytics });
+        recorded.rotate(turn);
+        match &mut frame.analytics {
+            Some(carried) => Arc::make_mut(carried).extend(&recorded),
+            unset => *unset = Some(recorded),
         }
         Ok(Disposition::Forward)
     }

@@ -6,16 +6,21 @@ use pyml_media::{Analytics, Classification, Detection, Rect, limits};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
-use super::{CLASSIFICATIONS, DETECTIONS, ESCAPE, PTS, SECOND, STREAM, TEXT, json, track_in};
+use super::{
+    CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED, SECOND, STREAM,
+    TEXT, json, track_in,
+};
 
 /// How much of an error message is kept, since it may quote a whole value.
 const COMPLAINT_LEN: usize = 200;
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Record {
+pub struct Record {
+    /// Whether its boxes are on the upright image, and not on the one that was stored.
+    pub is_upright: bool,
     pub(super) pts: Option<i64>,
     pub(super) stream: Option<u16>,
-    pub(super) analytics: Analytics,
+    pub analytics: Analytics,
 }
 
 #[derive(Deserialize)]
@@ -86,6 +91,13 @@ fn record(text: &str) -> Result<Record, String> {
         let named = |cause| format!("in {key:?}, {cause}");
         match key.as_str() {
             PTS => record.pts = Some((rest.value::<f64>().map_err(named)?.0 * SECOND).round() as _),
+            FORMAT => {
+                let format: u64 = rest.value().map_err(named)?.0;
+                if format > CURRENT_FORMAT {
+                    return Err(format!("a record of format {format} needs a later pyml"));
+                }
+                record.is_upright = format >= 2;
+            }
             STREAM => record.stream = Some(rest.value().map_err(named)?.0),
             DETECTIONS => {
                 let found = rest.value::<Vec<Found>>().map_err(named)?.0.into_iter();
@@ -131,7 +143,7 @@ fn classes(value: &str) -> Option<Vec<Classification>> {
 
 fn unescaped(key: &str) -> &str {
     let name = key.strip_prefix(ESCAPE);
-    name.filter(|name| [PTS, STREAM, DETECTIONS, CLASSIFICATIONS].contains(name)).unwrap_or(key)
+    name.filter(|name| RESERVED.contains(name) || *name == CLASSIFICATIONS).unwrap_or(key)
 }
 
 /// What is left of a line. Going from key to key lets a blob come back as it was written.

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use pyml_media::Timing;
 use pyml_media::limits::RECORD_BYTES;
-use pyml_media::{Analytics, Timing};
 
 use super::json;
 use super::parse::{Record, parse};
@@ -73,8 +73,8 @@ impl Replay {
         Ok(Self { name, file: copy.unwrap_or(file), places, line })
     }
 
-    /// What the nearest record of a stream holds, if it is within half the frame's duration.
-    pub fn at(&mut self, stream: usize, timing: Timing) -> Result<Option<Analytics>, String> {
+    /// The nearest record of a stream, if it is within half the frame's duration.
+    pub fn at(&mut self, stream: usize, timing: Timing) -> Result<Option<Record>, String> {
         let Some(pts) = timing.pts.and_then(|pts| i64::try_from(pts).ok()) else { return Ok(None) };
         let tolerance = timing.duration.filter(|span| *span > 0).map_or(TOLERANCE, |span| span / 2);
         let around = [u16::try_from(stream).ok(), None].into_iter().flat_map(|stream| {
@@ -97,7 +97,7 @@ impl Replay {
             if is_shorter { changed() } else { unreadable(&self.name, cause) }
         })?;
         match parse(&self.line) {
-            Ok(Some(record)) if record.pts == Some(place.pts) => Ok(Some(record.analytics)),
+            Ok(Some(record)) if record.pts == Some(place.pts) => Ok(Some(record)),
             _ => Err(changed()),
         }
     }

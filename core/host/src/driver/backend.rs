@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pyml_media::{Analytics, Buffer, Data, Error, Format, Pad, Segment, Size, Timing};
+use pyml_media::{Analytics, Buffer, Data, Error, Format, Pad, Rotation, Segment, Size, Timing};
 
 /// A framework's own types, which the driver carries and does not look into.
 pub trait Backend: Sized + 'static {
@@ -34,11 +34,19 @@ pub struct Input<B: Backend> {
     pub stream: usize,
     pub timing: Timing,
     pub segment: Segment,
+    pub rotation: Rotation,
     /// A frame that has none is never late.
     pub running_time: Option<u64>,
     /// Whether data is missing between the last frame and this one.
     pub discont: bool,
     pub analytics: Option<Arc<Analytics>>,
+}
+
+impl<B: Backend> Input<B> {
+    /// What the class is told of the frame.
+    pub(super) fn format(&self) -> &Arc<Format> {
+        self.rotation.upright.as_ref().unwrap_or_else(|| B::input_format(&self.buffer))
+    }
 }
 
 /// One part of a muxer's batch.

@@ -8,6 +8,7 @@ use pyml_media::{Analytics, Error, Format, Geometry, Pad, Result, Timing};
 
 use super::backend::{Backend, Flow, Outlet, Output};
 use super::error_policy::ErrorPolicy;
+use super::sideways::Sideways;
 use super::timeline::{Stamper, Timeline};
 use crate::runtime::{Disposition, Emission, Emitter};
 use crate::workers::pool::WorkerPool;
@@ -22,6 +23,7 @@ pub(super) struct Lead<B: Backend> {
     pub(super) discont: bool,
     /// If not, only what the class makes of it is pushed.
     pub(super) may_forward: bool,
+    pub(super) sideways: Option<Box<Sideways>>,
 }
 
 /// How a call went, and its first frame's analytics.
@@ -74,12 +76,12 @@ impl Delivery {
     ) -> Flow<B, Option<Forward>> {
         let Self { host, slot, timeline, policy, .. } = self;
         check::<B>(host)?;
-        let Lead { ref route, stream, timing, discont, may_forward } = *lead;
+        let Lead { ref route, stream, timing, discont, may_forward, .. } = *lead;
         let stamper = timeline.during(timing, discont, B::output_format(route).map(|it| &**it));
         let discont = discont | self.unmarked_loss.take_if(|lossy| *lossy == stream).is_some();
         let mut pusher =
             Pusher { stamper, outlet, route, input: Some(buffer), discont, flow: Ok(()) };
-        let (outcome, analytics) = call(slot, &mut pusher);
+        let (outcome, mut analytics) = call(slot, &mut pusher);
         let disposition = outcome.and_then(|outcome| policy.apply(host, outcome));
         let disposition = disposition.map_err(|cause| fail::<B>(host, &cause))?;
         log!(host.bus, Frame, "stream {stream}, {timing}: {disposition:?}");
@@ -90,6 +92,9 @@ impl Delivery {
             self.unmarked_loss = Some(stream);
         }
         pusher.finish(Some(disposition))?;
+        if let (Some(sideways), Some(analytics)) = (&lead.sideways, &mut analytics) {
+            sideways.restore(analytics);
+        }
         Ok(is_forwarded.then_some((analytics, discont)))
     }
 

@@ -9,6 +9,7 @@ mod error_policy;
 mod output_queue;
 mod qos;
 pub mod rounds;
+mod sideways;
 mod timeline;
 
 use std::iter;
@@ -24,6 +25,7 @@ use self::backend::{Backend, Flow, Input, NoOutlet, Outlet, Slot};
 use self::delivery::{CallResult, Delivery, Lead, check, fail};
 use self::output_queue::OutputQueue;
 use self::qos::Qos;
+use self::sideways::Sideways;
 use self::timeline::Timeline;
 use crate::runtime::{Disposition, Emitter, STACK_BYTES, StreamEvent};
 use crate::workers::call::Call;
@@ -122,21 +124,21 @@ impl<B: Backend> Driver<B> {
         may_forward: bool,
         outlet: &mut impl Outlet<B>,
     ) -> Flow<B> {
-        let bypass = self.admit(&mut first, &mut others)?;
+        let (lead, bypass) = self.admit(&mut first, &mut others, may_forward)?;
         if self.pool.is_some() {
             self.wait_for_room(outlet)?;
-            let (job, pending) = Self::job(first, others, may_forward, bypass, outlet);
+            let (job, pending) = Self::job(first, others, lead, bypass, outlet);
             return self.enqueue(job.map(Call::Single), vec![pending]);
         }
-        let Input { buffer, route, stream, timing, segment, discont, analytics, .. } = first;
-        let lead = Lead { route, stream, timing, discont, may_forward };
+        let Input { buffer, stream, timing, segment, rotation, discont, analytics, .. } = first;
         self.deliver_frame(&buffer, &lead, outlet, |slot, emitter| {
             if let Some(disposition) = bypass {
                 return (slot.prepare().map(|()| Outcome::Bypassed(disposition)), analytics);
             }
-            let format = B::input_format(&buffer);
+            let format = rotation.upright.as_ref().unwrap_or_else(|| B::input_format(&buffer));
+            let (buffer, orientation) = (&buffer, rotation.orientation);
             let frame =
-                Frame { buffer: &buffer, format, timing, segment, discont, stream, analytics };
+                Frame { buffer, format, timing, segment, orientation, discont, stream, analytics };
             let mut call =
                 |frames: &mut [Frame]| (slot.process(frames, emitter), frames[0].analytics.take());
             if others.is_empty() {
@@ -159,8 +161,8 @@ impl<B: Backend> Driver<B> {
             Slot::Event(event) => Ok(Pending::Event(event)),
             Slot::Frame(mut input) => {
                 *self.last_muxed.lock() = Some(input.route.clone());
-                let bypass = self.admit(&mut input, &mut [])?;
-                let (job, pending) = Self::job(input, Vec::new(), true, bypass, outlet);
+                let (lead, bypass) = self.admit(&mut input, &mut [], true)?;
+                let (job, pending) = Self::job(input, Vec::new(), lead, bypass, outlet);
                 jobs.extend(job);
                 Ok(pending)
             }
@@ -307,40 +309,51 @@ impl<B: Backend> Driver<B> {
         self.contract.plan.latency(input)
     }
 
-    /// Brings the boxes to the size of their frames. Returns the disposition of a call that `only-on` skips.
-    fn admit(&self, first: &mut Input<B>, others: &mut [Input<B>]) -> Flow<B, Option<Disposition>> {
-        for input in iter::once(&mut *first).chain(&mut *others) {
+    /// Brings the boxes to their frames as the class sees them. Also returns the disposition of a
+    /// call that `only-on` skips.
+    fn admit(
+        &self,
+        first: &mut Input<B>,
+        others: &mut [Input<B>],
+        may_forward: bool,
+    ) -> Flow<B, (Lead<B>, Option<Disposition>)> {
+        let arrive = |input: &mut Input<B>| {
             if let Some(analytics) = &mut input.analytics {
                 analytics.arrive(B::input_format(&input.buffer).geometry());
                 if analytics.lost_at.is_some() {
                     self.host.admit_lost_boxes(analytics);
                 }
             }
-        }
+            Sideways::make_upright(input)
+        };
+        let sideways = arrive(first);
+        others.iter_mut().for_each(|other| _ = arrive(other));
+        let Input { stream, timing, discont, .. } = *first;
+        let route = first.route.clone();
+        let lead = Lead { route, stream, timing, discont, may_forward, sideways };
         let found = iter::once(&*first).chain(&*others).flat_map(|input| &input.analytics);
         let converts = self.contract.output.is_some();
         let bypasses = self.host.bypasses(found).map_err(|cause| fail::<B>(&self.host, &cause))?;
-        Ok(bypasses.then_some(if converts { Disposition::Dropped } else { Disposition::Forward }))
+        let disposition = if converts { Disposition::Dropped } else { Disposition::Forward };
+        Ok((lead, bypasses.then_some(disposition)))
     }
 
     /// A call's job and its place in the output. One that is bypassed only keeps that place.
     fn job(
         first: Input<B>,
         others: Vec<Input<B>>,
-        may_forward: bool,
+        lead: Lead<B>,
         bypass: Option<Disposition>,
         outlet: &impl Outlet<B>,
     ) -> (Option<Job>, Pending<B>) {
-        let (frame, buffer, route) = own(first);
-        let format = B::output_format(&route).cloned();
-        let OwnedFrame { stream, timing, discont, .. } = frame;
+        let (frame, buffer) = own(first);
+        let format = B::output_format(&lead.route).cloned();
         let frames = iter::once(frame).chain(others.into_iter().map(|other| own(other).0));
         let target = Target { format, has_text_src: outlet.has_text_src() };
         let (mut job, handle) = Job::new(frames.collect(), target);
         if let Some(disposition) = bypass {
             job.results.finish(Ok(Outcome::Bypassed(disposition)), job.frames[0].analytics.take());
         }
-        let lead = Lead { route, stream, timing, discont, may_forward };
         (bypass.is_none().then_some(job), Pending::Frame(buffer, lead, handle))
     }
 
@@ -400,13 +413,14 @@ impl<B: Backend> Driver<B> {
     }
 }
 
-/// An input as a frame that a worker can hold, with a second handle on its buffer, and its route.
-fn own<B: Backend>(input: Input<B>) -> (OwnedFrame, Arc<B::Buffer>, B::Route) {
-    let Input { buffer, route, stream, timing, segment, discont, analytics, .. } = input;
-    let (format, buffer) = (B::input_format(&buffer).clone(), Arc::new(buffer));
+/// An input as a frame that a worker can hold, with a second handle on its buffer.
+fn own<B: Backend>(input: Input<B>) -> (OwnedFrame, Arc<B::Buffer>) {
+    let (format, orientation) = (input.format().clone(), input.rotation.orientation);
+    let Input { buffer, stream, timing, segment, discont, analytics, .. } = input;
+    let shared = Arc::new(buffer);
+    let buffer = shared.clone();
     (
-        OwnedFrame { buffer: buffer.clone(), format, timing, segment, discont, stream, analytics },
-        buffer,
-        route,
+        OwnedFrame { buffer, format, timing, segment, orientation, discont, stream, analytics },
+        shared,
     )
 }

@@ -154,6 +154,7 @@ impl Server {
             let buffer = Arc::new(SharedFrame { view, map: area.map().clone() });
             Ok(OwnedFrame {
                 segment: Default::default(),
+                orientation: Default::default(),
                 buffer,
                 format: self.formats.get(caps)?,
                 timing,

@@ -26,6 +26,8 @@ pub struct Contract {
     pub resizes: bool,
     /// Whether frames in CUDA memory are asked for outright, by `cuda-frames`.
     pub wants_cuda: bool,
+    /// The setting `auto-rotate`.
+    pub auto_rotates: bool,
     /// Whether the class is a companion.
     pub is_builtin: bool,
     pub plan: Plan,
@@ -95,6 +97,7 @@ impl Contract {
             access,
             resizes: class.convention == Convention::Pyml && access != Access::None,
             wants_cuda,
+            auto_rotates: settings.flag(Setting::AutoRotate),
             is_builtin,
             plan,
         })

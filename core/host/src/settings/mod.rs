@@ -3,6 +3,7 @@
 pub(crate) mod contract;
 pub(crate) mod output_caps;
 pub(crate) mod plan;
+mod rotation;
 pub mod table;
 pub(crate) mod values;
 
@@ -40,6 +41,8 @@ crate::property_table! {
         OnlyOn: "only_on" = text(None), on [Transform];
         /// Whether reading boxes that could not follow the image is an error, or they are dropped
         OnLostBoxes: "on_lost_boxes" = choice(&["ERROR", "DROP"]), on WITH_INPUT;
+        /// Make video that has a rotation tag upright
+        AutoRotate: "auto_rotate" = flag(true), on WITH_INPUT;
         /// Drop video frames that would reach the sink too late. Off at first for a companion
         Qos: "qos" = flag(true), on [Transform];
         /// Act as a live source, such as a camera
@@ -77,7 +80,8 @@ impl Setting {
     pub fn of_element(role: Role, entry: Option<&Entry>) -> impl Iterator<Item = Self> {
         let is_builtin = entry.is_some_and(Entry::is_builtin);
         Self::of(role, entry.is_some()).filter(move |it| {
-            !is_builtin || matches!(it, Self::OnLostBoxes | Self::Qos | Self::HookStats)
+            !is_builtin
+                || matches!(it, Self::OnLostBoxes | Self::AutoRotate | Self::Qos | Self::HookStats)
         })
     }
 

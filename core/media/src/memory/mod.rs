@@ -5,6 +5,7 @@ mod copy;
 mod data;
 mod device_copy;
 mod device_pool;
+mod rotate;
 mod view;
 
 use std::any::Any;

@@ -65,6 +65,7 @@ impl TestFrame {
             stream,
             timing,
             segment: Segment::default(),
+            rotation: Default::default(),
             running_time: None,
             discont: false,
             analytics,

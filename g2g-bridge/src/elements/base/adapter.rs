@@ -11,6 +11,7 @@ use pyml_media::Pad;
 use super::backend::{Event, G2g, Route};
 use super::links::PacketSink;
 use super::outlet::{Downstream, Flow, PacketOutlet};
+use super::rotation::Rotator;
 use crate::caps::negotiation::Constraints;
 use crate::caps::stream::StreamCaps;
 use crate::hosted::Hosted;
@@ -30,6 +31,7 @@ pub(crate) struct Adapter {
     output: Option<Arc<StreamCaps>>,
     /// The caps that have been met inside batches.
     muxed: Vec<Arc<StreamCaps>>,
+    rotator: Rotator,
     /// Whether the latest frame was in CUDA memory.
     was_on_device: bool,
 }
@@ -40,7 +42,7 @@ impl Adapter {
         constraints: Arc<Constraints>,
         driver: Arc<Driver<G2g>>,
     ) -> Self {
-        let (downstream, input, solved, output, muxed, was_on_device) = Default::default();
+        let (downstream, input, solved, output, muxed, rotator, was_on_device) = Default::default();
         Self {
             hosted,
             constraints,
@@ -50,6 +52,7 @@ impl Adapter {
             solved,
             output,
             muxed,
+            rotator,
             was_on_device,
         }
     }
@@ -78,7 +81,12 @@ impl Adapter {
         }
         let on_device =
             if converts { self.constraints.contract.wants_cuda } else { self.was_on_device };
-        Ok(Route { caps: self.output.clone(), on_device, muxed: None })
+        Ok(Route {
+            caps: self.output.clone(),
+            on_device,
+            is_upright: self.constraints.contract.gives_upright(),
+            muxed: None,
+        })
     }
 
     fn outlet<'a>(
@@ -92,9 +100,17 @@ impl Adapter {
     /// `is_lead` if it is the first frame of its call.
     fn input(&mut self, mut buffer: InputFrame, is_lead: bool) -> Result<Input<G2g>, G2gError> {
         buffer.may_forward = is_lead && self.hosted.element_class.role != Role::Sink;
+        let Self { hosted, constraints, downstream, rotator, .. } = self;
+        let rotation = rotator.apply(hosted, constraints, &mut downstream.labels, &mut buffer)?;
+        // What a class makes of a frame that stays on its side is upright.
+        let turned = rotation.upright.is_some() && rotation.orientation.transposed;
+        let caps = match turned && constraints.converts() {
+            true => rotator.transposed(hosted, constraints, &buffer)?,
+            false => buffer.caps.clone(),
+        };
         if is_lead {
             self.hosted.check(self.constraints.check_memory(&buffer.caps, buffer.on_device))?;
-            self.set_input(&buffer.caps);
+            self.set_input(&caps);
             self.was_on_device = buffer.on_device;
         }
         let (timing, analytics) = (input::timing(&buffer.timing), buffer.analytics.clone());
@@ -105,6 +121,7 @@ impl Adapter {
             route,
             timing,
             segment: pyml_media::Segment::default(),
+            rotation,
             running_time: None,
             discont: false,
             analytics,

@@ -18,6 +18,8 @@ pub(crate) struct Route {
     pub(super) caps: Option<Arc<StreamCaps>>,
     /// Whether its video frames leave in CUDA memory.
     pub(super) on_device: bool,
+    /// Whether they no longer need their input's rotation tag.
+    pub(super) is_upright: bool,
     /// The stream that they belong to, between `streammux` and `streamdemux`.
     pub(super) muxed: Option<usize>,
 }

@@ -5,6 +5,7 @@ mod backend;
 pub(crate) mod executor;
 pub(crate) mod links;
 mod outlet;
+pub(crate) mod rotation;
 
 use std::sync::Arc;
 

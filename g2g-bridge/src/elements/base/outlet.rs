@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use g2g_core::meta::{Orientation, OrientationMeta};
 use g2g_core::{
     BatchMeta, BatchStream, Caps, Dim, Frame, FrameTiming, G2gError, PipelinePacket, Segment,
     Transform,
@@ -30,7 +31,7 @@ pub(crate) struct Downstream {
     pub(crate) has_text_src: bool,
     /// The latest segment to come through the element.
     segment: Segment,
-    labels: Labels,
+    pub(super) labels: Labels,
     /// The least number that the next frame may have, on `src` and on `text_src`.
     sequences: [u64; 2],
     /// Behind `streammux`, the caps of each stream's latest result. A demuxer reads only these, not a slot's own.
@@ -134,6 +135,9 @@ impl Outlet<G2g> for PacketOutlet<'_> {
         if let (Some(input), Some(_)) = (input, size) {
             frame.meta = input.metas();
             frame.meta.propagate(Transform::Scale);
+            if route.is_upright && frame.meta.get::<OrientationMeta>().is_some() {
+                frame.meta.attach(OrientationMeta { orientation: Orientation::Identity });
+            }
         }
         self.downstream.labels.write(&mut frame.meta, analytics);
         match (pad, size) {

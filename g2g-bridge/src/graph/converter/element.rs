@@ -13,7 +13,8 @@ use pyml_media::{Geometry, Movement, Placement, Rect};
 
 use super::choice;
 use super::plan::{Abilities, Kind, Plan};
-use super::stages::{self, Stages};
+use super::stages::Stages;
+use crate::elements::base::rotation::{self, StoredOrientation};
 use crate::follow::effect::geometry;
 use crate::graph::formats;
 use crate::hosted::bus::LOG_CATEGORY;
@@ -85,6 +86,9 @@ impl Converter {
         meta.propagate(self.effect_on_metas());
         if applied != Orientation::Identity {
             meta.attach(OrientationMeta { orientation: Orientation::Identity });
+            if self.plan.rotates_for_class {
+                meta.attach(StoredOrientation(rotation::orientation(applied)));
+            }
         }
         // A box is a share of the frame, so it follows any other change by itself.
         if let Some((placement, from, to)) = &self.moved
@@ -121,7 +125,7 @@ impl Converter {
             output.to_gst_string()
         );
         self.moved = geometry(&tagged).zip(geometry(&output)).and_then(|(from, to)| {
-            let orientation = pyml_media::Orientation::named(stages::method(rotation))?;
+            let orientation = rotation::orientation(rotation);
             let movement = Movement::Scale { orientation, adds_borders: self.plan.keeps_shape };
             let placement = movement.placement(from, to);
             let moves = rotation != Orientation::Identity || placement.to != Rect::whole(to.size);

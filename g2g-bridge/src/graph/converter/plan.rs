@@ -71,6 +71,8 @@ pub(crate) struct Plan {
     pub(crate) keeps_shape: bool,
     /// The tag that it gives each frame.
     pub(crate) rotation: Option<Orientation>,
+    /// It rotates frames in place of the class that follows it.
+    pub(crate) rotates_for_class: bool,
     pub(crate) history: Arc<Mutex<History>>,
     pub(crate) previous: Option<Arc<Mutex<History>>>,
 }
@@ -86,6 +88,7 @@ impl Plan {
             hides_size: false,
             keeps_shape: false,
             rotation: None,
+            rotates_for_class: false,
             history: Arc::default(),
             previous: None,
         }

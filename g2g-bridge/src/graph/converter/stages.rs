@@ -198,7 +198,7 @@ fn differs(one: &Caps, other: &Caps) -> bool {
     essence(one) != essence(other)
 }
 
-pub(super) fn method(rotation: Orientation) -> &'static str {
+fn method(rotation: Orientation) -> &'static str {
     match rotation {
         Orientation::Identity => "none",
         Orientation::Rotate90Cw => "clockwise",

@@ -15,6 +15,7 @@ pub(crate) use self::state::{FanIn, Item};
 use self::state::{SinkPad, State};
 use super::batch::StreamInfo;
 use super::pads::{Flow, TimeSegment, add_latency, report_flow, without_end};
+use super::rotation_tag;
 use crate::caps::stream::StreamCaps;
 use crate::log::CAT;
 use crate::memory::output;
@@ -150,7 +151,10 @@ pub(crate) trait FanInElement: ElementImpl {
                 self.end_flush(event)
             }
             // The inputs' tags and the like describe no single output.
-            _ if event.is_sticky() => update(&|input| input.state.store(&event)),
+            _ if event.is_sticky() => {
+                let event = rotation_tag::received(pad, event);
+                update(&|input| input.state.store(&event))
+            }
             _ if event.is_serialized() => {
                 let queued =
                     self.fan_in().wait_for_room(pad).map(|mut state| state.events.push(event));

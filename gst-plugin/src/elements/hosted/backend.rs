@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use pyml_host::{Backend, Input};
-use pyml_media::{Error, ErrorKind, Format, Segment, Timing};
+use pyml_media::{Analytics, Error, ErrorKind, Format, Segment, Timing};
 
 use crate::caps::stream::StreamCaps;
 use crate::elements::batch::{Batch, StreamInfo};
 use crate::elements::pads::TimeSegment;
 use crate::memory::input::InputBuffer;
 use crate::memory::output;
-use crate::meta;
 
 pub(crate) struct Gst;
 
@@ -74,15 +73,21 @@ pub(crate) fn segment(of: Option<&TimeSegment>) -> Segment {
     }
 }
 
-/// A buffer whose metas have been [received](meta::receive), as stream 0 and with no running time.
-pub(crate) fn input(buffer: gst::Buffer, caps: Arc<StreamCaps>, route: Route) -> Input<Gst> {
+/// A buffer as stream 0 and with no running time.
+pub(super) fn input(
+    buffer: gst::Buffer,
+    caps: Arc<StreamCaps>,
+    analytics: Option<Arc<Analytics>>,
+    route: Route,
+) -> Input<Gst> {
     Input {
         stream: 0,
         timing: output::timing(&buffer),
         segment: Segment::default(),
+        rotation: Default::default(),
         running_time: None,
         discont: buffer.flags().contains(gst::BufferFlags::DISCONT),
-        analytics: meta::get(&buffer),
+        analytics,
         buffer: InputBuffer::new(buffer, caps, route.caps.is_some()),
         route,
     }

@@ -4,6 +4,7 @@ pub(crate) mod backend;
 mod backlog;
 mod bus;
 pub(crate) mod child;
+pub(crate) mod inlet;
 mod message;
 pub(crate) mod muxed;
 pub(crate) mod properties;
@@ -16,15 +17,16 @@ use gst::prelude::*;
 use parking_lot::Mutex;
 use pyml_catalogue::{Entry, Role};
 use pyml_host::stats::display;
-use pyml_host::{Backend, Bus, Driver, Host, SystemClock, log};
+use pyml_host::{Backend, Bus, Contract, Driver, Host, SystemClock, log};
 use pyml_media::{Error, ErrorKind, Result};
 
 use self::backend::Gst;
 use self::bus::ElementBus;
-use crate::caps::negotiation::ElementCaps;
+use crate::caps::negotiation::{self, ElementCaps};
 use crate::caps::stream::StreamCaps;
 use crate::compat::gst_launch;
 use crate::elements::clip_encoder::GstClipEncoder;
+use crate::elements::rotation_tag;
 use crate::memory::cuda;
 use crate::registry::gst_python;
 
@@ -87,8 +89,12 @@ impl Hosted {
     }
 
     pub(crate) fn of(object: &glib::Object) -> Arc<Self> {
+        Self::find(object).expect("attached on construction")
+    }
+
+    fn find(object: &glib::Object) -> Option<Arc<Self>> {
         // SAFETY: only `attach` stores under this key, once for each object.
-        unsafe { object.data::<Arc<Self>>(KEY).expect("attached on construction").as_ref().clone() }
+        unsafe { Some(object.data::<Arc<Self>>(KEY)?.as_ref().clone()) }
     }
 
     pub(crate) fn driver(&self) -> Result<Arc<Driver<Gst>>, gst::FlowError> {
@@ -99,6 +105,39 @@ impl Hosted {
     pub(crate) fn caps(&self) -> Option<Arc<ElementCaps>> {
         let fixed = self.run.lock().as_ref().map(|run| run.caps.clone());
         fixed.or_else(|| self.host.contract().and_then(ElementCaps::new).ok().map(Arc::new))
+    }
+
+    pub(crate) fn contract(&self) -> Option<Arc<Contract>> {
+        Some(self.caps()?.contract.clone())
+    }
+
+    /// Whether frames on the lone input `pad` are going to have their sides swapped for the class.
+    pub(crate) fn expects_sideways(&self, pad: &gst::Pad) -> bool {
+        let clears = |element: &gst::Element| {
+            Self::find(element.upcast_ref())
+                .and_then(|it| it.contract())
+                .is_some_and(|it| it.gives_upright())
+        };
+        self.contract().is_some_and(|contract| contract.auto_rotates)
+            && rotation_tag::expected(pad, clears).transposed
+    }
+
+    /// Caps on that input as the class is going to be told of them, or the other way round.
+    pub(crate) fn as_expected(&self, pad: &gst::Pad, caps: &gst::CapsRef) -> gst::Caps {
+        if self.expects_sideways(pad) { negotiation::transposed(caps) } else { caps.to_owned() }
+    }
+
+    /// Checks the caps of a lone input, whose rotation tag is yet to come.
+    pub(crate) fn admit_on(
+        &self,
+        pad: &gst::Pad,
+        caps: &gst::CapsRef,
+    ) -> Result<Arc<StreamCaps>, gst::FlowError> {
+        if !self.expects_sideways(pad) {
+            return self.admit(Some(caps));
+        }
+        self.admit(Some(&negotiation::transposed(caps)))?;
+        self.check(StreamCaps::new(caps.to_owned()))
     }
 
     /// Runs the host's part of a state change around the element's `own`. A new driver goes to `started`.
@@ -212,13 +251,14 @@ impl Hosted {
         pad: &gst::Pad,
         query: &mut gst::query::AcceptCaps,
     ) -> bool {
-        let refusing = self.caps().filter(|ours| !query.caps().can_intersect(&ours.input));
+        let upright = self.as_expected(pad, query.caps());
+        let refusing = self.caps().filter(|ours| !upright.can_intersect(&ours.input));
         let settled = || pad.peer().and_then(|peer| peer.current_caps());
         if let Some(ours) = &refusing {
             log!(self.bus, Debug, "refusing {}", query.caps());
             if settled().is_some_and(|settled| *settled == *query.caps()) {
                 // The caps event's own failure ends the stream.
-                self.host.fail(&ours.refusal(query.caps()));
+                self.host.fail(&ours.refusal(&upright));
             }
         }
         query.set_result(refusing.is_none());

@@ -1,4 +1,4 @@
-//! An element behind `streammux`: unpacks each batch for the driver.
+//! The streams of an element that has several: behind `streammux`, or on pads of its own.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,14 +8,40 @@ use pyml_host::{Input, Slot};
 
 use super::Hosted;
 use super::backend::{self, Event, Gst, Route};
-use crate::caps::stream::StreamCaps;
+use super::inlet::{Admission, Inlet};
 use crate::elements::batch::{Batch, Content, StreamInfo};
+use crate::meta;
 
-/// For each stream, the caps that the class was last found to take.
 #[derive(Default)]
-pub(crate) struct MuxedInputs(Mutex<HashMap<usize, Arc<StreamCaps>>>);
+pub(crate) struct MuxedInputs(Mutex<HashMap<usize, Stream>>);
+
+#[derive(Default)]
+struct Stream {
+    inlet: Inlet,
+    /// Its latest sticky events as they came, and as they go on.
+    events: [Arc<[gst::Event]>; 2],
+}
 
 impl MuxedInputs {
+    /// Brings `info` into line with what leaves the element.
+    pub(crate) fn admit(
+        &self,
+        hosted: &Hosted,
+        info: &mut StreamInfo,
+    ) -> Result<Admission, gst::FlowError> {
+        let mut streams = self.0.lock();
+        let Stream { inlet, events } = streams.entry(info.index).or_default();
+        if !Arc::ptr_eq(&events[0], &info.sticky_events) {
+            let contract = hosted.contract().ok_or(gst::FlowError::Flushing)?;
+            let sent =
+                info.sticky_events.iter().map(|event| inlet.follow(&contract, event.clone()));
+            *events = [info.sticky_events.clone(), sent.collect()];
+        }
+        let admission = inlet.admit(hosted, &info.caps)?;
+        (info.sticky_events, info.caps) = (events[1].clone(), admission.caps(hosted).clone());
+        Ok(admission)
+    }
+
     /// A frame's results take its own stream, unless the element `is_sink`.
     pub(crate) fn unpack(
         &self,
@@ -25,32 +51,24 @@ impl MuxedInputs {
     ) -> Result<Vec<Slot<Gst>>, gst::FlowError> {
         let mut batch = hosted.check(Batch::unpack(carrier))?;
         let mut slots = Vec::new();
-        for (info, content) in std::mem::take(&mut batch.slots) {
+        for (mut info, content) in std::mem::take(&mut batch.slots) {
+            let admission = self.admit(hosted, &mut info)?;
             slots.push(match content {
                 Content::Gap(timing) => Slot::Event(Event::MuxedGap(info.into(), timing)),
                 Content::Frame(buffer) => {
-                    self.admit(hosted, &info)?;
-                    let (stream, caps) = (info.index, info.caps.clone());
-                    let segment = backend::segment(Some(&info.segment));
+                    let (stream, segment) = (info.index, backend::segment(Some(&info.segment)));
                     let route = match is_sink {
                         true => Route::default(),
-                        false => Route { caps: Some(caps.clone()), muxed: Some(info.into()) },
+                        false => Route { caps: Some(info.caps.clone()), muxed: Some(info.into()) },
                     };
-                    Slot::Frame(Input { stream, segment, ..backend::input(buffer, caps, route) })
+                    let analytics = meta::get(&buffer);
+                    let input = admission.input(hosted, buffer, analytics, route)?;
+                    Slot::Frame(Input { stream, segment, ..input })
                 }
             });
         }
         slots.push(Slot::Event(Event::EndOfBatch(Some(batch))));
         Ok(slots)
-    }
-
-    fn admit(&self, hosted: &Hosted, info: &StreamInfo) -> Result<(), gst::FlowError> {
-        let StreamInfo { index, caps, .. } = info;
-        if !self.0.lock().get(index).is_some_and(|known| Arc::ptr_eq(known, caps)) {
-            hosted.admit(Some(&caps.caps))?;
-            self.0.lock().insert(*index, caps.clone());
-        }
-        Ok(())
     }
 
     pub(crate) fn clear(&self) {

@@ -4,16 +4,17 @@ use gst::glib;
 use gst_base::prelude::*;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Driver, Input, NoOutlet};
+use pyml_host::{Driver, NoOutlet};
 
 use crate::caps::negotiation;
 use crate::caps::stream::StreamCaps;
 use crate::compat::gst_launch;
 use crate::elements::hosted::Hosted;
-use crate::elements::hosted::backend::{self, Route};
+use crate::elements::hosted::backend::Route;
+use crate::elements::hosted::inlet::Inlet;
 use crate::elements::hosted::muxed::MuxedInputs;
-use crate::elements::pads;
 use crate::elements::utf8::Utf8Joiner;
+use crate::elements::{pads, rotation_tag};
 use crate::memory::cuda;
 use crate::{log, meta};
 
@@ -23,6 +24,7 @@ static CAT: LazyLock<gst::DebugCategory> =
 pub(crate) struct Sink {
     hosted: Arc<Hosted>,
     caps: Mutex<Option<Arc<StreamCaps>>>,
+    inlet: Mutex<Inlet>,
     muxed: MuxedInputs,
     utf8: Utf8Joiner,
 }
@@ -39,6 +41,7 @@ impl ObjectSubclass for Sink {
         Self {
             hosted: Hosted::new(class.type_(), *CAT),
             caps: Mutex::default(),
+            inlet: Mutex::default(),
             muxed: MuxedInputs::default(),
             utf8: Utf8Joiner::default(),
         }
@@ -77,16 +80,18 @@ impl ElementImpl for Sink {
 impl BaseSinkImpl for Sink {
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
         *self.caps.lock() = None;
+        *self.inlet.lock() = Inlet::default();
         self.muxed.clear();
         Ok(())
     }
 
     fn caps(&self, filter: Option<&gst::Caps>) -> Option<gst::Caps> {
-        Some(negotiation::narrowed(self.hosted.caps()?.input.clone(), filter.map(|it| &**it)))
+        let taken = self.hosted.as_expected(self.obj().sink_pad(), &self.hosted.caps()?.input);
+        Some(negotiation::narrowed(taken, filter.map(|it| &**it)))
     }
 
     fn set_caps(&self, caps: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let admitted = self.hosted.admit(Some(caps));
+        let admitted = self.hosted.admit_on(self.obj().sink_pad(), caps);
         *self.caps.lock() =
             Some(admitted.map_err(|_| gst::loggable_error!(CAT, "refused {caps}"))?);
         Ok(())
@@ -126,7 +131,8 @@ impl BaseSinkImpl for Sink {
             self.hosted.driver()?.push_muxed(slots, &mut &NoOutlet)?;
         } else if let Some(buffer) = self.utf8.complete(&caps, buffer.clone()) {
             let analytics = meta::read(self.obj().sink_pad(), &buffer, caps.format.geometry());
-            let input = Input { analytics, ..backend::input(buffer, caps, Route::default()) };
+            let admission = self.inlet.lock().admit(&self.hosted, &caps)?;
+            let input = admission.input(&self.hosted, buffer, analytics, Route::default())?;
             self.hosted.driver()?.push(input, &mut &NoOutlet)?;
         }
         Ok(gst::FlowSuccess::Ok)
@@ -141,6 +147,10 @@ impl BaseSinkImpl for Sink {
         }
         match event.view() {
             gst::EventView::Segment(segment) => self.utf8.begin(segment.segment()),
+            gst::EventView::StreamStart(_) | gst::EventView::Tag(_) => {
+                let received = rotation_tag::received(self.obj().sink_pad(), event.clone());
+                self.hosted.contract().map(|it| self.inlet.lock().follow(&it, received));
+            }
             gst::EventView::FlushStart(_) => self.hosted.flush_start(),
             gst::EventView::FlushStop(_) => self.hosted.flush_stop(),
             gst::EventView::Eos(_) => {

@@ -9,10 +9,12 @@ use pyml_host::rounds::{Queued, Round};
 
 use super::imp::Transform;
 use crate::caps::stream::StreamCaps;
+use crate::elements::batch::StreamInfo;
 use crate::elements::fan_in::{FanIn, FanInElement, Item, within};
-use crate::elements::hosted::backend::{self, Event, Route};
+use crate::elements::hosted::backend::{Event, Route};
 use crate::elements::pads::{self, Flow, TimeSegment};
 use crate::memory::output;
+use crate::meta;
 
 impl FanInElement for Transform {
     fn fan_in(&self) -> &FanIn {
@@ -88,34 +90,41 @@ impl FanInElement for Transform {
         {
             return self.process_batch(carrier, &info.caps);
         }
-        let Some(first) = round.items.iter().find(|queued| !queued.is_gap) else {
-            let Queued { item: (info, _), timing, .. } = &round.items[0];
-            self.configure(&info.caps)?;
-            output::gap_event(within(segment, *timing)).map(|gap| self.send(gap));
+        let mut frames = Vec::new();
+        let Queued { item: (info, _), timing, .. } = &round.items[0];
+        let (mut gap_info, gap_timing) = (info.clone(), *timing);
+        for Queued { item: (mut info, buffer), timing, .. } in round.items {
+            let Some(mut buffer) = buffer else { continue };
+            let pts = output::clock_time(within(segment, timing).pts);
+            if buffer.pts() != pts {
+                buffer.make_mut().set_pts(pts);
+                buffer.make_mut().set_dts(None);
+            }
+            frames.push((self.muxed.admit(&self.hosted, &mut info)?, info, buffer));
+        }
+        let Some((_, StreamInfo { caps, .. }, _)) = frames.first() else {
+            if !gap_info.caps.is_batch {
+                self.muxed.admit(&self.hosted, &mut gap_info)?;
+            }
+            self.configure(&gap_info.caps)?;
+            output::gap_event(within(segment, gap_timing)).map(|gap| self.send(gap));
             return Ok(gst::FlowSuccess::Ok);
         };
         // A frame that is only for the class to see does not change the output's size.
-        let caps = &first.item.0.caps;
         let unchanged = self
             .downstream
             .output()
             .filter(|it| !round.may_forward && it.format.name == caps.format.name);
         let mut output = Some(unchanged.map_or_else(|| self.configure(caps), Ok)?);
-        let mut inputs = round.items.into_iter().filter_map(
-            |Queued { item: (info, buffer), timing, .. }| {
-                let (mut buffer, pts) = (buffer?, output::clock_time(within(segment, timing).pts));
-                if buffer.pts() != pts {
-                    buffer.make_mut().set_pts(pts);
-                    buffer.make_mut().set_dts(None);
-                }
-                Some(Input {
-                    stream: info.index,
-                    ..backend::input(buffer, info.caps, Route::to(output.take()))
-                })
-            },
-        );
-        let (first, driver) = (inputs.next().expect("found above"), self.hosted.driver()?);
-        driver.push_round(first, inputs.collect(), round.may_forward, &mut self.outlet())?;
+        let mut inputs = frames.into_iter().map(|(admission, info, buffer)| {
+            let analytics = meta::get(&buffer);
+            let input =
+                admission.input(&self.hosted, buffer, analytics, Route::to(output.take()))?;
+            Ok(Input { stream: info.index, ..input })
+        });
+        let (first, driver) = (inputs.next().expect("found above")?, self.hosted.driver()?);
+        let others = inputs.collect::<Result<_, _>>()?;
+        driver.push_round(first, others, round.may_forward, &mut self.outlet())?;
         Ok(gst::FlowSuccess::Ok)
     }
 }

@@ -14,8 +14,10 @@ use crate::caps::stream::StreamCaps;
 use crate::elements::fan_in::{FanIn, FanInElement};
 use crate::elements::hosted::Hosted;
 use crate::elements::hosted::backend::{self, Route};
+use crate::elements::hosted::inlet::Inlet;
 use crate::elements::hosted::muxed::MuxedInputs;
 use crate::elements::pads::{self, Flow, PadHandler, TimeSegment, new_pad};
+use crate::elements::rotation_tag;
 use crate::elements::utf8::Utf8Joiner;
 use crate::{log, meta};
 
@@ -28,6 +30,7 @@ pub(super) struct InputState {
     caps: Option<Arc<StreamCaps>>,
     /// `None` unless it is in time.
     segment: Option<Segment>,
+    inlet: Inlet,
 }
 
 pub(crate) struct Transform {
@@ -37,7 +40,7 @@ pub(crate) struct Transform {
     pub(super) input: Mutex<InputState>,
     pub(super) downstream: Arc<Downstream>,
     pub(super) fan_in: FanIn,
-    muxed: MuxedInputs,
+    pub(super) muxed: MuxedInputs,
     utf8: Utf8Joiner,
 }
 
@@ -77,6 +80,23 @@ impl Transform {
         driver.push_muxed(slots, &mut self.outlet()).map(|()| gst::FlowSuccess::Ok)
     }
 
+    fn set_caps(&self, pad: &gst::Pad, caps: &gst::CapsRef) -> Result<(), gst::FlowError> {
+        let is_batch = self.takes_batches(caps);
+        let stored =
+            if is_batch { self.admit(Some(caps)) } else { self.hosted.admit_on(pad, caps) }?;
+        self.input.lock().caps = Some(stored.clone());
+        // If the frames are to be rotated, the output's caps wait for the first of them.
+        if !is_batch && self.gives_sideways_input_upright(pad) {
+            return Ok(());
+        }
+        self.configure(&stored).map(drop)
+    }
+
+    fn gives_sideways_input_upright(&self, pad: &gst::Pad) -> bool {
+        self.hosted.contract().is_some_and(|it| it.gives_upright())
+            && self.hosted.expects_sideways(pad)
+    }
+
     fn announce(&self, event: StreamEvent) {
         let output = self.downstream.output().filter(|output| !output.is_batch);
         if let (Ok(driver), Some(_)) = (self.hosted.driver(), &output) {
@@ -97,16 +117,20 @@ impl PadHandler for Transform {
             Some(caps) => caps.clone(),
             unset => unset.insert(self.admit(None)?).clone(),
         };
-        drop(input);
         if caps.is_batch {
+            drop(input);
             return self.process_batch(buffer, &caps);
         }
+        let admission = input.inlet.admit(&self.hosted, &caps)?;
+        drop(input);
         if let Some(mut buffer) = self.utf8.complete(&caps, buffer) {
             meta::receive(pad, &mut buffer, caps.format.geometry());
-            let route = Route::to(Some(self.configure(&caps)?));
+            let route = Route::to(Some(self.configure(admission.caps(&self.hosted))?));
             let running_time = segment.and_then(|it| it.running_time(buffer.pts()?.into()));
             let segment = segment.unwrap_or_default();
-            let input = Input { segment, running_time, ..backend::input(buffer, caps, route) };
+            let analytics = meta::get(&buffer);
+            let input = admission.input(&self.hosted, buffer, analytics, route)?;
+            let input = Input { segment, running_time, ..input };
             self.hosted.driver()?.push(input, &mut self.outlet())?;
         }
         Ok(gst::FlowSuccess::Ok)
@@ -123,9 +147,17 @@ impl PadHandler for Transform {
         match event.view() {
             gst::EventView::Caps(caps) => {
                 self.settle();
-                let Ok(caps) = self.admit(Some(caps.caps())) else { return false };
-                self.input.lock().caps = Some(caps.clone());
-                return self.configure(&caps).is_ok();
+                return self.set_caps(pad, caps.caps()).is_ok();
+            }
+            gst::EventView::StreamStart(_) | gst::EventView::Tag(_) => {
+                let mut input = self.input.lock();
+                let is_other = |caps: &Arc<StreamCaps>| caps.format.video().is_none();
+                if let Some(contract) = self.hosted.contract().filter(|it| it.auto_rotates)
+                    && (event.type_() != gst::EventType::Tag
+                        || !input.caps.as_ref().is_some_and(is_other))
+                {
+                    event = input.inlet.follow(&contract, rotation_tag::received(pad, event));
+                }
             }
             gst::EventView::Gap(gap) => self.announce(StreamEvent::Gap(gap.get().0.into())),
             gst::EventView::Segment(segment) => {

@@ -78,11 +78,25 @@ impl Transform {
             query.set_result(&negotiation::narrowed(pad.pad_template_caps(), filter));
             return true;
         };
-        let ask = other.map(|other| |wanted: &gst::Caps| other.peer_query_caps(Some(wanted)));
+        // `through` works in the class's caps. Those of a side that is still sideways are transposed.
+        let input = self
+            .sink
+            .as_ref()
+            .filter(|it| !self.fan_in.is_running() && self.hosted.expects_sideways(it));
+        let turn = |side: &gst::Pad, caps: &gst::CapsRef| {
+            let is_sideways = input.is_some_and(|it| it == side || !ours.contract.gives_upright());
+            if is_sideways { negotiation::transposed(caps) } else { caps.to_owned() }
+        };
+        let ask = other.map(|other| {
+            |wanted: &gst::Caps| turn(other, &other.peer_query_caps(Some(&turn(other, wanted))))
+        });
         // Asking every element both for plain caps and for batches would take exponential time.
         let mut caps = match filter.is_some_and(batch::is_named_by) {
             true => gst::Caps::new_empty(),
-            false => ours.through(pad.direction(), ask, filter),
+            false => {
+                let filter = filter.map(|filter| turn(pad, filter));
+                turn(pad, &ours.through(pad.direction(), ask, filter.as_deref()))
+            }
         };
         if filter.is_none_or(|filter| filter.can_intersect(&batch::CAPS))
             && self.takes_batches(&batch::CAPS)

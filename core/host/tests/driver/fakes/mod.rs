@@ -149,6 +149,7 @@ impl Element {
             stream,
             timing: Timing { pts: Some(number * FRAME), duration: Some(FRAME) },
             segment: Default::default(),
+            rotation: Default::default(),
             running_time: Some(number * FRAME),
             discont: false,
             analytics: None,
