@@ -32,7 +32,7 @@ def write(path, video=None, audio=None, *, size=(320, 240), pixels="yuv420p", **
     with av.open(path, "w", format=more.get("container")) as file:
         if video:
             images = file.add_stream(video, rate=FRAME_RATE, options=more.get("options"))
-            images.width, images.height, images.pix_fmt = *size, pixels
+            images.cctx.width, images.cctx.height, images.cctx.pix_fmt = *size, pixels
             if "rotation" in more:
                 images.set_display_rotation(more["rotation"])
         if audio:
@@ -43,7 +43,7 @@ def write(path, video=None, audio=None, *, size=(320, 240), pixels="yuv420p", **
                 file.mux(images.encode(frame))
             file.mux(images.encode())
         if audio:
-            planes = tones(rate, len(samples.layout.channels))
+            planes = tones(rate, len(samples.cctx.layout.channels))
             frame = av.AudioFrame.from_ndarray(planes, format="fltp", layout=layout)
             frame.rate, frame.pts, frame.time_base = rate, 0, Fraction(1, rate)
             file.mux([*samples.encode(frame), *samples.encode()])
@@ -66,6 +66,11 @@ def make_all(gst):
     write(folder / "mono.wav", audio="pcm_s16le", rate=44100, layout="mono")
     write(folder / "song.mp3", audio="libmp3lame", rate=44100)
     write(folder / "surround.flac", audio="flac", layout="5.1")
+    write(folder / "deep.mp4", "libx265", pixels="yuv420p10le", options=quiet)
+    write(folder / "webcam.avi", "mjpeg", "pcm_s16le", pixels="yuvj422p")
+    write(folder / "studio.wav", audio="pcm_s24le", rate=96000)
+    write(folder / "voice.m4a", audio="aac", rate=22050, layout="mono")
+    write(folder / "frame%03d.png", "png", pixels="rgb24")
     (folder / "words.srt").write_text("1\n00:00:00,000 --> 00:00:05,000\nHello there\n\n")
     gst.run(
         "filesrc location=clip.mp4 ! decodebin ! videoconvert ! theoraenc ! oggmux "

@@ -48,6 +48,30 @@ FILES = {
     "t. ! queue ! x264enc tune=zerolatency ! matroskamux ! filesink location=out.mkv",
 }
 
+FILES |= {
+    "letterbox": f"{DECODED} ! videoconvert ! videoscale "
+    "! video/x-raw,format=RGB,width=256,height=256,pixel-aspect-ratio=1/1 ! {video}",
+    "ten-bit-mirrored": "filesrc location=deep.mp4 ! decodebin ! videoconvert "
+    "! videoflip video-direction=horiz ! videoconvert ! {video}",
+    "grey": "filesrc location=webcam.avi ! avidemux ! jpegdec ! videoconvert "
+    "! video/x-raw,format=GRAY8 ! videoconvert ! {video}",
+    "pngs-to-webm": "multifilesrc location=frame%03d.png start-index=1 "
+    "caps=image/png,framerate=25/1 ! pngdec ! videoconvert ! vp9enc deadline=1 ! webmmux "
+    "! filesink location=out.webm",
+    "side-by-side": "compositor name=c sink_1::xpos=160 ! videoconvert ! {video} "
+    f"{DECODED} ! videoscale ! video/x-raw,width=160,height=120 ! c. "
+    "filesrc location=clip.webm ! decodebin ! videoscale ! video/x-raw,width=160,height=120 ! c.",
+    "remux-to-ts": "filesrc location=clip.mp4 ! qtdemux name=d mpegtsmux name=m "
+    "! filesink location=out.ts d. ! queue ! h264parse ! m. d. ! queue ! aacparse ! m.",
+    "http-webm-by-uri": "uridecodebin uri={http}/clip.webm ! queue ! videoconvert ! {video}",
+    "24-bit-wav": "filesrc location=studio.wav ! wavparse ! audioconvert ! audioresample ! {speech}",
+    "m4a-to-stereo": "filesrc location=voice.m4a ! qtdemux ! aacparse ! avdec_aac ! audioconvert "
+    "! audio/x-raw,format=S16LE,channels=2 ! wavenc ! filesink location=out.wav",
+    "audio-and-video-by-uri": "uridecodebin uri=file://{folder}/clip.webm name=d "
+    "d. ! queue ! audioconvert ! audioresample ! {speech} "
+    "d. ! queue ! videoconvert ! x264enc tune=zerolatency ! flvmux ! filesink location=out.flv",
+}
+
 TO_JPEGS = f"{DECODED} ! videoconvert ! jpegenc quality=90 ! multifilesink location=out%02d.jpg"
 
 TEXT = {

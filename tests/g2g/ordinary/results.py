@@ -54,10 +54,10 @@ def decoded(path, kind):
             for frame in file.decode(track):
                 stream.times.append(frame.time or 0)
                 if kind == "video":
-                    stream.format = (frame.rotation, track.codec.name)
+                    stream.format = (frame.rotation, track.cctx.codec.name)
                     stream.arrays.append(frame.to_ndarray(format="rgb24"))
                 else:
-                    stream.format = (frame.rate, track.codec.name)
+                    stream.format = (frame.rate, track.cctx.codec.name)
                     samples = frame.to_ndarray()
                     channels = len(frame.layout.channels)
                     is_planar = frame.format.is_planar
