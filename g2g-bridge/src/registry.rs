@@ -83,6 +83,7 @@ fn with_text(slot: usize) -> Box<dyn DynMultiOutputElement> {
 /// No Python starts in this process until a pipeline needs a class.
 pub fn register(registry: &mut Registry) {
     crate::compat::fixed_text::register(registry);
+    crate::compat::solid_color::register(registry);
     crate::graph::register(registry);
     let catalogue = Catalogue::scan(&loader::interpreter(), installation::package());
     for problem in &catalogue.problems {

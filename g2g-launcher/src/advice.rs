@@ -30,6 +30,12 @@ const CURES: [(&str, &str, &str); 6] = [
 
 /// The error, with a line for each piece of advice.
 pub(crate) fn explain(registry: &Registry, pipeline: &str, error: &ParseError) -> String {
+    if let ParseError::UnrecognizedContent(source) = error {
+        return format!(
+            "{source}: g2g does not know this kind of file. It reads MP4, MOV, Matroska, WebM, AVI, \
+             MPEG, Ogg, FLV, WAV, MP3, FLAC, JPEG, PNG and WebP, among others\n  {OTHER_BACKEND}"
+        );
+    }
     let mut hints = explain_parse_error(registry, pipeline, error);
     hints.retain(|hint| suits_this_build(registry, hint));
     if let ParseError::UnknownElement(name) | ParseError::UnknownSource(name) = error {

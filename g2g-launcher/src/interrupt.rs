@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use g2g_core::element::BoxFuture;
+use g2g_core::fanout::{DynMultiOutputSource, MultiOutputSink};
 use g2g_core::log::{self, LogLevel};
 use g2g_core::runtime::{DynSourceLoop, GraphNode, GraphNodeRef, SeekController, SeekFormat};
 use g2g_core::{
@@ -45,6 +46,14 @@ pub(crate) fn end_run_on_signal(graph: &mut Graph<GraphNode>, ends_stream: bool)
             let stand_in = Box::new(g2g_plugins::videotestsrc::VideoTestSrc::new(2, 2, 1, 0));
             let inner = std::mem::replace(source, stand_in);
             *source = Box::new(Interruptible { inner, ends_stream });
+        } else if let Some(node) = graph.element_mut(node) {
+            let stand_in = GraphNode::element(g2g_plugins::fakesink::FakeSink::new());
+            *node = match std::mem::replace(node, stand_in) {
+                GraphNodeRef::FanoutSource(inner) => {
+                    GraphNodeRef::FanoutSource(Box::new(Interruptible { inner, ends_stream }))
+                }
+                other => other,
+            };
         }
     }
     if !ends_stream {
@@ -84,9 +93,26 @@ impl OutputSink for Yielding<'_> {
     }
 }
 
-struct Interruptible {
-    inner: Box<dyn DynSourceLoop>,
+struct Interruptible<Source: ?Sized> {
+    inner: Box<Source>,
     ends_stream: bool,
+}
+
+/// The outcome of a source, or `None` if a signal came first and the stream is to be ended.
+async fn until_signal(
+    mut running: BoxFuture<'_, Result<u64, G2gError>>,
+    ends_stream: bool,
+) -> Option<Result<u64, G2gError>> {
+    while received().is_none() {
+        if let Ok(outcome) = tokio::time::timeout(POLL, &mut running).await {
+            return Some(outcome);
+        }
+    }
+    // Only an error ends a run with no end of stream, and the runner would log it.
+    (!ends_stream).then(|| {
+        log::set_category_level("runtime", LogLevel::Off);
+        Err(G2gError::Shutdown)
+    })
 }
 
 /// Passes methods on to the source.
@@ -100,21 +126,14 @@ macro_rules! delegate {
 }
 
 /// Through `SourceLoop`, the source would be named after this type in the log and in traces.
-impl DynSourceLoop for Interruptible {
+impl DynSourceLoop for Interruptible<dyn DynSourceLoop> {
     fn run<'a>(&'a mut self, out: &'a mut dyn OutputSink) -> BoxFuture<'a, Result<u64, G2gError>> {
         Box::pin(async move {
             let mut yielding = Yielding { out, must_yield: false };
-            let mut running = self.inner.run(&mut yielding);
-            while received().is_none() {
-                if let Ok(outcome) = tokio::time::timeout(POLL, &mut running).await {
-                    return outcome;
-                }
-            }
-            drop(running);
-            if !self.ends_stream {
-                // Only an error ends a run with no end of stream, and the runner would log it.
-                log::set_category_level("runtime", LogLevel::Off);
-                return Err(G2gError::Shutdown);
+            if let Some(outcome) =
+                until_signal(self.inner.run(&mut yielding), self.ends_stream).await
+            {
+                return outcome;
             }
             // g2g's own sources have no such property.
             if self.inner.set_property(FRAME_LIMIT_PROPERTY, PropValue::Int(0)).is_ok() {
@@ -149,5 +168,39 @@ impl DynSourceLoop for Interruptible {
         fn set_log_category(category: String) -> ();
         fn set_bus(bus: BusHandle) -> ();
         fn set_seek(seek: SeekController) -> ();
+    }
+}
+
+/// Such sources are cameras and calls, which wait for the network often enough.
+impl DynMultiOutputSource for Interruptible<dyn DynMultiOutputSource> {
+    fn run<'a>(
+        &'a mut self,
+        out: &'a mut dyn MultiOutputSink,
+    ) -> BoxFuture<'a, Result<u64, G2gError>> {
+        Box::pin(async move {
+            if let Some(outcome) = until_signal(self.inner.run(out), self.ends_stream).await {
+                return outcome;
+            }
+            for port in 0..out.port_count() {
+                out.push_to(port, PipelinePacket::Eos).await?;
+            }
+            Ok(0)
+        })
+    }
+
+    fn output_caps(&self, output: usize) -> Result<Caps, G2gError> {
+        self.inner.output_caps(output)
+    }
+
+    delegate! { &self:
+        fn output_count() -> usize;
+        fn latency() -> LatencyReport;
+    }
+
+    delegate! { &mut self:
+        fn resolve_output_caps() -> BoxFuture<'_, Result<(), G2gError>>;
+        fn set_instance_name(name: String) -> ();
+        fn set_log_category(category: String) -> ();
+        fn set_bus(bus: BusHandle) -> ();
     }
 }

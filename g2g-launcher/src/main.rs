@@ -13,13 +13,13 @@ use std::process::ExitCode;
 
 use g2g_core::Graph;
 use g2g_core::runtime::{GraphNode, Registry, parse_launch};
-use pyml_launch::respell_for_g2g;
+use pyml_launch::{respell_for_g2g, without_passwords};
 
 use crate::arguments::{Command, USAGE};
 
 fn main() -> ExitCode {
     g2g_core::log::init_from_env();
-    g2g_core::log::set_sink(Box::new(compat::webhook_secrets::RedactingSink));
+    g2g_core::log::set_sink(Box::new(compat::logged_secrets::RedactingSink));
     pyml_g2g_bridge::set_clip_parser(|line| build(&respell_for_g2g(line, &Default::default())?));
     #[cfg(feature = "desktop")]
     compat::ffmpeg_log::show_only_errors();
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
         }
         Ok(()) => ExitCode::SUCCESS,
         Err(reason) => {
-            eprintln!("pyml-g2g: {reason}");
+            eprintln!("pyml-g2g: {}", without_passwords(&reason));
             ExitCode::FAILURE
         }
     }

@@ -8,10 +8,13 @@ use std::{env, process};
 use pyml_companions::alerts::{ADDRESS_PROPERTIES, without_secrets};
 
 use crate::failure::{Failure, refuse};
+use crate::passwords::without_passwords;
 use crate::words::quote;
 
 /// The user's variables that decide which classes there are, and which Python runs them.
 const REPEATED: [&str; 4] = ["PYML_PATH", "PYML_PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX"];
+
+const PASSWORD_PROPERTIES: [&str; 3] = ["user-pw", "proxy-pw", "passphrase"];
 
 pub(crate) struct Command {
     variables: Vec<(&'static str, OsString)>,
@@ -60,7 +63,11 @@ impl Command {
         let hide = |argument: &OsString| {
             let text = argument.to_string_lossy();
             let (name, value) = text.split_once('=').unwrap_or((&text, ""));
-            let is_named = ADDRESS_PROPERTIES.contains(&&*name.trim().replace('_', "-"));
+            let property = name.trim().replace('_', "-");
+            let is_named = ADDRESS_PROPERTIES.contains(&&*property);
+            if PASSWORD_PROPERTIES.contains(&&*property) && !value.is_empty() {
+                return format!("{name}=***").into();
+            }
             // The `=` and the value may be arguments of their own.
             let is_assigned = is_named || (awaits_address && name.is_empty());
             let is_address =
@@ -70,6 +77,7 @@ impl Command {
                     format!("{name}={}", without_secrets(value.trim_matches('"'))).into()
                 }
                 (false, true) => without_secrets(text.trim_matches('"')).into(),
+                _ if text.contains("://") => without_passwords(&text).into(),
                 _ => argument.clone(),
             }
         };

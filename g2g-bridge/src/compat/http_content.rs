@@ -1,13 +1,13 @@
-//! g2g 0.12's `httpsrc` cannot call its bytes a plain MP4 or a WAV file, so their demuxers refuse it.
-//! This calls them what the next element takes.
+//! g2g 0.12's `httpsrc` cannot call its bytes a plain MP4, an AVI or an audio file, so their
+//! demuxers and parsers refuse it. This calls them what the next element takes.
 //!
 //! Test: `test_a_pipeline_gives_the_same_on_both_backends[http]` in tests/g2g/ordinary.
 
 use g2g_core::element::BoxFuture;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
 use g2g_core::{
-    AsyncElement, ByteStreamEncoding, Caps, CapsConstraint, CapsSet, ConfigureOutcome, G2gError,
-    Graph, OutputSink, PipelinePacket, Transform,
+    AsyncElement, AudioFormat, ByteStreamEncoding, Caps, CapsConstraint, CapsSet, ChannelLayout,
+    ConfigureOutcome, G2gError, Graph, OutputSink, PipelinePacket, Transform,
 };
 
 pub(crate) fn relabel(graph: &mut Graph<GraphNode>) {
@@ -15,12 +15,23 @@ pub(crate) fn relabel(graph: &mut Graph<GraphNode>) {
         let edge = graph.edges()[link];
         let [source, next] = [edge.src, edge.dst]
             .map(|pad| graph.element(pad.node).map_or("", GraphNodeRef::log_category));
-        let encoding = match (source, next) {
-            ("HttpSrc", "Mp4Demux") => ByteStreamEncoding::Mp4,
-            ("HttpSrc", "WavParse") => ByteStreamEncoding::Wav,
+        let bytes = |encoding| Caps::ByteStream { encoding };
+        let audio = |format| Caps::Audio {
+            format,
+            channels: 0,
+            sample_rate: 0,
+            channel_layout: ChannelLayout::UNSPECIFIED,
+        };
+        let caps = match next {
+            _ if source != "HttpSrc" => continue,
+            "Mp4Demux" => bytes(ByteStreamEncoding::Mp4),
+            "AviDemux" => bytes(ByteStreamEncoding::Avi),
+            "WavParse" => bytes(ByteStreamEncoding::Wav),
+            "MpegAudioParse" => audio(AudioFormat::Mp3),
+            "FlacParse" => audio(AudioFormat::Flac),
             _ => continue,
         };
-        graph.insert_on_edge(link, GraphNode::element(ContentType(Caps::ByteStream { encoding })));
+        graph.insert_on_edge(link, GraphNode::element(ContentType(caps)));
     }
 }
 

@@ -2,9 +2,11 @@
 
 pub(crate) mod aac_encoder;
 pub(crate) mod backpressure;
+pub(crate) mod compositor_order;
 pub(crate) mod fixed_text;
 pub(crate) mod gap;
 pub(crate) mod http_content;
 pub(crate) mod input_probe;
 pub(crate) mod mp4_rotation;
 pub(crate) mod orientation_offer;
+pub(crate) mod solid_color;

@@ -4,7 +4,7 @@
 //! frame, on guessed sizes and channel counts, and its converters then keep those guesses. So each
 //! converter is replaced by one that chooses when the real caps arrive, from what downstream takes.
 
-mod canvas;
+mod compositors;
 mod converter;
 mod formats;
 mod nodes;
@@ -40,8 +40,9 @@ pub fn complete_graph(graph: &mut Graph<GraphNode>, registry: &Registry) -> Resu
     let mut converters = placement::place(graph);
     rotation::carry(graph, &mut converters);
     settings::set_rates(graph, &converters);
-    canvas::set_sizes(graph, &converters)?;
+    compositors::set_sizes(graph, &converters)?;
     placement::install(graph, converters, registry);
+    compositors::align_inputs(graph);
     aac_encoder::wrap(graph);
     http_content::relabel(graph);
     Ok(())

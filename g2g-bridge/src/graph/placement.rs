@@ -51,8 +51,7 @@ pub(super) fn place(graph: &mut Graph<GraphNode>) -> Converters {
             let can =
                 if kind == Kind::Audio && (is_mixer || !is_filter) { ALL_OF_AUDIO } else { FORMAT };
             let feeder = graph.edges()[link].src.node;
-            let is_decoded =
-                nodes::upstream(graph, next).any(|it| nodes::is_a(graph, it, "Codec"));
+            let is_decoded = nodes::upstream(graph, next).any(|it| nodes::is_a(graph, it, "Codec"));
             let hides_size = is_decoded && minds_size(graph, next);
             if nodes::type_name(graph, feeder) == "FfmpegVideoDec" {
                 // `decodebin` has chosen a format for the next element, which the decoder may not reach.

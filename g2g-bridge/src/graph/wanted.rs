@@ -108,6 +108,10 @@ fn constraint(graph: &Graph<GraphNode>, link: usize) -> Option<CapsConstraint<'_
     Some(match (graph.element(pad.node)?, graph.node_kind(pad.node)?) {
         (GraphNodeRef::Element(sink), NodeKind::Sink) => sink.caps_constraint_as_sink(),
         (GraphNodeRef::Element(filter), _) => filter.caps_constraint_as_transform(),
+        // It claims to take any audio, and reads all of it as if it had the output's caps.
+        (GraphNodeRef::Muxer(mixer), _) if mixer.metadata().long_name == "Audio mixer" => {
+            CapsConstraint::Accepts(CapsSet::one(mixer.output_caps().ok()?))
+        }
         (GraphNodeRef::Muxer(muxer), _) => muxer.caps_constraint_as_input(pad.index.into()),
         _ => return None,
     })

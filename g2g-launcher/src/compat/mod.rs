@@ -2,8 +2,8 @@
 
 #[cfg(feature = "desktop")]
 pub(crate) mod ffmpeg_log;
+pub(crate) mod logged_secrets;
 #[cfg(feature = "desktop")]
 mod pipewire;
 pub(crate) mod spin_lock;
 pub(crate) mod wayland_display;
-pub(crate) mod webhook_secrets;

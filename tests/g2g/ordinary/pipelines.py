@@ -72,6 +72,18 @@ FILES |= {
     "d. ! queue ! videoconvert ! x264enc tune=zerolatency ! flvmux ! filesink location=out.flv",
 }
 
+FILES |= {
+    "red": "videotestsrc num-buffers=3 pattern=red ! video/x-raw,format=I420,width=64,height=48 "
+    "! videoconvert ! {video}",
+    "surround-to-stereo": "filesrc location=surround.flac ! decodebin ! audioconvert "
+    "! audio/x-raw,channels=2 ! audioconvert ! {audio}",
+    "one-branch-of-a-demuxer": "filesrc location=clip.mkv ! matroskademux name=d "
+    "d.audio_0 ! queue ! decodebin ! audioconvert ! {audio}",
+    "http-mp3": "souphttpsrc location={http}/song.mp3 ! decodebin ! audioconvert ! {audio}",
+    "mixed-audio": "audiomixer name=m ! audioconvert ! {audio} "
+    "filesrc location=mono.wav ! wavparse ! m. filesrc location=mono.wav ! wavparse ! m.",
+}
+
 TO_JPEGS = f"{DECODED} ! videoconvert ! jpegenc quality=90 ! multifilesink location=out%02d.jpg"
 
 TEXT = {
@@ -90,6 +102,9 @@ LIVE = {
     "! videoconvert ! {video}",
     "rtsp-by-uri": "uridecodebin uri={rtsp} ! videoconvert ! videoscale "
     "! video/x-raw,width=160,height=120 ! queue leaky=downstream ! {video} sync=false",
+    "rtsp-with-audio-and-a-password": "rtspsrc location={private} protocols=4 name=s "
+    "s. ! queue ! rtph264depay ! avdec_h264 ! videoconvert ! {video} "
+    "s. ! queue ! rtpmp4gdepay ! aacparse ! avdec_aac ! fakesink",
     "udp": f"udpsrc address=127.0.0.1 port={{port}} caps={RTP} ! rtpjitterbuffer ! rtph264depay "
     "! decodebin ! videoconvert ! {video}",
 }

@@ -11,6 +11,7 @@ gi.require_version("Gst", "1.0")
 gi.require_version("GstRtspServer", "1.0")
 from gi.repository import GLib, Gst, GstRtspServer  # noqa: E402
 
+PASSWORD = "hunter2"
 CAMERA = (
     "multifilesrc location=frame%03d.jpg start-index=1 loop=true caps=image/jpeg,framerate=25/1 "
     "! jpegdec ! videoconvert ! video/x-raw,format=I420,colorimetry=bt601 "
@@ -37,6 +38,24 @@ class Files(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *_): ...
 
 
+def guard(public, private):
+    """Lets anyone see the one, and only the user `me` the other."""
+    auth = GstRtspServer.RTSPAuth()
+    for role, factory in ("anyone", public), ("me", private):
+        token = GstRtspServer.RTSPToken()
+        token.set_string("media.factory.role", role)
+        rights = f"{role},media.factory.access=true,media.factory.construct=true"
+        factory.add_role_from_structure(Gst.Structure.new_from_string(rights))
+        if role == "me":
+            auth.add_basic(GstRtspServer.RTSPAuth.make_basic("me", PASSWORD), token)
+        else:
+            auth.set_default_token(token)
+            private.add_role_from_structure(
+                Gst.Structure.new_from_string("anyone,media.factory.access=true")
+            )
+    return auth
+
+
 if __name__ == "__main__":
     Gst.init(None)
     web = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Files)
@@ -45,6 +64,12 @@ if __name__ == "__main__":
     camera.set_launch(f"( {CAMERA} )")
     rtsp = GstRtspServer.RTSPServer(address="127.0.0.1", service="0")
     rtsp.get_mount_points().add_factory("/camera", camera)
+    private = GstRtspServer.RTSPMediaFactory()
+    private.set_launch(
+        f"( {CAMERA} audiotestsrc ! audioconvert ! avenc_aac ! rtpmp4gpay name=pay1 pt=97 )"
+    )
+    rtsp.get_mount_points().add_factory("/private", private)
+    rtsp.set_auth(guard(camera, private))
     rtsp.attach()
     print(web.server_port, rtsp.get_bound_port(), flush=True)
     GLib.MainLoop().run()

@@ -48,7 +48,11 @@ def library(tmp_path_factory, environment):
 def addresses(library):
     with running(library, [sys.executable, servers.__file__]) as server:
         http, rtsp = server.stdout.readline().split()
-        yield {"http": f"http://127.0.0.1:{http}", "rtsp": f"rtsp://127.0.0.1:{rtsp}/camera"}
+        yield {
+            "http": f"http://127.0.0.1:{http}",
+            "rtsp": f"rtsp://127.0.0.1:{rtsp}/camera",
+            "private": f"rtsp://me:{servers.PASSWORD}@127.0.0.1:{rtsp}/private",
+        }
 
 
 @pytest.fixture
@@ -103,12 +107,22 @@ def test_a_live_stream_gives_the_same_on_both_backends(launchers, fill, library,
     camera = library.command(fill(servers.CAMERA + " ! udpsink host=127.0.0.1 port={port}"))
     with running(library, camera):
         for launcher in launchers:
-            with running(launcher, launcher.command(fill(pipelines.LIVE[name]))) as run:
+            with running(launcher, launcher.command(fill(pipelines.LIVE[name]), "-q")) as run:
                 folder = launcher.folder
                 wait_until(lambda: len(results.kept(folder).arrays) >= 2 * media.FRAMES, run)  # noqa: B023
                 run.send_signal(signal.SIGINT)
-                assert launcher.finish(run).status == 0
+                result = launcher.finish(run, time_limit=10)
+                assert result.status == 0 and servers.PASSWORD not in str(result), result
     results.check_loop(*(launcher.folder for launcher in launchers), media.FRAMES)
+
+
+@pytest.mark.parametrize(
+    "source", ["rtspsrc location={}-gone", "uridecodebin name=d uri={} d.", "uridecodebin uri=no{}"]
+)
+def test_a_failure_on_g2g_shows_no_password(launchers, addresses, source):
+    _, g2g = launchers
+    result = g2g.fail(f"{source.format(addresses['private'])} ! fakesink", "127.0.0.1")
+    assert servers.PASSWORD not in str(result)
 
 
 @pytest.mark.parametrize("name", pipelines.SENDERS)

@@ -127,9 +127,11 @@ fn fit(size: Size, width: &Dim, height: &Dim, keeps_shape: bool) -> Size {
 fn audio(plan: &Plan, previous: History, input: &Caps) -> Option<Caps> {
     let Caps::Audio { format, channels, sample_rate, channel_layout } = *input else { return None };
     let can = plan.abilities;
-    let best =
-        previous.sample_format.filter(|_| plan.restores_format && can.format).unwrap_or(format);
-    plan.history.lock().sample_format = Some(best);
+    let restored = previous.samples.filter(|_| plan.restores_format);
+    let (best, old_channels, old_rate) = restored.unwrap_or((format, channels, sample_rate));
+    plan.history.lock().samples = Some((best, old_channels, old_rate));
+    let best_channels = if can.channels { old_channels } else { channels };
+    let best_rate = if can.rate { old_rate } else { sample_rate };
     let anything = [formats::audio(best, 0, 0)];
     let candidates = plan.wanted.as_deref().unwrap_or(&anything).iter().filter_map(|wanted| {
         let Caps::Audio { format: to, channels: count, sample_rate: rate, channel_layout: layout } =
@@ -137,12 +139,12 @@ fn audio(plan: &Plan, previous: History, input: &Caps) -> Option<Caps> {
         else {
             return None;
         };
-        let count = if count == 0 { channels } else { count };
-        let rate = if rate == 0 { sample_rate } else { rate };
+        let count = if count == 0 { best_channels } else { count };
+        let rate = if rate == 0 { best_rate } else { rate };
         let cost = (
             (count != channels && !can.channels) || (rate != sample_rate && !can.rate),
-            count.abs_diff(channels),
-            rate.abs_diff(sample_rate),
+            count.abs_diff(best_channels),
+            rate.abs_diff(best_rate),
             formats::audio_loss(best, to),
         );
         let count = if can.channels { count } else { channels };

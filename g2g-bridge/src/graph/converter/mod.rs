@@ -1,6 +1,7 @@
 //! One element for every raw conversion. It chooses its output, and g2g's elements make it.
 
 mod choice;
+mod downmix;
 mod element;
 mod plan;
 mod stages;

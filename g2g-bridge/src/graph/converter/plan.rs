@@ -45,7 +45,8 @@ impl Abilities {
 pub(crate) struct History {
     /// The format that the frames would have if g2g's filters took every one.
     pub(crate) pixel_format: Option<RawVideoFormat>,
-    pub(crate) sample_format: Option<AudioFormat>,
+    /// The same for the format, the channels and the rate of audio.
+    pub(crate) samples: Option<(AudioFormat, u8, u32)>,
     /// Of the frames when they were last YUV.
     pub(crate) colorimetry: Option<Colorimetry>,
     pub(crate) rotation: Option<Orientation>,

@@ -2,6 +2,7 @@
 
 use std::task::{Context, Poll};
 
+use g2g_core::AudioFormat::PcmF32Le;
 use g2g_core::RawVideoFormat::{self, *};
 use g2g_core::element::DynAsyncElement;
 use g2g_core::meta::Orientation;
@@ -11,19 +12,28 @@ use g2g_core::{
 };
 use pyml_media::Rect;
 
+use super::downmix;
 use super::plan::Kind;
 use crate::follow::effect::geometry;
 use crate::graph::formats;
 
 /// The elements that a registry must have.
-pub(crate) const STAGES: [&str; 6] =
-    ["videoconvert", "videoflip", "videoscale", "videobox", "audioconvert", "audioresample"];
+pub(crate) const STAGES: [&str; 7] = [
+    "videoconvert",
+    "videoflip",
+    "videoscale",
+    "videobox",
+    "audioconvert",
+    "audiomixmatrix",
+    "audioresample",
+];
 
 const VIDEO: [&str; 6] =
     ["videoconvert", "videoflip", "videoscale", "videoconvert", "videobox", "videoconvert"];
 const FLIP: usize = 1;
 const BORDERS: usize = 4;
-const AUDIO: [&str; 2] = ["audioconvert", "audioresample"];
+const AUDIO: [&str; 4] = ["audioconvert", "audiomixmatrix", "audioconvert", "audioresample"];
+const DOWNMIX: usize = 1;
 
 /// The formats that g2g both scales and rotates.
 const WORKABLE: [RawVideoFormat; 9] =
@@ -69,14 +79,8 @@ impl Stages {
             [x, y, whole.w - x - w, whole.h - y - h].map(|pixels| pixels as u32)
         });
         let borders = borders.unwrap_or_default();
-        let steps = match (input, output) {
-            (
-                Caps::Audio { sample_rate, .. },
-                &Caps::Audio { format, channels, channel_layout, .. },
-            ) => {
-                let sample_rate = *sample_rate;
-                vec![Caps::Audio { format, channels, sample_rate, channel_layout }, output.clone()]
-            }
+        let steps = match input {
+            Caps::Audio { .. } => self.audio_steps(input, output)?,
             _ => {
                 self.video_steps(input, output, rotation, borders).ok_or(G2gError::CapsMismatch)?
             }
@@ -88,15 +92,13 @@ impl Stages {
             if rotates || differs(current, next) {
                 let stage = self.elements.get_mut(number).ok_or(G2gError::NotConfigured)?;
                 if rotates {
-                    let method = PropValue::Str(method(rotation).into());
-                    stage.set_property("method", method).map_err(|_| G2gError::NotConfigured)?;
+                    set(&mut **stage, "method", PropValue::Str(method(rotation).into()))?;
                 }
                 if number == BORDERS {
                     for (side, pixels) in
                         ["left", "top", "right", "bottom"].into_iter().zip(borders)
                     {
-                        let inset = PropValue::Int(-i64::from(pixels));
-                        stage.set_property(side, inset).map_err(|_| G2gError::NotConfigured)?;
+                        set(&mut **stage, side, PropValue::Int(-i64::from(pixels)))?;
                     }
                 }
                 stage.configure_pipeline(current)?;
@@ -106,6 +108,31 @@ impl Stages {
             current = next;
         }
         Ok(())
+    }
+
+    /// The caps after each of [`AUDIO`].
+    fn audio_steps(&mut self, input: &Caps, output: &Caps) -> Result<Vec<Caps>, G2gError> {
+        let (
+            &Caps::Audio { channels: inputs, sample_rate, .. },
+            &Caps::Audio { format, channels, channel_layout, .. },
+        ) = (input, output)
+        else {
+            return Err(G2gError::CapsMismatch);
+        };
+        let mut steps = vec![input.clone(); 2];
+        if let Some(matrix) = downmix::matrix(input, channels) {
+            let mixer = &mut **self.elements.get_mut(DOWNMIX).ok_or(G2gError::NotConfigured)?;
+            set(mixer, "in-channels", PropValue::Uint(inputs.into()))?;
+            set(mixer, "out-channels", PropValue::Uint(channels.into()))?;
+            set(mixer, "matrix", PropValue::Str(matrix))?;
+            steps =
+                [inputs, channels].map(|count| formats::audio(PcmF32Le, count, sample_rate)).into();
+        }
+        steps.extend([
+            Caps::Audio { format, channels, sample_rate, channel_layout },
+            output.clone(),
+        ]);
+        Ok(steps)
     }
 
     /// The caps after each of [`VIDEO`].
@@ -182,6 +209,10 @@ impl Stages {
         }
         Ok(frames.0)
     }
+}
+
+fn set(stage: &mut dyn DynAsyncElement, name: &str, value: PropValue) -> Result<(), G2gError> {
+    stage.set_property(name, value).map_err(|_| G2gError::NotConfigured)
 }
 
 /// Whether it takes more than a new tag to get from one to the other.

@@ -32,7 +32,8 @@ pub(crate) fn simplified(text: &str) -> Result<Structure, Failure> {
         caps::parse(text)?.iter().map(plain).partition(is_known);
     let mut known = known.into_iter();
     let Some(first) = known.next() else {
-        refuse!("g2g cannot carry {text}: {}", fault(&unknown[0]));
+        let fault = fault(&unknown[0]);
+        refuse!("g2g cannot carry {text}: {fault}. Ask for other caps, or use --backend gst");
     };
     match known.try_fold(first, merge) {
         Some(merged) => Ok(merged),

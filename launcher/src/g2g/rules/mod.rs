@@ -9,7 +9,7 @@ pub(super) mod filters;
 pub(super) mod links;
 mod queues;
 
-use self::elements::{decoders, enums, implied, names, network, properties};
+use self::elements::{decoders, enums, implied, names, network, patterns, properties};
 use super::pipeline::Pipeline;
 use crate::failure::Failure;
 
@@ -25,8 +25,10 @@ pub(super) const RULES: &[RewriteRule] = &[
     enums::spell_by_name,
     enums::spell_pixel_formats,
     properties::translate,
+    patterns::paint_plain_colors,
     names::rename,
     network::open_uris,
+    network::spell_cameras,
     network::absorb_rtp,
     network::declare_containers,
     properties::drop_tuning,

@@ -22,11 +22,31 @@ pub(crate) fn bring_neighbours_near(pipeline: &mut Pipeline) -> Result<(), Failu
     let demuxers: Vec<_> = demuxers.filter_map(|it| it.get("name").map(String::from)).collect();
     for chain in &mut pipeline.chains {
         drop_queues_beside_decoders(chain);
-        plug_download(chain);
-        if let [Node::Reference { name, pad }, rest @ ..] = &mut chain[..]
-            && demuxers.contains(name)
-        {
-            name_stream(pad, rest);
+        plug_network_source(chain);
+    }
+    for name in demuxers {
+        let is_branch = |chain: &&mut Vec<Node>| matches!(&chain[0], Node::Reference { name: it, .. } if *it == name);
+        let decodes = |chain: &&mut Vec<Node>| matches!(&chain[1..], [Node::Element(it), _, ..] if it.factory == DECODER);
+        let only_decodes =
+            pipeline.chains.iter_mut().filter(is_branch).all(|chain| decodes(&chain));
+        // A `decodebin` in the demuxer's place finds each stream's own decoder.
+        let is_merged = only_decodes
+            && pipeline.chains.iter_mut().any(|chain| match &mut chain[..] {
+                [Node::Element(file), Node::Element(demuxer)]
+                    if file.factory == "filesrc"
+                        && demuxer.properties == [("name".into(), name.clone())] =>
+                {
+                    demuxer.factory = DECODER.into();
+                    true
+                }
+                _ => false,
+            });
+        for chain in pipeline.chains.iter_mut().filter(is_branch) {
+            if is_merged {
+                chain.remove(1);
+            } else if let [Node::Reference { pad, .. }, rest @ ..] = &mut chain[..] {
+                name_stream(pad, rest);
+            }
         }
     }
     Ok(())
@@ -79,19 +99,23 @@ fn name_stream(pad: &mut String, branch: &mut [Node]) {
     }
 }
 
-/// g2g's `decodebin` takes whatever comes from the network for MPEG-TS.
-fn plug_download(chain: &mut Vec<Node>) {
+/// g2g's `decodebin` takes a camera for H.264, and other bytes from the network for MPEG-TS.
+fn plug_network_source(chain: &mut Vec<Node>) {
     let kind = kind_of(chain.get(2..).unwrap_or_default());
     let [Node::Element(source), Node::Element(bin), Node::Element(_), ..] = &mut chain[..] else {
         return;
     };
-    if bin.factory == DECODER
+    let decoder = kind.and_then(decoder_of).unwrap_or("ffmpegdec");
+    if bin.factory == DECODER && source.factory == "rtspsrc" {
+        bin.factory = decoder.into();
+    } else if bin.factory == DECODER
         && let Some(demuxer) = network::demuxer_after(source)
     {
         match demuxer {
+            "mpegaudioparse" | "flacparse" => bin.factory = "ffmpegaudiodec".into(),
             "wavparse" => bin.factory = "identity".into(),
             "multipartdemux" => bin.factory = "mjpegdec".into(),
-            _ => bin.factory = kind.and_then(decoder_of).unwrap_or("ffmpegdec").into(),
+            _ => bin.factory = decoder.into(),
         }
         chain.insert(1, Node::Element(Element::new(demuxer)));
     }

@@ -5,4 +5,5 @@ pub(super) mod enums;
 pub(super) mod implied;
 pub(super) mod names;
 pub(super) mod network;
+pub(super) mod patterns;
 pub(super) mod properties;

@@ -50,6 +50,7 @@ fn counterpart(element: &mut Element) -> Option<&'static str> {
             element.take("method");
             Some("autovideoflip")
         }
+        "multiqueue" if element.get("name").is_none() => Some("queue"),
         "textoverlay" if element.get("text").is_some() => Some("fixedtextoverlay"),
         // g2g has these, and chooses among its decoders for them.
         "avdec_h264" | "avdec_aac" | "avdec_mp3" => None,

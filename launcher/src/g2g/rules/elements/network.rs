@@ -11,15 +11,21 @@ const BYTE_SOURCES: [&str; 4] = ["httpsrc", "udpsrc", "tcpclientsrc", "tcpserver
 const CONTENT: &str = "bytestream-format";
 
 /// g2g's name for a container, its demuxer, and the extensions of its files.
-const CONTAINERS: [(&str, &str, &str); 7] = [
+const CONTAINERS: [(&str, &str, &str); 10] = [
     ("mp4", "qtdemux", "mp4 mov m4v m4a"),
     ("matroska", "matroskademux", "mkv webm"),
     ("mpegts", "tsdemux", "ts"),
     ("ogg", "oggdemux", "ogg ogv oga opus"),
     ("flv", "flvdemux", "flv"),
     ("wav", "wavparse", "wav"),
+    ("avi", "avidemux", "avi"),
+    ("mp3", "mpegaudioparse", "mp3"),
+    ("flac", "flacparse", "flac"),
     ("multipart", "multipartdemux", "mjpg mjpeg"),
 ];
+
+/// Those that `httpsrc` has no word for. The bridge tells their parsers.
+const UNNAMED: [&str; 4] = ["wav", "avi", "mp3", "flac"];
 
 /// The elements that g2g's sources and sinks have built in, and the encoding that each stands for.
 const DEPAYLOADERS: [(&str, &str); 4] = [
@@ -38,6 +44,7 @@ pub(crate) fn open_uris(pipeline: &mut Pipeline) -> Result<(), Failure> {
         let (factory, location) = match uri.split_once("://") {
             Some(("file", path)) => ("filesrc", unescaped(path.trim_start_matches("localhost"))),
             Some(("http" | "https", _)) if container_of(uri).is_some() => ("httpsrc", uri.into()),
+            Some(("rtsp", _)) if bin.get("name").is_none() => ("rtspsrc", uri.into()),
             _ => continue,
         };
         let mut source = Element::new(factory);
@@ -45,6 +52,31 @@ pub(crate) fn open_uris(pipeline: &mut Pipeline) -> Result<(), Failure> {
         bin.take("uri");
         bin.factory = "decodebin".into();
         chain.insert(0, Node::Element(source));
+    }
+    Ok(())
+}
+
+/// g2g's `rtspsrc` takes a user and a password only as properties, and its protocols only by name.
+pub(crate) fn spell_cameras(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    for camera in pipeline.elements_mut().filter(|element| element.factory == "rtspsrc") {
+        let location = camera.get("location").unwrap_or_default().to_owned();
+        if let Some((scheme, rest)) = location.split_once("://")
+            && let Some((user, _)) = rest.split('/').next().and_then(|it| it.rsplit_once('@'))
+        {
+            let (name, password) = user.split_once(':').unwrap_or((user, ""));
+            camera.set("location", format!("{scheme}://{}", &rest[user.len() + 1..]));
+            camera.set("user-id", unescaped(name));
+            camera.set("user-pw", unescaped(password));
+        }
+        match camera
+            .get("protocols")
+            .map(|text| text.trim_start_matches("0x").trim_start_matches('0'))
+        {
+            Some("1") => camera.set("protocols", "udp"),
+            Some("4" | "GST_RTSP_LOWER_TRANS_TCP") => camera.set("protocols", "tcp"),
+            Some("5" | "7") => camera.set("protocols", "udp+tcp"),
+            _ => {}
+        }
     }
     Ok(())
 }
@@ -94,10 +126,11 @@ pub(crate) fn declare_containers(pipeline: &mut Pipeline) -> Result<(), Failure>
             is_next("hlsdemux").into_iter().for_each(|demuxer| pipeline.remove(demuxer));
             pipeline[place].factory = "hlssrc".into();
         } else if let Some(container) = demuxed.or(container_of(url)) {
-            // `httpsrc` has no word for WAV, so the bridge tells the parser.
-            if !(is_http && container == "wav") {
+            if !UNNAMED.contains(&container) || (!is_http && container == "wav") {
                 pipeline[place].set(CONTENT, container);
             }
+        } else if is_http && is_next("mjpegdec").or(is_next("pngdec")).is_some() {
+            refuse!("g2g reads no single image over HTTP. Download it first, or use --backend gst");
         } else if is_http && is_next("decodebin").is_some() {
             let demuxers = CONTAINERS.map(|row| row.1).join(", ");
             refuse!(

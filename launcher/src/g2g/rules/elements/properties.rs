@@ -70,14 +70,27 @@ pub(crate) fn translate(pipeline: &mut Pipeline) -> Result<(), Failure> {
         }
     }
     for element in pipeline.elements_mut().filter(|element| element.entry.is_none()) {
+        let is_gstreamers = element.role().is_none();
         for (factory, old, new) in RENAMED {
             if let Some(value) = (element.factory == factory).then(|| element.take(old)).flatten() {
                 element.set(new, value);
             }
         }
+        for (_, value) in element
+            .properties
+            .iter_mut()
+            .filter(|(name, _)| is_gstreamers && name.ends_with("color"))
+        {
+            if let Some(Ok(color)) =
+                value.strip_prefix("0x").map(|digits| u32::from_str_radix(digits, 16))
+            {
+                *value = color.to_string();
+            }
+        }
         match &*element.factory {
             "x264enc" => count_bits(element),
             "videoflip" => spell_direction(element),
+            "multifilesrc" => count_files(element),
             "splitmuxsink" => spell_muxer(element),
             "compositor" | "videomixer" => spell_pads(element),
             _ => {}
@@ -90,6 +103,18 @@ fn count_bits(encoder: &mut Element) {
     let kilobits = encoder.get("bitrate").and_then(|text| text.parse::<u64>().ok());
     if let Some(kilobits) = kilobits.filter(|kilobits| *kilobits <= MOST_KILOBITS) {
         encoder.set("bitrate", (kilobits * 1000).to_string());
+    }
+}
+
+fn count_files(source: &mut Element) {
+    let number = |name| source.get(name).map(str::parse::<u32>);
+    if let (Ok(first), Some(Ok(count @ 1..)), None) = (
+        number("start-index").unwrap_or(Ok(0)),
+        number("num-buffers"),
+        source.get("loop").or(source.get("stop-index")),
+    ) {
+        source.take("num-buffers");
+        source.set("stop-index", first.saturating_add(count - 1).to_string());
     }
 }
 

@@ -1,4 +1,4 @@
-//! g2g 0.12's `analyticsalert` logs the whole address of a webhook that fails, secrets included.
+//! g2g 0.12 logs the whole address of a webhook or a camera that fails, secrets included.
 //! Test: `test_the_launcher_logs_no_secret_on_either_backend`.
 
 use g2g_core::log::{LogRecord, LogSink, StderrSink};
@@ -8,7 +8,7 @@ pub(crate) struct RedactingSink;
 
 impl LogSink for RedactingSink {
     fn emit(&self, record: &LogRecord<'_>) {
-        let mut message = record.message.to_string();
+        let mut message = pyml_launch::without_passwords(&record.message.to_string());
         if let Some((before, rest)) = message.split_once(" for url (") {
             let address = without_secrets(rest.strip_suffix(')').unwrap_or(rest));
             message = format!("{before} for url ({address})");

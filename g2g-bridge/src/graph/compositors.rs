@@ -1,24 +1,59 @@
-//! A compositor's size, which on GStreamer is just enough for its inputs, and on g2g a property.
+//! What GStreamer's compositor works out and g2g's does not: its size, and which frames go together.
 
+use std::collections::HashSet;
+
+use g2g_core::log::Target;
 use g2g_core::runtime::GraphNode;
-use g2g_core::{Edge, Graph, NodeId, PropValue};
+use g2g_core::{Edge, Graph, NodeId, PropValue, g2g_debug};
 use pyml_media::{Result, error};
 
 use super::converter::Converters;
 use super::wanted::Search;
 use super::{nodes, settings};
+use crate::compat::compositor_order;
+use crate::hosted::bus::LOG_CATEGORY;
 
 /// Each side's name, that of an input's offset along it, and its default on g2g.
 const SIDES: [(&str, &str, u64); 2] = [("width", "xpos", 320), ("height", "ypos", 240)];
 
+fn is_compositor(graph: &Graph<GraphNode>, node: NodeId) -> bool {
+    !nodes::is_hosted(graph, node) && nodes::property(graph, node, "sink0-xpos").is_some()
+}
+
+fn source_of(graph: &Graph<GraphNode>, link: &Edge) -> NodeId {
+    nodes::upstream(graph, link.src.node).last().unwrap_or(link.src.node)
+}
+
+/// Has a compositor of files and test sources take its frames by their times.
+pub(super) fn align_inputs(graph: &mut Graph<GraphNode>) {
+    for node in nodes::all(graph) {
+        let is_recorded = |input: &Edge| {
+            let source = source_of(graph, input);
+            ["FileSrc", "MultiFileSrc", "HttpSrc", "VideoTestSrc"]
+                .contains(&nodes::type_name(graph, source))
+        };
+        if is_compositor(graph, node)
+            && nodes::property(graph, node, "timed-output") != Some(PropValue::Bool(true))
+            && graph.edges().iter().filter(|edge| edge.dst.node == node).all(is_recorded)
+        {
+            g2g_debug!(
+                Target::category(LOG_CATEGORY),
+                "a compositor takes its inputs by their times"
+            );
+            let inputs = graph.edges().iter().filter(|edge| edge.dst.node == node);
+            let sources: Vec<_> = inputs.map(|input| source_of(graph, input)).collect();
+            let are_apart = sources.iter().collect::<HashSet<_>>().len() == sources.len();
+            compositor_order::wrap(graph, node, are_apart);
+        }
+    }
+}
+
+/// Makes each just large enough for its inputs, unless a filter after it has a size.
 pub(super) fn set_sizes(graph: &mut Graph<GraphNode>, converters: &Converters) -> Result<()> {
     for node in nodes::all(graph) {
         let is_default =
             |(side, _, usual): (_, _, u64)| number(graph, node, side) == Some(usual as i64);
-        if nodes::property(graph, node, "sink0-xpos").is_none()
-            || nodes::is_hosted(graph, node)
-            || !SIDES.into_iter().all(is_default)
-        {
+        if !is_compositor(graph, node) || !SIDES.into_iter().all(is_default) {
             continue;
         }
         let wanted = Search::new(graph, converters).after(node);
