@@ -9,4 +9,5 @@ pub(crate) mod http_content;
 pub(crate) mod input_probe;
 pub(crate) mod mp4_rotation;
 pub(crate) mod orientation_offer;
+pub(crate) mod rate_ending;
 pub(crate) mod solid_color;

@@ -44,6 +44,7 @@ pub fn complete_graph(graph: &mut Graph<GraphNode>, registry: &Registry) -> Resu
     placement::install(graph, converters, registry);
     compositors::align_inputs(graph);
     aac_encoder::wrap(graph);
+    settings::end_rates_with_their_files(graph);
     http_content::relabel(graph);
     Ok(())
 }

@@ -9,6 +9,7 @@ use pyml_media::caps::{self, RAW_VIDEO, Structure};
 use super::converter::Converters;
 use super::wanted::Search;
 use super::{formats, nodes};
+use crate::compat::rate_ending;
 use crate::hosted::bus::LOG_CATEGORY;
 
 /// What a caps filter was given.
@@ -51,6 +52,21 @@ pub(super) fn set_rates(graph: &mut Graph<GraphNode>, converters: &Converters) {
                 }
             }
             _ => {}
+        }
+    }
+}
+
+/// Has each `videorate` behind an MP4 demuxer end where the file does.
+pub(super) fn end_rates_with_their_files(graph: &mut Graph<GraphNode>) {
+    for node in nodes::all(graph) {
+        let reads_mp4 = |other| match graph.element(other) {
+            Some(GraphNodeRef::Demux(demuxer)) => demuxer.metadata().long_name.contains("MP4"),
+            _ => nodes::type_name(graph, other) == "Mp4Demux",
+        };
+        if nodes::type_name(graph, node) == rate_ending::RATE
+            && nodes::upstream(graph, node).any(reads_mp4)
+        {
+            graph.element_mut(node).into_iter().for_each(rate_ending::wrap);
         }
     }
 }

@@ -28,11 +28,11 @@ pub(crate) fn command(words: Vec<Word>) -> Result<Command, Failure> {
 
     let mut pipeline = parse::parse(&description, &catalogue)?;
     names::check_elements(&pipeline, &catalogue, &runner)?;
-    pipeline.omissions.iter().for_each(|omission| say(omission));
     if runner.is_stock {
         rules::companions::rename_for_stock_runner(&mut pipeline)?;
     }
     RULES.iter().try_for_each(|rule| rule(&mut pipeline))?;
+    pipeline.omissions.iter().for_each(|omission| say(omission));
     if runner.is_stock {
         return stock::command(pipeline, &runner, flags, &catalogue);
     }

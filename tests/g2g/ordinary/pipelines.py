@@ -79,6 +79,13 @@ FILES |= {
     "! audio/x-raw,channels=2 ! audioconvert ! {audio}",
     "one-branch-of-a-demuxer": "filesrc location=clip.mkv ! matroskademux name=d "
     "d.audio_0 ! queue ! decodebin ! audioconvert ! {audio}",
+    "doubled-rate": f"{DECODED} ! videoconvert ! videorate ! video/x-raw,framerate=50/1 ! {{video}}",
+    "small-and-slow": f"{DECODED} ! videorate ! videoscale ! videoconvert "
+    "! video/x-raw,format=RGB,width=160,height=120,framerate=5/1 ! {video}",
+    "the-demo-with-a-portrait-clip": "filesrc location=phone.mov ! qtdemux name=d "
+    "d.video_0 ! queue ! decodebin ! videoconvert ! {invert} ! videoconvert "
+    "! video/x-raw,format=I420 ! x264enc ! mp4mux name=m ! filesink location=out.mp4 "
+    "d.audio_0 ! queue ! aacparse ! m.",
     "http-mp3": "souphttpsrc location={http}/song.mp3 ! decodebin ! audioconvert ! {audio}",
     "mixed-audio": "audiomixer name=m ! audioconvert ! {audio} "
     "filesrc location=mono.wav ! wavparse ! m. filesrc location=mono.wav ! wavparse ! m.",
