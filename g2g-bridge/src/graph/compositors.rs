@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use g2g_core::log::Target;
 use g2g_core::runtime::GraphNode;
-use g2g_core::{Edge, Graph, NodeId, PropValue, g2g_debug};
+use g2g_core::{Edge, Graph, NodeId, NodeKind, PropValue, g2g_debug};
 use pyml_media::{Result, error};
 
 use super::converter::Converters;
@@ -17,7 +17,8 @@ use crate::hosted::bus::LOG_CATEGORY;
 const SIDES: [(&str, &str, u64); 2] = [("width", "xpos", 320), ("height", "ypos", 240)];
 
 fn is_compositor(graph: &Graph<GraphNode>, node: NodeId) -> bool {
-    !nodes::is_hosted(graph, node) && nodes::property(graph, node, "sink0-xpos").is_some()
+    matches!(graph.node_kind(node), Some(NodeKind::Muxer(_)))
+        && nodes::property(graph, node, "sink0-xpos").is_some()
 }
 
 fn source_of(graph: &Graph<GraphNode>, link: &Edge) -> NodeId {

@@ -14,8 +14,8 @@ use crate::hosted::bus::LOG_CATEGORY;
 
 /// What a caps filter was given.
 pub(super) fn filtered(graph: &Graph<GraphNode>, node: NodeId) -> Option<Structure> {
-    let text = nodes::property(graph, node, "caps");
-    let text = text.filter(|_| nodes::type_name(graph, node) == "CapsFilter")?;
+    let filter = Some(node).filter(|node| nodes::type_name(graph, *node) == "CapsFilter")?;
+    let text = nodes::property(graph, filter, "caps")?;
     caps::parse(text.as_str()?).ok()?.into_iter().next()
 }
 

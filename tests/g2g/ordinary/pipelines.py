@@ -48,6 +48,7 @@ FILES = {
     "t. ! queue ! x264enc tune=zerolatency ! matroskamux ! filesink location=out.mkv",
 }
 
+# Less usual inputs and layouts.
 FILES |= {
     "letterbox": f"{DECODED} ! videoconvert ! videoscale "
     "! video/x-raw,format=RGB,width=256,height=256,pixel-aspect-ratio=1/1 ! {video}",
@@ -70,9 +71,6 @@ FILES |= {
     "audio-and-video-by-uri": "uridecodebin uri=file://{folder}/clip.webm name=d "
     "d. ! queue ! audioconvert ! audioresample ! {speech} "
     "d. ! queue ! videoconvert ! x264enc tune=zerolatency ! flvmux ! filesink location=out.flv",
-}
-
-FILES |= {
     "red": "videotestsrc num-buffers=3 pattern=red ! video/x-raw,format=I420,width=64,height=48 "
     "! videoconvert ! {video}",
     "surround-to-stereo": "filesrc location=surround.flac ! decodebin ! audioconvert "
