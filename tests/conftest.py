@@ -76,6 +76,7 @@ def environment(tmp_path_factory, system_plugins):
         "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")),
         "XDG_CACHE_HOME": str(home / "cache"),
         "PYTHONDONTWRITEBYTECODE": "1",
+        "G_DEBUG": "fatal-criticals",
     }
     Runner("gst", home, variables).inspect("pyelement")
     return variables
@@ -115,6 +116,7 @@ def peer(tmp_path, environment, system_plugins):
             "GST_PLUGIN_PATH": folder,
             "GST_REGISTRY": folder / "registry.bin",
             "PYTHONPATH": modelpipe.MODULES,
+            "G_DEBUG": None,
         }
         # Its elements cause GLib warnings, so `Runner.run` would refuse this.
         result = runner.finish(runner.start(runner.command(line)))

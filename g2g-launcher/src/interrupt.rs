@@ -143,6 +143,10 @@ impl DynSourceLoop for Interruptible<dyn DynSourceLoop> {
         })
     }
 
+    fn log_category(&self) -> &'static str {
+        if self.inner.metadata().author == "pyml" { "pysrc" } else { self.inner.log_category() }
+    }
+
     delegate! { &self:
         fn latency() -> LatencyReport;
         fn output_memory() -> MemoryDomainKind;
@@ -152,7 +156,6 @@ impl DynSourceLoop for Interruptible<dyn DynSourceLoop> {
         fn caps_preferences() -> Option<CapsPreferences>;
         fn configured_output_caps() -> Option<Caps>;
         fn metadata() -> ElementMetadata;
-        fn log_category() -> &'static str;
         fn seek_format() -> Option<SeekFormat>;
     }
 

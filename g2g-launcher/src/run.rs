@@ -158,7 +158,7 @@ async fn watch(
         (Some(failure), _) => Err(failure),
         (None, Ok(stats)) => Ok(Some(stats)),
         (None, Err(G2gError::Shutdown)) if interrupt::received().is_some() => Ok(None),
-        (None, Err(error)) => Err(format!("pipeline error: {}", errors::in_words(&error))),
+        (None, Err(error)) => Err(errors::of_run(&error)),
     }
 }
 

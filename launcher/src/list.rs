@@ -10,9 +10,17 @@ pub(crate) fn describe(catalogue: &Catalogue) -> String {
     }
     let companions: Vec<_> = pyml_companions::stems().collect();
     lines.push(format!("\nBuilt in, as mp_NAME and pyml_NAME: {}", companions.join(", ")));
-    if !catalogue.problems.is_empty() {
+    // ModelPipe's own classes of these names need gst-python, and are not missed.
+    let replaced: Vec<_> = pyml_companions::stems()
+        .flat_map(|stem| pyml_companions::names_of(stem, catalogue))
+        .map(|name| format!("{name} ("))
+        .collect();
+    let is_replaced = |message: &str| replaced.iter().any(|start| message.starts_with(start));
+    let problems: Vec<_> =
+        catalogue.problems.iter().filter(|problem| !is_replaced(&problem.message)).collect();
+    if !problems.is_empty() {
         lines.push("\nProblems:".into());
-        lines.extend(catalogue.problems.iter().map(|problem| format!("  {problem}")));
+        lines.extend(problems.iter().map(|problem| format!("  {problem}")));
     }
     lines.join("\n")
 }

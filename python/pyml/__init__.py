@@ -8,7 +8,7 @@ class Invert(pyml.Transform):
 """
 
 from pyml._application import register
-from pyml._element import Aggregator, Property, Sink, Source, Transform
+from pyml._element import Aggregator, DetectionArrays, Property, Sink, Source, Transform
 from pyml._native import DROP, Classification, Detection, Frame, Output
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Aggregator",
     "Classification",
     "Detection",
+    "DetectionArrays",
     "Frame",
     "Output",
     "Property",

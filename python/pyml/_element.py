@@ -2,19 +2,55 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, overload
+from enum import Enum
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
+
+    from numpy.typing import NDArray
 
     from pyml._native import Frame, _Result, _Results
 
 T = TypeVar("T")
 
 
+def to_json(value: object) -> str:
+    """The text of a list or dict property."""
+    import json
+
+    def plain(item: Any) -> Any:
+        if not hasattr(item, "tolist"):
+            raise TypeError(f"JSON cannot hold {item!r}")
+        return item.tolist()
+
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain)
+
+
+def is_json(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and is_json(item) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(is_json, value))
+    if isinstance(value, float):
+        return abs(value) < float("inf")
+    return isinstance(value, int | str | None)
+
+
+class DetectionArrays(NamedTuple):
+    """A frame's boxes, with a row for each."""
+
+    xyxy: NDArray[Any]
+    """N x 4 float32 of left, top, right and bottom, in pixels and not rounded."""
+    scores: NDArray[Any]
+    labels: NDArray[Any]
+    track_ids: NDArray[Any]
+    """-1 for a box with no track."""
+
+
 class Property(Generic[T]):
     """A setting that a pipeline can give. Its type is that of its default:
-    bool, int, float, str or an `enum.Enum`.
+    bool, int, float, str, an `enum.Enum`, or a list or dict, which a pipeline gives as JSON.
 
     A `readonly` property is one that only the class itself assigns.
     """
@@ -34,12 +70,36 @@ class Property(Generic[T]):
         self.blurb = blurb
         self.readonly = readonly
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.attribute = name
+
+    def check_default(self, name: str, default: object) -> None:
+        problem = f'bad default: property "{name.replace("_", "-")}"'
+        if not (isinstance(default, float | Enum) or is_json(default)):
+            raise TypeError(
+                f"{problem} cannot be {default!r}. Make it a bool, int, float, str or Enum "
+                "member, or a list or dict that JSON can hold, with text for keys"
+            )
+        if isinstance(default, int | float):
+            if self.minimum is not None and default < self.minimum:
+                raise ValueError(f"{problem} is at least {self.minimum}, not {default}")
+            if self.maximum is not None and default > self.maximum:
+                raise ValueError(f"{problem} is at most {self.maximum}, not {default}")
+
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...
     @overload
     def __get__(self, instance: object, owner: type | None = None) -> T: ...
     def __get__(self, instance: object, owner: type | None = None) -> Self | T:
-        return self if instance is None else self.default
+        if instance is None:
+            return self
+        if not isinstance(self.default, list | dict):
+            return self.default
+        import copy
+
+        # Each instance has its own, so that an edit does not outlive its run.
+        own: T = vars(instance).setdefault(self.attribute, copy.deepcopy(self.default))
+        return own
 
     if TYPE_CHECKING:
         # At run time a value is a plain instance attribute, the quickest to read.
@@ -66,6 +126,19 @@ class Element:
     A class that takes audio counts as such, unless this is False."""
 
     _post: Callable[[str, dict[str, Any]], None] | None = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        declared: dict[str, Property[Any]] = {}
+        for ancestor in reversed(cls.__mro__):
+            declared |= {k: v for k, v in vars(ancestor).items() if isinstance(v, Property)}
+        for name, inherited in declared.items():
+            member = getattr(cls, name)
+            if member is inherited:
+                inherited.check_default(name, inherited.default)
+            elif not hasattr(member, "__get__"):
+                # A subclass may give another default by plain assignment.
+                inherited.check_default(name, member)
 
     def start(self) -> None:
         """Runs before the first frame, with the properties set."""

@@ -15,6 +15,8 @@ from typing import (
 import numpy
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from pyml._element import DetectionArrays
+
 _Element = TypeVar("_Element")
 _Data: TypeAlias = ArrayLike | Frame
 _Result: TypeAlias = _Data | Output | _Drop | None
@@ -57,7 +59,7 @@ class Detection:
         w: float,
         h: float,
         score: float = 1.0,
-        track_id: int | None = None,
+        track_id: float | None = None,
         *,
         keypoints: ArrayLike | None = None,
         mask: ArrayLike | None = None,
@@ -74,6 +76,7 @@ class Detection:
 
 @final
 class Classification:
+    def __new__(cls, label: str, score: float = 1.0) -> Classification: ...
     label: str
     score: float
 
@@ -140,14 +143,20 @@ class Frame(_MakesTensors):
         w: float,
         h: float,
         score: float = 1.0,
-        track_id: int | None = None,
+        track_id: float | None = None,
         *,
         keypoints: ArrayLike | None = None,
         mask: ArrayLike | None = None,
     ) -> None: ...
     def add_detections(
-        self, labels: str | Iterable[str], boxes: ArrayLike, scores: ArrayLike | None = None
+        self,
+        labels: str | Iterable[str],
+        boxes: ArrayLike,
+        scores: ArrayLike | None = None,
+        track_ids: ArrayLike | Iterable[float | None] | None = None,
+        format: Literal["xywh", "xyxy", "cxcywh"] = "xywh",
     ) -> None: ...
+    def detection_arrays(self) -> DetectionArrays: ...
     def add_classification(self, label: str, score: float = 1.0) -> None: ...
 
 @final

@@ -7,7 +7,6 @@ channel, and a control socket that brings signals and takes the worker's ending.
 import contextlib
 import json
 import logging
-import modulefinder
 import os
 import secrets
 import select
@@ -54,25 +53,7 @@ class Order:
     slot: str
     cpus: float
     gpus: float
-    module: str
-    file: str | None
     folder: str
-
-    def sources(self) -> dict[str, bytes]:
-        """The class's file, and what it imports from its own folder. Packages do not travel."""
-        if self.file is None:
-            return {}
-        file = Path(self.file)
-        is_loose = file.name == f"{self.module}.py" and not file.parent.name.endswith("-packages")
-        if not (is_loose or os.path.isabs(self.module)):
-            return {}
-        finder = modulefinder.ModuleFinder([str(file.parent)])
-        # The worker reports what cannot be imported.
-        with contextlib.suppress(ImportError, SyntaxError, AttributeError):
-            finder.run_script(self.file)
-        found = [vars(module)["__file__"] or "" for module in finder.modules.values()]
-        files = [self.file, *(name for name in found if name.endswith(".py"))]
-        return {name: Path(name).read_bytes() for name in files}
 
 
 @dataclass
@@ -82,7 +63,20 @@ class Lease:
     actor: Any
     needs: dict[str, float]
     node: str | None = None
+    gpu_ids: tuple[str, ...] = ()
     users: int = 0
+
+
+def room_on(resources: dict[str, float], leases: list[Lease]) -> dict[str, float]:
+    """A worker gets whole GPUs or a part of one, so what is left of several does not add up."""
+    free: dict[str, float] = {}
+    for lease in leases:
+        for gpu in lease.gpu_ids:
+            free[gpu] = free.get(gpu, 1) - min(lease.needs["GPU"], 1)
+    return {
+        "CPU": resources.get("CPU", 0) - sum(lease.needs["CPU"] for lease in leases),
+        "GPU": max([resources.get("GPU", 0) - len(free), *free.values()]),
+    }
 
 
 class Cluster:
@@ -147,15 +141,11 @@ class Cluster:
                     self.ray.kill(self.leases.pop(order.slot).actor)
 
     def free_resources(self) -> list[dict[str, float]]:
-        """What each node would have free if it had only this pipeline's workers."""
+        """What each node could give one more worker, if it had only this pipeline's."""
         with self.lock:
             leases = list(self.leases.values())
         return [
-            {
-                kind: node["Resources"].get(kind, 0)
-                - sum(lease.needs[kind] for lease in leases if lease.node == node["NodeID"])
-                for kind in ("CPU", "GPU")
-            }
+            room_on(node["Resources"], [one for one in leases if one.node == node["NodeID"]])
             for node in self.ray.nodes()
             if node["Alive"]
         ]
@@ -186,7 +176,7 @@ class Cluster:
             if now > notice:
                 notice = float("inf")
                 write(2, f"pyml: waiting for Ray to start a worker with {needs}\n".encode())
-        lease.node = self.ray.get(node)
+        lease.node, lease.gpu_ids = self.ray.get(node)
 
 
 class Worker(threading.Thread):
@@ -217,7 +207,6 @@ class Worker(threading.Thread):
             self.control.shutdown(socket.SHUT_RDWR)
 
     def work(self) -> str:
-        sources = self.order.sources()
         while not self.joined.done():
             if self.cancelled.wait(POLL / 4):
                 raise Failure("was not started")
@@ -226,7 +215,7 @@ class Worker(threading.Thread):
             cluster.place(lease, self.cancelled)
             actor, get = lease.actor, cluster.ray.get
             stand_ins = str(Path(__file__).with_name("_stand_ins"))
-            get(actor.start.remote(key, stand_ins, self.order.folder, sources, cluster.variables))
+            get(actor.start.remote(key, stand_ins, self.order.folder, cluster.variables))
             self.call = lambda *arguments: get(actor.call.remote(key, *arguments))
             if self.cancelled.is_set():
                 self.call("signal", int(signal.SIGKILL))

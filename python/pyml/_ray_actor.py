@@ -8,7 +8,9 @@ import contextlib
 import importlib.util
 import os
 import pickle
+import secrets
 import select
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,7 +18,6 @@ import sys
 import tempfile
 import threading
 import time
-from pathlib import Path
 from typing import Any
 
 LENGTH_BYTES = 8
@@ -28,9 +29,9 @@ ctypes.CDLL(None).prctl(1, 9)  # PR_SET_PDEATHSIG, SIGKILL
 sys.path.insert(0, sys.argv.pop(1))
 from pyml import _native
 sys.path.append(sys.path.pop(0))
-socket, copy = sys.argv[1:]
+socket, scratch = sys.argv[1:]
 del sys.argv[1:]
-_native.serve(int(socket), copy=copy or None)"""
+_native.serve(int(socket), scratch=scratch)"""
 
 # Ray does not copy this out of its store. None is the end of a channel.
 Message = pickle.PickleBuffer | None
@@ -74,36 +75,23 @@ class Channel:
                 self.socket.sendall(message)
 
 
-def holds(file: Path, source: bytes) -> bool:
-    try:
-        return file.read_bytes() == source
-    except OSError:
-        return False
-
-
 class Child:
-    """`stand_ins` and `folder` are the pipeline's pyml and working folder, if this node has them.
-    `sources` are the class's file and then the modules beside it, by their original paths."""
+    """`stand_ins` and `folder` are the pipeline's pyml and working folder, if this node has them."""
 
-    def __init__(
-        self,
-        stand_ins: str,
-        folder: str,
-        sources: dict[str, bytes],
-        variables: dict[str, str | None],
-    ) -> None:
+    def __init__(self, stand_ins: str, folder: str, variables: dict[str, str | None]) -> None:
         if not (os.path.exists(stand_ins) or importlib.util.find_spec("pyml")):
             raise ImportError(
                 f"{sys.executable} on {socket.gethostname()} has no pyml; "
                 "install the pipeline's build of gst-pyml on every node"
             )
-        self.scratch = contextlib.ExitStack()
-        copy = self.unpack({Path(file): source for file, source in sources.items()})
+        # The worker makes it, if this node lacks the class's source.
+        self.scratch = os.path.join(tempfile.gettempdir(), f"pyml-class-{secrets.token_hex()}")
         ours, theirs = socket.socketpair()
         self.channel = Channel(ours)
+        arguments = [stand_ins, str(theirs.fileno()), self.scratch]
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", PROGRAM, stand_ins, str(theirs.fileno()), copy],
+                [sys.executable, "-P", "-c", PROGRAM, *arguments],
                 cwd=folder if os.access(folder, os.X_OK) else None,
                 env={
                     name: text
@@ -122,24 +110,13 @@ class Child:
         self.open: list[Any] = [ours, self.ended, *self.pipes]
         threading.Thread(target=self.reap, daemon=True).start()
 
-    def unpack(self, sources: dict[Path, bytes]) -> str:
-        """Returns a copy of the class's file, unless this node has the same files already."""
-        if all(holds(file, source) for file, source in sources.items()):
-            return ""
-        folder = self.scratch.enter_context(tempfile.TemporaryDirectory(prefix="pyml-class-"))
-        first = next(iter(sources))
-        for file, source in sources.items():
-            copy = folder / file.relative_to(first.parent)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(source)
-        return os.path.join(folder, first.name)
-
     def reap(self) -> None:
-        with self.ending, self.scratch:
+        with self.ending:
             # Until it is reaped, its number cannot come to mean another group.
             os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOWAIT)
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+            shutil.rmtree(self.scratch, ignore_errors=True)
             self.channel.socket.shutdown(socket.SHUT_RDWR)
 
     def send(self, message: Message) -> None:
@@ -175,8 +152,10 @@ class WorkerActor:
     def __init__(self) -> None:
         self.children: dict[int, Child] = {}
 
-    def node(self) -> str:
-        return str(sys.modules["ray"].get_runtime_context().get_node_id())
+    def node(self) -> tuple[str, tuple[str, ...]]:
+        """The node's id, and those of the GPUs that the actor has all or a part of."""
+        context = sys.modules["ray"].get_runtime_context()
+        return str(context.get_node_id()), tuple(context.get_accelerator_ids().get("GPU", ()))
 
     def start(self, key: int, *arguments: Any) -> None:
         self.children[key] = Child(*arguments)

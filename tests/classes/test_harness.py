@@ -173,7 +173,7 @@ def test_a_kept_frame_and_the_output_are_apart():
         (lambda: Harness(int), "int is not an element"),
         (lambda: Harness(Shift, amont=1), 'no property "amont".*amount'),
         (lambda: Harness(Shift, amount=101), "at most 100"),
-        (lambda: Harness(Shift, amount=[1]), "can be a bool, a number"),
+        (lambda: Harness(Shift, amount=b"1"), "can be a bool, a number"),
         (lambda: Harness(Shift, "RGB video"), "is not caps text"),
         (lambda: Harness(Shift).push(picture(channels=4)), r"shape \(height, width, 3\)"),
         (lambda: Harness(Shift).push("words"), "but got str"),

@@ -156,7 +156,7 @@ def test_the_way_back_needs_to_know_which_tensor():
     with pytest.raises(ValueError, match=r"not of shape \[1, 6\]"):
         frame.boxes_from_tensor([[1] * 6], size=(32, 32))
     with pytest.raises(ValueError, match='not "ltrb"'):
-        frame.boxes_from_tensor(boxes, "ltrb")
+        frame.boxes_from_tensor(boxes, "ltrb", size=(32, 32))
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ class Noise(pyml.Transform):
         low = 0 if frame.width == 64 else 16
         for index, plane in enumerate(frame.planes):
             noise = np.random.default_rng(index).integers(low, 256, plane.shape, plane.dtype)
-            plane[...] = noise << 8 * (plane.itemsize - 1)
+            plane[...] = noise << (2 if frame.format == "I420_10LE" else 8 * (plane.itemsize - 1))
         expected[self.case] = [frame.tensor(**recipe) for recipe in RECIPES]
 
 class Compare(pyml.Sink):
@@ -144,5 +144,5 @@ def check_tensors_match_the_processor_s(runner, formats, top):
 
 # What has the tensor methods, in the body of a `device_subject`.
 TENSOR_MAKER = {"pyml": "frame", "g2g": "__import__('g2g').Picture(luma)"}
-TENSOR_FORMATS = ["NV12", "NV21", "I420", "YV12", "Y42B", "Y444", "P010_10LE"]
+TENSOR_FORMATS = ["NV12", "NV21", "I420", "YV12", "Y42B", "Y444", "P010_10LE", "I420_10LE"]
 TENSOR_FORMATS += ["RGB", "BGR", "RGBA", "BGRx", "ARGB", "ABGR", "RGBP"]

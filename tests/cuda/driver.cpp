@@ -53,7 +53,7 @@ static void note_wait() {
 
 // Copies on the calling thread's own stream that it has not waited for.
 static thread_local long unfinished;
-static void *const PER_THREAD = (void *)2;
+static void *const LEGACY = (void *)1, *const PER_THREAD = (void *)2;
 
 static Allocation *holder(uintptr_t address, size_t extent = 1, size_t *offset = nullptr) {
   std::lock_guard guard(lock);
@@ -87,7 +87,7 @@ char *test_backing(uintptr_t address, size_t extent) { return backing(address, e
 long test_count(const char *name) { std::lock_guard guard(lock); return counters[name]; }
 int test_context_depth() { return stack.size(); }
 
-int cuInit(unsigned) { return OK; }
+int cuInit(unsigned) { return getenv("TEST_DRIVER_ERROR") ? atoi(getenv("TEST_DRIVER_ERROR")) : OK; }
 int cuDriverGetVersion(int *version) { return *version = 12000, OK; }
 int cuGetErrorName(int, const char **name) { return *name = "test driver error", OK; }
 int cuGetErrorString(int, const char **text) { return *text = "test driver error", OK; }
@@ -122,6 +122,7 @@ int cuStreamDestroy(void *) { return OK; }
 int cuStreamGetFlags(void *, unsigned *flags) { return *flags = 0, OK; }
 int cuStreamSynchronize(void *stream) {
   NEEDS_CONTEXT;
+  if (stream == LEGACY && !is_primary(stack.back())) count("foreign_waits");
   if (stream == PER_THREAD) count("unfinished", -unfinished), unfinished = 0;
   return OK;
 }

@@ -145,3 +145,24 @@ def test_analytics_reach_a_class_that_never_maps_the_frame(cuda, frames, convent
     said = cuda.run(f"{cuda.video(frames, 'NV12')} ! cudaupload ! {HOST} ! {PROBE}").said
     assert [frame["boxes"] for frame in said] == [[["cat", 1, 2, 3, 4, 1, None]]] * len(frames)
     assert cuda.counts["downloads"] == 0
+
+
+def test_a_decoders_stream_is_waited_for_before_its_frame_is_read(cuda, frames):
+    """cudaupload stands in for nvdec, which also has a context of its own."""
+    cuda.write("subject.py", device_subject("pyml", "say(driver.test_count(b'foreign_waits'))"))
+    assert cuda.play(frames) == list(range(1, len(frames) + 1))
+
+
+@pytest.mark.parametrize(("settings", "copies"), [("", 0), ("max-batch=8", 2)])
+def test_workers_hold_copies_and_not_a_decoders_surfaces(cuda, frames, settings, copies):
+    members = "READS_PIXELS = False\ndef process_batch(self, frames): pass"
+    cuda.write("subject.py", subject("pyml", format="NV12", members=members))
+    cuda.play(frames, f"{HOST} {settings}")
+    assert cuda.counts["device_copies"] == copies * len(frames)
+    cuda.assert_wrote(frames)
+
+
+@pytest.mark.parametrize("code", [36, 12345])
+def test_any_error_code_is_reported_in_the_drivers_words(cuda, code):
+    doctor = cuda.finish(cuda.start(["pyml-launch", "--doctor"], TEST_DRIVER_ERROR=code))
+    assert "cuInit failed with test driver error" in doctor.stdout, doctor

@@ -278,3 +278,16 @@ def test_a_rotation_tag_on_a_device_is_an_error_that_names_the_cure(cuda):
     line = through_device(tagged, HOST, "NV12")
     cuda.fail(line, "cannot rotate a frame in CUDA memory", "cudadownload", "auto-rotate=false")
     cuda.run(through_device(tagged, f"{HOST} auto-rotate=false", "NV12"))
+
+
+def test_a_kept_frame_returns_to_its_pool_only_after_all_work(cuda):
+    body = """
+        if self.count == 1:
+            self.kept = from_dlpack(planes[0])
+        elif self.count == 2:
+            before = driver.test_count(b"device_waits")
+            self.kept = None
+            say(driver.test_count(b"device_waits") - before)
+    """
+    cuda.write("subject.py", device_subject("pyml", body))
+    assert play(cuda, pictures.random("NV12", 64, 48)) == [1]

@@ -61,10 +61,15 @@ def test_the_registry_has(program, name):
     assert name in program.run(f"--inspect {name}").stdout
 
 
-@pytest.mark.parametrize("element", ["sand", "pyelement module=sand"])
-def test_the_class_wins_a_clash_of_names(named, element):
-    settings = "passes=3 grain=VERY_FINE format='\" x \"' host-format=BGRA"
-    said = named.run(LINE.format(f"videoconvert ! {element} {settings}")).said
+@pytest.mark.parametrize(
+    "element",
+    [
+        "sand format='\" x \"' host-format=BGRA",
+        "pyelement module=sand py::format='\" x \"' format=BGRA",
+    ],
+)
+def test_a_clash_of_names_is_the_class_s_only_on_a_named_element(named, element):
+    said = named.run(LINE.format(f"videoconvert ! {element} passes=3 grain=VERY_FINE")).said
     assert said == [[3, "VERY_FINE", " x ", "BGRA"]] * 2
 
 

@@ -8,6 +8,9 @@ GREY = {"GRAY8": "u1", "GRAY16_LE": "<u2", "GRAY16_BE": ">u2"}
 # How many columns and rows share a sample of chroma.
 YUV = dict.fromkeys(["I420", "YV12", "NV12", "NV21", "P010_10LE"], (2, 2))
 YUV |= dict.fromkeys(["Y42B", "YUY2", "UYVY"], (2, 1)) | {"Y444": (1, 1)}
+PLANAR = {"I420": (2, 2), "I422": (2, 1), "Y444": (1, 1)}
+DEEP = {f"{name}_{bits}LE": bits for name in PLANAR for bits in (10, 12)}
+YUV |= {name: PLANAR[name[:4]] for name in DEEP}
 FORMATS = [*PACKED_RGB, "RGBP", *GREY, *YUV]
 
 
@@ -42,6 +45,8 @@ def noise(format, width, height, generator, matrix="bt601", full_range=False):
         "YUY2": lambda: [np.dstack([y, uv.reshape(height, -1)[:, :width]])],
         "UYVY": lambda: [np.dstack([uv.reshape(height, -1)[:, :width], y])],
     }.get(format, lambda: [y, u, v])()
+    if format in DEEP:
+        planes = [plane.astype("<u2") << (DEEP[format] - 8) for plane in planes]
 
     kr, kb = MATRICES[matrix]
     luma = y.astype(float) if full_range else (y - 16.0) * 255 / 219

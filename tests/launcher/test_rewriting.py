@@ -27,9 +27,7 @@ GRAMMAR = {
     "a ! rawvideoparse format=p010-10le": "a ! rawvideoparse format=P010_10LE",
     "a ! m. ! b mix name=m": "a ! m. m. ! b mix name=m",
     "a ! pyelement py::max_size=3 ! b": "a ! pyelement max-size=3 ! b",
-    "a ! pyelement format=RGBA py::format=long ! b": (
-        "a ! pyelement host-format=RGBA format=long ! b"
-    ),
+    "a ! pyelement format=RGBA py::format=long ! b": "a ! pyelement format=RGBA py::format=long ! b",
     "a ! knobs grain=2 enabled=on py::kernel_size=5 ! b": (
         "a ! knobs grain=very-fine enabled=true kernel-size=5 ! b"
     ),

@@ -100,3 +100,27 @@ def test_draw_label_is_set_only_when_given(backend, convention, setting, expecte
     source = subject(convention, "say(self.draw_label)", members="draw_label = 'own'")
     backend.write("subject.py", source)
     assert backend.run(LINE.format(setting)).said == [expected]
+
+
+@pytest.mark.parametrize("executor", ["inline", "process"])
+def test_lists_and_dicts_are_given_as_json(backend, convention, executor):
+    members = {
+        "pyml": "labels, limits = pyml.Property(['cat']), pyml.Property({})",
+        "g2g": "labels, limits = ['cat'], {}\ng2g_properties = lambda self: ['labels', 'limits']",
+    }
+    body = "say(self.labels, list(self.limits.items()))"
+    backend.write("subject.py", subject(convention, body, members=members[convention]))
+    settings = """'py::labels=["größe", 2]' 'py::limits={"b":[0.5],"a":null}'"""
+    said = backend.run(LINE.format(f"executor={executor} {settings}")).said
+    assert said == [[["größe", 2], [["b", [0.5]], ["a", None]]]]
+    if executor == "inline":
+        backend.fail(LINE.format("py::labels=cat,dog"), '"labels" takes a JSON list')
+
+
+@pytest.mark.parametrize(
+    ("settings", "own"), [("format=BGR", "csv"), ("format=BGR py::format=x", "x")]
+)
+def test_a_plain_name_on_a_generic_host_is_the_hosts(backend, settings, own):
+    members = "format = pyml.Property('csv')"
+    backend.write("subject.py", subject("pyml", "say(frame.format, self.format)", members=members))
+    assert backend.run(LINE.format(settings)).said == [["BGR", own]]

@@ -144,6 +144,28 @@ def test_a_request_that_cannot_be_met_is_an_error(gst, settings, words):
     gst.fail(f"{numbered(gst, 3)} ! {HOST} {settings} ! fakesink", words, PYML_RAY_WAIT=0)
 
 
+def test_parts_of_two_gpus_do_not_add_up(alone):
+    alone.write("subject.py", subject("pyml"))
+    line = f"{numbered(alone, 3)} ! {HOST} workers=3 worker-gpus=0.6 worker-cpus=0 ! fakesink"
+    variables = {"RAY_OVERRIDE_RESOURCES": '{"GPU": 2}', "PYML_RAY_WAIT": 0}
+    alone.fail(line, "no Ray node has that", "0.4 GPU", **variables)
+
+
+def test_nothing_is_packaged_under_uv_run(gst):
+    """Stands in for the part of Ray that finds `uv run`, so that a failure reads no disk."""
+    watcher = """
+        import sys, types
+        module = types.ModuleType("ray._private.runtime_env.uv_runtime_env_hook")
+        module._get_uv_run_cmdline = lambda: ["uv", "run"]
+        module.hook = lambda _: sys.exit("Ray would package the working folder")
+        sys.modules[module.__name__] = module
+    """
+    folder = gst.write("watcher/sitecustomize.py", watcher).parent
+    gst.write("subject.py", subject("pyml", "say(self.count)"))
+    path = f"{folder}:{gst.environment['PYTHONPATH']}"
+    assert gst.run(f"{numbered(gst, 1)} ! {HOST} ! fakesink", PYTHONPATH=path).said == [1]
+
+
 def test_a_node_needs_the_same_build_of_pyml(gst, cluster):
     gst.write("subject.py", subject("pyml"))
     line = f"{numbered(gst, 3)} ! {HOST} ! fakesink"

@@ -5,7 +5,7 @@ use std::fmt;
 use pyml_media::{Result, error};
 use serde::{Deserialize, Serialize};
 
-/// A property's value. An enum member travels as its name.
+/// A property's value. An enum member travels as its name, and a list or dict as JSON.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Value {
     None,
@@ -47,10 +47,19 @@ impl Choice {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Kind {
     Bool,
-    Int { min: i64, max: i64 },
-    Float { min: f64, max: f64 },
+    Int {
+        min: i64,
+        max: i64,
+    },
+    Float {
+        min: f64,
+        max: f64,
+    },
     Str,
     Enum(Vec<Choice>),
+    /// A value of this and of `Dict` is JSON text.
+    List,
+    Dict,
 }
 
 impl Kind {
@@ -97,6 +106,11 @@ impl Kind {
             (Self::Float { min, max }, Value::Float(number)) => float(*number, min, max),
             (Self::Float { min, max }, Value::Int(number)) => float(*number as f64, min, max),
             (Self::Float { min, max }, Value::Str(text)) => float(text.parse().ok()?, min, max),
+            (Self::List | Self::Dict, Value::Str(text)) => {
+                let json: serde_json::Value = serde_json::from_str(text).ok()?;
+                let fits = if *self == Self::List { json.is_array() } else { json.is_object() };
+                fits.then(|| value.clone())
+            }
             (Self::Enum(choices), Value::Int(_) | Value::Str(_)) => choices
                 .iter()
                 .find(|choice| match value {
@@ -132,6 +146,8 @@ impl fmt::Display for Kind {
                 write!(f, "a number{}", range((*min, *max), (f64::MIN, f64::MAX)))
             }
             Self::Str => f.write_str("text"),
+            Self::List => f.write_str(r#"a JSON list, such as '["car",2]' in single quotes"#),
+            Self::Dict => f.write_str(r#"a JSON object, such as '{"car":2}' in single quotes"#),
             Self::Enum(choices) => {
                 let nicks: Vec<_> = choices.iter().map(Choice::nick).collect();
                 write!(f, "one of {}", nicks.join(", "))

@@ -69,11 +69,12 @@ pub struct ImportSpec {
     pub folders: Vec<PathBuf>,
     /// The module's file.
     pub file: Option<PathBuf>,
-    /// The module's own name and its text, as it was imported. The file may have been edited since.
-    pub source: Option<(String, Vec<u8>)>,
     /// `sys.path`.
     pub path: Vec<PathBuf>,
 }
+
+/// A module's name, file and text. The file may have been edited since.
+pub type ModuleSource = (String, PathBuf, Vec<u8>);
 
 pub trait Class: Send + Sync {
     fn spec(&self) -> &ClassSpec;
@@ -93,6 +94,11 @@ pub trait Class: Send + Sync {
     fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool>;
 
     fn import_spec(&self) -> &ImportSpec;
+
+    /// The source that all its workers run, on this machine or another. The class's own is first.
+    fn sources(&self, _is_local: bool) -> Result<Vec<ModuleSource>> {
+        Ok(Vec::new())
+    }
 
     /// The class as its file has it now. If that fails, nothing has changed.
     fn reload(&self) -> Result<Arc<dyn Class>>;
@@ -131,6 +137,8 @@ pub struct Message {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Field {
     Value(Value),
+    /// A number too large for [`Value::Int`], such as a hash.
+    Unsigned(u64),
     Bytes(Vec<u8>),
     List(Vec<Field>),
     Map(Vec<(String, Field)>),

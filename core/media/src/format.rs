@@ -25,11 +25,16 @@ impl YuvConversion {
             ["bt709"] | [_, "3", ..] => BT709,
             ["bt2020" | "bt2020-10" | "bt2100-pq" | "bt2100-hlg"] | [_, "6", ..] => BT2020,
             ["smpte240m"] | [_, "5", ..] => (0.212, 0.087),
-            _ if size.height > 576 => BT709,
+            _ if Self::usual_colorimetry(size.height) == "bt709" => BT709,
             _ => BT601,
         };
         let full_range = parts[0] == "1";
         Self { kr, kb, full_range }
+    }
+
+    /// What video of this height has, if it is not tagged.
+    pub fn usual_colorimetry(height: u32) -> &'static str {
+        if height > 576 { "bt709" } else { "bt601" }
     }
 
     /// The code of black, and the codes for each level of luma and of chroma.

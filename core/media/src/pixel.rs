@@ -60,6 +60,12 @@ pub static PIXEL_FORMATS: &[PixelFormat] = &[
     format("GRAY8", Sample::U8, ONE),
     format("GRAY16_LE", Sample::U16, ONE),
     format("GRAY16_BE", Sample::U16Be, ONE),
+    format("I420_10LE", Sample::U16, PLANAR_420),
+    format("I422_10LE", Sample::U16, PLANAR_422),
+    format("Y444_10LE", Sample::U16, PLANAR_444),
+    format("I420_12LE", Sample::U16, PLANAR_420),
+    format("I422_12LE", Sample::U16, PLANAR_422),
+    format("Y444_12LE", Sample::U16, PLANAR_444),
 ];
 
 impl PixelFormat {
@@ -69,6 +75,20 @@ impl PixelFormat {
 
     pub fn nv12() -> &'static Self {
         Self::named("NV12").expect("it is in the table")
+    }
+
+    /// The name of every RGB and grey format has an R.
+    pub fn is_yuv(&self) -> bool {
+        !self.name.contains('R')
+    }
+
+    /// How many of a sample's bits are used, counting from the lowest. P010 uses the highest.
+    pub fn bits(&self) -> u32 {
+        match self.name.split_once('_') {
+            Some((_, "10LE")) if self.planes.len() == 3 => 10,
+            Some((_, "12LE")) => 12,
+            _ => 8 * self.sample.bytes() as u32,
+        }
     }
 
     /// Rows, columns and channels of each plane of an image.

@@ -32,6 +32,20 @@ pub(crate) fn in_g2g_mode<T>(py: Python, work: impl FnOnce() -> PyResult<T>) -> 
     outcome
 }
 
+/// Has ModelPipe log to the logger `modelpipe`. Each of its instances would otherwise call
+/// `logging.basicConfig`, which sets the root logger to DEBUG and makes the user's call do nothing.
+pub(crate) fn release_root_logger(py: Python) -> PyResult<()> {
+    let modules = py.import("sys")?.getattr("modules")?;
+    let module = modules.call_method1("get", ("log.logger",))?;
+    if !module.hasattr("PythonLogger")? {
+        return Ok(());
+    }
+    let logger = py.import("logging")?.call_method1("getLogger", ("modelpipe",))?;
+    let class = module.getattr("PythonLogger")?;
+    class.setattr("__init__", py.get_type::<PyAny>().getattr("__init__")?)?;
+    module.setattr("logging", logger)
+}
+
 /// The error for a class that ModelPipe built for gst-python, if it is one.
 pub(crate) fn gst_python_error(class: &Bound<PyType>, name: &str) -> Option<Error> {
     class.hasattr("__gtype__").unwrap_or(false).then(|| {

@@ -18,7 +18,12 @@ use crate::{g2g_hooks, pyml_hooks};
 const NATIVE: &str = "pyml._native";
 
 /// In the order in which they import one another.
-const SOURCES: [(&CStr, &str, &CStr); 4] = [
+const SOURCES: [(&CStr, &str, &CStr); 5] = [
+    (
+        c"pyml._imports",
+        "pyml/_imports.py",
+        c_str!(include_str!("../../../python/pyml/_imports.py")),
+    ),
     (
         c"pyml._application",
         "pyml/_application.py",

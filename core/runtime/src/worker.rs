@@ -5,23 +5,23 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
 use pyml_host::remote;
-use pyml_host::runtime::ImportSpec;
+use pyml_host::runtime::{ImportSpec, ModuleSource};
 use pyml_media::ErrorKind;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyList};
+use pyo3::types::{IntoPyDict, PyBytes, PyList};
 
 use crate::interpreter::exception::{raise, to_error};
 use crate::interpreter::{gil, import, interrupt};
 
 /// Hosts one instance for the pipeline at the other end of `socket`, until that closes.
-/// Takes the descriptors over. `copy` stands in for the class's file, on a machine that lacks it.
+/// Takes the descriptors over. `scratch` is a folder for the class's source, on a machine that lacks it.
 #[pyfunction]
-#[pyo3(signature = (socket, shared = None, copy = None))]
+#[pyo3(signature = (socket, shared = None, scratch = None))]
 pub(crate) fn serve(
     py: Python,
     socket: RawFd,
     shared: Option<(RawFd, RawFd)>,
-    copy: Option<String>,
+    scratch: Option<String>,
 ) -> PyResult<()> {
     let own = |descriptor| {
         py.import("os")?.call_method1("set_inheritable", (descriptor, false))?;
@@ -39,18 +39,28 @@ pub(crate) fn serve(
     }
     py.detach(|| {
         let runtime = crate::runtime::linked_entry(None).map_err(raise)?;
-        // It ends when the socket fails, so there is no peer to report the error to.
-        let _ = remote::serve(runtime, socket, shared, |import_spec: &ImportSpec| {
+        let prepare = |import_spec: &ImportSpec, sources: &[ModuleSource]| {
             gil::attach(|py| {
-                let pin = |()| if copy.is_none() { import::pin(py, import_spec) } else { Ok(()) };
-                adopt_path(py, &import_spec.path, is_local).and_then(pin).map_err(|cause| {
-                    to_error(py, ErrorKind::Interpreter, "starting a worker", None, &cause)
-                })
-            })?;
-            Ok(copy.unwrap_or_else(|| import_spec.module.clone()))
-        });
+                let pinned = adopt_path(py, &import_spec.path, is_local)
+                    .and_then(|()| pin(py, sources, scratch));
+                pinned.map(|name| name.unwrap_or_else(|| import_spec.module.clone())).map_err(
+                    |cause| to_error(py, ErrorKind::Interpreter, "starting a worker", None, &cause),
+                )
+            })
+        };
+        // It ends when the socket fails, so there is no peer to report the error to.
+        let _ = remote::serve(runtime, socket, shared, prepare);
         Ok(())
     })
+}
+
+/// Has this worker run the same source as the others. Returns the name to import, if the file will not do.
+fn pin(py: Python, sources: &[ModuleSource], scratch: Option<String>) -> PyResult<Option<String>> {
+    let sources: Vec<_> = sources
+        .iter()
+        .map(|(name, file, text)| (name, file.as_os_str(), PyBytes::new(py, text)))
+        .collect();
+    import::imports(py)?.call_method1("pin", (sources, scratch))?.extract()
 }
 
 /// Lets the class import what it could in the pipeline's process. Another machine's own packages come first.

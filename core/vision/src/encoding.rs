@@ -26,7 +26,7 @@ impl Encoding {
         Some(match pixel.name {
             "RGBP" => Self::PlanarRgb,
             "GRAY8" | "GRAY16_LE" | "GRAY16_BE" => Self::Grey,
-            "I420" | "Y42B" | "Y444" | "YV12" => Self::PlanarYuv { v_first: pixel.name == "YV12" },
+            _ if pixel.planes.len() == 3 => Self::PlanarYuv { v_first: pixel.name == "YV12" },
             "NV12" | "P010_10LE" | "NV21" => Self::SemiPlanarYuv { v_first: pixel.name == "NV21" },
             // A lone pixel has no V.
             "YUY2" | "UYVY" if size.width > 1 => Self::PackedYuv { y_first: pixel.name == "YUY2" },

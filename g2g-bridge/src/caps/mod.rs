@@ -16,19 +16,7 @@ pub(crate) const TEXT: Caps = Caps::Text { format: TextFormat::Utf8 };
 pub(crate) const BYTES: Caps = Caps::ByteStream { encoding: ByteStreamEncoding::Raw };
 
 /// g2g's formats that only a class which reads no pixels can take.
-const UNREADABLE_FORMATS: [&str; 11] = [
-    "I420_10LE",
-    "I420_12LE",
-    "I422_10LE",
-    "I422_12LE",
-    "Y444_10LE",
-    "Y444_12LE",
-    "A420",
-    "A444_12LE",
-    "v210",
-    "r210",
-    "GBR_10LE",
-];
+const UNREADABLE_FORMATS: [&str; 5] = ["A420", "A444_12LE", "v210", "r210", "GBR_10LE"];
 
 /// What a class that takes `ANY` is offered, since g2g's caps cannot leave the media type open.
 const ANY_MEDIA: &str = "video/x-raw; audio/x-raw,format={S16LE,S32LE,F32LE,U8}; \

@@ -8,6 +8,7 @@ pub(crate) mod gap;
 pub(crate) mod http_content;
 pub(crate) mod input_probe;
 pub(crate) mod mp4_rotation;
+pub(crate) mod nvdec;
 pub(crate) mod orientation_offer;
 pub(crate) mod rate_ending;
 pub(crate) mod solid_color;

@@ -25,7 +25,7 @@ macro_rules! common_methods {
 
         fn set_instance_name(&mut self, name: String) {
             pyml_host::stats::display::add_hosted(&name, self.base().hosted.host.stats());
-            self.base().hosted.bus.0.lock().names.set_instance(name);
+            self.base().hosted.bus.set_name(name);
         }
 
         fn set_log_category(&mut self, category: String) {

@@ -32,10 +32,10 @@ use crate::compat::{aac_encoder, http_content};
 /// assert_eq!(graph.node_count(), 0);
 /// ```
 pub fn complete_graph(graph: &mut Graph<GraphNode>, registry: &Registry) -> Result<(), Error> {
+    nodes::name_hosted(graph);
     if !converter::STAGES.iter().all(|name| registry.knows_element(name)) {
         return Ok(());
     }
-    nodes::name_hosted(graph);
     settings::open_filters(graph);
     let mut converters = placement::place(graph);
     rotation::carry(graph, &mut converters);

@@ -1,11 +1,13 @@
 //! Questions about the nodes of a graph and their links.
 
+use std::collections::HashSet;
+
 use g2g_core::element::DynAsyncElement;
-use g2g_core::log::InstanceNamer;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
 use g2g_core::{Edge, Graph, NodeId, PropValue};
 
 use crate::follow::effect::is_ours;
+use crate::hosted::FACTORY_PROPERTY;
 
 pub(super) fn all(graph: &Graph<GraphNode>) -> impl Iterator<Item = NodeId> + use<> {
     (0..graph.node_count() as u32).map(NodeId)
@@ -61,21 +63,25 @@ pub(super) fn is_hosted(graph: &Graph<GraphNode>, node: NodeId) -> bool {
     graph.element(node).is_some_and(is_ours)
 }
 
-/// Names the hosted elements before the runner does, so that a class which fails to load has one.
+/// Names the hosted elements as GStreamer does, after their factories. The runner would do it
+/// too late for a class that fails to load, and would name some after their Rust types.
 pub(super) fn name_hosted(graph: &mut Graph<GraphNode>) {
-    let given = all(graph).filter_map(|node| graph.node_name(node).map(String::from));
-    let mut namer = InstanceNamer::with_reserved(given);
+    let mut taken: HashSet<_> =
+        all(graph).filter_map(|node| graph.node_name(node).map(String::from)).collect();
     for node in all(graph).filter(|node| is_hosted(graph, *node)).collect::<Vec<_>>() {
-        let given = graph.node_name(node).map(String::from);
+        let numbered = || {
+            let factory = property(graph, node, FACTORY_PROPERTY)?.to_string();
+            (0..).map(|number| format!("{factory}{number}")).find(|name| taken.insert(name.clone()))
+        };
+        let Some(name) = graph.node_name(node).map(String::from).or_else(numbered) else {
+            continue;
+        };
+        graph.set_node_name(node, name.clone());
         match graph.element_mut(node) {
-            Some(GraphNodeRef::Element(element)) => {
-                let name = given.unwrap_or_else(|| namer.add(element.log_category(), None));
-                element.set_instance_name(name.clone());
-                graph.set_node_name(node, name);
-            }
-            Some(GraphNodeRef::Muxer(muxer)) => {
-                given.into_iter().for_each(|name| muxer.set_instance_name(name));
-            }
+            Some(GraphNodeRef::Source(source)) => source.set_instance_name(name),
+            Some(GraphNodeRef::Element(element)) => element.set_instance_name(name),
+            Some(GraphNodeRef::Muxer(muxer)) => muxer.set_instance_name(name),
+            Some(GraphNodeRef::Demux(demuxer)) => demuxer.set_instance_name(name),
             _ => {}
         }
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::Location;
 
 use g2g_core::log::{self, LogLevel, LogName, LogSource};
+use g2g_core::runtime::current_parse_id;
 use g2g_core::{BusHandle, g2g_debug, g2g_error, g2g_log, g2g_warn};
 use parking_lot::Mutex;
 use pyml_host::runtime::Message;
@@ -22,6 +23,8 @@ pub(crate) struct Identity {
     factory: &'static str,
     pub(crate) names: LogName,
     pub(crate) bus: Option<BusHandle>,
+    /// A failure from while the pipeline was parsed, which waits for the element's name.
+    unreported: Option<Error>,
 }
 
 impl Identity {
@@ -48,11 +51,33 @@ pub(crate) struct ElementBus(pub(crate) Mutex<Identity>);
 
 impl ElementBus {
     pub(super) fn new(factory: &'static str) -> Self {
-        Self(Mutex::new(Identity { factory, names: LogName::new(), bus: None }))
+        Self(Mutex::new(Identity { factory, names: LogName::new(), bus: None, unreported: None }))
     }
 
     pub(super) fn identity(&self) -> Identity {
         self.0.lock().clone()
+    }
+
+    pub(crate) fn set_name(&self, name: String) {
+        self.0.lock().names.set_instance(name);
+        self.report_held();
+    }
+
+    pub(super) fn report_held(&self) {
+        let cause = self.0.lock().unreported.take();
+        cause.iter().for_each(|cause| self.report(cause));
+    }
+
+    fn report(&self, cause: &Error) {
+        let identity = self.identity();
+        g2g_error!(identity, "{}", Report(cause));
+        failure::record(Failure { element: identity.name(), error: cause.clone() });
+    }
+}
+
+impl Drop for ElementBus {
+    fn drop(&mut self) {
+        self.report_held();
     }
 }
 
@@ -74,9 +99,11 @@ impl Bus for ElementBus {
     }
 
     fn fail(&self, cause: &Error) {
-        let identity = self.identity();
-        g2g_error!(identity, "{}", Report(cause));
-        failure::record(Failure { element: identity.name(), error: cause.clone() });
+        if current_parse_id() != 0 && self.0.lock().names.instance().is_none() {
+            self.0.lock().unreported.get_or_insert_with(|| cause.clone());
+        } else {
+            self.report(cause);
+        }
     }
 
     fn is_logging(&self, level: Level) -> bool {

@@ -41,6 +41,7 @@ fn json(field: Field) -> Json {
         Field::Value(Value::Int(value)) => value.into(),
         Field::Value(Value::Float(value)) => value.into(),
         Field::Value(Value::Str(value)) => value.into(),
+        Field::Unsigned(number) => number.into(),
         Field::Bytes(bytes) => bytes.into(),
         Field::List(items) => items.into_iter().map(json).collect(),
         Field::Map(fields) => fields.into_iter().map(|(name, field)| (name, json(field))).collect(),

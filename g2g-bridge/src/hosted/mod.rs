@@ -26,6 +26,9 @@ use crate::clip_encoder::G2gClipEncoder;
 use crate::compat::input_probe::InputSignal;
 use crate::failure;
 
+/// A hidden property that gives the name of an element's factory, which g2g's traits do not.
+pub(crate) const FACTORY_PROPERTY: &str = "pyml-factory";
+
 thread_local! {
     static MAY_LOAD: Cell<bool> = const { Cell::new(true) };
 }
@@ -141,6 +144,7 @@ impl Hosted {
 
     /// Makes every check that needs no instance, and fixes the settings. Only the first call does.
     pub(crate) fn start(&self) -> Result<Arc<Constraints>, G2gError> {
+        self.bus.report_held();
         match &*self.setup.lock() {
             Setup { constraints: Some(constraints), is_running, .. }
                 if *is_running || constraints.is_err() =>

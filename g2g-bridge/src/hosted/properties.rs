@@ -7,7 +7,7 @@ use pyml_host::Setting;
 use pyml_media::Result;
 
 use super::property_specs::{self, Extra, Owner};
-use super::{Hosted, message};
+use super::{FACTORY_PROPERTY, Hosted, message};
 use crate::compat::input_probe;
 
 impl Hosted {
@@ -85,6 +85,9 @@ impl Hosted {
         if name == input_probe::PROPERTY {
             self.has_workers().then(|| self.input_signal.offer());
             return None;
+        }
+        if name == FACTORY_PROPERTY {
+            return Some(PropValue::Str(self.element_class.name.into()));
         }
         let plain = |value| property_specs::to_g2g(value, &Kind::Str);
         match self.owner(name) {

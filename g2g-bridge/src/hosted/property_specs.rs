@@ -37,7 +37,7 @@ pub(crate) enum Owner<'a> {
 }
 
 impl<'a> Owner<'a> {
-    /// The class wins a clash, except over the two properties that name it.
+    /// A named element's class wins a clash. A generic host wins over any that it has on GStreamer.
     /// `declares` is asked only when the answer matters.
     pub(crate) fn of(
         name: &'a str,
@@ -55,11 +55,12 @@ impl<'a> Owner<'a> {
             setting.map(Self::Host).or(extra.map(Self::Bridge))
         };
         match (name.strip_prefix(HOST_PREFIX).and_then(ours), ours(name)) {
-            (Some(owner), _) | (_, Some(owner @ Self::Host(Setting::Module | Setting::Class))) => {
+            (Some(owner), _) => owner,
+            (None, Some(owner @ (Self::Host(_) | Self::Bridge(Extra::NumBuffers))))
+                if entry.is_none() =>
+            {
                 owner
             }
-            // It sets the class's attribute of that name anyway.
-            (None, Some(owner @ Self::Host(Setting::DrawLabel))) if entry.is_none() => owner,
             (None, Some(owner)) if !declares() => owner,
             _ => Self::Class(name),
         }
@@ -73,13 +74,18 @@ pub(crate) fn specs(
     own: Option<&[PropertySpec]>,
 ) -> Vec<g2g_core::PropertySpec> {
     let known = own.unwrap_or_default();
+    let named = if entry.is_some() { known } else { &[] };
     let settings = Setting::of_element(role, entry)
-        .map(|setting| (setting.name_beside(known), setting.spec()));
-    let extras = Extra::on(role)
-        .filter(|_| !entry.is_some_and(Entry::is_builtin))
-        .map(|extra| (extra.name_beside(known), extra.spec()));
-    let all =
-        settings.chain(extras).chain(known.iter().map(|property| (property.name(), property)));
+        .map(|setting| (setting.name_beside(named), setting.spec()));
+    let extras = Extra::on(role).filter(|_| !entry.is_some_and(Entry::is_builtin)).map(|extra| {
+        (extra.name_beside(if extra == Extra::NumBuffers { named } else { known }), extra.spec())
+    });
+    let own_name = |property: &PropertySpec| match Owner::of(&property.name(), role, entry, || true)
+    {
+        Owner::Class(name) => name.into(),
+        _ => format!("{CLASS_PREFIX}{}", property.name()),
+    };
+    let all = settings.chain(extras).chain(known.iter().map(|one| (own_name(one), one)));
     all.map(|(name, property)| spec(name, property)).chain(own.is_none().then_some(ANY)).collect()
 }
 
@@ -99,7 +105,7 @@ fn spec(name: String, property: &PropertySpec) -> g2g_core::PropertySpec {
         Kind::Float { min, max } => {
             new(PropKind::Double).with_range(text(&format!("{min:?}")), text(&format!("{max:?}")))
         }
-        Kind::Str => new(PropKind::Str),
+        Kind::Str | Kind::List | Kind::Dict => new(PropKind::Str),
         Kind::Enum(choices) => {
             let nicks: Vec<_> = choices.iter().map(|choice| choice.nick()).collect();
             new(PropKind::Str).with_enum_values(nicks.join(" | ").leak())

@@ -4,12 +4,19 @@ use std::fmt;
 use std::sync::Arc;
 
 use g2g_core::{CudaKeepAlive, MemoryDomain, OwnedCudaBuffer};
-use pyml_media::cuda::Device;
+use pyml_media::cuda::{Device, primary_context};
 use pyml_media::{Block, Data, Format, Owner, Plane, Result, Size, View, error};
+
+use crate::compat::nvdec;
 
 /// g2g has no streams: an element finishes with a frame before it hands it on.
 pub(crate) fn of(buffer: &OwnedCudaBuffer) -> Device {
     Device { ordinal: buffer.device_ordinal, context: buffer.context as usize, stream: None }
+}
+
+/// Whether one of g2g's elements made it, each of which has a context of its own.
+pub(crate) fn is_foreign(buffer: &OwnedCudaBuffer) -> Result<bool> {
+    Ok(buffer.context as usize != primary_context(buffer.device_ordinal)?)
 }
 
 /// Holds as long as `buffer`.
@@ -22,6 +29,9 @@ pub(crate) fn view(buffer: &OwnedCudaBuffer, format: &Format) -> Result<View> {
         let (width, height, caps) = (buffer.width, buffer.height, &format.caps);
         return Err(error!(Memory, "a CUDA frame of {width}×{height} is not an image of {caps}"));
     };
+    if is_foreign(buffer)? {
+        nvdec::order::wait_for_picture(buffer)?;
+    }
     let planes = pixel.shapes(size).zip(planes).map(|(shape, (address, pitch))| Plane {
         address: address as usize,
         stride: pitch as isize,

@@ -86,6 +86,15 @@ impl InputFrame {
         unsafe { output::copy(&pyml_media::Buffer::map(self, false)?) }
     }
 
+    /// Gives a surface of one of g2g's decoders back at once, and has a copy in its place.
+    pub(crate) fn release_surface(&self) -> Result<()> {
+        let memory = &mut self.held.lock().frame.domain;
+        if matches!(memory, MemoryDomain::Cuda(buffer) if device::is_foreign(buffer)?) {
+            *memory = self.copy(memory)?;
+        }
+        Ok(())
+    }
+
     /// The frame to push, whose memory is a copy if Python kept the original.
     pub(crate) fn take(&self) -> Result<Frame> {
         let Held { frame, lost } = &mut *self.held.lock();

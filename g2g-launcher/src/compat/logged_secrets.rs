@@ -9,6 +9,9 @@ pub(crate) struct RedactingSink;
 impl LogSink for RedactingSink {
     fn emit(&self, record: &LogRecord<'_>) {
         let mut message = pyml_launch::without_passwords(&record.message.to_string());
+        if crate::errors::note_blame(&message) {
+            return;
+        }
         if let Some((before, rest)) = message.split_once(" for url (") {
             let address = without_secrets(rest.strip_suffix(')').unwrap_or(rest));
             message = format!("{before} for url ({address})");

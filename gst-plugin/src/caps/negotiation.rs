@@ -140,7 +140,20 @@ impl ElementCaps {
         }
         let mut caps = parse(&self.contract, &[chosen])?;
         caps.fixate();
+        caps.make_mut().iter_mut().for_each(place_channels);
         StreamCaps::new(caps)
+    }
+}
+
+/// More than two channels cannot be converted without places. These are the usual ones, as in WAV.
+fn place_channels(caps: &mut gst::StructureRef) {
+    const MASKS: [u64; 6] = [0xb, 0x33, 0x37, 0x3f, 0x13f, 0xc3f];
+    if let Ok(channels @ 3..) = caps.get::<i32>("channels")
+        && caps.name() == caps::RAW_AUDIO
+        && !caps.has_field("channel-mask")
+    {
+        let mask = MASKS.get(channels as usize - 3).copied().unwrap_or(0);
+        caps.set("channel-mask", gst::Bitmask::new(mask));
     }
 }
 

@@ -67,6 +67,12 @@ impl StreamCaps {
             return Ok(known.clone());
         }
         let mut caps = self.caps.clone();
+        // Untagged video has the colours that are usual at its size, and a new size must not change them.
+        if let Some(info) = self.video.as_ref().filter(|info| info.is_yuv())
+            && caps.structure(0).is_some_and(|caps| !caps.has_field("colorimetry"))
+        {
+            caps.make_mut().set("colorimetry", info.colorimetry().to_string());
+        }
         caps.make_mut().set("width", size.width as i32);
         caps.make_mut().set("height", size.height as i32);
         Ok(resized.insert(Self::new(caps)?).clone())

@@ -3,7 +3,7 @@
 use gst::ffi::{GST_MAP_READ, GST_MAP_READWRITE, GstMapInfo};
 use gst::glib::translate::*;
 use gst_video::ffi::{GST_VIDEO_FRAME_MAP_FLAG_NO_REF, GstVideoFrame};
-use pyml_media::{Plane, Result, View, error};
+use pyml_media::{Error, Plane, Result, View, error};
 
 use super::cuda;
 use crate::caps::stream::StreamCaps;
@@ -35,7 +35,12 @@ impl Mapped {
         let unmappable = || error!(Memory, "cannot map a buffer as {}", stream.caps);
         let buffer = self.buffer.as_mut().filter(|_| self.map.is_none()).ok_or_else(unmappable)?;
         let (flags, raw) = match writable {
-            true => (GST_MAP_READWRITE, buffer.make_mut().as_mut_ptr()),
+            true => {
+                // Downstream would take a buffer that is marked as silence for silent still.
+                let buffer = buffer.make_mut();
+                buffer.unset_flags(gst::BufferFlags::GAP);
+                (GST_MAP_READWRITE, buffer.as_mut_ptr())
+            }
             false => (GST_MAP_READ, buffer.as_ptr().cast_mut()),
         };
         let (Some(info), Some(video)) = (&stream.video, stream.format.video()) else {
@@ -68,8 +73,7 @@ impl Mapped {
                 .then(|| frame.assume_init())
         };
         let len = buffer.size();
-        let too_small =
-            || error!(Memory, "a buffer of {len} bytes does not hold an image of {}", stream.caps);
+        let too_small = || too_small(len, info, stream);
         let frame = frame.ok_or_else(too_small)?;
         let (addresses, strides, offsets) = (frame.data, frame.info.stride, frame.info.offset);
         self.map = Some(Map::Video(frame));
@@ -109,6 +113,18 @@ impl Mapped {
         self.unmap();
         self.buffer.take()
     }
+}
+
+#[cold]
+fn too_small(len: usize, info: &gst_video::VideoInfo, stream: &StreamCaps) -> Error {
+    error!(
+        Memory,
+        "a buffer of {len} bytes does not hold an image of {}, which takes {} bytes with a stride \
+         of {:?}; pad each row to its stride, or attach a GstVideoMeta with the buffer's own",
+        stream.caps,
+        info.size(),
+        info.stride()
+    )
 }
 
 impl Drop for Mapped {

@@ -121,7 +121,12 @@ pub(crate) fn inherit(input: &gst::BufferRef, output: &mut gst::BufferRef, is_al
     if is_alike && timing(input) == timing(output) {
         // Key frames, field order and the like. Only the input itself is known to be empty or cut off.
         let own = gst::BufferFlags::GAP | gst::BufferFlags::DISCONT | gst::BufferFlags::TAG_MEMORY;
-        output.set_flags(input.flags().difference(own));
+        // SAFETY: both buffers are live, and the output is writable. `flags` omits those of video.
+        unsafe {
+            (*output.as_mut_ptr()).mini_object.flags |= (*input.as_ptr()).mini_object.flags
+                & !own.bits()
+                & !(gst::ffi::GST_MINI_OBJECT_FLAG_LAST - 1);
+        }
         output.set_dts(input.dts());
     }
     let analytics = meta::get(output);

@@ -6,6 +6,7 @@
 
 mod area;
 mod channel;
+mod parent;
 mod process;
 mod proxy;
 mod ray;
@@ -67,8 +68,8 @@ pub(crate) trait Peer: Interrupter {
         false
     }
 
-    /// Waits a while for it to end, now that its socket is shut, and then ends it.
-    fn shut_down(&self);
+    /// Waits for it to end, now that its socket is shut, and ends what it leaves behind.
+    fn shut_down(self: Arc<Self>);
 }
 
 /// A process that is ready to be given a class.
@@ -78,9 +79,9 @@ pub(crate) struct Worker {
 }
 
 impl Worker {
-    pub(crate) fn launch(class: &dyn Class, plan: &Plan) -> Result<Self> {
+    pub(crate) fn launch(plan: &Plan) -> Result<Self> {
         match plan.executor {
-            Executor::Ray => ray::launch(class.import_spec(), plan),
+            Executor::Ray => ray::launch(plan),
             _ => process::launch(plan),
         }
     }
@@ -97,6 +98,6 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.channel.shut();
-        self.peer.shut_down();
+        self.peer.clone().shut_down();
     }
 }

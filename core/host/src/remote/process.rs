@@ -1,17 +1,18 @@
 //! A worker on this machine: a Python process that shares two files of memory with this one.
 //!
-//! The files have no name, and the kernel kills the process when the thread
-//! that started it ends. So nothing is left behind, however the pipeline ends.
+//! The files have no name, and the process ends with this one. So
+//! nothing is left behind, however the pipeline ends.
 
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use parking_lot::Mutex;
 use pyml_media::{Result, error};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{self as os, Pid, Signal, WaitId, WaitIdOptions};
@@ -32,7 +33,7 @@ pyml._native.serve(channel.detach(), tuple(shared))";
 
 const THREADS: &str = "OMP_NUM_THREADS";
 
-/// How long a worker may take over its threads and exit handlers.
+/// How long an element that stops waits for a worker's threads and exit handlers.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 const STEP: Duration = Duration::from_millis(2);
 
@@ -121,9 +122,30 @@ impl Peer for Process {
         self.wait(EXIT_TIMEOUT).unwrap_or_else(|| "closed its socket".into())
     }
 
-    fn shut_down(&self) {
-        self.wait(EXIT_TIMEOUT);
-        self.kill();
+    fn shut_down(self: Arc<Self>) {
+        if self.wait(EXIT_TIMEOUT).is_some() {
+            return self.kill();
+        }
+        static REGISTER: Once = Once::new();
+        // SAFETY: this library stays loaded.
+        REGISTER.call_once(|| _ = unsafe { libc::atexit(wait_for_lingering) });
+        let mut lingering = LINGERING.lock();
+        lingering.extract_if(.., |worker| !worker.is_alive()).for_each(|worker| worker.kill());
+        lingering.push(self);
+    }
+}
+
+/// Workers that have stopped, but whose class has threads that still run.
+static LINGERING: Mutex<Vec<Arc<Process>>> = Mutex::new(Vec::new());
+
+/// The program waits for those threads as it exits, as it does for its own.
+extern "C" fn wait_for_lingering() {
+    for worker in std::mem::take(&mut *LINGERING.lock()) {
+        if worker.is_alive() {
+            eprintln!("pyml: waiting for the threads of a worker, process {}", worker.child.id());
+        }
+        while worker.wait(EXIT_TIMEOUT).is_none() {}
+        worker.kill();
     }
 }
 

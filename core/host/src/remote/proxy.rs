@@ -49,7 +49,9 @@ pub(super) struct Proxy {
 impl Proxy {
     pub(super) fn new(worker: Worker, class: &dyn Class, setup: Setup) -> Result<Self> {
         let Setup { role, access, converts, .. } = setup;
-        let hello = Hello { import_spec: class.import_spec().clone(), role, access, converts };
+        let sources = class.sources(worker.channel.frames.is_shared())?;
+        let import_spec = class.import_spec().clone();
+        let hello = Hello { import_spec, sources, role, access, converts };
         let class = class.spec().name.clone();
         let mut this = Self { worker, class, setup, mirror: Arc::default(), is_lost: false };
         let sender = &this.worker.channel.sender;

@@ -20,7 +20,7 @@ use super::area::Area;
 use super::channel::Channel;
 use super::{Peer, Worker, hand_over};
 use crate::Plan;
-use crate::runtime::{ImportSpec, Interrupter, stack_signal};
+use crate::runtime::{Interrupter, stack_signal};
 
 const PROGRAM: &str = "\
 from pyml import _ray
@@ -42,15 +42,13 @@ struct Actor {
 }
 
 /// Does not wait for the cluster. If that cannot run the worker, its ending says why.
-pub(super) fn launch(import_spec: &ImportSpec, plan: &Plan) -> Result<Worker> {
+pub(super) fn launch(plan: &Plan) -> Result<Worker> {
     let python = super::python(PROGRAM)?;
     let order = serde_json::json!({
         // A thread has one slot, so an edited class shares what Ray set aside for the old one.
         "slot": format!("{:?}", thread::current().id()),
         "cpus": plan.cpus,
         "gpus": plan.gpus,
-        "module": import_spec.module,
-        "file": import_spec.file.as_ref().map(|file| file.to_string_lossy()),
         "folder": env::current_dir().unwrap_or_default().to_string_lossy(),
     });
     connect(python, order.to_string().as_bytes())
@@ -126,7 +124,7 @@ impl Peer for Actor {
         self.ending.get().is_some_and(|ending| ending.starts_with(DISPLACED))
     }
 
-    fn shut_down(&self) {
+    fn shut_down(self: Arc<Self>) {
         self.hear();
         self.signal(libc::SIGKILL);
     }

@@ -11,12 +11,14 @@ use memmap2::MmapRaw;
 use pyml_catalogue::{PropertySpec, Value};
 use pyml_media::cuda::Device;
 use pyml_media::{Access, Buffer, Error, Format, Frame, OwnedFrame, Owner, Result, View, error};
-use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::area::{Area, Extent};
 use super::channel::Channel;
+use super::parent::ParentWatch;
 use super::wire::{Call, CallEffects, Emitted, Hello, Input, Reply, Request};
-use crate::runtime::{BUILD, Disposition, Emission, Emitter, ImportSpec, Instance, Runtime, Setup};
+use crate::runtime::{
+    BUILD, Disposition, Emission, Emitter, ImportSpec, Instance, ModuleSource, Runtime, Setup,
+};
 
 /// Serves one instance, until the socket closes. `shared` are the files of the
 /// two areas, if the proxy is on this machine. `prepare` runs before the class is imported.
@@ -24,18 +26,16 @@ pub fn serve(
     runtime: &dyn Runtime,
     socket: UnixStream,
     shared: Option<(File, File)>,
-    prepare: impl FnOnce(&ImportSpec) -> Result<String>,
+    prepare: impl FnOnce(&ImportSpec, &[ModuleSource]) -> Result<String>,
 ) -> io::Result<()> {
-    if shared.is_some() {
-        // If the pipeline has gone already, the socket says so.
-        set_parent_process_death_signal(Some(Signal::KILL))?;
-    }
+    // If the pipeline has gone already, the socket says so.
+    let _parent = shared.is_some().then(ParentWatch::new).transpose()?;
     let (frames, results) = shared.unzip();
     let mut channel = Channel::new(socket, Area::new(frames), Area::new(results))?;
     let started = match channel.receive::<String>()? == BUILD {
         true => {
             let hello: Hello = channel.receive()?;
-            prepare(&hello.import_spec)
+            prepare(&hello.import_spec, &hello.sources)
                 .and_then(|module| Server::new(runtime, &module, hello, &channel))
         }
         false => Err(error!(
@@ -73,7 +73,7 @@ struct Server {
 
 impl Server {
     fn new(runtime: &dyn Runtime, module: &str, hello: Hello, channel: &Channel) -> Result<Self> {
-        let Hello { import_spec, role, access, converts } = hello;
+        let Hello { import_spec, role, access, converts, .. } = hello;
         runtime.interrupter()?;
         let class = runtime.load(module, import_spec.class.as_deref(), &import_spec.folders)?;
         let sender = channel.sender.clone();

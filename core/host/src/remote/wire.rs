@@ -10,12 +10,13 @@ use pyml_media::{Access, Analytics, Pad, Result, Shape, Size, Timing};
 use serde::{Deserialize, Serialize};
 
 use super::area::Extent;
-use crate::runtime::{Disposition, ImportSpec, Lifecycle, Message};
+use crate::runtime::{Disposition, ImportSpec, Lifecycle, Message, ModuleSource};
 
 /// The first message after the build's fingerprint. It is answered like a request.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Hello {
     pub(super) import_spec: ImportSpec,
+    pub(super) sources: Vec<ModuleSource>,
     pub(super) role: Role,
     pub(super) access: Access,
     pub(super) converts: bool,

@@ -130,9 +130,14 @@ impl Contract {
 
     /// The error for input caps that are not among the class's.
     pub fn refusal(&self, offered: &str) -> Error {
+        let converter = match offered {
+            _ if offered.starts_with(RAW_AUDIO) => ", such as audioconvert ! audioresample",
+            _ if offered.starts_with(RAW_VIDEO) => ", such as videoconvert",
+            _ => "",
+        };
         error!(
             Caps,
-            "{} takes {}, but was given {offered}; put a converter ahead of it",
+            "{} takes {}, but was given {offered}; put a converter ahead of it{converter}",
             self.class,
             caps::join(&self.input)
         )

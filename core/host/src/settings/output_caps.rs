@@ -1,6 +1,7 @@
 //! Chooses an element's output caps, where its class and downstream leave a choice.
 
 use pyml_media::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
+use pyml_media::{PixelFormat, YuvConversion};
 
 use super::contract::Contract;
 
@@ -12,7 +13,7 @@ pub const DEFAULT_CAPS: &str = "video/x-raw,framerate=30/1,width=320,height=240;
 
 /// What an output takes from its input, in this order. A field that is listed with another
 /// is taken only if that one has stayed the same.
-const INHERITED: [(&str, Option<&str>); 9] = [
+const INHERITED: [(&str, Option<&str>); 13] = [
     ("format", None),
     ("framerate", None),
     ("pixel-aspect-ratio", None),
@@ -21,7 +22,11 @@ const INHERITED: [(&str, Option<&str>); 9] = [
     ("width", None),
     ("height", None),
     ("channel-mask", Some("channels")),
-    ("colorimetry", Some("format")),
+    ("interlace-mode", None),
+    ("field-order", Some("interlace-mode")),
+    ("chroma-site", Some("format")),
+    ("mastering-display-info", Some("format")),
+    ("content-light-level", Some("format")),
 ];
 
 impl Contract {
@@ -58,6 +63,7 @@ impl Contract {
                     chosen.prefer(field, value);
                 }
             }
+            keep_colours(input, &mut chosen, self.resizes);
         }
         let mut defaults = caps::parse(DEFAULT_CAPS).expect("constant caps");
         defaults.retain(|default| default.name == chosen.name);
@@ -76,5 +82,23 @@ impl Contract {
             chosen.fields.retain(|(field, _)| !SIZE_FIELDS.contains(&field.as_str()));
         }
         Some(chosen)
+    }
+}
+
+/// Colours stay as they are from one YUV format to another. Untagged video has those that are
+/// usual at its size, so an output that may have another size names them.
+fn keep_colours(input: &Structure, output: &mut Structure, resizes: bool) {
+    let is_yuv = |caps: &Structure| {
+        caps.get("format").and_then(PixelFormat::named).is_some_and(|it| it.is_yuv())
+    };
+    let are_yuv = is_yuv(input) && is_yuv(output);
+    let height = input.get("height").and_then(|height| height.parse().ok());
+    let may_resize = resizes || output.get("height") != input.get("height");
+    let usual = height.filter(|_| are_yuv && may_resize).map(YuvConversion::usual_colorimetry);
+    let tag = input.fields.iter().find(|(name, _)| name == "colorimetry").map(|(_, tag)| &**tag);
+    if let Some(tag) = tag.or(usual)
+        && (are_yuv || output.get("format") == input.get("format"))
+    {
+        output.prefer("colorimetry", tag);
     }
 }

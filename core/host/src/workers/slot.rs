@@ -133,7 +133,7 @@ impl InstanceSlot {
         let class = self.run.host.class()?;
         let (instance, watchdog);
         if plan.is_remote() {
-            let worker = remote::Worker::launch(&*class, &plan)?;
+            let worker = remote::Worker::launch(&plan)?;
             self.peer = Some(worker.peer());
             watchdog = Watchdog::new(contract, Some(worker.peer()), host, clock.clone())?;
             instance = watchdog.untimed(|| worker.instantiate(&*class, setup))?;

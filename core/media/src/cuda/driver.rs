@@ -1,6 +1,7 @@
 //! The driver, its errors and its contexts.
 
 use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 use std::sync::LazyLock;
 
@@ -11,19 +12,81 @@ use super::Device;
 use crate::{Result, error};
 
 /// Calls a driver function, and names it in any error.
+///
+/// cudarc gives only the function's type. Its own wrappers return an enum, which cannot hold
+/// the codes that drivers newer than it have.
 #[macro_export]
 macro_rules! cuda_call {
-    ($function:ident($($argument:expr),*)) => {
-        $crate::cuda::checked(stringify!($function), cudarc::driver::sys::$function($($argument),*))
-    };
+    ($function:ident($($argument:expr),*)) => {{
+        static ADDRESS: std::sync::OnceLock<$crate::Result<usize>> = std::sync::OnceLock::new();
+        let name = stringify!($function);
+        let model: unsafe fn($($crate::cuda_call!(@any $argument)),*) -> _ =
+            cudarc::driver::sys::$function;
+        match ADDRESS.get_or_init(|| $crate::cuda::symbol(name)) {
+            Ok(address) => {
+                let function = $crate::cuda::Signature::at(model, *address);
+                $crate::cuda::checked(name, function($($argument),*))
+            }
+            Err(cause) => Err(cause.clone()),
+        }
+    }};
+    (@any $argument:expr) => { _ };
 }
 pub(crate) use cuda_call as call;
 
-pub fn checked(function: &str, result: CUresult) -> Result<()> {
-    match result {
-        CUresult::CUDA_SUCCESS => Ok(()),
-        failure => Err(error!(Memory, "{function} failed with {failure:?}")),
+/// The type of one of cudarc's functions.
+pub trait Signature {
+    /// The driver's own function, whose result is a plain number.
+    type Raw;
+
+    /// # Safety
+    ///
+    /// `address` must be that of the driver's function of the same name.
+    unsafe fn at(self, address: usize) -> Self::Raw;
+}
+
+macro_rules! signatures {
+    ($(($($argument:ident),*))*) => {$(
+        impl<$($argument),*> Signature for unsafe fn($($argument),*) -> CUresult {
+            type Raw = unsafe extern "C" fn($($argument),*) -> c_int;
+
+            unsafe fn at(self, address: usize) -> Self::Raw {
+                // SAFETY: the caller vouches for the address.
+                unsafe { std::mem::transmute::<usize, Self::Raw>(address) }
+            }
+        }
+    )*};
+}
+signatures! { () (A) (A, B) (A, B, C) (A, B, C, D, E, F, G, H, I, J, K) }
+
+/// The address of a driver function.
+///
+/// # Safety
+///
+/// The driver must be installed.
+pub unsafe fn symbol(name: &str) -> Result<usize> {
+    // SAFETY: the caller vouches for the library, which stays open.
+    let found = unsafe { sys::culib().get::<usize>(name.as_bytes()) };
+    found.map(|address| *address).map_err(|_| error!(Memory, "the NVIDIA driver lacks {name}"))
+}
+
+pub fn checked(function: &str, code: c_int) -> Result<()> {
+    if code == 0 {
+        return Ok(());
     }
+    let ask = |name| {
+        type Describe = unsafe extern "C" fn(c_int, *mut *const c_char) -> c_int;
+        let mut text = ptr::null();
+        // SAFETY: the code came from the driver, where both functions have this type. They give
+        // a C string, or null for a code that they do not know.
+        unsafe {
+            std::mem::transmute::<usize, Describe>(symbol(name).ok()?)(code, &mut text);
+            (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+        }
+    };
+    let name = ask("cuGetErrorName").unwrap_or_else(|| format!("code {code}"));
+    let meaning = ask("cuGetErrorString").map_or(String::new(), |text| format!(" ({text})"));
+    Err(error!(Memory, "{function} failed with {name}{meaning}"))
 }
 
 /// Opens the driver. Nothing else here may be called unless this succeeds.

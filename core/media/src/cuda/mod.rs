@@ -6,7 +6,9 @@ pub(crate) mod driver;
 mod order;
 
 pub(crate) use self::allocation::Allocation;
-pub use self::driver::{check_driver, checked, describe_driver, ordinal_of, primary_context};
+pub use self::driver::{
+    Signature, check_driver, checked, describe_driver, ordinal_of, primary_context, symbol,
+};
 pub use self::order::{Stream, Work};
 pub use crate::cuda_call as call;
 

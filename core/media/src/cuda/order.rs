@@ -31,7 +31,8 @@ impl Stream {
         Ok(flags & CUstream_flags::CU_STREAM_NON_BLOCKING as u32 == 0)
     }
 
-    pub(crate) fn finish(self, context: usize) -> Result<()> {
+    /// Waits for the work that the stream has now.
+    pub fn finish(self, context: usize) -> Result<()> {
         // SAFETY: the stream is live, and belongs to the context.
         in_context(context, || unsafe { call!(cuStreamSynchronize(self.raw())) })
     }

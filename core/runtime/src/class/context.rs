@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use pyml_catalogue::PropertySpec;
 use pyml_media::{Error, ErrorKind, Result};
@@ -9,7 +10,7 @@ use pyo3::prelude::*;
 
 use super::observer::TestObserver;
 use crate::interpreter::exception::to_error;
-use crate::interpreter::gil;
+use crate::interpreter::{collect_garbage, gil};
 
 /// Names a class's code in errors.
 pub(crate) struct ClassContext {
@@ -17,6 +18,20 @@ pub(crate) struct ClassContext {
     pub(super) file: Option<PathBuf>,
     /// Present under `pyml.testing`.
     pub(super) observer: Option<Arc<TestObserver>>,
+    /// Whether the class is one of several editions, whose module is then freed with it.
+    pub(super) is_reloaded: AtomicBool,
+}
+
+impl Drop for ClassContext {
+    /// The class and its instances have gone by now. A module's globals are always in a cycle.
+    fn drop(&mut self) {
+        if *self.is_reloaded.get_mut() {
+            let _ = gil::attach(|py| {
+                collect_garbage(py);
+                Ok(())
+            });
+        }
+    }
 }
 
 impl ClassContext {

@@ -22,8 +22,36 @@ use crate::{g2g_hooks, pyml_hooks};
 pub(crate) struct PyInstance {
     caller: Caller,
     mapper: InputMapper,
+    /// Dropped after the hooks, which refer to the object too.
+    object: Object,
+}
+
+/// The object of the class, which is released when its run ends.
+struct Object {
     convention: Convention,
     attributes: Arc<PyAttributes>,
+    /// See `PyClass::claim_modules`.
+    claim: Option<Arc<Py<PyAny>>>,
+}
+
+impl Object {
+    fn properties(&self, py: Python) -> PyResult<Vec<PropertySpec>> {
+        match (self.attributes.object(py), self.convention) {
+            (Some(object), Convention::G2g) => properties::inferred(&object),
+            (Some(object), _) => properties::declared(&object.get_type()),
+            (None, _) => Ok(Vec::new()),
+        }
+    }
+}
+
+impl Drop for Object {
+    fn drop(&mut self) {
+        // It fails only once Python is shutting down.
+        let _ = gil::attach(|py| {
+            self.attributes.release(py, &self.properties(py).unwrap_or_default());
+            Ok(self.claim.take().map(drop))
+        });
+    }
 }
 
 /// Emits the results of one frame of a batch, under its index.
@@ -88,6 +116,7 @@ impl PyInstance {
         spec: &ClassSpec,
         context: &Arc<ClassContext>,
         setup: &Setup,
+        claim: Arc<Py<PyAny>>,
     ) -> PyResult<Self> {
         let object = class.call0()?;
         context.observer.iter().for_each(|observer| observer.record_instance(&object));
@@ -95,12 +124,11 @@ impl PyInstance {
             Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, setup)),
             _ => Box::new(pyml_hooks::NativeHooks::new(&object, spec, setup)?),
         };
-        let attributes = PyAttributes { object: Some(object.unbind()), context: context.clone() };
+        let attributes = Arc::new(PyAttributes::new(object.unbind(), context.clone()));
         Ok(Self {
             caller: Caller { hooks, context: context.clone() },
             mapper: InputMapper::new(setup, spec.convention == Convention::G2g),
-            convention: spec.convention,
-            attributes: Arc::new(attributes),
+            object: Object { convention: spec.convention, attributes, claim: Some(claim) },
         })
     }
 
@@ -111,17 +139,11 @@ impl PyInstance {
 
 impl Instance for PyInstance {
     fn attributes(&self) -> Arc<dyn Attributes> {
-        self.attributes.clone()
+        self.object.attributes.clone()
     }
 
     fn properties(&self) -> Result<Vec<PropertySpec>> {
-        self.caller.context.properties(|py| {
-            let object = self.attributes.object(py);
-            match self.convention {
-                Convention::G2g => properties::inferred(object),
-                _ => properties::declared(&object.get_type()),
-            }
-        })
+        self.caller.context.properties(|py| self.object.properties(py))
     }
 
     fn notify(&mut self, event: Lifecycle) -> Result<()> {

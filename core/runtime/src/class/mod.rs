@@ -11,9 +11,10 @@ mod spec;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pyml_catalogue::{ClassSpec, Convention, G2gHook, PropertySpec, Value};
-use pyml_host::runtime::{Class, ImportSpec, Instance, Interrupter, Setup};
+use pyml_host::runtime::{Class, ImportSpec, Instance, Interrupter, ModuleSource, Setup};
 use pyml_media::{ErrorKind, Result, error};
 use pyo3::prelude::*;
 use pyo3::types::PyType;
@@ -23,8 +24,9 @@ use self::context::ClassContext;
 use self::instance::PyInstance;
 use self::observer::TestObserver;
 use self::per_stream::PerStream;
-use self::spec::{constant, has_any, not_an_element, read_spec};
-use crate::interpreter::{gil, import, interrupt, lifetime};
+use self::spec::{check_hooks, constant, has_any, not_an_element, read_spec};
+use crate::interpreter::import::{self, Imported};
+use crate::interpreter::{gil, interrupt, lifetime};
 use crate::modelpipe;
 
 const CUDA_HOOKS: [&str; 3] =
@@ -32,6 +34,8 @@ const CUDA_HOOKS: [&str; 3] =
 
 pub(crate) struct PyClass {
     module: Py<PyAny>,
+    /// Its `Project` of `pyml/_imports.py`, or `None` under test.
+    project: Py<PyAny>,
     import_spec: ImportSpec,
     keeps_state: Option<bool>,
     class: Py<PyType>,
@@ -49,34 +53,32 @@ impl PyClass {
         let imported = import::import(py, module, folders);
         lifetime::refresh_exit_handler(py);
         let imported = imported?;
-        let path = py.import("sys").and_then(|sys| sys.getattr("path")?.extract());
+        let path = imported.project.call_method0("search_path").and_then(|path| path.extract());
         let import_spec = ImportSpec {
             module: import::file_named(module)
                 .map_or(module.into(), |file| file.display().to_string()),
             class: name.map(String::from),
             folders: folders.into(),
-            file: imported.getattr("__file__").and_then(|file| file.extract()).ok(),
-            source: None,
+            file: imported.module.getattr("__file__").and_then(|file| file.extract()).ok(),
             path: path.unwrap_or_default(),
         };
         Self::find(imported, module, import_spec)
     }
 
-    fn find(module: Bound<PyAny>, module_name: &str, mut import_spec: ImportSpec) -> Result<Self> {
-        import_spec.source =
-            import_spec.file.as_ref().and_then(|file| import::source(&module, file));
-        let class = choose(&module, module_name, import_spec.class.as_deref())?;
-        Self::read(module, class, import_spec, None)
+    fn find(imported: Imported, module_name: &str, import_spec: ImportSpec) -> Result<Self> {
+        let class = choose(&imported.module, module_name, import_spec.class.as_deref())?;
+        Self::read(imported, class, import_spec, None)
     }
 
     /// A class that a test holds, which no other process could import.
     pub(crate) fn under_test(class: &Bound<PyType>, observer: Arc<TestObserver>) -> Result<Self> {
-        let module = class.py().None().into_bound(class.py());
-        Self::read(module, class.clone(), ImportSpec::default(), Some(observer))
+        let none = class.py().None().into_bound(class.py());
+        let imported = Imported { module: none.clone(), project: none };
+        Self::read(imported, class.clone(), ImportSpec::default(), Some(observer))
     }
 
     fn read(
-        module: Bound<PyAny>,
+        Imported { module, project }: Imported,
         class: Bound<PyType>,
         import_spec: ImportSpec,
         observer: Option<Arc<TestObserver>>,
@@ -86,6 +88,7 @@ impl PyClass {
             class: class.name().map(|name| name.to_string()).unwrap_or_default(),
             file: import_spec.file.clone(),
             observer,
+            is_reloaded: AtomicBool::new(false),
         };
         let reading = format!("reading {}", context.class);
         let to_error = |cause| context.action_error(py, ErrorKind::Load, &reading, &cause);
@@ -93,8 +96,21 @@ impl PyClass {
             .map_err(to_error)?
             .ok_or_else(|| not_an_element(&class, &context.class))?;
         let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(to_error)?;
-        let (module, class) = (module.unbind(), class.unbind());
-        Ok(Self { module, import_spec, keeps_state, class, spec, context: Arc::new(context) })
+        check_hooks(&class, &spec)?;
+        let (module, project, class) = (module.unbind(), project.unbind(), class.unbind());
+        let context = Arc::new(context);
+        Ok(Self { module, project, import_spec, keeps_state, class, spec, context })
+    }
+
+    /// What an instance holds, to keep the modules beside the class in `sys.modules`.
+    fn claim_modules(&self, py: Python) -> Result<Arc<Py<PyAny>>> {
+        let claim = match self.project.is_none(py) {
+            true => Ok(py.None()),
+            false => import::with_import_lock(py, || self.project.call_method0(py, "claim")),
+        };
+        let refusal =
+            |cause: PyErr| error!(Load, "{} cannot start: {}", self.spec.name, cause.value(py));
+        claim.map(Arc::new).map_err(refusal)
     }
 }
 
@@ -135,13 +151,26 @@ impl Class for PyClass {
         &self.import_spec
     }
 
+    fn sources(&self, is_local: bool) -> Result<Vec<ModuleSource>> {
+        gil::attach(|py| {
+            let sources = self.project.bind(py).call_method1("sources", (is_local,));
+            sources.and_then(|sources| sources.extract()).map_err(|cause| {
+                self.context.action_error(py, ErrorKind::Load, "reading the source", &cause)
+            })
+        })
+    }
+
     fn reload(&self) -> Result<Arc<dyn Class>> {
         gil::attach(|py| {
-            let find =
-                |module| Self::find(module, &self.import_spec.module, self.import_spec.clone());
-            let class = import::reload(self.module.bind(py), find);
+            let find = |new| Self::find(new, &self.import_spec.module, self.import_spec.clone());
+            let [module, project] = [&self.module, &self.project].map(|it| it.bind(py).clone());
+            let class = import::reload(&Imported { module, project }, find);
             lifetime::refresh_exit_handler(py);
-            Ok(Arc::new(class?) as _)
+            let class = class?;
+            for edition in [self, &class] {
+                edition.context.is_reloaded.store(true, Ordering::Relaxed);
+            }
+            Ok(Arc::new(class) as _)
         })
     }
 
@@ -150,11 +179,12 @@ impl Class for PyClass {
     }
 
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
-        let class = gil::attach(|py| Ok(self.class.clone_ref(py)))?;
+        let (class, claim) =
+            gil::attach(|py| Ok((self.class.clone_ref(py), self.claim_modules(py)?)))?;
         let (spec, context) = (self.spec.clone(), self.context.clone());
         let make = move || {
             gil::attach(|py| {
-                PyInstance::new(class.bind(py), &spec, &context, &setup)
+                PyInstance::new(class.bind(py), &spec, &context, &setup, claim.clone())
                     .map_err(|cause| context.hook_error(py, "__init__", &cause))
             })
         };

@@ -3,7 +3,7 @@
 use pyml_catalogue::{Kind, PropertySpec, Value};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyString, PyType};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 
 use super::attributes::to_value;
 use crate::modelpipe;
@@ -43,6 +43,10 @@ fn kind_of(type_: &Bound<PyType>, bounds: Option<&Bound<PyAny>>) -> PyResult<Opt
         || type_.is(type_.py().None().bind(type_.py()).get_type())
     {
         Kind::Str
+    } else if type_.is_subclass_of::<PyList>()? || type_.is_subclass_of::<PyTuple>()? {
+        Kind::List
+    } else if type_.is_subclass_of::<PyDict>()? {
+        Kind::Dict
     } else {
         return Ok(None);
     }))
@@ -65,7 +69,7 @@ pub(crate) fn declared(class: &Bound<PyType>) -> PyResult<Vec<PropertySpec>> {
         };
         let declared_default = property.getattr("default")?;
         let kind = kind_of(&declared_default.get_type(), Some(&property))?.ok_or_else(|| {
-            PyTypeError::new_err(format!("the default of {name} must be a bool, int, float, str or Enum member, not {declared_default:?}"))
+            PyTypeError::new_err(format!("the default of {name} must be a bool, int, float, str, list, dict or Enum member, not {declared_default:?}"))
         })?;
         let default = if member.is(&property) { declared_default } else { member };
         let mut spec = PropertySpec {
@@ -118,7 +122,11 @@ pub(crate) fn inferred(object: &Bound<PyAny>) -> PyResult<Vec<PropertySpec>> {
         let type_ = detail(modelpipe::PROPERTY_TYPE)
             .and_then(|type_| type_.cast_into().ok())
             .unwrap_or_else(|| value.get_type());
-        let Some(kind) = kind_of(&type_, None)?.or(listed.then_some(Kind::Str)) else {
+        // An unlisted list is more likely the class's state, and a setter may parse text itself.
+        let takes_json = listed && detail("__set__").is_none();
+        let is_taken = |kind: &Kind| takes_json || !matches!(kind, Kind::List | Kind::Dict);
+        let Some(kind) = kind_of(&type_, None)?.filter(is_taken).or(listed.then_some(Kind::Str))
+        else {
             continue;
         };
         let getter = detail("fget")

@@ -1,13 +1,14 @@
 //! Reads what a class declares.
 
-use pyml_catalogue::{ClassReader, ClassSpec, G2gHook, Role};
+use pyml_catalogue::{ClassReader, ClassSpec, Convention, G2gHook, PYML_HOOKS, Role};
 use pyml_media::{Error, error};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
-use crate::modelpipe;
+use crate::hooks::unrun;
+use crate::{g2g_hooks, modelpipe};
 
 pub(super) fn has_any(class: &Bound<PyType>, names: &[&str]) -> bool {
     names.iter().any(|name| class.hasattr(*name).unwrap_or(false))
@@ -81,4 +82,26 @@ pub(super) fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
     }
     let doc = constant::<String>(class, "__doc__", "text").ok().flatten().unwrap_or_default();
     ClassSpec::read(&class.name()?.to_string(), &doc, role, &mut ImportedClass(class)).map(Some)
+}
+
+/// Refuses a hook that a call would not run.
+pub(super) fn check_hooks(class: &Bound<PyType>, spec: &ClassSpec) -> Result<(), Error> {
+    const GENERATOR: u32 = 0x20;
+    const ASYNC: u32 = 0x80 | 0x200;
+    let mut g2g = G2gHook::ALL.map(G2gHook::name).to_vec();
+    g2g.extend([g2g_hooks::EOS_HOOK, modelpipe::STOP_HOOK]);
+    let (plain, may_yield) = match spec.convention {
+        Convention::G2g => (g2g, Vec::new()),
+        _ => (vec!["start", "flush", "stop"], [&PYML_HOOKS[..], &["drain"]].concat()),
+    };
+    for hook in plain.iter().chain(&may_yield) {
+        let flags = || class.getattr(*hook)?.getattr("__code__")?.getattr("co_flags")?.extract();
+        let cause = match flags().unwrap_or(0_u32) {
+            flags if flags & ASYNC != 0 => unrun::ASYNC,
+            flags if flags & GENERATOR != 0 && plain.contains(hook) => unrun::GENERATOR,
+            _ => continue,
+        };
+        return Err(error!(Load, "{}.{hook} {cause}", spec.name));
+    }
+    Ok(())
 }

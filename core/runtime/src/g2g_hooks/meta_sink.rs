@@ -14,7 +14,8 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 use super::staging::{FrameMeta, StagedItem, Staging};
 use crate::hooks::output::{self, pad_named};
 use crate::hooks::validate::{
-    blob_bytes, checked_label, checked_rect, checked_score, coordinate, frame_size, within,
+    blob_bytes, checked_label, checked_score, coordinate, frame_size, label_id, pixel_rect,
+    track_id, within,
 };
 use crate::interpreter::exception::raise;
 use crate::interpreter::gil;
@@ -153,7 +154,7 @@ impl MetaSink {
     /// Adds a box, in pixels. Returns a handle for `relate`.
     fn add_object(
         slf: &Bound<Self>,
-        label: u32,
+        #[pyo3(from_py_with = label_id)] label: u32,
         #[pyo3(from_py_with = coordinate)] x: f32,
         #[pyo3(from_py_with = coordinate)] y: f32,
         #[pyo3(from_py_with = coordinate)] w: f32,
@@ -162,18 +163,25 @@ impl MetaSink {
     ) -> PyResult<usize> {
         let mut this = Self::contents(slf);
         this.size()?;
-        let (rect, score) = (checked_rect(x, y, w, h)?, checked_score(score)?);
+        let (rect, score) = (pixel_rect([x, y, w, h])?, checked_score(score)?);
         this.staging.add(StagedItem::Object { label, rect, score, track: None })
     }
 
     /// Adds a result for the whole frame. Returns a handle.
-    fn add_classification(slf: &Bound<Self>, label: u32, score: f32) -> PyResult<usize> {
+    fn add_classification(
+        slf: &Bound<Self>,
+        #[pyo3(from_py_with = label_id)] label: u32,
+        score: f32,
+    ) -> PyResult<usize> {
         let record = StagedItem::Classification { label, score: checked_score(score)? };
         Self::contents(slf).staging.add(record)
     }
 
     /// Adds a track. Returns a handle, to `relate` a box to.
-    fn add_tracking(slf: &Bound<Self>, object_id: u64) -> PyResult<usize> {
+    fn add_tracking(
+        slf: &Bound<Self>,
+        #[pyo3(from_py_with = track_id)] object_id: Option<u64>,
+    ) -> PyResult<usize> {
         Self::contents(slf).staging.add(StagedItem::Track(object_id))
     }
 
@@ -183,7 +191,11 @@ impl MetaSink {
     }
 
     /// Gives one of `objects()` a track.
-    fn track_upstream(slf: &Bound<Self>, object: usize, object_id: u64) -> PyResult<()> {
+    fn track_upstream(
+        slf: &Bound<Self>,
+        object: usize,
+        #[pyo3(from_py_with = track_id)] object_id: Option<u64>,
+    ) -> PyResult<()> {
         let mut this = Self::contents(slf);
         let count = this.detections()?.len();
         if object >= count {

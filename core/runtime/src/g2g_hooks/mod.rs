@@ -16,17 +16,19 @@ use pyml_host::runtime::{Disposition, Emission, Lifecycle, Setup};
 use pyml_media::{Access, Analytics, Format, Frame, Geometry, Pad};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::{PyByteArray, PyBytes, PyString};
 
 use self::dispatch::{BoundHook, HookQuery};
 use self::meta_sink::{Contents, MetaSink};
 use self::staging::FrameMeta;
 use self::tracks::Tracks;
-use crate::hooks::{HookError, HookResult, HookStep, Hooks, output};
+use crate::hooks::{HookError, HookResult, HookStep, Hooks, output, unrun};
+use crate::memory::arrays::FrameBuffer;
 use crate::memory::lease::FrameLease;
 use crate::memory::output_array::is_only_reference;
 use crate::modelpipe::{Batching, STOP_HOOK};
 
-const EOS_HOOK: &str = "g2g_eos";
+pub(crate) const EOS_HOOK: &str = "g2g_eos";
 
 pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<MetaSink>()?;
@@ -146,7 +148,7 @@ impl G2gHooks {
                     ));
                 }
                 (planes, Some(target)) => returned_planes(planes, bound_hook, lease, target)?,
-                _ => None,
+                (ignored, None) => check_ignored(&ignored).map(|()| None)?,
             };
             Ok((meta, planes))
         };
@@ -169,6 +171,29 @@ impl G2gHooks {
             unset => unset.insert(BoundHook::new(self.object.bind(py), format, query)?),
         })
     }
+}
+
+/// Refuses a result that was meant as an output. The hook's own buffer, or a view of it, is none.
+#[cold]
+fn check_ignored(result: &Bound<PyAny>) -> PyResult<()> {
+    unrun::check(result)?;
+    let is_array = result.getattr_opt("ndim")?.is_some_and(|rank| rank.gt(0).unwrap_or(false));
+    let is_data = result.is_instance_of::<PyBytes>()
+        || result.is_instance_of::<PyByteArray>()
+        || result.is_instance_of::<PyString>();
+    let owner = |view: &Bound<'_, PyAny>| {
+        let owner = view.getattr("base").or_else(|_| view.getattr("obj"));
+        owner.ok().map(Bound::unbind)
+    };
+    let py = result.py();
+    let mut owners = std::iter::successors(Some(result.clone().unbind()), |it| owner(it.bind(py)));
+    if (is_array || is_data) && !owners.any(|it| it.bind(py).is_instance_of::<FrameBuffer>()) {
+        return Err(PyTypeError::new_err(format!(
+            "it returned {}, but what this hook returns goes nowhere; write into its buffer, or call meta.emit",
+            result.get_type().name()?
+        )));
+    }
+    Ok(())
 }
 
 /// What `g2g_process_cuda` returned. If it was shown NV12 in place of RGB, the
@@ -204,7 +229,10 @@ impl Hooks for G2gHooks {
     fn notify(&mut self, py: Python, event: Lifecycle) -> HookResult<()> {
         let object = self.object.bind(py);
         if event == Lifecycle::Stop && object.hasattr(STOP_HOOK).unwrap_or(false) {
-            object.call_method0(STOP_HOOK).map_err(|cause| HookError(STOP_HOOK, cause))?;
+            object
+                .call_method0(STOP_HOOK)
+                .and_then(|result| unrun::check(&result))
+                .map_err(|cause| HookError(STOP_HOOK, cause))?;
         }
         Ok(())
     }
@@ -259,7 +287,7 @@ impl Hooks for G2gHooks {
     fn drain(&mut self, py: Python, _: Target) -> HookResult<HookStep> {
         let mut end = || {
             if let Some(hook) = self.object.bind(py).getattr_opt(EOS_HOOK)? {
-                hook.call0()?;
+                check_ignored(&hook.call0()?)?;
             }
             self.meta.take().map(|meta| self.collect(meta.bind(py), None, false)).transpose()
         };

@@ -15,7 +15,7 @@ use crate::hooks::validate::{checked_label, frame_size, within};
 pub(super) enum StagedItem {
     Object { label: u32, rect: Rect, score: f32, track: Option<u64> },
     Classification { label: u32, score: f32 },
-    Track(u64),
+    Track(Option<u64>),
 }
 
 /// The frame of a batch that a label is for, and its name. An id with no name stands for itself.
@@ -50,7 +50,7 @@ pub(super) struct Staging {
     records: Vec<StagedItem>,
     /// The names that label ids count into.
     pub(super) labels: Option<Vec<Py<PyString>>>,
-    pub(super) upstream_tracks: Vec<(usize, u64)>,
+    pub(super) upstream_tracks: Vec<(usize, Option<u64>)>,
     pub(super) blobs: Vec<(SmolStr, Arc<[u8]>)>,
     /// Stops a hook that adds without end.
     pub(super) added: Tally,
@@ -82,7 +82,7 @@ impl Staging {
             if let StagedItem::Track(id) = self.records[tracking]
                 && let StagedItem::Object { track, .. } = &mut self.records[object]
             {
-                *track = Some(id);
+                *track = id;
             }
         }
         Ok(())
@@ -113,7 +113,7 @@ impl Staging {
         }
         let (_, first) = &mut drafts[0];
         for (object, id) in self.upstream_tracks {
-            first.detections[object].track_id = Some(id);
+            first.detections[object].track_id = id;
         }
         first.detections.reserve(self.records.len() / frames.len());
 

@@ -1,6 +1,7 @@
 //! What the two calling conventions share.
 
 pub(crate) mod output;
+pub(crate) mod unrun;
 pub(crate) mod validate;
 
 use pyml_host::Target;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pyml_media::{Geometry, Rect, Size, limits};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyInt, PyMemoryView};
+use pyo3::types::{PyBytes, PyInt, PyMemoryView, PyString};
 use smol_str::SmolStr;
 
 /// A coordinate. Python would make a float object of an integer on the way.
@@ -20,6 +20,92 @@ pub(crate) fn coordinate(number: &Bound<PyAny>) -> PyResult<f32> {
 #[inline]
 pub(crate) fn checked_rect(x: f32, y: f32, w: f32, h: f32) -> PyResult<Rect> {
     Rect::new(x, y, w, h).map_err(PyValueError::new_err)
+}
+
+/// Whether a box is smaller than a pixel and in the first one, as are boxes from 0 to 1.
+#[inline]
+fn is_normalised([x, y, w, h]: [f32; 4]) -> bool {
+    w.min(h) < 1.0 && w.max(h) <= 1.0 && w.min(h) > 0.0 && x.abs().max(y.abs()) <= 1.0
+}
+
+#[cold]
+fn normalised_error([x, y, w, h]: [f32; 4]) -> PyErr {
+    PyValueError::new_err(format!(
+        "boxes are in pixels, but x={x}, y={y}, w={w}, h={h} seems to run from 0 to 1; \
+         scale it: multiply x and w by the image's width, and y and h by its height"
+    ))
+}
+
+/// A new box of a model's.
+#[inline]
+pub(crate) fn pixel_rect(numbers @ [x, y, w, h]: [f32; 4]) -> PyResult<Rect> {
+    if is_normalised(numbers) {
+        return Err(normalised_error(numbers));
+    }
+    checked_rect(x, y, w, h)
+}
+
+/// Refuses a model's boxes if they all run from 0 to 1. A stray one among others is let through.
+pub(crate) fn check_pixels(boxes: &[[f32; 4]]) -> PyResult<()> {
+    // Models overshoot the image a little.
+    let are_small = boxes.iter().flatten().all(|number| number.abs() < 2.0);
+    let normalised = are_small.then(|| boxes.iter().find(|found| is_normalised(**found)));
+    normalised.flatten().map_or(Ok(()), |found| Err(normalised_error(*found)))
+}
+
+/// Turns boxes in a named format into x, y, w and h.
+pub(crate) fn to_xywh(format: &str, boxes: &mut [[f32; 4]]) -> PyResult<()> {
+    let convert: fn([f32; 4]) -> [f32; 4] = match format {
+        "xywh" => return Ok(()),
+        "xyxy" => |[left, top, right, bottom]| [left, top, right - left, bottom - top],
+        "cxcywh" => |[x, y, w, h]| [x - w / 2.0, y - h / 2.0, w, h],
+        _ => {
+            return Err(PyValueError::new_err(format!(
+                "format is \"xywh\", \"xyxy\" or \"cxcywh\", not {format:?}"
+            )));
+        }
+    };
+    for found in boxes {
+        *found = convert(*found);
+    }
+    Ok(())
+}
+
+/// A track's id as trackers give it: perhaps as a float, and negative or NaN for no track.
+#[inline]
+pub(crate) fn track_id(given: &Bound<PyAny>) -> PyResult<Option<u64>> {
+    if given.is_none() {
+        return Ok(None);
+    }
+    given.extract().map(Some).or_else(|_| match given.extract::<f64>() {
+        Ok(number) if number < 0.0 || number.is_nan() => Ok(None),
+        Ok(number) if number.fract() == 0.0 && number < u64::MAX as f64 => Ok(Some(number as u64)),
+        _ => Err(PyValueError::new_err(format!(
+            "a track id is a whole number of up to 64 bits, or None or -1 for no track, not {given:?}"
+        ))),
+    })
+}
+
+/// A label's id in the `g2g_*` convention, which models often give as a float.
+#[inline]
+pub(crate) fn label_id(given: &Bound<PyAny>) -> PyResult<u32> {
+    given.extract().or_else(|_| match given.extract::<f64>() {
+        Ok(number) if f64::from(number as u32) == number => Ok(number as u32),
+        _ => Err(PyTypeError::new_err(format!(
+            "a label is a whole number here, not {given:?}; give the names to \
+             meta.set_class_names, and pass a name's place among them"
+        ))),
+    })
+}
+
+#[inline]
+pub(crate) fn label_text<'a>(given: &'a Bound<PyAny>) -> PyResult<&'a str> {
+    let not_text = |_| {
+        PyTypeError::new_err(format!(
+            "labels must be text, not {given:?}; look class ids up in a list of names"
+        ))
+    };
+    given.cast::<PyString>().map_err(not_text)?.to_str()
 }
 
 #[inline]

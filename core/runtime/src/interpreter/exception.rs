@@ -19,6 +19,10 @@ pub(crate) fn to_error(
     if let Ok(Some((file, line))) = location(py, exception, file) {
         message += &format!(" ({file}, line {line})");
     }
+    if exception.get_type(py).name().is_ok_and(|name| name == "BdbQuit") {
+        message += "; the debugger was quit, or had no input. A worker process has none, so \
+            breakpoint() needs executor=inline or thread, and a terminal";
+    }
     let error = Error::new(kind, message);
     match report(py, exception) {
         Ok(Some(traceback)) => error.with_traceback(traceback),

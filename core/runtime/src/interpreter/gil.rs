@@ -9,6 +9,9 @@ use pyml_media::{Result, error};
 use pyo3::sync::MutexExt;
 use pyo3::{Python, ffi};
 
+use super::locale;
+use crate::compat::python_daemon_threads;
+
 /// Python kills a thread that wants the GIL while it shuts down, which would
 /// abort the process. So threads are counted, and refused from then on.
 static ENTERED: AtomicUsize = AtomicUsize::new(0);
@@ -51,6 +54,7 @@ impl ThreadState {
             ffi::PyGILState_Ensure();
             ffi::PyEval_SaveThread();
         }
+        let _ = Python::attach(python_daemon_threads::enter);
         Self
     }
 }
@@ -58,6 +62,7 @@ impl ThreadState {
 impl Drop for ThreadState {
     fn drop(&mut self) {
         let Some(_guard) = EntryGuard::enter() else { return };
+        let _ = Python::attach(python_daemon_threads::leave);
         // SAFETY: Python runs. The first release gives back the count from
         // `new`, and the second deletes the state and releases the GIL.
         unsafe {
@@ -77,6 +82,7 @@ pub(crate) fn attach<T>(work: impl FnOnce(Python) -> Result<T>) -> Result<T> {
         // This fails only while the thread ends, when a temporary state will do.
         let _ = THREAD_STATE.try_with(|state| _ = state.get_or_init(ThreadState::new));
     }
+    let _locale = locale::for_python();
     catch_unwind(AssertUnwindSafe(|| Python::attach(work))).unwrap_or_else(|_| {
         Err(error!(Hook, "pyml panicked; please report it with the lines above"))
     })

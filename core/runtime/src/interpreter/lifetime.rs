@@ -12,7 +12,7 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 
 use super::exception::to_error;
-use super::{gil, interrupt};
+use super::{gil, interrupt, locale, signals};
 use crate::compat::{python_main_thread, python_sigint};
 
 /// Whether we started Python, and have yet to end it.
@@ -39,6 +39,7 @@ pub(crate) fn start(
             install(py)?;
             if OWNED.load(Ordering::SeqCst) {
                 interrupt::print_stack_on_crash(py)?;
+                signals::reset_after_fork(py)?;
             }
             py.import("atexit")?.call_method1("register", (wrap_pyfunction!(wait_for_hooks, py)?,))
         };
@@ -76,6 +77,7 @@ fn initialize(embedding: &Embedding) {
         ffi::PyEval_SaveThread();
         libc::atexit(finalize);
     }
+    locale::choose();
     OWNED.store(true, Ordering::SeqCst);
 }
 

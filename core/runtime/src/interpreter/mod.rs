@@ -5,6 +5,8 @@ pub(crate) mod gil;
 pub(crate) mod import;
 pub(crate) mod interrupt;
 pub(crate) mod lifetime;
+mod locale;
+mod signals;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -12,4 +14,11 @@ use pyo3::types::PyDict;
 /// `sys.modules`.
 pub(crate) fn modules(py: Python) -> PyResult<Bound<PyDict>> {
     Ok(py.import("sys")?.getattr("modules")?.cast_into()?)
+}
+
+/// Frees what only cycles hold. Python counts objects and not bytes, so by itself it is in no
+/// hurry to free a model.
+pub(crate) fn collect_garbage(py: Python) {
+    // Python reports an exception in a finalizer itself.
+    let _ = py.import("gc").and_then(|gc| gc.call_method0("collect"));
 }

@@ -25,6 +25,8 @@ pub(crate) struct MemoryLease {
     tensor_pool: OnceLock<Arc<DevicePool>>,
     /// Whether the owner has device memory.
     on_device: AtomicBool,
+    /// Set if that memory goes back to a pool of the pipeline's, which would not wait for Python.
+    pooled_on: OnceLock<Device>,
 }
 
 /// The CUDA work that Python has queued on the memory.
@@ -86,6 +88,8 @@ impl Drop for MemoryLease {
             gil::without(|| {
                 // A driver that fails here fails the pipeline's next call too.
                 let _ = self.end_work();
+                // A tensor that was kept can have been used on any stream since its hook.
+                let _ = self.pooled_on.get().map(|device| Work::untraced().wait(device));
                 drop((self.owner.take(), self.tensor_pool.take()));
             });
         }
@@ -277,6 +281,9 @@ impl Drop for FrameLease<'_, '_> {
                 Some(block) => Box::new(block),
                 None => {
                     self.mapper.copies.fetch_add(1, Ordering::Relaxed);
+                    if let Some(device) = mapped.device() {
+                        kept.pooled_on.get_or_init(|| device);
+                    }
                     frame.buffer.surrender()
                 }
             };

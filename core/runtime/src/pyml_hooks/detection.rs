@@ -1,5 +1,6 @@
 //! The items of `frame.detections` and `frame.classifications`.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
@@ -7,12 +8,16 @@ use pyml_media::limits::{KEYPOINTS, Limit, MASK_CELLS};
 use pyml_media::{Mask, Rect, Size};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-use crate::hooks::validate::{checked_label, checked_rect, checked_score, within};
+use crate::hooks::validate::{
+    self, checked_label, checked_rect, checked_score, label_text, pixel_rect, within,
+};
 use crate::memory::layout;
 
 /// A box in a frame. Changing it changes what goes downstream.
-#[pyclass(module = "pyml")]
+#[pyclass(module = "pyml", eq)]
+#[derive(Clone)]
 pub(super) struct Detection {
     pub(super) found: pyml_media::Detection,
     /// The frame that it lies in. Once a hook has placed it, it may be meant for a larger output.
@@ -38,19 +43,37 @@ impl Detection {
     }
 }
 
+/// Two are equal if their attributes read the same, so in whole pixels.
+impl PartialEq for Detection {
+    fn eq(&self, other: &Self) -> bool {
+        let (one, two) = (&self.found, &other.found);
+        (&one.label, self.pixels(), one.score, one.track_id, &one.keypoints, &one.mask)
+            == (&two.label, other.pixels(), two.score, two.track_id, &two.keypoints, &two.mask)
+    }
+}
+
+fn hash_of(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
+/// What a pickle has besides the label, score and track: the exact box, its frame's size, the
+/// keypoints and the mask.
+type State<'py> =
+    ([f32; 4], Option<(u32, u32)>, Option<Bound<'py, PyAny>>, Option<Bound<'py, PyAny>>);
+
 /// A box from the arguments that `Detection` and `add_detection` share.
 #[inline]
 pub(super) fn checked(
-    label: &str,
-    [x, y, w, h]: [f32; 4],
+    label: &Bound<PyAny>,
+    rect: [f32; 4],
     score: f32,
     track_id: Option<u64>,
     points: Option<&Bound<PyAny>>,
     coverage: Option<&Bound<PyAny>>,
 ) -> PyResult<pyml_media::Detection> {
     Ok(pyml_media::Detection {
-        label: checked_label(label)?,
-        rect: checked_rect(x, y, w, h)?,
+        label: checked_label(label_text(label)?)?,
+        rect: pixel_rect(rect)?,
         score: checked_score(score)?,
         track_id,
         keypoints: points.map(keypoints).transpose()?,
@@ -65,13 +88,13 @@ impl Detection {
     #[pyo3(signature = (label, x, y, w, h, score = 1.0, track_id = None, *, keypoints = None, mask = None))]
     #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
     fn new(
-        label: &str,
+        label: &Bound<PyAny>,
         x: f32,
         y: f32,
         w: f32,
         h: f32,
         score: f32,
-        track_id: Option<u64>,
+        #[pyo3(from_py_with = validate::track_id)] track_id: Option<u64>,
         keypoints: Option<&Bound<PyAny>>,
         mask: Option<&Bound<PyAny>>,
     ) -> PyResult<Self> {
@@ -85,8 +108,8 @@ impl Detection {
     }
 
     #[setter]
-    fn set_label(&mut self, label: &str) -> PyResult<()> {
-        checked_label(label).map(|label| self.found.label = label)
+    fn set_label(&mut self, label: &Bound<PyAny>) -> PyResult<()> {
+        checked_label(label_text(label)?).map(|label| self.found.label = label)
     }
 
     #[getter]
@@ -145,8 +168,8 @@ impl Detection {
     }
 
     #[setter]
-    fn set_track_id(&mut self, track_id: Option<u64>) {
-        self.found.track_id = track_id;
+    fn set_track_id(&mut self, track_id: &Bound<PyAny>) -> PyResult<()> {
+        validate::track_id(track_id).map(|track_id| self.found.track_id = track_id)
     }
 
     /// A read-only N × 3 array of x, y and score, in pixels of the frame.
@@ -176,6 +199,35 @@ impl Detection {
         coverage.map(mask).transpose().map(|mask| self.found.mask = mask)
     }
 
+    fn __hash__(&self) -> u64 {
+        hash_of((&self.found.label, self.pixels(), self.found.track_id))
+    }
+
+    fn __copy__(&self) -> Self {
+        self.clone()
+    }
+
+    /// Keypoints and masks are never edited in place, so the two may share them.
+    fn __deepcopy__(&self, _memo: &Bound<PyAny>) -> Self {
+        self.clone()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let (found, Rect { x, y, w, h }) = (&self.found, self.found.rect);
+        let frame = self.frame.map(|frame| (frame.width, frame.height));
+        let state: State = ([x, y, w, h], frame, self.keypoints(py)?, self.mask(py)?);
+        let arguments = (self.label(), 0, 0, 0, 0, found.score, found.track_id);
+        (py.get_type::<Self>(), arguments, state).into_pyobject(py)
+    }
+
+    fn __setstate__(&mut self, state: State) -> PyResult<()> {
+        let ([x, y, w, h], frame, points, coverage) = state;
+        self.found.rect = checked_rect(x, y, w, h)?;
+        self.frame = frame.map(|(width, height)| Size { width, height });
+        self.set_keypoints(points.as_ref())?;
+        self.set_mask(coverage.as_ref())
+    }
+
     fn __repr__(&self) -> String {
         let ([x, y, w, h], found) = (self.pixels(), &self.found);
         let track = found.track_id.map_or(String::new(), |id| format!(", track_id={id}"));
@@ -187,19 +239,35 @@ impl Detection {
 }
 
 /// A result for a whole frame.
-#[pyclass(module = "pyml")]
+#[pyclass(module = "pyml", eq)]
+#[derive(PartialEq)]
 pub(super) struct Classification(pub(super) pyml_media::Classification);
 
 #[pymethods]
 impl Classification {
+    #[new]
+    #[pyo3(signature = (label, score = 1.0))]
+    pub(super) fn new(label: &Bound<PyAny>, score: f32) -> PyResult<Self> {
+        let (label, score) = (checked_label(label_text(label)?)?, checked_score(score)?);
+        Ok(Self(pyml_media::Classification { label, score }))
+    }
+
+    fn __hash__(&self) -> u64 {
+        hash_of(&self.0.label)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (py.get_type::<Self>(), (self.label(), self.0.score)).into_pyobject(py)
+    }
+
     #[getter]
     fn label(&self) -> &str {
         &self.0.label
     }
 
     #[setter]
-    fn set_label(&mut self, label: &str) -> PyResult<()> {
-        checked_label(label).map(|label| self.0.label = label)
+    fn set_label(&mut self, label: &Bound<PyAny>) -> PyResult<()> {
+        checked_label(label_text(label)?).map(|label| self.0.label = label)
     }
 
     #[getter]
@@ -266,18 +334,20 @@ pub(super) fn keypoints(object: &Bound<PyAny>) -> PyResult<Arc<[[f32; 3]]>> {
     }
 }
 
-/// A grid of bytes, or of booleans or fractions that stand for 0 to 255.
+/// A grid of bytes, or of booleans, fractions or bytes of only 0 and 1, which stand for 0 to 255.
 pub(super) fn mask(object: &Bound<PyAny>) -> PyResult<Arc<Mask>> {
     let array = layout::numpy(object.py())?.call_method1("asarray", (object,))?;
     within(MASK_CELLS.check(array.cast::<PyUntypedArray>()?.len()))?;
     let (shape, coverage) = if let Ok(bytes) = array.cast::<PyArrayDyn<u8>>() {
         let rows = array.call_method0("tobytes")?;
-        (bytes.shape().to_vec(), rows.extract::<&[u8]>()?.to_vec())
+        let rows = rows.extract::<&[u8]>()?;
+        let full = if rows.iter().all(|cell| *cell <= 1) { u8::MAX } else { 1 };
+        (bytes.shape().to_vec(), rows.iter().map(|cell| cell * full).collect())
     } else {
         let (shape, numbers) = floats(&array)?;
         (shape, numbers.iter().map(|number| (number * 255.0 + 0.5) as u8).collect())
     };
-    let [height @ (1..), width @ (1..)] = shape[..] else {
+    let ([height @ (1..), width @ (1..)] | [1, height @ (1..), width @ (1..)]) = shape[..] else {
         return Err(PyValueError::new_err(format!(
             "a mask must have rows and columns, not the shape {shape:?}"
         )));

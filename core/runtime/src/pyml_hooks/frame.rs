@@ -4,18 +4,16 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyml_host::Target;
 use pyml_host::runtime::Emission;
-use pyml_media::limits::{BOXES, Tally};
 use pyml_media::{Analytics, Data, Format, Pad, Placement, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
-use smol_str::SmolStr;
 
 use super::analytics::FrameAnalytics;
-use super::detection;
 use super::tensor::{FILL, TensorArguments, Tensors};
+use super::{detection, detection_arrays};
 use crate::hooks::output;
-use crate::hooks::validate::{checked_label, checked_rect, checked_score, coordinate, within};
+use crate::hooks::validate::{self, coordinate};
 use crate::interpreter::gil;
 use crate::memory::arrays::{self, FrameBuffer};
 use crate::memory::layout;
@@ -293,13 +291,13 @@ impl Frame {
     #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
     fn add_detection(
         slf: &Bound<Self>,
-        label: &str,
+        label: &Bound<PyAny>,
         #[pyo3(from_py_with = coordinate)] x: f32,
         #[pyo3(from_py_with = coordinate)] y: f32,
         #[pyo3(from_py_with = coordinate)] w: f32,
         #[pyo3(from_py_with = coordinate)] h: f32,
         score: f32,
-        track_id: Option<u64>,
+        #[pyo3(from_py_with = validate::track_id)] track_id: Option<u64>,
         keypoints: Option<&Bound<PyAny>>,
         mask: Option<&Bound<PyAny>>,
     ) -> PyResult<()> {
@@ -307,85 +305,36 @@ impl Frame {
         slf.get().records(slf.py()).add_detection(slf.py(), found)
     }
 
-    /// Adds many boxes: N labels or one for all, N × 4 of x, y, w and h, and N scores.
-    #[pyo3(signature = (labels, boxes, scores = None))]
+    /// Adds many boxes: N labels or one for all, N × 4 in pixels, N scores and N track ids.
+    #[pyo3(signature = (labels, boxes, scores = None, track_ids = None, format = "xywh"))]
     fn add_detections(
         slf: &Bound<Self>,
         labels: &Bound<PyAny>,
         boxes: &Bound<PyAny>,
         scores: Option<&Bound<PyAny>>,
+        track_ids: Option<&Bound<PyAny>>,
+        format: &str,
     ) -> PyResult<()> {
-        let (shape, numbers) = detection::rows(boxes, 4, BOXES)?;
-        let count = match shape[..] {
-            [count, 4] | [count @ 0] => count,
-            _ => {
-                return Err(PyValueError::new_err(format!(
-                    "boxes must be N × 4, of x, y, w and h, not of shape {shape:?}"
-                )));
-            }
-        };
-        let scores = scores.map_or(Ok(vec![1.0; count]), |scores| {
-            detection::rows(scores, 1, BOXES).map(|(_, scores)| scores)
-        })?;
-        let runs = label_runs(labels, count)?;
-        let labelled: usize = runs.iter().map(|(_, len)| len).sum();
-        if labelled != count || scores.len() != count {
-            return Err(PyValueError::new_err(format!(
-                "{count} boxes need as many labels and scores, not {labelled} and {}",
-                scores.len()
-            )));
-        }
-        let mut found = Vec::with_capacity(count);
-        let mut rows = numbers.as_chunks().0.iter().zip(scores);
-        for (label, len) in runs {
-            for ([x, y, w, h], score) in rows.by_ref().take(len) {
-                let (rect, score) = (checked_rect(*x, *y, *w, *h)?, checked_score(score)?);
-                found.push(pyml_media::Detection::new(label.clone(), rect, score));
-            }
-        }
+        let found = detection_arrays::from_arrays(labels, boxes, scores, track_ids, format)?;
         slf.get().records(slf.py()).add_detections(slf.py(), found)
+    }
+
+    /// A copy of the boxes as arrays: `xyxy`, `scores`, `labels` and `track_ids`.
+    fn detection_arrays<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let analytics = Self::analytics(slf)?;
+        let found = analytics.as_deref().map_or(Ok(&[][..]), Analytics::boxes);
+        detection_arrays::to_arrays(slf.py(), found.map_err(crate::interpreter::exception::raise)?)
     }
 
     /// Adds a result for the whole frame.
     #[pyo3(signature = (label, score = 1.0))]
-    fn add_classification(slf: &Bound<Self>, label: &str, score: f32) -> PyResult<()> {
-        let found = pyml_media::Classification {
-            label: checked_label(label)?,
-            score: checked_score(score)?,
-        };
-        slf.get().records(slf.py()).add_classification(slf.py(), found)
+    fn add_classification(slf: &Bound<Self>, label: &Bound<PyAny>, score: f32) -> PyResult<()> {
+        let found = detection::Classification::new(label, score)?;
+        slf.get().records(slf.py()).add_classification(slf.py(), found.0)
     }
 
     fn __repr__(&self) -> String {
         let pts = self.timing.pts.map_or("None".into(), |pts| pts.to_string());
         format!("<pyml.Frame {} pts={pts}>", self.format.caps)
     }
-}
-
-/// Each label, and how many boxes in a row have it. One label stands for all `count`.
-fn label_runs(labels: &Bound<PyAny>, count: usize) -> PyResult<Vec<(SmolStr, usize)>> {
-    if let Ok(label) = labels.cast::<PyString>() {
-        return Ok(vec![(checked_label(label.to_str()?)?, count)]);
-    }
-    let mut runs: Vec<(_, usize)> = Vec::new();
-    let (mut last, mut tally) = (None, Tally::default());
-    // They may never end.
-    for label in labels.try_iter()?.take(BOXES.most + 1) {
-        let label = label?;
-        match runs.last_mut() {
-            Some((_, len)) if last.as_ref().is_some_and(|last| label.is(last)) => *len += 1,
-            _ => {
-                let text = label.cast::<PyString>().map_err(|_| {
-                    pyo3::exceptions::PyTypeError::new_err(format!(
-                        "labels must be text, not {label:?}; look class ids up in a list of names"
-                    ))
-                })?;
-                let text = text.to_str()?;
-                within(tally.label(text))?;
-                runs.push((checked_label(text)?, 1));
-            }
-        }
-        last = Some(label);
-    }
-    Ok(runs)
 }

@@ -2,6 +2,7 @@
 
 mod analytics;
 mod detection;
+mod detection_arrays;
 mod frame;
 pub(crate) mod message;
 mod output_boxes;
@@ -21,7 +22,7 @@ use pyo3::types::{PyIterator, PyList, PyTuple};
 pub(crate) use self::frame::{Frame, no_pixels_error};
 use self::message::Post;
 use self::results::{DropMarker, ReturnedItems};
-use crate::hooks::{HookError, HookResult, HookStep, Hooks};
+use crate::hooks::{HookError, HookResult, HookStep, Hooks, unrun};
 use crate::memory::lease::FrameLease;
 
 const DRAIN_HOOK: &str = "drain";
@@ -161,7 +162,8 @@ impl Hooks for NativeHooks {
                 "stop"
             }
         };
-        self.object.call_method0(py, hook).map(drop).map_err(|cause| HookError(hook, cause))
+        let result = self.object.bind(py).call_method0(hook);
+        result.and_then(|result| unrun::check(&result)).map_err(|cause| HookError(hook, cause))
     }
 
     fn process(

@@ -6,6 +6,7 @@ use pyml_host::Target;
 use pyml_host::runtime::{Disposition, Emission};
 use pyml_media::{Analytics, Pad};
 use pyo3::prelude::*;
+use pyo3::types::iterator::PySendResult;
 use pyo3::types::{PyIterator, PyList, PyTuple};
 
 use super::Frame;
@@ -150,7 +151,14 @@ impl ReturnedItems {
     fn next<'py>(&mut self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         match &mut self.items {
             Items::Known(items) => Ok(items.pop_front().map(|item| item.into_bound(py))),
-            Items::Generated(generator) => generator.bind(py).clone().next().transpose(),
+            Items::Generated(generator) => match generator.bind(py).send(py.None().bind(py))? {
+                PySendResult::Next(item) => Ok(Some(item)),
+                // What a generator returns is its last result.
+                PySendResult::Return(last) => {
+                    self.items = Items::Known(VecDeque::new());
+                    Ok(Some(last).filter(|last| !last.is_none()))
+                }
+            },
         }
     }
 

@@ -12,6 +12,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::detection::floats;
+use crate::hooks::validate::{check_pixels, to_xywh};
 use crate::interpreter::exception::raise;
 use crate::memory::arrays;
 use crate::memory::layout::{self, ArrayLayout};
@@ -149,23 +150,15 @@ impl Tensors {
         format: &str,
         size: Argument,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let as_xywh: fn([f32; 4]) -> [f32; 4] = match format {
-            "xywh" => |same| same,
-            "xyxy" => |[left, top, right, bottom]| [left, top, right - left, bottom - top],
-            "cxcywh" => |[x, y, w, h]| [x - w / 2.0, y - h / 2.0, w, h],
-            _ => {
-                return refuse(format!(
-                    "format is \"xywh\", \"xyxy\" or \"cxcywh\", not {format:?}"
-                ));
-            }
-        };
         let (mapping, (shape, mut numbers)) = (self.mapping(size)?, floats(boxes)?);
         if !matches!(shape[..], [.., 4] | [0]) {
             return refuse(format!("boxes must be N × 4, not of shape {shape:?}"));
         }
-        let [across, down] = mapping.scale();
-        for found in numbers.as_chunks_mut().0 {
-            let [x, y, w, h] = as_xywh(*found);
+        let ([across, down], rows) = (mapping.scale(), numbers.as_chunks_mut().0);
+        to_xywh(format, rows)?;
+        check_pixels(rows)?;
+        for found in rows {
+            let [x, y, w, h] = *found;
             let [x, y] = mapping.point_in_frame([x, y]);
             *found = [x, y, w * across, h * down];
         }

@@ -16,11 +16,13 @@ pub(super) fn properties(given: Option<&Bound<PyDict>>) -> PyResult<Vec<(String,
             value = value.getattr("name")?;
         } else if value.hasattr("__fspath__")? {
             value = value.call_method0("__fspath__")?;
+        } else if matches!(message::field(&value, 0), Ok(Field::List(_) | Field::Map(_))) {
+            value = py.import("pyml._element")?.call_method1("to_json", (value,))?;
         }
         match message::field(&value, 0) {
             Ok(Field::Value(value)) => Ok((name.extract()?, value)),
             _ => Err(PyTypeError::new_err(format!(
-                "property {name:?} can be a bool, a number, text or a member of an Enum, not {value:?}"
+                "property {name:?} can be a bool, a number, text, a list, a dict or a member of an Enum, not {value:?}"
             ))),
         }
     };
@@ -38,6 +40,7 @@ pub(super) fn fields(py: Python<'_>, fields: Vec<(String, Field)>) -> PyResult<B
 fn field(py: Python<'_>, value: Field) -> PyResult<Bound<'_, PyAny>> {
     match value {
         Field::Value(value) => crate::class::attributes::to_object(py, &value),
+        Field::Unsigned(number) => number.into_bound_py_any(py),
         Field::Bytes(bytes) => Ok(PyBytes::new(py, &bytes).into_any()),
         Field::List(items) => {
             let items = items.into_iter().map(|item| field(py, item));

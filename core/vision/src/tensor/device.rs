@@ -61,7 +61,10 @@ fn colour_terms(image: &SourceImage) -> (f32, [[f32; 4]; 3]) {
     if let Encoding::PackedRgb(_) | Encoding::PlanarRgb | Encoding::Grey = image.encoding {
         return (0.0, [[BYTE, 0.0, 0.0, 0.0], [0.0, BYTE, 0.0, 0.0], [0.0, 0.0, BYTE, 0.0]]);
     }
-    let code = if image.pixel.sample == Sample::U8 { BYTE } else { 1.0 / 256.0 };
+    let code = match image.pixel.sample {
+        Sample::U8 => BYTE,
+        _ => 1.0 / (1 << (image.pixel.bits() - 8)) as f32,
+    };
     let (kr, kb, (floor, luma_gain, chroma_gain)) =
         (image.yuv.kr, image.yuv.kb, image.yuv.coding());
     let (y, kg) = (1.0 / luma_gain, 1.0 - kr - kb);

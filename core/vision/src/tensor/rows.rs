@@ -91,8 +91,18 @@ impl<'a> Rows<'a> {
             Encoding::PlanarYuv { v_first } => {
                 let [u, v] = if v_first { [2, 1] } else { [1, 2] }.map(|at| self.bytes(at, y, 0));
                 let is_full = u.len() == luma.len();
+                let [luma, u, v] = match self.image.pixel.bits() {
+                    8 => [luma, u, v],
+                    bits => to_bytes([luma, u, v], bits, &mut self.unpacked),
+                };
                 let convert = if is_full { yuv::yuv444_to_rgba } else { yuv::yuv422_to_rgba };
-                convert(&planar(luma, u, v), self.rgba(width), stride, range, matrix)
+                convert(
+                    &planar(luma, u, v),
+                    &mut self.staged[..stride as usize],
+                    stride,
+                    range,
+                    matrix,
+                )
             }
             // The library's own reader of these has only six bits for its matrix.
             Encoding::PackedYuv { y_first } => {
@@ -126,6 +136,20 @@ fn unpack<'a>(row: &[u8], y_first: bool, room: &'a mut Vec<u8>) -> (&'a [u8], &'
         uv[width] = uv[width - 2];
     }
     (y, uv)
+}
+
+/// Rounds rows of 16-bit samples, of which so many bits are used, to 8 bits.
+fn to_bytes<'a>(rows: [&[u8]; 3], bits: u32, room: &'a mut Vec<u8>) -> [&'a [u8]; 3] {
+    let round = |sample: &[u8; 2]| {
+        (u16::from_le_bytes(*sample).saturating_add(1 << (bits - 9)) >> (bits - 8)).min(255) as u8
+    };
+    room.clear();
+    for row in rows {
+        room.extend(row.as_chunks().0.iter().map(round));
+    }
+    let (y, chroma) = room.split_at(rows[0].len() / 2);
+    let (u, v) = chroma.split_at(chroma.len() / 2);
+    [y, u, v]
 }
 
 fn words(bytes: &[u8]) -> Result<&[u16]> {

@@ -14,6 +14,7 @@ use super::outlet::{Downstream, Flow, PacketOutlet};
 use super::rotation::Rotator;
 use crate::caps::negotiation::Constraints;
 use crate::caps::stream::StreamCaps;
+use crate::compat::nvdec;
 use crate::hosted::Hosted;
 use crate::memory::input::{self, InputFrame};
 use crate::memory::stream_segment::StreamSegment;
@@ -100,6 +101,9 @@ impl Adapter {
     /// `is_lead` if it is the first frame of its call.
     fn input(&mut self, mut buffer: InputFrame, is_lead: bool) -> Result<Input<G2g>, G2gError> {
         buffer.may_forward = is_lead && self.hosted.element_class.role != Role::Sink;
+        if buffer.on_device && nvdec::surfaces::would_run_out(&self.constraints.contract.plan) {
+            self.hosted.check(buffer.release_surface())?;
+        }
         let Self { hosted, constraints, downstream, rotator, .. } = self;
         let rotation = rotator.apply(hosted, constraints, &mut downstream.labels, &mut buffer)?;
         // What a class makes of a frame that stays on its side is upright.

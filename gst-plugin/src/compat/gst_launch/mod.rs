@@ -1,6 +1,7 @@
 //! The ways in which `gst-launch-1.0` would hang or say nothing. An application is not affected.
 
 mod early_error;
+mod locale;
 mod lost_eos;
 mod quiet_warnings;
 mod segv_handler;
@@ -9,6 +10,7 @@ mod stuck_hook;
 use gst::prelude::*;
 
 pub(crate) use self::early_error::wait_for_main_loop;
+pub(crate) use self::locale::use_a_scripts_locale;
 pub(crate) use self::lost_eos::see_that_eos_is_heard;
 pub(crate) use self::quiet_warnings::warn_if_quiet;
 pub(crate) use self::segv_handler::let_crashes_end_the_process;

@@ -8,8 +8,9 @@ pub(crate) mod inlet;
 mod message;
 pub(crate) mod muxed;
 pub(crate) mod properties;
+mod unlinked;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use gst::glib;
 use gst::glib::translate::IntoGlib;
@@ -72,6 +73,7 @@ impl Hosted {
     pub(crate) fn new(type_: glib::Type, category: gst::DebugCategory) -> Arc<Self> {
         gst_python::give_way();
         gst_launch::let_crashes_end_the_process();
+        gst_launch::use_a_scripts_locale();
         let (role, entry) = declaration(type_).clone();
         let (element, backlog) = Default::default();
         let bus = Arc::new(ElementBus { element, category, backlog });
@@ -85,16 +87,13 @@ impl Hosted {
             self.bus.element.set(Some(element));
         }
         // SAFETY: this key only ever holds this type.
-        unsafe { object.set_data(KEY, self.clone()) };
+        unsafe { object.set_data(KEY, Arc::downgrade(self)) };
     }
 
-    pub(crate) fn of(object: &glib::Object) -> Arc<Self> {
-        Self::find(object).expect("attached on construction")
-    }
-
-    fn find(object: &glib::Object) -> Option<Arc<Self>> {
+    /// `None` for another's element, and for a child that has outlived ours: 1.22's parser leaks them.
+    pub(crate) fn of(object: &glib::Object) -> Option<Arc<Self>> {
         // SAFETY: only `attach` stores under this key, once for each object.
-        unsafe { Some(object.data::<Arc<Self>>(KEY)?.as_ref().clone()) }
+        unsafe { object.data::<Weak<Self>>(KEY)?.as_ref().upgrade() }
     }
 
     pub(crate) fn driver(&self) -> Result<Arc<Driver<Gst>>, gst::FlowError> {
@@ -114,7 +113,7 @@ impl Hosted {
     /// Whether frames on the lone input `pad` are going to have their sides swapped for the class.
     pub(crate) fn expects_sideways(&self, pad: &gst::Pad) -> bool {
         let clears = |element: &gst::Element| {
-            Self::find(element.upcast_ref())
+            Self::of(element.upcast_ref())
                 .and_then(|it| it.contract())
                 .is_some_and(|it| it.gives_upright())
         };
@@ -142,7 +141,7 @@ impl Hosted {
 
     /// Runs the host's part of a state change around the element's `own`. A new driver goes to `started`.
     pub(crate) fn change_state(
-        &self,
+        self: &Arc<Self>,
         transition: gst::StateChange,
         started: impl FnOnce(&Arc<Driver<Gst>>) -> Result<()>,
         own: impl FnOnce() -> Result<gst::StateChangeSuccess, gst::StateChangeError>,
@@ -150,6 +149,9 @@ impl Hosted {
         log!(self.bus, Debug, "changing state: {transition}");
         if transition.next() < transition.current() {
             self.bus.element.upgrade().iter().for_each(gst_launch::notice_end);
+        }
+        if transition == gst::StateChange::NullToReady {
+            self.explain_missing_link();
         }
         let before = match transition {
             gst::StateChange::NullToReady => self.host.check().and_then(ElementCaps::new).map(drop),

@@ -48,7 +48,7 @@ pub(crate) fn install(class: *mut GObjectClass, slots: Vec<Slot>) {
 unsafe fn resolve(
     object: *mut GObject,
     param: *mut GParamSpec,
-) -> (std::sync::Arc<Hosted>, &'static Slot) {
+) -> (Option<std::sync::Arc<Hosted>>, &'static Slot) {
     // SAFETY: the caller vouches for both.
     unsafe {
         let slot =
@@ -66,6 +66,7 @@ unsafe extern "C" fn set_property(
     // SAFETY: GObject calls this with live arguments, for a property of ours.
     let ((hosted, slot), value) =
         unsafe { (resolve(object, param), from_gvalue(glib::Value::from_glib_ptr_borrow(value))) };
+    let Some(hosted) = hosted else { return };
     let outcome = match slot {
         Slot::Host(setting, _) => hosted.host.set_setting(*setting, &value),
         Slot::Class(property) => hosted.host.set_property(&property.attribute, &value),
@@ -84,6 +85,7 @@ unsafe extern "C" fn get_property(
     // SAFETY: GObject calls this with live arguments, for a property of ours.
     let ((hosted, slot), target) =
         unsafe { (resolve(object, param), &mut *target.cast::<glib::Value>()) };
+    let Some(hosted) = hosted else { return };
     let (value, property) = match slot {
         Slot::Host(Setting::HookStats, _) => {
             return *target = message::structure(hosted.host.stats().report()).to_value();
@@ -193,7 +195,7 @@ fn param_spec(slot: &Slot) -> Option<glib::ParamSpec> {
                 _ => number!(GParamSpecInt64, i64, *min, *max),
             },
             Kind::Float { min, max } => number!(GParamSpecDouble, f64, *min, *max),
-            Kind::Str => {
+            Kind::Str | Kind::List | Kind::Dict => {
                 let default = default(glib::Type::STRING);
                 gobject::g_param_spec_string(
                     name,

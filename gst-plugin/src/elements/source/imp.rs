@@ -143,6 +143,15 @@ impl ObjectImpl for Source {
         self.parent_constructed();
         self.hosted.attach(self.obj().upcast_ref());
         self.obj().set_format(gst::Format::Time);
+        // The base class asks for a pool before the first frame, when there are no caps yet.
+        self.obj().src_pad().add_probe(gst::PadProbeType::QUERY_DOWNSTREAM, |_, info| {
+            match info.query().map(gst::QueryRef::view) {
+                Some(gst::QueryView::Allocation(query)) if query.get().0.is_none() => {
+                    gst::PadProbeReturn::Drop
+                }
+                _ => gst::PadProbeReturn::Ok,
+            }
+        });
         let this = self.downgrade();
         self.obj().src_pad().add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |_, info| {
             if let Some(this) = this

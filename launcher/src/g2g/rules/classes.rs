@@ -5,7 +5,7 @@ use pyml_host::Setting;
 
 use super::unknown_property;
 use crate::failure::{Failure, refuse, say};
-use crate::g2g::pipeline::{Element, Pipeline, displaced};
+use crate::g2g::pipeline::{Element, Pipeline};
 use crate::g2g::spell;
 
 pub(crate) const PREFIX: &str = "py::";
@@ -28,21 +28,19 @@ pub(crate) fn spell_properties(pipeline: &mut Pipeline) -> Result<(), Failure> {
     Ok(())
 }
 
-/// The class gets the plain name, and a host property of that name is renamed.
-/// Where that cannot be renamed, the prefix stays, which `pyml-g2g` understands.
+/// The class gets the plain name. Where a generic host or g2g's parser has that name, the prefix
+/// stays, which `pyml-g2g` understands.
 fn drop_prefixes(element: &mut Element, role: Role) {
     let is_generic = element.entry.is_none();
-    let is_taken = |name: &str| {
-        RESERVED.contains(&name) || (is_generic && ["module", "class"].contains(&name))
+    let is_hosts = |name: &str| {
+        Setting::of(role, false).any(|setting| setting.spec().is_called(name))
+            || (role == Role::Source && name == SOURCE_PROPERTY)
     };
-    let plain = |name: &str| Some(name.strip_prefix(PREFIX).filter(|n| !is_taken(n))?.to_owned());
-    let own: Vec<_> = element.properties.iter().filter_map(|(name, _)| plain(name)).collect();
     for (name, _) in &mut element.properties {
-        let setting = Setting::of(role, false).find(|setting| setting.spec().is_called(name));
-        if let Some(plain) = plain(name) {
-            *name = plain;
-        } else if let Some(setting) = setting.filter(|_| is_generic && own.contains(name)) {
-            *name = displaced(setting);
+        if let Some(plain) = name.strip_prefix(PREFIX)
+            && !(RESERVED.contains(&plain) || (is_generic && is_hosts(plain)))
+        {
+            *name = plain.into();
         }
     }
 }

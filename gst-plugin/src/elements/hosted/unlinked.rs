@@ -1,0 +1,59 @@
+//! Says why a decoder's pad was not linked to a class. GStreamer only says `not-linked`.
+
+use std::sync::Arc;
+
+use gst::prelude::*;
+
+use super::Hosted;
+
+/// The sink pad at which the chain that ends in `element` still lacks a peer.
+fn open_pad(element: &gst::Element) -> Option<gst::Pad> {
+    /// A pipeline may have a cycle.
+    const MOST_ELEMENTS: usize = 64;
+    let feeder = |pad: &gst::Pad| pad.peer()?.parent_element()?.sink_pads().into_iter().next();
+    let pads = std::iter::successors(element.sink_pads().into_iter().next(), feeder);
+    pads.take(MOST_ELEMENTS).find(|pad| !pad.is_linked())
+}
+
+impl Hosted {
+    /// If the element waits for a link, watches those beside it that add pads later.
+    pub(super) fn explain_missing_link(self: &Arc<Self>) {
+        const KEY: &str = "pyml-awaits-link";
+        let Some(element) = self.bus.element.upgrade() else { return };
+        let bin = open_pad(&element).and_then(|_| element.parent()).and_downcast::<gst::Bin>();
+        // SAFETY: this key only ever holds this type.
+        let Some(bin) = bin.filter(|_| unsafe { element.data::<()>(KEY) }.is_none()) else {
+            return;
+        };
+        // SAFETY: as above.
+        unsafe { element.set_data(KEY, ()) };
+        for decoder in bin.children() {
+            let this = Arc::downgrade(self);
+            decoder.connect_no_more_pads(move |decoder| {
+                this.upgrade().and_then(|this| this.check_pads(decoder));
+            });
+        }
+    }
+
+    fn check_pads(&self, decoder: &gst::Element) -> Option<()> {
+        let (ours, open) = (self.caps()?, open_pad(&self.bus.element.upgrade()?)?);
+        let takes = open.query_caps(None);
+        let is_refused = |caps: &gst::Caps| {
+            let is_our_kind = |given: &gst::StructureRef| {
+                ours.input.iter().any(|taken| taken.name() == given.name())
+            };
+            caps.iter().any(is_our_kind)
+                && !caps.can_intersect(&takes)
+                && !caps.can_intersect(&ours.input)
+        };
+        let unlinked = decoder.src_pads().into_iter().filter(|pad| !pad.is_linked());
+        let refused = unlinked.filter_map(|pad| pad.current_caps()).find(is_refused)?;
+        let cause = ours.refusal(&refused).after(format!("{} cannot be linked", decoder.name()));
+        // Another decoder may yet link to the element, but this one's stream cannot go on with no link.
+        match decoder.src_pads().iter().any(gst::Pad::is_linked) {
+            true => pyml_host::Bus::warn(&*self.bus, &cause),
+            false => self.host.fail(&cause),
+        }
+        Some(())
+    }
+}
