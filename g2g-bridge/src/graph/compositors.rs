@@ -18,6 +18,7 @@ const SIDES: [(&str, &str, u64); 2] = [("width", "xpos", 320), ("height", "ypos"
 
 fn is_compositor(graph: &Graph<GraphNode>, node: NodeId) -> bool {
     matches!(graph.node_kind(node), Some(NodeKind::Muxer(_)))
+        && !nodes::is_hosted(graph, node)
         && nodes::property(graph, node, "sink0-xpos").is_some()
 }
 
@@ -95,6 +96,11 @@ fn stated(graph: &Graph<GraphNode>, node: NodeId, side: &str) -> Option<i64> {
     path.take_while(|node| !moves(node) && !nodes::is_a(graph, *node, "Decoder")).find_map(|node| {
         match settings::filtered(graph, node) {
             Some(filter) => filter.get(side)?.parse().ok(),
+            None if nodes::is_hosted(graph, node)
+                && graph.node_kind(node) != Some(NodeKind::Source) =>
+            {
+                None
+            }
             None => number(graph, node, side).filter(|length| *length > 0),
         }
     })

@@ -47,11 +47,10 @@ pub(super) fn is_a(graph: &Graph<GraphNode>, node: NodeId, class: &str) -> bool 
     element(graph, node).is_some_and(|element| element.metadata().klass.contains(class))
 }
 
-/// `None` for a hosted filter, which would make an instance of its class to answer.
+/// A hosted element may make an instance of its class to answer, so ask it only if need be.
 pub(super) fn property(graph: &Graph<GraphNode>, node: NodeId, name: &str) -> Option<PropValue> {
     match graph.element(node)? {
         GraphNodeRef::Source(source) => source.get_property(name),
-        hosted if is_ours(hosted) => None,
         GraphNodeRef::Element(element) => element.get_property(name),
         GraphNodeRef::Muxer(muxer) => muxer.get_property(name),
         GraphNodeRef::Demux(demuxer) => demuxer.get_property(name),

@@ -84,6 +84,11 @@ FILES |= {
     "d.video_0 ! queue ! decodebin ! videoconvert ! {invert} ! videoconvert "
     "! video/x-raw,format=I420 ! x264enc ! mp4mux name=m ! filesink location=out.mp4 "
     "d.audio_0 ! queue ! aacparse ! m.",
+    "two-files-in-a-batch": "mp_streammux name=m ! {invert} ! mp_streamdemux name=d "
+    f"{DECODED} ! videoconvert ! m.sink_0 filesrc location=clip.webm ! decodebin ! videoconvert "
+    "! m.sink_1 d.src_0 ! queue ! {video} "
+    "d.src_1 ! queue ! videoconvert ! x264enc tune=zerolatency ! mp4mux "
+    "! filesink location=out.mp4",
     "http-mp3": "souphttpsrc location={http}/song.mp3 ! decodebin ! audioconvert ! {audio}",
     "mixed-audio": "audiomixer name=m ! audioconvert ! {audio} "
     "filesrc location=mono.wav ! wavparse ! m. filesrc location=mono.wav ! wavparse ! m.",

@@ -7,7 +7,8 @@ use g2g_core::runtime::Registry;
 use g2g_core::{
     AllocationParams, AnalyticsMeta, AsyncElement, AudioShape, Caps, CapsConstraint, CapsTransform,
     ConfigureOutcome, Dim, DomainSet, ElementMetadata, FieldTransform, Frame, G2gError,
-    MemoryDomainKind, OutputSink, PipelinePacket, RawVideoShape, g2g_debug, pcm_formats,
+    MemoryDomainKind, OutputSink, PipelinePacket, RawVideoFormat, RawVideoShape, g2g_debug,
+    pcm_formats,
 };
 use pyml_media::{Geometry, Movement, Placement, Rect};
 
@@ -144,17 +145,40 @@ impl Converter {
         if self.plan.abilities.size { Transform::Scale } else { Transform::Copy }
     }
 
+    /// None stands for any. Ahead of a batch, g2g's solver tries only the first format of each stream.
+    fn wanted_formats(&self) -> Vec<RawVideoFormat> {
+        let wanted = self.plan.wanted.iter().flatten().filter(|_| self.plan.abilities.format);
+        let format = |caps: &Caps| match caps {
+            Caps::RawVideo { format, .. } => Some(*format),
+            _ => None,
+        };
+        wanted.filter_map(format).collect()
+    }
+
+    /// The size that it scales to, if downstream takes only one.
+    fn wanted_size(&self) -> Option<(Dim, Dim)> {
+        let mut sizes = self.plan.wanted.iter().flatten().filter_map(Caps::dims);
+        let (width, height, _) = sizes.next().filter(|_| self.plan.abilities.size)?;
+        let is_only = width.is_fixed()
+            && height.is_fixed()
+            && sizes.all(|it| (it.0, it.1) == (width, height));
+        is_only.then(|| (width.clone(), height.clone()))
+    }
+
     fn video_shapes(&self) -> Vec<RawVideoShape> {
         let can = self.plan.abilities;
         let likely = LIKELY_SIDES.map(Dim::Fixed).into_iter().filter(|_| self.plan.hides_size);
         let mut sides: Vec<_> = likely.map(FieldTransform::Fixed).collect();
         sides.extend(choices(can.size || can.upright || self.plan.hides_size, [ANY_SIDE]));
+        let sizes: Vec<_> = match self.wanted_size() {
+            Some((width, height)) => vec![[width, height].map(FieldTransform::Fixed)],
+            None => sides.into_iter().map(|side| [side.clone(), side]).collect(),
+        };
         let shapes = choices(can.format, formats::VIDEO).into_iter().flat_map(|format| {
             let shape = RawVideoShape::PASSTHROUGH.with_format(format);
-            let sized = move |side: &FieldTransform<Dim>| {
-                shape.clone().with_width(side.clone()).with_height(side.clone())
-            };
-            sides.iter().map(sized)
+            let sized =
+                move |[width, height]: [_; 2]| shape.clone().with_width(width).with_height(height);
+            sizes.iter().cloned().map(sized)
         });
         shapes.collect()
     }
@@ -192,7 +216,7 @@ impl AsyncElement for Converter {
             _ if self.only_tags() => return CapsConstraint::IdentityAny,
             Kind::Video => CapsTransform::RawVideo {
                 accept: formats::VIDEO.into(),
-                produce: Vec::new(),
+                produce: self.wanted_formats(),
                 shapes: self.video_shapes(),
             },
             Kind::Audio => CapsTransform::Audio {
