@@ -157,3 +157,27 @@ def test_a_change_of_size_goes_on_in_a_new_clip(gst):
 def test_a_jump_in_time_ends_a_clip(gst):
     steps = f"push(range(20, 25)); push(range(5)); push(range(50, 55)); {END}"
     assert feed(gst, [2, 8], steps) == [span(20, 24), span(0, 4)]
+
+
+@pytest.mark.parametrize(
+    "early",
+    ["47 * (n == 23)", "40 * (n == 23)", "200 * (n >= 23)", "47 * (n == 18)"],
+    ids=["once", "equal", "from then on", "before the alert"],
+)
+def test_frames_that_are_stamped_early_stay_in_their_clip(backend, early):
+    source = f"""
+        from kit import *
+        class Jitter(pyml.Source):
+            OUTPUT_CAPS = "video/x-raw,format=I420,width=64,height=48,framerate=25/1"
+            def frames(self):
+                for n in range(40):
+                    shapes = (48, 64), (24, 32), (24, 32)
+                    planes = tuple(np.full(shape, 16 + {STEP} * n, "u1") for shape in shapes)
+                    yield pyml.Output(planes, pts=(n * 40 - {early}) * 10**6)
+    """
+    backend.write("jitter.py", source)
+    boxes = finder(backend, f"[{CAT}] * (n == 20)", "I420")
+    backend.run(
+        f"pysrc module=jitter.py ! {boxes} ! {ALERT} ! mp_alertrecorder {AROUND} ! fakesink"
+    )
+    assert list(clips(backend)) == [span(15, 30)]

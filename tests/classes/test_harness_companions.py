@@ -62,3 +62,14 @@ def test_failures_and_warnings_are_pythons(tmp_path):
     with Harness("pyml_alert") as alert, pytest.warns(RuntimeWarning, match="earlier rules stay"):
         alert.set(rules="{")
         alert.push(BLACK)
+
+
+def test_a_test_gives_a_frame_its_stream_time_and_capture_time():
+    with Harness("pyml_overlay", CAPS) as overlay, Harness("pyml_metasink", CAPS) as sink:
+        given = overlay.frame(BLACK, pts=7, stream_time=2 * 10**9, capture_time=17 * 10**17)
+        frames = overlay.push(given, overlay.frame(BLACK, pts=10**9))
+        sink.push(*frames)
+    times = [(frame.stream_time, frame.capture_time) for frame in frames]
+    assert times == [(2 * 10**9, 17 * 10**17), (10**9, None)]
+    records = [json.loads(fields["json"]) for _, fields in sink.messages]
+    assert [(it["stream_time"], it.get("capture_time")) for it in records] == [(2, 17e8), (1, None)]

@@ -385,12 +385,12 @@ def test_meta_path_gives_objects_to_frames_that_have_none(backend, encoding, new
     np.testing.assert_array_equal(from_file, drawn(backend, script))
 
 
-def test_meta_path_takes_numbers_as_python_writes_them(backend):
+def test_meta_path_takes_a_bare_list_and_numbers_as_python_writes_them(backend):
     objects = [
         annotation("cat", *BOX, track_id=1.0, confidence=float("nan")),
         annotation("dog", 9, 30, 20, 20, track_id=-1),
     ]
-    backend.write("found.json", json.dumps({"frames": [{"frame_index": 0.0, "objects": objects}]}))
+    backend.write("found.json", json.dumps([{"frame_index": 0.0, "objects": objects}]))
     expected = drawn(backend, [[box(track_id=1), box("dog", (9, 30, 20, 20))]])
     np.testing.assert_array_equal(drawn(backend, [[]], "mp_overlay meta-path=found.json"), expected)
 
@@ -410,6 +410,7 @@ def test_meta_path_follows_a_seek(gst):
         ('{"box": {"x1": 1, "y1": 1, "x2": 5}}', "y2"),
         ('{"box": {"x1": 9, "y1": 1, "x2": 5, "y2": 5}}', "not negative"),
         ('{"box": {"x1": 1, "y1": 1, "x2": 5, "y2": 5}, "track_id": 1.5}', "1.5 is not a whole"),
+        ('{"box": [1, 1, 5, 5], "Label": "cat"}', 'did you mean "label"'),
         ('{"box": ', "expected value"),
     ],
 )

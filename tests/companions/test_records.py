@@ -25,7 +25,8 @@ def save(runner, name, records):
 
 def parse(text):
     """A record, less what ModelPipe's do not have."""
-    return {key: value for key, value in json.loads(text).items() if key != "pyml-format"}
+    ours = ("pyml-format", "stream_time")
+    return {key: value for key, value in json.loads(text).items() if key not in ours}
 
 
 def load(runner, name="out.jsonl"):
@@ -157,6 +158,25 @@ def test_a_file_as_people_save_it_replays_even_from_a_pipe(backend):
     process = backend.start(backend.command(COPY.format("pipe", "out.jsonl")))
     (backend.folder / "pipe").write_bytes(text.encode())
     assert backend.finish(process).status == 0 and load(backend) == RECORDS
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_list_of_records_replays_with_numbers_as_arrays_give_them(backend, indent):
+    boxes = [CAT | {"x": 10.0, "track_id": track, "keypoints": [[1, 2]]} for track in (3.0, -1.0)]
+    records = [{"pts": 0.0, "pyml-stream": 0.0, "detections": boxes}]
+    backend.write(
+        "in.json", json.dumps([*records, {"pts": 0.04, "detections": None}], indent=indent)
+    )
+    backend.run(COPY.format("in.json", "out.jsonl"))
+    plain = CAT | {"keypoints": [[1, 2, 1]]}
+    assert [it["detections"] for it in load(backend)] == [[plain | {"track_id": 3}, plain], [], []]
+
+
+def test_a_record_stays_on_its_frame_at_a_high_rate_with_no_durations(backend):
+    save(backend, "in.jsonl", [{"pyml-format": 2, "stream_time": 0.02, "detections": [CAT]}])
+    encoded = VIDEO.replace("25/1", "100/1").replace("RGBA", "I420") + " ! x264enc ! avdec_h264"
+    backend.run(COPY.replace(VIDEO, encoded).format("in.jsonl", "out.jsonl"))
+    assert [record["detections"] for record in load(backend)] == [[], [], [CAT]]
 
 
 @pytest.mark.parametrize(

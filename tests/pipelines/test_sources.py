@@ -63,6 +63,34 @@ def test_a_live_source_keeps_to_the_clock(backend, convention):
     assert [pts - times[0] for pts in times] == [n * 10**8 for n in range(6)]
 
 
+@pytest.mark.parametrize(
+    ("caps", "data"),
+    [
+        ("video/x-raw,format=GRAY8,width=4,height=2,framerate=100/1", "np.zeros((2, 4), 'u1')"),
+        ("video/x-raw,format=GRAY8,width=4,height=2", "np.zeros((2, 4), 'u1')"),
+        ("audio/x-raw,format=S16LE,rate=8000,channels=1", "bytes(160)"),
+    ],
+)
+def test_a_live_source_that_starts_late_and_stalls_is_stamped_by_the_clock(backend, caps, data):
+    source = f"""
+        from kit import *
+        class Stalls(pyml.Source):
+            OUTPUT_CAPS = "{caps}"
+            def frames(self):
+                for pause in 0.2, 0, 0.5, 0.1:
+                    time.sleep(pause)
+                    yield {data}
+        class Times(pyml.Sink):
+            INPUT_CAPS = Stalls.OUTPUT_CAPS
+            def process(self, frame):
+                say(frame.pts / 1e9)
+    """
+    backend.write("stalls.py", source)
+    line = "pysrc module=stalls.py class=Stalls is-live=true ! pysink module=stalls.py class=Times"
+    first, second, third, fourth = backend.run(line).said
+    assert 0.19 < first < second < third - 0.49 and third < fourth - 0.09
+
+
 def test_sound_is_stamped_by_its_samples(backend):
     source = """
         from kit import *

@@ -80,10 +80,11 @@ impl Companion for Digest {
     ) -> Result<Disposition> {
         let start = frame.timing.pts.unwrap_or(0);
         self.close(Some(start), emitter);
+        let seconds = frame.stream_time().unwrap_or(0) as f64 / 1e9;
         let Window { end, text, .. } =
             self.window.get_or_insert(Window { start, end: start, text: String::new() });
         *end = start.saturating_add(frame.timing.duration.unwrap_or(0)).max(*end);
-        let (separator, seconds) = (if text.is_empty() { "" } else { "\n" }, start as f64 / 1e9);
+        let separator = if text.is_empty() { "" } else { "\n" };
         with_text(frame, |added| write!(text, "{separator}At {seconds:.1}s: {}", added.trim()))?
             .expect("a string takes any text");
         Ok(Disposition::Consumed)

@@ -4,13 +4,23 @@ use std::fs;
 use std::io::Write;
 
 use fastrand::Rng;
-use pyml_companions::records::{self, Replay, Writer};
-use pyml_media::{Analytics, Classification, Detection, Rect, Timing};
+use pyml_companions::records::{self, Replay, Times, Writer};
+use pyml_media::{Analytics, Classification, Detection, MediaTimes, Rect, Timing};
 use tempfile::NamedTempFile;
 
 const FRAME: u64 = 40_000_000;
 const LABELS: [&str; 7] = ["cat", "", "cat_id_7", "猫 \"NaN\"", "a\nb\\", "\0\u{2028}", "x_id_"];
-const NAMES: [&str; 7] = ["alert", "Ocr", "pts", "detections", "classifications", "text", "\"\n"];
+const NAMES: [&str; 9] = [
+    "stream_time",
+    "capture_time",
+    "alert",
+    "Ocr",
+    "pts",
+    "detections",
+    "classifications",
+    "text",
+    "\"\n",
+];
 const BLOBS: [&str; 6] = [
     "null",
     "-1.50e3",
@@ -63,12 +73,13 @@ trait Lookup {
 
 impl Lookup for Replay {
     fn analytics_at(&mut self, timing: Timing) -> Result<Option<Analytics>, String> {
-        Ok(self.at(0, timing)?.map(|record| record.analytics))
+        Ok(self.at(0, timing, timing.pts)?.map(|record| record.analytics))
     }
 }
 
 fn line(index: u64, analytics: &Analytics) -> String {
-    records::of_analytics(Some(index * FRAME), None, analytics)
+    let media = MediaTimes { stream_time: Some(index * FRAME), capture_time: Some(1 << 60) };
+    records::of_analytics(Times { pts: Some(index * FRAME), media }, None, analytics)
 }
 
 #[test]
@@ -181,4 +192,66 @@ fn a_file_that_is_rewritten_during_a_replay_is_an_error() {
                 .ends_with("changed while it was being replayed")
         );
     }
+}
+
+#[test]
+fn a_list_of_records_and_indented_ones_replay_as_lines_do() {
+    for seed in 0..50 {
+        let random = &mut Rng::with_seed(seed);
+        let written: Vec<_> = (0..5).map(|_| analytics(random)).collect();
+        let lines: Vec<_> = (0..).zip(&written).map(|(at, one)| line(at, one)).collect();
+        let indented: Vec<_> = lines.iter().map(|it| it.replacen('{', "{\r\n  ", 1)).collect();
+        let (first, rest) = (lines[..2].join(", "), lines[2..].join("\n"));
+        for text in [
+            format!("[{}]", lines.join(",")),
+            format!("\u{feff}\n[\n{}\n]\n", indented.join(",\n")),
+            indented.concat(),
+            format!("[{first}]\n{rest}\n"),
+        ] {
+            let mut replay = open(&file_of(&text)).expect(&text);
+            for (index, expected) in (0..).zip(&written) {
+                assert_eq!(replay.analytics_at(frame(index)).unwrap().as_ref(), Some(expected));
+            }
+        }
+    }
+}
+
+#[test]
+fn what_would_be_misread_is_refused_by_its_line() {
+    let boxed = |rest| {
+        format!(
+            r#"{{"pts":0,"detections":[{{"label":"a","x":0,"y":0,"w":1,"h":1,"score":1,{rest}}}]}}"#
+        )
+    };
+    for (text, cause) in [
+        ("[\n{\n\"pts\": 0\n},\n7\n]", ":5: a record is one JSON object"),
+        ("[\n{\n\"pts\": 0,\n", ":2: the line ends before its record does"),
+        (r#"{"PTS": 0}"#, r#":1: "PTS" would have no effect (did you mean "pts"?)"#),
+        (r#"{"pts": 0, "Detections": []}"#, r#"(did you mean "detections"?)"#),
+        (&boxed(r#""trackId":3"#), r#"(did you mean "track_id"?)"#),
+        (&boxed(r#""track_id":3.5"#), "3.5 is not a whole number"),
+        (&boxed(r#""keypoints":[[1]]"#), "a keypoint is [x, y] or [x, y, score]"),
+        (r#"{"stream_time": "soon", "pyml-format": 2}"#, r#":1: in "stream_time", invalid type"#),
+        (r#"{"stream_time": 0}"#, "no record has a time"),
+    ] {
+        let refusal = open(&file_of(text)).err().expect(text);
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+#[test]
+fn stream_time_counts_in_format_2_and_is_a_blob_before_it() {
+    let file = file_of(concat!(
+        "{\"pts\":0,\"stream_time\":0.04,\"capture_time\":\"noon\"}\n",
+        "{\"capture_time\":9,\"n\":1,\"pts\":0,\"stream_time\":0.04,\"pyml-format\":2.0}\n",
+        "{\"pyml-format\":2,\"pts\":0.08,\"stream_time\":null,\"m\":1}\n",
+    ));
+    let mut replay = open(&file).unwrap();
+    let mut blobs = |pts, stream_time| {
+        let record = replay.at(0, frame(pts), Some(stream_time * FRAME)).unwrap();
+        Vec::from_iter(record.into_iter().flat_map(|it| it.analytics.blobs.into_keys()))
+    };
+    assert_eq!(blobs(0, 7), ["capture_time", "stream_time"]);
+    assert_eq!([blobs(7, 1), blobs(0, 1), blobs(2, 7)], [["n"], ["n"], ["m"]]);
+    assert!(blobs(1, 0).is_empty());
 }

@@ -73,6 +73,7 @@ fn a_rule_that_would_not_do_as_meant_is_refused() {
         (r#"{"class": ["cat"]}"#, "takes text"),
         (r#"{"min_score": "0.5"}"#, "takes a number"),
         (r#"{"zone": [0, 0, 9]}"#, "left, top"),
+        (r#"{"zone": [0.1, 0.1, 0.5, 1]}"#, "is in pixels"),
         (r#"{"Class": "cat"}"#, "did you mean \"class\""),
         (r#"{"label": "cat"}"#, "did you mean \"class\""),
         ("[[]]", "an object"),
@@ -81,6 +82,7 @@ fn a_rule_that_would_not_do_as_meant_is_refused() {
     ] {
         assert!(rules.parse::<Rules>().unwrap_err().contains(words), "{words}");
     }
+    assert_eq!(raised("\u{feff}{\r\n}\r\n").unwrap().len(), 1);
     assert_eq!(raised(r#"{"class": "cat", "label": "Front door"}"#).unwrap().len(), 1);
 }
 

@@ -43,6 +43,16 @@ pub unsafe trait Buffer: Any {
         false
     }
 
+    /// When the frame was captured, in nanoseconds since 1970 in UTC, if its source says.
+    fn capture_time(&self) -> Option<u64> {
+        None
+    }
+
+    /// The size of an audio buffer, found without mapping it.
+    fn audio_bytes(&self) -> Option<usize> {
+        None
+    }
+
     /// Gives the mapped memory up for good, because Python kept it. A frame
     /// that is still to be pushed downstream is then a copy.
     fn surrender(&self) -> Owner;
@@ -84,6 +94,26 @@ pub struct Frame<'a> {
     pub stream: usize,
     /// Replaced with the class's results by the time the call returns.
     pub analytics: Option<Arc<Analytics>>,
+}
+
+/// Where a frame is in its media and in the world, in nanoseconds. Unlike `pts`, these do not
+/// depend on the container or the backend.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub struct MediaTimes {
+    pub stream_time: Option<u64>,
+    pub capture_time: Option<u64>,
+}
+
+impl Frame<'_> {
+    #[inline]
+    pub fn stream_time(&self) -> Option<u64> {
+        self.segment.stream_time(self.timing.pts?)
+    }
+
+    #[inline]
+    pub fn media_times(&self) -> MediaTimes {
+        MediaTimes { stream_time: self.stream_time(), capture_time: self.buffer.capture_time() }
+    }
 }
 
 /// A [`Frame`] that can go to another thread.

@@ -22,12 +22,12 @@ pub use analytics::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Audio, Format, Media, Video, YuvConversion};
-pub use frame::{Access, Buffer, Frame, OwnedFrame, Pad, Timing};
+pub use frame::{Access, Buffer, Frame, MediaTimes, OwnedFrame, Pad, Timing};
 pub use geometry::{Geometry, Rect, Size};
 pub use memory::{Block, Data, DevicePool, Owner, Plane, Shape, View, with_device_stream};
 pub use pixel::{PIXEL_FORMATS, PixelFormat, RgbLayout};
 pub use rotation::Rotation;
 pub use sample::{AUDIO_FORMATS, Sample};
-pub use segment::Segment;
+pub use segment::{JoinedFiles, Segment};
 pub use suggestion::suggestion;
 pub use utf8::Utf8Carry;

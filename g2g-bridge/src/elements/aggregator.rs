@@ -18,11 +18,11 @@ use super::fan_in::{FanIn, TICK_NANOSECONDS};
 use crate::caps::stream::StreamCaps;
 use crate::hosted::Hosted;
 use crate::hosted::property_specs::Extra;
-use crate::memory::input::InputFrame;
+use crate::memory::input::{self, InputFrame};
 
 pub(crate) struct Aggregator {
     base: Base,
-    inputs: FanIn<InputFrame>,
+    inputs: FanIn<(InputFrame, pyml_media::Segment)>,
     /// Of each input.
     caps: Vec<Option<Arc<StreamCaps>>>,
     /// Whether downstream knows that the output is in running time.
@@ -58,9 +58,12 @@ impl Aggregator {
         match packet {
             PipelinePacket::DataFrame(frame) => {
                 let caps = self.caps[index].clone().ok_or(G2gError::NotConfigured)?;
-                self.inputs.queue(index, frame, |mut frame, _, running_time| {
+                self.inputs.queue(index, frame, |mut frame, segment, running_time| {
+                    let own = input::segment(&segment);
+                    let stream_time = frame.timing.pts().and_then(|pts| own.stream_time(pts));
                     frame.timing.pts_ns = running_time.unwrap_or(frame.timing.pts_ns);
-                    InputFrame::new(frame, caps, index)
+                    let segment = own.with_stream_time(running_time, stream_time);
+                    (InputFrame::new(frame, caps, index), segment)
                 });
             }
             PipelinePacket::CapsChanged(caps) => _ = self.configure_pipeline(index, &caps)?,

@@ -11,9 +11,10 @@ use g2g_core::{
     BusHandle, Caps, CapsConstraint, CapsSet, ConfigureOutcome, G2gError, LatencyReport,
     MemoryDomainKind, OutputSink, PipelinePacket,
 };
+use parking_lot::Mutex;
 use pyml_catalogue::Value;
-use pyml_host::Setting;
-use pyml_media::Pad;
+use pyml_host::{LiveStamps, Setting, Step};
+use pyml_media::{Format, Pad, Timing};
 
 use super::Base;
 use super::base::links::{Links, PacketSink};
@@ -50,12 +51,24 @@ impl Source {
             Value::Int(count) => u64::try_from(count).ok(),
             _ => None,
         };
-        let live_since = self.is_live().then(Instant::now);
+        let hosted = &self.base.hosted;
+        let live = hosted.constraints().filter(|_| self.is_live()).map(|constraints| {
+            let stamps = LiveStamps::new(hosted.bus.clone(), &constraints.contract).into();
+            Arc::new(Live { start: Instant::now(), stamps })
+        });
         loop {
             let left =
                 limit.map_or(u64::MAX, |limit| limit.saturating_sub(self.base.pushed.emitted));
+            let live = live.clone();
             let step = self.base.run(Links::One(out), move |adapter, sink| {
-                let mut sink = Paced { sink, left, live_since };
+                let caps =
+                    live.as_ref().map(|_| adapter.route()).transpose()?.and_then(|it| it.caps);
+                let step = live.as_deref().zip(caps.as_deref()).map(|(live, caps)| LiveStep {
+                    live,
+                    format: &caps.format,
+                    began: live.running_time(),
+                });
+                let mut sink = Paced { sink, left, step };
                 let has_more = left > 0 && adapter.produce(&mut sink)?;
                 if !has_more {
                     adapter.drain(&mut sink)?;
@@ -85,11 +98,29 @@ async fn yield_now() {
     poll.await;
 }
 
+struct Live {
+    start: Instant,
+    stamps: Mutex<LiveStamps>,
+}
+
+impl Live {
+    fn running_time(&self) -> u64 {
+        self.start.elapsed().as_nanos() as u64
+    }
+}
+
+/// One step of a live source's class.
+struct LiveStep<'a> {
+    live: &'a Live,
+    format: &'a Format,
+    began: u64,
+}
+
 /// Keeps a source to `num-buffers`, and a live one to the clock.
 struct Paced<'a> {
     sink: &'a mut dyn PacketSink,
     left: u64,
-    live_since: Option<Instant>,
+    step: Option<LiveStep<'a>>,
 }
 
 impl PacketSink for Paced<'_> {
@@ -100,16 +131,19 @@ impl PacketSink for Paced<'_> {
         if let PipelinePacket::DataFrame(frame) = &mut packet {
             self.left -= 1;
             let timing = &mut frame.timing;
-            if let Some((start, pts)) = self.live_since.zip(timing.pts()) {
-                // A stream with no rate is stamped on arrival.
-                if pts == 0 && timing.duration_ns == 0 {
-                    timing.pts_ns = start.elapsed().as_nanos() as u64;
-                }
-                std::thread::sleep(Duration::from_nanos(pts).saturating_sub(start.elapsed()));
+            if let Some((step, pts)) = self.step.as_ref().zip(timing.pts()) {
+                let early = pts.saturating_sub(step.live.running_time());
+                std::thread::sleep(Duration::from_nanos(early));
             }
             timing.capture_ns = timing.pts().unwrap_or(0);
         }
         self.sink.send(pad, packet)
+    }
+
+    fn restamp(&mut self, timing: Timing, has_own_pts: bool) -> Timing {
+        let Some(LiveStep { live, format, began }) = self.step else { return timing };
+        let step = Step { began, ended: live.running_time() };
+        live.stamps.lock().stamp(timing, has_own_pts, format, step)
     }
 }
 

@@ -3,7 +3,7 @@
 pub(crate) mod effect;
 mod filter;
 mod mixer;
-mod outputs;
+pub(crate) mod outputs;
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -78,4 +78,4 @@ macro_rules! delegate {
         $(fn $name(&mut self $(, $argument: $type)*) -> $result { self.inner.$name($($argument),*) })*
     };
 }
-pub(super) use delegate;
+pub(crate) use delegate;

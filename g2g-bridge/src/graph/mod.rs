@@ -18,7 +18,7 @@ use g2g_core::runtime::{GraphNode, Registry};
 use pyml_media::Error;
 
 pub(crate) use self::converter::register;
-use crate::compat::{aac_encoder, http_content};
+use crate::compat::{aac_encoder, concat, http_content};
 
 /// Makes a graph from `parse_launch` behave as its pipeline does on GStreamer.
 ///
@@ -44,6 +44,7 @@ pub fn complete_graph(graph: &mut Graph<GraphNode>, registry: &Registry) -> Resu
     placement::install(graph, converters, registry);
     compositors::align_inputs(graph);
     aac_encoder::wrap(graph);
+    concat::wrap(graph);
     settings::end_rates_with_their_files(graph);
     http_content::relabel(graph);
     Ok(())

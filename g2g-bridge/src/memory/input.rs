@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use g2g_core::meta::PlaneLayout;
+use g2g_core::meta::{PlaneLayout, WallClockMeta};
 use g2g_core::{Frame, FrameMetaSet, FrameTiming, MemoryDomain, Transform};
 use parking_lot::Mutex;
 use pyml_media::cuda::Device;
@@ -21,6 +21,7 @@ pub(crate) struct InputFrame {
     pub(crate) index: usize,
     pub(crate) caps: Arc<StreamCaps>,
     pub(crate) timing: FrameTiming,
+    capture_time: Option<u64>,
     pub(crate) on_device: bool,
     /// What its metas say.
     pub(crate) analytics: Option<Arc<Analytics>>,
@@ -40,7 +41,7 @@ pub(crate) fn timing(timing: &FrameTiming) -> Timing {
 
 pub(crate) fn segment(segment: &g2g_core::Segment) -> Segment {
     let g2g_core::Segment { start, stop, rate, applied_rate, time, base, .. } = *segment;
-    Segment { start, stop, time: time.max(0) as u64, base: base as i64, rate, applied_rate }
+    Segment { start, stop, time, base: base as i64, rate, applied_rate }
 }
 
 impl InputFrame {
@@ -48,8 +49,10 @@ impl InputFrame {
     pub(crate) fn new(frame: Frame, caps: Arc<StreamCaps>, index: usize) -> Self {
         let on_device = is_on_device(&frame.domain);
         let analytics = meta::read(&frame.meta, caps.format.geometry());
+        let capture_time =
+            frame.meta.get::<WallClockMeta>().and_then(|it| it.unix_nanos.try_into().ok());
         let (timing, held) = (frame.timing, Box::new(Mutex::new(Held { frame, lost: None })));
-        Self { held, index, caps, timing, on_device, analytics, may_forward: false }
+        Self { held, index, caps, timing, capture_time, on_device, analytics, may_forward: false }
     }
 
     pub(crate) fn format(&self) -> &Arc<Format> {
@@ -185,6 +188,14 @@ unsafe impl pyml_media::Buffer for InputFrame {
             MemoryDomain::Cuda(buffer) => device::is_shared(buffer),
             _ => true,
         }
+    }
+
+    fn capture_time(&self) -> Option<u64> {
+        self.capture_time
+    }
+
+    fn audio_bytes(&self) -> Option<usize> {
+        self.held.lock().frame.domain.as_system_slice().map(<[u8]>::len)
     }
 
     fn surrender(&self) -> Owner {

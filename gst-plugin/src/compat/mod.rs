@@ -6,4 +6,6 @@ pub(crate) mod mask_stride;
 pub(crate) mod registry_hash;
 pub(crate) mod registry_mtime;
 pub(crate) mod relation_copy;
+pub(crate) mod split_overlap;
+pub(crate) mod ts_start;
 pub(crate) mod unreported_moves;

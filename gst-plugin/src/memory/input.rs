@@ -9,6 +9,7 @@ use pyml_media::{Owner, Result, View, error};
 use super::cuda;
 use super::mapped::Mapped;
 use crate::caps::stream::StreamCaps;
+use crate::meta::capture_time;
 
 /// Outputs take flags and metas from it while a hook still has its memory.
 pub(crate) struct InputBuffer {
@@ -16,11 +17,13 @@ pub(crate) struct InputBuffer {
     pub(crate) caps: Arc<StreamCaps>,
     /// Whether it may be pushed downstream after the call.
     may_forward: bool,
+    capture_time: Option<u64>,
 }
 
 impl InputBuffer {
     pub(crate) fn new(buffer: gst::Buffer, caps: Arc<StreamCaps>, may_forward: bool) -> Self {
-        Self { mapped: Mutex::new(Mapped::new(buffer)), caps, may_forward }
+        let capture_time = capture_time::of(&buffer);
+        Self { mapped: Mutex::new(Mapped::new(buffer)), caps, may_forward, capture_time }
     }
 
     pub(crate) fn inspect<T>(&self, look: impl FnOnce(&gst::BufferRef) -> T) -> Option<T> {
@@ -51,6 +54,14 @@ unsafe impl pyml_media::Buffer for InputBuffer {
             .buffer
             .as_ref()
             .is_some_and(|one| !one.is_writable() || !one.is_all_memory_writable())
+    }
+
+    fn capture_time(&self) -> Option<u64> {
+        self.capture_time
+    }
+
+    fn audio_bytes(&self) -> Option<usize> {
+        self.inspect(gst::BufferRef::size)
     }
 
     fn surrender(&self) -> Owner {

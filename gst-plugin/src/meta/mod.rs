@@ -9,6 +9,7 @@
 
 mod analytics_meta;
 mod buffer_metas;
+pub(crate) mod capture_time;
 mod info;
 mod labels;
 mod library;

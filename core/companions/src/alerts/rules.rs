@@ -35,7 +35,9 @@ impl FromStr for Rules {
 
     fn from_str(text: &str) -> Result<Self, String> {
         limits::RULES_BYTES.check(text.len())?;
-        if text.is_empty() {
+        // As from `rules="$(cat FILE)"`.
+        let text = text.trim_start_matches('\u{feff}');
+        if text.trim().is_empty() {
             return Ok(Self::default());
         }
         let listed = match serde_json::from_str(text) {
@@ -65,6 +67,9 @@ impl Rule {
             let zone @ [left, top, right, bottom]: [f64; 4] = numbers?.try_into().ok()?;
             (left <= right && top <= bottom).then_some(zone)
         })?;
+        if zone.is_some_and(|zone| zone.iter().all(|it| *it <= 1.0) && zone[2] > 0.0) {
+            return Err("\"zone\" is in pixels, not in parts of the frame from 0 to 1".into());
+        }
         Ok(Self { class, min_score, zone, json })
     }
 

@@ -28,6 +28,7 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 pub(super) struct Row {
     pub(super) source: String,
+    /// The stream time, which a player can seek to. ModelPipe's column for it is `pts`.
     pub(super) seconds: f64,
     pub(super) embedding: Embedding,
 }

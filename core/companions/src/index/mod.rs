@@ -76,14 +76,15 @@ impl Companion for EmbeddingSink {
         _: &mut dyn Emitter,
     ) -> Result<Disposition> {
         let blob = frame.analytics.as_ref().and_then(|found| found.blobs.get(BLOB).cloned());
-        match (blob, frame.timing.pts) {
-            (Some(blob), Some(pts)) => {
+        match (blob, frame.stream_time()) {
+            (Some(blob), Some(time)) => {
                 let source = match muxed {
                     Some(stream) => format!("{}#{stream}", self.source),
                     None => self.source.clone(),
                 };
                 let embedding = Embedding::new(blob, self.model.clone()).map_err(io_error)?;
-                self.add(Row { source, seconds: pts as f64 / 1e9, embedding }).map_err(io_error)?;
+                self.add(Row { source, seconds: time as f64 / 1e9, embedding })
+                    .map_err(io_error)?;
             }
             (Some(_), None) if !std::mem::replace(&mut self.has_warned_of_times, true) => {
                 self.context.warn("leaving out embeddings whose buffers have no time");

@@ -1,4 +1,4 @@
-//! The file that `meta-path` names: one JSON document with the objects of each frame.
+//! The file that `meta-path` names: a JSON document with the objects of each frame.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -9,20 +9,27 @@ use pyml_media::limits::META_PATH_BYTES;
 use pyml_media::{Analytics, Classification, Detection, Rect};
 use serde::Deserialize;
 
-use crate::records::standard_json;
+use crate::records::{OtherKeys, TrackId, Whole, standard_json};
 
 /// By frame index. Boxes are in pixels of the frame that they are drawn on.
 pub(super) type Annotations = HashMap<u64, Analytics>;
 
 pub(super) fn read(path: &Path) -> Result<Annotations, String> {
+    let refusal = |cause: &str| format!("cannot read meta-path {}: {cause}", path.display());
     let parse = |text: String| {
-        Ok(serde_json::from_str(&standard_json(text.trim_start_matches('\u{feff}')))?)
+        let text = standard_json(text.trim_start_matches('\u{feff}'));
+        Ok(match text.trim_start().starts_with('[') {
+            true => serde_json::from_str(&text)?,
+            false => serde_json::from_str::<Document>(&text)?.frames,
+        })
     };
-    let document: Document = text_of(path)
-        .and_then(parse)
-        .map_err(|cause| format!("cannot read meta-path {}: {cause}", path.display()))?;
+    let listed: Vec<Frame> =
+        text_of(path).and_then(parse).map_err(|cause| refusal(&cause.to_string()))?;
     let mut frames = Annotations::new();
-    for Frame { frame_index, objects } in document.frames {
+    for Frame { frame_index, objects, others } in listed {
+        others
+            .check(&["objects"])
+            .map_err(|cause| refusal(&format!("in frame {}, {cause}", frame_index.0)))?;
         let analytics = frames.entry(frame_index.0).or_default();
         for object in objects.into_iter().flatten() {
             match object {
@@ -52,24 +59,10 @@ struct Document {
 #[derive(Deserialize)]
 #[serde(expecting = "a frame, with \"frame_index\" and \"objects\"")]
 struct Frame {
-    frame_index: Index,
+    frame_index: Whole,
     objects: Option<Vec<Finding>>,
-}
-
-/// It may have a point, as numbers from an array do.
-#[derive(Deserialize)]
-#[serde(try_from = "f64")]
-struct Index(u64);
-
-impl TryFrom<f64> for Index {
-    type Error = String;
-
-    fn try_from(number: f64) -> Result<Self, String> {
-        let is_whole = number >= 0.0 && number.fract() == 0.0;
-        is_whole
-            .then_some(Self(number as u64))
-            .ok_or_else(|| format!("{number} is not a whole number"))
-    }
+    #[serde(flatten)]
+    others: OtherKeys,
 }
 
 #[derive(Deserialize)]
@@ -84,8 +77,11 @@ struct Object {
     r#type: Option<String>,
     label: Option<String>,
     confidence: Option<f32>,
-    track_id: Option<f64>,
+    #[serde(default)]
+    track_id: TrackId,
     r#box: Option<Corners>,
+    #[serde(flatten)]
+    others: OtherKeys,
 }
 
 #[derive(Deserialize)]
@@ -101,6 +97,7 @@ impl TryFrom<Object> for Finding {
     type Error = String;
 
     fn try_from(object: Object) -> Result<Self, String> {
+        object.others.check(&["type", "label", "confidence", "track_id", "box"])?;
         let (label, score) =
             (object.label.unwrap_or_default().into(), object.confidence.unwrap_or(1.0));
         if object.r#type.is_some_and(|kind| kind.eq_ignore_ascii_case("classification")) {
@@ -108,11 +105,8 @@ impl TryFrom<Object> for Finding {
         }
         let Corners { x1, y1, x2, y2 } = object.r#box.ok_or("an object has no \"box\"")?;
         let rect = Rect::new(x1, y1, x2 - x1, y2 - y1)?;
-        // Trackers give -1 to what they do not follow.
-        let track =
-            object.track_id.filter(|track| *track >= 0.0).map(Index::try_from).transpose()?;
         Ok(Self::Box(Detection {
-            track_id: track.map(|track| track.0),
+            track_id: object.track_id.0,
             ..Detection::new(label, rect, score)
         }))
     }

@@ -72,7 +72,7 @@ fn start(context: Context, properties: &Properties) -> Result<Box<dyn Companion>
 
 /// A frame's number in its stream. It is counted from the start, and worked out after a seek.
 fn frame_index(context: &Context, frame: &Frame, counted: u64) -> Option<u64> {
-    if frame.segment.time == 0 && frame.segment.rate > 0.0 {
+    if frame.segment.time <= 0 && frame.segment.rate > 0.0 {
         return Some(counted);
     }
     let framerate = frame.format.video()?.framerate;
@@ -80,7 +80,7 @@ fn frame_index(context: &Context, frame: &Frame, counted: u64) -> Option<u64> {
         context.warn("meta-path is not drawn after a seek in video with no steady frame rate");
     }
     let (frames, seconds) = framerate?;
-    let time = frame.segment.stream_time(frame.timing.pts?)? as f64 / 1e9;
+    let time = frame.stream_time()? as f64 / 1e9;
     Some((time * f64::from(frames) / f64::from(seconds)).round() as u64)
 }
 

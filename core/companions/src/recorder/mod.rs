@@ -130,12 +130,15 @@ impl Companion for AlertRecorder {
         // A frame that lies outside its segment is never shown.
         let Some(time) = time else { return Ok(Disposition::Forward) };
         let duration = frame.timing.duration;
-        let length = duration.or_else(|| frame.format.video()?.time_of(1));
-        stream.next = time.saturating_add(length.unwrap_or(DEFAULT_DURATION));
+        let length = duration.filter(|it| *it > 0).or_else(|| frame.format.video()?.time_of(1));
+        let length = length.unwrap_or(DEFAULT_DURATION);
+        stream.next = time.saturating_add(length);
         let has_alert =
             frame.analytics.as_ref().is_some_and(|it| it.blobs.contains_key(alerts::BLOB));
         let kept = self.settings.context.encoder.keep(frame)?;
-        stream.step(|recording| recording.add(ClipFrame { time, duration, kept }, has_alert))?;
+        stream.step(|recording| {
+            recording.add(ClipFrame { time, duration, kept }, length, has_alert)
+        })?;
         Ok(Disposition::Forward)
     }
 

@@ -13,6 +13,8 @@ use crate::companion::{ClipFrame, Context};
 /// How many clips may still be encoding when another starts. It bounds memory.
 const MAX_ENDING: usize = 1;
 const SECOND: u64 = 1_000_000_000;
+/// Time that goes back by more than this has jumped. Less is a camera's or a network's jitter.
+const MAX_JITTER: u64 = SECOND / 2;
 
 /// What the recordings of all streams share. Times are in nanoseconds.
 pub(super) struct Settings {
@@ -31,6 +33,8 @@ pub(super) struct Recording {
     history: History,
     /// When the latest alert stops being recorded.
     until: Option<u64>,
+    /// How much later than its timestamp the latest frame was put, to follow the one before it.
+    delay: u64,
     open: Option<Clip>,
     ending: VecDeque<Clip>,
     was_shortened: bool,
@@ -38,16 +42,20 @@ pub(super) struct Recording {
 
 impl Recording {
     pub(super) fn new(settings: Arc<Settings>, muxed: Option<usize>) -> Self {
-        let (history, until, open, ending, was_shortened) = Default::default();
-        Self { settings, muxed, history, until, open, ending, was_shortened }
+        let (history, until, delay, open, ending, was_shortened) = Default::default();
+        Self { settings, muxed, history, until, delay, open, ending, was_shortened }
     }
 
-    pub(super) fn add(&mut self, frame: ClipFrame, has_alert: bool) -> Result<(), String> {
+    /// `length` is the frame's duration, or a guess at it.
+    pub(super) fn add(
+        &mut self,
+        mut frame: ClipFrame,
+        length: u64,
+        has_alert: bool,
+    ) -> Result<(), String> {
+        frame.time = self.in_order(frame.time, length)?;
         let (settings, time) = (self.settings.clone(), frame.time);
         let Settings { context, location, encoder, before, after, most_bytes } = &*settings;
-        if self.history.frames.back().is_some_and(|latest| time < latest.time) {
-            self.interrupt()?;
-        }
         // A frame that comes long after the end is no part of the clip.
         self.pass(time.saturating_sub(frame.duration.unwrap_or(SECOND)))?;
         if has_alert {
@@ -76,6 +84,33 @@ impl Recording {
         self.pass(time)
     }
 
+    /// A frame's time in the clip. An encoder drops a frame that is not later than the last.
+    fn in_order(&mut self, time: u64, length: u64) -> Result<u64, String> {
+        let Some(latest) = self.history.frames.back().map(|frame| frame.time) else {
+            return Ok(time);
+        };
+        let (delayed, next) = (time.saturating_add(self.delay), latest.saturating_add(length));
+        let context = &self.settings.context;
+        if latest.saturating_sub(delayed) > MAX_JITTER {
+            log!(
+                context.bus,
+                Debug,
+                "time jumps back from {latest} to {time} ns, which ends any clip"
+            );
+            return self.interrupt().map(|()| time);
+        }
+        if delayed <= latest {
+            log!(
+                context.bus,
+                Debug,
+                "the frame at {time} ns is out of order, and is recorded at {next} ns"
+            );
+        }
+        let placed = if delayed <= latest { next } else { next.clamp(time, delayed) };
+        self.delay = placed - time;
+        Ok(placed)
+    }
+
     /// Ends the clip if the stream has reached its end.
     pub(super) fn pass(&mut self, time: u64) -> Result<(), String> {
         if self.until.take_if(|until| time >= *until).is_some() {
@@ -86,7 +121,7 @@ impl Recording {
 
     /// Follows a change of format, which few containers allow. An alert continues in a new clip.
     pub(super) fn split(&mut self) -> Result<(), String> {
-        self.history = History::default();
+        (self.history, self.delay) = (History::default(), 0);
         self.end_clip()
     }
 

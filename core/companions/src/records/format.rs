@@ -1,12 +1,19 @@
 //! Makes a buffer's record.
 
-use pyml_media::{Analytics, Detection};
+use pyml_media::{Analytics, Detection, MediaTimes};
 use serde::Serialize;
 
 use super::{
-    CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED, SECOND, STREAM,
-    TEXT, json, track_in,
+    CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED,
+    SECOND, STREAM, STREAM_TIME, TEXT, json, track_in,
 };
+
+/// A buffer's times, in nanoseconds.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Times {
+    pub pts: Option<u64>,
+    pub media: MediaTimes,
+}
 
 #[derive(Serialize)]
 struct Found<'a> {
@@ -44,16 +51,16 @@ pub fn of_detection(detection: &Detection) -> impl Serialize {
 }
 
 /// The record of a buffer of text.
-pub fn of_text(pts: Option<u64>, text: &str) -> String {
-    let mut record = Object::at(pts, text.len());
+pub fn of_text(times: Times, text: &str) -> String {
+    let mut record = Object::at(times, text.len());
     record.add(TEXT, &text);
     record.close()
 }
 
 /// The record of any other buffer. Masks, and blobs that are not JSON, are left out.
-pub fn of_analytics(pts: Option<u64>, muxed: Option<usize>, analytics: &Analytics) -> String {
+pub fn of_analytics(times: Times, muxed: Option<usize>, analytics: &Analytics) -> String {
     let Analytics { detections, classifications, blobs, .. } = analytics;
-    let mut record = Object::at(pts, 128 * detections.len());
+    let mut record = Object::at(times, 128 * detections.len());
     muxed.iter().for_each(|stream| record.add(STREAM, stream));
     record.add(DETECTIONS, &detections.iter().map(of_detection).collect::<Vec<_>>());
     if !classifications.is_empty() {
@@ -75,11 +82,13 @@ pub fn of_analytics(pts: Option<u64>, muxed: Option<usize>, analytics: &Analytic
 struct Object(Vec<u8>);
 
 impl Object {
-    fn at(pts: Option<u64>, room: usize) -> Self {
-        let mut object = Self(Vec::with_capacity(room + 64));
+    fn at(Times { pts, media }: Times, room: usize) -> Self {
+        let mut object = Self(Vec::with_capacity(room + 128));
         object.add(FORMAT, &CURRENT_FORMAT);
-        if let Some(pts) = pts {
-            object.add(PTS, &(pts as f64 / SECOND));
+        let times =
+            [(PTS, pts), (STREAM_TIME, media.stream_time), (CAPTURE_TIME, media.capture_time)];
+        for (key, time) in times {
+            time.iter().for_each(|time| object.add(key, &(*time as f64 / SECOND)));
         }
         object
     }

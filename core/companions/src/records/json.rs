@@ -1,11 +1,65 @@
 //! JSON as it is found in blobs and files.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Number;
 
 /// What Python writes for numbers that JSON lacks.
 const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+
+/// A count or an index. It may have a point, as numbers from an array do.
+#[derive(Deserialize)]
+#[serde(try_from = "Number")]
+pub(crate) struct Whole(pub(crate) u64);
+
+impl TryFrom<Number> for Whole {
+    type Error = String;
+
+    fn try_from(number: Number) -> Result<Self, String> {
+        let is_whole = |it: &f64| (0.0..u64::MAX as f64).contains(it) && it.fract() == 0.0;
+        let whole = number.as_u64().or(number.as_f64().filter(is_whole).map(|it| it as u64));
+        whole.map(Self).ok_or_else(|| format!("{number} is not a whole number"))
+    }
+}
+
+/// Trackers give -1 to what they do not follow.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Option<Number>")]
+pub(crate) struct TrackId(pub(crate) Option<u64>);
+
+impl TryFrom<Option<Number>> for TrackId {
+    type Error = String;
+
+    fn try_from(number: Option<Number>) -> Result<Self, String> {
+        let id = number.filter(|it| it.as_f64().is_some_and(|it| it >= 0.0)).map(Whole::try_from);
+        Ok(Self(id.transpose()?.map(|id| id.0)))
+    }
+}
+
+/// The keys of an object that mean nothing to its reader.
+#[derive(Deserialize)]
+pub(crate) struct OtherKeys(BTreeMap<String, IgnoredAny>);
+
+impl OtherKeys {
+    /// Fails if one is an optional key in another spelling, whose value would be lost unnoticed.
+    pub(crate) fn check(&self, optional: &[&str]) -> Result<(), String> {
+        self.0.keys().try_for_each(|key| check_spelling(key, optional))
+    }
+}
+
+/// Fails if `key` is one of `known` but for its letter case and its separators.
+pub(super) fn check_spelling(key: &str, known: &[&str]) -> Result<(), String> {
+    fn letters(key: &str) -> impl Iterator<Item = char> {
+        key.chars().filter(|it| !" _-".contains(*it)).map(|it| it.to_ascii_lowercase())
+    }
+    match known.iter().find(|known| letters(known).eq(letters(key))) {
+        Some(meant) => Err(format!("{key:?} would have no effect (did you mean {meant:?}?)")),
+        None => Ok(()),
+    }
+}
 
 pub(super) fn check(text: &str) -> serde_json::Result<()> {
     serde_json::from_str(text).map(|IgnoredAny| ())

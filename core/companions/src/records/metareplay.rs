@@ -6,7 +6,7 @@ use pyml_catalogue::Role;
 use pyml_host::log;
 use pyml_host::runtime::{Disposition, Emitter};
 use pyml_host::table::text;
-use pyml_media::{Access, Analytics, Frame, Orientation, Result};
+use pyml_media::{Access, Analytics, Frame, Orientation, Result, Timing};
 
 use super::replay::Replay;
 use crate::companion::{ANY_VIDEO, Companion, Context, Definition, Properties, io_error, property};
@@ -35,6 +35,20 @@ fn start(context: Context, properties: &Properties) -> Result<Box<dyn Companion>
     Ok(Box::new(MetaReplay { context, replay }))
 }
 
+/// A frame's times as they were recorded. A seek into the middle of a frame cuts its start off,
+/// and g2g's decoders give no duration.
+fn unclipped(frame: &Frame) -> Timing {
+    let period = frame.format.video().and_then(|video| video.time_of(1));
+    match (frame.timing, period) {
+        (Timing { pts: Some(pts), duration: Some(left) }, Some(period))
+            if pts == frame.segment.start && frame.segment.time > 0 && left < period =>
+        {
+            Timing { pts: Some(pts.saturating_sub(period - left)), duration: Some(period) }
+        }
+        (timing, period) => Timing { duration: timing.duration.or(period), ..timing },
+    }
+}
+
 impl Companion for MetaReplay {
     fn process(
         &mut self,
@@ -42,7 +56,9 @@ impl Companion for MetaReplay {
         _: Option<usize>,
         _: &mut dyn Emitter,
     ) -> Result<Disposition> {
-        let recorded = self.replay.at(frame.stream, frame.timing).map_err(io_error)?;
+        let timing = unclipped(frame);
+        let stream_time = timing.pts.and_then(|pts| frame.segment.stream_time(pts));
+        let recorded = self.replay.at(frame.stream, timing, stream_time).map_err(io_error)?;
         let Some(record) = recorded.filter(|record| !record.analytics.is_empty()) else {
             return Ok(Disposition::Forward);
         };

@@ -6,7 +6,7 @@ use pyml_host::runtime::{Disposition, Emitter};
 use pyml_host::table::text;
 use pyml_media::{Access, Analytics, Frame, Result};
 
-use super::format::{of_analytics, of_text};
+use super::format::{Times, of_analytics, of_text};
 use super::writer::Writer;
 use crate::companion::{Companion, Context, Definition, Properties, io_error, property, with_text};
 
@@ -49,11 +49,13 @@ impl Companion for MetaSink {
         muxed: Option<usize>,
         _: &mut dyn Emitter,
     ) -> Result<Disposition> {
-        let pts = frame.timing.pts;
+        let times = Times { pts: frame.timing.pts, media: frame.media_times() };
         let mut record = match frame.analytics.as_deref() {
-            _ if frame.format.caps.starts_with("text/") => with_text(frame, |it| of_text(pts, it))?,
-            Some(found) => found.boxes().map(|_| of_analytics(pts, muxed, found))?,
-            None => of_analytics(pts, muxed, &Analytics::default()),
+            _ if frame.format.caps.starts_with("text/") => {
+                with_text(frame, |it| of_text(times, it))?
+            }
+            Some(found) => found.boxes().map(|_| of_analytics(times, muxed, found))?,
+            None => of_analytics(times, muxed, &Analytics::default()),
         };
         log!(self.context.bus, Frame, "{record}");
         self.writer.write(&mut record).map_err(io_error)?;

@@ -6,10 +6,12 @@ mod metareplay;
 mod metasink;
 mod parse;
 mod replay;
+mod split;
 mod writer;
 
-pub use self::format::{of_analytics, of_detection, of_text};
+pub use self::format::{Times, of_analytics, of_detection, of_text};
 pub use self::json::standard as standard_json;
+pub(crate) use self::json::{OtherKeys, TrackId, Whole};
 pub(crate) use self::metareplay::DEFINITION as REPLAY_DEFINITION;
 pub(crate) use self::metasink::DEFINITION as SINK_DEFINITION;
 pub use self::parse::Record;
@@ -19,10 +21,13 @@ pub use self::writer::Writer;
 /// Times are in nanoseconds here, and in seconds in a record.
 const SECOND: f64 = 1e9;
 
-/// A record without this key is of format 1, whose boxes are on the image as it was stored.
+/// A record without this key is of format 1. Its boxes are on the image as it was stored, and
+/// `pts` is its only time.
 const FORMAT: &str = "pyml-format";
 const CURRENT_FORMAT: u64 = 2;
 const PTS: &str = "pts";
+const STREAM_TIME: &str = "stream_time";
+const CAPTURE_TIME: &str = "capture_time";
 /// The muxer's input, in a record that was written behind `streammux`.
 const STREAM: &str = "pyml-stream";
 const TEXT: &str = "text";
@@ -32,8 +37,8 @@ const CLASSIFICATIONS: &str = "classifications";
 /// Goes before the name of a blob that would take the place of one of the keys above.
 const ESCAPE: &str = "gst-";
 
-/// The keys that no blob can have.
-const RESERVED: [&str; 4] = [FORMAT, PTS, STREAM, DETECTIONS];
+/// The keys that no blob is written under.
+const RESERVED: [&str; 6] = [FORMAT, PTS, STREAM_TIME, CAPTURE_TIME, STREAM, DETECTIONS];
 
 /// The N of `cat_id_N`, which is how a record from ModelPipe or g2g gives a track.
 fn track_in(label: &str) -> Option<u64> {

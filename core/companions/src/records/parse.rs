@@ -7,8 +7,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED, SECOND, STREAM,
-    TEXT, json, track_in,
+    CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, OtherKeys, PTS,
+    RESERVED, SECOND, STREAM, STREAM_TIME, TEXT, TrackId, Whole, json, track_in,
 };
 
 /// How much of an error message is kept, since it may quote a whole value.
@@ -19,6 +19,7 @@ pub struct Record {
     /// Whether its boxes are on the upright image, and not on the one that was stored.
     pub is_upright: bool,
     pub(super) pts: Option<i64>,
+    pub(super) stream_time: Option<i64>,
     pub(super) stream: Option<u16>,
     pub analytics: Analytics,
 }
@@ -34,23 +35,33 @@ struct Found<'a> {
     h: f32,
     score: f32,
     #[serde(default, deserialize_with = "present")]
-    track_id: Option<Option<u64>>,
-    keypoints: Option<Vec<[Option<f32>; 3]>>,
+    track_id: Option<TrackId>,
+    keypoints: Option<Vec<Vec<Option<f32>>>>,
+    #[serde(flatten)]
+    others: OtherKeys,
 }
 
 /// Tells `null` from a missing key.
-fn present<'a, D: Deserializer<'a>>(value: D) -> Result<Option<Option<u64>>, D::Error> {
-    Option::deserialize(value).map(Some)
+fn present<'a, D: Deserializer<'a>>(value: D) -> Result<Option<TrackId>, D::Error> {
+    TrackId::deserialize(value).map(Some)
 }
 
 impl Found<'_> {
     fn detection(self) -> Result<Detection, String> {
-        let Self { label, x, y, w, h, score, track_id, keypoints } = self;
+        let Self { label, x, y, w, h, score, track_id, keypoints, others } = self;
+        others.check(&["track_id", "keypoints"])?;
         limits::LABEL_BYTES.check(label.len())?;
-        let point = |point: [Option<f32>; 3]| point.map(|number| number.unwrap_or(f32::NAN));
+        let point = |point: Vec<Option<f32>>| match point[..] {
+            [x, y] => Ok([x, y, Some(1.0)]),
+            [x, y, score] => Ok([x, y, score]),
+            _ => Err("a keypoint is [x, y] or [x, y, score]"),
+        };
+        let point = |it| point(it).map(|it| it.map(|number| number.unwrap_or(f32::NAN)));
         Ok(Detection {
-            track_id: track_id.unwrap_or_else(|| track_in(&label)),
-            keypoints: keypoints.map(|points| points.into_iter().map(point).collect()),
+            track_id: track_id.map_or_else(|| track_in(&label), |id| id.0),
+            keypoints: keypoints
+                .map(|points| points.into_iter().map(point).collect::<Result<_, _>>())
+                .transpose()?,
             ..Detection::new(label.into(), Rect::new(x, y, w, h)?, score)
         })
     }
@@ -63,7 +74,7 @@ struct Class {
     score: f32,
 }
 
-/// `None` for a blank line.
+/// Takes a line, or one object of a list. `None` for a blank line.
 pub(super) fn parse(line: &[u8]) -> Result<Option<Record>, String> {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     limits::RECORD_BYTES.check(line.strip_suffix(b"\r").unwrap_or(line).len())?;
@@ -79,28 +90,36 @@ pub(super) fn parse(line: &[u8]) -> Result<Option<Record>, String> {
 fn record(text: &str) -> Result<Record, String> {
     let mut rest = Rest(text);
     if !rest.skip('{') {
-        return Err("a record is one JSON object on one line, starting with {".into());
+        return Err("a record is one JSON object, starting with {".into());
     }
     let (mut record, mut text_blob, mut has_detections) = (Record::default(), None, false);
     let Analytics { detections, classifications, blobs, .. } = &mut record.analytics;
-    let mut is_closed = rest.skip('}');
+    let (mut times, mut is_closed) = ([None; 2], rest.skip('}'));
     while !is_closed {
         let (key, _) = rest.value::<String>()?;
         limits::LABEL_BYTES.check(key.len())?;
         rest.expect(':')?;
         let named = |cause| format!("in {key:?}, {cause}");
         match key.as_str() {
-            PTS => record.pts = Some((rest.value::<f64>().map_err(named)?.0 * SECOND).round() as _),
+            PTS => record.pts = rest.time().map_err(named)?,
             FORMAT => {
-                let format: u64 = rest.value().map_err(named)?.0;
+                let Whole(format) = rest.value().map_err(named)?.0;
                 if format > CURRENT_FORMAT {
                     return Err(format!("a record of format {format} needs a later pyml"));
                 }
                 record.is_upright = format >= 2;
             }
-            STREAM => record.stream = Some(rest.value().map_err(named)?.0),
+            STREAM => {
+                let stream = rest.value::<Option<Whole>>().map_err(named)?.0;
+                let stream = stream.map(|it| u16::try_from(it.0)).transpose();
+                record.stream = stream.map_err(|_| named("the number is too large".into()))?;
+            }
+            // Whether they are blobs is known only once the format is.
+            STREAM_TIME => times[0] = Some(rest.value::<IgnoredAny>().map_err(named)?.1),
+            CAPTURE_TIME => times[1] = Some(rest.value::<IgnoredAny>().map_err(named)?.1),
             DETECTIONS => {
-                let found = rest.value::<Vec<Found>>().map_err(named)?.0.into_iter();
+                let found = rest.value::<Option<Vec<Found>>>().map_err(named)?.0;
+                let found = found.into_iter().flatten();
                 *detections = found.map(Found::detection).collect::<Result<_, _>>()?;
                 has_detections = true;
             }
@@ -123,6 +142,21 @@ fn record(text: &str) -> Result<Record, String> {
     if !rest.0.is_empty() {
         return Err("the line has more text after its record".into());
     }
+    if record.is_upright {
+        let time = times[0].map(|time| Rest(time).time()).transpose();
+        record.stream_time =
+            time.map_err(|cause| format!("in {STREAM_TIME:?}, {cause}"))?.flatten();
+    } else {
+        let named = [STREAM_TIME, CAPTURE_TIME].into_iter().zip(times);
+        blobs.extend(named.filter_map(|(key, it)| Some((key.into(), it?.as_bytes().into()))));
+    }
+    // A key in the wrong case would become a blob, and leave the record with no time or no boxes.
+    let is_timed = record.pts.or(record.stream_time).is_some();
+    for (key, is_present) in [(PTS, is_timed), (DETECTIONS, has_detections)] {
+        let mut others = blobs.keys().filter(|name| !is_present && *name != key);
+        others.try_for_each(|name| json::check_spelling(name, &[key]))?;
+    }
+    limits::BLOBS.check(blobs.len())?;
     limits::BOXES.check(detections.len())?;
     limits::CLASSIFICATIONS.check(classifications.len())?;
     let points = detections.iter().filter_map(|found| found.keypoints.as_deref());
@@ -160,6 +194,11 @@ impl<'a> Rest<'a> {
             false if self.0.is_empty() => Err(ENDS_EARLY.into()),
             false => Err(format!("expected `{mark}` before {:?}", shortened(self.0, 20))),
         }
+    }
+
+    /// Seconds, or `null`, as nanoseconds.
+    fn time(&mut self) -> Result<Option<i64>, String> {
+        Ok(self.value::<Option<f64>>()?.0.map(|seconds| (seconds * SECOND).round() as i64))
     }
 
     /// The next value, and its text.

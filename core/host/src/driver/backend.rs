@@ -62,6 +62,8 @@ pub struct Output {
     /// A video frame's size, which can differ from the last one's.
     pub size: Option<Size>,
     pub timing: Timing,
+    /// Whether the class chose `timing.pts`.
+    pub has_own_pts: bool,
     pub discont: bool,
     pub analytics: Option<Arc<Analytics>>,
 }

@@ -9,7 +9,7 @@ use pyml_media::{Analytics, Error, Format, Geometry, Pad, Result, Timing};
 use super::backend::{Backend, Flow, Outlet, Output};
 use super::error_policy::ErrorPolicy;
 use super::sideways::Sideways;
-use super::timeline::{Stamper, Timeline};
+use super::timeline::{Stamper, Timeline, audio_length};
 use crate::runtime::{Disposition, Emission, Emitter};
 use crate::workers::pool::WorkerPool;
 use crate::workers::slot::{Command, InstanceSlot, Outcome, Run};
@@ -77,7 +77,9 @@ impl Delivery {
         let Self { host, slot, timeline, policy, .. } = self;
         check::<B>(host)?;
         let Lead { ref route, stream, timing, discont, may_forward, .. } = *lead;
-        let stamper = timeline.during(timing, discont, B::output_format(route).map(|it| &**it));
+        let length = audio_length(B::input_format(buffer), buffer);
+        let stamper =
+            timeline.during(timing, length, discont, B::output_format(route).map(|it| &**it));
         let discont = discont | self.unmarked_loss.take_if(|lossy| *lossy == stream).is_some();
         let mut pusher =
             Pusher { stamper, outlet, route, input: Some(buffer), discont, flow: Ok(()) };
@@ -164,13 +166,14 @@ impl<B: Backend, O: Outlet<B>> Emitter for Pusher<'_, B, O> {
     fn emit(&mut self, emission: Emission) -> ControlFlow<()> {
         if self.flow.is_ok() {
             let timing = self.stamper.stamp(&emission);
-            let Emission { pad, data, size, mut analytics, .. } = emission;
+            let Emission { pad, data, size, pts, mut analytics, .. } = emission;
             if let Some(analytics) = &mut analytics {
                 let negotiated = B::output_format(self.route).and_then(|format| format.geometry());
                 analytics.stretch(size.zip(negotiated).map(|(size, it)| Geometry { size, ..it }));
             }
             let discont = pad == Pad::Src && std::mem::take(&mut self.discont);
-            let output = Output { pad, data, size, timing, discont, analytics };
+            let output =
+                Output { pad, data, size, timing, has_own_pts: pts.is_some(), discont, analytics };
             self.flow = self.outlet.push(self.route, self.input, output);
         }
         if self.flow.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

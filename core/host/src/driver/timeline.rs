@@ -1,6 +1,6 @@
 //! Gives a class's outputs their times, and finds the gaps between them.
 
-use pyml_media::{Audio, Format, Media, Pad, Timing};
+use pyml_media::{Audio, Buffer, Format, Media, Pad, Timing};
 
 use crate::runtime::{Disposition, Emission};
 
@@ -11,6 +11,10 @@ const JITTER: u64 = 40_000_000;
 #[derive(Debug, Default)]
 pub(super) struct Timeline {
     last_input: Option<Timing>,
+    /// Where the last input's samples end, which its duration need not say.
+    expected: Option<u64>,
+    /// How far the input's timestamps have run ahead of its samples since `run` last followed them.
+    drift: i64,
     /// Outputs that follow one another are counted from one time, so that
     /// rounding never adds up. The count is in samples or frames.
     run: Option<(u64, u64)>,
@@ -19,22 +23,37 @@ pub(super) struct Timeline {
     has_begun: bool,
 }
 
+/// How long an input's samples play. `None` unless it is audio.
+#[inline]
+pub(super) fn audio_length(format: &Format, buffer: &impl Buffer) -> Option<u64> {
+    let Media::Audio(audio) = format.media else { return None };
+    Some(audio.time_of((buffer.audio_bytes()? / audio.frame_bytes()) as u64))
+}
+
 impl Timeline {
-    /// Stamps the outputs of a hook that is called with a frame of this timing.
+    /// Stamps the outputs of a hook that is called with a frame of this timing. `length` is its
+    /// [`audio_length`].
     #[inline]
     pub(super) fn during<'a>(
         &'a mut self,
         timing: Timing,
+        length: Option<u64>,
         discont: bool,
         format: Option<&'a Format>,
     ) -> Stamper<'a> {
-        let expected = self.last_input.and_then(Timing::end);
-        let jumped = matches!((expected, timing.pts), (Some(a), Some(b)) if a.abs_diff(b) > JITTER);
-        let resumed = self.run.is_none() || discont || jumped;
+        let end = Timing { duration: length.or(timing.duration), ..timing }.end();
+        let times = timing.pts.zip(std::mem::replace(&mut self.expected, end));
+        let step = times.map_or(0, |(pts, expected)| pts.wrapping_sub(expected) as i64);
+        let resumed = self.run.is_none() || discont || step.unsigned_abs() > JITTER;
         self.last_input = Some(timing);
+        self.drift = self.drift.saturating_add(step);
+        if length.is_none() {
+            // Speech that is made of text must not overlap, though the texts may.
+            self.drift = self.drift.max(0);
+        }
         let mut stamper = self.stamper(Some(timing), format);
-        if resumed {
-            stamper.restart_run(timing.pts.unwrap_or(0));
+        if resumed || stamper.timeline.drift.unsigned_abs() >= JITTER {
+            stamper.follow_input(resumed.then(|| timing.pts.unwrap_or(0)));
         }
         stamper
     }
@@ -102,11 +121,16 @@ impl Stamper<'_> {
         }
     }
 
-    /// Counts on from `pts`, or from the end of the audio so far if that is later.
-    fn restart_run(&mut self, pts: u64) {
-        let end =
-            self.timeline.run.and_then(|(start, count)| Some(start + self.audio()?.time_of(count)));
-        self.timeline.run = Some((pts.max(end.unwrap_or(0)), 0));
+    /// Moves the run as far as the input has drifted, so that samples which the class holds back
+    /// keep their place. After a discontinuity at `pts`, it counts on from there instead, or from
+    /// the end of the audio so far if that is later.
+    fn follow_input(&mut self, pts: Option<u64>) {
+        let drift = std::mem::take(&mut self.timeline.drift);
+        let drift = if pts.is_some() { drift.min(0) } else { drift };
+        let end = self.timeline.run.and_then(|(start, count)| {
+            Some(start.saturating_add(self.audio()?.time_of(count)).saturating_add_signed(drift))
+        });
+        self.timeline.run = pts.max(end).map(|start| (start, 0));
     }
 
     /// The times of the next output in the run, which is `bytes` long.
@@ -140,7 +164,7 @@ impl Stamper<'_> {
             },
             _ => {
                 if let Some(Some(pts)) = emission.pts {
-                    self.timeline.run = Some((pts, 0));
+                    (self.timeline.run, self.timeline.drift) = (Some((pts, 0)), 0);
                 }
                 self.advance(emission.data.view().bytes())
             }
@@ -162,5 +186,51 @@ impl Stamper<'_> {
             _ => {}
         }
         timing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+
+    /// The output times, in milliseconds, of a class that is given 20 ms of audio at each of `stamps`
+    /// and returns it every `calls` calls.
+    fn outputs(stamps: impl Iterator<Item = u64>, discont: bool, calls: usize) -> Vec<u64> {
+        let caps = "audio/x-raw,format=S16LE,layout=interleaved,rate=1000,channels=1";
+        let (format, mut timeline) = (Format::parse(caps).unwrap(), Timeline::default());
+        let call = |(pts, number): (u64, usize)| {
+            let timing = Timing { pts: Some(pts * MS), duration: None };
+            let mut stamper = timeline.during(timing, Some(20 * MS), discont, Some(&format));
+            number.is_multiple_of(calls).then(|| stamper.advance(40 * calls).pts.unwrap() / MS)
+        };
+        stamps.zip(1..).filter_map(call).collect()
+    }
+
+    #[test]
+    fn audio_stays_with_an_input_that_drifts_loses_buffers_or_runs_in_reverse() {
+        let kinds: [fn(u64) -> u64; 4] =
+            [|n| n * 21, |n| n * 19, |n| (n + n / 50) * 20, |n| (1000 - n) * 20];
+        for (kind, stamp) in kinds.into_iter().enumerate() {
+            for discont in [false, true] {
+                for (output, n) in outputs((0..1000).map(stamp), discont, 1).into_iter().zip(0..) {
+                    assert!(output.abs_diff(stamp(n)) < 40, "kind {kind}, buffer {n}: {output}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn samples_that_were_held_back_drift_with_their_input() {
+        for (output, n) in outputs((0..2000).map(|n| n * 21), false, 10).into_iter().zip(0..) {
+            assert!(output.abs_diff(n * 210) <= 40, "output {n}: {output}");
+        }
+    }
+
+    #[test]
+    fn jitter_leaves_audio_continuous() {
+        let stamps = (0..100).map(|n| n * 20 + n % 2 * 15);
+        assert_eq!(outputs(stamps, false, 1), Vec::from_iter((0..100).map(|n| n * 20)));
     }
 }

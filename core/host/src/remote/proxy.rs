@@ -138,10 +138,20 @@ impl Proxy {
         for (place, frame) in frames.iter_mut().enumerate() {
             let shown = access.shows(frame.format).then(|| frame.buffer.map(is_edited(place)));
             let view = shown.transpose()?.unwrap_or_default();
-            let Frame { timing, discont, stream, .. } = *frame;
+            let Frame { timing, segment, discont, stream, .. } = *frame;
             let (caps, analytics) = (frame.format.caps.clone(), frame.analytics.clone());
             let shapes = view.shapes().collect();
-            inputs.push(Input { caps, timing, discont, stream, analytics, offset: len, shapes });
+            inputs.push(Input {
+                caps,
+                timing,
+                segment,
+                capture_time: frame.buffer.capture_time(),
+                discont,
+                stream,
+                analytics,
+                offset: len,
+                shapes,
+            });
             views.push((view, len));
             len += view.bytes().next_multiple_of(ALIGNMENT);
         }

@@ -148,12 +148,13 @@ impl Server {
     ) -> Result<Vec<Disposition>> {
         let before: Vec<_> = inputs.iter().map(|input| input.analytics.clone()).collect();
         let area = &relay.channel.frames;
-        let own = |input| {
-            let Input { caps, timing, discont, stream, analytics, offset, shapes } = input;
+        let own = |input: Input| {
+            let Input { segment, capture_time, .. } = input;
+            let Input { caps, timing, discont, stream, analytics, offset, shapes, .. } = input;
             let view = View::tight(area.address() + offset, shapes);
-            let buffer = Arc::new(SharedFrame { view, map: area.map().clone() });
+            let buffer = Arc::new(SharedFrame { view, map: area.map().clone(), capture_time });
             Ok(OwnedFrame {
-                segment: Default::default(),
+                segment,
                 orientation: Default::default(),
                 buffer,
                 format: self.formats.get(caps)?,
@@ -201,6 +202,7 @@ impl Formats {
 struct SharedFrame {
     view: View,
     map: Arc<MmapRaw>,
+    capture_time: Option<u64>,
 }
 
 // SAFETY: the map holds the view. Memory that is surrendered is retired by both ends.
@@ -211,6 +213,10 @@ unsafe impl Buffer for SharedFrame {
 
     fn device(&self) -> Option<Device> {
         None
+    }
+
+    fn capture_time(&self) -> Option<u64> {
+        self.capture_time
     }
 
     fn surrender(&self) -> Owner {

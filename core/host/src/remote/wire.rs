@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use pyml_catalogue::{PropertySpec, Role, Value};
-use pyml_media::{Access, Analytics, Pad, Result, Shape, Size, Timing};
+use pyml_media::{Access, Analytics, Pad, Result, Segment, Shape, Size, Timing};
 use serde::{Deserialize, Serialize};
 
 use super::area::Extent;
@@ -49,6 +49,8 @@ pub(super) enum Call {
 pub(super) struct Input {
     pub(super) caps: String,
     pub(super) timing: Timing,
+    pub(super) segment: Segment,
+    pub(super) capture_time: Option<u64>,
     pub(super) discont: bool,
     pub(super) stream: usize,
     pub(super) analytics: Option<Arc<Analytics>>,

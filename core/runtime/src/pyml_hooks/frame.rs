@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyml_host::Target;
 use pyml_host::runtime::Emission;
-use pyml_media::{Analytics, Data, Format, Pad, Placement, Timing};
+use pyml_media::{Analytics, Data, Format, MediaTimes, Pad, Placement, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
@@ -27,6 +27,7 @@ pub(crate) struct Frame {
     pub(super) memory: Option<Memory>,
     format: Arc<Format>,
     timing: Timing,
+    pub(crate) times: MediaTimes,
     /// The CUDA device that has the pixels.
     ordinal: Option<i32>,
     /// The index of the input that the frame came from.
@@ -45,6 +46,7 @@ impl Frame {
             memory: lease.memory(index),
             format: frame.format.clone(),
             timing: frame.timing,
+            times: frame.media_times(),
             ordinal: device.map(|device| device.ordinal),
             stream: frame.stream,
             records: FrameAnalytics::new(frame.analytics.clone(), frame.format.geometry()).into(),
@@ -57,11 +59,21 @@ impl Frame {
         memory: Memory,
         format: Arc<Format>,
         timing: Timing,
+        times: MediaTimes,
         analytics: Option<Arc<Analytics>>,
     ) -> Self {
         let (records, tensors) =
             (FrameAnalytics::new(analytics, format.geometry()).into(), Tensors::default());
-        Self { memory: Some(memory), format, timing, ordinal: None, stream: 0, records, tensors }
+        Self {
+            memory: Some(memory),
+            format,
+            timing,
+            times,
+            ordinal: None,
+            stream: 0,
+            records,
+            tensors,
+        }
     }
 
     pub(crate) fn contents(&self) -> PyResult<(&Memory, &Arc<Format>, Timing)> {
@@ -250,6 +262,18 @@ impl Frame {
     #[getter]
     fn duration(&self) -> Option<u64> {
         self.timing.duration
+    }
+
+    /// Nanoseconds from the start of the media, as a player counts, and on across joined files.
+    #[getter]
+    fn stream_time(&self) -> Option<u64> {
+        self.times.stream_time
+    }
+
+    /// Nanoseconds since 1970 in UTC, if the source says when it captured the frame.
+    #[getter]
+    fn capture_time(&self) -> Option<u64> {
+        self.times.capture_time
     }
 
     /// `"cpu"` or `"cuda:N"`.

@@ -6,7 +6,8 @@ use pyml_catalogue::Role;
 use pyml_host::{Backend, Input, Outlet, Output, TEXT_CAPS};
 use pyml_media::cuda::Device;
 use pyml_media::{
-    Analytics, Block, Buffer, Data, Error, Format, Media, Owner, Pad, Result, Segment, Timing, View,
+    Analytics, Block, Buffer, Data, Error, Format, Media, MediaTimes, Owner, Pad, Result, Segment,
+    Timing, View,
 };
 use pyo3::prelude::*;
 
@@ -20,6 +21,8 @@ pub(super) struct TestFrame {
     block: Arc<Block>,
     pub(super) format: Arc<Format>,
     timing: Timing,
+    /// With no stream time, that is `pts`.
+    pub(super) times: MediaTimes,
     analytics: Option<Arc<Analytics>>,
 }
 
@@ -36,7 +39,7 @@ impl TestFrame {
         let block = Block::new(view.shapes());
         // SAFETY: the caller vouches for the view, and the block is new.
         unsafe { view.copy_to(block.view()) }?;
-        Ok(Self { block: block.into(), format, timing, analytics })
+        Ok(Self { block: block.into(), format, timing, times: MediaTimes::default(), analytics })
     }
 
     pub(super) fn of_data(
@@ -53,18 +56,28 @@ impl TestFrame {
         let (memory, format, timing) = frame.get().contents()?;
         let analytics = Frame::analytics(frame)?;
         // SAFETY: the memory's lease holds its view.
-        unsafe { Self::copy(&memory.view, format.clone(), timing, analytics) }.map_err(plain)
+        let copy = unsafe { Self::copy(&memory.view, format.clone(), timing, analytics) };
+        Ok(Self { times: frame.get().times, ..copy.map_err(plain)? })
+    }
+
+    fn segment(&self) -> Segment {
+        Segment::default().with_stream_time(self.timing.pts, self.times.stream_time)
+    }
+
+    /// The times of an output that stands for this frame.
+    fn times_at(&self, pts: Option<u64>) -> MediaTimes {
+        MediaTimes { stream_time: pts.and_then(|it| self.segment().stream_time(it)), ..self.times }
     }
 
     /// Its results must be of the format `route`.
     pub(super) fn into_input(mut self, stream: usize, route: Option<Arc<Format>>) -> Input<Test> {
-        let (timing, analytics) = (self.timing, self.analytics.take());
+        let (timing, segment, analytics) = (self.timing, self.segment(), self.analytics.take());
         Input {
             buffer: self,
             route,
             stream,
             timing,
-            segment: Segment::default(),
+            segment,
             rotation: Default::default(),
             running_time: None,
             discont: false,
@@ -73,11 +86,13 @@ impl TestFrame {
     }
 
     pub(super) fn into_frame(self) -> Frame {
+        let times =
+            MediaTimes { stream_time: self.times.stream_time.or(self.timing.pts), ..self.times };
         let memory = Memory {
             format: Some(self.format.clone()),
             ..Memory::held(*self.block.view(), Box::new(self.block))
         };
-        Frame::detached(memory, self.format, self.timing, self.analytics)
+        Frame::detached(memory, self.format, self.timing, times, self.analytics)
     }
 }
 
@@ -89,6 +104,14 @@ unsafe impl Buffer for TestFrame {
 
     fn device(&self) -> Option<Device> {
         None
+    }
+
+    fn capture_time(&self) -> Option<u64> {
+        self.times.capture_time
+    }
+
+    fn audio_bytes(&self) -> Option<usize> {
+        Some(self.block.view().bytes())
     }
 
     fn surrender(&self) -> Owner {
@@ -164,7 +187,7 @@ impl Outlet<Test> for Collector {
     fn push(
         &mut self,
         route: &Option<Arc<Format>>,
-        _: Option<&TestFrame>,
+        input: Option<&TestFrame>,
         output: Output,
     ) -> Result<()> {
         let Output { pad, data, size, timing, analytics, .. } = output;
@@ -172,7 +195,9 @@ impl Outlet<Test> for Collector {
             (Pad::Src, Some(format)) => (&mut self.frames, negotiation::sized(format, size)?),
             _ => (&mut self.texts, Format::parse(TEXT_CAPS)?.into()),
         };
-        TestFrame::of_data(&data, format, timing, analytics).map(|copy| list.push(copy))
+        let times = input.map(|input| input.times_at(timing.pts)).unwrap_or_default();
+        let copy = TestFrame::of_data(&data, format, timing, analytics);
+        copy.map(|copy| list.push(TestFrame { times, ..copy }))
     }
 
     fn forward(
@@ -186,6 +211,6 @@ impl Outlet<Test> for Collector {
         let copy = unsafe {
             TestFrame::copy(input.block.view(), input.format.clone(), input.timing, analytics)
         };
-        copy.map(|copy| self.frames.push(copy))
+        copy.map(|copy| self.frames.push(TestFrame { times: input.times, ..copy }))
     }
 }

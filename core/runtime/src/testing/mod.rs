@@ -11,7 +11,7 @@ use pyml_catalogue::{Role, Value};
 use pyml_host::runtime::{Class, Message};
 use pyml_host::{Bus, Contract, Driver, Host, Input, Setting, SystemClock, loader};
 use pyml_media::caps::{self, Structure};
-use pyml_media::{Error, Format, Result, Timing};
+use pyml_media::{Error, Format, MediaTimes, Result, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyRuntimeWarning, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple, PyType};
@@ -125,16 +125,20 @@ impl Harness {
     }
 
     /// A frame for `push`, to which detections and blobs can be added first.
-    #[pyo3(signature = (data, *, pts = None, duration = None))]
+    #[pyo3(signature = (data, *, pts = None, duration = None, stream_time = None, capture_time = None))]
     fn frame(
         &self,
         data: &Bound<PyAny>,
         pts: Option<u64>,
         duration: Option<u64>,
+        stream_time: Option<u64>,
+        capture_time: Option<u64>,
     ) -> PyResult<Frame> {
         let (format, data) = negotiation::input(&self.contract, self.caps.as_ref(), data)?;
         let copy = TestFrame::of_data(&data, format, Timing { pts, duration }, None);
-        Ok(copy.map_err(plain)?.into_frame())
+        let mut copy = copy.map_err(plain)?;
+        copy.times = MediaTimes { stream_time, capture_time };
+        Ok(copy.into_frame())
     }
 
     /// Feeds frames one after another, or one for each input of an aggregator. Returns what leaves.
@@ -231,7 +235,7 @@ impl Harness {
         let py = input.py();
         let frame = match input.cast::<Frame>() {
             Ok(frame) => frame.clone(),
-            Err(_) => Bound::new(py, self.frame(input, None, None)?)?,
+            Err(_) => Bound::new(py, self.frame(input, None, None, None, None)?)?,
         };
         let mut copy = TestFrame::of_frame(&frame)?;
         negotiation::admit(&self.contract, &copy.format).map_err(plain)?;

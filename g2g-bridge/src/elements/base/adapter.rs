@@ -152,13 +152,15 @@ impl Adapter {
 
     pub(crate) fn push_round(
         &mut self,
-        mut round: Vec<InputFrame>,
+        round: Vec<(InputFrame, pyml_media::Segment)>,
         may_forward: bool,
         sink: &mut dyn PacketSink,
     ) -> Flow {
-        let first = self.input(round.remove(0), true)?;
-        let others =
-            round.into_iter().map(|other| self.input(other, false)).collect::<Result<_, _>>()?;
+        let inputs = round.into_iter().enumerate().map(|(place, (frame, segment))| {
+            Ok(Input { segment, ..self.input(frame, place == 0)? })
+        });
+        let mut others = inputs.collect::<Result<Vec<_>, G2gError>>()?;
+        let first = others.remove(0);
         let (driver, mut outlet) = self.outlet(sink);
         driver.push_round(first, others, may_forward, &mut outlet)
     }

@@ -15,7 +15,7 @@ pub(crate) struct G2g;
 #[derive(Clone)]
 pub(crate) struct Route {
     /// What the class's results must be. `None` for a sink.
-    pub(super) caps: Option<Arc<StreamCaps>>,
+    pub(crate) caps: Option<Arc<StreamCaps>>,
     /// Whether its video frames leave in CUDA memory.
     pub(super) on_device: bool,
     /// Whether they no longer need their input's rotation tag.

@@ -2,7 +2,7 @@
 
 use g2g_core::{G2gError, MultiOutputSink, OutputSink, PipelinePacket, PushOutcome, Reconfigure};
 use pyml_host::Driver;
-use pyml_media::Pad;
+use pyml_media::{Pad, Timing};
 
 use super::backend::G2g;
 use crate::compat::orientation_offer;
@@ -13,6 +13,11 @@ pub(crate) trait PacketSink {
 
     /// Says that the job ends at once, so that nobody need be woken for its last packets.
     fn expect_end(&mut self) {}
+
+    /// The times with which a class's output leaves. Only a live source changes them.
+    fn restamp(&mut self, timing: Timing, _has_own_pts: bool) -> Timing {
+        timing
+    }
 }
 
 pub(crate) enum Links<'a> {

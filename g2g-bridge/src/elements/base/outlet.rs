@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use g2g_core::meta::{Orientation, OrientationMeta};
+use g2g_core::meta::{Orientation, OrientationMeta, WallClockMeta};
 use g2g_core::{
     BatchMeta, BatchStream, Caps, Dim, Frame, FrameTiming, G2gError, PipelinePacket, Segment,
     Transform,
 };
 use pyml_catalogue::Value;
 use pyml_host::{Outlet, Output, log};
-use pyml_media::{Analytics, Pad, Timing};
+use pyml_media::{Analytics, Buffer, Pad, Timing};
 
 use super::backend::{Event, G2g, Route};
 use super::links::PacketSink;
@@ -117,7 +117,8 @@ impl Outlet<G2g> for PacketOutlet<'_> {
     }
 
     fn push(&mut self, route: &Route, input: Option<&InputFrame>, output: Output) -> Flow {
-        let Output { pad, data, size, timing, analytics, .. } = output;
+        let Output { pad, data, size, timing, has_own_pts, analytics, .. } = output;
+        let timing = self.sink.restamp(timing, has_own_pts);
         let caps = &route.caps.as_ref().ok_or(G2gError::NotConfigured)?.caps;
         let timing = FrameTiming {
             pts_ns: timing.pts.unwrap_or(FrameTiming::PTS_NONE),
@@ -138,6 +139,9 @@ impl Outlet<G2g> for PacketOutlet<'_> {
             if route.is_upright && frame.meta.get::<OrientationMeta>().is_some() {
                 frame.meta.attach(OrientationMeta { orientation: Orientation::Identity });
             }
+        }
+        if let Some(time) = input.filter(|_| size.is_none()).and_then(Buffer::capture_time) {
+            frame.meta.attach(WallClockMeta { unix_nanos: time as i64 });
         }
         self.downstream.labels.write(&mut frame.meta, analytics);
         match (pad, size) {

@@ -66,7 +66,7 @@ pub(crate) fn segment(of: Option<&TimeSegment>) -> Segment {
     Segment {
         start: nanoseconds(of.start()),
         stop: of.stop().map(u64::from),
-        time: nanoseconds(of.time()),
+        time: nanoseconds(of.time()) as i64,
         base: nanoseconds(of.base()) as i64 - played as i64,
         rate: of.rate(),
         applied_rate: of.applied_rate(),

@@ -105,8 +105,15 @@ impl Admission {
         analytics.iter_mut().for_each(|analytics| analytics.rotate(pending));
         let (timing, size) = (output::timing(&buffer), upright.size());
         let discont = buffer.flags().contains(gst::BufferFlags::DISCONT);
-        let output =
-            Output { pad: Pad::Src, data, size, timing, discont, analytics: analytics.clone() };
+        let output = Output {
+            pad: Pad::Src,
+            data,
+            size,
+            timing,
+            has_own_pts: false,
+            discont,
+            analytics: analytics.clone(),
+        };
         let mut rotated =
             hosted.check(output::from_output(&hosted.bus.element, output, &upright))?;
         output::inherit(&buffer, rotated.make_mut(), true);

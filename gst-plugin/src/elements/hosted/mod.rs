@@ -8,6 +8,7 @@ pub(crate) mod inlet;
 mod message;
 pub(crate) mod muxed;
 pub(crate) mod properties;
+pub(crate) mod segments;
 mod unlinked;
 
 use std::sync::{Arc, Weak};

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pyml_host::{Input, Slot};
+use pyml_media::Segment;
 
 use super::Hosted;
-use super::backend::{self, Event, Gst, Route};
+use super::backend::{Event, Gst, Route};
 use super::inlet::{Admission, Inlet};
+use super::segments::Segments;
 use crate::elements::batch::{Batch, Content, StreamInfo};
 use crate::meta;
 
@@ -18,6 +20,7 @@ pub(crate) struct MuxedInputs(Mutex<HashMap<usize, Stream>>);
 #[derive(Default)]
 struct Stream {
     inlet: Inlet,
+    segments: Segments,
     /// Its latest sticky events as they came, and as they go on.
     events: [Arc<[gst::Event]>; 2],
 }
@@ -30,7 +33,7 @@ impl MuxedInputs {
         info: &mut StreamInfo,
     ) -> Result<Admission, gst::FlowError> {
         let mut streams = self.0.lock();
-        let Stream { inlet, events } = streams.entry(info.index).or_default();
+        let Stream { inlet, events, .. } = streams.entry(info.index).or_default();
         if !Arc::ptr_eq(&events[0], &info.sticky_events) {
             let contract = hosted.contract().ok_or(gst::FlowError::Flushing)?;
             let sent =
@@ -40,6 +43,16 @@ impl MuxedInputs {
         let admission = inlet.admit(hosted, &info.caps)?;
         (info.sticky_events, info.caps) = (events[1].clone(), admission.caps(hosted).clone());
         Ok(admission)
+    }
+
+    /// What the timestamps of a stream's next frame mean.
+    pub(crate) fn segment(
+        &self,
+        hosted: &Hosted,
+        info: &StreamInfo,
+        buffer: &gst::BufferRef,
+    ) -> Segment {
+        self.0.lock().entry(info.index).or_default().segments.of_muxed(hosted, info, buffer)
     }
 
     /// A frame's results take its own stream, unless the element `is_sink`.
@@ -56,7 +69,7 @@ impl MuxedInputs {
             slots.push(match content {
                 Content::Gap(timing) => Slot::Event(Event::MuxedGap(info.into(), timing)),
                 Content::Frame(buffer) => {
-                    let (stream, segment) = (info.index, backend::segment(Some(&info.segment)));
+                    let (stream, segment) = (info.index, self.segment(hosted, &info, &buffer));
                     let route = match is_sink {
                         true => Route::default(),
                         false => Route { caps: Some(info.caps.clone()), muxed: Some(info.into()) },

@@ -13,6 +13,7 @@ use crate::elements::hosted::Hosted;
 use crate::elements::hosted::backend::Route;
 use crate::elements::hosted::inlet::Inlet;
 use crate::elements::hosted::muxed::MuxedInputs;
+use crate::elements::hosted::segments::Segments;
 use crate::elements::utf8::Utf8Joiner;
 use crate::elements::{pads, rotation_tag};
 use crate::memory::cuda;
@@ -25,6 +26,7 @@ pub(crate) struct Sink {
     hosted: Arc<Hosted>,
     caps: Mutex<Option<Arc<StreamCaps>>>,
     inlet: Mutex<Inlet>,
+    segments: Mutex<Segments>,
     muxed: MuxedInputs,
     utf8: Utf8Joiner,
 }
@@ -42,6 +44,7 @@ impl ObjectSubclass for Sink {
             hosted: Hosted::new(class.type_(), *CAT),
             caps: Mutex::default(),
             inlet: Mutex::default(),
+            segments: Mutex::default(),
             muxed: MuxedInputs::default(),
             utf8: Utf8Joiner::default(),
         }
@@ -81,6 +84,7 @@ impl BaseSinkImpl for Sink {
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
         *self.caps.lock() = None;
         *self.inlet.lock() = Inlet::default();
+        *self.segments.lock() = Segments::default();
         self.muxed.clear();
         Ok(())
     }
@@ -132,7 +136,9 @@ impl BaseSinkImpl for Sink {
         } else if let Some(buffer) = self.utf8.complete(&caps, buffer.clone()) {
             let analytics = meta::read(self.obj().sink_pad(), &buffer, caps.format.geometry());
             let admission = self.inlet.lock().admit(&self.hosted, &caps)?;
-            let input = admission.input(&self.hosted, buffer, analytics, Route::default())?;
+            let segment = self.segments.lock().of_buffer(&buffer, &caps).unwrap_or_default();
+            let mut input = admission.input(&self.hosted, buffer, analytics, Route::default())?;
+            input.segment = segment;
             self.hosted.driver()?.push(input, &mut &NoOutlet)?;
         }
         Ok(gst::FlowSuccess::Ok)
@@ -144,6 +150,7 @@ impl BaseSinkImpl for Sink {
         let driver = self.hosted.driver();
         if event.is_sticky() && event.is_serialized() {
             let _ = driver.clone().and_then(|driver| driver.settle(&mut &NoOutlet));
+            self.segments.lock().follow(&self.hosted, &event);
         }
         match event.view() {
             gst::EventView::Segment(segment) => self.utf8.begin(segment.segment()),

@@ -6,7 +6,7 @@ use gst_base::prelude::*;
 use gst_base::subclass::base_src::CreateSuccess;
 use gst_base::subclass::prelude::*;
 use parking_lot::Mutex;
-use pyml_host::{Flow, Outlet, Output, Setting};
+use pyml_host::{Flow, LiveStamps, Outlet, Output, Setting, Step};
 use pyml_media::{Pad, Timing};
 
 use crate::caps::negotiation;
@@ -31,11 +31,38 @@ struct Produced {
     caps: Option<Arc<StreamCaps>>,
     items: VecDeque<Item>,
     has_ended: bool,
+    /// For a live source, with the running time at which the class's latest step began.
+    live: Option<(LiveStamps, u64)>,
 }
 
 impl Produced {
     fn new(hosted: Arc<Hosted>) -> Self {
-        Self { hosted, caps: None, items: VecDeque::new(), has_ended: false }
+        Self { hosted, caps: None, items: VecDeque::new(), has_ended: false, live: None }
+    }
+
+    fn running_time(&self) -> u64 {
+        let element = self.hosted.bus.element.upgrade();
+        element.and_then(|it| it.current_running_time()).map_or(0, u64::from)
+    }
+
+    fn begin_live_step(&mut self) {
+        let now = self.running_time();
+        match &mut self.live {
+            Some((_, began)) => *began = now,
+            unset => {
+                let stamps = |contract: Arc<_>| LiveStamps::new(self.hosted.bus.clone(), &contract);
+                *unset = self.hosted.contract().map(|contract| (stamps(contract), now));
+            }
+        }
+    }
+
+    fn restamp(&mut self, timing: Timing, has_own_pts: bool) -> Timing {
+        let now = self.live.is_some().then(|| self.running_time());
+        let (Some((stamps, began)), Some(caps), Some(ended)) = (&mut self.live, &self.caps, now)
+        else {
+            return timing;
+        };
+        stamps.stamp(timing, has_own_pts, &caps.format, Step { began: *began, ended })
     }
 
     /// Lets the class give up what it holds, once.
@@ -48,7 +75,8 @@ impl Produced {
 }
 
 impl Outlet<Gst> for Produced {
-    fn push(&mut self, _: &Route, _: Option<&InputBuffer>, output: Output) -> Flow<Gst> {
+    fn push(&mut self, _: &Route, _: Option<&InputBuffer>, mut output: Output) -> Flow<Gst> {
+        output.timing = self.restamp(output.timing, output.has_own_pts);
         let Some(caps) = &mut self.caps else { return Ok(()) };
         *caps = self.hosted.check(caps.sized(output.size))?;
         let buffer =
@@ -58,6 +86,7 @@ impl Outlet<Gst> for Produced {
     }
 
     fn gap(&mut self, _: &Route, _: Pad, timing: Timing) -> Flow<Gst> {
+        let timing = self.restamp(timing, false);
         self.items.push_back(Item::Gap(timing));
         Ok(())
     }
@@ -67,8 +96,6 @@ pub(crate) struct Source {
     hosted: Arc<Hosted>,
     /// Only the streaming thread takes this while the element runs.
     produced: Mutex<Produced>,
-    /// The running time at which a live stream began.
-    live_start: Mutex<Option<gst::ClockTime>>,
 }
 
 impl Source {
@@ -84,22 +111,13 @@ impl Source {
             if self.obj().src_pad().pad_flags().contains(gst::PadFlags::FLUSHING) {
                 return Err(gst::FlowError::Flushing);
             }
+            if self.obj().is_live() {
+                produced.begin_live_step();
+            }
             if !self.hosted.driver()?.produce(&Route::to(produced.caps.clone()), produced)? {
                 produced.end()?;
             }
         }
-    }
-
-    /// A live stream's times count from when it began. One with no rate is stamped on arrival.
-    fn running_time(&self, pts: Option<gst::ClockTime>, has_rate: bool) -> Option<gst::ClockTime> {
-        if !self.obj().is_live() {
-            return pts;
-        }
-        let now = self.obj().current_running_time();
-        if !has_rate && pts == Some(gst::ClockTime::ZERO) {
-            return now;
-        }
-        pts?.checked_add(*self.live_start.lock().get_or_insert(now.unwrap_or_default()))
     }
 
     fn announce(&self, caps: &StreamCaps) -> Result<(), gst::FlowError> {
@@ -130,11 +148,7 @@ impl ObjectSubclass for Source {
 
     fn with_class(class: &Self::Class) -> Self {
         let hosted = Hosted::new(class.type_(), *CAT);
-        Self {
-            produced: Produced::new(hosted.clone()).into(),
-            hosted,
-            live_start: Mutex::default(),
-        }
+        Self { produced: Produced::new(hosted.clone()).into(), hosted }
     }
 }
 
@@ -185,7 +199,6 @@ impl ElementImpl for Source {
 impl BaseSrcImpl for Source {
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
         *self.produced.lock() = Produced::new(self.hosted.clone());
-        *self.live_start.lock() = None;
         Ok(())
     }
 
@@ -223,21 +236,14 @@ impl PushSrcImpl for Source {
             match self.next_item()? {
                 Item::Buffer(mut buffer, caps) => {
                     self.announce(&caps)?;
-                    let pts = self.running_time(buffer.pts(), buffer.duration().is_some());
-                    buffer.make_mut().set_pts(pts);
                     crate::meta::send(self.obj().src_pad(), &mut buffer);
                     return Ok(CreateSuccess::NewBuffer(buffer));
                 }
                 Item::Gap(timing) => {
-                    let pts = self
-                        .running_time(output::clock_time(timing.pts), timing.duration.is_some())
-                        .map(u64::from);
                     // The base class sends its segment only with the first buffer.
                     let has_begun =
                         self.obj().src_pad().sticky_event::<gst::event::Segment>(0).is_some();
-                    if let Some(gap) =
-                        output::gap_event(Timing { pts, ..timing }).filter(|_| has_begun)
-                    {
+                    if let Some(gap) = output::gap_event(timing).filter(|_| has_begun) {
                         self.obj().src_pad().push_event(gap);
                     }
                 }

@@ -96,13 +96,16 @@ impl FanInElement for Transform {
         for Queued { item: (mut info, buffer), timing, .. } in round.items {
             let Some(mut buffer) = buffer else { continue };
             let pts = output::clock_time(within(segment, timing).pts);
+            let own = self.muxed.segment(&self.hosted, &info, &buffer);
+            let stream_time = buffer.pts().and_then(|pts| own.stream_time(pts.into()));
+            let segment = own.with_stream_time(pts.map(u64::from), stream_time);
             if buffer.pts() != pts {
                 buffer.make_mut().set_pts(pts);
                 buffer.make_mut().set_dts(None);
             }
-            frames.push((self.muxed.admit(&self.hosted, &mut info)?, info, buffer));
+            frames.push((self.muxed.admit(&self.hosted, &mut info)?, info, buffer, segment));
         }
-        let Some((_, StreamInfo { caps, .. }, _)) = frames.first() else {
+        let Some((_, StreamInfo { caps, .. }, ..)) = frames.first() else {
             if !gap_info.caps.is_batch {
                 self.muxed.admit(&self.hosted, &mut gap_info)?;
             }
@@ -116,11 +119,11 @@ impl FanInElement for Transform {
             .output()
             .filter(|it| !round.may_forward && it.format.name == caps.format.name);
         let mut output = Some(unchanged.map_or_else(|| self.configure(caps), Ok)?);
-        let mut inputs = frames.into_iter().map(|(admission, info, buffer)| {
+        let mut inputs = frames.into_iter().map(|(admission, info, buffer, segment)| {
             let analytics = meta::get(&buffer);
             let input =
                 admission.input(&self.hosted, buffer, analytics, Route::to(output.take()))?;
-            Ok(Input { stream: info.index, ..input })
+            Ok(Input { stream: info.index, segment, ..input })
         });
         let (first, driver) = (inputs.next().expect("found above")?, self.hosted.driver()?);
         let others = inputs.collect::<Result<_, _>>()?;

@@ -6,16 +6,17 @@ use gst::subclass::prelude::*;
 use parking_lot::Mutex;
 use pyml_host::runtime::StreamEvent;
 use pyml_host::{Driver, Input};
-use pyml_media::{Pad, Segment};
+use pyml_media::Pad;
 
 use super::downstream::Downstream;
 use crate::caps::batch;
 use crate::caps::stream::StreamCaps;
 use crate::elements::fan_in::{FanIn, FanInElement};
 use crate::elements::hosted::Hosted;
-use crate::elements::hosted::backend::{self, Route};
+use crate::elements::hosted::backend::Route;
 use crate::elements::hosted::inlet::Inlet;
 use crate::elements::hosted::muxed::MuxedInputs;
+use crate::elements::hosted::segments::Segments;
 use crate::elements::pads::{self, Flow, PadHandler, TimeSegment, new_pad};
 use crate::elements::rotation_tag;
 use crate::elements::utf8::Utf8Joiner;
@@ -28,8 +29,7 @@ static CAT: LazyLock<gst::DebugCategory> =
 #[derive(Default)]
 pub(super) struct InputState {
     caps: Option<Arc<StreamCaps>>,
-    /// `None` unless it is in time.
-    segment: Option<Segment>,
+    segments: Segments,
     inlet: Inlet,
 }
 
@@ -112,7 +112,6 @@ impl PadHandler for Transform {
             return self.fan_in_chain(pad, buffer);
         }
         let mut input = self.input.lock();
-        let segment = input.segment;
         let caps = match &mut input.caps {
             Some(caps) => caps.clone(),
             unset => unset.insert(self.admit(None)?).clone(),
@@ -121,6 +120,7 @@ impl PadHandler for Transform {
             drop(input);
             return self.process_batch(buffer, &caps);
         }
+        let segment = input.segments.of_buffer(&buffer, &caps);
         let admission = input.inlet.admit(&self.hosted, &caps)?;
         drop(input);
         if let Some(mut buffer) = self.utf8.complete(&caps, buffer) {
@@ -144,6 +144,9 @@ impl PadHandler for Transform {
         if self.fan_in.is_running() {
             return self.fan_in_event(pad, event);
         }
+        if event.is_sticky() {
+            self.input.lock().segments.follow(&self.hosted, &event);
+        }
         match event.view() {
             gst::EventView::Caps(caps) => {
                 self.settle();
@@ -163,8 +166,6 @@ impl PadHandler for Transform {
             gst::EventView::Segment(segment) => {
                 self.announce(StreamEvent::SegmentEnd);
                 let _ = self.hosted.driver().and_then(|it| it.new_segment(&mut self.outlet()));
-                self.input.lock().segment =
-                    segment.segment().downcast_ref().map(|it| backend::segment(Some(it)));
                 self.utf8.begin(segment.segment());
                 // What a class makes of a file's bytes is counted in time.
                 let converts = self.downstream.text.is_linked()
