@@ -30,6 +30,27 @@ pub(crate) fn with_plugin(program: &str, words: Vec<OsString>) -> Result<Command
     Ok(command)
 }
 
+/// GStreamer's parser keeps a value's spaces, but ends it at a line break or a tab, takes a `!`
+/// for a value that is empty, and drops the backslash of JSON's `\u00e9`.
+fn quote_values(words: &mut [OsString]) {
+    let is_escaped_json = |value: &str| value.starts_with(['{', '[']) && value.contains("\\u");
+    for place in 0..words.len() {
+        let is_last = words.get(place + 1).is_none_or(|next| next == "!");
+        let is_name = |it: &str| it.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c));
+        if let Some((name, value)) = words[place].to_str().and_then(|word| word.split_once('='))
+            && name.starts_with(char::is_alphabetic)
+            && is_name(name)
+            && !value.starts_with('"')
+            && (value.contains(['\n', '\r', '\t'])
+                || (value.is_empty() && is_last)
+                || is_escaped_json(value))
+        {
+            let value = value.replace('\\', "\\\\").replace('"', "\\\"");
+            words[place] = format!("{name}=\"{value}\"").into();
+        }
+    }
+}
+
 pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     if locate(PROGRAM.as_ref()).is_none() {
         refuse!("{PROGRAM} is not on PATH; install GStreamer's tools, or use --backend g2g");
@@ -40,7 +61,8 @@ pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     });
     // Its own live line would overwrite ours.
     let wants_stats = stats.map(|flag| *flag = "--no-position".into()).count() > 0;
-    let words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+    let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+    quote_values(&mut words);
     let names_modelpipe =
         words.iter().any(|word| word.to_string_lossy().split('!').any(has_modelpipe_prefix));
 

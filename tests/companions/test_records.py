@@ -228,3 +228,20 @@ def test_a_score_that_an_earlier_release_widened_is_read_as_it_was_given(backend
     save(backend, "in.jsonl", [{"pts": 0, "detections": [CAT | {"score": 0.699999988079071}]}])
     backend.run(COPY.format("in.jsonl", "out.jsonl"))
     assert load(backend)[0]["detections"] == [CAT | {"score": 0.7}]
+
+
+@pytest.mark.parametrize(
+    ("rules", "count"),
+    [
+        ("", 0),
+        (json.dumps({"class": "caf\xe9 \\ bar"}), 1),
+        ("\ufeff" + json.dumps([{"class": "cafe\u0301 \\ bar"}], indent="\t"), 1),
+    ],
+    ids=["empty", "escaped", "indented"],
+)
+def test_rules_can_be_pasted_from_a_file(backend, rules, count):
+    save(backend, "in.jsonl", [{"pts": 0, "detections": [CAT | {"label": "caf\xe9 \\ bar"}]}])
+    before = f"pyml-launch --backend {backend.backend} {VIDEO} ! mp_metareplay location=in.jsonl"
+    after = ["!", "mp_alert", f"rules={rules}", "!", "mp_metasink", "location=out.jsonl"]
+    backend.execute([*before.split(), *after])
+    assert len(load(backend)[0].get("alert", [])) == count

@@ -240,6 +240,15 @@ fn what_would_be_misread_is_refused_by_its_line() {
 }
 
 #[test]
+fn a_file_with_no_records_gets_a_warning() {
+    for text in ["", "[]\n"] {
+        let mut warnings = Vec::new();
+        Replay::open(file_of(text).path(), |warning| warnings.push(warning)).unwrap();
+        assert!(warnings.concat().ends_with("has no records"));
+    }
+}
+
+#[test]
 fn stream_time_counts_in_format_2_and_is_a_blob_before_it() {
     let file = file_of(concat!(
         "{\"pts\":0,\"stream_time\":0.04,\"capture_time\":\"noon\"}\n",

@@ -58,6 +58,13 @@ fn a_class_is_a_whole_label_less_its_track() {
 }
 
 #[test]
+fn an_accent_matches_however_it_is_encoded() {
+    for (class, label) in [("caf\u{e9}", "cafe\u{301}"), ("cafe\u{301}", "caf\u{e9}_id_3")] {
+        assert_eq!(raised_by(label, 0.5, &format!(r#"{{"class": "{class}"}}"#)).unwrap().len(), 1);
+    }
+}
+
+#[test]
 fn a_score_meets_the_same_min_score_and_is_reported_as_it_was_given() {
     for hundredths in 1..100 {
         let score = f64::from(hundredths) / 100.0;

@@ -1,5 +1,6 @@
 """Ordinary pipelines run on g2g as typed, and give what they give on GStreamer."""
 
+import json
 import signal
 import socket
 import sys
@@ -143,3 +144,19 @@ def test_a_receiver_gets_the_same_from_both_backends(launchers, fill, port, name
             )
         )
     results.check_loop(*(launcher.folder for launcher in launchers), media.FRAMES)
+
+
+def test_a_cameras_frames_have_their_capture_time(launchers, fill):
+    sources = {
+        "gst": "rtspsrc location={rtsp} latency=100 add-reference-timestamp-meta=true "
+        "! rtph264depay",
+        "g2g": "rtspsrcn name=camera location={rtsp} camera.",
+    }
+    for launcher in launchers:
+        records, began = launcher.folder / "records", time.time()
+        records.touch()
+        line = f"{sources[launcher.backend]} ! h264parse ! avdec_h264 ! pyml_metasink"
+        with running(launcher, launcher.command(fill(f"{line} location=records"))) as run:
+            wait_until(lambda: records.read_text().count("capture_time") > 1, run)  # noqa: B023
+        first = next(line for line in records.read_text().splitlines() if "capture_time" in line)
+        assert began - 1 < json.loads(first)["capture_time"] < time.time() + 1

@@ -1,9 +1,11 @@
 //! Reads rules. One that would match more or less than its author meant is refused.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use pyml_media::{Detection, limits, split_track, suggestion};
 use serde_json::{Map, Value};
+use unicode_normalization::UnicodeNormalization;
 
 const EXAMPLE: &str = r#"{"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#;
 
@@ -59,7 +61,7 @@ impl Rule {
         let fields = json.as_object().ok_or(format!("an object such as {EXAMPLE} is expected"))?;
         refuse_misspellings(fields)?;
         let class = field(fields, "class", "text", Value::as_str)?;
-        let class = class.filter(|class| !class.is_empty()).map(String::from);
+        let class = class.filter(|class| !class.is_empty()).map(|it| composed(it).into());
         let min_score = field(fields, "min_score", "a number", |it| Some(it.as_f64()? as f32))?;
         let corners = "[left, top, right, bottom] in pixels, with left ≤ right and top ≤ bottom";
         let zone = field(fields, "zone", corners, |zone| {
@@ -81,11 +83,17 @@ impl Rule {
         };
         self.min_score.is_none_or(|least| found.score >= least)
             && self.class.as_deref().is_none_or(|class| {
-                fits(class, &found.label)
-                    || split_track(&found.label).is_some_and(|(name, _)| fits(class, name))
+                let label = composed(&found.label);
+                fits(class, &label)
+                    || split_track(&label).is_some_and(|(name, _)| fits(class, name))
             })
             && self.zone.is_none_or(is_inside)
     }
+}
+
+/// An accent can be typed as a character of its own, as it is in file names on macOS.
+fn composed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
 }
 
 /// Whether all of `label` matches a pattern.

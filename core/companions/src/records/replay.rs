@@ -91,6 +91,8 @@ impl Replay {
                 "{name}: no record has a time. Give each \"pts\" in seconds, or \"pyml-format\": 2 \
                  and \"stream_time\""
             ));
+        } else if places.is_empty() {
+            warn(format!("{name} has no records"));
         } else if untimed > 0 {
             warn(format!("{name}: records with no \"pts\" match no frame, and it has {untimed}"));
         }
