@@ -76,4 +76,5 @@ def test_a_companion_s_name_follows_the_same_rule(beside_loader):
     assert said(beside_loader, "gst-launch-1.0", "mp_metasink") == ["theirs none"]
     line = ["videotestsrc", "num-buffers=1", "!", "mp_metasink"]
     result = beside_loader.finish(beside_loader.start(["pyml-launch", *line]))
-    assert '{"pts":0.0,"detections":[]}' in result.stdout.splitlines(), result
+    record = '{"pyml-format":2,"pts":0.0,"stream_time":0.0,"detections":[]}'
+    assert record in result.stdout.splitlines(), result
