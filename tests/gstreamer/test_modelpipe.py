@@ -134,6 +134,8 @@ def beside(request, gst, system_plugins):
     ]
     gst.environment["GST_PLUGIN_PATH"] = ":".join(map(str, folders))
     gst.environment["GST_REGISTRY"] = gst.folder / "registry.bin"
+    # Its elements cause GLib criticals.
+    del gst.environment["G_DEBUG"]
     return gst
 
 

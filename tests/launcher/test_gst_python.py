@@ -43,6 +43,8 @@ def beside_loader(request, on_gst, system_plugins):
     on_gst.environment |= {
         "GST_PLUGIN_PATH": request.param.format(loader=loader, ours=ours),
         "GST_REGISTRY": on_gst.folder / "registry.bin",
+        # The loader's elements cause GLib criticals.
+        "G_DEBUG": None,
     }
     return on_gst
 
