@@ -22,6 +22,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
         ElementClass::generic(role).register(plugin)?;
     }
     stats_tracer::register(plugin)?;
+    compat::gst_launch::sigterm::register(plugin)?;
     registry::register(&mut plugin.clone())
 }
 

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pyml_catalogue::{CLAIM_TRACER, has_modelpipe_prefix, installation, locate};
+use pyml_catalogue::{CLAIM_TRACER, SIGTERM_TRACER, has_modelpipe_prefix, installation, locate};
 use pyml_host::stats::display;
 
 use crate::arguments::Word;
@@ -51,6 +51,12 @@ fn quote_values(words: &mut [OsString]) {
     }
 }
 
+/// Short flags can be joined, as in `-ev`.
+fn asks_for_eos(flag: &OsString) -> bool {
+    let flag = flag.to_string_lossy();
+    flag == "--eos-on-shutdown" || (!flag.starts_with("--") && flag.contains('e'))
+}
+
 pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     if locate(PROGRAM.as_ref()).is_none() {
         refuse!("{PROGRAM} is not on PATH; install GStreamer's tools, or use --backend g2g");
@@ -61,13 +67,19 @@ pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     });
     // Its own live line would overwrite ours.
     let wants_stats = stats.map(|flag| *flag = "--no-position".into()).count() > 0;
+    let ends_stream =
+        words.iter().any(|word| matches!(word, Word::Flag(flag) if asks_for_eos(flag)));
     let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
     quote_values(&mut words);
     let names_modelpipe =
         words.iter().any(|word| word.to_string_lossy().split('!').any(has_modelpipe_prefix));
 
     let mut command = with_plugin(PROGRAM, words)?;
-    let ours = [names_modelpipe.then_some(CLAIM_TRACER), wants_stats.then_some(display::TRACER)];
+    let ours = [
+        names_modelpipe.then_some(CLAIM_TRACER),
+        wants_stats.then_some(display::TRACER),
+        ends_stream.then_some(SIGTERM_TRACER),
+    ];
     let mut tracers: Vec<_> = ours.into_iter().flatten().map(OsString::from).collect();
     if !tracers.is_empty() {
         tracers.extend(variable("GST_TRACERS"));

@@ -28,7 +28,8 @@ pub use crate::entry::{Entry, Problem};
 pub use crate::environment::{Environment, VARIABLES};
 pub use crate::interpreter::{Embedding, Interpreter, locate};
 pub use crate::names::{
-    BACKEND_VARIABLES, CLAIM_TRACER, GENERIC_HOSTS, MODELPIPE_PREFIXES, has_modelpipe_prefix,
+    BACKEND_VARIABLES, CLAIM_TRACER, GENERIC_HOSTS, MODELPIPE_PREFIXES, SIGTERM_TRACER,
+    has_modelpipe_prefix,
 };
 pub use crate::property::{Choice, Kind, PropertySpec, Value, parse_bool};
 pub use crate::scan::{Catalogue, folders, site_packages};

@@ -23,6 +23,8 @@ pub const BACKEND_VARIABLES: [&str; 2] = ["PYML_BACKEND", "MP_BACKEND"];
 
 /// With this in `GST_TRACERS`, the catalogue's names with such a prefix are never gst-python's.
 pub const CLAIM_TRACER: &str = "pymlnames";
+/// With this in `GST_TRACERS`, `gst-launch-1.0` takes SIGTERM for Ctrl-C.
+pub const SIGTERM_TRACER: &str = "pymlsigterm";
 
 pub fn has_modelpipe_prefix(name: &str) -> bool {
     MODELPIPE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))

@@ -5,6 +5,7 @@ mod locale;
 mod lost_eos;
 mod quiet_warnings;
 mod segv_handler;
+pub(crate) mod sigterm;
 mod stuck_hook;
 
 use gst::prelude::*;
