@@ -45,6 +45,8 @@ pub(crate) struct Batch {
     /// The index of each of the muxer's inputs, and whether it has ended.
     pub(crate) inputs: Vec<(usize, bool)>,
     pub(crate) timing: Timing,
+    /// When the muxer made it, on the system's clock.
+    pub(crate) made_at: u64,
 }
 
 impl Batch {

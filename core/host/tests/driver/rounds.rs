@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pyml_host::rounds::{LIVE_WAIT, Live, Next, Queued, Rounds};
+use pyml_host::rounds::{Arrival, LIVE_WAIT, Live, Next, Queued, Rounds};
 use pyml_media::Timing;
 
 use crate::fakes::MILLISECOND;
@@ -84,6 +84,50 @@ fn a_live_input_is_waited_for_until_its_latency_and_the_wait_have_passed() {
     assert_eq!(poll(&mut rounds, at(Some(179))), Polled::Wait(Some(Duration::from_millis(1))));
     assert_eq!(poll(&mut rounds, at(Some(180))), Polled::Round(vec![(1, 100)], true));
     assert_eq!(poll(&mut rounds, at(Some(999))), Polled::Wait(None));
+}
+
+fn at(now: u64) -> Option<Live> {
+    Some(Live { now: Some(now * MILLISECOND), latency: 0 })
+}
+
+#[test]
+fn a_silent_live_input_is_waited_for_once_and_a_slow_one_only_when_it_is_due() {
+    let mut rounds = inputs(2);
+    add(&mut rounds, 0, 0, 40);
+    add(&mut rounds, 1, 0, 80);
+    assert_eq!(poll(&mut rounds, at(0)), Polled::Round(vec![(0, 0), (1, 0)], true));
+    add(&mut rounds, 0, 36, 40);
+    assert_eq!(poll(&mut rounds, at(36)), Polled::Round(vec![(0, 36)], true));
+    add(&mut rounds, 0, 80, 40);
+    assert_eq!(poll(&mut rounds, at(80)), Polled::Wait(Some(LIVE_WAIT)));
+    assert_eq!(poll(&mut rounds, at(130)), Polled::Round(vec![(0, 80)], true));
+    add(&mut rounds, 0, 140, 40);
+    assert_eq!(poll(&mut rounds, at(140)), Polled::Round(vec![(0, 140)], true));
+    // A file's frame is ahead of the clock.
+    add(&mut rounds, 0, 180, 40);
+    assert!(matches!(poll(&mut rounds, at(140)), Polled::Wait(Some(_))));
+}
+
+#[test]
+fn a_live_input_has_room_until_its_first_frame_is_overdue() {
+    let mut rounds = inputs(1);
+    add(&mut rounds, 0, 100, 10);
+    let times = [None, Some(149 * MILLISECOND), Some(150 * MILLISECOND)];
+    assert_eq!(times.map(|now| rounds.inputs[0].has_room(now)), [false, true, false]);
+}
+
+#[test]
+fn a_jump_in_time_is_made_up_for_and_an_outage_or_a_late_frame_is_not() {
+    let mut rounds = inputs(2);
+    let mut shift = |input: usize, start: i64, now: i64| {
+        let [start, end, now, latency] = [start, start + 40, now, 100].map(|ms| ms * 1_000_000);
+        rounds.follow_clock(input, Arrival { start, end, now, latency });
+        rounds.inputs[input].shift() / 1_000_000
+    };
+    assert_eq!([shift(0, 0, 0), shift(0, 5000, 5010), shift(0, 5040, 9000)], [0; 3]);
+    assert_eq!([shift(0, 60_000, 9040), shift(0, 60_040, 9090)], [-50_960; 2]);
+    assert_eq!(shift(1, 60_000, 9120), -50_960, "the same jump, seen later");
+    assert_eq!([shift(0, 9120, 9130), shift(0, 20, 9170)], [0, 9150]);
 }
 
 #[test]

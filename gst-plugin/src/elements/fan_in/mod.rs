@@ -1,5 +1,6 @@
 //! Several inputs: their pads fill the core's [rounds](pyml_host::rounds), and a task takes them.
 
+mod live;
 mod state;
 
 use std::sync::Arc;
@@ -23,6 +24,10 @@ use crate::meta;
 
 /// An element whose sink pads call [`fan_in_chain`](Self::fan_in_chain) and [`fan_in_event`](Self::fan_in_event).
 pub(crate) trait FanInElement: ElementImpl {
+    /// Whether its inputs go on as separate streams. A live one then shares
+    /// neither another's latency nor its flushes.
+    const KEEPS_STREAMS_APART: bool = false;
+
     fn fan_in(&self) -> &FanIn;
 
     fn src(&self) -> &gst::Pad;
@@ -95,10 +100,13 @@ pub(crate) trait FanInElement: ElementImpl {
         if let Some(buffer) = &mut buffer {
             meta::receive(pad, buffer, caps.format.geometry());
         }
-        let mut state = self.fan_in().wait_for_room(pad)?;
-        let input = state.input(pad)?;
-        let segment = input.state.segment.clone();
+        let (element, latency) = (self.element(), self.fan_in().latency_of(pad));
+        let now = || latency.and_then(|_| live::running_time(&element));
+        let arrival = now();
+        let mut state = self.fan_in().wait_for_room(pad, now)?;
         let end = pts.map(|pts| pts.saturating_add(duration.unwrap_or_default()));
+        let segment = state.shifted_segment(pad, pts.zip(end), arrival)?;
+        let input = state.input(pad)?;
         // What lies wholly outside the segment would not be shown.
         if let Some((start, _)) = TimeSegment::clip(&segment, pts, end) {
             let pts = segment.to_running_time(start).map(u64::from);
@@ -106,7 +114,8 @@ pub(crate) trait FanInElement: ElementImpl {
             input.state.caps = Some(caps.clone());
             let sticky_events = input.state.sticky_events.clone();
             let info = StreamInfo { index: input.index, caps, segment, sticky_events };
-            let (is_gap, since) = (buffer.is_none(), pts.unwrap_or(0));
+            let since = arrival.filter(|_| Self::KEEPS_STREAMS_APART).or(pts).unwrap_or(0);
+            let is_gap = buffer.is_none();
             input.queue.push_back(Queued { item: (info, buffer), timing, is_gap, since });
             self.fan_in().changed.notify_all();
         }
@@ -118,9 +127,13 @@ pub(crate) trait FanInElement: ElementImpl {
             self.fan_in().update(|state| state.input(pad).map(change).is_ok())
         };
         match event.view() {
-            gst::EventView::StreamStart(_) => update(&|input| {
-                (input.has_ended, input.state.sticky_events) = (false, [event.clone()].into())
-            }),
+            gst::EventView::StreamStart(_) => {
+                // It may be the first live input.
+                self.fan_in().forget_latency();
+                update(&|input| {
+                    (input.has_ended, input.state.sticky_events) = (false, [event.clone()].into())
+                })
+            }
             gst::EventView::Caps(caps) => self
                 .admit(Some(caps.caps()))
                 .is_ok_and(|caps| update(&|input| input.state.caps = Some(caps.clone()))),
@@ -142,7 +155,7 @@ pub(crate) trait FanInElement: ElementImpl {
                     input.state.is_flushing = true;
                     input.flush();
                 });
-                self.begin_flush(event)
+                self.flushes_alone(pad) || self.begin_flush(event)
             }
             gst::EventView::FlushStop(_) => {
                 update(&|input| {
@@ -150,19 +163,47 @@ pub(crate) trait FanInElement: ElementImpl {
                 });
                 self.end_flush(event)
             }
+            // Each input brings it, and it must not wait behind their frames.
+            gst::EventView::InstantRateChange(_) => {
+                let last = self.fan_in().update(|it| it.last_rate_change.replace(event.seqnum()));
+                last == Some(event.seqnum()) || self.send(event)
+            }
             // The inputs' tags and the like describe no single output.
             _ if event.is_sticky() => {
                 let event = rotation_tag::received(pad, event);
                 update(&|input| input.state.store(&event))
             }
             _ if event.is_serialized() => {
-                let queued =
-                    self.fan_in().wait_for_room(pad).map(|mut state| state.events.push(event));
+                let queued = self
+                    .fan_in()
+                    .wait_for_room(pad, || None)
+                    .map(|mut state| state.events.push(event));
                 self.fan_in().changed.notify_all();
                 queued.is_ok()
             }
             _ => self.send(event),
         }
+    }
+
+    /// Takes an input away, and with it a flush that only it had yet to end.
+    fn remove_input(&self, pad: &gst::Pad) {
+        gst::debug!(CAT, obj = pad, "the input leaves");
+        self.fan_in().remove(pad);
+        self.end_flush(gst::event::FlushStop::new(false));
+    }
+
+    /// Whether a flush of `pad` is a camera's own affair, and no seek's.
+    fn flushes_alone(&self, pad: &gst::Pad) -> bool {
+        let is_alone = Self::KEEPS_STREAMS_APART
+            && !self.fan_in().update(|state| state.pads().any(|it| it.expects_flush))
+            && self.fan_in().latency_of(pad).is_some();
+        gst::debug!(
+            CAT,
+            obj = pad,
+            "flushing {}",
+            if is_alone { "this input" } else { "the output" }
+        );
+        is_alone
     }
 
     /// Sends a seek to every input. Each flushes in its own time, and no round
@@ -224,12 +265,7 @@ pub(crate) trait FanInElement: ElementImpl {
 
     /// The greatest latency among the live inputs, if there are any.
     fn upstream_latency(&self) -> Option<gst::ClockTime> {
-        let ask = |pad: &gst::Pad| {
-            let mut query = gst::query::Latency::new();
-            let (is_live, min, _) = pad.peer_query(&mut query).then(|| query.result())?;
-            is_live.then_some(min)
-        };
-        let latency = self.element().sink_pads().iter().filter_map(ask).max();
+        let latency = self.element().sink_pads().iter().filter_map(live::ask_latency).max();
         gst::debug!(CAT, obj = self.element(), "the latency of live inputs is {latency:?}");
         latency
     }
@@ -247,12 +283,9 @@ pub(crate) trait FanInElement: ElementImpl {
                 });
                 continue;
             }
-            let live = state.latency.flatten().map(|latency| {
-                let now = element.current_running_time().map(u64::from);
-                Live {
-                    now: now.filter(|_| element.current_state() == gst::State::Playing),
-                    latency: latency.into(),
-                }
+            let live = state.latency.flatten().map(|latency| Live {
+                now: live::running_time(&element),
+                latency: if Self::KEEPS_STREAMS_APART { 0 } else { latency.into() },
             });
             let inputs = &state.rounds.inputs;
             let has_ended = state.segment_done.is_some() || inputs.iter().all(|it| it.has_ended);

@@ -24,6 +24,8 @@ pub(crate) struct PadState {
     pub(super) is_flushing: bool,
     /// Whether a seek is on its way, whose flush the output must wait for.
     pub(super) expects_flush: bool,
+    /// Its own latency if it is live. The outer `None` is not knowing yet.
+    pub(super) latency: Option<Option<gst::ClockTime>>,
 }
 
 impl PadState {
@@ -45,6 +47,7 @@ pub(crate) struct State {
     pub(super) error: Option<gst::FlowError>,
     /// From the first input's flush-start until the last one's flush-stop.
     pub(super) is_flushing: bool,
+    pub(super) last_rate_change: Option<gst::Seqnum>,
     pub(super) last_seek: Option<gst::Seqnum>,
     /// The output's segment, once it is sent.
     pub(super) segment: Option<TimeSegment>,
@@ -93,13 +96,21 @@ impl FanIn {
     }
 
     pub(crate) fn add(&self, pad: &gst::Pad) {
-        let (caps, segment, sticky_events, is_flushing, expects_flush) = Default::default();
-        let new =
-            PadState { pad: pad.clone(), caps, segment, sticky_events, is_flushing, expects_flush };
+        let (caps, segment, sticky_events, is_flushing, expects_flush, latency) =
+            Default::default();
+        let new = PadState {
+            pad: pad.clone(),
+            caps,
+            segment,
+            sticky_events,
+            is_flushing,
+            expects_flush,
+            latency,
+        };
         self.update(|state| state.rounds.add_input(pad_index(pad), new));
     }
 
-    pub(crate) fn remove(&self, pad: &gst::Pad) {
+    pub(super) fn remove(&self, pad: &gst::Pad) {
         self.update(|state| state.rounds.inputs.retain(|input| input.state.pad != *pad));
     }
 
@@ -111,13 +122,17 @@ impl FanIn {
     }
 
     pub(crate) fn forget_latency(&self) {
-        self.update(|state| state.latency = None);
+        self.update(|state| {
+            state.latency = None;
+            state.pads().for_each(|pad| pad.latency = None);
+        });
     }
 
-    /// Waits until the last item from `pad` is taken.
+    /// Waits until `pad` has room. `now` is the running time for a live input's frame.
     pub(super) fn wait_for_room(
         &self,
         pad: &gst::Pad,
+        now: impl Fn() -> Option<u64>,
     ) -> Result<MutexGuard<'_, State>, gst::FlowError> {
         let mut state = self.state.lock();
         loop {
@@ -128,7 +143,7 @@ impl FanIn {
             if !state.is_flushing {
                 state.flow()?;
             }
-            if state.input(pad)?.queue.is_empty() {
+            if state.input(pad)?.has_room(now()) {
                 return Ok(state);
             }
             self.changed.wait(&mut state);

@@ -316,7 +316,7 @@ impl ElementImpl for Transform {
     fn release_pad(&self, pad: &gst::Pad) {
         match pad.direction() {
             gst::PadDirection::Src => self.downstream.text.set(None),
-            _ => self.fan_in.remove(pad),
+            _ => self.remove_input(pad),
         }
         pads::remove_pad(&*self.obj(), pad);
     }

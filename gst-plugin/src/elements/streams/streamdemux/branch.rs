@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use gst::glib;
 use gst::prelude::*;
 use parking_lot::Mutex;
+use pyml_host::{Clock, SystemClock};
 
 use crate::elements::batch::{self, Content, StreamInfo};
 use crate::elements::pads::{self, Flow};
@@ -18,11 +19,21 @@ struct State {
     sent: Option<StreamInfo>,
     flow: Flow,
     has_ended: bool,
+    /// When it was added to a running pipeline, on the system's clock.
+    joined_at: Option<u64>,
+    /// It was, and the muxer has yet to have its stream.
+    awaits_stream: bool,
 }
 
 impl Default for State {
     fn default() -> Self {
-        Self { sent: None, flow: Ok(gst::FlowSuccess::Ok), has_ended: false }
+        Self {
+            sent: None,
+            flow: Ok(gst::FlowSuccess::Ok),
+            has_ended: false,
+            joined_at: None,
+            awaits_stream: false,
+        }
     }
 }
 
@@ -54,7 +65,17 @@ impl Branch {
         bin.add(&queue)?;
         let pad = |name| queue.static_pad(name).expect("a queue has both");
         let src = gst::GhostPad::builder_from_template_with_target(template, &pad("src"))?;
-        let src = src.name(name).build();
+        // The queue would stop for good while its consumer is being added, removed or restarted.
+        let src = src.name(name).proxy_pad_chain_function(|pad, parent, buffer| {
+            let is_linked =
+                || parent.and_then(|it| it.downcast_ref()).is_some_and(gst::Pad::is_linked);
+            match gst::ProxyPad::chain_default(pad, parent, buffer) {
+                Err(gst::FlowError::Flushing) => Ok(gst::FlowSuccess::Ok),
+                Err(gst::FlowError::NotLinked) if !is_linked() => Ok(gst::FlowSuccess::Ok),
+                flow => flow,
+            }
+        });
+        let src = src.build();
         meta::publish(src.upcast_ref());
         let index = pads::pad_index(src.upcast_ref());
         let (events, queries) = (sink.clone(), sink.clone());
@@ -75,6 +96,24 @@ impl Branch {
         feed.link_full(&pad("sink"), gst::PadLinkCheck::empty()).expect("both are new");
         let (is_released, state) = Default::default();
         Ok(Self { index, src, queue, feed, is_released, state })
+    }
+
+    /// Marks it as added to a running pipeline.
+    pub(super) fn join(&self) {
+        let mut state = self.state.lock();
+        (state.joined_at, state.awaits_stream) = (Some(SystemClock.now()), true);
+    }
+
+    /// A batch from before it joined knows only of an earlier stream with its number.
+    pub(super) fn is_newer_than(&self, batch_time: u64) -> bool {
+        self.state.lock().joined_at > Some(batch_time)
+    }
+
+    /// Whether no more will come, given whether the muxer's input `has_ended`, if it has one.
+    pub(super) fn is_over(&self, has_ended: Option<bool>) -> bool {
+        let mut state = self.state.lock();
+        state.awaits_stream &= has_ended != Some(false);
+        !state.awaits_stream && has_ended != Some(false)
     }
 
     /// Has the queue's thread end, and wakes whoever waits for room.
@@ -143,7 +182,8 @@ impl Branch {
 
     pub(super) fn event(&self, event: gst::Event) -> bool {
         if event.type_() == gst::EventType::FlushStop {
-            *self.state.lock() = State::default();
+            let mut state = self.state.lock();
+            *state = State { awaits_stream: state.awaits_stream, ..State::default() };
         }
         self.feed.push_event(event)
     }

@@ -1,5 +1,6 @@
 use std::collections::HashSet;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, LazyLock};
 
 use gst::prelude::*;
@@ -35,11 +36,22 @@ pub(crate) struct StreamDemux {
     branches: Mutex<Vec<Arc<Branch>>>,
     /// The streams that are known to have no output.
     unwanted: Mutex<HashSet<usize>>,
+    has_had_batch: AtomicBool,
+    /// Whether an output has come or gone during this run, so that more may come.
+    outputs_change: AtomicBool,
 }
 
 impl StreamDemux {
     fn branches(&self) -> Vec<Arc<Branch>> {
         self.branches.lock().clone()
+    }
+
+    /// Notes that an output comes or goes. Returns whether that is during a run.
+    fn note_change(&self) -> bool {
+        let is_running =
+            self.has_had_batch.load(Relaxed) || self.obj().current_state() == gst::State::Playing;
+        self.outputs_change.fetch_or(is_running, Relaxed);
+        is_running
     }
 
     fn warn(&self, text: String) {
@@ -49,22 +61,29 @@ impl StreamDemux {
 
 impl PadHandler for StreamDemux {
     fn chain(&self, _: &gst::Pad, carrier: gst::Buffer) -> Flow {
-        let Batch { slots, inputs, .. } = Batch::unpack(carrier)
+        let Batch { slots, inputs, made_at, .. } = Batch::unpack(carrier)
             .map_err(|cause| report::fail(&*self.obj(), gst::StreamError::Demux, cause))?;
-        let branches = self.branches();
+        self.has_had_batch.store(true, Relaxed);
+        let (branches, outputs_change) = (self.branches(), self.outputs_change.load(Relaxed));
         for (info, content) in slots {
             let index = info.index;
             match branches.iter().find(|branch| branch.index == index) {
+                Some(branch) if branch.is_newer_than(made_at) => {}
                 Some(branch) => branch.send(info, content),
-                None if self.unwanted.lock().insert(index) => {
+                None if !outputs_change && self.unwanted.lock().insert(index) => {
                     self.warn(format!("dropping stream {index}, since there is no src_{index}"));
                 }
                 None => {}
             }
         }
-        for branch in branches.iter().filter(|branch| !inputs.contains(&(branch.index, false))) {
+        for branch in branches.iter().filter(|branch| !branch.is_newer_than(made_at)) {
             let index = branch.index;
-            if branch.end(gst::event::Eos::new) && !inputs.contains(&(index, true)) {
+            let has_ended = inputs.iter().find(|input| input.0 == index).map(|input| input.1);
+            if branch.is_over(has_ended)
+                && branch.end(gst::event::Eos::new)
+                && has_ended.is_none()
+                && !outputs_change
+            {
                 self.warn(format!("src_{index} stays empty, since the muxer has no sink_{index}"));
             }
         }
@@ -76,7 +95,12 @@ impl PadHandler for StreamDemux {
             Err(_) => 3,
         };
         let flows = branches.iter().map(|branch| branch.flow());
-        flows.max_by_key(urgency).unwrap_or(Err(FlowError::NotLinked))
+        match flows.max_by_key(urgency).unwrap_or(Err(FlowError::NotLinked)) {
+            Err(FlowError::NotLinked | FlowError::Eos) if outputs_change => {
+                Ok(gst::FlowSuccess::Ok)
+            }
+            flow => flow,
+        }
     }
 
     fn sink_event(&self, pad: &gst::Pad, event: gst::Event) -> bool {
@@ -84,6 +108,7 @@ impl PadHandler for StreamDemux {
         for branch in self.branches() {
             match event.type_() {
                 gst::EventType::Eos => _ = branch.end(|| event.clone()),
+                gst::EventType::InstantRateChange => _ = branch.event(event.clone()),
                 // These are about the batches. Each stream has its own.
                 gst::EventType::Gap => {}
                 _ if event.is_sticky() => {}
@@ -116,6 +141,8 @@ impl ObjectSubclass for StreamDemux {
             sink: new_pad::<Self>(&class.pad_template("sink").expect("declared"), "sink"),
             branches: Mutex::default(),
             unwanted: Mutex::default(),
+            has_had_batch: AtomicBool::default(),
+            outputs_change: AtomicBool::default(),
         }
     }
 }
@@ -156,6 +183,8 @@ impl ElementImpl for StreamDemux {
         if transition == gst::StateChange::PausedToReady {
             self.branches().iter().for_each(|branch| branch.reset());
             self.unwanted.lock().clear();
+            self.has_had_batch.store(false, Relaxed);
+            self.outputs_change.store(false, Relaxed);
         }
         Ok(outcome)
     }
@@ -169,6 +198,10 @@ impl ElementImpl for StreamDemux {
         let element = self.obj();
         let name = pads::pad_name(&*element, template, name, 0)?;
         let branch = Arc::new(Branch::new(element.upcast_ref(), template, &name, &self.sink).ok()?);
+        if self.note_change() {
+            gst::debug!(CAT, obj = element, "{name} joins, and waits for its stream");
+            branch.join();
+        }
         element
             .bind_property("max-queue-size", &branch.queue, "max-size-buffers")
             .sync_create()
@@ -181,6 +214,7 @@ impl ElementImpl for StreamDemux {
 
     fn release_pad(&self, pad: &gst::Pad) {
         let Some(branch) = self.branches().into_iter().find(|it| it.src == *pad) else { return };
+        self.note_change();
         self.branches.lock().retain(|other| other.src != *pad);
         // Both fail only when the element is being destroyed, and has let go already.
         let _ = self.obj().remove(&branch.queue);

@@ -6,6 +6,7 @@ use gst::subclass::prelude::*;
 use gst::{PadDirection, glib};
 use parking_lot::Mutex;
 use pyml_host::rounds::{Queued, Round};
+use pyml_host::{Clock, SystemClock};
 use pyml_media::Timing;
 
 use crate::caps::stream::StreamCaps;
@@ -30,6 +31,8 @@ pub(crate) struct StreamMux {
 }
 
 impl FanInElement for StreamMux {
+    const KEEPS_STREAMS_APART: bool = true;
+
     fn fan_in(&self) -> &FanIn {
         &self.fan_in
     }
@@ -57,7 +60,12 @@ impl FanInElement for StreamMux {
     fn process_round(&self, round: Round<Item>, segment: &TimeSegment) -> Flow {
         let earliest = round.items.iter().map(|queued| queued.timing).min_by_key(|it| it.pts);
         let earliest = earliest.unwrap_or_default();
-        let mut batch = Batch { slots: vec![], inputs: vec![], timing: within(segment, earliest) };
+        let mut batch = Batch {
+            slots: vec![],
+            inputs: vec![],
+            timing: within(segment, earliest),
+            made_at: SystemClock.now(),
+        };
         let mut covered = self.covered.lock();
         for Queued { item: (info, buffer), timing, .. } in round.items {
             covered.insert(info.index, timing.end());
@@ -210,7 +218,7 @@ impl ElementImpl for StreamMux {
     }
 
     fn release_pad(&self, pad: &gst::Pad) {
-        self.fan_in.remove(pad);
+        self.remove_input(pad);
         self.covered.lock().remove(&pads::pad_index(pad));
         pads::remove_pad(&*self.obj(), pad);
     }

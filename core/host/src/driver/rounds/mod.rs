@@ -1,15 +1,22 @@
 //! Several inputs: which of their frames belong to one moment, and how long to wait for them.
 
+mod jumps;
+
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use pyml_media::Timing;
 
+pub use self::jumps::Arrival;
+use self::jumps::TimeShift;
+
 /// How long a round waits for a live input, beyond that input's own latency.
 pub const LIVE_WAIT: Duration = Duration::from_millis(50);
 /// How long a frame with no duration is taken to last, in nanoseconds.
 const USUAL_DURATION: u64 = 20_000_000;
+/// How many frames of a live input may arrive while the first of them waits for its round.
+const MOST_QUEUED: usize = 8;
 
 /// A frame or a gap that waits for its round.
 pub struct Queued<T> {
@@ -32,6 +39,11 @@ pub struct RoundInput<S, T> {
     /// How many segments it has finished since the last flush, and whether the next is yet to begin.
     segments_done: u64,
     is_between_segments: bool,
+    /// Where its last frame ended. A live input is not waited for until then.
+    next_due: Option<u64>,
+    /// A round has waited for it in vain, so none does until it has a frame again.
+    is_late: bool,
+    shift: TimeShift,
 }
 
 impl<S, T> RoundInput<S, T> {
@@ -46,6 +58,21 @@ impl<S, T> RoundInput<S, T> {
     pub fn flush(&mut self) {
         self.queue.clear();
         (self.has_ended, self.segments_done, self.is_between_segments) = (false, 0, false);
+        (self.next_due, self.is_late, self.shift) = Default::default();
+    }
+
+    /// Whether it takes another frame. `now` is for a live input, which is held back only by
+    /// downstream, and not by the wait for other inputs.
+    pub fn has_room(&self, now: Option<u64>) -> bool {
+        let waits = |head: &Queued<T>| {
+            now.is_some_and(|now| Duration::from_nanos(now.saturating_sub(head.since)) < LIVE_WAIT)
+        };
+        self.queue.front().is_none_or(|head| waits(head) && self.queue.len() < MOST_QUEUED)
+    }
+
+    /// What [`Rounds::follow_clock`] has chosen to add to its times.
+    pub fn shift(&self) -> i64 {
+        self.shift.nanoseconds
     }
 
     /// Whether it has ended, and has nothing left.
@@ -97,15 +124,17 @@ impl<S, T> Default for Rounds<S, T> {
 
 impl<S, T> Rounds<S, T> {
     pub fn add_input(&mut self, index: usize, state: S) {
-        let (queue, has_ended, not_before, segments_done, is_between_segments) = Default::default();
         let input = RoundInput {
             index,
             state,
-            queue,
-            has_ended,
-            not_before,
-            segments_done,
-            is_between_segments,
+            queue: VecDeque::new(),
+            has_ended: false,
+            not_before: None,
+            segments_done: 0,
+            is_between_segments: false,
+            next_due: None,
+            is_late: false,
+            shift: TimeShift::default(),
         };
         self.inputs.insert(self.inputs.partition_point(|other| other.index <= index), input);
     }
@@ -115,10 +144,22 @@ impl<S, T> Rounds<S, T> {
         self.last_forwarded = None;
     }
 
+    /// Notes a frame of a live input that would be held back for its time. If that has jumped,
+    /// the input gets another [shift](RoundInput::shift).
+    pub fn follow_clock(&mut self, index: usize, frame: Arrival) {
+        let known: Vec<_> =
+            self.inputs.iter().map(RoundInput::shift).filter(|it| *it != 0).collect();
+        if let Some(input) = self.inputs.iter_mut().find(|input| input.index == index) {
+            input.shift.follow(frame, known);
+        }
+    }
+
     /// A round leaves without a live input that is late. For any other input it waits.
     pub fn poll(&mut self, live: Option<Live>) -> Next<T> {
-        if !self.is_complete() {
-            let since = self.inputs.iter().filter_map(|it| Some(it.queue.front()?.since)).min();
+        let since = self.inputs.iter().filter_map(|it| Some(it.queue.front()?.since)).min();
+        // A file beside a camera that is down must not run ahead of the clock.
+        let is_due = since.is_some() && since <= live.and_then(|live| live.now);
+        if !self.is_complete(is_due) {
             let Some((since, Live { now, latency })) = since.zip(live) else {
                 return Next::Wait(None);
             };
@@ -128,10 +169,18 @@ impl<S, T> Rounds<S, T> {
             if !left.is_zero() {
                 return Next::Wait(Some(left));
             }
+            let limit = self.inputs.iter().filter_map(|input| end(&input.head()?)).min();
+            for input in self.inputs.iter_mut().filter(|input| input.queue.is_empty()) {
+                input.is_late |= input.next_due < limit;
+            }
         }
         let heads: Vec<_> = self.inputs.iter().map(RoundInput::head).collect();
-        let take =
-            |place: usize| Some((self.inputs[place].index, self.inputs[place].queue.pop_front()?));
+        let take = |place: usize| {
+            let input = &mut self.inputs[place];
+            let queued = input.queue.pop_front()?;
+            (input.next_due, input.is_late) = (end(&queued.timing), false);
+            Some((input.index, queued))
+        };
         let items: Vec<_> = members(&heads).filter_map(take).collect();
         if items.is_empty() {
             return Next::Finished;
@@ -145,8 +194,9 @@ impl<S, T> Rounds<S, T> {
         })
     }
 
-    /// Whether no frame that is still to come could join the next round.
-    fn is_complete(&self) -> bool {
+    /// Whether no frame that is still to come could join the next round. If that `is_due`
+    /// by the clock, it counts only the inputs that keep up.
+    fn is_complete(&self, is_due: bool) -> bool {
         // One that has finished a segment is waited for once another has begun the next.
         let is_behind = |input: &RoundInput<S, T>| {
             let mut running =
@@ -156,10 +206,14 @@ impl<S, T> Rounds<S, T> {
         let is_awaited = |input: &RoundInput<S, T>| {
             input.queue.is_empty()
                 && !input.has_ended
+                && !(is_due && input.is_late)
                 && (!input.is_between_segments || is_behind(input))
         };
         let earliest = |input: &RoundInput<S, T>| match is_awaited(input) {
-            true => input.not_before.map(|pts| Some(Timing { pts: Some(pts), duration: None })),
+            true => input
+                .not_before
+                .max(input.next_due.filter(|_| is_due))
+                .map(|pts| Some(Timing { pts: Some(pts), duration: None })),
             false => Some(input.head()),
         };
         let heads = self.inputs.iter().map(earliest).collect::<Option<Vec<_>>>();
