@@ -88,22 +88,23 @@ impl ClipEncoder for G2gClipEncoder {
         sink.set_property("location", location).map_err(|cause| format!("{cause:?}"))?;
         *graph.element_mut(source).ok_or("it is no chain")? =
             GraphNodeRef::Source(Box::new(ClipSource { caps, frames: Box::new(frames) }));
-        block_on(run_graph(graph, &ClipClock, LINK_CAPACITY)).map(drop).map_err(|cause| match cause
-        {
-            G2gError::CapsMismatch | G2gError::FixationFailed => {
-                format!("the encoder does not take {spelt}")
+        block_on(run_graph(graph, &MonotonicClock, LINK_CAPACITY)).map(drop).map_err(|cause| {
+            match cause {
+                G2gError::CapsMismatch | G2gError::FixationFailed => {
+                    format!("the encoder does not take {spelt}")
+                }
+                G2gError::Hardware(HardwareError::Io(code)) if code != 0 => {
+                    std::io::Error::from_raw_os_error(code.abs()).to_string()
+                }
+                other => format!("the encoder stopped ({other:?})"),
             }
-            G2gError::Hardware(HardwareError::Io(code)) if code != 0 => {
-                std::io::Error::from_raw_os_error(code.abs()).to_string()
-            }
-            other => format!("the encoder stopped ({other:?})"),
         })
     }
 }
 
-struct ClipClock;
+pub(crate) struct MonotonicClock;
 
-impl PipelineClock for ClipClock {
+impl PipelineClock for MonotonicClock {
     fn now_ns(&self) -> u64 {
         SystemClock.now()
     }

@@ -17,7 +17,7 @@ use pyml_host::{Setting, loader};
 use pyml_media::{Error, error};
 
 use crate::caps;
-use crate::elements::{Aggregator, PyTransform, Source, WithText, streams};
+use crate::elements::{Aggregator, PyTransform, Source, WithText, camera, streams};
 use crate::hosted::bus::LOG_CATEGORY;
 use crate::hosted::element_class::{ElementClass, GENERIC};
 use crate::hosted::{Hosted, property_specs};
@@ -90,6 +90,7 @@ pub fn register(registry: &mut Registry) {
         g2g_info!(Target::category(LOG_CATEGORY), "{problem}");
     }
     streams::register(registry, &catalogue);
+    camera::register(registry, &catalogue);
     let mut slots = SLOTS.lock();
     if slots.is_empty() {
         slots.extend(GENERIC.iter());

@@ -2,6 +2,7 @@
 
 mod advice;
 mod arguments;
+mod camera;
 mod compat;
 mod errors;
 mod gaps;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
     g2g_core::log::init_from_env();
     g2g_core::log::set_sink(Box::new(compat::logged_secrets::RedactingSink));
     pyml_g2g_bridge::set_clip_parser(|line| build(&respell_for_g2g(line, &Default::default())?));
+    pyml_g2g_bridge::set_camera_support(camera::SUPPORT);
     #[cfg(feature = "desktop")]
     compat::ffmpeg_log::show_only_errors();
     let command = match Command::parse(std::env::args_os().skip(1)) {

@@ -20,7 +20,7 @@ pub(crate) fn geometry(pad: &gst::Pad) -> Option<Geometry> {
     })
 }
 
-fn internal_links(pad: &gst::Pad) -> impl Iterator<Item = gst::Pad> {
+pub(crate) fn internal_links(pad: &gst::Pad) -> impl Iterator<Item = gst::Pad> {
     // SAFETY: it returns a new iterator of pads, or null for a pad with no parent, which the safe
     // binding does not expect.
     let links: Option<gst::Iterator<gst::Pad>> = unsafe {

@@ -1,8 +1,10 @@
 //! Keeps the password of a camera or a server out of messages.
 
 use pyml_companions::alerts::without_secrets;
+use pyml_companions::camera::hide_passwords;
 
-/// `text`, with each address that has a user in it cut down to its scheme, host and port.
+/// `text`, with each address that has a user in it cut down to its scheme, host and port,
+/// and no password among its parameters.
 ///
 /// ```
 /// let hidden = pyml_launch::without_passwords("cannot open rtsp://me:secret@camera/1 today");
@@ -18,5 +20,5 @@ pub fn without_passwords(text: &str) -> String {
             _ => piece.into(),
         }
     };
-    text.split_inclusive(char::is_whitespace).map(hide).collect()
+    hide_passwords(text).split_inclusive(char::is_whitespace).map(hide).collect()
 }

@@ -4,6 +4,7 @@
 //! [`entries`] beside its catalogue's, makes every host with [`new_host`], and lends a [`ClipEncoder`].
 
 pub mod alerts;
+pub mod camera;
 mod class;
 mod companion;
 mod compat;
@@ -16,4 +17,4 @@ pub mod records;
 mod table;
 
 pub use companion::{ClipEncoder, ClipFrame, KeptImage};
-pub use table::{STREAM_DEMUX, STREAM_MUX, entries, entry, names_of, new_host, stems};
+pub use table::{CAMERA, STREAM_DEMUX, STREAM_MUX, entries, entry, names_of, new_host, stems};

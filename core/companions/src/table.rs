@@ -22,10 +22,12 @@ static DEFINITIONS: [Definition; 7] = [
 /// These two are only pads around the host's rounds, so each backend makes their elements.
 pub const STREAM_MUX: &str = "streammux";
 pub const STREAM_DEMUX: &str = "streamdemux";
+/// A source, which each backend makes around [`Camera`](crate::camera::Camera).
+pub const CAMERA: &str = "camera";
 
 /// What follows the prefix in the name of each companion.
 pub fn stems() -> impl Iterator<Item = &'static str> {
-    DEFINITIONS.iter().map(|definition| definition.stem).chain([STREAM_MUX, STREAM_DEMUX])
+    DEFINITIONS.iter().map(|definition| definition.stem).chain([STREAM_MUX, STREAM_DEMUX, CAMERA])
 }
 
 /// The names of one companion. A class in the catalogue that has such a name keeps it.

@@ -36,6 +36,7 @@ macro_rules! common_methods {
 
 mod aggregator;
 pub(crate) mod base;
+pub(crate) mod camera;
 mod fan_in;
 mod source;
 pub(crate) mod streams;

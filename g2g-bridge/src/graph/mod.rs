@@ -18,7 +18,8 @@ use g2g_core::runtime::{GraphNode, Registry};
 use pyml_media::Error;
 
 pub(crate) use self::converter::register;
-use crate::compat::{aac_encoder, concat, http_content};
+use crate::compat::network::http_content;
+use crate::compat::{aac_encoder, concat};
 
 /// Makes a graph from `parse_launch` behave as its pipeline does on GStreamer.
 ///

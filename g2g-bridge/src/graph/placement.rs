@@ -29,7 +29,8 @@ const REPLACED: [(&str, Kind, Abilities); 6] = [
 ];
 
 /// They give one format, where GStreamer's give another or several.
-const ONE_FORMAT: [(&str, Kind); 5] = [
+const ONE_FORMAT: [(&str, Kind); 6] = [
+    ("Camera", Kind::Video),
     ("MjpegDec", Kind::Video),
     ("PngDec", Kind::Video),
     ("WebPDec", Kind::Video),

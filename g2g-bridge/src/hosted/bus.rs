@@ -50,7 +50,7 @@ impl LogSource for Identity {
 pub(crate) struct ElementBus(pub(crate) Mutex<Identity>);
 
 impl ElementBus {
-    pub(super) fn new(factory: &'static str) -> Self {
+    pub(crate) fn new(factory: &'static str) -> Self {
         Self(Mutex::new(Identity { factory, names: LogName::new(), bus: None, unreported: None }))
     }
 

@@ -8,6 +8,9 @@ pub(crate) struct RedactingSink;
 
 impl LogSink for RedactingSink {
     fn emit(&self, record: &LogRecord<'_>) {
+        if pyml_g2g_bridge::is_reported_by_camera(record) {
+            return;
+        }
         let mut message = pyml_launch::without_passwords(&record.message.to_string());
         if crate::errors::note_blame(&message) {
             return;

@@ -1,6 +1,7 @@
 //! The elements, and the parts that several of them share.
 
 pub(crate) mod batch;
+pub(crate) mod camera;
 pub(crate) mod clip_encoder;
 pub(crate) mod fan_in;
 pub(crate) mod hosted;

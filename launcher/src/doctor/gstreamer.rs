@@ -15,6 +15,9 @@ const INSPECT: &str = "gst-inspect-1.0";
 const DESCRIBE: [&str; 2] = ["--no-colors", "pyml"];
 const BACKEND: Scope = Scope::Backend(Backend::Gst);
 const INSTALL: &str = "sudo apt-get install gstreamer1.0-tools gstreamer1.0-plugins-base";
+const CAMERA_NEEDS: [&str; 3] = ["rtspsrc", "h264parse", "avdec_h264"];
+const INSTALL_FOR_CAMERA: &str =
+    "sudo apt-get install gstreamer1.0-plugins-good gstreamer1.0-plugins-bad gstreamer1.0-libav";
 /// Set to `no`, it has GStreamer trust its registry.
 const UPDATE: &str = "GST_REGISTRY_UPDATE";
 
@@ -49,6 +52,16 @@ pub(super) fn check(report: &mut Report, scratch: &Path) {
             Err(_) => (BACKEND, "it lacks the plugin, which loads"),
         };
         report.fault(scope, format!("the registry is stale: {symptom}"), forget());
+    }
+
+    let is_missing =
+        |name: &&str| ask(process::Command::new(INSPECT).args(["--exists", name])).is_err();
+    let missing: Vec<_> = CAMERA_NEEDS.into_iter().filter(is_missing).collect();
+    if !missing.is_empty() {
+        report.note(format!(
+            "pyml_camera lacks {} for RTSP: {INSTALL_FOR_CAMERA}",
+            missing.join(", ")
+        ));
     }
 
     let plain = rescan(process::Command::new(INSPECT).args(DESCRIBE)).unwrap_or_default();

@@ -29,6 +29,14 @@ fn debug_level(level: Level) -> gst::DebugLevel {
 }
 
 impl ElementBus {
+    pub(crate) fn new(element: &gst::Element, category: gst::DebugCategory) -> Self {
+        Self {
+            element: glib::object::ObjectExt::downgrade(element),
+            category,
+            backlog: Backlog::default(),
+        }
+    }
+
     /// Posts an error at once, as a state change must.
     pub(super) fn report(&self, cause: &Error) {
         self.element.upgrade().iter().for_each(|element| report::failure(element, cause));

@@ -2,7 +2,7 @@
 
 pub(crate) mod backend;
 mod backlog;
-mod bus;
+pub(crate) mod bus;
 pub(crate) mod child;
 pub(crate) mod inlet;
 mod message;

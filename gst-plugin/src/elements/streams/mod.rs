@@ -1,4 +1,4 @@
-//! `streammux` and `streamdemux`. Each is an abstract base type, with a subtype for each of its names.
+//! `streammux` and `streamdemux`. Each, like `camera`, is an abstract base type, with a subtype for each of its names.
 
 #![allow(unreachable_pub, reason = "glib::Properties derives public accessors")]
 
@@ -9,11 +9,12 @@ mod templates;
 use gst::glib;
 use gst::prelude::*;
 use pyml_catalogue::Catalogue;
-use pyml_companions::{STREAM_DEMUX, STREAM_MUX, names_of};
+use pyml_companions::{CAMERA, STREAM_DEMUX, STREAM_MUX, names_of};
 
+use super::camera::Camera;
 use crate::subtype;
 
-/// One of the two, under one name.
+/// One of the three, under one name.
 #[derive(Clone)]
 pub(crate) struct StreamElement {
     pub(crate) name: String,
@@ -22,7 +23,8 @@ pub(crate) struct StreamElement {
 
 impl StreamElement {
     pub(crate) fn all(catalogue: &Catalogue) -> impl Iterator<Item = Self> {
-        let bases: [(_, fn() -> _); 2] = [
+        let bases: [(_, fn() -> _); 3] = [
+            (CAMERA, Camera::static_type),
             (STREAM_MUX, streammux::StreamMux::static_type),
             (STREAM_DEMUX, streamdemux::StreamDemux::static_type),
         ];
