@@ -184,3 +184,13 @@ def test_a_batch_hook_alone_serves_one_stream(backend, convention):
     source = backend.video(frames, "RGB")
     backend.run(f"{source} ! pyelement module=batch.py ! filesink location=out.raw")
     pictures.assert_equal(backend.read_video("RGB", 33, 8), [[~pixels] for [pixels] in frames])
+
+
+def test_untagged_hd_video_looks_the_same_at_half_its_size(backend):
+    green = [np.full(shape, level, "u1") for shape, level in [((720, 16), 149), ((360, 8), 77)]]
+    source = backend.video([[*green, np.full((360, 8), 59, "u1")]], "I420")
+    halve = "return tuple(plane[::2, ::2] for plane in frame.planes)"
+    backend.write("half.py", subject("pyml", halve, format="I420"))
+    backend.write("show.py", subject("pyml", "say(frame.array[4, 4].tolist())"))
+    line = f"{source} ! pyelement module=half.py ! videoconvert ! pysink module=show.py"
+    assert backend.run(line).said[0] == pytest.approx([30, 200, 44], abs=6)

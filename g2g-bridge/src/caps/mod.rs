@@ -9,7 +9,7 @@ use g2g_core::{
     Rate, RawVideoFormat, TextFormat,
 };
 use pyml_media::caps::{self, RAW_AUDIO, RAW_VIDEO, Structure};
-use pyml_media::{Format, Media, PIXEL_FORMATS};
+use pyml_media::{Format, Media, PIXEL_FORMATS, PixelFormat, YuvConversion};
 
 pub(crate) const TEXT: Caps = Caps::Text { format: TextFormat::Utf8 };
 /// What a file with no type is.
@@ -134,6 +134,23 @@ pub(crate) fn with_size(caps: &Caps, across: Dim, down: Dim) -> Caps {
         (*width, *height) = (across, down);
     }
     sized
+}
+
+/// Untagged YUV has the colours that are usual at its size, so an `output` whose size suggests
+/// others than its `input`'s is tagged.
+pub(crate) fn keep_colours(input: &Format, output: &mut Caps) {
+    let Caps::RawVideo { format, height: Dim::Fixed(height), colorimetry, .. } = output else {
+        return;
+    };
+    let Some(input) = input.video().filter(|_| *colorimetry == Colorimetry::UNKNOWN) else {
+        return;
+    };
+    let [before, after] =
+        [input.geometry.size.height, *height].map(YuvConversion::usual_colorimetry);
+    let is_yuv = |pixel: Option<&PixelFormat>| pixel.is_some_and(PixelFormat::is_yuv);
+    if before != after && is_yuv(input.pixel) && is_yuv(PixelFormat::named(format.gst_name())) {
+        *colorimetry = if before == "bt709" { Colorimetry::BT709 } else { Colorimetry::BT601 };
+    }
 }
 
 /// `open` with what it leaves open taken from `model`, where that is allowed:

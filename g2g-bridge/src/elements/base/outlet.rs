@@ -151,7 +151,9 @@ impl Outlet<G2g> for PacketOutlet<'_> {
             }
             (Pad::Src, None) => self.send_frame(route.muxed, frame, caps),
             (Pad::Src, Some(size)) => {
-                let sized = caps::with_size(caps, Dim::Fixed(size.width), Dim::Fixed(size.height));
+                let mut sized =
+                    caps::with_size(caps, Dim::Fixed(size.width), Dim::Fixed(size.height));
+                input.iter().for_each(|input| caps::keep_colours(input.format(), &mut sized));
                 self.send_frame(route.muxed, frame, &sized)
             }
         }
