@@ -30,6 +30,8 @@ fn claim(plugin: &'static gst::Plugin, elements: &'static [Named]) {
         {
             gst::error!(CAT, "{} stays gst-python's: {cause}", element.name());
         }
+        // Elements point to their factory with no reference, and the loader's would replace and free it.
+        std::mem::forget(gst::ElementFactory::find(element.name()));
     };
     elements.iter().for_each(take);
     // The loader registers its names again when one of its elements is made.
