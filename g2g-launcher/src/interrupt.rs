@@ -144,7 +144,11 @@ impl DynSourceLoop for Interruptible<dyn DynSourceLoop> {
     }
 
     fn log_category(&self) -> &'static str {
-        if self.inner.metadata().author == "pyml" { "pysrc" } else { self.inner.log_category() }
+        match (self.inner.metadata().author, self.inner.log_category()) {
+            ("pyml", "Camera") => "pyml_camera",
+            ("pyml", _) => "pysrc",
+            (_, category) => category,
+        }
     }
 
     delegate! { &self:

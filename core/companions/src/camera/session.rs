@@ -75,7 +75,7 @@ impl<F> Shared<F> {
         let fields = fields.into_iter().filter_map(field).collect();
         self.bus.post(Message { name: "pyml-camera".into(), fields });
         if let Some(reason) = reason {
-            self.bus.warn(&error!(Io, "no video from {uri}: {reason}; trying again"));
+            self.bus.warn(&error!(Io, "{uri} gives no video: {reason}; trying again"));
         }
     }
 

@@ -10,8 +10,8 @@ use std::thread::{self, JoinHandle};
 use g2g_core::element::BoxFuture;
 use g2g_core::runtime::{GraphNode, GraphNodeRef, run_graph};
 use g2g_core::{
-    AsyncElement, Caps, CapsConstraint, ConfigureOutcome, Frame, G2gError, Graph, NodeId,
-    OutputSink, PipelinePacket, PropValue,
+    AsyncElement, Caps, CapsConstraint, ConfigureOutcome, Frame, G2gError, Graph, HardwareError,
+    NodeId, OutputSink, PipelinePacket, PropValue,
 };
 use parking_lot::Mutex;
 use pyml_companions::camera::{CameraUri, Connector, Failure, Feed};
@@ -147,6 +147,9 @@ async fn play(
         (Ok(_), _) => Failure::Ended,
         (Err(G2gError::CapsMismatch), _) => {
             Failure::Other("its URI or its codec is not one that g2g reads".into())
+        }
+        (Err(G2gError::Hardware(HardwareError::Http(status))), _) => {
+            Failure::from_text(&format!("the server answered {status}"))
         }
         (Err(_), Some(text)) => Failure::from_text(&text),
         (Err(G2gError::FileNotFound), _) => Failure::Other("there is no such file".into()),

@@ -73,7 +73,11 @@ impl Decoder {
             set_up_source(&values[1].get().expect("the signal's element"), &for_source);
             None
         });
-        pipeline.connect_deep_element_added(|_, _, element| skip_damaged_frames(element));
+        pipeline.connect_deep_element_added(|_, _, element| {
+            // Otherwise the demuxer of Motion JPEG waits for further streams.
+            set_if_known(element, "single-stream", true);
+            skip_damaged_frames(element);
+        });
         let feed = feed.clone();
         let last = sink.static_pad("sink").expect("it always has one");
         last.add_probe(PadProbeType::BUFFER, move |pad, info| {
@@ -122,6 +126,9 @@ fn set_up_source(source: &gst::Element, feed: &Feed<Frame>) {
     if let Some((user, password)) = uri.credentials.as_ref().filter(|_| takes_credentials(uri)) {
         set_if_known(source, "user-id", user);
         set_if_known(source, "user-pw", password);
+    }
+    if uri.scheme.starts_with("http") && !uri.is_recording() {
+        set_if_known(source, "do-timestamp", true);
     }
     if source.factory().is_some_and(|factory| factory.name() == "rtspsrc") {
         if uri.scheme == "rtsp" {
