@@ -34,6 +34,13 @@ impl<T> FanIn<T> {
         Self(rounds)
     }
 
+    /// For inputs that go on as separate streams.
+    pub(super) fn of_streams(inputs: usize) -> Self {
+        let mut this = Self::new(inputs);
+        this.0.takes_overdue = true;
+        this
+    }
+
     /// Queues what `item` makes of a frame, its segment and its running time. A frame that lies
     /// outside its segment is dropped.
     pub(super) fn queue(

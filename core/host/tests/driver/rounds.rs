@@ -109,6 +109,14 @@ fn a_silent_live_input_is_waited_for_once_and_a_slow_one_only_when_it_is_due() {
 }
 
 #[test]
+fn streams_that_have_fallen_behind_share_a_round_whatever_their_times() {
+    let mut rounds = inputs(3);
+    rounds.takes_overdue = true;
+    [(0, 0), (1, 500), (2, 990)].into_iter().for_each(|it| add(&mut rounds, it.0, it.1, 40));
+    assert_eq!(poll(&mut rounds, at(1000)), Polled::Round(vec![(0, 0), (1, 500)], true));
+}
+
+#[test]
 fn a_live_input_has_room_until_its_first_frame_is_overdue() {
     let mut rounds = inputs(1);
     add(&mut rounds, 0, 100, 10);

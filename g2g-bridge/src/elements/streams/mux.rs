@@ -25,7 +25,13 @@ pub(super) struct StreamMux {
 impl StreamMux {
     pub(super) fn new(inputs: usize) -> Self {
         let caps = vec![None; inputs];
-        Self { inputs: FanIn::new(inputs), caps, sent: Vec::new(), is_live: false, batches: 0 }
+        Self {
+            inputs: FanIn::of_streams(inputs),
+            caps,
+            sent: Vec::new(),
+            is_live: false,
+            batches: 0,
+        }
     }
 
     fn streams(&self) -> Result<Vec<Caps>, G2gError> {

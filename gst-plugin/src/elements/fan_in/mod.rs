@@ -52,7 +52,10 @@ pub(crate) trait FanInElement: ElementImpl {
     }
 
     fn start_fan_in(&self) -> Result<(), gst::StateChangeError> {
-        self.fan_in().update(|state| *state = State::default());
+        self.fan_in().update(|state| {
+            *state = State::default();
+            state.rounds.takes_overdue = Self::KEEPS_STREAMS_APART;
+        });
         let mut pads = self.element().sink_pads();
         pads.retain(|pad| pad.is_linked() || pad.name() != "sink");
         gst::debug!(CAT, obj = self.element(), "making rounds of {} inputs", pads.len());

@@ -28,6 +28,12 @@ pub struct Queued<T> {
     pub since: u64,
 }
 
+impl<T> Queued<T> {
+    fn is_overdue(&self, now: u64) -> bool {
+        Duration::from_nanos(now.saturating_sub(self.since)) >= LIVE_WAIT
+    }
+}
+
 /// One input. `S` is what the backend keeps for it, and `T` its type of frame.
 pub struct RoundInput<S, T> {
     pub index: usize,
@@ -64,9 +70,7 @@ impl<S, T> RoundInput<S, T> {
     /// Whether it takes another frame. `now` is for a live input, which is held back only by
     /// downstream, and not by the wait for other inputs.
     pub fn has_room(&self, now: Option<u64>) -> bool {
-        let waits = |head: &Queued<T>| {
-            now.is_some_and(|now| Duration::from_nanos(now.saturating_sub(head.since)) < LIVE_WAIT)
-        };
+        let waits = |head: &Queued<T>| now.is_some_and(|now| !head.is_overdue(now));
         self.queue.front().is_none_or(|head| waits(head) && self.queue.len() < MOST_QUEUED)
     }
 
@@ -112,13 +116,16 @@ pub struct Live {
 pub struct Rounds<S, T> {
     /// In the order of their indices.
     pub inputs: Vec<RoundInput<S, T>>,
+    /// Whether a live frame that has waited its time joins the next round, whatever its timestamp.
+    /// It is for streams that only share a model, whose batches then stay full when they fall behind.
+    pub takes_overdue: bool,
     /// The input and the times of the last frame that could be pushed.
     last_forwarded: Option<(usize, Timing)>,
 }
 
 impl<S, T> Default for Rounds<S, T> {
     fn default() -> Self {
-        Self { inputs: Vec::new(), last_forwarded: None }
+        Self { inputs: Vec::new(), takes_overdue: false, last_forwarded: None }
     }
 }
 
@@ -175,13 +182,20 @@ impl<S, T> Rounds<S, T> {
             }
         }
         let heads: Vec<_> = self.inputs.iter().map(RoundInput::head).collect();
+        let mut places: Vec<_> = members(&heads).collect();
+        if let Some(now) = live.and_then(|live| live.now).filter(|_| self.takes_overdue) {
+            let is_overdue = |place: &usize| {
+                self.inputs[*place].queue.front().is_some_and(|head| head.is_overdue(now))
+            };
+            places = (0..heads.len()).filter(|it| places.contains(it) || is_overdue(it)).collect();
+        }
         let take = |place: usize| {
             let input = &mut self.inputs[place];
             let queued = input.queue.pop_front()?;
             (input.next_due, input.is_late) = (end(&queued.timing), false);
             Some((input.index, queued))
         };
-        let items: Vec<_> = members(&heads).filter_map(take).collect();
+        let items: Vec<_> = places.into_iter().filter_map(take).collect();
         if items.is_empty() {
             return Next::Finished;
         }
