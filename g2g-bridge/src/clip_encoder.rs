@@ -16,6 +16,7 @@ use pyml_companions::{ClipEncoder, ClipFrame, KeptImage};
 use pyml_host::{Clock, SystemClock};
 
 use crate::caps::stream::StreamCaps;
+use crate::follow::effect::geometry;
 use crate::memory::input::InputFrame;
 
 /// Makes a graph of a pipeline in gst-launch spelling, or says why it cannot.
@@ -80,7 +81,13 @@ impl ClipEncoder for G2gClipEncoder {
         let mut frames = frames.peekable();
         let caps = image(frames.peek().ok_or("it has no frames")?).caps.caps.clone();
         let spelt = caps.to_gst_string();
-        let (mut graph, [source, sink]) = parse(description, &spelt)?;
+        // g2g's encoders take only even sides.
+        let size = geometry(&caps).map(|it| it.size).unwrap_or_default();
+        let [width, height] = [size.width, size.height].map(|side| side.next_multiple_of(2));
+        let scaler =
+            format!("videoscale ! video/x-raw,width={width},height={height} ! videoconvert ! ");
+        let scaler = if [width, height] == [size.width, size.height] { "" } else { &scaler };
+        let (mut graph, [source, sink]) = parse(&[scaler, description].concat(), &spelt)?;
         let Some(GraphNodeRef::Element(sink)) = graph.element_mut(sink) else {
             return Err("it is no chain".into());
         };

@@ -36,10 +36,10 @@ mod hosted;
 mod memory;
 mod meta;
 mod registry;
+mod survey;
 
 pub use clip_encoder::set_clip_parser;
 pub use compat::gap::GAPS_PROPERTY;
-pub use compat::input_probe::post_lookouts;
 pub use compat::network::source_errors::is_reported_by_camera;
 pub use elements::base::executor::InlineSpawner;
 pub use elements::camera::{CameraSupport, set_camera_support};
@@ -51,3 +51,4 @@ pub use hosted::message::set_fallback_bus;
 pub use hosted::without_python;
 pub use pyml_media::{Error, ErrorKind};
 pub use registry::{inspect_class, register};
+pub use survey::post_lookouts;

@@ -30,6 +30,20 @@ pub(crate) fn internal_links(pad: &gst::Pad) -> impl Iterator<Item = gst::Pad> {
     links.into_iter().flatten().map_while(Result::ok)
 }
 
+/// The sink pads that data passes after the pad `sink`.
+pub(crate) fn downstream(sink: &gst::Pad) -> Vec<gst::Pad> {
+    let (mut pads, mut seen, mut next) = (vec![sink.clone()], HashSet::new(), 0);
+    while let Some(pad) = pads.get(next).cloned() {
+        pads.extend(
+            internal_links(&pad)
+                .filter_map(|src| src.peer())
+                .filter(|pad| seen.insert(pad.clone())),
+        );
+        next += 1;
+    }
+    pads.split_off(1)
+}
+
 /// The sink pads that data passes on its way to the pad `sink`, the nearest first.
 pub(crate) fn upstream(sink: &gst::Pad) -> Vec<gst::Pad> {
     let (mut pads, mut seen, mut next) = (vec![sink.clone()], HashSet::new(), 0);

@@ -38,4 +38,4 @@ def warnings_in(runner, result):
     """The lines in which a run that was started `aloud` warns."""
     if runner.backend == "gst":
         return "".join(re.findall("^WARNING.*\n", result.stdout, re.M))
-    return "".join(re.findall(".*WARN.*\n", result.stderr))
+    return "".join(re.findall("^.*WARN.*\n", result.stderr, re.M))

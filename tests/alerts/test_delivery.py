@@ -23,9 +23,12 @@ def run(runner, line, **variables):
     """The warnings of a run, none of whose messages and logs has the secret."""
     variables |= {"ALERT_TOKEN": f"{SECRET}\n", "GST_DEBUG": "2,pyml*:9", "G2G_DEBUG": "*:2,pyml:6"}
     command = aloud(runner, line, "-mv") if runner.backend == "gst" else runner.command(line, "-m")
-    result = runner.execute(command, **variables)
+    result = runner.finish(runner.start(command, **variables))
     assert SECRET not in result.stdout + result.stderr
-    return warnings_in(runner, result)
+    warnings = warnings_in(runner, result)
+    # A lost alert is also an error, unless its stream is live.
+    assert (result.status > 0) == (lost(warnings) > 0 and "is-live" not in line), result
+    return warnings
 
 
 def lost(warnings):
@@ -101,6 +104,8 @@ def test_dead_servers_are_reported_with_no_secret(backend, port):
 def test_behind_servers_that_never_answer_the_queues_and_the_wait_are_bounded(gst, port):
     port.listen()
     source = scene(gst, "[('x' * 60_000, 8, 8, 16, 16)]", 300)
+    source = source.replace("videotestsrc", "videotestsrc is-live=true").replace("=25/1", "=250/1")
+    source += " when-busy=wait"
     servers = f"webhook-url=http://{address(port)} mqtt-broker={address(port)} {TOPIC}"
     warnings = run(gst, f"{source} ! mp_alert rules={{}} cooldown=0 {servers} ! fakesink")
     assert lost(warnings) == 600 and warnings.count("\n") < 100
@@ -200,7 +205,7 @@ def test_a_bad_destination_stops_the_start(backend, port, properties, words):
 def test_the_launcher_logs_no_secret_on_either_backend(backend, port, equals):
     url = f"http://user:{SECRET}@{address(port)}/hook?key={SECRET}"
     line = f"{numbered(backend, 1)} webhook-url{equals}{url} ! fakesink"
-    result = backend.execute(["pyml-launch", "--backend", backend.backend, line])
+    result = backend.finish(backend.start(["pyml-launch", "--backend", backend.backend, line]))
     announcement, warnings = (result.stderr + result.stdout).split("\n", 1)
     assert address(port) in announcement and address(port) in warnings
     assert SECRET not in result.stdout + result.stderr
@@ -241,3 +246,10 @@ def test_a_connection_that_never_completes_is_tried_again(gst):
         pipeline.set_state(Gst.State.NULL)
     """).said
     assert lost(warning) == 0 and request.startswith("POST /hook ")
+
+
+def test_a_file_waits_for_a_server_that_is_slower_than_it(backend, webhook):
+    server = webhook()
+    source = scene(backend, "[(str(n) + ' ' * 60_000, 8, 8, 16, 16)]", 300)
+    line = f"{source} ! mp_alert rules={{}} cooldown=0 webhook-url={server.url} ! fakesink"
+    assert not run(backend, line) and sorted(numbers(server.alerts)) == list(range(300))

@@ -2,10 +2,11 @@
 
 import re
 
+import av
 import numpy as np
 import pytest
 
-from tests.alerts.scenes import CAT, HEIGHT, RATE, WIDTH, aloud, finder, warnings_in
+from tests.alerts.scenes import CAT, HEIGHT, RATE, WIDTH, aloud, finder, scene, warnings_in
 
 STEP = 3
 ALERT = "mp_alert rules={} cooldown=0 draw-alert=false"
@@ -181,3 +182,15 @@ def test_frames_that_are_stamped_early_stay_in_their_clip(backend, early):
         f"pysrc module=jitter.py ! {boxes} ! {ALERT} ! mp_alertrecorder {AROUND} ! fakesink"
     )
     assert list(clips(backend)) == [span(15, 30)]
+
+
+@pytest.mark.parametrize("format", ["RGB", "I420"])
+def test_a_clip_can_have_odd_sides(backend, format):
+    caps = f"video/x-raw,format={format},width=63,height=47"
+    boxes = scene(backend, "[('cat', 8, 8, 16, 16)]", 5)
+    backend.run(
+        f"{boxes} ! videoconvert ! videoscale ! {caps} ! mp_alert rules={{}} ! mp_alertrecorder ! fakesink"
+    )
+    [clip] = backend.folder.glob("alert-*.webm")
+    with av.open(clip) as file:
+        assert len(list(file.decode(video=0))) == 5

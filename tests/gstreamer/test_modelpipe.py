@@ -14,7 +14,7 @@ TABLE = Path(__file__).with_name("modelpipe_elements.txt").read_text().splitline
 HOST_PROPERTIES = {"name", "parent", "input-caps", "output-caps", "format", "cuda-frames"}
 HOST_PROPERTIES |= {"draw-label", "only-on", "qos", "executor", "workers", "worker-cpus"}
 HOST_PROPERTIES |= {"worker-gpus", "max-batch", "max-batch-wait", "on-error", "hook-timeout"}
-HOST_PROPERTIES |= {"reload", "hook-stats", "on-lost-boxes", "auto-rotate"}
+HOST_PROPERTIES |= {"reload", "hook-stats", "on-lost-boxes", "auto-rotate", "when-busy"}
 COMPANIONS = ["overlay", "metasink", "metareplay", "alert", "alertrecorder", "digest"]
 COMPANIONS += ["embeddingsink", "streammux", "streamdemux"]
 BOXES = "videotestsrc num-buffers=6 ! pyelement module=finder.py"

@@ -84,8 +84,11 @@ def test_two_classes_see_it_upright(backend, phone, degrees):
         f"videobalance ! videorate ! videocrop ! videoconvert ! {element('Keep')} ! fakesink",
         f"videoflip video-direction=auto ! videoconvert ! {element('Keep')} ! fakesink",
         f"videoflip video-direction=90r ! videoconvert ! {element('Keep')} ! fakesink",
+        f"{element('Find')} ! videoflip video-direction=auto ! {element('Keep')} ! fakesink",
+        f"{element('Find')} ! videoconvert ! videoflip video-direction=90r ! videoconvert "
+        f"! {element('Keep')} ! fakesink",
     ],
-    ids=["sink", "workers", "filters", "automatic flip", "manual flip"],
+    ids=["sink", "workers", "filters", "auto flip", "flip", "later auto flip", "later flip"],
 )
 def test_it_is_rotated_once(backend, phone, line):
     upright = phone()
@@ -99,10 +102,19 @@ def test_auto_rotate_can_be_turned_off(backend, phone):
     assert_seen(backend, media.image(0))
 
 
-def test_the_size_that_a_class_asks_for_is_upright(backend, phone):
-    phone()
-    backend.run(f"{PLAY} ! videoscale ! {element('Sized')} ! fakesink")
-    assert_seen(backend, np.rot90(media.image(0, 160, 120), -1))
+@pytest.mark.parametrize(
+    "line",
+    [
+        element("Sized"),
+        f"{element('Find')} ! {element('Sized')}",
+        f"{element('Keep')} ! video/x-raw,width=120,height=160",
+    ],
+    ids=["its own", "the next class's", "a filter's"],
+)
+def test_the_size_that_is_asked_for_is_upright(backend, phone, line):
+    phone(frames=media.FRAMES, audio="aac")
+    backend.run(f"{PLAY} ! videoscale ! {line} ! fakesink")
+    assert_seen(backend, np.rot90(media.image(media.FRAMES - 1, 160, 120), -1))
 
 
 def test_each_muxed_stream_has_its_own_rotation(backend, phone):

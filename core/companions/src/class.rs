@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Value};
 use pyml_host::runtime::{
-    Attributes, Class, Disposition, Emitter, ImportSpec, Instance, Lifecycle, Setup, StreamEvent,
+    Attributes, Class, Disposition, Emitter, ImportSpec, Instance, Lifecycle, Setup, StreamEnd,
+    StreamEvent,
 };
 use pyml_media::{Access, Frame, Result, error};
 
@@ -158,6 +159,10 @@ impl Instance for BuiltinInstance {
 
     fn event(&mut self, event: StreamEvent, emitter: &mut dyn Emitter) -> Result<()> {
         self.companion().event(event, emitter)
+    }
+
+    fn end_stream(&mut self, end: StreamEnd, _: &mut dyn Emitter) -> Result<()> {
+        if end.is_gone { self.companion().end_stream(end.stream) } else { Ok(()) }
     }
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {

@@ -56,6 +56,7 @@ impl Digest {
         let covered = (end > start).then(|| self.length.min(end - start));
         // The driver knows if downstream refused it.
         let _ = emitter.emit(Emission {
+            origin: None,
             frame: 0,
             pad: Pad::Src,
             data: text.into_bytes().into(),

@@ -33,6 +33,9 @@ pub trait Bus: Send + Sync {
     /// Reports the error that ends the stream.
     fn fail(&self, cause: &Error);
 
+    /// Has the pipeline ask for the element's latency again. By default it does not.
+    fn latency_changed(&self) {}
+
     /// Asked before a line is formatted, so it must be cheap. By default nothing is logged.
     fn is_logging(&self, _level: Level) -> bool {
         false

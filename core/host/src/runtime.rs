@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use pyml_catalogue::{ClassSpec, Embedding, PropertySpec, Role, Value};
-use pyml_media::{Access, Analytics, Data, Format, Frame, Pad, PixelFormat, Result, Size};
+use pyml_media::{Access, Analytics, Data, Format, Frame, Metas, Pad, PixelFormat, Result, Size};
 use serde::{Deserialize, Serialize};
 
 /// A hash of the core's source and of the compiler's version. Worker processes must have the same.
@@ -160,6 +160,22 @@ pub enum StreamEvent {
     SegmentEnd,
 }
 
+/// The end of one of a muxer's streams.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StreamEnd {
+    pub stream: usize,
+    /// If not, all streams are ending, and a seek may bring more.
+    pub is_gone: bool,
+}
+
+/// The input that an emission is.
+#[derive(Clone)]
+pub struct Origin {
+    pub stream: usize,
+    /// Present if it was kept from an earlier call.
+    pub metas: Option<Metas>,
+}
+
 /// What a hook decided about an input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Disposition {
@@ -183,6 +199,8 @@ pub struct Emission {
     pub duration: Option<u64>,
     /// Their boxes are stretched from their own geometry to the output's.
     pub analytics: Option<Arc<Analytics>>,
+    /// Present if it is a frame that the class was given, now or earlier.
+    pub origin: Option<Origin>,
 }
 
 /// What the outputs for one frame must be.
@@ -244,6 +262,12 @@ pub trait Instance: Send {
     ) -> Result<Vec<Disposition>>;
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()>;
+
+    /// Gives up what is held for one stream, and frees that if the stream is gone. A `drain` that
+    /// follows does not concern it again. By default nothing is kept for each stream.
+    fn end_stream(&mut self, _end: StreamEnd, _emitter: &mut dyn Emitter) -> Result<()> {
+        Ok(())
+    }
 
     /// Only a companion is told.
     fn event(&mut self, _event: StreamEvent, _emitter: &mut dyn Emitter) -> Result<()> {

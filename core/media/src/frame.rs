@@ -24,6 +24,9 @@ impl Access {
     }
 }
 
+/// The flags and metas of a frame that a class has kept.
+pub type Metas = Arc<dyn Any + Send + Sync>;
+
 /// A backend's hold on one frame's memory.
 ///
 /// # Safety
@@ -32,7 +35,7 @@ impl Access {
 /// downstream, or else as long as the owner that `surrender` returns. If it is writable, nothing
 /// else may use that memory in that time.
 pub unsafe trait Buffer: Any {
-    /// Called at most once. Memory that is shared is copied if it is to be written.
+    /// Ends any earlier mapping. Memory that is shared is copied if it is to be written.
     fn map(&self, writable: bool) -> Result<View>;
 
     /// Where the memory is, found without mapping it. `None` for system memory.
@@ -50,6 +53,12 @@ pub unsafe trait Buffer: Any {
 
     /// The size of an audio buffer, found without mapping it.
     fn audio_bytes(&self) -> Option<usize> {
+        None
+    }
+
+    /// What an output would inherit from it, as a buffer of the backend's with no memory. It is
+    /// asked for when Python keeps the frame. By default there is nothing.
+    fn metas(&self) -> Option<Metas> {
         None
     }
 
@@ -88,6 +97,8 @@ pub struct Frame<'a> {
     pub segment: Segment,
     /// What took the image as it was stored to the upright one that `format` describes.
     pub orientation: Orientation,
+    /// Whether its own source makes frames in real time.
+    pub is_live: bool,
     /// Whether data is missing between the last frame and this one.
     pub discont: bool,
     /// The index of the input that the frame came from.
@@ -123,6 +134,7 @@ pub struct OwnedFrame {
     pub timing: Timing,
     pub segment: Segment,
     pub orientation: Orientation,
+    pub is_live: bool,
     pub discont: bool,
     pub stream: usize,
     pub analytics: Option<Arc<Analytics>>,
@@ -131,7 +143,7 @@ pub struct OwnedFrame {
 impl OwnedFrame {
     /// Moves the analytics into the frame.
     pub fn frame(&mut self) -> Frame<'_> {
-        let Self { timing, segment, orientation, discont, stream, .. } = *self;
+        let Self { timing, segment, orientation, is_live, discont, stream, .. } = *self;
         let analytics = self.analytics.take();
         Frame {
             buffer: &*self.buffer,
@@ -139,6 +151,7 @@ impl OwnedFrame {
             timing,
             segment,
             orientation,
+            is_live,
             discont,
             stream,
             analytics,

@@ -43,6 +43,14 @@ impl Segment {
         self.time.checked_add(self.media_since_start(pts)?)?.try_into().ok()
     }
 
+    /// Whether a timestamp is played at the same moment as in `earlier`.
+    pub fn keeps_times_of(&self, earlier: &Self) -> bool {
+        let open = Self { stop: None, ..*earlier };
+        self.continues(earlier)
+            || (self.rate == earlier.rate
+                && self.running_time(self.start) == open.running_time(self.start))
+    }
+
     #[inline]
     fn media_since_start(&self, pts: u64) -> Option<i64> {
         let span = i64::try_from(scale(pts.abs_diff(self.start), self.applied_rate)).ok()?;

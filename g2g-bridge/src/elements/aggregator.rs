@@ -176,7 +176,7 @@ impl MultiInputElement for Aggregator {
     }
 
     fn tick_interval_ns(&self) -> Option<u64> {
-        (self.is_live() || self.base.hosted.has_workers()).then_some(TICK_NANOSECONDS)
+        (self.is_live() || self.base.hosted.is_to_have_workers(false)).then_some(TICK_NANOSECONDS)
     }
 
     fn latency(&self) -> LatencyReport {

@@ -18,7 +18,6 @@ use super::base::adapter::Adapter;
 use super::base::links::Links;
 use crate::caps;
 use crate::caps::stream::StreamCaps;
-use crate::compat::gap;
 use crate::hosted::Hosted;
 use crate::hosted::element_class::ElementClass;
 use crate::hosted::utf8::Utf8Joiner;
@@ -122,9 +121,7 @@ impl PyTransform {
         packet: PipelinePacket,
         links: Links<'_>,
     ) -> Result<(), G2gError> {
-        if self.base.has_workers() {
-            self.base.hosted.input_signal.receive(&packet);
-        }
+        self.base.hosted.input_signal.receive(&packet);
         let caps = self.input.clone().ok_or(G2gError::NotConfigured)?;
         if matches!(
             packet,
@@ -154,11 +151,8 @@ impl PyTransform {
                 self.base.run(links, Adapter::caps_changed).await
             }
             PipelinePacket::Segment(segment) => {
-                let is_new =
-                    !gap::is_report(segment, self.segment.replace(segment).unwrap_or_default());
-                self.base
-                    .run(links, move |adapter, sink| adapter.segment(segment, is_new, sink))
-                    .await
+                let old = self.segment.replace(segment).unwrap_or_default();
+                self.base.run(links, move |adapter, sink| adapter.segment(segment, old, sink)).await
             }
             PipelinePacket::Flush => {
                 self.utf8 = Utf8Joiner::default();
@@ -275,7 +269,8 @@ impl AsyncElement for PyTransform {
     }
 
     fn relays_qos(&self) -> bool {
-        true
+        let hosted = &self.base.hosted;
+        hosted.host.allows_late_drops(hosted.is_live(0))
     }
 
     /// A class must see a frame rotated, not marked for the display to rotate.

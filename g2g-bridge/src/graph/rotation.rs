@@ -4,11 +4,15 @@ use g2g_core::log::Target;
 use g2g_core::meta::Orientation;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
 use g2g_core::{ByteStreamEncoding, Caps, Edge, Graph, NodeId, g2g_debug};
+use pyml_catalogue::Value;
 
 use super::converter::{Abilities, Converters, Kind};
-use super::{nodes, placement, wanted};
+use super::wanted::Search;
+use super::{nodes, placement};
 use crate::compat::mp4_rotation::{self, MatrixWriter};
+use crate::elements::base::rotation::orientation;
 use crate::hosted::bus::LOG_CATEGORY;
+use crate::survey::hosted_at;
 
 pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
     for node in nodes::all(graph) {
@@ -22,6 +26,9 @@ pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
                 plan.rotation = Some(rotation);
             }
         }
+    }
+    for node in nodes::all(graph) {
+        leave_to_flip(graph, converters, node);
     }
     for link in 0..graph.edges().len() {
         if let Some(can) = needs_upright_size(graph, converters, link) {
@@ -39,7 +46,22 @@ pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
     }
 }
 
-/// A class rotates its own frames, but g2g would hold the size that it asks for against the stored
+/// If `flip` is a `videoflip` that is set by hand to do what the tag asks, no element ahead of it
+/// rotates the frames too.
+fn leave_to_flip(graph: &Graph<GraphNode>, converters: &Converters, flip: NodeId) -> Option<()> {
+    let method = nodes::property(graph, flip, "method")
+        .filter(|_| nodes::type_name(graph, flip) == "VideoFlip")?;
+    let own = pyml_media::Orientation::named(method.as_str()?).filter(|it| it.rotates())?;
+    let asked = nodes::upstream(graph, flip).find_map(|node| converters.get(&node)?.rotation)?;
+    let ahead = nodes::upstream(graph, flip).filter(|_| orientation(asked) == own);
+    for hosted in ahead.filter_map(|node| hosted_at(graph, node)) {
+        g2g_debug!(Target::category(LOG_CATEGORY), "leaving the rotation to a later videoflip");
+        hosted.set("host-auto-rotate", Value::Bool(false)).ok()?;
+    }
+    Some(())
+}
+
+/// A class rotates its own frames, but g2g would hold the size that it or a later element asks for against the stored
 /// one. Returns what a converter must do for such a class at the end of `link`.
 fn needs_upright_size(
     graph: &Graph<GraphNode>,
@@ -49,12 +71,12 @@ fn needs_upright_size(
     let Edge { src, dst, .. } = graph.edges()[link];
     let path = || [src.node].into_iter().chain(nodes::upstream(graph, src.node));
     let plans = || path().filter_map(|node| converters.get(&node));
-    let rotates = nodes::is_hosted(graph, dst.node)
-        && plans().find_map(|plan| plan.rotation)?.swaps_dims()
-        && nodes::property(graph, dst.node, "auto-rotate")?.as_bool()?;
+    let rotates = plans().find_map(|plan| plan.rotation)?.swaps_dims()
+        && !plans().any(|plan| plan.abilities.upright)
+        && hosted_at(graph, dst.node)?.constraints()?.contract.rotates_pixels();
     let has_size =
         |caps: &Caps| caps.dims().is_some_and(|(x, y, _)| x.fixed().or(y.fixed()).is_some());
-    let taken = rotates.then(|| wanted::taken_by_next(graph, link))??;
+    let taken = rotates.then(|| Search::new(graph, converters).on(link))??;
     let size = path()
         .take_while(|node| converters.contains_key(node))
         .any(|node| converters[&node].abilities.size);

@@ -41,6 +41,11 @@ impl<'a> Search<'a> {
         without_refusals(|| self.outputs(node, None))
     }
 
+    /// What frames on `link` must have.
+    pub(super) fn on(&mut self, link: usize) -> Wanted {
+        without_refusals(|| self.link(link, None))
+    }
+
     fn outputs(&mut self, node: NodeId, stream: Option<u8>) -> Wanted {
         let links = nodes::outputs(self.graph, node).into_iter();
         links.map(|link| self.link(link, stream)).fold(None, both)

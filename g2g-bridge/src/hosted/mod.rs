@@ -5,11 +5,12 @@ pub(crate) mod element_class;
 pub(crate) mod message;
 mod properties;
 pub(crate) mod property_specs;
+pub(crate) mod surroundings;
 pub(crate) mod utf8;
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use g2g_core::{Caps, G2gError};
 use parking_lot::Mutex;
@@ -21,6 +22,7 @@ use pyml_media::{Error, ErrorKind, Result, error};
 use self::bus::ElementBus;
 use self::element_class::ElementClass;
 use self::property_specs::Extra;
+use self::surroundings::LiveStreams;
 use crate::caps::negotiation::Constraints;
 use crate::clip_encoder::G2gClipEncoder;
 use crate::compat::input_probe::InputSignal;
@@ -59,6 +61,8 @@ struct Setup {
 pub(crate) struct Hosted {
     pub(crate) host: Arc<Host>,
     pub(crate) input_signal: Arc<InputSignal>,
+    /// Empty unless the graph has been surveyed.
+    pub(crate) live_streams: OnceLock<LiveStreams>,
     pub(crate) element_class: &'static ElementClass,
     pub(crate) bus: Arc<ElementBus>,
     /// Whether to negotiate for a presumed class, and import the real one only to run it.
@@ -75,6 +79,7 @@ impl Hosted {
         Arc::new(Self {
             host: pyml_companions::new_host(role, entry, bus.clone(), Arc::new(G2gClipEncoder)),
             input_signal: Arc::default(),
+            live_streams: OnceLock::new(),
             element_class,
             bus,
             presumes,
@@ -117,9 +122,13 @@ impl Hosted {
         self.setup.lock().constraints.insert(constraints).clone().ok()
     }
 
-    /// Whether the element is going to have workers.
-    pub(crate) fn has_workers(&self) -> bool {
-        self.constraints().is_some_and(|constraints| constraints.contract.plan.has_workers())
+    pub(crate) fn is_to_have_workers(&self, is_live: bool) -> bool {
+        self.constraints().is_some_and(|it| it.contract.plan.depth(is_live, &self.host) > 0)
+    }
+
+    #[inline]
+    pub(crate) fn is_live(&self, stream: usize) -> bool {
+        self.live_streams.get().is_some_and(|live| live.0.contains(&stream))
     }
 
     /// Whether the solver was told of output caps. A presumed class has only those of a setting.

@@ -1,5 +1,7 @@
 //! Routes each property to its owner: the class, the host or the bridge.
 
+use std::sync::Arc;
+
 use g2g_core::runtime::current_parse_id;
 use g2g_core::{Caps, PropError, PropValue, g2g_error};
 use pyml_catalogue::{Kind, Value};
@@ -8,7 +10,7 @@ use pyml_media::Result;
 
 use super::property_specs::{self, Extra, Owner};
 use super::{FACTORY_PROPERTY, Hosted, message};
-use crate::compat::input_probe;
+use crate::survey;
 
 impl Hosted {
     /// The parser trims text and knows few spellings, so it is shown no
@@ -81,9 +83,9 @@ impl Hosted {
         self.host.properties().ok()?.iter().find(|property| property.is_called(name)).cloned()
     }
 
-    pub(crate) fn get_property(&self, name: &str) -> Option<PropValue> {
-        if name == input_probe::PROPERTY {
-            self.has_workers().then(|| self.input_signal.offer());
+    pub(crate) fn get_property(self: &Arc<Self>, name: &str) -> Option<PropValue> {
+        if name == survey::PROPERTY {
+            survey::offer(self);
             return None;
         }
         if name == FACTORY_PROPERTY {

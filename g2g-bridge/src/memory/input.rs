@@ -6,7 +6,9 @@ use g2g_core::meta::{PlaneLayout, WallClockMeta};
 use g2g_core::{Frame, FrameMetaSet, FrameTiming, MemoryDomain, Transform};
 use parking_lot::Mutex;
 use pyml_media::cuda::Device;
-use pyml_media::{Analytics, Error, Format, Owner, Plane, Result, Segment, Timing, View, error};
+use pyml_media::{
+    Analytics, Error, Format, Metas, Owner, Plane, Result, Segment, Timing, View, error,
+};
 
 use super::device;
 use super::output::{self, system};
@@ -196,6 +198,12 @@ unsafe impl pyml_media::Buffer for InputFrame {
 
     fn audio_bytes(&self) -> Option<usize> {
         self.held.lock().frame.domain.as_system_slice().map(<[u8]>::len)
+    }
+
+    fn metas(&self) -> Option<Metas> {
+        let mut empty = Frame::new(system(Box::default()), self.timing, 0);
+        empty.meta = Self::metas(self);
+        Some(Arc::new(Self::new(empty, self.caps.clone(), self.index)))
     }
 
     fn surrender(&self) -> Owner {

@@ -82,7 +82,9 @@ pub(crate) fn expected(pad: &gst::Pad, clears: impl Fn(&gst::Element) -> bool) -
     let passes = |sink: &gst::Pad| {
         let Some(element) = sink.parent_element() else { return true };
         element.is::<gst::Bin>()
-            || !(element.num_sink_pads() > 1 || is_rotated_at(sink) || clears(&element))
+            || !(element.num_sink_pads() > element.num_src_pads()
+                || is_rotated_at(sink)
+                || clears(&element))
     };
     let upstream = topology::upstream(pad);
     if !upstream.iter().all(passes) {
@@ -90,5 +92,18 @@ pub(crate) fn expected(pad: &gst::Pad, clears: impl Fn(&gst::Element) -> bool) -
     }
     // A pad holds a tag back until it has data to push.
     let pads = upstream.iter().chain([pad]).flat_map(|sink| [Some(sink.clone()), sink.peer()]);
-    pads.flatten().find_map(|pad| unreported_moves::tagged(&pad)).unwrap_or_default()
+    let asked = pads.flatten().find_map(|pad| unreported_moves::tagged(&pad));
+    asked.filter(|asked| !is_applied_later(pad, *asked)).unwrap_or_default()
+}
+
+/// Whether a `videoflip` after the element of `pad` is set by hand to do what the tag asks. The
+/// frames are then left to it, so that they are not rotated twice.
+pub(crate) fn is_applied_later(pad: &gst::Pad, asked: Orientation) -> bool {
+    let applies = |sink: &gst::Pad| {
+        sink.parent_element().is_some_and(|element| {
+            !unreported_moves::follows_tag(&element)
+                && unreported_moves::orientation(&element, sink) == Some(asked)
+        })
+    };
+    asked.rotates() && topology::downstream(pad).iter().any(applies)
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pyml_media::cuda::Device;
-use pyml_media::{Owner, Result, View, error};
+use pyml_media::{Metas, Owner, Result, View, error};
 
-use super::cuda;
 use super::mapped::Mapped;
+use super::{cuda, output};
 use crate::caps::stream::StreamCaps;
 use crate::meta::capture_time;
 
@@ -62,6 +62,17 @@ unsafe impl pyml_media::Buffer for InputBuffer {
 
     fn audio_bytes(&self) -> Option<usize> {
         self.inspect(gst::BufferRef::size)
+    }
+
+    fn metas(&self) -> Option<Metas> {
+        let mut empty = gst::Buffer::new();
+        self.inspect(|original| {
+            let empty = empty.make_mut();
+            empty.set_pts(original.pts());
+            empty.set_duration(original.duration());
+            output::inherit(original, empty, true);
+        })?;
+        Some(Arc::new(Self::new(empty, self.caps.clone(), false)))
     }
 
     fn surrender(&self) -> Owner {

@@ -30,10 +30,11 @@ impl Mapped {
         Self { buffer: buffer.into(), map: None }
     }
 
-    /// The view holds until this is dropped or gives its buffer back.
+    /// The view holds until this is dropped, maps again or gives its buffer back.
     pub(crate) fn map(&mut self, stream: &StreamCaps, writable: bool) -> Result<View> {
         let unmappable = || error!(Memory, "cannot map a buffer as {}", stream.caps);
-        let buffer = self.buffer.as_mut().filter(|_| self.map.is_none()).ok_or_else(unmappable)?;
+        self.unmap();
+        let buffer = self.buffer.as_mut().ok_or_else(unmappable)?;
         let (flags, raw) = match writable {
             true => {
                 // Downstream would take a buffer that is marked as silence for silent still.

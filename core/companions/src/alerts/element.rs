@@ -16,7 +16,7 @@ use super::delivery::{Broker, Delivery, Destination, Webhook};
 use super::evaluator::{Cooldowns, blob};
 use super::rules::Rules;
 use crate::companion::{
-    ANY_VIDEO, Companion, Context, Definition, Properties, property, property_error,
+    ANY_VIDEO, Companion, Context, Definition, Properties, io_error, property, property_error,
 };
 use crate::paint::{FramePainter, drawable_caps, is_drawable};
 
@@ -149,7 +149,7 @@ impl Companion for Alert {
             return Ok(Disposition::Forward);
         }
         log!(self.context.bus, Debug, "raised at {time:?}: {raised:?}");
-        self.delivery.send(&raised);
+        self.delivery.send(&raised, frame.is_live);
         let all = blob(analytics.blobs.get(BLOB).map(|earlier| &**earlier), &raised);
         Arc::make_mut(analytics).blobs.insert(BLOB.into(), all);
         // Drawing may have been turned on after other caps were agreed.
@@ -162,13 +162,17 @@ impl Companion for Alert {
         Ok(Disposition::Forward)
     }
 
+    fn end_stream(&mut self, stream: usize) -> Result<()> {
+        self.streams.remove(&stream);
+        Ok(())
+    }
+
     fn flush(&mut self) -> Result<()> {
         self.end_cooldowns();
         Ok(())
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.delivery.finish();
-        Ok(())
+        self.delivery.finish().map_err(io_error)
     }
 }

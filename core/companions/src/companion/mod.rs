@@ -49,6 +49,11 @@ pub(crate) trait Companion: Send {
         Ok(())
     }
 
+    /// One of a muxer's streams has gone, and another may get its number. By default there is nothing to forget.
+    fn end_stream(&mut self, _stream: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Follows a seek. By default there is nothing to forget.
     fn flush(&mut self) -> Result<()> {
         Ok(())

@@ -121,6 +121,11 @@ impl Companion for Overlay {
         Ok(Disposition::Forward)
     }
 
+    fn end_stream(&mut self, stream: usize) -> Result<()> {
+        self.streams.remove(&stream);
+        Ok(())
+    }
+
     fn flush(&mut self) -> Result<()> {
         self.streams.values_mut().for_each(|stream| stream.segment = None);
         Ok(())

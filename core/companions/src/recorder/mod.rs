@@ -151,6 +151,10 @@ impl Companion for AlertRecorder {
         Ok(())
     }
 
+    fn end_stream(&mut self, stream: usize) -> Result<()> {
+        self.streams.remove(&stream).map_or(Ok(()), |mut gone| gone.step(Recording::finish))
+    }
+
     fn flush(&mut self) -> Result<()> {
         self.step_all(Recording::interrupt)
     }

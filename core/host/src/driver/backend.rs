@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use pyml_media::{Analytics, Buffer, Data, Error, Format, Pad, Rotation, Segment, Size, Timing};
 
+use crate::settings::plan::USUAL_FRAME;
+
 /// A framework's own types, which the driver carries and does not look into.
 pub trait Backend: Sized + 'static {
     /// An input's memory, with the flags and metas that its outputs inherit.
@@ -35,6 +37,8 @@ pub struct Input<B: Backend> {
     pub timing: Timing,
     pub segment: Segment,
     pub rotation: Rotation,
+    /// Whether its own source makes frames in real time, as a camera does.
+    pub is_live: bool,
     /// A frame that has none is never late.
     pub running_time: Option<u64>,
     /// Whether data is missing between the last frame and this one.
@@ -47,12 +51,21 @@ impl<B: Backend> Input<B> {
     pub(super) fn format(&self) -> &Arc<Format> {
         self.rotation.upright.as_ref().unwrap_or_else(|| B::input_format(&self.buffer))
     }
+
+    /// Nanoseconds until the next frame of its stream.
+    pub(super) fn interval(&self) -> u64 {
+        let known = self.timing.duration.or_else(|| self.format().video()?.time_of(1));
+        known.filter(|interval| *interval > 0).unwrap_or(USUAL_FRAME.as_nanos() as u64)
+    }
 }
 
 /// One part of a muxer's batch.
 pub enum Slot<B: Backend> {
     Frame(Input<B>),
     Event(B::Event),
+    /// The event that closes the batch. Batches that wait for the class may be merged into the
+    /// last of them, whose end then stands for all.
+    End(B::Event),
 }
 
 /// Something that a class produced in a frame's place, or beside it.
@@ -84,7 +97,8 @@ pub trait Outlet<B: Backend> {
         false
     }
 
-    /// Pushes an output, which stands for `input` unless it comes from `drain` or a source.
+    /// Pushes an output, which stands for `input` unless it comes from `drain` or a source. For a
+    /// frame that the class kept, that is what [`Buffer::metas`] gave.
     fn push(&mut self, route: &B::Route, input: Option<&B::Buffer>, output: Output) -> Flow<B>;
 
     /// Pushes an input itself, with the class's results. A source or a sink is never asked to.
@@ -107,6 +121,10 @@ pub trait Outlet<B: Backend> {
     fn event(&mut self, _event: B::Event) -> Flow<B> {
         Ok(())
     }
+
+    /// Keeps downstream from hearing of the end of one of a muxer's streams, since the class may
+    /// have more for it when it drains. By default all streams end together.
+    fn keep_open(&mut self, _stream: usize) {}
 
     /// Tells the application of a late frame, at once and so out of order. By default it is not told.
     fn late(&mut self, _late: Late) {}

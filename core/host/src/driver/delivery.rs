@@ -1,16 +1,17 @@
 //! Takes what comes of each call to the outlet, whether the call is made inline or by a worker.
 
-use std::ops::ControlFlow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use pyml_catalogue::Role;
-use pyml_media::{Analytics, Error, Format, Geometry, Pad, Result, Timing};
+use pyml_catalogue::{Convention, Role};
+use pyml_media::{Analytics, Error, Result, Timing};
 
-use super::backend::{Backend, Flow, Outlet, Output};
+use super::backend::{Backend, Flow, Outlet};
 use super::error_policy::ErrorPolicy;
+use super::pusher::{MuxedStream, MuxedStreams, Pusher};
 use super::sideways::Sideways;
-use super::timeline::{Stamper, Timeline, audio_length};
-use crate::runtime::{Disposition, Emission, Emitter};
+use super::timeline::{Timeline, audio_length};
+use crate::runtime::{Disposition, Emitter, StreamEnd};
 use crate::workers::pool::WorkerPool;
 use crate::workers::slot::{Command, InstanceSlot, Outcome, Run};
 use crate::{Host, Target, log};
@@ -19,10 +20,18 @@ use crate::{Host, Target, log};
 pub(super) struct Lead<B: Backend> {
     pub(super) route: B::Route,
     pub(super) stream: usize,
+    /// Whether that stream is one of a muxer's, and so has a way out of its own.
+    pub(super) is_muxed: bool,
     pub(super) timing: Timing,
+    /// When it came, if its delay is to be measured.
+    pub(super) arrived: Option<u64>,
+    /// On a live stream, the nanoseconds until the next frame.
+    pub(super) live_interval: Option<u64>,
     pub(super) discont: bool,
     /// If not, only what the class makes of it is pushed.
     pub(super) may_forward: bool,
+    /// What becomes of it, if `only-on` keeps it from the class.
+    pub(super) bypass: Option<Disposition>,
     pub(super) sideways: Option<Box<Sideways>>,
 }
 
@@ -33,14 +42,28 @@ pub(super) type CallResult = (Result<Outcome<Disposition>>, Option<Arc<Analytics
 type Forward = (Option<Arc<Analytics>>, bool);
 
 /// The output side of a run. Its lock keeps an inline instance's hooks from overlapping.
-pub(super) struct Delivery {
-    host: Arc<Host>,
+pub(super) struct Delivery<B: Backend> {
+    run: Run,
     /// The inline instance's.
     pub(super) slot: InstanceSlot,
-    pub(super) timeline: Timeline,
-    pub(super) policy: ErrorPolicy,
-    /// The stream that has lost data, and has had no output to mark since.
-    unmarked_loss: Option<usize>,
+    timelines: Timelines,
+    streams: MuxedStreams<B>,
+    policy: ErrorPolicy,
+    /// The streams that have lost data, and have had no output to mark since.
+    unmarked_losses: BTreeSet<usize>,
+}
+
+#[derive(Default)]
+struct Timelines {
+    lone: Timeline,
+    muxed: BTreeMap<usize, Timeline>,
+}
+
+impl Timelines {
+    #[inline]
+    fn of(&mut self, muxed: Option<usize>) -> &mut Timeline {
+        muxed.map_or(&mut self.lone, |stream| self.muxed.entry(stream).or_default())
+    }
 }
 
 /// Ends the stream with an error of the core's.
@@ -54,66 +77,193 @@ pub(super) fn check<B: Backend>(host: &Host) -> Flow<B> {
     host.failure().map_or(Ok(()), |cause| Err(B::flow_error(&cause)))
 }
 
-impl Delivery {
+impl<B: Backend> Delivery<B> {
     pub(super) fn new(run: Run) -> Self {
-        let (host, policy) = (run.host.clone(), ErrorPolicy::new(&run.contract.plan));
         Self {
-            host,
-            slot: InstanceSlot::new(run, true),
-            timeline: Timeline::default(),
-            policy,
-            unmarked_loss: None,
+            slot: InstanceSlot::new(run.clone(), true),
+            timelines: Timelines::default(),
+            streams: MuxedStreams {
+                all: BTreeMap::new(),
+                latest: None,
+                returns_kept_frames: false,
+            },
+            policy: ErrorPolicy::new(&run.contract.plan),
+            unmarked_losses: BTreeSet::new(),
+            run,
         }
     }
 
+    /// Has the stream's next output say that data is missing before it.
+    pub(super) fn mark_loss(&mut self, stream: usize) {
+        self.unmarked_losses.insert(stream);
+    }
+
+    pub(super) fn restart_times(&mut self) {
+        self.timelines = Timelines::default();
+    }
+
     /// Pushes the outputs of `call` as they come. Forwarding the frame is left to the caller.
-    pub(super) fn frame<B: Backend>(
+    pub(super) fn frame(
         &mut self,
         buffer: &B::Buffer,
         lead: &Lead<B>,
         outlet: &mut impl Outlet<B>,
         call: impl FnOnce(&mut InstanceSlot, &mut dyn Emitter) -> CallResult,
     ) -> Flow<B, Option<Forward>> {
-        let Self { host, slot, timeline, policy, .. } = self;
+        let Self { run, slot, timelines, streams, policy, unmarked_losses } = self;
+        let host = &run.host;
         check::<B>(host)?;
         let Lead { ref route, stream, timing, discont, may_forward, .. } = *lead;
-        let length = audio_length(B::input_format(buffer), buffer);
-        let stamper =
-            timeline.during(timing, length, discont, B::output_format(route).map(|it| &**it));
-        let discont = discont | self.unmarked_loss.take_if(|lossy| *lossy == stream).is_some();
-        let mut pusher =
-            Pusher { stamper, outlet, route, input: Some(buffer), discont, flow: Ok(()) };
+        let muxed = lead.is_muxed.then_some(stream);
+        if lead.is_muxed {
+            let new = || MuxedStream { route: route.clone(), owed: 0, has_had_output: false };
+            streams.all.entry(stream).or_insert_with(new).route.clone_from(route);
+            streams.latest = muxed;
+        }
+        let format = B::output_format(route).map(|it| &**it);
+        let mut pusher = Pusher {
+            run,
+            stamper: timelines.of(muxed).during(
+                timing,
+                audio_length(B::input_format(buffer), buffer),
+                discont,
+                format,
+            ),
+            outlet,
+            streams,
+            route,
+            muxed,
+            input: Some((buffer, timing)),
+            is_live: lead.live_interval.is_some(),
+            discont: discont | (!unmarked_losses.is_empty() && unmarked_losses.remove(&stream)),
+            flow: Ok(()),
+        };
         let (outcome, mut analytics) = call(slot, &mut pusher);
-        let disposition = outcome.and_then(|outcome| policy.apply(host, outcome));
+        if let (Some(arrived), Ok(Outcome::Done(_) | Outcome::Failed(_))) = (lead.arrived, &outcome)
+        {
+            host.stats().streams.count_frame(stream, run.clock.now() - arrived);
+        }
+        let disposition = outcome.and_then(|outcome| policy.apply(host, stream, muxed, outcome));
         let disposition = disposition.map_err(|cause| fail::<B>(host, &cause))?;
         log!(host.bus, Frame, "stream {stream}, {timing}: {disposition:?}");
         let is_forwarded =
             disposition == Disposition::Forward && may_forward && host.role != Role::Sink;
         let discont = pusher.discont;
         if discont && !is_forwarded {
-            self.unmarked_loss = Some(stream);
+            unmarked_losses.insert(stream);
         }
         pusher.finish(Some(disposition))?;
+        if let Some(known) = muxed.and_then(|stream| streams.all.get_mut(&stream)) {
+            known.owed += i64::from(disposition == Disposition::Consumed);
+            known.has_had_output |= is_forwarded;
+        }
         if let (Some(sideways), Some(analytics)) = (&lead.sideways, &mut analytics) {
             sideways.restore(analytics);
         }
         Ok(is_forwarded.then_some((analytics, discont)))
     }
 
+    /// Frees what was kept for one of a muxer's streams.
+    pub(super) fn end_stream(
+        &mut self,
+        stream: usize,
+        pool: Option<&WorkerPool>,
+        outlet: &mut impl Outlet<B>,
+    ) -> Flow<B> {
+        self.policy.forget(stream);
+        self.drain_stream(StreamEnd { stream, is_gone: true }, pool, outlet)?;
+        let MuxedStreams { all, returns_kept_frames, .. } = &mut self.streams;
+        let is_held = self.run.contract.convention == Convention::Pyml
+            && all
+                .get(&stream)
+                .is_some_and(|it| it.owed > 0 && (*returns_kept_frames || !it.has_had_output));
+        if is_held {
+            log!(
+                self.run.host.bus,
+                Debug,
+                "stream {stream} stays open for frames that the class holds"
+            );
+            outlet.keep_open(stream);
+        } else {
+            all.remove(&stream);
+            self.timelines.muxed.remove(&stream);
+        }
+        Ok(())
+    }
+
+    /// A `pyml` class has one instance for all streams, and is not told.
+    fn drain_stream(
+        &mut self,
+        end: StreamEnd,
+        pool: Option<&WorkerPool>,
+        outlet: &mut impl Outlet<B>,
+    ) -> Flow<B> {
+        let is_told = self.run.contract.convention != Convention::Pyml;
+        let Some(known) = self.streams.all.get(&end.stream).filter(|_| is_told) else {
+            return Ok(());
+        };
+        let route = known.route.clone();
+        self.execute(Command::EndStream(end), pool, (&route, Some(end.stream)), outlet).map(drop)
+    }
+
+    /// Behind a muxer, an output that belongs to no stream takes that of the latest frame.
+    pub(super) fn drain(
+        &mut self,
+        route: &B::Route,
+        pool: Option<&WorkerPool>,
+        outlet: &mut impl Outlet<B>,
+    ) -> Flow<B> {
+        self.policy.end().map_err(|cause| fail::<B>(&self.run.host, &cause))?;
+        for stream in Vec::from_iter(self.streams.all.keys().copied()) {
+            self.drain_stream(StreamEnd { stream, is_gone: false }, pool, outlet)?;
+        }
+        let MuxedStreams { all, latest, .. } = &self.streams;
+        let last = latest.and_then(|stream| all.get_key_value(&stream)).or(all.last_key_value());
+        let (muxed, last) = last.map(|(stream, known)| (*stream, known.route.clone())).unzip();
+        self.execute(Command::Drain, pool, (last.as_ref().unwrap_or(route), muxed), outlet)?;
+        self.streams.all.values_mut().for_each(|known| known.owed = 0);
+        Ok(())
+    }
+
+    pub(super) fn flush(&mut self, pool: Option<&WorkerPool>) -> Result<()> {
+        self.restart_times();
+        self.streams.all.values_mut().for_each(|known| known.owed = 0);
+        pool.map_or_else(|| self.slot.flush(), WorkerPool::flush)
+    }
+
     /// Has every instance carry out a command, and pushes their outputs one instance after another.
     /// Returns whether that was a step of a source that has more.
-    pub(super) fn command<B: Backend>(
+    pub(super) fn command(
         &mut self,
         command: Command,
         pool: Option<&WorkerPool>,
         route: &B::Route,
         outlet: &mut impl Outlet<B>,
     ) -> Flow<B, bool> {
-        let Self { host, slot, timeline, .. } = self;
-        check::<B>(host)?;
-        let stamper = timeline.after(B::output_format(route).map(|it| &**it));
-        let mut pusher =
-            Pusher { stamper, outlet, route, input: None, discont: false, flow: Ok(()) };
+        self.execute(command, pool, (route, None), outlet)
+    }
+
+    fn execute(
+        &mut self,
+        command: Command,
+        pool: Option<&WorkerPool>,
+        (route, muxed): (&B::Route, Option<usize>),
+        outlet: &mut impl Outlet<B>,
+    ) -> Flow<B, bool> {
+        let Self { run, slot, timelines, streams, .. } = self;
+        check::<B>(&run.host)?;
+        let mut pusher = Pusher {
+            run,
+            stamper: timelines.of(muxed).after(B::output_format(route).map(|it| &**it)),
+            outlet,
+            streams,
+            route,
+            muxed,
+            input: None,
+            is_live: false,
+            discont: false,
+            flow: Ok(()),
+        };
         let disposition = match pool {
             None => slot.execute(command, &mut pusher),
             Some(pool) => pool.broadcast(command, &Target::of_frame(&pusher, 0)).and_then(|jobs| {
@@ -125,57 +275,7 @@ impl Delivery {
                 })
             }),
         };
-        let disposition = disposition.map_err(|cause| fail::<B>(host, &cause))?;
+        let disposition = disposition.map_err(|cause| fail::<B>(&run.host, &cause))?;
         pusher.finish(disposition).map(|()| disposition.is_some())
-    }
-}
-
-/// Stamps and pushes the outputs of one call.
-struct Pusher<'a, B: Backend, O> {
-    stamper: Stamper<'a>,
-    outlet: &'a mut O,
-    route: &'a B::Route,
-    input: Option<&'a B::Buffer>,
-    /// For the next buffer on `src`.
-    discont: bool,
-    /// How the last push went.
-    flow: Flow<B>,
-}
-
-impl<B: Backend, O: Outlet<B>> Pusher<'_, B, O> {
-    /// Accounts for the time that the call left empty.
-    fn finish(self, disposition: Option<Disposition>) -> Flow<B> {
-        let [text, main] = disposition.map_or([None; 2], |it| self.stamper.gaps(it));
-        self.flow?;
-        if let Some(timing) = text.filter(|_| self.outlet.has_text_src()) {
-            self.outlet.gap(self.route, Pad::TextSrc, timing)?;
-        }
-        main.map_or(Ok(()), |timing| self.outlet.gap(self.route, Pad::Src, timing))
-    }
-}
-
-impl<B: Backend, O: Outlet<B>> Emitter for Pusher<'_, B, O> {
-    fn format(&self, _: usize) -> Option<Arc<Format>> {
-        B::output_format(self.route).cloned()
-    }
-
-    fn has_text_src(&self) -> bool {
-        self.outlet.has_text_src()
-    }
-
-    fn emit(&mut self, emission: Emission) -> ControlFlow<()> {
-        if self.flow.is_ok() {
-            let timing = self.stamper.stamp(&emission);
-            let Emission { pad, data, size, pts, mut analytics, .. } = emission;
-            if let Some(analytics) = &mut analytics {
-                let negotiated = B::output_format(self.route).and_then(|format| format.geometry());
-                analytics.stretch(size.zip(negotiated).map(|(size, it)| Geometry { size, ..it }));
-            }
-            let discont = pad == Pad::Src && std::mem::take(&mut self.discont);
-            let output =
-                Output { pad, data, size, timing, has_own_pts: pts.is_some(), discont, analytics };
-            self.flow = self.outlet.push(self.route, self.input, output);
-        }
-        if self.flow.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     }
 }

@@ -1,118 +1,121 @@
 //! One run of an element: every decision about order, workers, batches, lateness and draining.
 //!
-//! A call is made inline, or becomes a job for the workers with a place in the [`output_queue`].
-//! Either way, its results take the same path through [`delivery`].
+//! A call is made inline, or is [dispatched](dispatch) to the workers with a place in the
+//! [`output_queue`]. Either way, its results take the same path through [`delivery`].
 
 pub(crate) mod backend;
+mod busy;
 mod delivery;
+mod dispatch;
 mod error_policy;
+mod latency;
 mod output_queue;
+mod pusher;
 mod qos;
 pub mod rounds;
 mod sideways;
 mod timeline;
 
 use std::iter;
-use std::sync::Arc;
-use std::task::Waker;
-use std::thread::{self, JoinHandle};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use pyml_catalogue::{Convention, Role};
 use pyml_media::{Format, Frame, OwnedFrame, Result, error};
 
 use self::backend::{Backend, Flow, Input, NoOutlet, Outlet, Slot};
+use self::busy::{Backlogs, Droppable};
 use self::delivery::{CallResult, Delivery, Lead, check, fail};
+use self::dispatch::{Item, Pending, own};
+use self::latency::Latency;
 use self::output_queue::OutputQueue;
 use self::qos::Qos;
 use self::sideways::Sideways;
-use self::timeline::Timeline;
-use crate::runtime::{Disposition, Emitter, STACK_BYTES, StreamEvent};
+use crate::runtime::{Disposition, Emitter, StreamEvent};
 use crate::workers::call::Call;
-use crate::workers::job::{Job, JobHandle};
 use crate::workers::pool::WorkerPool;
 use crate::workers::slot::{Command, InstanceSlot, Outcome, Run};
-use crate::{Clock, Contract, Host, Setting, Target, log};
+use crate::{Clock, Contract, Host, Setting, log};
 
-/// Something that is to leave. The parts of a muxer's batch leave together.
-enum Pending<B: Backend> {
-    Frame(Arc<B::Buffer>, Lead<B>, JobHandle),
-    Event(B::Event),
-    Drain(B::Route),
-}
+type Starter = Box<dyn FnOnce() -> Result<()> + Send>;
 
 /// Frames, events and [`drain`](Self::drain) must come from one thread at a time.
 /// [`flush_start`](Self::flush_start), [`report_qos`](Self::report_qos) and the questions may come from any.
 pub struct Driver<B: Backend> {
-    host: Arc<Host>,
-    contract: Arc<Contract>,
-    /// `None` if hooks run inline.
-    pool: Option<WorkerPool>,
-    queue: OutputQueue<Vec<Pending<B>>, B::Error>,
+    run: Run,
+    /// Empty while hooks run inline.
+    pool: OnceLock<WorkerPool>,
+    queue: OutputQueue<Item<B>, B::Error>,
     output_thread: Mutex<Option<JoinHandle<()>>>,
-    delivery: Mutex<Delivery>,
+    /// Starts that thread, for a class that gets its worker with the first frame.
+    output_starter: Mutex<Option<Starter>>,
+    delivery: Mutex<Delivery<B>>,
     qos: Qos,
-    /// The route of the last frame that came in a muxer's batch.
-    last_muxed: Mutex<Option<B::Route>>,
+    latency: Latency,
+    backlogs: Mutex<Backlogs>,
+    /// Whether a frame has come that `when-busy` may drop, and whether one has been.
+    drops: AtomicBool,
+    has_dropped: AtomicBool,
+    /// Whether a frame has come since the last drain or flush.
+    has_had_frames: AtomicBool,
 }
 
 impl<B: Backend> Driver<B> {
     /// `contract` is what [`Host::prepare`] returned. Instances are made when they are first needed.
     pub fn new(host: Arc<Host>, contract: Arc<Contract>, clock: Arc<dyn Clock>) -> Arc<Self> {
         log!(host.bus, Debug, "running {}: {}", contract.class, contract.plan);
-        let run = Run { host: host.clone(), contract: contract.clone(), clock };
+        let run = Run { host, contract, clock, pace: Arc::default() };
+        let pool = run.contract.plan.has_workers().then(|| WorkerPool::new(run.clone()));
+        let (drops, has_dropped, has_had_frames) = Default::default();
         Arc::new(Self {
-            pool: contract.plan.has_workers().then(|| WorkerPool::new(run.clone())),
+            pool: pool.map(OnceLock::from).unwrap_or_default(),
             queue: OutputQueue::new(),
             output_thread: Mutex::new(None),
-            delivery: Mutex::new(Delivery::new(run)),
+            output_starter: Mutex::new(None),
+            delivery: Mutex::new(Delivery::new(run.clone())),
             qos: Qos::default(),
-            last_muxed: Mutex::new(None),
-            host,
-            contract,
+            latency: Latency::default(),
+            backlogs: Mutex::default(),
+            drops,
+            has_dropped,
+            has_had_frames,
+            run,
         })
     }
 
     /// Starts a companion at once, so that a file or a setting that is wrong stops the start.
     /// A Python class starts with its first frame, on the thread that calls its hooks.
     pub fn start(&self) -> Result<()> {
-        if self.contract.is_builtin { self.delivery.lock().slot.prepare() } else { Ok(()) }
-    }
-
-    /// Has a thread deliver the workers' results as soon as they are ready, if there are workers.
-    /// A backend that cannot push from another thread calls [`deliver_ready`](Self::deliver_ready).
-    pub fn start_output_thread<O>(self: &Arc<Self>, outlet: Arc<O>) -> Result<()>
-    where
-        O: Send + Sync + 'static,
-        for<'a> &'a O: Outlet<B>,
-    {
-        if self.pool.is_some() {
-            let this = self.clone();
-            let serve = move || this.queue.serve(|item| this.deliver(item, &mut &*outlet));
-            // The next element may call a class on it.
-            let builder = thread::Builder::new().name("pyml-output".into()).stack_size(STACK_BYTES);
-            let thread = builder.spawn(serve);
-            let thread =
-                thread.map_err(|cause| error!(Memory, "cannot start a thread: {cause}"))?;
-            *self.output_thread.lock() = Some(thread);
-            self.queue.expect_thread();
-        }
-        Ok(())
+        if self.run.contract.is_builtin { self.delivery.lock().slot.prepare() } else { Ok(()) }
     }
 
     /// Has the class work on a frame, unless that is late. With workers, this waits only for room.
     pub fn push(&self, mut input: Input<B>, outlet: &mut impl Outlet<B>) -> Flow<B> {
         if let Some(time) = input.running_time.filter(|time| self.qos.is_late(*time))
-            && B::input_format(&input.buffer).video().is_some()
-            && self.host.flag(Setting::Qos)
+            && self.may_drop_late(&input)
         {
-            log!(self.host.bus, Debug, "dropping the frame with {}, which is late", input.timing);
-            self.host.stats().count_drop();
+            let host = &self.run.host;
+            log!(host.bus, Debug, "dropping the frame with {}, which is late", input.timing);
+            host.stats().count_drop(input.stream);
             outlet.late(self.qos.count_drop(input.timing, time));
             return Ok(());
         }
         input.discont |= self.qos.count_processed();
         self.push_round(input, Vec::new(), true, outlet)
+    }
+
+    fn may_drop_late(&self, input: &Input<B>) -> bool {
+        // A slow class that gets only the newest frames would be no earlier with fewer.
+        let is_shedding =
+            Droppable::of(input, &self.run).is_some_and(|it| it.outruns_class(&self.run));
+        input.format().video().is_some()
+            && self.run.host.flag(Setting::Qos)
+            && self.run.host.allows_late_drops(input.is_live)
+            && !is_shedding
     }
 
     /// Makes one call with a frame from each of several inputs. Only the `first` has results,
@@ -124,23 +127,42 @@ impl<B: Backend> Driver<B> {
         may_forward: bool,
         outlet: &mut impl Outlet<B>,
     ) -> Flow<B> {
-        let (lead, bypass) = self.admit(&mut first, &mut others, may_forward)?;
-        if self.pool.is_some() {
-            self.wait_for_room(outlet)?;
-            let (job, pending) = Self::job(first, others, lead, bypass, outlet);
-            return self.enqueue(job.map(Call::Single), vec![pending]);
+        let droppable = Droppable::of(&first, &self.run)
+            .filter(|_| others.iter().all(|other| Droppable::of(other, &self.run).is_some()));
+        if let Some(frame) = droppable
+            && self.gives_way(&[frame], may_forward)?
+        {
+            self.drop_unseen(frame.stream);
+            return Ok(());
         }
-        let Input { buffer, stream, timing, segment, rotation, discont, analytics, .. } = first;
+        let lead = Lead { may_forward, ..self.admit(&mut first, &mut others, false)? };
+        if self.has_workers() {
+            let (job, pending) = Self::job(first, others, lead, outlet);
+            return self.submit(job.map(Call::Single), vec![pending], droppable.as_slice(), outlet);
+        }
+        let Input {
+            buffer, stream, timing, segment, rotation, is_live, discont, analytics, ..
+        } = first;
         self.deliver_frame(&buffer, &lead, outlet, |slot, emitter| {
-            if let Some(disposition) = bypass {
+            if let Some(disposition) = lead.bypass {
                 return (slot.prepare().map(|()| Outcome::Bypassed(disposition)), analytics);
             }
-            let format = rotation.upright.as_ref().unwrap_or_else(|| B::input_format(&buffer));
-            let (buffer, orientation) = (&buffer, rotation.orientation);
-            let frame =
-                Frame { buffer, format, timing, segment, orientation, discont, stream, analytics };
-            let mut call =
-                |frames: &mut [Frame]| (slot.process(frames, emitter), frames[0].analytics.take());
+            let frame = Frame {
+                buffer: &buffer,
+                format: rotation.upright.as_ref().unwrap_or_else(|| B::input_format(&buffer)),
+                timing,
+                segment,
+                orientation: rotation.orientation,
+                is_live,
+                discont,
+                stream,
+                analytics,
+            };
+            let mut call = |frames: &mut [Frame]| {
+                let outcome = slot.process(frames, emitter);
+                slot.end_call();
+                (outcome, frames[0].analytics.take())
+            };
             if others.is_empty() {
                 return call(&mut [frame]);
             }
@@ -155,32 +177,82 @@ impl<B: Backend> Driver<B> {
 
     /// Makes one call with the frames of a muxer's batch. Each one's results take its own route.
     pub fn push_muxed(&self, slots: Vec<Slot<B>>, outlet: &mut impl Outlet<B>) -> Flow<B> {
-        self.wait_for_room(outlet)?;
-        let mut jobs = Vec::new();
-        let add = |slot: Slot<B>| match slot {
-            Slot::Event(event) => Ok(Pending::Event(event)),
-            Slot::Frame(mut input) => {
-                *self.last_muxed.lock() = Some(input.route.clone());
-                let (lead, bypass) = self.admit(&mut input, &mut [], true)?;
-                let (job, pending) = Self::job(input, Vec::new(), lead, bypass, outlet);
-                jobs.extend(job);
-                Ok(pending)
-            }
-        };
-        let item = slots.into_iter().map(add).collect::<Flow<B, _>>()?;
-        if self.pool.is_some() {
-            return self.enqueue((!jobs.is_empty()).then_some(Call::Muxed(jobs)), item);
+        let droppable = slots.iter().filter_map(|slot| match slot {
+            Slot::Frame(input) => Droppable::of(input, &self.run),
+            _ => None,
+        });
+        let droppable = Vec::from_iter(droppable);
+        let is_stale = !droppable.is_empty() && self.gives_way(&droppable, true)?;
+        let (mut jobs, mut item) = (Vec::new(), Vec::new());
+        for slot in slots {
+            item.push(match slot {
+                Slot::Event(event) => Pending::Event(event),
+                Slot::End(event) => Pending::EndOfBatch(event),
+                Slot::Frame(input)
+                    if is_stale && droppable.iter().any(|it| it.stream == input.stream) =>
+                {
+                    self.drop_unseen(input.stream);
+                    continue;
+                }
+                Slot::Frame(mut input) => {
+                    let lead = self.admit(&mut input, &mut [], true)?;
+                    let (job, pending) = Self::job(input, Vec::new(), lead, outlet);
+                    jobs.extend(job);
+                    pending
+                }
+            });
         }
-        Call::Muxed(jobs).run(&mut self.delivery.lock().slot);
+        let call = (!jobs.is_empty()).then_some(Call::Muxed(jobs));
+        if self.has_workers() {
+            return self.submit(call, item, &droppable, outlet);
+        }
+        check::<B>(&self.run.host)?;
+        call.into_iter().for_each(|call| call.run(&mut self.delivery.lock().slot));
         self.deliver(item, outlet)
+    }
+
+    /// Prepares for frames that may be dropped. Returns whether these are, before any job is made of them.
+    fn gives_way(&self, frames: &[Droppable], may_forward: bool) -> Flow<B, bool> {
+        self.drops.store(true, Relaxed);
+        self.run.pace.is_wanted.store(true, Relaxed);
+        self.leave_streaming_thread()?;
+        Ok(match self.pool.get() {
+            // A round that is only for the class to see must not replace one that would be pushed.
+            Some(pool) => !may_forward && frames[0].outruns_class(&self.run) && pool.is_busy(),
+            None => {
+                let mut backlogs = self.backlogs.lock();
+                frames.iter().filter(|frame| backlogs.is_stale(**frame, &self.run)).count() > 0
+            }
+        })
+    }
+
+    fn drop_unseen(&self, stream: usize) {
+        self.count_busy_drop(stream);
+        if !self.has_workers() {
+            self.delivery.lock().mark_loss(stream);
+        }
+    }
+
+    fn count_busy_drop(&self, stream: usize) {
+        let Run { host, contract, .. } = &self.run;
+        log!(host.bus, Frame, "dropping a frame of stream {stream}, since the class is busy");
+        host.stats().count_drop(stream);
+        if !self.has_dropped.swap(true, Relaxed) {
+            host.bus.warn(&error!(
+                Hook,
+                "{} is slower than its input, so it gets the newest frame and the others are \
+                 dropped; when-busy=wait keeps every frame",
+                contract.class
+            ));
+        }
     }
 
     /// Sends an event after all that came before it, and does not hold the workers up for that.
     pub fn event(&self, event: B::Event, outlet: &mut impl Outlet<B>) -> Flow<B> {
-        if self.pool.is_none() {
+        if !self.has_workers() {
             return outlet.event(event);
         }
-        self.wait(self.contract.plan.depth() - 1, outlet)?;
+        self.wait_for_place(outlet)?;
         self.enqueue(None, vec![Pending::Event(event)])
     }
 
@@ -191,7 +263,7 @@ impl<B: Backend> Driver<B> {
         route: &B::Route,
         outlet: &mut impl Outlet<B>,
     ) -> Flow<B> {
-        if !self.contract.is_builtin {
+        if !self.run.contract.is_builtin {
             return Ok(());
         }
         self.delivery.lock().command(Command::Event(event), None, route, outlet).map(drop)
@@ -199,7 +271,7 @@ impl<B: Backend> Driver<B> {
 
     /// Waits until all that has come has left, as before new caps. A batch does not wait to fill.
     pub fn settle(&self, outlet: &mut impl Outlet<B>) -> Flow<B> {
-        let Some(pool) = &self.pool else { return Ok(()) };
+        let Some(pool) = self.pool.get() else { return Ok(()) };
         pool.close_batch();
         self.wait(0, outlet)
     }
@@ -207,45 +279,43 @@ impl<B: Backend> Driver<B> {
     /// Settles, and has times start afresh with the next frame.
     pub fn new_segment(&self, outlet: &mut impl Outlet<B>) -> Flow<B> {
         self.settle(outlet)?;
-        self.delivery.lock().timeline = Timeline::default();
+        self.delivery.lock().restart_times();
         Ok(())
     }
 
-    /// For a backend with no output thread, after each packet. Delivers results as they become
-    /// ready, until none is left or `has_input` says that a packet waits for which there is room.
-    /// `has_input` wakes its waker when one arrives, and returns `None` if it cannot tell.
-    pub fn deliver_ready(
-        &self,
-        outlet: &mut impl Outlet<B>,
-        has_input: impl Fn(&Waker) -> Option<bool>,
-    ) -> Flow<B> {
-        let depth = self.contract.plan.depth();
-        let is_ready = |item: &Vec<Pending<B>>, waker: &Waker| {
-            item.iter().all(|part| !matches!(part, Pending::Frame(.., job) if !job.is_ready(waker)))
-        };
-        // A lone worker gains little from the next frame, so when in doubt its result comes first.
-        let should_yield =
-            |held, waker: &Waker| held < depth && has_input(waker).unwrap_or(depth > 2);
-        while let Some(item) =
-            (depth > 0).then(|| self.queue.take_ready(is_ready, should_yield)).flatten()
-        {
-            self.deliver(item, outlet)?;
-        }
-        Ok(())
+    /// Whether a class may hold frames whose times would mean something else in a new segment or
+    /// stream. If so, the backend is to [`drain`](Self::drain) it before that begins.
+    pub fn needs_drain(&self) -> bool {
+        self.has_had_frames.load(Relaxed)
+            && !self.run.contract.is_builtin
+            && self.run.host.role != Role::Sink
     }
 
     /// Takes a source's next step. Returns `false` at the end of the stream.
     pub fn produce(&self, route: &B::Route, outlet: &mut impl Outlet<B>) -> Flow<B, bool> {
-        self.delivery.lock().command(Command::Produce, self.pool.as_ref(), route, outlet)
+        self.delivery.lock().command(Command::Produce, self.pool.get(), route, outlet)
     }
 
-    /// The stream has ended, so every instance gives up what it holds. That takes `route`, or
-    /// behind a muxer the route of the last frame. It is delivered on the same thread as frames
-    /// are, to which the next element's class may be bound.
+    /// One of a muxer's streams has ended or left, so what was kept for it is drained and freed.
+    pub fn end_stream(&self, stream: usize, outlet: &mut impl Outlet<B>) -> Flow<B> {
+        log!(self.run.host.bus, Debug, "stream {stream} has ended");
+        let item = vec![Pending::EndOfStream(stream)];
+        if !self.has_workers() {
+            return self.deliver(item, outlet);
+        }
+        self.enqueue(None, item)?;
+        // The stream's instance must be gone before another stream with its number has a frame.
+        if self.run.contract.convention == Convention::G2g { self.settle(outlet) } else { Ok(()) }
+    }
+
+    /// The stream has ended, so every instance gives up what it holds. Behind a muxer that takes
+    /// the route of its own stream, and otherwise `route`. It is delivered on the same thread as
+    /// frames are, to which the next element's class may be bound.
     pub fn drain(&self, route: B::Route, outlet: &mut impl Outlet<B>) -> Flow<B> {
-        log!(self.host.bus, Debug, "draining {}", self.contract.class);
-        let item = vec![Pending::Drain(self.last_muxed.lock().clone().unwrap_or(route))];
-        if self.pool.is_none() {
+        log!(self.run.host.bus, Debug, "draining {}", self.run.contract.class);
+        self.has_had_frames.store(false, Relaxed);
+        let item = vec![Pending::Drain(route)];
+        if !self.has_workers() {
             return self.deliver(item, outlet);
         }
         self.enqueue(None, item)?;
@@ -255,9 +325,9 @@ impl<B: Backend> Driver<B> {
 
     /// Discards what the workers have, wakes whoever waits here, and refuses more.
     pub fn flush_start(&self) {
-        let discarded = self.queue.flush();
-        log!(self.host.bus, Debug, "flushing, which discards {discarded} queued frames and events");
-        self.pool.iter().for_each(WorkerPool::close_batch);
+        let (discarded, bus) = (self.queue.flush(), &self.run.host.bus);
+        log!(*bus, Debug, "flushing, which discards {discarded} queued frames and events");
+        self.pool.get().into_iter().for_each(WorkerPool::close_batch);
     }
 
     /// Ends a flush, or is all of one. Instances hear of it, and a stream that had failed runs again.
@@ -266,28 +336,26 @@ impl<B: Backend> Driver<B> {
         self.settle(&mut &NoOutlet)?;
         self.queue.resume();
         self.qos.reset();
-        self.host.clear_failure();
+        self.has_had_frames.store(false, Relaxed);
+        self.run.host.clear_failure();
         let mut delivery = self.delivery.lock();
-        delivery.timeline = Timeline::default();
-        let flushed = match &self.pool {
-            Some(pool) => pool.flush(),
-            None => delivery.slot.flush(),
-        };
-        flushed.map_err(|cause| fail::<B>(&self.host, &cause))
+        delivery.flush(self.pool.get()).map_err(|cause| fail::<B>(&self.run.host, &cause))
     }
 
     /// Ends the run, and stops the instances. The caller reports any error.
     pub fn stop(&self) -> Result<()> {
-        log!(self.host.bus, Debug, "stopping {}: {}", self.contract.class, self.host.stats());
+        let Run { host, contract, .. } = &self.run;
+        log!(host.bus, Debug, "stopping {}: {}", contract.class, host.stats());
         self.queue.close();
         self.queue.flush();
-        self.pool.iter().for_each(WorkerPool::close_batch);
-        let thread = self.output_thread.lock().take();
+        self.pool.get().into_iter().for_each(WorkerPool::close_batch);
+        let (thread, starter) =
+            (self.output_thread.lock().take(), self.output_starter.lock().take());
         // A panic has been printed.
-        let _ = thread.map(JoinHandle::join);
+        drop((thread.map(JoinHandle::join), starter));
         let mut delivery = self.delivery.lock();
-        self.host.finish();
-        self.pool.as_ref().map_or(Ok(()), WorkerPool::stop).and(delivery.slot.stop())
+        host.finish();
+        self.pool.get().map_or(Ok(()), WorkerPool::stop).and(delivery.slot.stop())
     }
 
     /// A sink showed the frame at `running_time` so many nanoseconds late, or early if negative.
@@ -295,8 +363,10 @@ impl<B: Backend> Driver<B> {
         self.qos.report(running_time, lateness);
     }
 
+    /// It can turn true with the first frame.
+    #[inline]
     pub fn has_workers(&self) -> bool {
-        self.pool.is_some()
+        self.pool.get().is_some()
     }
 
     /// How many frames were dropped for lateness.
@@ -304,78 +374,54 @@ impl<B: Backend> Driver<B> {
         self.qos.dropped()
     }
 
-    /// The longest that a frame of `input` is held, while the workers keep up with its stream.
+    /// The longest that a frame of `input` is held. [`Bus::latency_changed`](crate::Bus::latency_changed)
+    /// says when to ask again.
     pub fn latency(&self, input: Option<&Format>) -> Duration {
-        self.contract.plan.latency(input)
+        self.latency.get(self.run.contract.plan.latency(input))
     }
 
-    /// Brings the boxes to their frames as the class sees them. Also returns the disposition of a
-    /// call that `only-on` skips.
+    /// Brings the boxes to their frames as the class sees them, and applies `only-on`.
+    #[inline]
     fn admit(
         &self,
         first: &mut Input<B>,
         others: &mut [Input<B>],
-        may_forward: bool,
-    ) -> Flow<B, (Lead<B>, Option<Disposition>)> {
+        is_muxed: bool,
+    ) -> Flow<B, Lead<B>> {
+        let Run { host, contract, clock, pace } = &self.run;
         let arrive = |input: &mut Input<B>| {
             if let Some(analytics) = &mut input.analytics {
                 analytics.arrive(B::input_format(&input.buffer).geometry());
                 if analytics.lost_at.is_some() {
-                    self.host.admit_lost_boxes(analytics);
+                    host.admit_lost_boxes(analytics);
                 }
             }
             Sideways::make_upright(input)
         };
         let sideways = arrive(first);
         others.iter_mut().for_each(|other| _ = arrive(other));
-        let Input { stream, timing, discont, .. } = *first;
-        let route = first.route.clone();
-        let lead = Lead { route, stream, timing, discont, may_forward, sideways };
+        self.has_had_frames.store(true, Relaxed);
         let found = iter::once(&*first).chain(&*others).flat_map(|input| &input.analytics);
-        let converts = self.contract.output.is_some();
-        let bypasses = self.host.bypasses(found).map_err(|cause| fail::<B>(&self.host, &cause))?;
-        let disposition = if converts { Disposition::Dropped } else { Disposition::Forward };
-        Ok((lead, bypasses.then_some(disposition)))
-    }
-
-    /// A call's job and its place in the output. One that is bypassed only keeps that place.
-    fn job(
-        first: Input<B>,
-        others: Vec<Input<B>>,
-        lead: Lead<B>,
-        bypass: Option<Disposition>,
-        outlet: &impl Outlet<B>,
-    ) -> (Option<Job>, Pending<B>) {
-        let (frame, buffer) = own(first);
-        let format = B::output_format(&lead.route).cloned();
-        let frames = iter::once(frame).chain(others.into_iter().map(|other| own(other).0));
-        let target = Target { format, has_text_src: outlet.has_text_src() };
-        let (mut job, handle) = Job::new(frames.collect(), target);
-        if let Some(disposition) = bypass {
-            job.results.finish(Ok(Outcome::Bypassed(disposition)), job.frames[0].analytics.take());
+        let bypasses = host.bypasses(found).map_err(|cause| fail::<B>(host, &cause))?;
+        let disposition =
+            if contract.output.is_some() { Disposition::Dropped } else { Disposition::Forward };
+        let Input { stream, timing, is_live, discont, .. } = *first;
+        if is_live {
+            pace.is_wanted.store(true, Relaxed);
         }
-        (bypass.is_none().then_some(job), Pending::Frame(buffer, lead, handle))
-    }
-
-    fn wait(&self, most: usize, outlet: &mut impl Outlet<B>) -> Flow<B> {
-        self.queue.wait(most, |item| self.deliver(item, outlet))
-    }
-
-    /// Also returns what has gone wrong downstream, or with the class, since the last frame.
-    fn wait_for_room(&self, outlet: &mut impl Outlet<B>) -> Flow<B> {
-        self.queue.take_error()?;
-        self.wait(self.contract.plan.depth().saturating_sub(1), outlet)?;
-        check::<B>(&self.host)
-    }
-
-    fn enqueue(&self, call: Option<Call>, item: Vec<Pending<B>>) -> Flow<B> {
-        if let Some(pool) = &self.pool {
-            pool.submit(call).map_err(|cause| fail::<B>(&self.host, &cause))?;
-        }
-        if self.queue.push(item) {
-            return Ok(());
-        }
-        Err(B::flow_error(&error!(Exiting, "the element is flushing")))
+        let is_timed = is_muxed || self.has_workers() || pace.is_wanted.load(Relaxed);
+        Ok(Lead {
+            route: first.route.clone(),
+            stream,
+            is_muxed,
+            timing,
+            arrived: is_timed.then(|| clock.now()),
+            live_interval: is_live.then(|| first.interval()),
+            discont,
+            may_forward: true,
+            bypass: bypasses.then_some(disposition),
+            sideways,
+        })
     }
 
     fn deliver_frame(
@@ -386,41 +432,12 @@ impl<B: Backend> Driver<B> {
         call: impl FnOnce(&mut InstanceSlot, &mut dyn Emitter) -> CallResult,
     ) -> Flow<B> {
         let kept = self.delivery.lock().frame(buffer, lead, outlet, call)?;
+        if let Some(interval) = lead.live_interval.filter(|_| self.run.host.role != Role::Sink) {
+            self.latency.update(&self.run, interval);
+        }
         // The lock is free by now, so downstream may seek or end the stream from within this push.
         kept.map_or(Ok(()), |(analytics, discont)| {
             outlet.forward(&lead.route, buffer, analytics, discont)
         })
     }
-
-    fn deliver(&self, item: Vec<Pending<B>>, outlet: &mut impl Outlet<B>) -> Flow<B> {
-        item.into_iter().try_for_each(|part| match part {
-            Pending::Event(event) => outlet.event(event),
-            Pending::Frame(buffer, lead, job) => {
-                self.deliver_frame(&buffer, &lead, outlet, |_, emitter| {
-                    let (result, analytics) = job.wait(|emission| emitter.emit(emission));
-                    (
-                        result.map(|outcome| outcome.map(|it| it.unwrap_or(Disposition::Consumed))),
-                        analytics,
-                    )
-                })
-            }
-            Pending::Drain(route) => {
-                let mut delivery = self.delivery.lock();
-                delivery.policy.end().map_err(|cause| fail::<B>(&self.host, &cause))?;
-                delivery.command(Command::Drain, self.pool.as_ref(), &route, outlet).map(drop)
-            }
-        })
-    }
-}
-
-/// An input as a frame that a worker can hold, with a second handle on its buffer.
-fn own<B: Backend>(input: Input<B>) -> (OwnedFrame, Arc<B::Buffer>) {
-    let (format, orientation) = (input.format().clone(), input.rotation.orientation);
-    let Input { buffer, stream, timing, segment, discont, analytics, .. } = input;
-    let shared = Arc::new(buffer);
-    let buffer = shared.clone();
-    (
-        OwnedFrame { buffer, format, timing, segment, orientation, discont, stream, analytics },
-        shared,
-    )
 }

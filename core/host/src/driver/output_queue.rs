@@ -38,16 +38,13 @@ impl<T, E> OutputQueue<T, E> {
         result
     }
 
-    /// Returns `false`, and discards the item, during a flush.
-    pub(super) fn push(&self, item: T) -> bool {
-        let refused = self.update(|state| match state.is_flushing {
-            true => Some(item),
-            false => {
-                state.waiting.push_back(item);
-                None
-            }
+    /// Changes what waits. During a flush it does not, and returns `None`.
+    pub(super) fn edit<R>(&self, change: impl FnOnce(&mut VecDeque<T>) -> R) -> Option<R> {
+        let outcome = self.update(|state| match state.is_flushing {
+            true => Err(change),
+            false => Ok(change(&mut state.waiting)),
         });
-        refused.is_none()
+        outcome.ok()
     }
 
     /// The first error of the output thread since the last call.
@@ -55,14 +52,15 @@ impl<T, E> OutputQueue<T, E> {
         self.state.lock().error.take().map_or(Ok(()), Err)
     }
 
-    /// Waits until no more than `most` items are undelivered.
-    pub(super) fn wait(
+    /// `is_full` is given the items that wait, and the number that are being delivered. It must
+    /// be false when there are none.
+    pub(super) fn wait_while(
         &self,
-        most: usize,
+        is_full: impl Fn(&VecDeque<T>, usize) -> bool,
         mut deliver: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut state = self.state.lock();
-        while state.waiting.len() + usize::from(state.is_busy) > most {
+        while is_full(&state.waiting, state.is_busy.into()) {
             if state.has_thread {
                 self.changed.wait(&mut state);
             } else if let Some(item) = state.waiting.pop_front() {

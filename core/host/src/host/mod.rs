@@ -12,7 +12,7 @@ use pyml_media::{Error, ErrorKind, Result};
 
 use self::config::Config;
 use self::reload::Edits;
-use crate::{Bus, Contract, Stats};
+use crate::{Bus, Contract, Setting, Stats, log};
 
 /// A backend sets properties here, calls [`prepare`](Self::prepare), and negotiates from the
 /// contract. Properties may be set and read from any thread at any time.
@@ -27,6 +27,9 @@ pub struct Host {
     /// Counts the changes to `config`, so that a frame need not take its lock.
     pub(crate) version: AtomicU64,
     has_only_on: AtomicBool,
+    feeds_only_displays: AtomicBool,
+    /// Whether the class is known to, as of the start of a run that drops failures.
+    keeps_state: AtomicBool,
     has_warned_of_lost_boxes: AtomicBool,
     edits: Edits,
     /// The error that ended the stream. The class is not called again until a seek or a new run.
@@ -45,11 +48,17 @@ impl Host {
             stats: Arc::default(),
             version: AtomicU64::new(0),
             has_only_on: AtomicBool::new(false),
+            feeds_only_displays: AtomicBool::new(role != Role::Sink),
+            keeps_state: AtomicBool::new(false),
             has_warned_of_lost_boxes: AtomicBool::new(false),
             edits: Edits::default(),
             failure: Mutex::new(None),
             has_failed: AtomicBool::new(false),
         })
+    }
+
+    pub fn role(&self) -> Role {
+        self.role
     }
 
     /// Whether the class is a companion.
@@ -68,10 +77,34 @@ impl Host {
         if contract.plan.reloads {
             self.watch_edits()?;
         }
+        if contract.plan.drops_failures {
+            let (values, _) = self.config.lock().values.since(0);
+            let keeps_state = self.class()?.keeps_state(&values) == Some(true);
+            self.keeps_state.store(keeps_state, Ordering::Relaxed);
+        }
         self.stats.reset();
         self.clear_failure();
         self.config.lock().contract = Some(contract.clone());
         Ok(contract)
+    }
+
+    pub(crate) fn keeps_state(&self) -> bool {
+        self.keeps_state.load(Ordering::Relaxed)
+    }
+
+    /// Says whether every end downstream is a display. A filter takes it to be so until it is told.
+    pub fn set_feeds_only_displays(&self, only_displays: bool) {
+        if self.feeds_only_displays.swap(only_displays, Ordering::Relaxed) != only_displays {
+            log!(self.bus, Debug, "every end downstream is a display: {only_displays}");
+        }
+    }
+
+    /// Whether frames of such a stream may be dropped for lateness, here or by an element upstream.
+    /// A file loses none that anything but a display would have had.
+    pub fn allows_late_drops(&self, is_live: bool) -> bool {
+        // A companion's `qos` is off so that it drops nothing itself.
+        let is_wanted = || self.role == Role::Sink || self.is_builtin() || self.flag(Setting::Qos);
+        is_live || (self.feeds_only_displays.load(Ordering::Relaxed) && is_wanted())
     }
 
     /// Lets the settings change again.

@@ -6,6 +6,7 @@
 
 mod area;
 mod channel;
+mod kept;
 mod parent;
 mod process;
 mod proxy;

@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 use pyml_catalogue::{PropertySpec, Value};
-use pyml_media::{Access, Data, Error, Frame, Result, View, error};
+use pyml_media::{Access, Data, Error, Frame, Metas, Result, View, error};
 
 use super::Worker;
 use super::wire::{Call, CallEffects, Emitted, Hello, Input, Reply, Request};
 use crate::runtime::{
-    Attributes, BUILD, Class, Disposition, Emission, Emitter, Instance, Lifecycle, Setup,
+    Attributes, BUILD, Class, Disposition, Emission, Emitter, Instance, Lifecycle, Origin, Setup,
+    StreamEnd,
 };
 
 /// Each frame starts on a cache line.
@@ -43,6 +44,8 @@ pub(super) struct Proxy {
     class: String,
     setup: Setup,
     mirror: Arc<Mirror>,
+    /// The metas of the frames that the class has kept, by their numbers.
+    kept: HashMap<u64, Metas>,
     is_lost: bool,
 }
 
@@ -53,7 +56,14 @@ impl Proxy {
         let import_spec = class.import_spec().clone();
         let hello = Hello { import_spec, sources, role, access, converts };
         let class = class.spec().name.clone();
-        let mut this = Self { worker, class, setup, mirror: Arc::default(), is_lost: false };
+        let mut this = Self {
+            worker,
+            class,
+            setup,
+            mirror: Arc::default(),
+            kept: HashMap::new(),
+            is_lost: false,
+        };
         let sender = &this.worker.channel.sender;
         let sent = sender.send(&BUILD, None).and_then(|()| sender.send(&hello, None));
         let answer = sent.and_then(|()| this.replies(None));
@@ -104,20 +114,35 @@ impl Proxy {
                 Reply::Post(message) => (self.setup.post)(message),
                 Reply::Values(values) => self.mirror.values.lock().extend(values),
                 Reply::Emit(emitted) => {
-                    let Emitted { frame, pad, extent, shapes, size, pts, duration, analytics } =
-                        emitted;
+                    let Emitted {
+                        frame,
+                        pad,
+                        extent,
+                        shapes,
+                        size,
+                        pts,
+                        duration,
+                        analytics,
+                        origin,
+                    } = emitted;
                     channel.fetch_result(extent)?;
                     let view = View::tight(channel.results.address(), shapes);
                     let owner = Box::new(channel.results.map().clone());
                     // SAFETY: the owner is the mapping that the view lies in.
                     let data = unsafe { Data::new(view, owner, false) };
                     self.setup.copies.fetch_add(2, Ordering::Relaxed);
-                    let emission = Emission { frame, pad, data, size, pts, duration, analytics };
+                    let origin = origin.map(|(stream, number)| Origin {
+                        stream,
+                        metas: number.and_then(|it| self.kept.get(&it).cloned()),
+                    });
+                    let emission =
+                        Emission { frame, pad, data, size, pts, duration, analytics, origin };
                     let flow = emitter.as_mut().map(|emitter| emitter.emit(emission));
                     channel.sender.send(&flow.is_some_and(|flow| flow.is_continue()), None)?;
                 }
                 Reply::Done(outcome, effects) => {
                     effects.edited.map_or(Ok(()), |extent| channel.fetch_frames(extent))?;
+                    effects.freed.iter().for_each(|number| _ = self.kept.remove(number));
                     return Ok((outcome, effects));
                 }
             }
@@ -180,6 +205,10 @@ impl Proxy {
         for (place, analytics) in effects.analytics {
             frames[place].analytics = analytics;
         }
+        let kept = effects.kept.into_iter().filter(|(_, number)| !effects.freed.contains(number));
+        self.kept.extend(
+            kept.filter_map(|(place, number)| Some((number, frames.get(place)?.buffer.metas()?))),
+        );
         if effects.is_kept {
             self.worker.channel.frames.retire();
         }
@@ -214,6 +243,10 @@ impl Instance for Proxy {
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
         self.call(Call::Drain, 1, Some(emitter))?.0.map(drop)
+    }
+
+    fn end_stream(&mut self, end: StreamEnd, emitter: &mut dyn Emitter) -> Result<()> {
+        self.call(Call::EndStream(end), 1, Some(emitter))?.0.map(drop)
     }
 
     fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Disposition>> {

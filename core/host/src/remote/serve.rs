@@ -8,12 +8,16 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 
 use memmap2::MmapRaw;
+use parking_lot::Mutex;
 use pyml_catalogue::{PropertySpec, Value};
 use pyml_media::cuda::Device;
-use pyml_media::{Access, Buffer, Error, Format, Frame, OwnedFrame, Owner, Result, View, error};
+use pyml_media::{
+    Access, Buffer, Error, Format, Frame, Metas, OwnedFrame, Owner, Result, View, error,
+};
 
 use super::area::{Area, Extent};
 use super::channel::Channel;
+use super::kept::{Ledger, Ticket};
 use super::parent::ParentWatch;
 use super::wire::{Call, CallEffects, Emitted, Hello, Input, Reply, Request};
 use crate::runtime::{
@@ -69,6 +73,7 @@ struct Server {
     /// Each with the value that the proxy has for it.
     properties: Vec<(PropertySpec, Option<Value>)>,
     formats: Formats,
+    ledger: Arc<Mutex<Ledger>>,
 }
 
 impl Server {
@@ -83,7 +88,13 @@ impl Server {
             class.instantiate(Setup { role, access, converts, post, copies: Arc::default() })?;
         let properties = instance.properties()?.into_iter().map(|one| (one, None)).collect();
         let edits = access == Access::Write && !converts;
-        Ok(Self { instance, edits, properties, formats: Formats::default() })
+        Ok(Self {
+            instance,
+            edits,
+            properties,
+            formats: Formats::default(),
+            ledger: Arc::default(),
+        })
     }
 
     fn tell_values(&mut self, channel: &Channel) -> io::Result<()> {
@@ -108,6 +119,8 @@ impl Server {
         let mut effects = CallEffects::default();
         let outcome = self.call(request, channel, &mut effects);
         effects.is_kept = channel.frames.is_kept();
+        let Ledger { kept, freed, .. } = &mut *self.ledger.lock();
+        (effects.kept, effects.freed) = (std::mem::take(kept), std::mem::take(freed));
         Ok((outcome, effects))
     }
 
@@ -130,6 +143,7 @@ impl Server {
         let outcome = match call {
             Call::Notify(event) => self.instance.notify(event).map(|()| Vec::new()),
             Call::Drain => self.instance.drain(&mut relay).map(|()| Vec::new()),
+            Call::EndStream(end) => self.instance.end_stream(end, &mut relay).map(|()| Vec::new()),
             Call::Produce => self.instance.produce(&mut relay).map(Vec::from_iter),
             Call::Process { frames, each, extent } => {
                 self.process(frames, each, extent, &mut relay, effects)
@@ -148,14 +162,21 @@ impl Server {
     ) -> Result<Vec<Disposition>> {
         let before: Vec<_> = inputs.iter().map(|input| input.analytics.clone()).collect();
         let area = &relay.channel.frames;
-        let own = |input: Input| {
+        let own = |(place, input): (usize, Input)| {
             let Input { segment, capture_time, .. } = input;
             let Input { caps, timing, discont, stream, analytics, offset, shapes, .. } = input;
             let view = View::tight(area.address() + offset, shapes);
-            let buffer = Arc::new(SharedFrame { view, map: area.map().clone(), capture_time });
+            let buffer = Arc::new(SharedFrame {
+                view,
+                map: area.map().clone(),
+                capture_time,
+                place,
+                ledger: self.ledger.clone(),
+            });
             Ok(OwnedFrame {
                 segment,
                 orientation: Default::default(),
+                is_live: false,
                 buffer,
                 format: self.formats.get(caps)?,
                 timing,
@@ -164,7 +185,7 @@ impl Server {
                 analytics,
             })
         };
-        let mut owned = inputs.into_iter().map(own).collect::<Result<Vec<_>>>()?;
+        let mut owned = inputs.into_iter().enumerate().map(own).collect::<Result<Vec<_>>>()?;
         let mut frames: Vec<Frame> = owned.iter_mut().map(OwnedFrame::frame).collect();
         let dispositions = match each {
             true => self.instance.process_each(&mut frames, relay)?,
@@ -203,6 +224,9 @@ struct SharedFrame {
     view: View,
     map: Arc<MmapRaw>,
     capture_time: Option<u64>,
+    /// In its call.
+    place: usize,
+    ledger: Arc<Mutex<Ledger>>,
 }
 
 // SAFETY: the map holds the view. Memory that is surrendered is retired by both ends.
@@ -217,6 +241,10 @@ unsafe impl Buffer for SharedFrame {
 
     fn capture_time(&self) -> Option<u64> {
         self.capture_time
+    }
+
+    fn metas(&self) -> Option<Metas> {
+        Some(Arc::new(Ticket::new(&self.ledger, self.place)))
     }
 
     fn surrender(&self) -> Owner {
@@ -234,14 +262,17 @@ struct Relay<'a> {
 
 impl Relay<'_> {
     fn send(&mut self, emission: Emission) -> Result<bool> {
-        let Emission { frame, pad, data, size, pts, duration, analytics } = emission;
+        let Emission { frame, pad, data, size, pts, duration, analytics, origin } = emission;
+        let number = |metas: &Metas| Some(metas.downcast_ref::<Ticket>()?.number);
+        let origin = origin.as_ref().map(|it| (it.stream, it.metas.as_ref().and_then(number)));
         let unsent = |cause| error!(Memory, "a worker cannot hand a result over: {cause}");
         let extent = self.channel.results.reserve(data.view().bytes()).map_err(unsent)?;
         let Channel { sender, results, .. } = &*self.channel;
         // SAFETY: the view holds as long as `data`, and the proxy has finished with the area.
         unsafe { data.view().copy_to(&View::tight(results.address(), data.view().shapes())) }?;
         let shapes = data.view().shapes().collect();
-        let emitted = Emitted { frame, pad, extent, shapes, size, pts, duration, analytics };
+        let emitted =
+            Emitted { frame, pad, extent, shapes, size, pts, duration, analytics, origin };
         sender.send(&Reply::Emit(emitted), Some((results, extent))).map_err(unsent)?;
         self.channel.receive().map_err(unsent)
     }

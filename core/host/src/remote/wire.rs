@@ -10,7 +10,7 @@ use pyml_media::{Access, Analytics, Pad, Result, Segment, Shape, Size, Timing};
 use serde::{Deserialize, Serialize};
 
 use super::area::Extent;
-use crate::runtime::{Disposition, ImportSpec, Lifecycle, Message, ModuleSource};
+use crate::runtime::{Disposition, ImportSpec, Lifecycle, Message, ModuleSource, StreamEnd};
 
 /// The first message after the build's fingerprint. It is answered like a request.
 #[derive(Serialize, Deserialize)]
@@ -42,6 +42,7 @@ pub(super) enum Call {
         extent: Extent,
     },
     Drain,
+    EndStream(StreamEnd),
     Produce,
 }
 
@@ -78,6 +79,8 @@ pub(super) struct Emitted {
     pub(super) pts: Option<Option<u64>>,
     pub(super) duration: Option<u64>,
     pub(super) analytics: Option<Arc<Analytics>>,
+    /// The stream of the input that it is, and that frame's number if it was kept.
+    pub(super) origin: Option<(usize, Option<u64>)>,
 }
 
 /// What a call did to its frames.
@@ -89,4 +92,7 @@ pub(super) struct CallEffects {
     pub(super) edited: Option<Extent>,
     /// Whether the class kept a frame, whose memory must not be used again.
     pub(super) is_kept: bool,
+    /// The place and the new number of each such frame, and the numbers of those it has let go.
+    pub(super) kept: Vec<(usize, u64)>,
+    pub(super) freed: Vec<u64>,
 }

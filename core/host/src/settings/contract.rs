@@ -28,6 +28,7 @@ pub struct Contract {
     pub wants_cuda: bool,
     /// The setting `auto-rotate`.
     pub auto_rotates: bool,
+    pub convention: Convention,
     /// Whether the class is a companion.
     pub is_builtin: bool,
     pub plan: Plan,
@@ -52,7 +53,7 @@ impl Contract {
             Convention::G2g => "video/x-raw,format=RGBA",
         };
         let wants_cuda = settings.flag(Setting::CudaFrames);
-        let plan = Plan::new(class, settings)?;
+        let plan = Plan::new(class, role, settings)?;
         let on_device = (class.device_frames || wants_cuda) && !plan.is_remote();
         let is_builtin = class.convention == Convention::Builtin;
         let forced = settings.text(Setting::Format);
@@ -98,6 +99,7 @@ impl Contract {
             resizes: class.convention == Convention::Pyml && access != Access::None,
             wants_cuda,
             auto_rotates: settings.flag(Setting::AutoRotate),
+            convention: class.convention,
             is_builtin,
             plan,
         })

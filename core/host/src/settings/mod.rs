@@ -43,7 +43,9 @@ crate::property_table! {
         OnLostBoxes: "on_lost_boxes" = choice(&["ERROR", "DROP"]), on WITH_INPUT;
         /// Make video that has a rotation tag upright
         AutoRotate: "auto_rotate" = flag(true), on WITH_INPUT;
-        /// Drop video frames that would reach the sink too late. Off at first for a companion
+        /// What a video frame does while the class is busy. Auto drops it for a filter on a live stream
+        WhenBusy: "when_busy" = choice(&["AUTO", "WAIT", "DROP"]), on WITH_INPUT;
+        /// Drop late video frames of a live stream, or of a file that is only displayed. Off at first for a companion
         Qos: "qos" = flag(true), on [Transform];
         /// Act as a live source, such as a camera
         IsLive: "is_live" = flag(false), on [Source];
@@ -81,7 +83,14 @@ impl Setting {
         let is_builtin = entry.is_some_and(Entry::is_builtin);
         Self::of(role, entry.is_some()).filter(move |it| {
             !is_builtin
-                || matches!(it, Self::OnLostBoxes | Self::AutoRotate | Self::Qos | Self::HookStats)
+                || matches!(
+                    it,
+                    Self::OnLostBoxes
+                        | Self::AutoRotate
+                        | Self::WhenBusy
+                        | Self::Qos
+                        | Self::HookStats
+                )
         })
     }
 

@@ -3,16 +3,16 @@
 use std::fmt;
 use std::time::Duration;
 
-use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Value};
+use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Role, Value};
 use pyml_media::caps::RAW_AUDIO;
 use pyml_media::{Format, Result, error};
 
 use super::Settings;
 use crate::runtime::Class;
-use crate::{Contract, Setting};
+use crate::{Contract, Host, Setting};
 
 /// What a frame is taken to last in a stream that does not say.
-const USUAL_FRAME: Duration = Duration::from_millis(40);
+pub(crate) const USUAL_FRAME: Duration = Duration::from_millis(40);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Executor {
@@ -22,6 +22,15 @@ pub enum Executor {
     Thread,
     Process,
     Ray,
+}
+
+/// The streams whose frames are dropped while the class is busy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Drops {
+    None,
+    /// While `qos` is on.
+    Live,
+    All,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,13 +44,14 @@ pub struct Plan {
     pub(crate) batch: usize,
     pub(crate) batch_wait: Duration,
     pub(crate) has_batch_hook: bool,
+    drops: Drops,
     pub(crate) drops_failures: bool,
     pub(crate) timeout: Option<Duration>,
     pub(crate) reloads: bool,
 }
 
 impl Plan {
-    pub(crate) fn new(class: &ClassSpec, settings: &Settings) -> Result<Self> {
+    pub(crate) fn new(class: &ClassSpec, role: Role, settings: &Settings) -> Result<Self> {
         let workers = settings.number(Setting::Workers) as usize;
         // A class with no hook for batches would gain nothing by the wait.
         let batch = if class.batches { settings.number(Setting::MaxBatch) as usize } else { 1 };
@@ -68,6 +78,13 @@ impl Plan {
             batch,
             has_batch_hook: class.batches,
             batch_wait: Duration::from_millis(settings.number(Setting::MaxBatchWait) as u64),
+            drops: match settings.text(Setting::WhenBusy) {
+                Some("DROP") => Drops::All,
+                Some("AUTO") if role != Role::Sink && class.convention != Convention::Builtin => {
+                    Drops::Live
+                }
+                _ => Drops::None,
+            },
             drops_failures: settings.text(Setting::OnError) == Some("DROP"),
             timeout: Some(timeout).filter(|timeout| !timeout.is_zero()),
             reloads: settings.flag(Setting::Reload),
@@ -120,15 +137,36 @@ impl Plan {
         matches!(self.executor, Executor::Process | Executor::Ray)
     }
 
-    /// How many calls may be under way. Half of them keep the workers busy while the rest wait to leave.
-    pub fn depth(&self) -> usize {
-        if self.has_workers() { 2 * self.workers * self.batch } else { 0 }
+    /// Whether video frames of such a stream give way to newer ones while the class is busy.
+    #[inline]
+    pub(crate) fn drops_when_busy(&self, is_live: bool, host: &Host) -> bool {
+        match self.drops {
+            Drops::None => false,
+            Drops::Live => is_live && host.flag(Setting::Qos),
+            Drops::All => true,
+        }
+    }
+
+    /// How many calls may be under way on workers. Half of them keep those busy while the rest wait to leave.
+    pub(crate) fn capacity(&self) -> usize {
+        2 * self.workers * self.batch
+    }
+
+    /// The most frames of one stream that the element is going to hold for workers. 0 if it has none.
+    pub fn depth(&self, is_live: bool, host: &Host) -> usize {
+        match self.executor {
+            Executor::Inline => 0,
+            _ if self.drops_when_busy(is_live, host) => self.capacity() * 3 / 2 + 1,
+            Executor::Auto => 0,
+            _ => self.capacity(),
+        }
     }
 
     /// The longest that a frame is held while the workers keep up with its stream.
     pub(crate) fn latency(&self, input: Option<&Format>) -> Duration {
         let frame = input.and_then(|input| input.video()?.time_of(1));
-        let work = frame.map_or(USUAL_FRAME, Duration::from_nanos) * (self.depth() / 2) as u32;
+        let frames = if self.has_workers() { self.capacity() / 2 } else { 0 };
+        let work = frame.map_or(USUAL_FRAME, Duration::from_nanos) * frames as u32;
         work + if self.batch > 1 { self.batch_wait } else { Duration::ZERO }
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::streams::StreamCounts;
 use crate::Stats;
 
 /// The GStreamer tracer that fills the table.
@@ -101,6 +102,21 @@ impl Table {
                 write!(text, " {slow:9.3} {:7} {:7}", hooks.drops(), hooks.copies())?;
             }
             text.push('\n');
+        }
+        let hosted = self.rows.iter().filter_map(|row| Some((&row.name, row.hooks.as_ref()?)));
+        let streams =
+            hosted.flat_map(|(name, it)| it.streams.all().into_iter().map(move |it| (name, it)));
+        for (line, (name, (stream, counts))) in streams.enumerate() {
+            if line == 0 {
+                writeln!(
+                    text,
+                    "\n{:width$}  stream    frames   drops  delay ms  at most",
+                    "element"
+                )?;
+            }
+            let StreamCounts { frames, drops, longest_delay, .. } = counts;
+            let [mean, most] = [counts.mean_delay(), longest_delay].map(|time| time as f64 / 1e6);
+            writeln!(text, "{name:width$} {stream:7} {frames:9} {drops:7} {mean:9.1} {most:8.1}")?;
         }
         Ok(text)
     }

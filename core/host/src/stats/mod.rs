@@ -1,7 +1,9 @@
 //! Counts what an element's hooks do, cheaply enough to be always on.
 
 pub mod display;
+mod streams;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -11,6 +13,7 @@ use std::time::Duration;
 use pyml_catalogue::Value;
 
 use self::display::Work;
+use self::streams::{StreamCounts, Streams};
 use crate::runtime::{Field, Message};
 
 /// Each doubling of a call's time has 2 to this power of buckets, so a percentile is within 4%.
@@ -25,6 +28,7 @@ pub struct Stats {
     errors: AtomicU64,
     pub(crate) copies: Arc<AtomicU64>,
     nanoseconds: AtomicU64,
+    pub(crate) streams: Streams,
     /// How many calls took each length of time.
     calls: [AtomicU64; BUCKETS],
 }
@@ -33,7 +37,15 @@ impl Default for Stats {
     fn default() -> Self {
         let [frames, drops, errors, nanoseconds] = Default::default();
         let calls = std::array::from_fn(|_| AtomicU64::new(0));
-        Self { frames, drops, errors, copies: Arc::default(), nanoseconds, calls }
+        Self {
+            frames,
+            drops,
+            errors,
+            copies: Arc::default(),
+            nanoseconds,
+            streams: Streams::default(),
+            calls,
+        }
     }
 }
 
@@ -52,6 +64,7 @@ impl Stats {
     pub(crate) fn reset(&self) {
         let sums = [&self.frames, &self.drops, &self.errors, &self.copies, &self.nanoseconds];
         sums.into_iter().chain(&self.calls).for_each(|count| count.store(0, Relaxed));
+        self.streams.clear();
     }
 
     pub(crate) fn count_call(&self, frames: usize, nanoseconds: u64) {
@@ -60,8 +73,9 @@ impl Stats {
         self.calls[bucket_of(nanoseconds)].fetch_add(1, Relaxed);
     }
 
-    /// For a frame that was not pushed: the class dropped it, it failed, or it was late.
-    pub(crate) fn count_drop(&self) {
+    /// For a frame that was not pushed: the class dropped it, it failed, it was late, or the class was busy.
+    pub(crate) fn count_drop(&self, stream: usize) {
+        self.streams.count_drop(stream);
         self.drops.fetch_add(1, Relaxed);
     }
 
@@ -96,6 +110,16 @@ impl Stats {
         middle_of(reached.unwrap_or(0))
     }
 
+    /// The delay of a lone stream that is worked on inline is its hook's time.
+    fn each_stream(&self) -> BTreeMap<usize, StreamCounts> {
+        let (mut all, Work { frames, time }) = (self.streams.all(), self.work());
+        if all.is_empty() && frames > 0 {
+            let (total_delay, longest_delay) = (time.as_nanos() as u64, self.percentile(100));
+            all.insert(0, StreamCounts { frames, drops: self.drops(), total_delay, longest_delay });
+        }
+        all
+    }
+
     /// The value of `hook-stats`.
     pub fn report(&self) -> Message {
         let count = |count: u64| Value::Int(count as i64);
@@ -111,7 +135,19 @@ impl Stats {
             ("p95-ms", time(self.percentile(95))),
             ("p99-ms", time(self.percentile(99))),
         ];
-        let fields = fields.map(|(name, value)| (name.into(), Field::Value(value))).into();
+        let field = |(name, value): (&str, Value)| (name.into(), Field::Value(value));
+        let stream = |(index, counts): (usize, StreamCounts)| {
+            let fields = [
+                ("stream", count(index as u64)),
+                ("frames", count(counts.frames)),
+                ("drops", count(counts.drops)),
+                ("delay-ms", time(counts.mean_delay())),
+                ("max-delay-ms", time(counts.longest_delay)),
+            ];
+            Field::Map(fields.map(field).into())
+        };
+        let streams = Field::List(self.each_stream().into_iter().map(stream).collect());
+        let fields = fields.into_iter().map(field).chain([("streams".into(), streams)]).collect();
         Message { name: "hook-stats".into(), fields }
     }
 }

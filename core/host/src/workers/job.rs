@@ -65,9 +65,19 @@ impl Job {
         let results = Results { target, shared: shared.clone(), is_finished: false };
         (Self { frames, results }, JobHandle(shared))
     }
+
+    /// That of its first frame.
+    pub(super) fn stream(&self) -> usize {
+        self.frames.first().map_or(0, |frame| frame.stream)
+    }
 }
 
 impl JobHandle {
+    /// Whether a newer frame has taken its place.
+    pub(crate) fn is_replaced(&self) -> bool {
+        matches!(self.0.state.lock().end, Some((Ok(Outcome::Replaced), _)))
+    }
+
     /// Whether waiting for it would give something at once. If not, `waker` is woken when it would.
     pub(crate) fn is_ready(&self, waker: &Waker) -> bool {
         let mut state = self.0.state.lock();

@@ -5,6 +5,8 @@
 
 pub(crate) mod call;
 pub(crate) mod job;
+pub(crate) mod pace;
 pub(crate) mod pool;
 mod queue;
+mod retry;
 pub(crate) mod slot;

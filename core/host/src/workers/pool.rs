@@ -10,7 +10,7 @@ use pyml_media::{Result, error};
 use super::call::Call;
 use super::job::{Job, JobHandle};
 use super::queue::{OpenBatch, Queue};
-use super::slot::{Command, InstanceSlot, Run};
+use super::slot::{Command, InstanceSlot, Outcome, Run};
 use crate::runtime::STACK_BYTES;
 use crate::{Target, log};
 
@@ -48,7 +48,7 @@ impl WorkerPool {
         let plan = &self.run.contract.plan;
         let new = || OpenBatch {
             deadline: self.run.clock.now() + plan.batch_wait.as_nanos() as u64,
-            room: plan.depth(),
+            room: plan.capacity(),
         };
         if call.is_some() {
             self.start()?;
@@ -61,6 +61,27 @@ impl WorkerPool {
             Some(call) => self.queue.add(call),
         }
         Ok(())
+    }
+
+    /// Adds `call` to the last one that waits, if it can, and leaves `None` in its place. Frames
+    /// there give way where it `replaces` their stream. Returns the streams of those that have.
+    pub(crate) fn join(
+        &self,
+        call: &mut Option<Call>,
+        replaces: impl Fn(usize) -> bool,
+    ) -> Option<Vec<usize>> {
+        let batch = self.run.contract.plan.batch;
+        let replaced = self.queue.edit_last(|last| last.absorb(call, batch, replaces))??;
+        let withdraw = |mut job: Job| {
+            job.results.finish(Ok(Outcome::Replaced), None);
+            job.stream()
+        };
+        Some(replaced.into_iter().map(withdraw).collect())
+    }
+
+    /// Whether a call is under way or waits for a worker.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.queue.is_busy()
     }
 
     /// No more frames are coming for now, so a batch that is not full should not wait.

@@ -24,6 +24,8 @@ struct State {
     open: Option<OpenBatch>,
     /// For each worker.
     commands: Vec<VecDeque<Call>>,
+    /// For each worker, whether it has taken a call and not come for the next.
+    working: Vec<bool>,
     is_closed: bool,
 }
 
@@ -36,7 +38,8 @@ pub(super) struct Queue {
 impl Queue {
     pub(super) fn new(workers: usize, max_batch: usize) -> Self {
         let commands = (0..workers).map(|_| VecDeque::new()).collect();
-        let state = State { calls: VecDeque::new(), open: None, commands, is_closed: false };
+        let (calls, working) = (VecDeque::new(), vec![false; workers]);
+        let state = State { calls, open: None, commands, working, is_closed: false };
         Self { state: Mutex::new(state), changed: Condvar::new(), max_batch }
     }
 
@@ -61,6 +64,17 @@ impl Queue {
                 state.open = (jobs.len() < self.max_batch && open.room > 0).then_some(open);
             }
         });
+    }
+
+    /// Changes the last call that waits, unless that is a batch which is still filling.
+    pub(super) fn edit_last<T>(&self, change: impl FnOnce(&mut Call) -> T) -> Option<T> {
+        let State { calls, open, .. } = &mut *self.state.lock();
+        calls.back_mut().filter(|_| open.is_none()).map(change)
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        let state = self.state.lock();
+        !state.calls.is_empty() || state.working.contains(&true)
     }
 
     pub(super) fn add_command(&self, worker: usize, call: Call) {
@@ -94,6 +108,7 @@ impl Queue {
     /// Waits for this worker's next call. There is none once the queue is closed.
     pub(super) fn take(self: &Arc<Self>, worker: usize, clock: &dyn Clock) -> Option<Call> {
         let mut state = self.state.lock();
+        state.working[worker] = false;
         while !state.is_closed {
             if let Some(command) = state.commands[worker].pop_front() {
                 return Some(command);
@@ -107,6 +122,7 @@ impl Queue {
                 None => self.changed.wait(&mut state),
                 Some(Duration::ZERO) => {
                     let call = state.calls.pop_front();
+                    state.working[worker] = true;
                     match state.calls.is_empty() {
                         true => state.open = None,
                         false => _ = self.changed.notify_one(),

@@ -1,13 +1,17 @@
 //! The place of one instance, inline or on a worker: starts it, applies properties, and times its hooks.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use pyml_media::{Access, Error, ErrorKind, Format, Frame, Result, error};
 
+use super::pace::Pace;
 use crate::remote::{self, Peer};
-use crate::runtime::{Disposition, Emission, Emitter, Instance, Lifecycle, Setup, StreamEvent};
+use crate::runtime::{
+    Disposition, Emission, Emitter, Instance, Lifecycle, Setup, StreamEnd, StreamEvent,
+};
 use crate::watchdog::Watchdog;
 use crate::{Clock, Contract, Host, log};
 
@@ -24,6 +28,8 @@ pub(crate) enum Outcome<T> {
     Withdrawn,
     /// `only-on` kept the frames from the class.
     Bypassed(Disposition),
+    /// A newer frame took its place while the class was busy.
+    Replaced,
 }
 
 impl<T> Outcome<T> {
@@ -32,6 +38,7 @@ impl<T> Outcome<T> {
             Self::Done(value) => Outcome::Done(change(value)),
             Self::Failed(cause) => Outcome::Failed(cause),
             Self::Withdrawn => Outcome::Withdrawn,
+            Self::Replaced => Outcome::Replaced,
             Self::Bypassed(disposition) => Outcome::Bypassed(disposition),
         }
     }
@@ -44,6 +51,7 @@ pub(crate) enum Command {
     Drain,
     Flush,
     Event(StreamEvent),
+    EndStream(StreamEnd),
 }
 
 /// What all the instances of one run share.
@@ -52,6 +60,7 @@ pub(crate) struct Run {
     pub(crate) host: Arc<Host>,
     pub(crate) contract: Arc<Contract>,
     pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) pace: Arc<Pace>,
 }
 
 /// An instance whose `start` has run.
@@ -73,11 +82,30 @@ pub(crate) struct InstanceSlot {
     /// The instance from before an edit, until the new one has made a call.
     previous: Option<Started>,
     edition: u64,
+    /// Nanoseconds in hooks during the call under way.
+    busy: u64,
+    /// Whether the instance has made a call.
+    is_warm: bool,
+    /// The muxer's streams whose latest frame has failed. They get calls of their own.
+    pub(super) failing: BTreeSet<usize>,
 }
 
 impl InstanceSlot {
     pub(crate) fn new(run: Run, is_first: bool) -> Self {
-        Self { run, is_first, current: None, peer: None, previous: None, edition: 0 }
+        let (current, peer, previous, edition, busy, is_warm, failing) = Default::default();
+        Self { run, is_first, current, peer, previous, edition, busy, is_warm, failing }
+    }
+
+    /// Follows the hooks for one frame, round or batch.
+    #[inline]
+    pub(crate) fn end_call(&mut self) {
+        let (busy, pace) = (std::mem::take(&mut self.busy), &self.run.pace);
+        if pace.is_wanted.load(Ordering::Relaxed) {
+            pace.busy.fetch_add(busy, Ordering::Relaxed);
+            if std::mem::replace(&mut self.is_warm, true) {
+                pace.calls.add(busy);
+            }
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -120,7 +148,7 @@ impl InstanceSlot {
 
     /// Makes an instance, here or in another process, and calls `start`.
     fn start_once(&mut self) -> Result<Started> {
-        let Run { host, contract, clock } = &self.run;
+        let Run { host, contract, clock, .. } = &self.run;
         let Contract { access, plan, .. } = **contract;
         let bus = host.bus.clone();
         let setup = Setup {
@@ -184,6 +212,7 @@ impl InstanceSlot {
         }
         let current = self.current.as_mut().expect("just prepared");
         let (outcome, nanoseconds) = current.call(emitter, hook);
+        self.busy = self.busy.wrapping_add(nanoseconds);
         self.run.host.stats().count_call(frames, nanoseconds);
         log!(self.run.host.bus, Frame, "a hook took {nanoseconds} ns for {frames} frames");
         match (outcome, self.previous.take()) {
@@ -260,10 +289,15 @@ impl InstanceSlot {
                 let current = self.current.as_mut().expect("just prepared");
                 current.call(emitter, |instance, to| instance.event(event, to)).0.map(|()| None)
             }
+            Command::EndStream(end) => {
+                self.failing.remove(&end.stream);
+                let Some(current) = &mut self.current else { return Ok(None) };
+                current.call(emitter, |instance, to| instance.end_stream(end, to)).0.map(|()| None)
+            }
             Command::Produce => match self.attempt(1, emitter, |one, to| one.produce(to))? {
                 Outcome::Done(disposition) => Ok(disposition),
                 Outcome::Failed(cause) => return Err(cause),
-                Outcome::Withdrawn | Outcome::Bypassed(_) => Ok(Some(Disposition::Consumed)),
+                _ => Ok(Some(Disposition::Consumed)),
             },
         };
         match outcome {

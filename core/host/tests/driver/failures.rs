@@ -46,16 +46,13 @@ fn a_seek_lets_a_failed_stream_run_again() {
 }
 
 #[test]
-fn on_error_drop_drops_the_whole_batch_with_a_warning_for_each_frame() {
+fn on_error_drop_tries_a_failed_batch_frame_by_frame() {
     for mode in WORKER_MODES {
         let element = Element::new(mode, "on-error=drop max-batch=2", failing_at(3, Action::Raise));
         element.push(0..5).unwrap();
-        assert_eq!(
-            element.finish(),
-            [frames(0..2), vec![Left::Gap(0, 2), Left::Gap(0, 3)], frames([4])].concat()
-        );
-        assert_eq!(element.bus.warnings.all(), ["dropping a frame: the script fails [2, 3]"; 2]);
-        assert_eq!((element.stat("drops"), element.stat("errors")), (2.0, 2.0));
+        assert_eq!(element.finish(), [frames(0..3), vec![Left::Gap(0, 3)], frames([4])].concat());
+        assert_eq!(element.bus.warnings.all(), ["dropping a frame: the script fails [3]"]);
+        assert_eq!((element.stat("drops"), element.stat("errors")), (1.0, 1.0));
     }
 }
 

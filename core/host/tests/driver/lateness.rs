@@ -64,3 +64,14 @@ fn a_report_of_being_in_time_or_a_seek_ends_the_dropping() {
         assert_eq!(element.finish(), frames(0..3));
     }
 }
+
+#[test]
+fn a_file_loses_no_frame_that_anything_but_a_display_would_get() {
+    for (is_live, first) in [(false, 1), (true, 4)] {
+        let mut element = Element::new(Mode::Inline, "", |_| Action::Forward);
+        element.is_live = is_live;
+        element.host.set_feeds_only_displays(false);
+        assert_eq!(after_a_report(&element, 2 * FRAME), frames(first..100));
+        assert_eq!(element.host.allows_late_drops(is_live), is_live);
+    }
+}

@@ -1,6 +1,7 @@
 //! The driver, with a fake class, a fake clock and a fake backend. No test needs Python, or sleeps.
 
 mod batches;
+mod busy;
 mod failures;
 mod fakes;
 mod lateness;
@@ -8,3 +9,4 @@ mod order;
 mod output_caps;
 mod properties;
 mod rounds;
+mod streams;

@@ -97,7 +97,9 @@ impl Case {
         let fails =
             |number: &u64| matches!(self.actions[*number as usize], Action::Raise | Action::Crash);
         let calls = self.element.calls().into_iter();
-        let failed: HashSet<_> = calls.filter(|call| call.iter().any(fails)).flatten().collect();
+        let failed = calls.filter(|call| call.iter().any(fails)).flatten();
+        // A batch that fails is tried frame by frame.
+        let failed: HashSet<_> = failed.filter(|it| !self.drops_failures || fails(it)).collect();
         let (mut left, mut held) = (Vec::new(), Vec::new());
         for sent in sent {
             match *sent {
@@ -160,7 +162,10 @@ fn run(seed: u64) {
             assert_eq!(drained, held.into_iter().map(Some).collect::<Vec<_>>(), "{context}");
         }
     }
-    let seen: Vec<_> = case.element.calls().concat();
+    let fails =
+        |number: &u64| matches!(case.actions[*number as usize], Action::Raise | Action::Crash);
+    let calls = case.element.calls().into_iter();
+    let seen: Vec<_> = calls.filter(|call| !call.iter().any(fails)).flatten().collect();
     assert_eq!(seen.iter().collect::<HashSet<_>>().len(), seen.len(), "{context}");
 }
 

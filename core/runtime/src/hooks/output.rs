@@ -47,7 +47,7 @@ pub(crate) fn inspected_emission(
 }
 
 pub(crate) fn untimed(pad: Pad, data: Data, size: Option<Size>) -> Emission {
-    Emission { frame: 0, pad, data, size, pts: None, duration: None, analytics: None }
+    Emission { frame: 0, pad, data, size, pts: None, duration: None, analytics: None, origin: None }
 }
 
 pub(crate) fn pad_named(name: Option<&str>) -> PyResult<Pad> {

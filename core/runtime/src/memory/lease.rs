@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use pyml_host::runtime::{Disposition, Setup};
 use pyml_media::cuda::{Device, Stream, Work};
 use pyml_media::{
-    Access, Block, DevicePool, Format, Frame, Owner, PixelFormat, Result, RgbLayout, View,
+    Access, Block, DevicePool, Format, Frame, Metas, Owner, PixelFormat, Result, RgbLayout, View,
 };
 use pyml_vision::cuda::Nv12Conversion;
 use pyo3::{Py, PyAny};
@@ -20,6 +20,8 @@ use crate::interpreter::gil;
 #[derive(Default)]
 pub(crate) struct MemoryLease {
     owner: OnceLock<Owner>,
+    /// Those of the input, once it has been kept.
+    pub(crate) metas: OnceLock<Option<Metas>>,
     pending: Mutex<Option<PendingWork>>,
     /// One pool serves all the leases of an input.
     tensor_pool: OnceLock<Arc<DevicePool>>,
@@ -274,6 +276,7 @@ impl Drop for FrameLease<'_, '_> {
             let substitute =
                 slot.converted.take().map(|(block, _)| block).or_else(|| slot.private.take());
             let kept = std::mem::take(&mut slot.lease);
+            kept.metas.get_or_init(|| frame.buffer.metas());
             if mapped.device().is_some() {
                 slot.lease.tensor_pool.get_or_init(|| kept.tensor_pool().clone());
             }

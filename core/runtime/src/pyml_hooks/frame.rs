@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use pyml_host::Target;
-use pyml_host::runtime::Emission;
+use pyml_host::runtime::{Emission, Origin};
 use pyml_media::{Analytics, Data, Format, MediaTimes, Pad, Placement, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -120,7 +120,9 @@ impl Frame {
         let data = unsafe { Data::new(memory.view, Box::new(memory.lease.clone()), false) };
         let size = frame.format.geometry().map(|geometry| geometry.size);
         let (pts, duration) = (Some(frame.timing.pts), frame.timing.duration);
-        Ok(Emission { pts, duration, analytics, ..output::untimed(Pad::Src, data, size) })
+        let metas = memory.lease.metas.get().cloned().flatten();
+        let origin = Some(Origin { stream: frame.stream, metas });
+        Ok(Emission { pts, duration, analytics, origin, ..output::untimed(Pad::Src, data, size) })
     }
 
     fn memory(&self) -> PyResult<&Memory> {

@@ -79,6 +79,7 @@ impl TestFrame {
             timing,
             segment,
             rotation: Default::default(),
+            is_live: false,
             running_time: None,
             discont: false,
             analytics,

@@ -3,11 +3,9 @@
 //!
 //! Test: `test_workers_hold_copies_and_not_a_decoders_surfaces` in tests/cuda/test_g2g.py.
 
-use pyml_host::Plan;
+/// As many as one worker with no batches holds of a live stream. Each link holds a few more.
+const MOST_HELD: usize = 4;
 
-/// As many as one worker with no batches holds. Each link holds a few more.
-const MOST_HELD: usize = 2;
-
-pub(crate) fn would_run_out(plan: &Plan) -> bool {
-    plan.depth() > MOST_HELD
+pub(crate) fn would_run_out(depth: usize) -> bool {
+    depth > MOST_HELD
 }

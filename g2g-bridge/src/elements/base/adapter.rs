@@ -14,7 +14,7 @@ use super::outlet::{Downstream, Flow, PacketOutlet};
 use super::rotation::Rotator;
 use crate::caps::negotiation::Constraints;
 use crate::caps::stream::StreamCaps;
-use crate::compat::nvdec;
+use crate::compat::{gap, nvdec};
 use crate::hosted::Hosted;
 use crate::memory::input::{self, InputFrame};
 use crate::memory::stream_segment::StreamSegment;
@@ -101,7 +101,9 @@ impl Adapter {
     /// `is_lead` if it is the first frame of its call.
     fn input(&mut self, mut buffer: InputFrame, is_lead: bool) -> Result<Input<G2g>, G2gError> {
         buffer.may_forward = is_lead && self.hosted.element_class.role != Role::Sink;
-        if buffer.on_device && nvdec::surfaces::would_run_out(&self.constraints.contract.plan) {
+        let is_live = self.hosted.is_live(buffer.index);
+        let depth = || self.constraints.contract.plan.depth(is_live, &self.hosted.host);
+        if buffer.on_device && nvdec::surfaces::would_run_out(depth()) {
             self.hosted.check(buffer.release_surface())?;
         }
         let Self { hosted, constraints, downstream, rotator, .. } = self;
@@ -121,6 +123,7 @@ impl Adapter {
         let route = self.route()?;
         Ok(Input {
             stream: buffer.index,
+            is_live,
             buffer,
             route,
             timing,
@@ -145,7 +148,7 @@ impl Adapter {
         let segment = input::segment(&segment);
         let running_time = frame.timing.pts().and_then(|pts| segment.running_time(pts));
         let input = Input { segment, running_time, ..self.input(frame, true)? };
-        let is_last = !self.constraints.contract.plan.has_workers();
+        let is_last = !self.driver.has_workers();
         let (driver, outlet) = self.outlet(sink);
         driver.push(input, &mut PacketOutlet { is_last, ..outlet })
     }
@@ -177,7 +180,7 @@ impl Adapter {
             input.route.muxed = Some(index);
             slots.push(Slot::Frame(input));
         }
-        slots.push(Slot::Event(Event::EndOfBatch(Some(carrier.timing))));
+        slots.push(Slot::End(Event::EndOfBatch(Some(carrier.timing))));
         let (driver, mut outlet) = self.outlet(sink);
         driver.push_muxed(slots, &mut outlet)
     }
@@ -212,13 +215,19 @@ impl Adapter {
             .map_or(Ok(()), |caps| outlet.send_caps(&caps))
     }
 
-    /// One that is not new only reports a gap, and keeps its place among the frames.
+    /// One that only reports a gap in the `old` one keeps its place among the frames.
     pub(crate) fn segment(
         &mut self,
         segment: Segment,
-        is_new: bool,
+        old: Segment,
         sink: &mut dyn PacketSink,
     ) -> Flow {
+        let is_new = !gap::is_report(segment, old);
+        if self.driver.needs_drain()
+            && !input::segment(&segment).keeps_times_of(&input::segment(&old))
+        {
+            self.drain(sink)?;
+        }
         let route = self.output.is_some().then(|| self.route()).transpose()?;
         let (driver, mut outlet) = self.outlet(sink);
         if is_new {

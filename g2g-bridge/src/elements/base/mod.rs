@@ -120,7 +120,7 @@ impl Base {
     }
 
     pub(super) fn has_workers(&self) -> bool {
-        self.run.as_ref().is_some_and(|run| run.plan.has_workers())
+        self.run.as_ref().is_some_and(|run| run.driver.has_workers())
     }
 
     pub(super) fn late_count(&self) -> u64 {

@@ -85,6 +85,7 @@ pub(super) fn input(
         timing: output::timing(&buffer),
         segment: Segment::default(),
         rotation: Default::default(),
+        is_live: false,
         running_time: None,
         discont: buffer.flags().contains(gst::BufferFlags::DISCONT),
         analytics,

@@ -76,6 +76,12 @@ impl Bus for ElementBus {
         self.report(cause);
     }
 
+    fn latency_changed(&self) {
+        if let Some(element) = self.element.upgrade() {
+            report::post(&element, gst::message::Latency::builder().src(&element).build());
+        }
+    }
+
     fn is_logging(&self, level: Level) -> bool {
         self.category.threshold() >= debug_level(level)
     }

@@ -18,6 +18,8 @@ pub(crate) struct Inlet {
     tag: RotationTag,
     /// The stream's latest caps, and what the class is told of them.
     caps: Option<[Arc<StreamCaps>; 2]>,
+    /// Found out with the first frame of each stream.
+    pub(super) is_live: Option<bool>,
 }
 
 /// How a frame of some caps is to be given to the driver.
@@ -25,12 +27,14 @@ pub(crate) struct Admission {
     tag: RotationTag,
     stored: Arc<StreamCaps>,
     upright: Arc<StreamCaps>,
+    is_live: bool,
 }
 
 impl Inlet {
     /// Notes an event's rotation tag. Returns the event as it is to go downstream.
     pub(crate) fn follow(&mut self, contract: &Contract, event: gst::Event) -> gst::Event {
         let is_new_stream = event.type_() == gst::EventType::StreamStart;
+        self.is_live.take_if(|_| is_new_stream);
         let tag = RotationTag::of(&event).or(is_new_stream.then(RotationTag::default));
         let Some(tag) = tag.filter(|_| contract.auto_rotates) else { return event };
         if std::mem::replace(&mut self.tag, tag) != tag {
@@ -39,20 +43,23 @@ impl Inlet {
         if contract.gives_upright() { rotation_tag::cleared(event, true) } else { event }
     }
 
-    /// Fails unless the class takes frames of these caps, once they are upright.
+    /// Fails unless the class takes frames of these caps, once they are upright. `examine` says whether
+    /// the stream is live.
     #[inline]
     pub(crate) fn admit(
         &mut self,
         hosted: &Hosted,
         stored: &Arc<StreamCaps>,
+        examine: impl FnOnce() -> bool,
     ) -> Result<Admission, gst::FlowError> {
+        let is_live = *self.is_live.get_or_insert_with(examine);
         let tag = if stored.format.video().is_some() { self.tag } else { RotationTag::default() };
         self.caps.take_if(|[known, _]| !Arc::ptr_eq(known, stored));
         let [stored, upright] = match &mut self.caps {
             Some(known) => known.clone(),
             unset => unset.insert([stored.clone(), upright(hosted, stored, tag.pending)?]).clone(),
         };
-        Ok(Admission { tag, stored, upright })
+        Ok(Admission { tag, stored, upright, is_live })
     }
 }
 
@@ -90,15 +97,23 @@ impl Admission {
         mut analytics: Option<Arc<Analytics>>,
         route: Route,
     ) -> Result<Input<Gst>, gst::FlowError> {
-        let Self { tag: RotationTag { pending, applied }, stored, upright } = self;
+        let Self { tag: RotationTag { pending, applied }, stored, upright, is_live } = self;
         if pending == Orientation::IDENTITY {
             let rotation = Rotation { orientation: applied, upright: None };
-            return Ok(Input { rotation, ..backend::input(buffer, stored, analytics, route) });
+            return Ok(Input {
+                rotation,
+                is_live,
+                ..backend::input(buffer, stored, analytics, route)
+            });
         }
         let contract = hosted.contract().ok_or(gst::FlowError::Flushing)?;
         if !contract.rotates_pixels() {
             let rotation = Rotation { orientation: pending, upright: Some(upright.format.clone()) };
-            return Ok(Input { rotation, ..backend::input(buffer, stored, analytics, route) });
+            return Ok(Input {
+                rotation,
+                is_live,
+                ..backend::input(buffer, stored, analytics, route)
+            });
         }
         let original = InputBuffer::new(buffer.clone(), stored.clone(), false);
         let data = hosted.check(contract.rotate(&original, &stored.format, pending))?;
@@ -118,6 +133,6 @@ impl Admission {
             hosted.check(output::from_output(&hosted.bus.element, output, &upright))?;
         output::inherit(&buffer, rotated.make_mut(), true);
         let rotation = Rotation { orientation: pending, upright: None };
-        Ok(Input { rotation, ..backend::input(rotated, upright, analytics, route) })
+        Ok(Input { rotation, is_live, ..backend::input(rotated, upright, analytics, route) })
     }
 }

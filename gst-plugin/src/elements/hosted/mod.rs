@@ -9,6 +9,7 @@ mod message;
 pub(crate) mod muxed;
 pub(crate) mod properties;
 pub(crate) mod segments;
+mod surroundings;
 mod unlinked;
 
 use std::sync::{Arc, Weak};
@@ -24,6 +25,7 @@ use pyml_media::{Error, ErrorKind, Result};
 
 use self::backend::Gst;
 use self::bus::ElementBus;
+use self::surroundings::Guards;
 use crate::caps::negotiation::{self, ElementCaps};
 use crate::caps::stream::StreamCaps;
 use crate::compat::gst_launch;
@@ -62,6 +64,7 @@ pub(crate) struct Hosted {
     pub(crate) host: Arc<Host>,
     pub(crate) bus: Arc<ElementBus>,
     /// Present from READY to PAUSED, until the way back.
+    guards: Guards,
     run: Mutex<Option<Run>>,
 }
 
@@ -79,7 +82,7 @@ impl Hosted {
         let (element, backlog) = Default::default();
         let bus = Arc::new(ElementBus { element, category, backlog });
         let host = pyml_companions::new_host(role, entry, bus.clone(), Arc::new(GstClipEncoder));
-        Arc::new(Self { host, bus, run: Mutex::default() })
+        Arc::new(Self { host, bus, guards: Guards::default(), run: Mutex::default() })
     }
 
     /// Lets [`of`](Self::of) find this from `object`, which is the element or its child.
@@ -189,6 +192,7 @@ impl Hosted {
     fn stop(&self) {
         let stopped = self.driver().map_or(Ok(()), |driver| driver.stop());
         self.host.finish();
+        self.guards.clear();
         let run = self.run.lock().take();
         drop(run);
         if let Some(cause) = stopped.err().filter(|cause| cause.kind() != ErrorKind::Exiting) {
@@ -273,8 +277,14 @@ impl Hosted {
     }
 
     /// Has upstream's pool allow for the buffers that workers hold.
-    pub(crate) fn ask_for_spare_buffers(&self, query: &mut gst::query::Allocation) {
-        let held = self.caps().map_or(0, |ours| ours.contract.plan.depth() as u32);
+    pub(crate) fn ask_for_spare_buffers(
+        &self,
+        sink: &gst::Pad,
+        query: &mut gst::query::Allocation,
+    ) {
+        let is_live = self.examine_source(sink, None);
+        let held =
+            self.caps().map_or(0, |ours| ours.contract.plan.depth(is_live, &self.host) as u32);
         let info = query.get().0.and_then(|caps| gst_video::VideoInfo::from_caps(caps).ok());
         let Some(info) = info.filter(|_| held > 0) else { return };
         log!(self.bus, Debug, "asking upstream for {held} more buffers");

@@ -121,7 +121,7 @@ impl BaseSinkImpl for Sink {
     ) -> Result<(), gst::LoggableError> {
         query.add_allocation_meta::<gst_video::VideoMeta>(None);
         cuda::propose_pool(self.obj().upcast_ref(), query);
-        self.hosted.ask_for_spare_buffers(query);
+        self.hosted.ask_for_spare_buffers(self.obj().sink_pad(), query);
         Ok(())
     }
 
@@ -131,11 +131,12 @@ impl BaseSinkImpl for Sink {
             unset => unset.insert(self.hosted.admit(None)?).clone(),
         };
         if caps.is_batch {
-            let slots = self.muxed.unpack(&self.hosted, buffer.clone(), true)?;
-            self.hosted.driver()?.push_muxed(slots, &mut &NoOutlet)?;
+            self.muxed.push(&self.hosted, self.obj().sink_pad(), buffer.clone(), &mut &NoOutlet)?;
         } else if let Some(buffer) = self.utf8.complete(&caps, buffer.clone()) {
             let analytics = meta::read(self.obj().sink_pad(), &buffer, caps.format.geometry());
-            let admission = self.inlet.lock().admit(&self.hosted, &caps)?;
+            let admission = self.inlet.lock().admit(&self.hosted, &caps, || {
+                self.hosted.examine_source(self.obj().sink_pad(), None)
+            })?;
             let segment = self.segments.lock().of_buffer(&buffer, &caps).unwrap_or_default();
             let mut input = admission.input(&self.hosted, buffer, analytics, Route::default())?;
             input.segment = segment;

@@ -11,6 +11,8 @@ use gst::prelude::*;
 use pyml_catalogue::Catalogue;
 use pyml_companions::{CAMERA, STREAM_DEMUX, STREAM_MUX, names_of};
 
+pub(crate) use self::streamdemux::StreamDemux;
+pub(crate) use self::streammux::StreamMux;
 use super::camera::Camera;
 use crate::subtype;
 
@@ -25,8 +27,8 @@ impl StreamElement {
     pub(crate) fn all(catalogue: &Catalogue) -> impl Iterator<Item = Self> {
         let bases: [(_, fn() -> _); 3] = [
             (CAMERA, Camera::static_type),
-            (STREAM_MUX, streammux::StreamMux::static_type),
-            (STREAM_DEMUX, streamdemux::StreamDemux::static_type),
+            (STREAM_MUX, StreamMux::static_type),
+            (STREAM_DEMUX, StreamDemux::static_type),
         ];
         bases.into_iter().flat_map(|(stem, base)| {
             names_of(stem, catalogue).into_iter().map(move |name| Self { name, base })

@@ -38,6 +38,8 @@ pub(super) struct Muxed {
     pub(super) slots: Vec<(StreamInfo, Content)>,
     /// The last batch that left, without its slots.
     pub(super) last: Option<Batch>,
+    /// Streams that have ended, but of which the class may hold frames.
+    pub(super) open: Vec<usize>,
 }
 
 pub(super) struct Downstream {

@@ -7,14 +7,26 @@ use gst::subclass::prelude::*;
 use pyml_host::Input;
 use pyml_host::rounds::{Queued, Round};
 
+use super::downstream::Muxed;
 use super::imp::Transform;
 use crate::caps::stream::StreamCaps;
 use crate::elements::batch::StreamInfo;
 use crate::elements::fan_in::{FanIn, FanInElement, Item, within};
 use crate::elements::hosted::backend::{Event, Route};
+use crate::elements::hosted::inlet::Admission;
 use crate::elements::pads::{self, Flow, TimeSegment};
 use crate::memory::output;
 use crate::meta;
+
+impl Transform {
+    fn admit_input(&self, info: &mut StreamInfo) -> Result<Admission, gst::FlowError> {
+        let index = info.index;
+        self.muxed.admit(&self.hosted, info, || {
+            let pad = self.obj().sink_pads().into_iter().find(|pad| pads::pad_index(pad) == index);
+            pad.is_some_and(|pad| self.examine_source(&pad))
+        })
+    }
+}
 
 impl FanInElement for Transform {
     fn fan_in(&self) -> &FanIn {
@@ -33,7 +45,7 @@ impl FanInElement for Transform {
     }
 
     fn send(&self, event: gst::Event) -> bool {
-        use gst::EventType::{CustomBoth, CustomDownstream, Eos, FlushStart, Gap};
+        use gst::EventType::{CustomBoth, CustomDownstream, Eos, FlushStart, Gap, SegmentDone};
         match event.type_() {
             // These leave on the thread that pushes the frames. All but the last can come
             // with every frame, so the workers must not wait for them.
@@ -48,6 +60,10 @@ impl FanInElement for Transform {
                     self.settle();
                 }
                 return queued.is_ok();
+            }
+            SegmentDone => {
+                self.end_segment();
+                self.settle();
             }
             FlushStart => self.hosted.flush_start(),
             _ if event.is_serialized() => self.settle(),
@@ -81,7 +97,9 @@ impl FanInElement for Transform {
 
     fn flush(&self) {
         self.hosted.flush_stop();
-        self.downstream.muxed.lock().slots.clear();
+        let Muxed { slots, open, .. } = &mut *self.downstream.muxed.lock();
+        slots.clear();
+        open.clear();
     }
 
     fn process_round(&self, mut round: Round<Item>, segment: &TimeSegment) -> Flow {
@@ -103,11 +121,11 @@ impl FanInElement for Transform {
                 buffer.make_mut().set_pts(pts);
                 buffer.make_mut().set_dts(None);
             }
-            frames.push((self.muxed.admit(&self.hosted, &mut info)?, info, buffer, segment));
+            frames.push((self.admit_input(&mut info)?, info, buffer, segment));
         }
         let Some((_, StreamInfo { caps, .. }, ..)) = frames.first() else {
             if !gap_info.caps.is_batch {
-                self.muxed.admit(&self.hosted, &mut gap_info)?;
+                self.admit_input(&mut gap_info)?;
             }
             self.configure(&gap_info.caps)?;
             output::gap_event(within(segment, gap_timing)).map(|gap| self.send(gap));

@@ -1,3 +1,5 @@
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use gst::glib;
@@ -11,9 +13,10 @@ use pyml_media::Pad;
 use super::downstream::Downstream;
 use crate::caps::batch;
 use crate::caps::stream::StreamCaps;
+use crate::elements::batch::addressed;
 use crate::elements::fan_in::{FanIn, FanInElement};
 use crate::elements::hosted::Hosted;
-use crate::elements::hosted::backend::Route;
+use crate::elements::hosted::backend::{self, Route};
 use crate::elements::hosted::inlet::Inlet;
 use crate::elements::hosted::muxed::MuxedInputs;
 use crate::elements::hosted::segments::Segments;
@@ -30,6 +33,8 @@ static CAT: LazyLock<gst::DebugCategory> =
 pub(super) struct InputState {
     caps: Option<Arc<StreamCaps>>,
     segments: Segments,
+    /// As it came. `None` unless it is in time.
+    last_segment: Option<pyml_media::Segment>,
     inlet: Inlet,
 }
 
@@ -42,6 +47,8 @@ pub(crate) struct Transform {
     pub(super) fan_in: FanIn,
     pub(super) muxed: MuxedInputs,
     utf8: Utf8Joiner,
+    /// Whether the source of the input that began last is live.
+    is_live: AtomicBool,
 }
 
 impl Transform {
@@ -74,10 +81,30 @@ impl Transform {
     }
 
     pub(super) fn process_batch(&self, carrier: gst::Buffer, link: &Arc<StreamCaps>) -> Flow {
-        let driver = self.hosted.driver()?;
         self.configure(link)?;
-        let slots = self.muxed.unpack(&self.hosted, carrier, false)?;
-        driver.push_muxed(slots, &mut self.outlet()).map(|()| gst::FlowSuccess::Ok)
+        let pad = self.sink.clone().or_else(|| self.obj().sink_pads().pop());
+        let pad = pad.ok_or(gst::FlowError::NotLinked)?;
+        self.muxed.push(&self.hosted, &pad, carrier, &mut self.outlet())?;
+        Ok(gst::FlowSuccess::Ok)
+    }
+
+    /// Whether a report of lateness may go upstream, where it would have frames dropped.
+    fn passes_qos(&self, muxed: Option<usize>) -> bool {
+        let is_live = muxed.and_then(|index| self.muxed.is_live(index));
+        self.hosted.host.allows_late_drops(is_live.unwrap_or_else(|| self.is_live.load(Relaxed)))
+    }
+
+    pub(super) fn examine_source(&self, pad: &gst::Pad) -> bool {
+        let is_live = self.hosted.examine_source(pad, None);
+        self.is_live.store(is_live, Relaxed);
+        is_live
+    }
+
+    /// Has the class give up the frames that it holds, while their times still mean the same.
+    pub(super) fn end_segment(&self) {
+        if self.hosted.driver().is_ok_and(|driver| driver.needs_drain()) {
+            self.drain();
+        }
     }
 
     fn set_caps(&self, pad: &gst::Pad, caps: &gst::CapsRef) -> Result<(), gst::FlowError> {
@@ -121,7 +148,7 @@ impl PadHandler for Transform {
             return self.process_batch(buffer, &caps);
         }
         let segment = input.segments.of_buffer(&buffer, &caps);
-        let admission = input.inlet.admit(&self.hosted, &caps)?;
+        let admission = input.inlet.admit(&self.hosted, &caps, || self.examine_source(pad))?;
         drop(input);
         if let Some(mut buffer) = self.utf8.complete(&caps, buffer) {
             meta::receive(pad, &mut buffer, caps.format.geometry());
@@ -153,18 +180,33 @@ impl PadHandler for Transform {
                 return self.set_caps(pad, caps.caps()).is_ok();
             }
             gst::EventView::StreamStart(_) | gst::EventView::Tag(_) => {
+                if event.type_() == gst::EventType::StreamStart {
+                    self.end_segment();
+                }
                 let mut input = self.input.lock();
                 let is_other = |caps: &Arc<StreamCaps>| caps.format.video().is_none();
-                if let Some(contract) = self.hosted.contract().filter(|it| it.auto_rotates)
+                if let Some(contract) = self.hosted.contract()
                     && (event.type_() != gst::EventType::Tag
                         || !input.caps.as_ref().is_some_and(is_other))
                 {
-                    event = input.inlet.follow(&contract, rotation_tag::received(pad, event));
+                    if contract.auto_rotates {
+                        event = rotation_tag::received(pad, event);
+                    }
+                    let is_left = rotation_tag::RotationTag::of(&event)
+                        .is_some_and(|tag| rotation_tag::is_applied_later(pad, tag.pending));
+                    if !is_left {
+                        event = input.inlet.follow(&contract, event);
+                    }
                 }
             }
             gst::EventView::Gap(gap) => self.announce(StreamEvent::Gap(gap.get().0.into())),
             gst::EventView::Segment(segment) => {
                 self.announce(StreamEvent::SegmentEnd);
+                let new = segment.segment().downcast_ref().map(|it| backend::segment(Some(it)));
+                let old = std::mem::replace(&mut self.input.lock().last_segment, new);
+                if new.zip(old).is_some_and(|(new, old)| !new.keeps_times_of(&old)) {
+                    self.end_segment();
+                }
                 let _ = self.hosted.driver().and_then(|it| it.new_segment(&mut self.outlet()));
                 self.utf8.begin(segment.segment());
                 // What a class makes of a file's bytes is counted in time.
@@ -203,8 +245,20 @@ impl PadHandler for Transform {
                 {
                     driver.report_qos(time.into(), lateness);
                 }
+                if !self.passes_qos(None) {
+                    return true;
+                }
             }
-            gst::EventView::Reconfigure(_) => self.downstream.renegotiate(),
+            gst::EventView::CustomUpstream(_) => {
+                let inner = addressed(&event).filter(|(_, it)| it.type_() == gst::EventType::Qos);
+                if inner.is_some_and(|(index, _)| !self.passes_qos(Some(index))) {
+                    return true;
+                }
+            }
+            gst::EventView::Reconfigure(_) => {
+                self.downstream.renegotiate();
+                self.hosted.examine_ends();
+            }
             gst::EventView::Seek(seek) if self.fan_in.is_running() => {
                 return self.seek_inputs(seek);
             }
@@ -240,6 +294,7 @@ impl ObjectSubclass for Transform {
             fan_in: FanIn::default(),
             muxed: MuxedInputs::default(),
             utf8: Utf8Joiner::default(),
+            is_live: AtomicBool::new(false),
             hosted,
         }
     }

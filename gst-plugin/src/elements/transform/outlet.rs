@@ -20,8 +20,14 @@ impl Downstream {
         Ok(())
     }
 
-    fn push_batch(&self, batch: Option<Batch>) -> Flow<Gst> {
-        let Muxed { slots, last } = std::mem::take(&mut *self.muxed.lock());
+    fn push_batch(&self, mut batch: Option<Batch>) -> Flow<Gst> {
+        let Muxed { slots, last, mut open } = std::mem::take(&mut *self.muxed.lock());
+        if let Some(Batch { inputs, .. }) = &mut batch {
+            open.retain(|index| !inputs.contains(&(*index, false)));
+            inputs.retain(|(index, _)| !open.contains(index));
+            inputs.extend(open.iter().map(|index| (*index, false)));
+        }
+        self.muxed.lock().open = open;
         if let Some(cause) = self.hosted.host.failure() {
             return Err(Gst::flow_error(&cause));
         }
@@ -106,6 +112,10 @@ impl Outlet<Gst> for &Downstream {
             Event::EndOfBatch(batch) => self.push_batch(batch)?,
         }
         Ok(())
+    }
+
+    fn keep_open(&mut self, stream: usize) {
+        self.muxed.lock().open.push(stream);
     }
 
     fn late(&mut self, Late { timing, running_time, processed, dropped }: Late) {

@@ -32,7 +32,7 @@ impl Transform {
                 true
             }
             gst::QueryViewMut::AcceptCaps(query) => self.hosted.answer_accept_caps(pad, query),
-            gst::QueryViewMut::Allocation(query) => self.answer_allocation(query),
+            gst::QueryViewMut::Allocation(query) => self.answer_allocation(pad, query),
             // The task may still be at work on frames that a serialized query would overtake.
             _ => !(query.is_serialized() && self.fan_in.is_running()) && src.peer_query(query),
         }
@@ -108,14 +108,14 @@ impl Transform {
         true
     }
 
-    fn answer_allocation(&self, query: &mut gst::query::Allocation) -> bool {
+    fn answer_allocation(&self, pad: &gst::Pad, query: &mut gst::query::Allocation) -> bool {
         let Some(ours) = self.hosted.caps() else { return false };
         let passes = ours.output.is_none()
             && !self.fan_in.is_running()
             && query.get().0.is_some_and(|caps| self.downstream.passes(caps));
         let answered = passes && self.downstream.src.peer_query(query);
         log!(self.hosted.bus, Debug, "upstream may allocate from downstream: {answered}");
-        self.hosted.ask_for_spare_buffers(query);
+        self.hosted.ask_for_spare_buffers(pad, query);
         if ours.contract.access == Access::None {
             return answered;
         }

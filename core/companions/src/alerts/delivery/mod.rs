@@ -1,4 +1,4 @@
-//! Takes alerts to servers without holding up the stream.
+//! Takes alerts to servers without holding up a live stream.
 //!
 //! Each destination has a queue and a thread (`sender`), from its first alert on.
 //! Every alert ends delivered, or counted in a warning (`queue`).
@@ -36,8 +36,8 @@ impl Delivery {
         Self { routes, context }
     }
 
-    /// Never waits.
-    pub(super) fn send(&mut self, alerts: &[String]) {
+    /// Never waits for a live stream.
+    pub(super) fn send(&mut self, alerts: &[String], is_live: bool) {
         for (destination, sender) in &mut self.routes {
             if sender.is_none() {
                 let report =
@@ -46,19 +46,18 @@ impl Delivery {
                     Sender::start(destination.clone(), self.context.clone()).map_err(report).ok();
             }
             if let Some(sender) = sender {
-                alerts.iter().for_each(|alert| sender.enqueue(alert));
+                alerts.iter().for_each(|alert| sender.enqueue(alert, is_live));
             }
         }
     }
 
-    /// Waits a bounded time for the queues to empty, and ends the threads.
-    pub(super) fn finish(&mut self) {
+    /// Waits a bounded time for the queues to empty, and ends the threads. Fails if an alert
+    /// from a stream that is not live has been lost.
+    pub(super) fn finish(&mut self) -> Result<(), String> {
         let senders = self.routes.iter_mut().filter_map(|(_, sender)| sender.take());
         // All are closed first, so that they drain in parallel.
-        for thread in senders.map(Sender::close).collect::<Vec<_>>() {
-            // A panic has been printed already.
-            let _ = thread.join();
-        }
+        let closed: Vec<_> = senders.map(Sender::close).collect();
+        closed.into_iter().map(|wait| wait()).fold(Ok(()), Result::and)
     }
 }
 

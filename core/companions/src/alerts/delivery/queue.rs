@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use pyml_host::log;
 use tokio::sync::{Notify, watch};
 use tokio::time::timeout;
@@ -14,6 +14,9 @@ use crate::companion::Context;
 
 /// The bytes of alerts that may wait for one destination.
 const MAX_BYTES: usize = 4 << 20;
+
+/// A stream that is not live waits while so many alerts do.
+const MOST_AHEAD: usize = 64;
 
 /// How long an alert is retried, and the pauses in between.
 const RETRY_PERIOD: Duration = Duration::from_secs(30);
@@ -38,6 +41,12 @@ pub(super) struct QueueState {
     name: String,
     context: Context,
     waiting_bytes: AtomicUsize,
+    waiting: Mutex<usize>,
+    has_room: Condvar,
+    /// Notified of each alert from a stream that is not live that arrives.
+    pub(super) progress: Notify,
+    /// How many alerts from streams that are not live were lost, and why the last was.
+    unforgiven: Mutex<Option<(usize, String)>>,
     /// Those that are yet to be reported, and how often each occurred.
     problems: Mutex<BTreeMap<Problem, usize>>,
     pub(super) new_problem: Notify,
@@ -47,7 +56,29 @@ pub(super) struct QueueState {
 impl QueueState {
     pub(super) fn new(name: String, context: Context) -> Self {
         let (waiting_bytes, problems, new_problem, is_closed) = Default::default();
-        Self { name, context, waiting_bytes, problems, new_problem, is_closed }
+        let (waiting, has_room, progress, unforgiven) = Default::default();
+        Self {
+            name,
+            context,
+            waiting_bytes,
+            waiting,
+            has_room,
+            progress,
+            unforgiven,
+            problems,
+            new_problem,
+            is_closed,
+        }
+    }
+
+    /// Fails if an alert from a stream that is not live has been lost.
+    pub(super) fn check(&self) -> Result<(), String> {
+        self.unforgiven.lock().take().map_or(Ok(()), |(count, cause)| Err(self.loss(count, &cause)))
+    }
+
+    fn loss(&self, count: usize, cause: &str) -> String {
+        let alerts = if count == 1 { "alert was" } else { "alerts were" };
+        format!("{count} {alerts} not delivered to {}: {cause}", self.name)
     }
 
     fn note(&self, problem: Problem) {
@@ -59,14 +90,11 @@ impl QueueState {
     pub(super) fn report(&self) {
         let (name, problems) = (&self.name, std::mem::take(&mut *self.problems.lock()));
         for (problem, count) in problems {
-            let alerts = if count == 1 { "alert was" } else { "alerts were" };
             self.context.warn(match problem {
                 Problem::Delay(cause) => {
                     format!("delivery to {name} failed, and will be tried again: {cause}")
                 }
-                Problem::Loss(cause) => {
-                    format!("{count} {alerts} not delivered to {name}: {cause}")
-                }
+                Problem::Loss(cause) => self.loss(count, &cause),
             });
         }
     }
@@ -86,19 +114,35 @@ pub(super) struct QueuedAlert {
     json: String,
     raised: Instant,
     state: Arc<QueueState>,
+    is_live: bool,
     is_finished: bool,
 }
 
 impl QueuedAlert {
-    /// `None`, which counts as a loss, if too much is waiting already.
-    pub(super) fn new(json: &str, state: &Arc<QueueState>) -> Option<Self> {
-        if state.waiting_bytes.load(Ordering::Relaxed) >= MAX_BYTES {
+    /// If too much is waiting already, one from a live stream is `None`, which counts as a loss.
+    /// Any other waits for room.
+    pub(super) fn new(json: &str, is_live: bool, state: &Arc<QueueState>) -> Option<Self> {
+        let mut waiting = state.waiting.lock();
+        // After a loss the run is going to fail anyway, and need not crawl towards that.
+        let must_wait = || !is_live && state.unforgiven.lock().is_none();
+        state.has_room.wait_while(&mut waiting, |waiting| *waiting >= MOST_AHEAD && must_wait());
+        if !must_wait() && state.waiting_bytes.load(Ordering::Relaxed) >= MAX_BYTES {
             state.note(Problem::Loss(format!("the queue of {} MiB is full", MAX_BYTES >> 20)));
             return None;
         }
+        *waiting += 1;
         state.waiting_bytes.fetch_add(json.len(), Ordering::Relaxed);
         let (json, state) = (json.into(), state.clone());
-        Some(Self { json, raised: Instant::now(), state, is_finished: false })
+        Some(Self { json, raised: Instant::now(), state, is_live, is_finished: false })
+    }
+
+    fn lose(&self, cause: String) {
+        if !self.is_live {
+            let unforgiven = &mut *self.state.unforgiven.lock();
+            *unforgiven =
+                Some((unforgiven.as_ref().map_or(1, |(count, _)| count + 1), cause.clone()));
+        }
+        self.state.note(Problem::Loss(cause));
     }
 
     /// Makes attempts until one succeeds, or there is no point in more.
@@ -112,6 +156,9 @@ impl QueuedAlert {
             match attempt(&self.json).await {
                 Ok(()) => {
                     log!(self.state.context.bus, Debug, "delivered to {}", self.state.name);
+                    if !self.is_live {
+                        self.state.progress.notify_waiters();
+                    }
                     break;
                 }
                 Err(Failure::Transient(cause)) if !is_last => {
@@ -122,7 +169,7 @@ impl QueuedAlert {
                     pause = LONGEST_PAUSE.min(2 * pause);
                 }
                 Err(Failure::Transient(cause) | Failure::Permanent(cause)) => {
-                    self.state.note(Problem::Loss(cause));
+                    self.lose(cause);
                     break;
                 }
             }
@@ -135,7 +182,9 @@ impl Drop for QueuedAlert {
     fn drop(&mut self) {
         self.state.waiting_bytes.fetch_sub(self.json.len(), Ordering::Relaxed);
         if !self.is_finished {
-            self.state.note(Problem::Loss("time ran out after the end of the stream".into()));
+            self.lose("time ran out after the end of the stream".into());
         }
+        *self.state.waiting.lock() -= 1;
+        self.state.has_room.notify_one();
     }
 }

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::LocalSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::Destination;
 use super::queue::{QueueState, QueuedAlert};
 use crate::companion::Context;
 
-/// How long the end of the stream waits for the queue.
+/// How long the end of the stream waits for the queue, or for a file's next alert to arrive.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The least time between warnings, so that a dead server cannot flood the bus.
@@ -45,17 +45,22 @@ impl Sender {
         Ok(Self { queue, state, thread })
     }
 
-    pub(super) fn enqueue(&self, json: &str) {
-        if let Some(alert) = QueuedAlert::new(json, &self.state) {
+    pub(super) fn enqueue(&self, json: &str, is_live: bool) {
+        if let Some(alert) = QueuedAlert::new(json, is_live, &self.state) {
             // One that is dropped counts itself as lost.
             let _ = self.queue.send(alert);
         }
     }
 
-    /// The thread ends within [`DRAIN_TIMEOUT`].
-    pub(super) fn close(self) -> JoinHandle<()> {
-        self.state.close();
-        self.thread
+    /// Returns what waits for the thread, and then fails if an alert of a file was lost.
+    pub(super) fn close(self) -> impl FnOnce() -> Result<(), String> {
+        let Self { state, thread, .. } = self;
+        state.close();
+        move || {
+            // A panic has been printed already.
+            let _ = thread.join();
+            state.check()
+        }
     }
 }
 
@@ -72,7 +77,7 @@ async fn serve(
     };
     let deadline = async {
         state.closed().await;
-        sleep(DRAIN_TIMEOUT).await;
+        while timeout(DRAIN_TIMEOUT, state.progress.notified()).await.is_ok() {}
     };
     let warnings = async {
         loop {

@@ -13,6 +13,8 @@ use pyml_media::{Analytics, Buffer, Error, ErrorKind, Format, Owner, Pad, Result
 
 use super::{Journal, number_of};
 
+pub(super) const END_OF_BATCH: u64 = u64::MAX;
+
 pub(crate) struct Fake;
 
 pub(crate) struct FakeBuffer {
@@ -80,6 +82,7 @@ pub(crate) struct Downstream {
     pub(crate) discontinuous: Journal<u64>,
     /// The number of each late frame, and the counts of processed and dropped frames.
     pub(crate) late: Journal<(u64, u64, u64)>,
+    pub(crate) kept_open: Journal<usize>,
     pub(crate) refuses: AtomicBool,
 }
 
@@ -123,7 +126,11 @@ impl Outlet<Fake> for &Downstream {
     }
 
     fn event(&mut self, event: u64) -> Result<(), Stop> {
-        self.take(Left::Event(event))
+        if event == END_OF_BATCH { Ok(()) } else { self.take(Left::Event(event)) }
+    }
+
+    fn keep_open(&mut self, stream: usize) {
+        self.kept_open.add(stream);
     }
 
     fn late(&mut self, late: Late) {
@@ -135,6 +142,7 @@ impl Outlet<Fake> for &Downstream {
 pub(crate) struct FakeBus {
     pub(crate) warnings: Journal<String>,
     pub(crate) errors: Journal<String>,
+    pub(crate) latency_changes: Journal<()>,
     pub(crate) is_logging: AtomicBool,
     pub(crate) lines: Journal<String>,
 }
@@ -148,6 +156,10 @@ impl Bus for FakeBus {
 
     fn fail(&self, cause: &Error) {
         self.errors.add(cause.to_string());
+    }
+
+    fn latency_changed(&self) {
+        self.latency_changes.add(());
     }
 
     fn is_logging(&self, _: Level) -> bool {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use pyml_catalogue::{ClassSpec, PropertySpec, Value};
 use pyml_host::runtime::{
-    Attributes, Class, Disposition, Emission, Emitter, ImportSpec, Instance, Lifecycle, Setup,
+    Attributes, Class, Disposition, Emission, Emitter, ImportSpec, Instance, Lifecycle, Origin,
+    Setup,
 };
 use pyml_media::{Frame, Pad, Result, error};
 
@@ -80,19 +81,22 @@ impl Class for FakeClass {
 
 struct FakeInstance {
     class: FakeClass,
-    held: Vec<u64>,
+    /// Each with its stream.
+    held: Vec<(usize, u64)>,
     /// How many steps it has taken as a source.
     made: u64,
     is_lost: bool,
 }
 
 /// An output's bytes are the number of its frame, and its own among that frame's outputs.
-fn emit(emitter: &mut dyn Emitter, frame: usize, number: u64, part: u8) -> bool {
+fn output(frame: usize, number: u64, part: u8) -> Emission {
     let data = [&number.to_le_bytes()[..], &[part]].concat().into();
     let (size, pts, duration, analytics) = Default::default();
-    emitter
-        .emit(Emission { frame, pad: Pad::Src, data, size, pts, duration, analytics })
-        .is_continue()
+    Emission { frame, pad: Pad::Src, data, size, pts, duration, analytics, origin: None }
+}
+
+fn emit(emitter: &mut dyn Emitter, frame: usize, number: u64, part: u8) -> bool {
+    emitter.emit(output(frame, number, part)).is_continue()
 }
 
 impl FakeInstance {
@@ -117,7 +121,7 @@ impl FakeInstance {
                 Disposition::Consumed
             }
             Action::Hold => {
-                self.held.push(numbers[place]);
+                self.held.push((frames[place].stream, numbers[place]));
                 Disposition::Consumed
             }
             Action::Drop => Disposition::Dropped,
@@ -156,7 +160,10 @@ impl Instance for FakeInstance {
 
     fn drain(&mut self, emitter: &mut dyn Emitter) -> Result<()> {
         self.class.hooks.add(Hook::Drain);
-        self.held.drain(..).all(|number| emit(emitter, 0, number, 0));
+        self.held.drain(..).all(|(stream, number)| {
+            let origin = Some(Origin { stream, metas: None });
+            emitter.emit(Emission { origin, ..output(0, number, 0) }).is_continue()
+        });
         Ok(())
     }
 

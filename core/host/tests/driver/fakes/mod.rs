@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use pyml_catalogue::{ClassSpec, Convention, Role, Value};
-use pyml_host::runtime::ImportSpec;
+use pyml_host::runtime::{Field, ImportSpec};
 use pyml_host::{Driver, Host, Input, Setting, Slot};
 use pyml_media::{Format, Timing};
 
-use self::backend::{Downstream, FakeBuffer, FakeBus};
+use self::backend::{Downstream, END_OF_BATCH, FakeBuffer, FakeBus};
 pub(crate) use self::backend::{Fake, Left, Stop};
 use self::class::FakeClass;
 pub(crate) use self::class::{Action, Hook};
@@ -98,6 +98,7 @@ pub(crate) struct Element {
     pub(crate) bus: Arc<FakeBus>,
     pub(crate) clock: Arc<FakeClock>,
     pub(crate) format: Arc<Format>,
+    pub(crate) is_live: bool,
     mode: Mode,
 }
 
@@ -124,7 +125,7 @@ impl Element {
         let (script, import_spec) = (Arc::new(script), ImportSpec::default());
         host.adopt(Arc::new(FakeClass { spec, import_spec, script, hooks: hooks.clone() }));
         let executor = if mode == Mode::Inline { "executor=inline" } else { "executor=thread" };
-        for word in settings.split_whitespace().chain([executor]) {
+        for word in [executor].into_iter().chain(settings.split_whitespace()) {
             let (name, value) = word.split_once('=').unwrap();
             let setting = Setting::of(role, true).find(|it| it.spec().name() == name).unwrap();
             host.set_setting(setting, &Value::Str(value.into())).unwrap();
@@ -135,7 +136,7 @@ impl Element {
             driver.start_output_thread(downstream.clone()).unwrap();
         }
         let format = Format::parse(VIDEO).unwrap().into();
-        Self { host, driver, hooks, downstream, bus, clock, format, mode }
+        Self { host, driver, hooks, downstream, bus, clock, format, is_live: false, mode }
     }
 
     pub(crate) fn outlet(&self) -> &Downstream {
@@ -150,6 +151,7 @@ impl Element {
             timing: Timing { pts: Some(number * FRAME), duration: Some(FRAME) },
             segment: Default::default(),
             rotation: Default::default(),
+            is_live: self.is_live,
             running_time: Some(number * FRAME),
             discont: false,
             analytics: None,
@@ -173,7 +175,9 @@ impl Element {
     /// Each frame is its stream and its number.
     pub(crate) fn push_muxed(&self, frames: &[(usize, u64)]) -> Result<(), Stop> {
         let slots = frames.iter().map(|(stream, number)| Slot::Frame(self.input(*stream, *number)));
-        self.driver.push_muxed(slots.collect(), &mut self.outlet()).and_then(|()| self.poll())
+        self.driver
+            .push_muxed(slots.chain([Slot::End(END_OF_BATCH)]).collect(), &mut self.outlet())
+            .and_then(|()| self.poll())
     }
 
     pub(crate) fn settle(&self) -> Result<(), Stop> {
@@ -200,9 +204,30 @@ impl Element {
         self.hooks.all().iter().filter(|called| *called == hook).count()
     }
 
+    pub(crate) fn now(&self) -> u64 {
+        pyml_host::Clock::now(&*self.clock)
+    }
+
+    /// These counts of each stream in `hook-stats`.
+    pub(crate) fn stream_stats(&self, names: &[&str]) -> Vec<Vec<f64>> {
+        let Some((_, Field::List(streams))) = self.host.stats().report().fields.pop() else {
+            panic!("the streams are not last")
+        };
+        let count = |(name, field): &(String, Field)| match field {
+            Field::Value(Value::Int(count)) if names.contains(&name.as_str()) => {
+                Some(*count as f64)
+            }
+            _ => None,
+        };
+        let counts = |stream| match stream {
+            Field::Map(fields) => fields.iter().filter_map(count).collect(),
+            other => panic!("a stream is {other:?}"),
+        };
+        streams.into_iter().map(counts).collect()
+    }
+
     /// A field of `hook-stats`.
     pub(crate) fn stat(&self, name: &str) -> f64 {
-        use pyml_host::runtime::Field;
         match self.host.stats().report().fields.into_iter().find(|(field, _)| field == name) {
             Some((_, Field::Value(Value::Int(count)))) => count as f64,
             Some((_, Field::Value(Value::Float(time)))) => time,

@@ -1,0 +1,153 @@
+//! `when-busy`, and the latency of a live stream.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use pyml_catalogue::Role;
+use pyml_media::Format;
+
+use crate::fakes::*;
+
+/// A class on a live stream that takes `cost` a frame, and stays in the call for each frame of
+/// `held` until that is added to the journal.
+fn live(
+    role: Role,
+    mode: Mode,
+    settings: &str,
+    cost: u64,
+    held: &'static [u64],
+) -> (Element, Arc<Journal<u64>>) {
+    let (clock, released) = (Arc::<FakeClock>::default(), Arc::<Journal<u64>>::default());
+    let (time, gate) = (clock.clone(), released.clone());
+    let mut element = Element::of(spec(role), mode, settings, clock, move |number| {
+        if held.contains(&number) {
+            gate.wait_for(&number);
+        }
+        time.advance(cost);
+        Action::Forward
+    });
+    element.is_live = true;
+    (element, released)
+}
+
+/// Makes the two calls from which the class's speed is known.
+fn warm_up(element: &Element) {
+    for number in 0..2 {
+        element.push([number]).and_then(|()| element.settle()).unwrap();
+    }
+}
+
+#[test]
+fn a_slow_class_gets_the_newest_frame_and_the_loss_is_reported_once() {
+    for mode in WORKER_MODES {
+        for settings in ["executor=auto", "executor=thread"] {
+            let (element, released) = live(Role::Transform, mode, settings, 5 * FRAME, &[2]);
+            warm_up(&element);
+            element.push([2]).unwrap();
+            element.hooks.wait_for(&Hook::Process(vec![2]));
+            element.push(3..500).unwrap();
+            released.add(2);
+            assert_eq!(element.finish(), frames([0, 1, 2, 499]));
+            assert_eq!(element.downstream.discontinuous.all(), [499]);
+            assert_eq!(element.stream_stats(&["frames", "drops"]), [[4.0, 496.0]]);
+            assert_eq!(element.bus.warnings.all().len(), 1);
+        }
+    }
+}
+
+#[test]
+fn a_batch_that_waits_holds_the_newest_frames() {
+    for mode in WORKER_MODES {
+        let (element, released) = live(Role::Transform, mode, "max-batch=3", 5 * FRAME, &[2]);
+        warm_up(&element);
+        element.push(2..5).unwrap();
+        element.hooks.wait_for(&Hook::Process(vec![2, 3, 4]));
+        element.push(5..50).unwrap();
+        released.add(2);
+        assert_eq!(element.finish(), frames([0, 1, 2, 3, 4, 47, 48, 49]));
+    }
+}
+
+#[test]
+fn muxed_streams_share_the_next_call_whatever_their_rates() {
+    for mode in WORKER_MODES {
+        let (element, released) = live(Role::Transform, mode, "executor=auto", 5 * FRAME, &[2]);
+        warm_up(&element);
+        element.push_muxed(&[(0, 2)]).unwrap();
+        element.hooks.wait_for(&Hook::Process(vec![2]));
+        element.push_muxed(&[(0, 3), (2, 200)]).unwrap();
+        for number in 4..50 {
+            element.push_muxed(&[(0, number)]).unwrap();
+            element.push_muxed(&[(1, 100 + number)]).unwrap();
+        }
+        released.add(2);
+        let newest = [Left::Frame(2, 200), Left::Frame(0, 49), Left::Frame(1, 149)];
+        assert_eq!(element.finish()[3..], newest);
+        assert_eq!(element.calls().last().unwrap(), &[49, 149, 200]);
+        assert_eq!(
+            element.stream_stats(&["frames", "drops"]),
+            [[4.0, 46.0], [1.0, 45.0], [1.0, 0.0]]
+        );
+    }
+}
+
+#[test]
+fn every_frame_of_a_burst_is_kept_unless_it_is_live_video_for_a_slow_filter() {
+    let slow = 5 * FRAME;
+    for mode in MODES {
+        let cases = [
+            (Role::Transform, "", FRAME / 4, true, VIDEO),
+            (Role::Transform, "", slow, false, VIDEO),
+            (Role::Transform, "when-busy=wait", slow, true, VIDEO),
+            (Role::Transform, "qos=false", slow, true, VIDEO),
+            (Role::Transform, "when-busy=drop", slow, true, "text/x-raw"),
+            (Role::Sink, "", slow, true, VIDEO),
+        ];
+        for (role, settings, cost, is_live, caps) in cases {
+            let (mut element, _) = live(role, mode, settings, cost, &[]);
+            (element.is_live, element.format) = (is_live, Format::parse(caps).unwrap().into());
+            element.push(0..200).and_then(|()| element.drain()).unwrap();
+            assert_eq!(element.calls().concat(), Vec::from_iter(0..200), "{role:?} {settings}");
+        }
+    }
+}
+
+#[test]
+fn an_inline_class_skips_what_has_piled_up_behind_it() {
+    // The second camera's clock is a tenth slow, and each of its frames takes time to decode.
+    for (period, decoding) in [(FRAME, 0), (FRAME + FRAME / 10, FRAME / 2)] {
+        let (element, _) = live(Role::Transform, Mode::Inline, "", 4 * FRAME, &[]);
+        let mut delays = Vec::new();
+        for number in 0..1000 {
+            let (due, calls) = (number * period, element.calls().len());
+            element.clock.advance(due.saturating_sub(element.now()) + decoding);
+            element.push([number]).unwrap();
+            delays.extend((element.calls().len() > calls).then(|| element.now() - due));
+        }
+        assert!(delays.len() > 100, "{}", delays.len());
+        assert!(delays[3..].iter().all(|delay| *delay < 9 * FRAME), "{delays:?}");
+    }
+}
+
+#[test]
+fn the_latency_follows_the_class_up_and_down_but_not_its_first_call() {
+    let clock = Arc::<FakeClock>::default();
+    let time = clock.clone();
+    let cost = |number| match number {
+        0 => 5_000,
+        20..60 => 200,
+        _ => 1,
+    };
+    let mut element =
+        Element::of(spec(Role::Transform), Mode::Inline, "when-busy=wait", clock, move |number| {
+            time.advance(cost(number) * MILLISECOND);
+            Action::Forward
+        });
+    element.is_live = true;
+    let latencies = [0..20, 20..60, 60..120].map(|numbers| {
+        element.push(numbers).unwrap();
+        element.driver.latency(None)
+    });
+    assert_eq!(latencies, [0, 300, 0].map(Duration::from_millis));
+    assert_eq!(element.bus.latency_changes.all().len(), 2);
+}
