@@ -48,8 +48,8 @@ impl InputTimes {
     fn restamp(&mut self, timing: &mut FrameTiming) {
         let Some(pts) = timing.pts() else { return };
         let stream_time = |time| self.segment.stream_time(time).unwrap_or(0);
-        timing.pts_ns = stream_time(pts);
         timing.map_dts(stream_time);
+        timing.pts_ns = stream_time(pts);
         if let Some(last) = self.last_pts.replace(pts).filter(|_| timing.duration_ns == 0) {
             timing.duration_ns = pts.saturating_sub(last);
         }
