@@ -47,6 +47,14 @@ pub(crate) fn explain(registry: &Registry, pipeline: &str, error: &ParseError) -
         }
         hints.push(OTHER_BACKEND.into());
     }
+    let is_automatic_crop = match error {
+        ParseError::BadValue { element, value, .. } => element == "videocrop" && value == "-1",
+        ParseError::UnknownProperty { element, key } => element == "videobox" && key == "autocrop",
+        _ => false,
+    };
+    if is_automatic_crop {
+        hints = vec!["on g2g, give each side in pixels, or use aspectratiocrop".into()];
+    }
     let nearest = nearest_property(registry, error);
     hints.iter().fold(format!("parse error: {error}{nearest}"), |text, hint| {
         format!("{text}\n  {}", hint.replace("`g2g-inspect", "`pyml-g2g --inspect"))

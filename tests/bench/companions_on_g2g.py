@@ -25,8 +25,8 @@ CASES = {
         f"{REPLAY} ! metasink location={{scratch}}/out",
     ),
     "replay and overlay": (
-        f"mp_{REPLAY} ! mp_overlay ! fakesink",
-        f"{REPLAY} ! identity ! analyticsoverlay ! fakesink",
+        f"mp_{REPLAY} ! {CAPS} ! mp_overlay ! fakesink",
+        f"{REPLAY} ! {CAPS} ! analyticsoverlay ! fakesink",
     ),
     "replay and alert": (
         f"mp_{REPLAY} ! mp_alert rules='{RULES}' cooldown=1 ! fakesink",

@@ -7,7 +7,7 @@ import pytest
 
 import pyml
 from pyml.testing import Harness
-from tests.harness import PROBE, installation, subject
+from tests.harness import PROBE, Runner, installation, subject
 from tests.harness.patches import CHECK, FRAMES, PAINT, RGBA, SOURCE, assert_boxes_follow
 
 # Each `method` of videoflip with its `video-direction`, and whether it swaps the sides.
@@ -244,3 +244,10 @@ def test_wrong_arguments_of_an_output_are_refused():
         pyml.Output(b"", detections=[], scale_boxes=True)
     with pytest.raises(TypeError, match=r"takes pyml\.Detection objects"):
         pyml.Output(b"", detections=[(1, 2, 3, 4)])
+
+
+@pytest.mark.parametrize("crop", ["videocrop left=-1", "videobox autocrop=true"])
+def test_a_crop_that_g2g_lacks_is_refused_with_the_cure(tmp_path, environment, crop):
+    Runner("g2g", tmp_path, environment).fail(
+        f"{SOURCE} ! {crop} ! fakesink", "each side in pixels"
+    )

@@ -8,7 +8,8 @@ import av
 import numpy as np
 import pytest
 
-from tests.harness import Runner
+from tests.g2g.ordinary import media
+from tests.harness import Runner, subject
 
 COUNT, PERIOD = 30, 40_000_000
 CONTAINERS = {"mkv": "matroskamux", "ts": "mpegtsmux", "mp4": "mp4mux"}
@@ -190,3 +191,16 @@ def test_new_audio_follows_an_input_whose_clock_drifts(backend):
     copy = element("Copy", "input-caps=audio/x-raw,format=S16LE")
     said = backend.run(f"pysrc module=fast.py ! {copy} ! pysink module=kit class=Audio").said
     assert [pts for _, pts, _ in said] == pytest.approx(np.arange(100) * 103e6, abs=40e6)
+
+
+def test_joined_files_can_differ_in_size(backend):
+    sizes = [[64, 48], [48, 64], [32, 16]]
+    inputs = ""
+    for index, size in enumerate(sizes):
+        media.write(backend.folder / f"{index}.mp4", "libx264", size=size, frames=2)
+        inputs += (
+            f" filesrc location={index}.mp4 ! qtdemux ! h264parse ! avdec_h264 ! c.sink_{index}"
+        )
+    backend.write("size.py", subject("pyml", "say(frame.width, frame.height)"))
+    line = f"concat name=c ! videoconvert ! pyelement module=size.py ! fakesink{inputs}"
+    assert backend.run(line).said == [size for size in sizes for _ in range(2)]

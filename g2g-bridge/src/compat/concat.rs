@@ -2,8 +2,10 @@
 //! passes their segments on unchanged. So a file that does not start at 0 leaves a gap, of an hour
 //! for MPEG-TS; decoded frames, which have no duration, overlap by one; and frames fall outside
 //! their segment. Each input is therefore given to it in stream time, with durations.
+//! It also never announces a later input's caps, so those go to it as a packet.
 //!
-//! Test: `test_stream_time_counts_on_across_joined_files` in tests/pipelines/test_times.py.
+//! Tests: `test_stream_time_counts_on_across_joined_files` and `test_joined_files_can_differ_in_size`
+//! in tests/pipelines/test_times.py.
 
 use g2g_core::element::BoxFuture;
 use g2g_core::runtime::{DynMultiInputElement, GraphNode, GraphNodeRef, PadRequest};
@@ -42,6 +44,8 @@ struct Concat {
 struct InputTimes {
     segment: Segment,
     last_pts: Option<u64>,
+    /// Those of its next frame, if they are new.
+    caps: Option<Caps>,
 }
 
 impl InputTimes {
@@ -72,7 +76,23 @@ impl MultiInputElement for Concat {
             }
             _ => {}
         }
-        self.inner.process(index, packet, out)
+        let is_frame = matches!(packet, PipelinePacket::DataFrame(_));
+        let caps = self.inputs[index].caps.take_if(|_| is_frame && index > 0);
+        Box::pin(async move {
+            if let Some(caps) = caps {
+                self.inner.process(index, PipelinePacket::CapsChanged(caps), out).await?;
+            }
+            self.inner.process(index, packet, out).await
+        })
+    }
+
+    fn configure_pipeline(
+        &mut self,
+        index: usize,
+        caps: &Caps,
+    ) -> Result<ConfigureOutcome, G2gError> {
+        self.inputs[index].caps = Some(caps.clone());
+        self.inner.configure_pipeline(index, caps)
     }
 
     delegate! { &self:
@@ -88,7 +108,6 @@ impl MultiInputElement for Concat {
     }
 
     delegate! { &mut self:
-        fn configure_pipeline(input: usize, caps: &Caps) -> Result<ConfigureOutcome, G2gError>;
         fn set_property(name: &str, value: PropValue) -> Result<(), PropError>;
     }
 
