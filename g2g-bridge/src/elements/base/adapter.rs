@@ -203,6 +203,11 @@ impl Adapter {
 
     /// Passes a change of caps on. One whose size the class may choose waits for the next frame.
     pub(crate) fn caps_changed(&mut self, sink: &mut dyn PacketSink) -> Flow {
+        // Each batch announces its own, and one stream's new size must not hold the others up.
+        if self.downstream.muxed_caps.is_some() && self.driver.has_workers() {
+            self.downstream.sent = None;
+            return Ok(());
+        }
         let resizes = self.constraints.contract.resizes;
         let output =
             self.route()?.caps.filter(|output| !resizes || output.format.video().is_none());
