@@ -4,11 +4,14 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
-use g2g_core::{Graph, NodeId};
+use g2g_core::{Graph, NodeId, PropValue};
 use pyml_host::log;
 
+use crate::compat::file_throttle::FileThrottle;
 use crate::compat::fixed_latency;
 use crate::compat::input_probe::InputProbe;
+use crate::elements::LIVE_INPUTS_PROPERTY;
+use crate::follow::effect::is_ours;
 use crate::hosted::Hosted;
 use crate::hosted::surroundings::{self, LiveStreams};
 
@@ -48,6 +51,7 @@ pub(crate) fn hosted_at(graph: &Graph<GraphNode>, node: NodeId) -> Option<Arc<Ho
 /// ```
 pub fn post_lookouts(graph: &mut Graph<GraphNode>) {
     for node in (0..graph.node_count() as u32).map(NodeId) {
+        prepare_fan_in(graph, node);
         let Some(hosted) = hosted_at(graph, node) else { continue };
         let (live, ends) = (LiveStreams::of(graph, node), surroundings::ends(graph, node));
         log!(hosted.bus, Debug, "{live:?}");
@@ -66,5 +70,23 @@ pub fn post_lookouts(graph: &mut Graph<GraphNode>) {
         {
             graph.insert_on_edge(edge, GraphNode::element(InputProbe::new(&hosted.input_signal)));
         }
+    }
+}
+
+/// If `node` is a muxer or an aggregator of ours that has a live input, tells it so, and holds its
+/// other inputs back.
+fn prepare_fan_in(graph: &mut Graph<GraphNode>, node: NodeId) {
+    let is_fan_in = |it: &GraphNode| matches!(it, GraphNodeRef::Muxer(_)) && is_ours(it);
+    let live =
+        graph.element(node).filter(|it| is_fan_in(it)).map(|_| LiveStreams::of(graph, node).0);
+    let Some(live) = live.filter(|live| !live.is_empty()) else { return };
+    if let Some(GraphNodeRef::Muxer(muxer)) = graph.element_mut(node) {
+        // Every one of ours has the property.
+        let _ = muxer.set_property(LIVE_INPUTS_PROPERTY, PropValue::Bool(true));
+    }
+    let inputs = graph.edges().iter().enumerate().filter(|(_, edge)| edge.dst.node == node);
+    let inputs = Vec::from_iter(inputs.map(|(link, edge)| (link, usize::from(edge.dst.index))));
+    for (link, _) in inputs.iter().filter(|(_, it)| inputs.len() > 1 && !live.contains(it)) {
+        graph.insert_on_edge(*link, GraphNode::element(FileThrottle::default()));
     }
 }

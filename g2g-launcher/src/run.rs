@@ -7,17 +7,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use g2g_core::element::BoxFuture;
-use g2g_core::runtime::{
-    GraphNode, GraphNodeRef, Observer, PipelineProgress, RunBuilder, RunStats, block_on,
-    has_live_source,
-};
-use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph, NodeId, PropValue};
+use g2g_core::runtime::{GraphNode, Observer, PipelineProgress, RunBuilder, RunStats, block_on};
+use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph};
 use g2g_plugins::TokioThreadSpawner;
 use g2g_plugins::clock::WallClock;
 use g2g_plugins::perfetto_trace::PerfettoTrace;
 use pyml_g2g_bridge::{
-    InlineSpawner, LIVE_INPUTS_PROPERTY, follow_boxes, post_lookouts, set_fallback_bus,
-    take_failures,
+    InlineSpawner, follow_boxes, post_lookouts, set_fallback_bus, take_failures,
 };
 use pyml_host::stats::display;
 use pyml_host::watchdog;
@@ -57,7 +53,6 @@ pub(crate) fn hosted_failure() -> Option<String> {
 }
 
 pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), String> {
-    mark_live_inputs(&mut graph);
     gaps::ask_for(&mut graph);
     follow_boxes(&mut graph);
     post_lookouts(&mut graph);
@@ -159,23 +154,6 @@ async fn watch(
         (None, Ok(stats)) => Ok(Some(stats)),
         (None, Err(G2gError::Shutdown)) if interrupt::received().is_some() => Ok(None),
         (None, Err(error)) => Err(errors::of_run(&error)),
-    }
-}
-
-fn mark_live_inputs(graph: &mut Graph<GraphNode>) {
-    let nodes = (0..graph.node_count() as u32).map(NodeId);
-    let is_live = |node| match graph.element(node) {
-        Some(GraphNodeRef::Source(source)) => source.latency().live,
-        _ => false,
-    };
-    if !has_live_source(graph) && !nodes.clone().any(is_live) {
-        return;
-    }
-    for node in nodes {
-        if let Some(GraphNodeRef::Muxer(muxer)) = graph.element_mut(node) {
-            // g2g's own elements have no such property.
-            let _ = muxer.set_property(LIVE_INPUTS_PROPERTY, PropValue::Bool(true));
-        }
     }
 }
 

@@ -99,7 +99,7 @@ FILES = {
 
 IMPLIED = {
     "videotestsrc is-live=true ! b ! fakesink sync=yes async=1": (
-        "videotestsrc ! clocksync ! b ! clocksync ! fakesink"
+        "videotestsrc ! clocksync name=pyml-live-0 ! b ! clocksync ! fakesink"
     ),
     "a ! fakesink sync=0 async=No name=s": "a ! fakesink name=s",
     "a ! mp_metasink sync=off": "a ! mp_metasink",

@@ -75,14 +75,15 @@ def test_cameras_share_the_class(backend):
     assert all(is_thinned(own) and own[-1] == FRAMES - 1 and len(own) > 3 for own in seen.values())
 
 
-def test_a_file_beside_a_camera_loses_nothing(backend):
+def test_a_file_beside_a_camera_loses_nothing_and_holds_it_back_little(backend):
     seen, _ = run(
         backend,
-        f"mp_streammux name=m ! {SLOW} py::seconds=0.05 ! mp_streamdemux name=d "
+        f"mp_streammux name=m ! {SLOW} py::seconds=0.08 ! mp_streamdemux name=d "
         f"{CAMERA} ! m.sink_0 d.src_0 ! {COUNT} py::tag=camera "
         f"{FILE} ! m.sink_1 d.src_1 ! {COUNT} py::tag=file",
     )
     assert seen["file"] == ALL and seen["camera"][-1] == FRAMES - 1
+    assert is_thinned(seen["camera"])
 
 
 @pytest.mark.parametrize("name", BACKENDS)
@@ -96,3 +97,15 @@ def test_the_statistics_show_each_stream(tmp_path, environment, name):
     assert [row[0] for row in rows] == ["0", "1"], table
     for _, frames, drops, delay in rows:
         assert int(frames) + int(drops) == FRAMES and int(drops) > 0 and int(delay) >= 100
+
+
+def test_an_aggregator_of_cameras_gets_their_newest_frames(backend):
+    inputs = f"{CAMERA} ! m.sink_0 {CAMERA} ! m.sink_1"
+    seen, warnings = run(backend, f"pyaggregator name=m module=c.py class=Slow ! {COUNT} {inputs}")
+    assert is_thinned(seen[""]) and warnings == 1
+
+
+def test_a_live_test_source_is_live(backend):
+    source = f"videotestsrc is-live=true num-buffers={FRAMES} ! videoconvert"
+    seen, warnings = run(backend, f"{source} ! {SLOW} ! {COUNT}")
+    assert len(seen[""]) < FRAMES * 2 // 3 and warnings == 1

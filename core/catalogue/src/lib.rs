@@ -28,7 +28,7 @@ pub use crate::entry::{Entry, Problem};
 pub use crate::environment::{Environment, VARIABLES};
 pub use crate::interpreter::{Embedding, Interpreter, locate};
 pub use crate::names::{
-    BACKEND_VARIABLES, CLAIM_TRACER, GENERIC_HOSTS, MODELPIPE_PREFIXES, SIGTERM_TRACER,
+    BACKEND_VARIABLES, CLAIM_TRACER, GENERIC_HOSTS, LIVE_PACER, MODELPIPE_PREFIXES, SIGTERM_TRACER,
     has_modelpipe_prefix,
 };
 pub use crate::property::{Choice, Kind, PropertySpec, Value, parse_bool};

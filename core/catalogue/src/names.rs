@@ -74,3 +74,6 @@ fn alias(entry: &Entry, search: &Search) -> Option<Entry> {
     };
     Some(Entry { name, ..entry.clone() })
 }
+
+/// Begins the name of a `clocksync` that stands for a test source's `is-live` on g2g.
+pub const LIVE_PACER: &str = "pyml-live";

@@ -4,6 +4,7 @@ pub(crate) mod aac_encoder;
 pub(crate) mod backpressure;
 pub(crate) mod compositor_order;
 pub(crate) mod concat;
+pub(crate) mod file_throttle;
 pub(crate) mod fixed_latency;
 pub(crate) mod fixed_text;
 pub(crate) mod gap;

@@ -79,6 +79,7 @@ impl Aggregator {
             let needs_segment = !std::mem::replace(&mut self.has_sent_segment, true);
             self.base
                 .run(Links::One(out), move |adapter, sink| {
+                    adapter.has_ticks = is_live;
                     if needs_segment {
                         adapter.pass(PipelinePacket::Segment(Segment::default()), sink)?;
                     }

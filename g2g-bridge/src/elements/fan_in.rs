@@ -1,5 +1,7 @@
 //! The inputs of an aggregator or a muxer, whose packets become the core's rounds.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use g2g_core::{Frame, PipelinePacket, Segment};
@@ -7,6 +9,7 @@ use pyml_host::rounds::{LIVE_WAIT, Live, Next, Queued, Round, Rounds};
 use pyml_host::{Clock, SystemClock};
 use pyml_media::Timing;
 
+use crate::compat::file_throttle::{Permit, has_permit, take_permit};
 use crate::compat::{backpressure, gap};
 use crate::memory::input;
 
@@ -23,6 +26,8 @@ struct InputState {
     segment: Segment,
     /// Whether the latest seek has reached this input.
     has_flushed: bool,
+    /// One for each frame that waits in an aggregator, if the input is a file beside a live one.
+    permits: VecDeque<Arc<Permit>>,
 }
 
 pub(super) struct FanIn<T>(Rounds<InputState, T>);
@@ -46,13 +51,17 @@ impl<T> FanIn<T> {
     pub(super) fn queue(
         &mut self,
         index: usize,
-        frame: Frame,
+        mut frame: Frame,
         item: impl FnOnce(Frame, Segment, Option<u64>) -> T,
     ) {
-        let input = &mut self.0.inputs[index];
+        let (keeps_streams, input) = (self.0.takes_overdue, &mut self.0.inputs[index]);
         let (own, segment) = (input::timing(&frame.timing), input.state.segment);
         let timing = Timing { pts: own.pts.and_then(|pts| segment.to_running_time(pts)), ..own };
         if timing.pts.is_some() == own.pts.is_some() {
+            input.is_file = has_permit(&frame.meta);
+            if !keeps_streams {
+                input.state.permits.extend(take_permit(&mut frame.meta));
+            }
             let (item, since) = (item(frame, segment, timing.pts), SystemClock.now());
             input.queue.push_back(Queued { item, timing, is_gap: false, since });
         }
@@ -88,7 +97,11 @@ impl<T> FanIn<T> {
 
     pub(super) fn next_round(&mut self, is_live: bool) -> Option<Round<T>> {
         let live = is_live.then(|| Live { now: Some(SystemClock.now()), latency: 0 });
-        match self.0.poll(live) {
+        let next = self.0.poll(live);
+        for input in &mut self.0.inputs {
+            input.state.permits.truncate(input.queue.len());
+        }
+        match next {
             Next::Round(round) => Some(round),
             Next::Finished | Next::Wait(_) => None,
         }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
 use g2g_core::{ClockPriority, Graph, NodeId, PropValue};
+use pyml_catalogue::LIVE_PACER;
 
 /// Sources of a camera or a network that do not say that they are live.
 const UNDECLARED: [&str; 6] =
@@ -45,6 +46,9 @@ fn is_fed_live(graph: &Graph<GraphNode>, node: NodeId, port: u8) -> bool {
     while let Some((node, port, muxed)) = waiting.pop() {
         if !seen.insert((node, port, muxed)) {
             continue;
+        }
+        if graph.node_name(node).is_some_and(|name| name.starts_with(LIVE_PACER)) {
+            return true;
         }
         let (only, muxed) = match graph.element(node) {
             Some(source) if is_live_source(source) => return true,

@@ -13,6 +13,7 @@ use pyml_media::{
 use super::device;
 use super::output::{self, system};
 use crate::caps::stream::{StreamCaps, is_on_device};
+use crate::compat::file_throttle;
 use crate::meta;
 
 /// Outputs take times and metas from it while a hook still has its memory.
@@ -62,7 +63,9 @@ impl InputFrame {
     }
 
     pub(crate) fn metas(&self) -> FrameMetaSet {
-        self.held.lock().frame.meta.clone()
+        let mut metas = self.held.lock().frame.meta.clone();
+        file_throttle::take_permit(&mut metas);
+        metas
     }
 
     #[inline]

@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pyml_catalogue::{Convention, Role};
-use pyml_media::{Format, Frame, OwnedFrame, Result, error};
+use pyml_media::{Format, Frame, OwnedFrame, Result};
 
 use self::backend::{Backend, Flow, Input, NoOutlet, Outlet, Slot};
 use self::busy::{Backlogs, Droppable};
@@ -56,7 +56,7 @@ pub struct Driver<B: Backend> {
     delivery: Mutex<Delivery<B>>,
     qos: Qos,
     latency: Latency,
-    backlogs: Mutex<Backlogs>,
+    backlogs: Mutex<Backlogs<B>>,
     /// Whether a frame has come that `when-busy` may drop, and whether one has been.
     drops: AtomicBool,
     has_dropped: AtomicBool,
@@ -79,7 +79,7 @@ impl<B: Backend> Driver<B> {
             delivery: Mutex::new(Delivery::new(run.clone())),
             qos: Qos::default(),
             latency: Latency::default(),
-            backlogs: Mutex::default(),
+            backlogs: Mutex::new(Backlogs::new()),
             drops,
             has_dropped,
             has_had_frames,
@@ -133,6 +133,7 @@ impl<B: Backend> Driver<B> {
             && self.gives_way(&[frame], may_forward)?
         {
             self.drop_unseen(frame.stream);
+            self.backlogs.lock().leave(&self.run);
             return Ok(());
         }
         let lead = Lead { may_forward, ..self.admit(&mut first, &mut others, false)? };
@@ -143,7 +144,7 @@ impl<B: Backend> Driver<B> {
         let Input {
             buffer, stream, timing, segment, rotation, is_live, discont, analytics, ..
         } = first;
-        self.deliver_frame(&buffer, &lead, outlet, |slot, emitter| {
+        let flow = self.deliver_frame(&buffer, &lead, outlet, |slot, emitter| {
             if let Some(disposition) = lead.bypass {
                 return (slot.prepare().map(|()| Outcome::Bypassed(disposition)), analytics);
             }
@@ -172,28 +173,27 @@ impl<B: Backend> Driver<B> {
                     .chain(others.iter_mut().map(OwnedFrame::frame))
                     .collect::<Vec<_>>(),
             )
-        })
+        });
+        droppable.inspect(|_| self.backlogs.lock().leave(&self.run));
+        flow
     }
 
     /// Makes one call with the frames of a muxer's batch. Each one's results take its own route.
-    pub fn push_muxed(&self, slots: Vec<Slot<B>>, outlet: &mut impl Outlet<B>) -> Flow<B> {
+    pub fn push_muxed(&self, mut slots: Vec<Slot<B>>, outlet: &mut impl Outlet<B>) -> Flow<B> {
         let droppable = slots.iter().filter_map(|slot| match slot {
             Slot::Frame(input) => Droppable::of(input, &self.run),
             _ => None,
         });
         let droppable = Vec::from_iter(droppable);
         let is_stale = !droppable.is_empty() && self.gives_way(&droppable, true)?;
+        if !droppable.is_empty() && !self.has_workers() {
+            self.defer_or_resume(&mut slots, &droppable, is_stale);
+        }
         let (mut jobs, mut item) = (Vec::new(), Vec::new());
         for slot in slots {
             item.push(match slot {
                 Slot::Event(event) => Pending::Event(event),
                 Slot::End(event) => Pending::EndOfBatch(event),
-                Slot::Frame(input)
-                    if is_stale && droppable.iter().any(|it| it.stream == input.stream) =>
-                {
-                    self.drop_unseen(input.stream);
-                    continue;
-                }
                 Slot::Frame(mut input) => {
                     let lead = self.admit(&mut input, &mut [], true)?;
                     let (job, pending) = Self::job(input, Vec::new(), lead, outlet);
@@ -208,43 +208,9 @@ impl<B: Backend> Driver<B> {
         }
         check::<B>(&self.run.host)?;
         call.into_iter().for_each(|call| call.run(&mut self.delivery.lock().slot));
-        self.deliver(item, outlet)
-    }
-
-    /// Prepares for frames that may be dropped. Returns whether these are, before any job is made of them.
-    fn gives_way(&self, frames: &[Droppable], may_forward: bool) -> Flow<B, bool> {
-        self.drops.store(true, Relaxed);
-        self.run.pace.is_wanted.store(true, Relaxed);
-        self.leave_streaming_thread()?;
-        Ok(match self.pool.get() {
-            // A round that is only for the class to see must not replace one that would be pushed.
-            Some(pool) => !may_forward && frames[0].outruns_class(&self.run) && pool.is_busy(),
-            None => {
-                let mut backlogs = self.backlogs.lock();
-                frames.iter().filter(|frame| backlogs.is_stale(**frame, &self.run)).count() > 0
-            }
-        })
-    }
-
-    fn drop_unseen(&self, stream: usize) {
-        self.count_busy_drop(stream);
-        if !self.has_workers() {
-            self.delivery.lock().mark_loss(stream);
-        }
-    }
-
-    fn count_busy_drop(&self, stream: usize) {
-        let Run { host, contract, .. } = &self.run;
-        log!(host.bus, Frame, "dropping a frame of stream {stream}, since the class is busy");
-        host.stats().count_drop(stream);
-        if !self.has_dropped.swap(true, Relaxed) {
-            host.bus.warn(&error!(
-                Hook,
-                "{} is slower than its input, so it gets the newest frame and the others are \
-                 dropped; when-busy=wait keeps every frame",
-                contract.class
-            ));
-        }
+        let flow = self.deliver(item, outlet);
+        droppable.first().inspect(|_| self.backlogs.lock().leave(&self.run));
+        flow
     }
 
     /// Sends an event after all that came before it, and does not hold the workers up for that.
@@ -299,6 +265,7 @@ impl<B: Backend> Driver<B> {
     /// One of a muxer's streams has ended or left, so what was kept for it is drained and freed.
     pub fn end_stream(&self, stream: usize, outlet: &mut impl Outlet<B>) -> Flow<B> {
         log!(self.run.host.bus, Debug, "stream {stream} has ended");
+        self.drop_deferred(Some(stream));
         let item = vec![Pending::EndOfStream(stream)];
         if !self.has_workers() {
             return self.deliver(item, outlet);
@@ -314,6 +281,7 @@ impl<B: Backend> Driver<B> {
     pub fn drain(&self, route: B::Route, outlet: &mut impl Outlet<B>) -> Flow<B> {
         log!(self.run.host.bus, Debug, "draining {}", self.run.contract.class);
         self.has_had_frames.store(false, Relaxed);
+        self.drop_deferred(None);
         let item = vec![Pending::Drain(route)];
         if !self.has_workers() {
             return self.deliver(item, outlet);
@@ -336,6 +304,7 @@ impl<B: Backend> Driver<B> {
         self.settle(&mut &NoOutlet)?;
         self.queue.resume();
         self.qos.reset();
+        *self.backlogs.lock() = Backlogs::new();
         self.has_had_frames.store(false, Relaxed);
         self.run.host.clear_failure();
         let mut delivery = self.delivery.lock();

@@ -59,7 +59,6 @@ impl Call {
             (Self::Muxed(old), Self::Muxed(jobs)) => {
                 let replaced = old.extract_if(.., |job| is_repeated(job)).collect();
                 old.extend(jobs);
-                old.sort_by_key(Job::stream);
                 replaced
             }
             _ => unreachable!("they do not fit"),

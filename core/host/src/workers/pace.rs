@@ -14,6 +14,7 @@ const WINDOW: usize = 32;
 pub(crate) struct Recent {
     samples: Mutex<VecDeque<u64>>,
     high: AtomicU64,
+    mean: AtomicU64,
 }
 
 impl Recent {
@@ -24,6 +25,7 @@ impl Recent {
         }
         samples.push_back(sample);
         let mut sorted = Vec::from_iter(samples.iter().copied());
+        self.mean.store(sorted.iter().sum::<u64>() / sorted.len() as u64, Relaxed);
         let place = sorted.len() - 1 - sorted.len() / 12;
         self.high.store(*sorted.select_nth_unstable(place).1, Relaxed);
     }
@@ -31,6 +33,10 @@ impl Recent {
     /// What more than nine in ten of them have kept within. 0 until there is one.
     pub(crate) fn high(&self) -> u64 {
         self.high.load(Relaxed)
+    }
+
+    pub(crate) fn mean(&self) -> u64 {
+        self.mean.load(Relaxed)
     }
 }
 
@@ -40,8 +46,6 @@ pub(crate) struct Pace {
     pub(crate) is_wanted: AtomicBool,
     /// An instance's first call is left out, since it often loads a model.
     pub(crate) calls: Recent,
-    /// The sum of all calls.
-    pub(crate) busy: AtomicU64,
     /// How much older than its call's input an output is.
     pub(crate) holds: Recent,
 }

@@ -100,11 +100,8 @@ impl InstanceSlot {
     #[inline]
     pub(crate) fn end_call(&mut self) {
         let (busy, pace) = (std::mem::take(&mut self.busy), &self.run.pace);
-        if pace.is_wanted.load(Ordering::Relaxed) {
-            pace.busy.fetch_add(busy, Ordering::Relaxed);
-            if std::mem::replace(&mut self.is_warm, true) {
-                pace.calls.add(busy);
-            }
+        if pace.is_wanted.load(Ordering::Relaxed) && std::mem::replace(&mut self.is_warm, true) {
+            pace.calls.add(busy);
         }
     }
 

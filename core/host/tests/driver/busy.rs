@@ -1,6 +1,8 @@
 //! `when-busy`, and the latency of a live stream.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use pyml_catalogue::Role;
@@ -83,7 +85,7 @@ fn muxed_streams_share_the_next_call_whatever_their_rates() {
         released.add(2);
         let newest = [Left::Frame(2, 200), Left::Frame(0, 49), Left::Frame(1, 149)];
         assert_eq!(element.finish()[3..], newest);
-        assert_eq!(element.calls().last().unwrap(), &[49, 149, 200]);
+        assert_eq!(element.calls().last().unwrap(), &[200, 49, 149]);
         assert_eq!(
             element.stream_stats(&["frames", "drops"]),
             [[4.0, 46.0], [1.0, 45.0], [1.0, 0.0]]
@@ -150,4 +152,32 @@ fn the_latency_follows_the_class_up_and_down_but_not_its_first_call() {
     });
     assert_eq!(latencies, [0, 300, 0].map(Duration::from_millis));
     assert_eq!(element.bus.latency_changes.all().len(), 2);
+}
+
+#[test]
+fn an_inline_class_gives_a_slow_camera_its_turn_in_every_call() {
+    let (element, _) = live(Role::Transform, Mode::Inline, "", 4 * FRAME, &[]);
+    for number in 0..600 {
+        element.clock.advance((number * FRAME).saturating_sub(element.now()));
+        let slow = (number % 7 == 0).then_some((1, 10_000 + number));
+        element.push_muxed(&Vec::from_iter([(0, number)].into_iter().chain(slow))).unwrap();
+    }
+    let [fast, slow] = &element.stream_stats(&["frames", "drops"])[..] else { panic!() };
+    assert!(fast[1] > 400.0 && slow[0] >= 84.0, "{fast:?} {slow:?}");
+}
+
+#[test]
+fn a_class_that_is_slow_only_now_and_then_keeps_up_too() {
+    let (clock, calls) = (Arc::<FakeClock>::default(), AtomicU64::new(0));
+    let time = clock.clone();
+    let mut element = Element::of(spec(Role::Transform), Mode::Inline, "", clock, move |_| {
+        time.advance(if calls.fetch_add(1, Relaxed) % 20 == 19 { 40 * FRAME } else { 0 });
+        Action::Forward
+    });
+    element.is_live = true;
+    for number in 0..1000 {
+        element.clock.advance((number * FRAME).saturating_sub(element.now()));
+        element.push([number]).unwrap();
+        assert!(element.now() <= (number + 41) * FRAME, "{number}");
+    }
 }

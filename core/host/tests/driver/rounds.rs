@@ -191,3 +191,20 @@ fn every_frame_is_in_one_round_in_order_however_the_inputs_arrive() {
         }
     }
 }
+
+#[test]
+fn a_camera_catches_up_before_the_file_that_held_it_back_goes_on() {
+    let at = |now: u64| Some(Live { now: Some(now * MILLISECOND), latency: 0 });
+    let mut rounds = inputs(2);
+    (rounds.takes_overdue, rounds.inputs[1].is_file) = (true, true);
+    (0..2).for_each(|input| add(&mut rounds, input, 0, 40));
+    assert_eq!(poll(&mut rounds, at(0)), Polled::Round(vec![(0, 0), (1, 0)], true));
+
+    add(&mut rounds, 1, 40, 40);
+    for start in [40, 80, 120, 160, 200] {
+        add(&mut rounds, 0, start, 40);
+        assert_eq!(poll(&mut rounds, at(200)), Polled::Round(vec![(0, start)], true));
+    }
+    assert_eq!(poll(&mut rounds, at(200)), Polled::Wait(Some(Duration::from_millis(100))));
+    assert!(matches!(poll(&mut rounds, at(300)), Polled::Round(frames, _) if frames == [(1, 40)]));
+}

@@ -35,6 +35,8 @@ pub(crate) struct Adapter {
     rotator: Rotator,
     /// Whether the latest frame was in CUDA memory.
     was_on_device: bool,
+    /// Whether the element is called regularly, and so need not wait for its workers.
+    pub(crate) has_ticks: bool,
 }
 
 impl Adapter {
@@ -55,6 +57,7 @@ impl Adapter {
             muxed,
             rotator,
             was_on_device,
+            has_ticks: false,
         }
     }
 
@@ -196,9 +199,12 @@ impl Adapter {
 
     /// Delivers the workers' results, until there are none to wait for or it is time for the next packet.
     pub(super) fn deliver_ready(&mut self, sink: &mut dyn PacketSink) -> Flow {
+        let has_ticks = self.has_ticks;
         let (driver, mut outlet) = self.outlet(sink);
         let signal = &outlet.hosted.input_signal;
-        driver.deliver_ready(&mut outlet, |waker| signal.has_more(waker))
+        driver.deliver_ready(&mut outlet, |waker| {
+            signal.has_more(waker).or(has_ticks.then_some(true))
+        })
     }
 
     /// Passes a change of caps on. One whose size the class may choose waits for the next frame.

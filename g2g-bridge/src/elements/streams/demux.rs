@@ -11,6 +11,7 @@ use g2g_core::{
     PropertySpec, PushOutcome, Segment,
 };
 
+use crate::compat::file_throttle;
 use crate::memory::stream_segment::StreamSegment;
 
 const MAX_QUEUE_SIZE: &str = "max-queue-size";
@@ -84,7 +85,8 @@ impl StreamDemux {
 
     /// A stream with no output is dropped.
     fn queue(&mut self, BatchStream { index, caps, frame }: BatchStream) {
-        let Some((frame, output)) = frame.zip(self.outputs.get_mut(index)) else { return };
+        let Some((mut frame, output)) = frame.zip(self.outputs.get_mut(index)) else { return };
+        file_throttle::take_permit(&mut frame.meta);
         if output.caps.as_ref() != Some(&caps) {
             output.caps = Some(caps.clone());
             output.queue.push_back(Some(PipelinePacket::CapsChanged(caps)));

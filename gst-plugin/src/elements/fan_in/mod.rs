@@ -119,6 +119,7 @@ pub(crate) trait FanInElement: ElementImpl {
             let info = StreamInfo { index: input.index, caps, segment, sticky_events };
             let since = arrival.filter(|_| Self::KEEPS_STREAMS_APART).or(pts).unwrap_or(0);
             let is_gap = buffer.is_none();
+            input.is_file = latency.is_none();
             input.queue.push_back(Queued { item: (info, buffer), timing, is_gap, since });
             self.fan_in().changed.notify_all();
         }

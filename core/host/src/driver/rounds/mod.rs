@@ -40,6 +40,8 @@ pub struct RoundInput<S, T> {
     pub state: S,
     pub queue: VecDeque<Queued<T>>,
     pub has_ended: bool,
+    /// Whether it is known not to be live.
+    pub is_file: bool,
     /// The earliest that its next frame can be, if it has said so.
     pub not_before: Option<u64>,
     /// How many segments it has finished since the last flush, and whether the next is yet to begin.
@@ -121,11 +123,20 @@ pub struct Rounds<S, T> {
     pub takes_overdue: bool,
     /// The input and the times of the last frame that could be pushed.
     last_forwarded: Option<(usize, Timing)>,
+    /// When the last round left, if it had a file's frame, and until when files now give way.
+    file_left_at: Option<u64>,
+    files_resume_at: u64,
 }
 
 impl<S, T> Default for Rounds<S, T> {
     fn default() -> Self {
-        Self { inputs: Vec::new(), takes_overdue: false, last_forwarded: None }
+        Self {
+            inputs: Vec::new(),
+            takes_overdue: false,
+            last_forwarded: None,
+            file_left_at: None,
+            files_resume_at: 0,
+        }
     }
 }
 
@@ -136,6 +147,7 @@ impl<S, T> Rounds<S, T> {
             state,
             queue: VecDeque::new(),
             has_ended: false,
+            is_file: false,
             not_before: None,
             segments_done: 0,
             is_between_segments: false,
@@ -148,7 +160,7 @@ impl<S, T> Rounds<S, T> {
 
     /// After a seek, times may run backwards.
     pub fn restart(&mut self) {
-        self.last_forwarded = None;
+        (self.last_forwarded, self.file_left_at, self.files_resume_at) = Default::default();
     }
 
     /// Notes a frame of a live input that would be held back for its time. If that has jumped,
@@ -163,6 +175,13 @@ impl<S, T> Rounds<S, T> {
 
     /// A round leaves without a live input that is late. For any other input it waits.
     pub fn poll(&mut self, live: Option<Live>) -> Next<T> {
+        let now = live.and_then(|live| live.now).filter(|_| self.takes_overdue);
+        if let Some(left) = now.and_then(|now| self.pause_of_files(now)) {
+            let is_ready = |input: &RoundInput<S, T>| !input.is_file && !input.queue.is_empty();
+            let places =
+                Vec::from_iter((0..self.inputs.len()).filter(|it| is_ready(&self.inputs[*it])));
+            return if places.is_empty() { Next::Wait(Some(left)) } else { self.take(places) };
+        }
         let since = self.inputs.iter().filter_map(|it| Some(it.queue.front()?.since)).min();
         // A file beside a camera that is down must not run ahead of the clock.
         let is_due = since.is_some() && since <= live.and_then(|live| live.now);
@@ -183,12 +202,30 @@ impl<S, T> Rounds<S, T> {
         }
         let heads: Vec<_> = self.inputs.iter().map(RoundInput::head).collect();
         let mut places: Vec<_> = members(&heads).collect();
-        if let Some(now) = live.and_then(|live| live.now).filter(|_| self.takes_overdue) {
+        if let Some(now) = now {
             let is_overdue = |place: &usize| {
                 self.inputs[*place].queue.front().is_some_and(|head| head.is_overdue(now))
             };
             places = (0..heads.len()).filter(|it| places.contains(it) || is_overdue(it)).collect();
         }
+        self.file_left_at = now.filter(|_| places.iter().any(|it| self.inputs[*it].is_file));
+        self.take(places)
+    }
+
+    /// A file's frame waits for a slow class, and holds the live streams up meanwhile. So after
+    /// such a wait the files sit out for half as long, while the live streams catch up.
+    fn pause_of_files(&mut self, now: u64) -> Option<Duration> {
+        let waited = self.file_left_at.take().map_or(0, |left| now.saturating_sub(left));
+        if Duration::from_nanos(waited) > LIVE_WAIT / 2 {
+            self.files_resume_at = now + waited / 2;
+        }
+        let has_live = self.inputs.iter().any(|input| !input.is_file && !input.is_finished());
+        (has_live && now < self.files_resume_at)
+            .then(|| Duration::from_nanos(self.files_resume_at - now))
+    }
+
+    /// The round of the first frames of the inputs at `places`.
+    fn take(&mut self, places: Vec<usize>) -> Next<T> {
         let take = |place: usize| {
             let input = &mut self.inputs[place];
             let queued = input.queue.pop_front()?;

@@ -1,6 +1,6 @@
 //! Properties that g2g lacks because it always acts as one of their values says.
 
-use pyml_catalogue::{Role, parse_bool};
+use pyml_catalogue::{LIVE_PACER, Role, parse_bool};
 
 use crate::failure::{Failure, refuse};
 use crate::g2g::pipeline::{Element, Node, Pipeline};
@@ -73,7 +73,11 @@ pub(crate) fn drop_properties(pipeline: &mut Pipeline) -> Result<(), Failure> {
                 pipeline[place].factory
             );
         }
-        nodes.insert(at, Node::Element(Element::new("clocksync")));
+        let mut pacer = Element::new("clocksync");
+        if offset > 0 {
+            pacer.set("name", format!("{LIVE_PACER}-{chain}"));
+        }
+        nodes.insert(at, Node::Element(pacer));
     }
     Ok(())
 }
