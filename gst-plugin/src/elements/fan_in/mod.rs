@@ -287,23 +287,23 @@ pub(crate) trait FanInElement: ElementImpl {
                 });
                 continue;
             }
+            if state.latency.is_none() && state.rounds.inputs.iter().any(|it| !it.queue.is_empty())
+            {
+                state.latency = Some(MutexGuard::unlocked(&mut state, || self.upstream_latency()));
+                continue;
+            }
             let live = state.latency.flatten().map(|latency| Live {
                 now: live::running_time(&element),
                 latency: if Self::KEEPS_STREAMS_APART { 0 } else { latency.into() },
             });
             let inputs = &state.rounds.inputs;
             let has_ended = state.segment_done.is_some() || inputs.iter().all(|it| it.has_ended);
-            let has_items = inputs.iter().any(|it| !it.queue.is_empty());
             match state.rounds.poll(live) {
                 Next::Round(round) => {
                     fan_in.changed.notify_all();
                     return Ok(Some(round));
                 }
                 Next::Finished if has_ended => return Ok(None),
-                Next::Wait(None) if has_items && state.latency.is_none() => {
-                    state.latency =
-                        Some(MutexGuard::unlocked(&mut state, || self.upstream_latency()));
-                }
                 Next::Wait(Some(left)) => _ = fan_in.changed.wait_for(&mut state, left),
                 Next::Finished | Next::Wait(None) => fan_in.changed.wait(&mut state),
             }
