@@ -269,8 +269,9 @@ def test_an_output_can_leave_and_come_back_while_the_streams_run(gst):
 
 def test_lateness_is_reported_to_its_own_source_alone(gst):
     sources = [source(options=f"name=source{index}") for index in range(2)]
+    displays = [f"{sink} qos=true" for sink in SINKS]
     program = f"""
-        pipeline = play({line(sources, SINKS)!r}, Gst.State.PAUSED)
+        pipeline = play({line(sources, displays)!r}, Gst.State.PAUSED)
         for name in ("source0", "source1"):
             def note(_, info, name=name):
                 say(name, Gst.EventType.get_name(info.get_event().type))

@@ -1,7 +1,11 @@
-"""Serves the working folder over HTTP, and its JPEG frames in a loop over RTSP. Prints the ports."""
+"""Serves the working folder over HTTP, and its JPEG frames in a loop over RTSP. Prints the ports.
+
+Run it as a program: once GStreamer's libunwind is loaded, an exception in torch aborts a process.
+"""
 
 import http.server
 import io
+import sys
 import threading
 from pathlib import Path
 
@@ -11,12 +15,7 @@ gi.require_version("Gst", "1.0")
 gi.require_version("GstRtspServer", "1.0")
 from gi.repository import GLib, Gst, GstRtspServer  # noqa: E402
 
-PASSWORD = "hunter2"
-CAMERA = (
-    "multifilesrc location=frame%03d.jpg start-index=1 loop=true caps=image/jpeg,framerate=25/1 "
-    "! jpegdec ! videoconvert ! video/x-raw,format=I420,colorimetry=bt601 "
-    "! x264enc tune=zerolatency key-int-max=5 ! rtph264pay name=pay0 config-interval=-1"
-)
+PASSWORD, CAMERA = sys.argv[1:]
 
 
 class Files(http.server.SimpleHTTPRequestHandler):

@@ -6,13 +6,21 @@ import socket
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
-from tests.g2g.ordinary import media, pipelines, results, servers
+from tests.g2g.ordinary import media, pipelines, results
 from tests.harness import BACKENDS, Runner
 from tests.launcher.conftest import Launcher
 
+SERVERS = Path(__file__).with_name("servers.py")
+PASSWORD = "hunter2"
+CAMERA = (
+    "multifilesrc location=frame%03d.jpg start-index=1 loop=true caps=image/jpeg,framerate=25/1 "
+    "! jpegdec ! videoconvert ! video/x-raw,format=I420,colorimetry=bt601 "
+    "! x264enc tune=zerolatency key-int-max=5 ! rtph264pay name=pay0 config-interval=-1"
+)
 CLASSES = f"module={media.CLASSES}"
 ELEMENTS = {
     name.lower(): f"pysink {CLASSES} class={name}" for name in ("Video", "Bgr", "Audio", "Speech")
@@ -47,12 +55,12 @@ def library(tmp_path_factory, environment):
 
 @pytest.fixture(scope="module")
 def addresses(library):
-    with running(library, [sys.executable, servers.__file__]) as server:
+    with running(library, [sys.executable, SERVERS, PASSWORD, CAMERA]) as server:
         http, rtsp = server.stdout.readline().split()
         yield {
             "http": f"http://127.0.0.1:{http}",
             "rtsp": f"rtsp://127.0.0.1:{rtsp}/camera",
-            "private": f"rtsp://me:{servers.PASSWORD}@127.0.0.1:{rtsp}/private",
+            "private": f"rtsp://me:{PASSWORD}@127.0.0.1:{rtsp}/private",
         }
 
 
@@ -105,7 +113,7 @@ def test_an_encoder_prints_no_statistics(launchers):
 
 @pytest.mark.parametrize("name", pipelines.LIVE)
 def test_a_live_stream_gives_the_same_on_both_backends(launchers, fill, library, name):
-    camera = library.command(fill(servers.CAMERA + " ! udpsink host=127.0.0.1 port={port}"))
+    camera = library.command(fill(CAMERA + " ! udpsink host=127.0.0.1 port={port}"))
     with running(library, camera):
         for launcher in launchers:
             with running(launcher, launcher.command(fill(pipelines.LIVE[name]), "-q")) as run:
@@ -113,7 +121,7 @@ def test_a_live_stream_gives_the_same_on_both_backends(launchers, fill, library,
                 wait_until(lambda: len(results.kept(folder).arrays) >= 2 * media.FRAMES, run)  # noqa: B023
                 run.send_signal(signal.SIGINT)
                 result = launcher.finish(run, time_limit=10)
-                assert result.status == 0 and servers.PASSWORD not in str(result), result
+                assert result.status == 0 and PASSWORD not in str(result), result
     results.check_loop(*(launcher.folder for launcher in launchers), media.FRAMES)
 
 
@@ -123,7 +131,7 @@ def test_a_live_stream_gives_the_same_on_both_backends(launchers, fill, library,
 def test_a_failure_on_g2g_shows_no_password(launchers, addresses, source):
     _, g2g = launchers
     result = g2g.fail(f"{source.format(addresses['private'])} ! fakesink", "127.0.0.1")
-    assert servers.PASSWORD not in str(result)
+    assert PASSWORD not in str(result)
 
 
 @pytest.mark.parametrize("name", pipelines.SENDERS)
