@@ -15,7 +15,9 @@ static BLAMED: Mutex<Option<String>> = Mutex::new(None);
 /// Returns whether it is that line.
 pub(crate) fn note_blame(line: &str) -> bool {
     let blamed = line.strip_prefix("pipeline error in ").and_then(|rest| rest.split_once(": "));
-    blamed.inspect(|(name, _)| *BLAMED.lock().unwrap() = Some((*name).into())).is_some()
+    blamed
+        .inspect(|(name, _)| *BLAMED.lock().unwrap() = Some(crate::names::of_instance(name)))
+        .is_some()
 }
 
 /// The error that ended a run.

@@ -144,11 +144,7 @@ impl DynSourceLoop for Interruptible<dyn DynSourceLoop> {
     }
 
     fn log_category(&self) -> &'static str {
-        match (self.inner.metadata().author, self.inner.log_category()) {
-            ("pyml", "Camera") => "pyml_camera",
-            ("pyml", _) => "pysrc",
-            (_, category) => category,
-        }
+        crate::names::of_source(self.inner.metadata().author, self.inner.log_category())
     }
 
     delegate! { &self:

@@ -7,6 +7,7 @@ mod compat;
 mod errors;
 mod gaps;
 mod interrupt;
+mod names;
 mod run;
 mod stats;
 
@@ -62,7 +63,9 @@ fn execute(command: Command) -> Result<(), String> {
         Command::Check(pipeline) => drop(pyml_g2g_bridge::without_python(|| build(&pipeline))?),
         Command::Run(pipeline, options) => {
             run::prepare_process();
-            run::run(build(&pipeline)?, &options)?;
+            let graph = build(&pipeline)?;
+            names::remember(&graph);
+            run::run(graph, &options)?;
         }
     }
     Ok(())

@@ -30,10 +30,18 @@ pub(crate) fn with_plugin(program: &str, words: Vec<OsString>) -> Result<Command
     Ok(command)
 }
 
-/// GStreamer's parser keeps a value's spaces, but ends it at a line break or a tab, takes a `!`
-/// for a value that is empty, and drops the backslash of JSON's `\u00e9`.
+/// GStreamer's parser keeps a value's spaces, but ends it at a line break, a tab or a space between
+/// double quotes, takes a `!` for a value that is empty, and drops the backslashes of JSON.
 fn quote_values(words: &mut [OsString]) {
-    let is_escaped_json = |value: &str| value.starts_with(['{', '[']) && value.contains("\\u");
+    // A backslash ahead of the first quote is meant for the parser.
+    let is_escaped_json = |value: &str| {
+        let parts = value.split_once('"').filter(|_| value.starts_with(['{', '[']));
+        parts.is_some_and(|(start, rest)| !start.ends_with('\\') && rest.contains('\\'))
+    };
+    let has_quoted_space = |value: &str| {
+        let mut quoted = value.split('"').skip(1).step_by(2);
+        !value.starts_with('\'') && quoted.any(|text| text.contains(' '))
+    };
     for place in 0..words.len() {
         let is_last = words.get(place + 1).is_none_or(|next| next == "!");
         let is_name = |it: &str| it.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c));
@@ -43,6 +51,7 @@ fn quote_values(words: &mut [OsString]) {
             && !value.starts_with('"')
             && (value.contains(['\n', '\r', '\t'])
                 || (value.is_empty() && is_last)
+                || has_quoted_space(value)
                 || is_escaped_json(value))
         {
             let value = value.replace('\\', "\\\\").replace('"', "\\\"");

@@ -12,9 +12,17 @@ pub(crate) fn split(line: &OsStr) -> Result<Vec<OsString>, Failure> {
     let mut words = Vec::new();
     let mut word: Option<Vec<u8>> = None;
     let (mut quote, mut has_quotes) = (None, false);
+    let (mut is_json, mut in_json_text) = (false, false);
     while let Some(byte) = bytes.next() {
         let escapes = |next: &u8| quote.is_none() || b"\"\\\n".contains(next);
+        is_json |=
+            b"{[".contains(&byte) && !has_quotes && word.is_some() && awaits_text(word.as_deref());
         match byte {
+            _ if in_json_text || (is_json && byte == b'"') => {
+                in_json_text ^= byte == b'"';
+                let escaped = bytes.next_if(|_| byte == b'\\');
+                word.get_or_insert_default().extend([byte].into_iter().chain(escaped));
+            }
             b'\\' if quote != Some(b'\'') => match bytes.next_if(escapes) {
                 Some(b'\n') => {}
                 next => word.get_or_insert_default().push(next.unwrap_or(byte)),
@@ -26,12 +34,12 @@ pub(crate) fn split(line: &OsStr) -> Result<Vec<OsString>, Failure> {
             }
             _ if quote.is_none() && byte.is_ascii_whitespace() => {
                 words.extend(word.take());
-                has_quotes = false;
+                (has_quotes, is_json) = (false, false);
             }
             _ => word.get_or_insert_default().push(byte),
         }
     }
-    if let Some(quote) = quote {
+    if let Some(quote) = quote.or(in_json_text.then_some(b'"')) {
         refuse!("the pipeline has a {} that is never closed", char::from(quote));
     }
     Ok(words.into_iter().chain(word).map(OsString::from_vec).collect())

@@ -80,6 +80,9 @@ class Property(Generic[T]):
                 f"{problem} cannot be {default!r}. Make it a bool, int, float, str or Enum "
                 "member, or a list or dict that JSON can hold, with text for keys"
             )
+        is_whole = isinstance(self.default, int)
+        if is_whole and isinstance(default, int) and not -(2**63) <= default < 2**63:
+            raise ValueError(f"{problem} has 64 bits, too few for {default}. Make it a float")
         if isinstance(default, int | float):
             if self.minimum is not None and default < self.minimum:
                 raise ValueError(f"{problem} is at least {self.minimum}, not {default}")
@@ -93,7 +96,7 @@ class Property(Generic[T]):
     def __get__(self, instance: object, owner: type | None = None) -> Self | T:
         if instance is None:
             return self
-        if not isinstance(self.default, list | dict):
+        if not isinstance(self.default, list | tuple | dict):
             return self.default
         import copy
 
@@ -139,6 +142,12 @@ class Element:
             elif not hasattr(member, "__get__"):
                 # A subclass may give another default by plain assignment.
                 inherited.check_default(name, member)
+                kind = dict if isinstance(inherited.default, dict) else (list, tuple)
+                if isinstance(member, kind) and isinstance(inherited.default, kind):
+                    # Only a `Property` gives each instance its own copy.
+                    own = object.__new__(type(inherited))
+                    vars(own).update(vars(inherited), default=member)
+                    setattr(cls, name, own)
 
     def start(self) -> None:
         """Runs before the first frame, with the properties set."""

@@ -22,6 +22,9 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # The folder of each class so far, and the modules that another folder's have displaced.
 class_folders: list[str] = []
 displaced: dict[tuple[str, str], dict[str, ModuleType]] = {}
+# By a class's file: the folders that it put on `sys.path`, and for each module of theirs
+# that it got from another folder instead, that folder.
+path_additions: dict[str, tuple[list[str], dict[str, str]]] = {}
 
 
 def read(file: str) -> bytes | None:
@@ -189,6 +192,8 @@ class Project:
         self.main: Source | None = None
         self.found: dict[str, Source] | None = None
         self.snapshot: dict[bool, list[Source]] = {}
+        self.path_before = list(sys.path)
+        self.shadowed: dict[str, str] = {}
         class_folders.extend(folder for folder in folders if folder not in class_folders)
 
     def edited(self) -> "Project":
@@ -277,20 +282,41 @@ class Project:
             self.found = None
         self.file = file
         self.travels |= os.path.basename(file) == f"{self.name}.py" and not is_installed(file)
+        self.adopt_path_additions(file)
+
+    def adopt_path_additions(self, file: str) -> None:
+        """Takes the folders that its import put on `sys.path` for its own."""
+        new = (one for one in sys.path if sys.path.count(one) > self.path_before.count(one))
+        folders = (os.path.abspath(one) for one in new if isinstance(one, str))
+        added, self.shadowed = path_additions.setdefault(file, ([], {}))
+        fresh = [one for one in dict.fromkeys(folders) if not is_installed(one + os.sep)]
+        added += [one for one in fresh if one not in added]
+        if not added:
+            return
+        self.folders, self.found = list(dict.fromkeys(self.folders + added)), None
+        class_folders.extend(folder for folder in added if folder not in class_folders)
+        for name, folder in self.contested().items():
+            if folder in fresh and (other := loaded_from(name)) and not is_installed(other):
+                self.shadowed[name] = other
+
+    def clash(self, name: str, other: str) -> ImportError:
+        return ImportError(
+            f"it imports {location(self.folder_of(name) or '', name)}, but this process already "
+            f"uses {location(other, name)}, and has one module of each name. Rename one of "
+            "them, or give this element executor=process"
+        )
 
     def claim(self) -> Claim:
         """Makes its modules the ones that hooks import, for an instance in this process."""
+        if self.shadowed:
+            raise self.clash(*min(self.shadowed.items()))
         for name, folder in self.contested().items():
             users = [one.project for one in claims if one.project.uses(name)]
             holders = [user.folder_of(name) for user in users]
             # One that is in no class's folder is the application's.
             holders += [one for one in [loaded_from(name)] if one not in class_folders]
             if other := next((one for one in holders if one and one != folder), None):
-                raise ImportError(
-                    f"it imports {location(folder, name)}, but this process already uses "
-                    f"{location(other, name)}, and has one module of each name. Rename one of "
-                    "them, or give this element executor=process"
-                )
+                raise self.clash(name, other)
             switch(name, folder)
         claims.add(claim := Claim(self))
         return claim

@@ -77,6 +77,10 @@ def test_no_boxes_are_empty_arrays(frame):
         (lambda f: f.add_detections("a", [[0.5, 0.5, 1.02, 0.9]], format="xyxy"), "scale"),
         (lambda f: (f.tensor((8, 8)), f.boxes_from_tensor([[0.1, 0.2, 0.3, 0.4]])), "scale"),
         (lambda f: pyml.Detection("a", 0.1, 0.2, 0.3, 0.4), "scale"),
+        (lambda f: f.add_detections("a", [[-0.01, 0.2, 1.01, 0.7]], format="xyxy"), "scale"),
+        (lambda f: f.add_detection("a", 0.0, 0.2, 1.02, 0.5), "scale"),
+        (lambda f: f.add_detection("a", 0.0, 0.0, 1.0, 1.0), "scale"),
+        (lambda f: f.add_detections("a", [[0.0, 0.0, 1.0, 1.0]]), "scale"),
         (lambda f: f.add_detection(3, 1, 1, 5, 5), "look class ids up"),
         (lambda f: f.add_detections(np.int64(3), [[1, 1, 5, 5]]), "look class ids up"),
         (lambda f: f.add_classification(np.int64(3)), "look class ids up"),
@@ -88,6 +92,17 @@ def test_no_boxes_are_empty_arrays(frame):
 def test_a_models_raw_output_is_refused_with_the_cure(frame, call, words):
     with pytest.raises((TypeError, ValueError), match=words):
         call(frame)
+
+
+def test_a_box_of_one_pixel_in_integers_is_no_error(frame):
+    for box in [0, 0, 1, 1], np.array([0, 0, 1, 1]):
+        frame.add_detection("a", *box)
+        frame.add_detections("a", [box])
+        frame.detections = [
+            *frame.detections,
+            pickle.loads(pickle.dumps(pyml.Detection("a", *box))),
+        ]
+    assert len(frame.detections) == 6
 
 
 def test_a_stray_speck_among_real_boxes_is_no_error(frame):
@@ -162,6 +177,29 @@ def test_a_g2g_hook_may_return_its_own_buffer_but_no_new_one():
         run_g2g(lambda buf, _: np.frombuffer(buf, "u1") + 1)
 
 
+@pytest.mark.parametrize("result", [pyml.DROP, [(0, 1, 1, 5, 5, 0.5)], [IMAGE], {"a": 1}, object()])
+def test_a_g2g_hook_returns_nothing_but_a_status(result):
+    for status in True, 0, []:
+        assert len(run_g2g(lambda buf, _, status=status: status)) == 1
+    assert len(run_g2g(lambda buf, _: [buf])) == 1
+    with pytest.raises(TypeError, match="goes nowhere"):
+        run_g2g(lambda *_: result)
+
+
+def test_a_subclasss_plain_default_does_not_outlive_its_run():
+    class Base(pyml.Sink):
+        seen = pyml.Property([])
+
+        def process(self, frame):
+            self.seen.append(1)
+
+    subclass = type("Subject", (Base,), {"seen": [0]})
+    for _ in range(2):
+        with Harness(subclass) as harness:
+            harness.push(IMAGE)
+            assert harness.instance.seen == [0, 1]
+
+
 def test_a_message_takes_what_json_would():
     class Poster(pyml.Sink):
         def process(self, frame):
@@ -188,7 +226,7 @@ def test_each_instance_has_its_own_list_and_dict():
         Harness(Collects, seen={})
 
 
-@pytest.mark.parametrize("default", [Path("a"), {1, 2}, {0: "cat"}, [b"x"], np.zeros(2), -1])
+@pytest.mark.parametrize("default", [Path("a"), {1, 2}, {0: "cat"}, [b"x"], np.zeros(2), -1, 2**70])
 def test_a_default_that_no_property_can_have_is_an_error_at_definition(default):
     base = type("Base", (pyml.Sink,), {"top_k": pyml.Property(1, minimum=0)})
     for member in pyml.Property(default, minimum=0), default:

@@ -39,9 +39,24 @@ def test_a_class_that_fails_to_load_names_its_element(g2g, setting, name):
 
 def test_a_format_that_a_sink_lacks_gets_the_cure(g2g):
     line = "pysrc module=e.py class=Camera ! pysink module=e.py class=Passes"
-    g2g.fail(line, "pysrc offers NV12", "RGB", "such as videoconvert")
+    g2g.fail(line, "pysrc0 offers NV12", "RGB", "such as videoconvert")
 
 
 def test_the_list_misses_no_companion(g2g):
     listed = g2g.execute(["pyml-launch", "--list"]).stdout
     assert "mp_tracker" in listed and "mp_metasink (" not in listed
+
+
+@pytest.mark.parametrize(("setting", "name"), [("", "filesink0"), ("name=Disk", "Disk")])
+def test_an_element_of_g2gs_is_named_as_on_gstreamer(g2g, setting, name):
+    g2g.fail(f"{SOURCE} ! filesink {setting} location=/dev/full", f"error in {name}:")
+
+
+def test_a_caps_error_names_its_elements(g2g):
+    line = f"{SOURCE} ! {PASSES} ! {PASSES} name=last ! video/x-raw,format=NV12 ! fakesink"
+    g2g.fail(line, "between last and capsfilter", "pyelement0 -> last")
+
+
+def test_no_converter_is_advised_between_audio_and_video(g2g):
+    result = g2g.fail(f"audiotestsrc num-buffers=1 ! {PASSES} ! fakesink", "INPUT_CAPS")
+    assert "such as" not in result.stderr

@@ -30,8 +30,9 @@ def test_audio_that_is_written_over_silence_is_no_gap(gst):
 
 
 @pytest.mark.parametrize("members", ["", "OUTPUT_CAPS = 'video/x-raw,format=BGR'"])
-def test_a_returned_image_is_interlaced_as_its_input(gst, members):
-    gst.write("subject.py", subject("pyml", "return frame.array.copy()", members=members))
+@pytest.mark.parametrize("result", ["frame.array.copy()", "pyml.Output(frame.array + 1, pts=7)"])
+def test_a_returned_image_is_interlaced_as_its_input(gst, members, result):
+    gst.write("subject.py", subject("pyml", f"return {result}", members=members))
     report = "    say(caps, buffer.mini_object.flags & GstVideo.VideoBufferFlags.TFF > 0)"
     [[caps, is_top_first]] = gst.application(last_sample(f"{INTERLACED} ! {HOST}") + report).said
     assert "interlace-mode=(string)interleaved" in caps and is_top_first
@@ -90,3 +91,10 @@ def test_a_posted_value_arrives_whole(gst):
     [[text, count]] = gst.application(program).said
     assert "box=(double)< 10, 30.5 >" in text and count == 2**63
     assert "row=(GValueArray)<" in text and all(item in text for item in ("cat, ", "1, <", "2 > >"))
+
+
+def test_a_posted_list_with_none_can_be_printed(gst):
+    gst.write("subject.py", subject("pyml", "self.post('a', v=[None, 1], w=['a', None], x=[None])"))
+    line = f"gst-launch-1.0 -m videotestsrc num-buffers=1 ! {HOST} ! fakesink"
+    [posted] = [it for it in gst.execute(line.split()).stdout.splitlines() if "): a, v=" in it]
+    assert posted.count("NULL") == 3

@@ -26,6 +26,19 @@ def test_two_helpers_of_one_name_are_never_mixed_up(backend, way):
     assert all(folder == label for folder, label in refused.said)
 
 
+def test_helpers_in_folders_that_classes_put_on_the_path_are_not_mixed_up(backend):
+    top = "import sys\nsys.path.insert(0, os.path.dirname(__file__) + '/lib')\nimport common"
+    for folder in "ab":
+        backend.write(f"{folder}/lib/common.py", f"LABEL = '{folder}'")
+        source = subject("pyml", f"say('{folder}', common.LABEL)", top=top)
+        backend.write(f"{folder}/model.py", source)
+    line = SOURCE + " ! pyelement module=a/model.py ! pyelement module={} ! fakesink"
+    said = backend.run(line.format("b/model.py executor=process")).said
+    assert sorted(said) == [["a", "a"], ["b", "b"]]
+    assert backend.run(line.format("a/model.py")).said == [["a", "a"]] * 2
+    backend.fail(line.format("b/model.py"), "a/lib/common.py", "b/lib/common.py")
+
+
 def test_pipelines_in_turn_each_get_their_own_helper(gst):
     for folder in "ab":
         gst.write(f"{folder}/utils.py", f"LABEL = '{folder}'")
@@ -83,8 +96,11 @@ add_box(LABEL + library.LABEL, 0, 0, 2, 2)
 
 def test_a_reload_frees_the_old_module(backend):
     top = """
-        import builtins, gc, weakref
+        import builtins, gc, typing, weakref
         gc.disable()
+        class Result:
+            def model(self): return MODEL
+        def best(results: typing.List[Result]) -> typing.Optional[Result]: ...
         MODEL = np.ones(1)
         builtins.models = [*getattr(builtins, "models", []), weakref.ref(MODEL)]
     """

@@ -38,6 +38,29 @@ pub struct Rect {
     pub h: f32,
 }
 
+/// The longest side of a box from 0 to 1, since models overshoot the image a little.
+const LONGEST_NORMALISED_SIDE: f32 = 1.25;
+
+/// Refuses boxes, each `[x, y, w, h]`, that all run from 0 to 1. A stray one among others is let
+/// through. Only `are_integers` tells the first pixel from the whole image.
+#[inline]
+pub fn check_pixels(boxes: &[[f32; 4]], are_integers: impl Fn() -> bool) -> Result<(), String> {
+    let is_normalised = |found @ &&[x, y, w, h]: &&[f32; 4]| {
+        let is_small = x.abs().max(y.abs()) <= 1.0 && w.max(h) <= LONGEST_NORMALISED_SIDE;
+        let has_fraction = found.iter().any(|number| number.fract() != 0.0);
+        let is_image = || **found == [0.0, 0.0, 1.0, 1.0] && !are_integers();
+        is_small && w.min(h) > 0.0 && (has_fraction || is_image())
+    };
+    let are_small = boxes.iter().flatten().all(|number| number.abs() < 2.0);
+    match are_small.then(|| boxes.iter().find(is_normalised)).flatten() {
+        None => Ok(()),
+        Some([x, y, w, h]) => Err(format!(
+            "boxes are in pixels, but x={x}, y={y}, w={w}, h={h} seems to run from 0 to 1; \
+             scale it: multiply x and w by the image's width, and y and h by its height"
+        )),
+    }
+}
+
 impl Rect {
     /// `[x, y, w, h]` as records and alerts give them.
     pub fn rounded(self) -> [i64; 4] {

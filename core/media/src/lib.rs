@@ -23,7 +23,7 @@ pub use analytics::{
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Audio, Format, Media, Video, YuvConversion};
 pub use frame::{Access, Buffer, Frame, MediaTimes, Metas, OwnedFrame, Pad, Timing};
-pub use geometry::{Geometry, Rect, Size};
+pub use geometry::{Geometry, Rect, Size, check_pixels};
 pub use memory::{Block, Data, DevicePool, Owner, Plane, Shape, View, with_device_stream};
 pub use pixel::{PIXEL_FORMATS, PixelFormat, RgbLayout};
 pub use rotation::Rotation;

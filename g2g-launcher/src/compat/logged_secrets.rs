@@ -15,6 +15,9 @@ impl LogSink for RedactingSink {
         if crate::errors::note_blame(&message) {
             return;
         }
+        if record.category == "caps" {
+            message = crate::names::in_caps_report(&message);
+        }
         if let Some((before, rest)) = message.split_once(" for url (") {
             let address = without_secrets(rest.strip_suffix(')').unwrap_or(rest));
             message = format!("{before} for url ({address})");

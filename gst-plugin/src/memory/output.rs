@@ -118,16 +118,20 @@ pub(crate) fn repack(buffer: gst::Buffer, stream: &StreamCaps) -> Result<gst::Bu
 
 /// Gives an output what still holds of the input that it replaces, such as a time code.
 pub(crate) fn inherit(input: &gst::BufferRef, output: &mut gst::BufferRef, is_alike: bool) {
-    if is_alike && timing(input) == timing(output) {
-        // Key frames, field order and the like. Only the input itself is known to be empty or cut off.
-        let own = gst::BufferFlags::GAP | gst::BufferFlags::DISCONT | gst::BufferFlags::TAG_MEMORY;
+    if is_alike {
+        // Field order and the like hold at any time.
+        let mut kept = !(gst::ffi::GST_BUFFER_FLAG_LAST - 1);
+        if timing(input) == timing(output) {
+            // Key frames and the like. Only the input itself is known to be empty or cut off.
+            let own =
+                gst::BufferFlags::GAP | gst::BufferFlags::DISCONT | gst::BufferFlags::TAG_MEMORY;
+            kept = !own.bits() & !(gst::ffi::GST_MINI_OBJECT_FLAG_LAST - 1);
+            output.set_dts(input.dts());
+        }
         // SAFETY: both buffers are live, and the output is writable. `flags` omits those of video.
         unsafe {
-            (*output.as_mut_ptr()).mini_object.flags |= (*input.as_ptr()).mini_object.flags
-                & !own.bits()
-                & !(gst::ffi::GST_MINI_OBJECT_FLAG_LAST - 1);
+            (*output.as_mut_ptr()).mini_object.flags |= (*input.as_ptr()).mini_object.flags & kept;
         }
-        output.set_dts(input.dts());
     }
     let analytics = meta::get(output);
     copy_metas(input, output, |meta| {

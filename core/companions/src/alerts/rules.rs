@@ -60,6 +60,7 @@ impl Rule {
     fn new(json: Value) -> Result<Self, String> {
         let fields = json.as_object().ok_or(format!("an object such as {EXAMPLE} is expected"))?;
         refuse_misspellings(fields)?;
+        refuse_wrapper(fields)?;
         let class = field(fields, "class", "text", Value::as_str)?;
         let class = class.filter(|class| !class.is_empty()).map(|it| composed(it).into());
         let min_score = field(fields, "min_score", "a number", |it| Some(it.as_f64()? as f32))?;
@@ -129,4 +130,26 @@ fn refuse_misspellings(fields: &Map<String, Value>) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// An object around the rules would itself be a rule that matches everything.
+fn refuse_wrapper(fields: &Map<String, Value>) -> Result<(), String> {
+    fn holds_rule(value: &Value) -> bool {
+        match value {
+            Value::Object(fields) => is_rule(fields) || fields.values().any(holds_rule),
+            Value::Array(items) => items.iter().any(holds_rule),
+            _ => false,
+        }
+    }
+    fn is_rule(fields: &Map<String, Value>) -> bool {
+        KEYS.iter().any(|(key, _)| fields.contains_key(*key))
+    }
+    let wraps =
+        |(key, value): &(&String, &Value)| key.eq_ignore_ascii_case("rules") || holds_rule(value);
+    match fields.iter().find(wraps).filter(|_| !is_rule(fields)) {
+        Some((key, _)) => Err(format!(
+            "what is inside {key:?} would have no effect; give the rule or the list of rules alone"
+        )),
+        None => Ok(()),
+    }
 }

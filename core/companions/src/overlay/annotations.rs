@@ -6,10 +6,10 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use pyml_media::limits::META_PATH_BYTES;
-use pyml_media::{Analytics, Classification, Detection, Rect};
+use pyml_media::{Analytics, Classification, Detection, Rect, check_pixels};
 use serde::Deserialize;
 
-use crate::records::{OtherKeys, TrackId, Whole, standard_json};
+use crate::records::{Coordinate, OtherKeys, TrackId, Whole, standard_json};
 
 /// By frame index. Boxes are in pixels of the frame that they are drawn on.
 pub(super) type Annotations = HashMap<u64, Analytics>;
@@ -27,16 +27,27 @@ pub(super) fn read(path: &Path) -> Result<Annotations, String> {
         text_of(path).and_then(parse).map_err(|cause| refusal(&cause.to_string()))?;
     let mut frames = Annotations::new();
     for Frame { frame_index, objects, others } in listed {
-        others
-            .check(&["objects"])
-            .map_err(|cause| refusal(&format!("in frame {}, {cause}", frame_index.0)))?;
+        let in_frame = |cause: String| refusal(&format!("in frame {}, {cause}", frame_index.0));
+        others.check(&["objects"]).map_err(in_frame)?;
+        if let (None, Some(key)) = (&objects, others.of_boxes()) {
+            return Err(in_frame(format!(
+                "{key:?} would have no effect (did you mean \"objects\"?)"
+            )));
+        }
         let analytics = frames.entry(frame_index.0).or_default();
+        let (mut boxes, mut are_integers) = (Vec::new(), true);
         for object in objects.into_iter().flatten() {
             match object {
-                Finding::Box(found) => analytics.detections.push(found),
+                Finding::Box { found, has_integers } => {
+                    let Rect { x, y, w, h } = found.rect;
+                    boxes.push([x, y, w, h]);
+                    are_integers &= has_integers;
+                    analytics.detections.push(found);
+                }
                 Finding::Class(class) => analytics.classifications.push(class),
             }
         }
+        check_pixels(&boxes, || are_integers).map_err(in_frame)?;
     }
     Ok(frames)
 }
@@ -68,7 +79,7 @@ struct Frame {
 #[derive(Deserialize)]
 #[serde(try_from = "Object")]
 enum Finding {
-    Box(Detection),
+    Box { found: Detection, has_integers: bool },
     Class(Classification),
 }
 
@@ -87,10 +98,10 @@ struct Object {
 #[derive(Deserialize)]
 #[serde(expecting = "a box, with x1, y1, x2 and y2")]
 struct Corners {
-    x1: f32,
-    y1: f32,
-    x2: f32,
-    y2: f32,
+    x1: Coordinate,
+    y1: Coordinate,
+    x2: Coordinate,
+    y2: Coordinate,
 }
 
 impl TryFrom<Object> for Finding {
@@ -104,10 +115,10 @@ impl TryFrom<Object> for Finding {
             return Ok(Self::Class(Classification { label, score }));
         }
         let Corners { x1, y1, x2, y2 } = object.r#box.ok_or("an object has no \"box\"")?;
+        let has_integers = [x1, y1, x2, y2].iter().all(|it| it.is_integer);
+        let [x1, y1, x2, y2] = [x1, y1, x2, y2].map(|it| it.pixels);
         let rect = Rect::new(x1, y1, x2 - x1, y2 - y1)?;
-        Ok(Self::Box(Detection {
-            track_id: object.track_id.0,
-            ..Detection::new(label, rect, score)
-        }))
+        let found = Detection { track_id: object.track_id.0, ..Detection::new(label, rect, score) };
+        Ok(Self::Box { found, has_integers })
     }
 }

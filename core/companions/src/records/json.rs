@@ -39,11 +39,37 @@ impl TryFrom<Option<Number>> for TrackId {
     }
 }
 
+/// A coordinate, and whether it was written without a point.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(from = "Number")]
+pub(crate) struct Coordinate {
+    pub(crate) pixels: f32,
+    pub(crate) is_integer: bool,
+}
+
+impl From<Number> for Coordinate {
+    fn from(number: Number) -> Self {
+        Self { pixels: number.as_f64().unwrap_or(f64::NAN) as f32, is_integer: !number.is_f64() }
+    }
+}
+
+/// Whether other tools keep a frame's boxes under this key.
+pub(super) fn names_boxes(key: &str) -> bool {
+    let names =
+        "detections detection dets objects object boxes box bboxes bbox predictions annotations";
+    names.split(' ').any(|name| name.eq_ignore_ascii_case(key))
+}
+
 /// The keys of an object that mean nothing to its reader.
 #[derive(Deserialize)]
 pub(crate) struct OtherKeys(BTreeMap<String, IgnoredAny>);
 
 impl OtherKeys {
+    /// One that seems to hold boxes.
+    pub(crate) fn of_boxes(&self) -> Option<&str> {
+        self.0.keys().map(String::as_str).find(|key| names_boxes(key))
+    }
+
     /// Fails if one is an optional key in another spelling, whose value would be lost unnoticed.
     pub(crate) fn check(&self, optional: &[&str]) -> Result<(), String> {
         self.0.keys().try_for_each(|key| check_spelling(key, optional))

@@ -11,7 +11,7 @@ mod writer;
 
 pub use self::format::{Times, of_analytics, of_detection, of_text};
 pub use self::json::standard as standard_json;
-pub(crate) use self::json::{OtherKeys, TrackId, Whole};
+pub(crate) use self::json::{Coordinate, OtherKeys, TrackId, Whole};
 pub(crate) use self::metareplay::DEFINITION as REPLAY_DEFINITION;
 pub(crate) use self::metasink::DEFINITION as SINK_DEFINITION;
 pub use self::parse::Record;

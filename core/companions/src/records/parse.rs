@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use pyml_media::{Analytics, Classification, Detection, Rect, limits};
+use pyml_media::{Analytics, Classification, Detection, Rect, check_pixels, limits};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use super::{
-    CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, OtherKeys, PTS,
-    RESERVED, SECOND, STREAM, STREAM_TIME, TEXT, TrackId, Whole, json, track_in,
+    CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, Coordinate, DETECTIONS, ESCAPE, FORMAT,
+    OtherKeys, PTS, RESERVED, SECOND, STREAM, STREAM_TIME, TEXT, TrackId, Whole, json, track_in,
 };
 
 /// How much of an error message is kept, since it may quote a whole value.
@@ -22,6 +22,8 @@ pub struct Record {
     pub(super) stream_time: Option<i64>,
     pub(super) stream: Option<u16>,
     pub analytics: Analytics,
+    /// Why a key that became a blob was probably meant as something else.
+    pub(super) doubt: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -29,10 +31,10 @@ pub struct Record {
 struct Found<'a> {
     #[serde(borrow)]
     label: Cow<'a, str>,
-    x: f32,
-    y: f32,
-    w: f32,
-    h: f32,
+    x: Coordinate,
+    y: Coordinate,
+    w: Coordinate,
+    h: Coordinate,
     score: f32,
     #[serde(default, deserialize_with = "present")]
     track_id: Option<TrackId>,
@@ -49,6 +51,7 @@ fn present<'a, D: Deserializer<'a>>(value: D) -> Result<Option<TrackId>, D::Erro
 impl Found<'_> {
     fn detection(self) -> Result<Detection, String> {
         let Self { label, x, y, w, h, score, track_id, keypoints, others } = self;
+        let [x, y, w, h] = [x, y, w, h].map(|number| number.pixels);
         others.check(&["track_id", "keypoints"])?;
         limits::LABEL_BYTES.check(label.len())?;
         let point = |point: Vec<Option<f32>>| match point[..] {
@@ -119,8 +122,11 @@ fn record(text: &str) -> Result<Record, String> {
             CAPTURE_TIME => times[1] = Some(rest.value::<IgnoredAny>().map_err(named)?.1),
             DETECTIONS => {
                 let found = rest.value::<Option<Vec<Found>>>().map_err(named)?.0;
-                let found = found.into_iter().flatten();
-                *detections = found.map(Found::detection).collect::<Result<_, _>>()?;
+                let found = found.unwrap_or_default();
+                let numbers = || found.iter().map(|it| [it.x, it.y, it.w, it.h]);
+                let boxes: Vec<_> = numbers().map(|all| all.map(|it| it.pixels)).collect();
+                check_pixels(&boxes, || numbers().flatten().all(|it| it.is_integer))?;
+                *detections = found.into_iter().map(Found::detection).collect::<Result<_, _>>()?;
                 has_detections = true;
             }
             TEXT => text_blob = Some(rest.value::<IgnoredAny>().map_err(named)?.1),
@@ -165,7 +171,31 @@ fn record(text: &str) -> Result<Record, String> {
     if let Some(value) = text_blob.filter(|_| has_detections) {
         blobs.insert(TEXT.into(), value.as_bytes().into());
     }
+    record.doubt = doubt(&record.analytics, has_detections);
     Ok(record)
+}
+
+/// Any key may be a blob, so none of these is an error.
+fn doubt(analytics: &Analytics, has_detections: bool) -> Option<String> {
+    let Analytics { classifications, blobs, .. } = analytics;
+    let has_box = |value: &[u8]| {
+        let text = String::from_utf8_lossy(value);
+        text.contains("\"label\"") && text.contains("\"x\"")
+    };
+    let is_row = ["x", "y"].iter().all(|key| blobs.contains_key(*key));
+    blobs.iter().find_map(|(key, value)| {
+        let holds_boxes = || json::names_boxes(key) || has_box(value) || (is_row && key == "x");
+        if !has_detections && holds_boxes() {
+            return Some(format!(
+                "{key:?} becomes a blob, and no box. Boxes are a list under {DETECTIONS:?}, \
+                 each with label, x, y, w, h and score"
+            ));
+        }
+        let is_meant =
+            key != CLASSIFICATIONS && json::check_spelling(key, &[CLASSIFICATIONS]).is_err();
+        (is_meant && classifications.is_empty())
+            .then(|| format!("{key:?} becomes a blob (did you mean {CLASSIFICATIONS:?}?)"))
+    })
 }
 
 /// `None` for what can only be a blob of that name.

@@ -67,12 +67,22 @@ impl Replay {
 
         let mut source = Splitter::new(BufReader::with_capacity(1 << 16, &file));
         let (mut places, mut text, mut untimed) = (Vec::new(), Vec::new(), 0);
+        let mut doubt = None;
         loop {
             let Position { offset, line } = source.read(&mut text).map_err(unreadable)?;
             if text.is_empty() {
+                if source.is_in_list() {
+                    warn(format!("{name}:{line}: the file ends before its list does"));
+                }
                 break;
             }
-            match parse(&text).map(|record| record.as_ref().map(Key::of)) {
+            let key = |record: Record| {
+                if let (None, Some(cause)) = (&doubt, &record.doubt) {
+                    doubt = Some(format!("{name}:{line}: {cause}"));
+                }
+                Key::of(&record)
+            };
+            match parse(&text).map(|record| record.map(key)) {
                 Ok(Some(Some(key))) => places.push(Place { key, offset, len: text.len() as u32 }),
                 Ok(Some(None)) => untimed += 1,
                 Ok(None) => {}
@@ -96,6 +106,7 @@ impl Replay {
         } else if untimed > 0 {
             warn(format!("{name}: records with no \"pts\" match no frame, and it has {untimed}"));
         }
+        doubt.into_iter().for_each(warn);
         // A file that was recorded to twice has each time twice, and the later run counts.
         places.sort_unstable_by_key(|place| (place.key, Reverse(place.offset)));
         places.dedup_by_key(|place| place.key);

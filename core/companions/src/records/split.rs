@@ -18,13 +18,24 @@ pub(super) struct Position {
 pub(super) struct Splitter<R> {
     source: R,
     next: Position,
-    /// Whether records end with their braces and not with their lines. The file's start decides.
+    /// Whether records end with their braces and not with their lines.
     is_free_form: Option<bool>,
+    is_in_list: bool,
 }
 
 impl<R: BufRead> Splitter<R> {
     pub(super) fn new(source: R) -> Self {
-        Self { source, next: Position { offset: 0, line: 1 }, is_free_form: None }
+        Self {
+            source,
+            next: Position { offset: 0, line: 1 },
+            is_free_form: None,
+            is_in_list: false,
+        }
+    }
+
+    /// Whether a list of records has begun and not ended.
+    pub(super) fn is_in_list(&self) -> bool {
+        self.is_in_list
     }
 
     /// Puts the next record in `text`, or else whatever stands in its place. It is empty at the end.
@@ -41,7 +52,9 @@ impl<R: BufRead> Splitter<R> {
         let start = self.next;
         if self.is_free_form != Some(true) || self.source.fill_buf()?.first() != Some(&b'{') {
             self.source.by_ref().take(MOST_BYTES as u64).read_until(b'\n', text)?;
-            if !*self.is_free_form.get_or_insert(text.trim_ascii() == b"{") {
+            let is_free_form = self.is_free_form.get_or_insert(false);
+            *is_free_form |= opens_object(text);
+            if !*is_free_form {
                 self.next =
                     Position { offset: start.offset + text.len() as u64, line: start.line + 1 };
                 return Ok(start);
@@ -56,6 +69,8 @@ impl<R: BufRead> Splitter<R> {
         loop {
             let bytes = self.source.fill_buf()?;
             let count = bytes.iter().take_while(|byte| is_skipped(byte)).count();
+            let bracket = bytes[..count].iter().rfind(|byte| b"[]".contains(byte));
+            self.is_in_list = bracket.map_or(self.is_in_list, |bracket| *bracket == b'[');
             self.next.advance(&bytes[..count]);
             self.source.consume(count);
             if count == 0 {
@@ -69,19 +84,11 @@ impl<R: BufRead> Splitter<R> {
         if text.first().is_some_and(|first| *first != b'{') {
             return Ok(());
         }
-        let (mut depth, mut quoted, mut escaped) = (usize::from(!text.is_empty()), false, false);
+        let mut braces = Braces::default();
+        braces.end_in(text);
         loop {
             let bytes = self.source.fill_buf()?;
-            let end = bytes.iter().position(|byte| {
-                match byte {
-                    b'"' if !escaped => quoted = !quoted,
-                    b'{' if !quoted => depth += 1,
-                    b'}' if !quoted => depth -= 1,
-                    _ => {}
-                }
-                escaped = *byte == b'\\' && !escaped;
-                depth == 0
-            });
+            let end = braces.end_in(bytes);
             let count = end.map_or(bytes.len(), |last| last + 1);
             text.extend(&bytes[..count]);
             self.source.consume(count);
@@ -89,6 +96,37 @@ impl<R: BufRead> Splitter<R> {
                 return Ok(());
             }
         }
+    }
+}
+
+/// Whether a line starts an object, and breaks where a person or a formatter would.
+fn opens_object(line: &[u8]) -> bool {
+    line.starts_with(b"{")
+        && line.trim_ascii().last().is_some_and(|last| b"{[,:".contains(last))
+        && Braces::default().end_in(line).is_none()
+}
+
+/// Follows an object from its opening brace.
+#[derive(Default)]
+struct Braces {
+    depth: usize,
+    quoted: bool,
+    escaped: bool,
+}
+
+impl Braces {
+    /// Where it closes in these, its next bytes.
+    fn end_in(&mut self, bytes: &[u8]) -> Option<usize> {
+        bytes.iter().position(|byte| {
+            match byte {
+                b'"' if !self.escaped => self.quoted = !self.quoted,
+                b'{' if !self.quoted => self.depth += 1,
+                b'}' if !self.quoted => self.depth -= 1,
+                _ => {}
+            }
+            self.escaped = *byte == b'\\' && !self.escaped;
+            self.depth == 0
+        })
     }
 }
 

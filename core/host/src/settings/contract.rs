@@ -132,14 +132,23 @@ impl Contract {
 
     /// The error for input caps that are not among the class's.
     pub fn refusal(&self, offered: &str) -> Error {
-        let converter = match offered {
-            _ if offered.starts_with(RAW_AUDIO) => ", such as audioconvert ! audioresample",
-            _ if offered.starts_with(RAW_VIDEO) => ", such as videoconvert",
-            _ => "",
+        let takes = |media: &str| self.input.iter().any(|caps| caps.name.starts_with(media));
+        let is_other_media = [(RAW_AUDIO, "audio/"), (RAW_VIDEO, "video/")]
+            .into_iter()
+            .any(|(raw, media)| offered.starts_with(raw) && !takes(media));
+        let cure = match offered {
+            _ if is_other_media => "link it to a stream of that kind, or change its INPUT_CAPS",
+            _ if offered.starts_with(RAW_AUDIO) => {
+                "put a converter ahead of it, such as audioconvert ! audioresample"
+            }
+            _ if offered.starts_with(RAW_VIDEO) => {
+                "put a converter ahead of it, such as videoconvert"
+            }
+            _ => "put a converter ahead of it",
         };
         error!(
             Caps,
-            "{} takes {}, but was given {offered}; put a converter ahead of it{converter}",
+            "{} takes {}, but was given {offered}; {cure}",
             self.class,
             caps::join(&self.input)
         )

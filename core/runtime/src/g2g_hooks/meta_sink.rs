@@ -14,8 +14,8 @@ use pyo3::types::{PyBytes, PyDict, PyString};
 use super::staging::{FrameMeta, StagedItem, Staging};
 use crate::hooks::output::{self, pad_named};
 use crate::hooks::validate::{
-    blob_bytes, checked_label, checked_score, coordinate, frame_size, label_id, pixel_rect,
-    track_id, within,
+    Coordinate, blob_bytes, checked_label, checked_score, coordinate, frame_size, label_id,
+    pixel_rect, track_id, within,
 };
 use crate::interpreter::exception::raise;
 use crate::interpreter::gil;
@@ -155,10 +155,10 @@ impl MetaSink {
     fn add_object(
         slf: &Bound<Self>,
         #[pyo3(from_py_with = label_id)] label: u32,
-        #[pyo3(from_py_with = coordinate)] x: f32,
-        #[pyo3(from_py_with = coordinate)] y: f32,
-        #[pyo3(from_py_with = coordinate)] w: f32,
-        #[pyo3(from_py_with = coordinate)] h: f32,
+        #[pyo3(from_py_with = coordinate)] x: Coordinate,
+        #[pyo3(from_py_with = coordinate)] y: Coordinate,
+        #[pyo3(from_py_with = coordinate)] w: Coordinate,
+        #[pyo3(from_py_with = coordinate)] h: Coordinate,
         score: f32,
     ) -> PyResult<usize> {
         let mut this = Self::contents(slf);

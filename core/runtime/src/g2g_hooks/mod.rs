@@ -16,7 +16,7 @@ use pyml_host::runtime::{Disposition, Emission, Lifecycle, Setup};
 use pyml_media::{Access, Analytics, Format, Frame, Geometry, Pad};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes, PyString};
+use pyo3::types::{PyList, PyTuple};
 
 use self::dispatch::{BoundHook, HookQuery};
 use self::meta_sink::{Contents, MetaSink};
@@ -27,6 +27,7 @@ use crate::memory::arrays::FrameBuffer;
 use crate::memory::lease::FrameLease;
 use crate::memory::output_array::is_only_reference;
 use crate::modelpipe::{Batching, STOP_HOOK};
+use crate::pyml_hooks::DropMarker;
 
 pub(crate) const EOS_HOOK: &str = "g2g_eos";
 
@@ -173,27 +174,46 @@ impl G2gHooks {
     }
 }
 
-/// Refuses a result that was meant as an output. The hook's own buffer, or a view of it, is none.
+/// Refuses a result that was meant as an output.
 #[cold]
 fn check_ignored(result: &Bound<PyAny>) -> PyResult<()> {
     unrun::check(result)?;
-    let is_array = result.getattr_opt("ndim")?.is_some_and(|rank| rank.gt(0).unwrap_or(false));
-    let is_data = result.is_instance_of::<PyBytes>()
-        || result.is_instance_of::<PyByteArray>()
-        || result.is_instance_of::<PyString>();
-    let owner = |view: &Bound<'_, PyAny>| {
-        let owner = view.getattr("base").or_else(|_| view.getattr("obj"));
-        owner.ok().map(Bound::unbind)
+    let (what, cure) = match () {
+        () if result.is_instance_of::<DropMarker>() => {
+            ("pyml.DROP".into(), "to drop frames, derive from pyml.Transform and define process")
+        }
+        () if is_harmless(result, NESTING) => return Ok(()),
+        () => (
+            result.get_type().name()?.to_string(),
+            "write into its buffer, or call meta.emit or meta.add_object",
+        ),
     };
-    let py = result.py();
-    let mut owners = std::iter::successors(Some(result.clone().unbind()), |it| owner(it.bind(py)));
-    if (is_array || is_data) && !owners.any(|it| it.bind(py).is_instance_of::<FrameBuffer>()) {
-        return Err(PyTypeError::new_err(format!(
-            "it returned {}, but what this hook returns goes nowhere; write into its buffer, or call meta.emit",
-            result.get_type().name()?
-        )));
+    Err(PyTypeError::new_err(format!(
+        "it returned {what}, but what this hook returns goes nowhere; {cure}"
+    )))
+}
+
+/// How deep the hook's own buffers may lie in the lists that it returns.
+const NESTING: usize = 2;
+
+/// Whether nothing is lost with a result: it is a status, or the hook's own buffers or views of them.
+fn is_harmless(result: &Bound<PyAny>, depth: usize) -> bool {
+    let is_array = result.getattr("ndim").is_ok_and(|rank| rank.gt(0).unwrap_or(false));
+    let is_number = !is_array && result.hasattr("__float__").unwrap_or(false);
+    let is_enum = result.hasattr("_value_").unwrap_or(false);
+    if result.is_none() || is_number || is_enum {
+        return depth == NESTING || result.is_none();
     }
-    Ok(())
+    if result.is_instance_of::<PyList>() || result.is_instance_of::<PyTuple>() {
+        let mut items = result.try_iter().into_iter().flatten().flatten();
+        return depth > 0 && items.all(|item| is_harmless(&item, depth - 1));
+    }
+    let py = result.py();
+    let owner =
+        |view: &Py<PyAny>| view.getattr(py, "base").or_else(|_| view.getattr(py, "obj")).ok();
+    let owners = std::iter::successors(Some(result.clone().unbind()), owner);
+    // An object of the user's may be its own `base`.
+    owners.take(32).any(|it| it.bind(py).is_instance_of::<FrameBuffer>())
 }
 
 /// What `g2g_process_cuda` returned. If it was shown NV12 in place of RGB, the

@@ -8,13 +8,23 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyMemoryView, PyString};
 use smol_str::SmolStr;
 
-/// A coordinate. Python would make a float object of an integer on the way.
+/// One of a box's numbers.
+#[derive(Clone, Copy)]
+pub(crate) struct Coordinate {
+    pixels: f32,
+    is_integer: bool,
+}
+
+/// Python would make a float object of an integer on the way.
 #[inline]
-pub(crate) fn coordinate(number: &Bound<PyAny>) -> PyResult<f32> {
+pub(crate) fn coordinate(number: &Bound<PyAny>) -> PyResult<Coordinate> {
     if number.is_exact_instance_of::<PyInt>() {
-        return number.extract::<i64>().map(|whole| whole as f32);
+        return Ok(Coordinate { pixels: number.extract::<i64>()? as f32, is_integer: true });
     }
-    number.extract()
+    let pixels = number.extract()?;
+    // It matters only for these two values, and numpy's integers are slow to tell.
+    let is_integer = (pixels == 0.0 || pixels == 1.0) && number.hasattr("__index__")?;
+    Ok(Coordinate { pixels, is_integer })
 }
 
 #[inline]
@@ -22,35 +32,23 @@ pub(crate) fn checked_rect(x: f32, y: f32, w: f32, h: f32) -> PyResult<Rect> {
     Rect::new(x, y, w, h).map_err(PyValueError::new_err)
 }
 
-/// Whether a box is smaller than a pixel and in the first one, as are boxes from 0 to 1.
-#[inline]
-fn is_normalised([x, y, w, h]: [f32; 4]) -> bool {
-    w.min(h) < 1.0 && w.max(h) <= 1.0 && w.min(h) > 0.0 && x.abs().max(y.abs()) <= 1.0
-}
-
-#[cold]
-fn normalised_error([x, y, w, h]: [f32; 4]) -> PyErr {
-    PyValueError::new_err(format!(
-        "boxes are in pixels, but x={x}, y={y}, w={w}, h={h} seems to run from 0 to 1; \
-         scale it: multiply x and w by the image's width, and y and h by its height"
-    ))
-}
-
 /// A new box of a model's.
 #[inline]
-pub(crate) fn pixel_rect(numbers @ [x, y, w, h]: [f32; 4]) -> PyResult<Rect> {
-    if is_normalised(numbers) {
-        return Err(normalised_error(numbers));
-    }
+pub(crate) fn pixel_rect(given: [Coordinate; 4]) -> PyResult<Rect> {
+    let numbers @ [x, y, w, h] = given.map(|number| number.pixels);
+    pyml_media::check_pixels(&[numbers], || given.iter().all(|number| number.is_integer))
+        .map_err(PyValueError::new_err)?;
     checked_rect(x, y, w, h)
 }
 
-/// Refuses a model's boxes if they all run from 0 to 1. A stray one among others is let through.
-pub(crate) fn check_pixels(boxes: &[[f32; 4]]) -> PyResult<()> {
-    // Models overshoot the image a little.
-    let are_small = boxes.iter().flatten().all(|number| number.abs() < 2.0);
-    let normalised = are_small.then(|| boxes.iter().find(|found| is_normalised(**found)));
-    normalised.flatten().map_or(Ok(()), |found| Err(normalised_error(*found)))
+/// Refuses a model's `boxes`, which were read from `given`, if they run from 0 to 1.
+pub(crate) fn check_pixels(boxes: &[[f32; 4]], given: &Bound<PyAny>) -> PyResult<()> {
+    let kind = || {
+        let array = given.py().import("numpy")?.call_method1("asarray", (given,))?;
+        array.getattr("dtype")?.getattr("kind")?.extract::<char>()
+    };
+    pyml_media::check_pixels(boxes, || matches!(kind(), Ok('i' | 'u')))
+        .map_err(PyValueError::new_err)
 }
 
 /// Turns boxes in a named format into x, y, w and h.

@@ -11,7 +11,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::hooks::validate::{
-    self, checked_label, checked_rect, checked_score, label_text, pixel_rect, within,
+    self, Coordinate, checked_label, checked_rect, checked_score, coordinate, label_text,
+    pixel_rect, within,
 };
 use crate::memory::layout;
 
@@ -65,7 +66,7 @@ type State<'py> =
 #[inline]
 pub(super) fn checked(
     label: &Bound<PyAny>,
-    rect: [f32; 4],
+    rect: [Coordinate; 4],
     score: f32,
     track_id: Option<u64>,
     points: Option<&Bound<PyAny>>,
@@ -89,10 +90,10 @@ impl Detection {
     #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
     fn new(
         label: &Bound<PyAny>,
-        x: f32,
-        y: f32,
-        w: f32,
-        h: f32,
+        #[pyo3(from_py_with = coordinate)] x: Coordinate,
+        #[pyo3(from_py_with = coordinate)] y: Coordinate,
+        #[pyo3(from_py_with = coordinate)] w: Coordinate,
+        #[pyo3(from_py_with = coordinate)] h: Coordinate,
         score: f32,
         #[pyo3(from_py_with = validate::track_id)] track_id: Option<u64>,
         keypoints: Option<&Bound<PyAny>>,

@@ -29,9 +29,9 @@ pub(super) fn from_arrays(
             if format == "xywh" { "x, y, w and h" } else { format }
         )));
     };
-    let boxes = numbers.as_chunks_mut().0;
+    let (given, boxes) = (boxes, numbers.as_chunks_mut().0);
     to_xywh(format, boxes)?;
-    check_pixels(boxes)?;
+    check_pixels(boxes, given)?;
     let scores = scores
         .map_or(Ok(vec![1.0; count]), |scores| rows(scores, 1, BOXES).map(|(_, scores)| scores))?;
     let runs = label_runs(labels, count)?;

@@ -13,7 +13,7 @@ use super::analytics::FrameAnalytics;
 use super::tensor::{FILL, TensorArguments, Tensors};
 use super::{detection, detection_arrays};
 use crate::hooks::output;
-use crate::hooks::validate::{self, coordinate};
+use crate::hooks::validate::{self, Coordinate, coordinate};
 use crate::interpreter::gil;
 use crate::memory::arrays::{self, FrameBuffer};
 use crate::memory::layout;
@@ -318,10 +318,10 @@ impl Frame {
     fn add_detection(
         slf: &Bound<Self>,
         label: &Bound<PyAny>,
-        #[pyo3(from_py_with = coordinate)] x: f32,
-        #[pyo3(from_py_with = coordinate)] y: f32,
-        #[pyo3(from_py_with = coordinate)] w: f32,
-        #[pyo3(from_py_with = coordinate)] h: f32,
+        #[pyo3(from_py_with = coordinate)] x: Coordinate,
+        #[pyo3(from_py_with = coordinate)] y: Coordinate,
+        #[pyo3(from_py_with = coordinate)] w: Coordinate,
+        #[pyo3(from_py_with = coordinate)] h: Coordinate,
         score: f32,
         #[pyo3(from_py_with = validate::track_id)] track_id: Option<u64>,
         keypoints: Option<&Bound<PyAny>>,

@@ -21,7 +21,8 @@ use pyo3::types::{PyIterator, PyList, PyTuple};
 
 pub(crate) use self::frame::{Frame, no_pixels_error};
 use self::message::Post;
-use self::results::{DropMarker, ReturnedItems};
+pub(crate) use self::results::DropMarker;
+use self::results::ReturnedItems;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks, unrun};
 use crate::memory::lease::FrameLease;
 

@@ -16,7 +16,7 @@ use crate::hooks::output::{self, pad_named};
 
 /// The type of `pyml.DROP`.
 #[pyclass(frozen, module = "pyml", name = "_Drop")]
-pub(super) struct DropMarker;
+pub(crate) struct DropMarker;
 
 #[pymethods]
 impl DropMarker {

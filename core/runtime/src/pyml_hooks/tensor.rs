@@ -156,7 +156,7 @@ impl Tensors {
         }
         let ([across, down], rows) = (mapping.scale(), numbers.as_chunks_mut().0);
         to_xywh(format, rows)?;
-        check_pixels(rows)?;
+        check_pixels(rows, boxes)?;
         for found in rows {
             let [x, y, w, h] = *found;
             let [x, y] = mapping.point_in_frame([x, y]);

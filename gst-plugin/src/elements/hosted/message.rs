@@ -40,7 +40,12 @@ fn list(mut items: Vec<Field>) -> SendValue {
     {
         items = numbers.into_iter().map(|number| Field::Value(Value::Float(number))).collect();
     }
-    let values: Vec<_> = items.into_iter().map(value).collect();
+    let item = |item| match item {
+        // GStreamer can print null caps in a list, but not a null string.
+        Field::Value(Value::None) => None::<gst::Caps>.to_send_value(),
+        item => value(item),
+    };
+    let values: Vec<_> = items.into_iter().map(item).collect();
     if values.windows(2).all(|pair| types(&pair[0]) == types(&pair[1])) {
         return gst::Array::from_values(values).to_send_value();
     }

@@ -57,10 +57,14 @@ impl ObjectImpl for Sink {
         self.hosted.attach(self.obj().upcast_ref());
         // A file is analysed as fast as it can be, and no buffer of a pool is held back.
         self.obj().set_sync(false);
-        self.obj().set_property("enable-last-sample", false);
+        // The bindings set these two by name, which may be that of a property of the class.
+        let sink = self.obj().upcast_ref::<gst_base::BaseSink>().as_ptr();
+        // SAFETY: the sink is live.
+        unsafe { gst_base::ffi::gst_base_sink_set_last_sample_enabled(sink, glib::ffi::GFALSE) };
         if self.hosted.host.is_builtin() {
             // Captions come seldom, and the pipeline should not wait for the first.
-            self.obj().set_property("async", false);
+            // SAFETY: as above.
+            unsafe { gst_base::ffi::gst_base_sink_set_async_enabled(sink, glib::ffi::GFALSE) };
             gst_launch::see_that_eos_is_heard(self.obj().upcast_ref());
         }
     }

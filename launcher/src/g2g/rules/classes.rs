@@ -16,15 +16,38 @@ const RESERVED: [&str; 2] = ["name", "log-category"];
 /// What a source has on both backends, from outside the core.
 const SOURCE_PROPERTY: &str = "num-buffers";
 
+/// What a generic host has on GStreamer from its base class, and lacks on g2g.
+fn base_properties(role: Role) -> impl Iterator<Item = &'static str> {
+    let names = match role {
+        Role::Sink => {
+            "qos max-lateness blocksize enable-last-sample ts-offset render-delay throttle-time \
+             max-bitrate processing-deadline"
+        }
+        Role::Source => "blocksize do-timestamp typefind automatic-eos",
+        Role::Transform | Role::Aggregator => "",
+    };
+    names.split_whitespace()
+}
+
 pub(crate) fn spell_properties(pipeline: &mut Pipeline) -> Result<(), Failure> {
+    let mut omissions = Vec::new();
     for element in pipeline.elements_mut() {
         if let Some(role) = element.role() {
+            for name in base_properties(role) {
+                if element.entry.is_none() && element.take(name).is_some() {
+                    let factory = &element.factory;
+                    omissions.push(format!(
+                        "g2g's {factory} runs without {name}; a class's own is {PREFIX}{name}"
+                    ));
+                }
+            }
             drop_prefixes(element, role);
             if element.entry.is_some() {
                 check(element, role)?;
             }
         }
     }
+    pipeline.omissions.extend(omissions);
     Ok(())
 }
 
@@ -35,6 +58,7 @@ fn drop_prefixes(element: &mut Element, role: Role) {
     let is_hosts = |name: &str| {
         Setting::of(role, false).any(|setting| setting.spec().is_called(name))
             || (role == Role::Source && name == SOURCE_PROPERTY)
+            || base_properties(role).any(|base| base == name)
     };
     for (name, _) in &mut element.properties {
         if let Some(plain) = name.strip_prefix(PREFIX)
