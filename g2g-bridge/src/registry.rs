@@ -82,8 +82,8 @@ fn with_text(slot: usize) -> Box<dyn DynMultiOutputElement> {
 ///
 /// No Python starts in this process until a pipeline needs a class.
 pub fn register(registry: &mut Registry) {
-    crate::compat::fixed_text::register(registry);
-    crate::compat::solid_color::register(registry);
+    crate::compat::plugins::fixed_text::register(registry);
+    crate::compat::plugins::solid_color::register(registry);
     crate::graph::register(registry);
     let catalogue = Catalogue::scan(&loader::interpreter(), installation::package());
     for problem in &catalogue.problems {

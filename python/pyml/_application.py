@@ -8,6 +8,10 @@ def register() -> None:
 
     It needs PyGObject, and calls `Gst.init` unless the application has.
     """
+    import ctypes
+
+    # Ahead of GStreamer's libunwind: with two unwinders, a C++ exception in torch aborts.
+    ctypes.CDLL("libgcc_s.so.1", ctypes.RTLD_GLOBAL)
     import gi
 
     gi.require_version("Gst", "1.0")

@@ -1,5 +1,7 @@
 """Inside a Python application, which has an interpreter and threads of its own."""
 
+import sys
+
 import pytest
 
 from tests.harness import subject
@@ -102,3 +104,18 @@ def test_a_fragmented_heap_is_not_taken_for_another_allocator(gst, taken):
         """
     ).said
     assert said == ["success"]
+
+
+def test_an_exception_inside_torch_is_no_abort_once_registered(gst):
+    program = """
+        import numpy, pyml
+        pyml.register()
+        import torch
+        try:
+            torch.cuda.is_current_stream_capturing()
+            torch.zeros(2) @ torch.zeros(3)
+        except RuntimeError:
+            print("caught")
+    """
+    gst.write("application.py", program)
+    assert gst.execute([sys.executable, "application.py"]).stdout == "caught\n"

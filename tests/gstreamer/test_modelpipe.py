@@ -54,7 +54,7 @@ def test_all_37_inspect_with_only_numpy(gst):
     [found] = gst.application(program, PYML_PYTHON=gst.folder / "venv/bin/python").said
 
     companions = {prefix + name for prefix in ("mp_", "pyml_") for name in COMPANIONS}
-    assert len(TABLE) == 37 and companions < found.keys() and len(found) == 4 + 37 + 36 + 2 * 9
+    assert len(TABLE) == 37 and companions < found.keys() and len(found) == 4 + 37 + 36 + 2 * 10
     for name, count, takes, gives, takes_cuda in map(str.split, TABLE):
         caps, properties = found[name]
         assert found[re.sub("^mp_", "pyml_", name)] == found[name]

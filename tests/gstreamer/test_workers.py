@@ -190,7 +190,8 @@ def test_hook_stats_count_the_run(gst, executor):
         pipeline = play("videotestsrc num-buffers=10 ! pyelement name=e module=subject.py executor={executor} on-error=drop ! fakesink")
         finish(pipeline)
         stats = pipeline.get_by_name("e").get_property("hook-stats")
-        say({{name: stats.get_value(name) for name in map(stats.nth_field_name, range(stats.n_fields()))}})
+        names = set(map(stats.nth_field_name, range(stats.n_fields()))) - {{"streams"}}
+        say({{name: stats.get_value(name) for name in names}})
         """
     ).said
     counts = [stats[name] for name in ("calls", "frames", "drops", "errors", "copies")]

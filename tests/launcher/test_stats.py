@@ -22,7 +22,8 @@ def test_the_table_says_where_the_time_went(backend):
     backend.write("quick.py", subject("g2g"))
     line = f"{SOURCE} ! pyelement name=quick module=quick.py ! pyelement name=slow module=slow.py workers=1 executor=process"
     stderr = backend.execute(command(backend, f"{line} ! fakesink name=end")).stderr
-    run, _, *lines = stderr.partition("Where the time went, in a run of ")[2].splitlines()
+    table = stderr.partition("Where the time went, in a run of ")[2].partition("\n\n")[0]
+    run, _, *lines = table.splitlines()
     rows = {name: cells for name, *cells in map(str.split, lines)}
     frames, seconds, share, each, p99, drops, copies = rows["slow"]
     assert next(iter(rows)) == "slow" and (frames, drops, copies) == ("20", "4", "36")

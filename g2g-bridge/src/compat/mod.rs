@@ -1,17 +1,12 @@
 //! Work-arounds for faults and missing features in g2g, one to a file.
 
-pub(crate) mod aac_encoder;
 pub(crate) mod backpressure;
-pub(crate) mod compositor_order;
-pub(crate) mod concat;
 pub(crate) mod file_throttle;
 pub(crate) mod fixed_latency;
-pub(crate) mod fixed_text;
 pub(crate) mod gap;
 pub(crate) mod input_probe;
 pub(crate) mod mp4_rotation;
 pub(crate) mod network;
 pub(crate) mod nvdec;
 pub(crate) mod orientation_offer;
-pub(crate) mod rate_ending;
-pub(crate) mod solid_color;
+pub(crate) mod plugins;

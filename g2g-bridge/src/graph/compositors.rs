@@ -10,7 +10,7 @@ use pyml_media::{Result, error};
 use super::converter::Converters;
 use super::wanted::Search;
 use super::{nodes, settings};
-use crate::compat::compositor_order;
+use crate::compat::plugins::compositor_order;
 use crate::hosted::bus::LOG_CATEGORY;
 
 /// Each side's name, that of an input's offset along it, and its default on g2g.

@@ -19,7 +19,7 @@ use pyml_media::Error;
 
 pub(crate) use self::converter::register;
 use crate::compat::network::http_content;
-use crate::compat::{aac_encoder, concat};
+use crate::compat::plugins::{aac_encoder, concat};
 
 /// Makes a graph from `parse_launch` behave as its pipeline does on GStreamer.
 ///

@@ -49,8 +49,8 @@ pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
 /// If `flip` is a `videoflip` that is set by hand to do what the tag asks, no element ahead of it
 /// rotates the frames too.
 fn leave_to_flip(graph: &Graph<GraphNode>, converters: &Converters, flip: NodeId) -> Option<()> {
-    let method = nodes::property(graph, flip, "method")
-        .filter(|_| nodes::type_name(graph, flip) == "VideoFlip")?;
+    let flip = Some(flip).filter(|node| nodes::type_name(graph, *node) == "VideoFlip")?;
+    let method = nodes::property(graph, flip, "method")?;
     let own = pyml_media::Orientation::named(method.as_str()?).filter(|it| it.rotates())?;
     let asked = nodes::upstream(graph, flip).find_map(|node| converters.get(&node)?.rotation)?;
     let ahead = nodes::upstream(graph, flip).filter(|_| orientation(asked) == own);
@@ -91,7 +91,8 @@ fn needs_upright_size(
 fn of_source(graph: &Graph<GraphNode>, node: NodeId) -> Option<Orientation> {
     let source = nodes::upstream(graph, node).last().unwrap_or(node);
     // Frames that were encoded on the way may have been rotated first.
-    if nodes::upstream(graph, node).any(|other| nodes::is_a(graph, other, "Encoder")) {
+    let is_encoded = nodes::upstream(graph, node).any(|other| nodes::is_a(graph, other, "Encoder"));
+    if is_encoded || nodes::is_hosted(graph, source) {
         return None;
     }
     let location = nodes::property(graph, source, "location")?;

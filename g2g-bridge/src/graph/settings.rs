@@ -9,7 +9,7 @@ use pyml_media::caps::{self, RAW_VIDEO, Structure};
 use super::converter::Converters;
 use super::wanted::Search;
 use super::{formats, nodes};
-use crate::compat::rate_ending;
+use crate::compat::plugins::rate_ending;
 use crate::hosted::bus::LOG_CATEGORY;
 
 /// What a caps filter was given.

@@ -123,7 +123,7 @@ impl Hosted {
     }
 
     pub(crate) fn is_to_have_workers(&self, is_live: bool) -> bool {
-        self.constraints().is_some_and(|it| it.contract.plan.depth(is_live, &self.host) > 0)
+        self.constraints().is_some_and(|it| self.host.depth(&it.contract, is_live) > 0)
     }
 
     #[inline]

@@ -10,8 +10,8 @@ use pyml_media::{Timing, error};
 
 use super::Driver;
 use super::backend::{Backend, Flow, Input, Slot};
-use crate::log;
 use crate::workers::slot::Run;
+use crate::{Setting, log};
 
 /// What is known of a frame that may be dropped.
 #[derive(Clone, Copy)]
@@ -25,7 +25,8 @@ pub(super) struct Droppable {
 impl Droppable {
     #[inline]
     pub(super) fn of<B: Backend>(input: &Input<B>, run: &Run) -> Option<Self> {
-        let drops = run.contract.plan.drops_when_busy(input.is_live, &run.host);
+        let drops =
+            run.contract.plan.drops_when_busy(input.is_live, || run.host.flag(Setting::Qos));
         let Input { stream, timing, .. } = *input;
         (drops && input.format().video().is_some()).then(|| Self {
             stream,

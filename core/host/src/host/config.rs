@@ -46,6 +46,11 @@ impl Host {
         self.config.lock().settings.flag(setting)
     }
 
+    /// The most frames of one stream that the element is going to hold for workers.
+    pub fn depth(&self, contract: &Contract, is_live: bool) -> usize {
+        contract.plan.depth(is_live, self.flag(Setting::Qos))
+    }
+
     /// Whether `only-on` keeps a call with these analytics from the class.
     pub(crate) fn bypasses<'a>(
         &self,

@@ -9,7 +9,7 @@ use pyml_media::{Format, Result, error};
 
 use super::Settings;
 use crate::runtime::Class;
-use crate::{Contract, Host, Setting};
+use crate::{Contract, Setting};
 
 /// What a frame is taken to last in a stream that does not say.
 pub(crate) const USUAL_FRAME: Duration = Duration::from_millis(40);
@@ -139,10 +139,10 @@ impl Plan {
 
     /// Whether video frames of such a stream give way to newer ones while the class is busy.
     #[inline]
-    pub(crate) fn drops_when_busy(&self, is_live: bool, host: &Host) -> bool {
+    pub(crate) fn drops_when_busy(&self, is_live: bool, qos: impl FnOnce() -> bool) -> bool {
         match self.drops {
             Drops::None => false,
-            Drops::Live => is_live && host.flag(Setting::Qos),
+            Drops::Live => is_live && qos(),
             Drops::All => true,
         }
     }
@@ -153,10 +153,10 @@ impl Plan {
     }
 
     /// The most frames of one stream that the element is going to hold for workers. 0 if it has none.
-    pub fn depth(&self, is_live: bool, host: &Host) -> usize {
+    pub(crate) fn depth(&self, is_live: bool, qos: bool) -> usize {
         match self.executor {
             Executor::Inline => 0,
-            _ if self.drops_when_busy(is_live, host) => self.capacity() * 3 / 2 + 1,
+            _ if self.drops_when_busy(is_live, || qos) => self.capacity() * 3 / 2 + 1,
             Executor::Auto => 0,
             _ => self.capacity(),
         }

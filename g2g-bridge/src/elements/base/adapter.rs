@@ -105,7 +105,7 @@ impl Adapter {
     fn input(&mut self, mut buffer: InputFrame, is_lead: bool) -> Result<Input<G2g>, G2gError> {
         buffer.may_forward = is_lead && self.hosted.element_class.role != Role::Sink;
         let is_live = self.hosted.is_live(buffer.index);
-        let depth = || self.constraints.contract.plan.depth(is_live, &self.hosted.host);
+        let depth = || self.hosted.host.depth(&self.constraints.contract, is_live);
         if buffer.on_device && nvdec::surfaces::would_run_out(depth()) {
             self.hosted.check(buffer.release_surface())?;
         }

@@ -283,8 +283,7 @@ impl Hosted {
         query: &mut gst::query::Allocation,
     ) {
         let is_live = self.examine_source(sink, None);
-        let held =
-            self.caps().map_or(0, |ours| ours.contract.plan.depth(is_live, &self.host) as u32);
+        let held = self.caps().map_or(0, |ours| self.host.depth(&ours.contract, is_live) as u32);
         let info = query.get().0.and_then(|caps| gst_video::VideoInfo::from_caps(caps).ok());
         let Some(info) = info.filter(|_| held > 0) else { return };
         log!(self.bus, Debug, "asking upstream for {held} more buffers");

@@ -16,7 +16,7 @@ use g2g_core::{
 };
 use parking_lot::Mutex;
 
-use super::input_probe::InputProbe;
+use crate::compat::input_probe::InputProbe;
 
 /// How far an input may run ahead of the slowest, since the runner queues all that it is given.
 const MOST_LEAD_NS: u64 = 200_000_000;

@@ -4,7 +4,7 @@
 //! their segment. Each input is therefore given to it in stream time, with durations.
 //! It also never announces a later input's caps, so those go to it as a packet.
 //!
-//! Tests: `test_stream_time_counts_on_across_joined_files` and `test_joined_files_can_differ_in_size`
+//! Test: `test_stream_time_counts_on_across_joined_files`, and the one on their sizes,
 //! in tests/pipelines/test_times.py.
 
 use g2g_core::element::BoxFuture;
@@ -15,7 +15,7 @@ use g2g_core::{
 };
 use pyml_media::Segment;
 
-use super::input_probe::InputProbe;
+use crate::compat::input_probe::InputProbe;
 use crate::follow::outputs::delegate;
 use crate::memory::input;
 

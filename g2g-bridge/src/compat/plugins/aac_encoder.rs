@@ -13,7 +13,7 @@ use g2g_core::{
     Graph, NodeId, OutputSink, PipelinePacket, PushOutcome,
 };
 
-use super::input_probe::InputProbe;
+use crate::compat::input_probe::InputProbe;
 
 /// The name of the encoder's type.
 const ENCODER: &str = "FfmpegAacEnc";

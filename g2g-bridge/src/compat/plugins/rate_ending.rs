@@ -11,7 +11,7 @@ use g2g_core::{
     G2gError, OutputSink, PipelinePacket,
 };
 
-use super::input_probe::InputProbe;
+use crate::compat::input_probe::InputProbe;
 
 /// The name of the element's type.
 pub(crate) const RATE: &str = "VideoRate";
