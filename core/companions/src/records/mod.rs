@@ -1,6 +1,7 @@
 //! Records: one line of JSON for each buffer, as ModelPipe and g2g write and read them.
 
 mod format;
+mod found;
 mod json;
 mod metareplay;
 mod metasink;

@@ -1,14 +1,13 @@
 //! Reads one record.
 
-use std::borrow::Cow;
-
-use pyml_media::{Analytics, Classification, Detection, Rect, check_pixels, limits};
+use pyml_media::{Analytics, Classification, check_pixels, limits};
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer};
 
+use super::found::Found;
 use super::{
-    CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, Coordinate, DETECTIONS, ESCAPE, FORMAT,
-    OtherKeys, PTS, RESERVED, SECOND, STREAM, STREAM_TIME, TEXT, TrackId, Whole, json, track_in,
+    CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED,
+    SECOND, STREAM, STREAM_TIME, TEXT, Whole, json,
 };
 
 /// How much of an error message is kept, since it may quote a whole value.
@@ -24,50 +23,6 @@ pub struct Record {
     pub analytics: Analytics,
     /// Why a key that became a blob was probably meant as something else.
     pub(super) doubt: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(expecting = "an object with label, x, y, w, h and score")]
-struct Found<'a> {
-    #[serde(borrow)]
-    label: Cow<'a, str>,
-    x: Coordinate,
-    y: Coordinate,
-    w: Coordinate,
-    h: Coordinate,
-    score: f32,
-    #[serde(default, deserialize_with = "present")]
-    track_id: Option<TrackId>,
-    keypoints: Option<Vec<Vec<Option<f32>>>>,
-    #[serde(flatten)]
-    others: OtherKeys,
-}
-
-/// Tells `null` from a missing key.
-fn present<'a, D: Deserializer<'a>>(value: D) -> Result<Option<TrackId>, D::Error> {
-    TrackId::deserialize(value).map(Some)
-}
-
-impl Found<'_> {
-    fn detection(self) -> Result<Detection, String> {
-        let Self { label, x, y, w, h, score, track_id, keypoints, others } = self;
-        let [x, y, w, h] = [x, y, w, h].map(|number| number.pixels);
-        others.check(&["track_id", "keypoints"])?;
-        limits::LABEL_BYTES.check(label.len())?;
-        let point = |point: Vec<Option<f32>>| match point[..] {
-            [x, y] => Ok([x, y, Some(1.0)]),
-            [x, y, score] => Ok([x, y, score]),
-            _ => Err("a keypoint is [x, y] or [x, y, score]"),
-        };
-        let point = |it| point(it).map(|it| it.map(|number| number.unwrap_or(f32::NAN)));
-        Ok(Detection {
-            track_id: track_id.map_or_else(|| track_in(&label), |id| id.0),
-            keypoints: keypoints
-                .map(|points| points.into_iter().map(point).collect::<Result<_, _>>())
-                .transpose()?,
-            ..Detection::new(label.into(), Rect::new(x, y, w, h)?, score)
-        })
-    }
 }
 
 #[derive(Deserialize)]
@@ -123,7 +78,7 @@ fn record(text: &str) -> Result<Record, String> {
             DETECTIONS => {
                 let found = rest.value::<Option<Vec<Found>>>().map_err(named)?.0;
                 let found = found.unwrap_or_default();
-                let numbers = || found.iter().map(|it| [it.x, it.y, it.w, it.h]);
+                let numbers = || found.iter().map(|it| it.rect);
                 let boxes: Vec<_> = numbers().map(|all| all.map(|it| it.pixels)).collect();
                 check_pixels(&boxes, || numbers().flatten().all(|it| it.is_integer))?;
                 *detections = found.into_iter().map(Found::detection).collect::<Result<_, _>>()?;
