@@ -163,7 +163,8 @@ impl MetaSink {
     ) -> PyResult<usize> {
         let mut this = Self::contents(slf);
         this.size()?;
-        let (rect, score) = (pixel_rect([x, y, w, h])?, checked_score(score)?);
+        let rect = pixel_rect([x, y, w, h].map(Coordinate::of_any_type))?;
+        let score = checked_score(score)?;
         this.staging.add(StagedItem::Object { label, rect, score, track: None })
     }
 

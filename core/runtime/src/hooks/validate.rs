@@ -15,6 +15,14 @@ pub(crate) struct Coordinate {
     is_integer: bool,
 }
 
+impl Coordinate {
+    /// For callers such as ModelPipe, which make a float of every number.
+    #[inline]
+    pub(crate) fn of_any_type(self) -> Self {
+        Self { is_integer: true, ..self }
+    }
+}
+
 /// Python would make a float object of an integer on the way.
 #[inline]
 pub(crate) fn coordinate(number: &Bound<PyAny>) -> PyResult<Coordinate> {
