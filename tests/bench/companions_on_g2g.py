@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.companions import RULES, records
-from tests.bench.measure import heading, row, seconds
+from tests.bench.measure import REUSE, heading, row, seconds
 
 FRAMES, CUES = 1500, 50000
 CAPS = "video/x-raw,format=RGBA,width=1920,height=1080,framerate=30/1"
@@ -70,7 +70,7 @@ def cost(line, folder):
                 text, values["records"] = f"{SOURCE} ! {line}", records(folder, count)
             for name, value in values.items():
                 text = text.replace(f"{{{name}}}", str(value))
-            return seconds(["pyml-g2g", "-q", text], os.environ, 3)
+            return seconds(["pyml-g2g", "-q", text], os.environ | REUSE, 3)
 
     return (run(frames) - run(1)) / (frames - 1) * 1e6
 

@@ -13,6 +13,10 @@ ELEMENTS = Path(__file__).with_name("elements")
 REPEATS = 5
 # Each timed run takes about this many seconds.
 SPAN = 0.4
+# The source's buffers are reused, as a pool's are, and not mapped afresh each time.
+REUSE = {
+    "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=1000000000"
+}
 
 
 def usage(command, environment):
@@ -56,8 +60,7 @@ def environments(*folders, gstreamer=None):
             for plugin in [*filter(None, [host]), system / "libgstcoreelements.so"]:
                 (plugins / plugin.name).symlink_to(plugin)
             return base | {
-                # The source's buffers are reused, as a pool's are, and not mapped afresh each time.
-                "GLIBC_TUNABLES": "glibc.malloc.mmap_max=0:glibc.malloc.arena_max=1:glibc.malloc.trim_threshold=1000000000",
+                **REUSE,
                 "GST_PLUGIN_SYSTEM_PATH": str(plugins),
                 "GST_PLUGIN_PATH": path,
                 "GST_REGISTRY": f"{plugins}.bin",
