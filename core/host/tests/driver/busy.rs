@@ -163,7 +163,7 @@ fn an_inline_class_gives_a_slow_camera_its_turn_in_every_call() {
         element.push_muxed(&Vec::from_iter([(0, number)].into_iter().chain(slow))).unwrap();
     }
     let [fast, slow] = &element.stream_stats(&["frames", "drops"])[..] else { panic!() };
-    assert!(fast[1] > 400.0 && slow[0] >= 84.0, "{fast:?} {slow:?}");
+    assert!(fast[1] > 400.0 && slow[0] >= fast[0] - 1.0 && slow[0] > 70.0, "{fast:?} {slow:?}");
 }
 
 #[test]
