@@ -17,8 +17,8 @@ mod suggestion;
 mod utf8;
 
 pub use analytics::{
-    Analytics, Classification, Detection, History, Inset, Mask, Movement, Orientation, Placement,
-    UNKNOWN_MOVER, blob_name, split_track,
+    Analytics, Attribute, Attributes, BoxId, Classification, Detection, History, Inset, Mask,
+    Movement, Orientation, Parents, Placement, UNKNOWN_MOVER, blob_name, split_track,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Audio, Format, Media, Video, YuvConversion};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::{Attributes, BoxId};
 use crate::{Rect, Size};
 
 /// A grid of coverage from 0 to 255, stretched over a detection's box.
@@ -53,6 +54,11 @@ pub struct Detection {
     /// `[x, y, score]` each, in pixels of the frame.
     pub keypoints: Option<Arc<[[f32; 3]]>>,
     pub mask: Option<Arc<Mask>>,
+    pub attributes: Attributes,
+    /// The [`id`](Self::id) of the box that this one was found in. [`Parents`](super::Parents) finds it.
+    pub parent: Option<BoxId>,
+    /// Set once the box is a parent.
+    pub id: Option<BoxId>,
     /// Where the framework's own metadata has the box. A backend finds it there again by this,
     /// with what others attached to it, however the box or the image has moved since.
     pub meta_rect: Option<[i16; 4]>,
@@ -61,7 +67,18 @@ pub struct Detection {
 impl Detection {
     #[inline]
     pub fn new(label: SmolStr, rect: Rect, score: f32) -> Self {
-        Self { label, rect, score, track_id: None, keypoints: None, mask: None, meta_rect: None }
+        Self {
+            label,
+            rect,
+            score,
+            track_id: None,
+            keypoints: None,
+            mask: None,
+            attributes: Attributes::default(),
+            parent: None,
+            id: None,
+            meta_rect: None,
+        }
     }
 
     /// The part inside a frame, if there is one. A mask is cut with its box.

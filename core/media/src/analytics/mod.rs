@@ -1,9 +1,11 @@
 //! What has been found in a frame. One model serves both backends and both
 //! calling conventions, and travels between elements as shared metadata.
 
+mod attributes;
 mod detection;
 mod history;
 mod movement;
+mod parents;
 mod placement;
 
 use std::collections::{BTreeMap, HashSet};
@@ -12,9 +14,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+pub use self::attributes::{Attribute, Attributes};
 pub use self::detection::{Detection, Mask};
 pub use self::history::History;
 pub use self::movement::{Inset, Movement, Orientation};
+pub use self::parents::{BoxId, Parents};
 pub use self::placement::Placement;
 use crate::{Geometry, Rect, Result, error};
 
@@ -123,7 +127,9 @@ impl Analytics {
 
     /// Adds what was found in another part of the same image.
     pub fn extend(&mut self, other: &Self) {
+        let first = self.detections.len();
         self.detections.extend_from_slice(&other.detections);
+        parents::renew_ids(&mut self.detections[first..]);
         self.classifications.extend_from_slice(&other.classifications);
         self.blobs.extend(other.blobs.clone());
         self.lost_at = self.lost_at.take().or_else(|| other.lost_at.clone());

@@ -72,14 +72,13 @@ pub(super) fn checked(
     points: Option<&Bound<PyAny>>,
     coverage: Option<&Bound<PyAny>>,
 ) -> PyResult<pyml_media::Detection> {
+    let (label, rect) = (checked_label(label_text(label)?)?, pixel_rect(rect)?);
+    let score = checked_score(score)?;
     Ok(pyml_media::Detection {
-        label: checked_label(label_text(label)?)?,
-        rect: pixel_rect(rect)?,
-        score: checked_score(score)?,
         track_id,
         keypoints: points.map(keypoints).transpose()?,
         mask: coverage.map(mask).transpose()?,
-        meta_rect: None,
+        ..pyml_media::Detection::new(label, rect, score)
     })
 }
 
