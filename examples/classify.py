@@ -26,6 +26,8 @@ class Classify(pyml.Transform):
     def process(self, frame: pyml.Frame) -> None:
         trained = self.model.pretrained_cfg
         _, height, width = trained["input_size"]
-        tensor = frame.tensor((width, height), mean=trained["mean"], std=trained["std"])
+        tensor = frame.tensor(
+            (width, height), mean=trained["mean"], std=trained["std"], antialias=True
+        )
         score, index = self.model(torch.from_numpy(tensor)[None])[0].softmax(0).max(0)
         frame.add_classification(self.names.index_to_description(int(index)), float(score))

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import (
     Any,
     Final,
@@ -63,6 +63,8 @@ class Detection:
         *,
         keypoints: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        attributes: Mapping[str, Any] | None = None,
+        parent: Detection | None = None,
     ) -> Detection: ...
     label: str
     x: int
@@ -73,6 +75,8 @@ class Detection:
     track_id: int | None
     keypoints: NDArray[Any] | None
     mask: NDArray[Any] | None
+    attributes: dict[str, Any]
+    parent: Detection | None
 
 @final
 class Classification:
@@ -92,6 +96,21 @@ class _MakesTensors:
         letterbox: bool = False,
         *,
         fill: int = 114,
+        antialias: bool = False,
+    ) -> NDArray[Any]: ...
+    def crops(
+        self,
+        boxes: Iterable[Detection] | ArrayLike,
+        size: tuple[int, int],
+        layout: Literal["CHW", "HWC"] = "CHW",
+        dtype: DTypeLike = "float32",
+        mean: ArrayLike | None = None,
+        std: ArrayLike | None = None,
+        letterbox: bool = False,
+        *,
+        fill: int = 114,
+        antialias: bool = False,
+        format: Literal["xywh", "xyxy", "cxcywh"] = "xywh",
     ) -> NDArray[Any]: ...
     def boxes_from_tensor(
         self,
@@ -99,9 +118,10 @@ class _MakesTensors:
         format: Literal["xywh", "xyxy", "cxcywh"] = "xywh",
         *,
         size: tuple[int, int] | None = None,
+        crop: int | None = None,
     ) -> NDArray[numpy.float32]: ...
     def points_from_tensor(
-        self, points: ArrayLike, *, size: tuple[int, int] | None = None
+        self, points: ArrayLike, *, size: tuple[int, int] | None = None, crop: int | None = None
     ) -> NDArray[numpy.float32]: ...
 
 @final
@@ -113,6 +133,7 @@ class Frame(_MakesTensors):
     array: NDArray[Any]
     detections: list[Detection]
     classifications: list[Classification]
+    tensors: dict[str, Any]
     @property
     def planes(self) -> tuple[NDArray[Any], ...]: ...
     @property
@@ -151,6 +172,8 @@ class Frame(_MakesTensors):
         *,
         keypoints: ArrayLike | None = None,
         mask: ArrayLike | None = None,
+        attributes: Mapping[str, Any] | None = None,
+        parent: Detection | None = None,
     ) -> None: ...
     def add_detections(
         self,
@@ -159,6 +182,8 @@ class Frame(_MakesTensors):
         scores: ArrayLike | None = None,
         track_ids: ArrayLike | Iterable[float | None] | None = None,
         format: Literal["xywh", "xyxy", "cxcywh"] = "xywh",
+        *,
+        parent: Detection | None = None,
     ) -> None: ...
     def detection_arrays(self) -> DetectionArrays: ...
     def add_classification(self, label: str, score: float = 1.0) -> None: ...

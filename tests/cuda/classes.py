@@ -91,11 +91,21 @@ TENSOR_RECIPES = [
     {"size": (48, 48), "dtype": "float16", "letterbox": True, "mean": 0.5, "std": (1, 2, 4)},
     {"size": (90, 20), "layout": "HWC", "letterbox": True, "fill": 7},
     {"dtype": "uint8"},
+    {"size": (13, 50), "antialias": True},
+    {"boxes": 3, "size": (20, 9), "layout": "HWC", "dtype": "uint8", "letterbox": True},
+    # More than one launch takes.
+    {"boxes": 100, "size": (6, 5), "antialias": True},
 ]
 
 # One element fills a frame with noise and makes tensors in system memory, the other on the device.
 TENSOR_PAIR = """
 expected = {}
+
+def make(frame, boxes=None, **recipe):
+    if boxes is None:
+        return frame.tensor(**recipe)
+    corners = np.random.default_rng(0).integers(0, [frame.width, frame.height], (boxes, 2))
+    return frame.crops([[x, y, 31, 17] for x, y in corners], **recipe)
 
 class Noise(pyml.Transform):
     INPUT_CAPS = "video/x-raw"
@@ -106,7 +116,7 @@ class Noise(pyml.Transform):
         for index, plane in enumerate(frame.planes):
             noise = np.random.default_rng(index).integers(low, 256, plane.shape, plane.dtype)
             plane[...] = noise << (2 if frame.format == "I420_10LE" else 8 * (plane.itemsize - 1))
-        expected[self.case] = [frame.tensor(**recipe) for recipe in RECIPES]
+        expected[self.case] = [make(frame, **recipe) for recipe in RECIPES]
 
 class Compare(pyml.Sink):
     INPUT_CAPS = "video/x-raw"
@@ -116,7 +126,7 @@ class Compare(pyml.Sink):
         assert frame.device == "cuda:0"
         for recipe, wanted in zip(RECIPES, expected[self.case]):
             for export in EXPORTS:
-                made = export(frame.tensor(**recipe))
+                made = export(make(frame, **recipe))
                 assert (made.shape, made.dtype) == (wanted.shape, wanted.dtype)
                 level = 1 if made.dtype == "uint8" else 1 / 255
                 errors = abs(made.astype(float) - wanted) / level

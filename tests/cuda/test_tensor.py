@@ -50,6 +50,26 @@ def test_a_tensor_is_one_kernel_into_memory_that_is_reused(cuda, convention):
         assert cuda.counts[kind] == bare[kind]
 
 
+def test_crops_are_one_kernel_and_their_number_may_change(cuda, convention):
+    body = f"""
+        boxes = [[x, 3, 9, 9] for x in range(self.count % 4)]
+        crops = {TENSOR_MAKER[convention]}.crops(boxes, (8, 6), dtype="uint8")
+        say(crops.shape, [int(crop.max()) for crop in from_dlpack(crops)] if boxes else [])
+    """
+    cuda.write("subject.py", device_subject(convention, body))
+    source = cuda.video(greys(12), "NV12")
+    cuda.run(through_device(source, "identity", "NV12"))
+    bare = cuda.counts
+
+    said = cuda.run(through_device(source, HOST, "NV12")).said
+
+    counts = zip([1, 2, 3, 0] * 3, levels(12), strict=True)
+    assert said == [[[count, 3, 6, 8], [level] * count] for count, level in counts]
+    assert cuda.counts["kernels"] == 9
+    assert cuda.counts["allocations"] <= bare["allocations"] + 3
+    assert cuda.counts["downloads"] == bare["downloads"]
+
+
 def test_kept_tensors_keep_their_values_and_no_frame(cuda, convention):
     body = f"""
         self.kept += (from_dlpack({TENSOR_MAKER[convention]}.tensor((8, 8), dtype="uint8")),)

@@ -75,6 +75,19 @@ def test_each_tensor_is_of_its_own_frame_however_late_the_work(gst, convention, 
     np.testing.assert_allclose(seen, np.array(steps) * 255 / 219, atol=0.51)
 
 
+def test_torch_takes_any_number_of_crops(gst):
+    body = """
+        for count in 0, 1, 97, 500:
+            boxes = [[index % 50, 3, 9, 9] for index in range(count)]
+            crops = torch.from_dlpack(frame.crops(boxes, (224, 224), dtype="uint8", antialias=True))
+            say(list(crops.shape), crops.is_cuda, bool((crops == 255).all()))
+    """
+    gst.write("subject.py", device_subject("pyml", body, top="import torch"))
+    white = [np.full((48, 64), 235, "u1"), np.full((24, 32, 2), 128, "u1")]
+    said = gst.run(through_device(gst.video([white], "NV12"), HOST, "NV12")).said
+    assert said == [[[count, 3, 224, 224], True, True] for count in (0, 1, 97, 500)]
+
+
 def test_the_decoder_s_frames_give_the_same_tensors_as_their_downloads(gst, clips):
     make = "frame.tensor((640, 640), letterbox=True)"
     top = "import torch\nmade = []"

@@ -66,9 +66,20 @@ def resized(rgb, width, height):
     return rgb
 
 
+def filtered(rgb, width, height):
+    """With a triangle that is as wide as the scale."""
+    for axis, count in enumerate((height, width)):
+        scale = rgb.shape[axis] / count
+        distances = (np.arange(count)[:, None] + 0.5) * scale - np.arange(rgb.shape[axis]) - 0.5
+        weights = (max(scale, 1) - abs(distances)).clip(0)
+        rgb = np.tensordot(weights / weights.sum(1, keepdims=True), rgb, (1, axis))
+        rgb = np.moveaxis(rgb, 0, axis)
+    return rgb
+
+
 def assert_matches(
     tensor, rgb, size, layout="CHW", dtype="float32", mean=0, std=1, letterbox=False, fill=114,
-    within=1.6,
+    antialias=False, within=1.6,
 ):  # fmt: skip
     """`within` is in levels of 0 to 255."""
     height, width = rgb.shape[:2]
@@ -76,7 +87,7 @@ def assert_matches(
     w, h = [max(1, round(side * scale)) for side in (width, height)] if letterbox else size
     left, top = (size[0] - w) // 2, (size[1] - h) // 2
     expected = np.full((size[1], size[0], 3), float(fill))
-    expected[top : top + h, left : left + w] = resized(rgb, w, h)
+    expected[top : top + h, left : left + w] = (filtered if antialias else resized)(rgb, w, h)
 
     assert tensor.dtype == dtype and tensor.flags.c_contiguous
     levels = (tensor.transpose(1, 2, 0) if layout == "CHW" else tensor).astype(float)

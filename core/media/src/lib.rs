@@ -18,14 +18,15 @@ mod utf8;
 
 pub use analytics::{
     Analytics, Attribute, Attributes, BoxId, Classification, Detection, History, Inset, Mask,
-    Movement, Orientation, Parents, Placement, UNKNOWN_MOVER, blob_name, split_track,
+    Movement, Orientation, Parents, Placement, Tensor, TensorType, UNKNOWN_MOVER, blob_name,
+    split_track,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Audio, Format, Media, Video, YuvConversion};
 pub use frame::{Access, Buffer, Frame, MediaTimes, Metas, OwnedFrame, Pad, Timing};
 pub use geometry::{Geometry, Rect, Size, check_pixels};
 pub use memory::{Block, Data, DevicePool, Owner, Plane, Shape, View, with_device_stream};
-pub use pixel::{PIXEL_FORMATS, PixelFormat, RgbLayout};
+pub use pixel::{PIXEL_FORMATS, PixelFormat, PlaneFormat, RgbLayout};
 pub use rotation::Rotation;
 pub use sample::{AUDIO_FORMATS, Sample};
 pub use segment::{JoinedFiles, Segment};

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use crate::{Analytics, Detection};
+use crate::{Analytics, Attribute, Attributes, Detection};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -14,12 +14,20 @@ pub const CLASSIFICATIONS: Limit = Limit::count(100_000, "classifications on a f
 pub const KEYPOINTS: Limit = Limit::count(1_000_000, "keypoints on a frame");
 pub const MASK_CELLS: Limit = Limit::count(8192 * 8192, "cells in a mask");
 pub const MASK_BYTES: Limit = Limit::bytes(512 * MIB, "of masks on a frame");
+pub const ATTRIBUTES: Limit = Limit::count(1000, "attributes on a box");
+pub const ATTRIBUTE_BYTES: Limit = Limit::bytes(256 * MIB, "of attributes on a frame");
+pub const VECTOR_LEN: Limit = Limit::count(1_000_000, "numbers in an attribute");
+pub const PARENTS: Limit = Limit::count(100, "parents above a box");
+pub const TENSORS: Limit = Limit::count(1000, "tensors on a frame");
+pub const TENSOR_BYTES: Limit = Limit::bytes(1024 * MIB, "of tensors on a frame");
 pub const BLOBS: Limit = Limit::count(1000, "blobs on a frame");
 pub const BLOB_BYTES: Limit = Limit::bytes(256 * MIB, "of blobs on a frame");
 pub const LABEL_BYTES: Limit = Limit::bytes(64 * KIB, "in a label or a blob's name");
 pub const ALL_LABEL_BYTES: Limit = Limit::bytes(64 * MIB, "of labels on a frame");
 /// A square of float32 is then 768 MiB.
 pub const TENSOR_SIDE: Limit = Limit::count(8192, "pixels on a side of a tensor");
+
+pub const CROPS_BYTES: Limit = Limit::bytes(4096 * MIB, "of crops in one call");
 
 pub const PIPELINE_BYTES: Limit = Limit::bytes(256 * KIB, "of pipeline text");
 pub const PIPELINE_LINKS: Limit = Limit::count(2000, "links in a pipeline");
@@ -89,6 +97,9 @@ pub struct Tally {
     keypoints: usize,
     mask_bytes: usize,
     label_bytes: usize,
+    attribute_bytes: usize,
+    tensors: usize,
+    tensor_bytes: usize,
     blobs: usize,
     blob_bytes: usize,
 }
@@ -102,14 +113,18 @@ impl Tally {
             .classifications
             .iter()
             .try_for_each(|found| tally.classification(&found.label))?;
+        analytics.tensors.values().try_for_each(|tensor| tally.tensor(tensor.bytes().len()))?;
         analytics.blobs.values().try_for_each(|blob| tally.blob(blob.len()))
     }
 
     #[inline]
     pub fn detections(&mut self, found: &[Detection]) -> Result<(), String> {
         self.boxes(found.len())?;
-        for Detection { label, keypoints, mask, .. } in found {
+        for Detection { label, keypoints, mask, attributes, .. } in found {
             self.label(label)?;
+            if !attributes.is_empty() {
+                self.attributes(attributes)?;
+            }
             if let Some(points) = keypoints {
                 KEYPOINTS.add(&mut self.keypoints, points.len())?;
             }
@@ -118,6 +133,24 @@ impl Tally {
             }
         }
         Ok(())
+    }
+
+    pub fn attributes(&mut self, attributes: &Attributes) -> Result<(), String> {
+        ATTRIBUTES.check(attributes.len())?;
+        attributes.iter().try_for_each(|(name, value)| {
+            let len = match value {
+                Attribute::Text(text) => text.len(),
+                Attribute::Vector(numbers) => size_of_val(&**numbers),
+                _ => 0,
+            };
+            let bytes = size_of_val(name) + size_of_val(value) + name.len() + len;
+            ATTRIBUTE_BYTES.add(&mut self.attribute_bytes, bytes)
+        })
+    }
+
+    pub fn tensor(&mut self, len: usize) -> Result<(), String> {
+        TENSORS.add(&mut self.tensors, 1)?;
+        TENSOR_BYTES.add(&mut self.tensor_bytes, len)
     }
 
     #[inline]

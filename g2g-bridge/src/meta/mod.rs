@@ -285,7 +285,7 @@ mod tests {
             detections: vec![cat, Detection::new("dog".into(), rect, 0.25)],
             classifications: vec![Classification { label: "indoors".into(), score: 1.0 }],
             blobs: [("Note".into(), [1, 2].into())].into(),
-            lost_at: None,
+            ..Analytics::default()
         });
         let mut meta = FrameMetaSet::new();
         Labels::default().write(&mut meta, Some(analytics.clone()));

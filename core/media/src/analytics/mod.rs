@@ -7,6 +7,7 @@ mod history;
 mod movement;
 mod parents;
 mod placement;
+mod tensor;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub use self::history::History;
 pub use self::movement::{Inset, Movement, Orientation};
 pub use self::parents::{BoxId, Parents};
 pub use self::placement::Placement;
+pub use self::tensor::{Tensor, TensorType};
 use crate::{Geometry, Rect, Result, error};
 
 /// In [`Analytics::lost_at`], stands for an element whose name is not known.
@@ -42,6 +44,7 @@ pub struct Analytics {
     pub detections: Vec<Detection>,
     pub classifications: Vec<Classification>,
     pub blobs: BTreeMap<SmolStr, Arc<[u8]>>,
+    pub tensors: BTreeMap<SmolStr, Tensor>,
     /// What moved the image in a way that its boxes could not follow, such as an element's name.
     pub lost_at: Option<SmolStr>,
 }
@@ -63,6 +66,7 @@ impl Analytics {
         self.detections.is_empty()
             && self.classifications.is_empty()
             && self.blobs.is_empty()
+            && self.tensors.is_empty()
             && self.lost_at.is_none()
     }
 
@@ -132,6 +136,7 @@ impl Analytics {
         parents::renew_ids(&mut self.detections[first..]);
         self.classifications.extend_from_slice(&other.classifications);
         self.blobs.extend(other.blobs.clone());
+        self.tensors.extend(other.tensors.clone());
         self.lost_at = self.lost_at.take().or_else(|| other.lost_at.clone());
     }
 

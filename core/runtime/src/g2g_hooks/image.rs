@@ -7,7 +7,7 @@ use crate::memory::arrays::FrameBuffer;
 use crate::memory::cuda::CudaPlane;
 use crate::memory::lease::Memory;
 use crate::pyml_hooks::no_pixels_error;
-use crate::pyml_hooks::tensor::{FILL, TensorArguments, Tensors};
+use crate::pyml_hooks::tensor::{Choice, FILL, TensorArguments, Tensors};
 
 /// The buffer or the luma plane that a `g2g_*` hook was given, with the tensor methods of `pyml.Frame`.
 #[pyclass(frozen, module = "g2g", name = "Picture")]
@@ -35,7 +35,7 @@ impl Image {
     }
 
     /// As `pyml.Frame.tensor`.
-    #[pyo3(signature = (size = None, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL))]
+    #[pyo3(signature = (size = None, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL, antialias = false))]
     #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
     fn tensor<'py>(
         &self,
@@ -47,29 +47,55 @@ impl Image {
         std: Option<&Bound<'py, PyAny>>,
         letterbox: bool,
         fill: i64,
+        antialias: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let request = TensorArguments { size, layout, dtype, mean, std, letterbox, fill };
+        let request =
+            TensorArguments { size, layout, dtype, mean, std, letterbox, fill, antialias };
         self.tensors.make(py, &self.memory, &request)
     }
 
+    /// As `pyml.Frame.crops`.
+    #[pyo3(signature = (boxes, size, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL, antialias = false, format = "xywh"))]
+    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
+    fn crops<'py>(
+        &self,
+        boxes: &Bound<'py, PyAny>,
+        size: &Bound<'py, PyAny>,
+        layout: &str,
+        dtype: Option<&Bound<'py, PyAny>>,
+        mean: Option<&Bound<'py, PyAny>>,
+        std: Option<&Bound<'py, PyAny>>,
+        letterbox: bool,
+        fill: i64,
+        antialias: bool,
+        format: &str,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let size = Some(size);
+        let request =
+            TensorArguments { size, layout, dtype, mean, std, letterbox, fill, antialias };
+        self.tensors.crops(&self.memory, boxes, format, &request)
+    }
+
     /// As `pyml.Frame.boxes_from_tensor`.
-    #[pyo3(signature = (boxes, format = "xywh", *, size = None))]
+    #[pyo3(signature = (boxes, format = "xywh", *, size = None, crop = None))]
     fn boxes_from_tensor<'py>(
         &self,
         boxes: &Bound<'py, PyAny>,
         format: &str,
         size: Option<&Bound<PyAny>>,
+        crop: Option<i64>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.tensors.boxes(boxes, format, size)
+        self.tensors.boxes(boxes, format, Choice { size, crop })
     }
 
     /// As `pyml.Frame.points_from_tensor`.
-    #[pyo3(signature = (points, *, size = None))]
+    #[pyo3(signature = (points, *, size = None, crop = None))]
     fn points_from_tensor<'py>(
         &self,
         points: &Bound<'py, PyAny>,
         size: Option<&Bound<PyAny>>,
+        crop: Option<i64>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.tensors.points(points, size)
+        self.tensors.points(points, Choice { size, crop })
     }
 }

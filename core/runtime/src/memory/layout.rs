@@ -5,26 +5,29 @@ use pyml_media::{Format, Media, PixelFormat, Plane, Sample, Video, View};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
-/// One plane as an array of up to three dimensions.
+/// A plane or a tensor as an array of up to four dimensions.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ArrayLayout {
     pub(crate) address: usize,
     pub(crate) sample: Sample,
     pub(crate) rank: usize,
-    pub(crate) shape: [isize; 3],
+    pub(crate) shape: [isize; 4],
     /// In bytes.
-    pub(crate) strides: [isize; 3],
+    pub(crate) strides: [isize; 4],
 }
 
 impl ArrayLayout {
     pub(crate) fn bytes(address: usize, len: usize) -> Self {
-        Self { rank: 1, ..Self::packed(address, Sample::U8, [len as isize, 1, 1]) }
+        Self::packed(address, Sample::U8, &[len])
     }
 
-    /// Three dimensions with no gaps.
-    pub(crate) fn packed(address: usize, sample: Sample, shape: [isize; 3]) -> Self {
-        let strides = [shape[1] * shape[2], shape[2], 1].map(|step| step * sample.bytes() as isize);
-        Self { address, sample, rank: 3, shape, strides }
+    /// With no gaps.
+    #[inline]
+    pub(crate) fn packed(address: usize, sample: Sample, sides: &[usize]) -> Self {
+        let shape = std::array::from_fn(|axis| sides.get(axis).map_or(1, |len| *len as isize));
+        let [_, b, c, d] = shape;
+        let strides = [b * c * d, c * d, d, 1].map(|step| step * sample.bytes() as isize);
+        Self { address, sample, rank: sides.len(), shape, strides }
     }
 
     /// Rows × columns × channels. A planar format's single channels have no third dimension.
@@ -36,8 +39,8 @@ impl ArrayLayout {
             address,
             sample: pixel.sample,
             rank: if channels == 1 && pixel.planes.len() > 1 { 2 } else { 3 },
-            shape: [shape.rows as isize, shape.row_bytes as isize / (channels * size), channels],
-            strides: [stride, channels * size, size],
+            shape: [shape.rows as isize, shape.row_bytes as isize / (channels * size), channels, 1],
+            strides: [stride, channels * size, size, size],
         }
     }
 
@@ -46,9 +49,8 @@ impl ArrayLayout {
         match &format.media {
             Media::Video(Video { pixel: Some(pixel), .. }) => Self::video_plane(pixel, index, view),
             Media::Audio(audio) => {
-                let shape =
-                    [(view.bytes() / audio.frame_bytes()) as isize, audio.channels as isize, 1];
-                Self { rank: 2, ..Self::packed(view.address(), audio.sample, shape) }
+                let shape = [view.bytes() / audio.frame_bytes(), audio.channels as usize];
+                Self::packed(view.address(), audio.sample, &shape)
             }
             _ => Self::bytes(view.address(), view.bytes()),
         }

@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyList};
 
 use super::detection::{Classification, Detection};
+use super::frame_tensors::TensorDict;
 use crate::hooks::validate::{blob_bytes, checked_label, frame_size, within};
 use crate::interpreter::exception::raise;
 
@@ -28,6 +29,7 @@ pub(super) struct FrameAnalytics {
     detections: Option<Py<PyList>>,
     classifications: Option<Py<PyList>>,
     blobs: Option<Py<PyDict>>,
+    tensors: Option<Box<TensorDict>>,
 }
 
 impl FrameAnalytics {
@@ -84,6 +86,21 @@ impl FrameAnalytics {
         Ok(())
     }
 
+    /// Adds boxes that were found in `parent`.
+    pub(super) fn add_children(
+        &mut self,
+        found: Vec<pyml_media::Detection>,
+        parent: &Bound<PyAny>,
+    ) -> PyResult<()> {
+        within(self.added.detections(&found))?;
+        let (frame, list) = (frame_size(self.geometry)?, self.detections(parent.py())?);
+        found.into_iter().filter_map(|found| found.clipped(frame)).try_for_each(|found| {
+            let child = Bound::new(parent.py(), Detection::in_frame(found, frame))?;
+            Detection::set_parent(&child, Some(parent))?;
+            list.append(child)
+        })
+    }
+
     fn add_clipped(&mut self, py: Python, found: pyml_media::Detection) -> PyResult<()> {
         let frame = frame_size(self.geometry)?;
         match (found.clipped(frame), &self.detections) {
@@ -113,8 +130,7 @@ impl FrameAnalytics {
         }
         let frame = self.geometry.map(|geometry| geometry.size).unwrap_or_default();
         let found = self.current().map_or(Ok(&[][..]), Analytics::boxes).map_err(raise)?;
-        let list =
-            PyList::new(py, found.iter().map(|found| Detection::in_frame(found.clone(), frame)))?;
+        let list = PyList::new(py, Detection::wrap_all(py, found, frame)?)?;
         self.detections = Some(list.clone().unbind());
         Ok(list)
     }
@@ -133,7 +149,8 @@ impl FrameAnalytics {
     /// Whether the hook has set the place or the size of one of the frame's boxes.
     pub(super) fn has_edited_boxes(&self, py: Python) -> bool {
         let is_edited = |item: Bound<PyAny>| {
-            list_item::<Detection>("detections", &item).is_ok_and(|found| found.frame.is_none())
+            let found = item.cast::<Detection>().ok().and_then(|found| found.try_borrow().ok());
+            found.is_some_and(|found| found.frame.is_none())
         };
         self.detections.as_ref().is_some_and(|list| list.bind(py).iter().any(is_edited))
     }
@@ -160,14 +177,23 @@ impl FrameAnalytics {
         Ok(dict)
     }
 
+    pub(super) fn tensors<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let tensors = match self.tensors.take() {
+            Some(known) => known,
+            None => TensorDict::new(py, self.current().iter().flat_map(|it| &it.tensors))?.into(),
+        };
+        Ok(self.tensors.insert(tensors).dict.bind(py).clone())
+    }
+
     /// The analytics as they stand. They are the very ones that arrived, if nothing changed.
     pub(super) fn snapshot(&mut self, py: Python) -> PyResult<Option<Arc<Analytics>>> {
         if let Some(list) = &self.detections {
             within(BOXES.check(list.bind(py).len()))?;
-            let mut found = Vec::with_capacity(list.bind(py).len());
-            for item in list.bind(py) {
-                let detection = list_item::<Detection>("detections", &item)?;
-                found.extend(detection.found.clone().clipped(frame_size(self.geometry)?));
+            let objects = list.bind(py).iter().map(|item| list_item("detections", item));
+            let mut found = Detection::read_all(&objects.collect::<PyResult<Vec<_>>>()?)?;
+            if !found.is_empty() {
+                let frame = frame_size(self.geometry)?;
+                found = found.into_iter().filter_map(|found| found.clipped(frame)).collect();
             }
             if found != self.current().map_or(&[][..], |analytics| &analytics.detections) {
                 self.edit().detections = found;
@@ -175,7 +201,9 @@ impl FrameAnalytics {
         }
         if let Some(list) = &self.classifications {
             within(CLASSIFICATIONS.check(list.bind(py).len()))?;
-            let read = |item| Ok(list_item::<Classification>("classifications", &item)?.0.clone());
+            let read = |item| {
+                Ok(list_item::<Classification>("classifications", item)?.try_borrow()?.0.clone())
+            };
             self.edit().classifications =
                 list.bind(py).iter().map(read).collect::<PyResult<_>>()?;
         }
@@ -191,6 +219,9 @@ impl FrameAnalytics {
             };
             self.edit().blobs = dict.bind(py).copy()?.iter().map(read).collect::<PyResult<_>>()?;
         }
+        if let Some(tensors) = &self.tensors {
+            self.edit().tensors = tensors.read(py)?;
+        }
         if let Some(changed) = self.changed.take() {
             within(Tally::check(&changed))?;
             self.shared = (!changed.is_empty()).then(|| changed.into());
@@ -199,10 +230,9 @@ impl FrameAnalytics {
     }
 }
 
-fn list_item<'py, T: PyClass>(list: &str, item: &Bound<'py, PyAny>) -> PyResult<PyRef<'py, T>> {
-    let adder = list.trim_end_matches('s');
-    let stray = |_| {
+fn list_item<'py, T: PyClass>(list: &str, item: Bound<'py, PyAny>) -> PyResult<Bound<'py, T>> {
+    item.cast_into().map_err(|stray| {
+        let (item, adder) = (stray.into_inner(), list.trim_end_matches('s'));
         PyTypeError::new_err(format!("frame.{list} cannot hold {item:?}; use frame.add_{adder}"))
-    };
-    Ok(item.cast::<T>().map_err(stray)?.try_borrow()?)
+    })
 }

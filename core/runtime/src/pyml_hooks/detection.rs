@@ -1,15 +1,19 @@
 //! The items of `frame.detections` and `frame.classifications`.
 
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::sync::Arc;
+use std::num::NonZeroU64;
+use std::sync::{Arc, OnceLock};
 
-use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
-use pyml_media::limits::{KEYPOINTS, Limit, MASK_CELLS};
-use pyml_media::{Mask, Rect, Size};
-use pyo3::exceptions::PyValueError;
+use numpy::{PyArrayDyn, PyUntypedArray, PyUntypedArrayMethods};
+use pyml_media::limits::{KEYPOINTS, MASK_CELLS, PARENTS};
+use pyml_media::{BoxId, Mask, Parents, Rect, Size};
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 
+use super::arrays::{floats, read_only, rows};
+use super::attributes;
 use crate::hooks::validate::{
     self, Coordinate, checked_label, checked_rect, checked_score, coordinate, label_text,
     pixel_rect, within,
@@ -17,23 +21,106 @@ use crate::hooks::validate::{
 use crate::memory::layout;
 
 /// A box in a frame. Changing it changes what goes downstream.
-#[pyclass(module = "pyml", eq)]
-#[derive(Clone)]
+#[pyclass(module = "pyml")]
 pub(super) struct Detection {
-    pub(super) found: pyml_media::Detection,
+    found: pyml_media::Detection,
     /// The frame that it lies in. Once a hook has placed it, it may be meant for a larger output.
     pub(super) frame: Option<Size>,
+    /// Once Python has asked for it, this overrides the attributes of `found`.
+    attributes: OnceLock<Py<PyDict>>,
+    parent: Option<Py<Detection>>,
 }
 
 const ANY_FRAME: Size = Size { width: u32::MAX, height: u32::MAX };
 
 impl Detection {
     pub(super) fn in_frame(found: pyml_media::Detection, frame: Size) -> Self {
-        Self { found, frame: Some(frame) }
+        Self { found, frame: Some(frame), attributes: OnceLock::new(), parent: None }
+    }
+
+    /// A frame's boxes as objects, each with its parent.
+    pub(super) fn wrap_all<'py>(
+        py: Python<'py>,
+        found: &[pyml_media::Detection],
+        frame: Size,
+    ) -> PyResult<Vec<Bound<'py, Self>>> {
+        let wrap =
+            |found: &pyml_media::Detection| Bound::new(py, Self::in_frame(found.clone(), frame));
+        let objects = found.iter().map(wrap).collect::<PyResult<Vec<_>>>()?;
+        let parents = Parents::among(found);
+        for (child, object) in found.iter().zip(&objects) {
+            let parent = parents.index_for(child).map(|index| &objects[index]);
+            // Another program's boxes may form a circle.
+            if let Some(parent) = parent.filter(|parent| Self::check_parent(object, parent).is_ok())
+            {
+                object.borrow_mut().parent = Some(parent.clone().unbind());
+            }
+        }
+        Ok(objects)
+    }
+
+    /// The way back from [`wrap_all`](Self::wrap_all).
+    pub(super) fn read_all(objects: &[Bound<Self>]) -> PyResult<Vec<pyml_media::Detection>> {
+        let mut found = Vec::with_capacity(objects.len());
+        let mut links = Vec::new();
+        for (index, object) in objects.iter().enumerate() {
+            let this = object.try_borrow()?;
+            found.push(this.current(object.py())?);
+            links.extend(this.parent.as_ref().map(|parent| (index, parent.as_ptr())));
+        }
+        if links.is_empty() {
+            return Ok(found);
+        }
+        // A copy has the id of its original, and needs its own once both are here and it has children.
+        let places: HashMap<_, _> = objects.iter().map(Bound::as_ptr).zip(0..).collect();
+        let (parents, mut renewed) = (Parents::among(&found), HashMap::new());
+        for (child, parent) in links {
+            if let Some(&place) = places.get(&parent)
+                && parents.index_for(&found[child]) != Some(place)
+            {
+                let id = Some(*renewed.entry(place).or_insert_with(BoxId::unique));
+                (found[place].id, found[child].parent) = (id, id);
+            }
+        }
+        Ok(found)
+    }
+
+    fn current(&self, py: Python) -> PyResult<pyml_media::Detection> {
+        let mut found = self.found.clone();
+        if let Some(dict) = self.attributes.get() {
+            found.attributes = attributes::from_mapping(dict.bind(py))?;
+        }
+        Ok(found)
+    }
+
+    fn check_parent(child: &Bound<Self>, parent: &Bound<Self>) -> PyResult<()> {
+        let (mut above, mut count) = (Some(parent.clone()), 0);
+        while let Some(ancestor) = above {
+            if ancestor.is(child) {
+                return Err(PyValueError::new_err(
+                    "a box cannot be its own parent, or its parent's",
+                ));
+            }
+            count += 1;
+            within(PARENTS.check(count))?;
+            above = ancestor.try_borrow()?.parent.as_ref().map(|it| it.bind(child.py()).clone());
+        }
+        Ok(())
+    }
+
+    pub(super) fn rect(&self) -> Rect {
+        self.found.rect
     }
 
     fn pixels(&self) -> [u32; 4] {
         self.found.rect.pixels(self.frame.unwrap_or(ANY_FRAME))
+    }
+
+    /// Whether all but the attributes and the parents read the same, so in whole pixels.
+    fn is_same_box(&self, other: &Self) -> bool {
+        let (one, two) = (&self.found, &other.found);
+        (&one.label, self.pixels(), one.score, one.track_id, &one.keypoints, &one.mask)
+            == (&two.label, other.pixels(), two.score, two.track_id, &two.keypoints, &two.mask)
     }
 
     fn reshape(&mut self, rect @ Rect { x, y, w, h }: Rect) -> PyResult<()> {
@@ -44,12 +131,19 @@ impl Detection {
     }
 }
 
-/// Two are equal if their attributes read the same, so in whole pixels.
-impl PartialEq for Detection {
-    fn eq(&self, other: &Self) -> bool {
-        let (one, two) = (&self.found, &other.found);
-        (&one.label, self.pixels(), one.score, one.track_id, &one.keypoints, &one.mask)
-            == (&two.label, other.pixels(), two.score, two.track_id, &two.keypoints, &two.mask)
+/// Frees a long line of parents without recursion.
+impl Drop for Detection {
+    fn drop(&mut self) {
+        let Some(mut above) = self.parent.take() else { return };
+        Python::try_attach(|py| {
+            // SAFETY: the object is live.
+            while unsafe { pyo3::ffi::Py_REFCNT(above.as_ptr()) } == 1
+                && let Some(next) =
+                    above.try_borrow_mut(py).ok().and_then(|mut it| it.parent.take())
+            {
+                above = next;
+            }
+        });
     }
 }
 
@@ -58,9 +152,9 @@ fn hash_of(value: impl Hash) -> u64 {
 }
 
 /// What a pickle has besides the label, score and track: the exact box, its frame's size, the
-/// keypoints and the mask.
+/// keypoints, mask, attributes and parent, and its id as a parent.
 type State<'py> =
-    ([f32; 4], Option<(u32, u32)>, Option<Bound<'py, PyAny>>, Option<Bound<'py, PyAny>>);
+    ([f32; 4], Option<(u32, u32)>, [Option<Bound<'py, PyAny>>; 4], Option<NonZeroU64>);
 
 /// A box from the arguments that `Detection` and `add_detection` share.
 #[inline]
@@ -71,6 +165,7 @@ pub(super) fn checked(
     track_id: Option<u64>,
     points: Option<&Bound<PyAny>>,
     coverage: Option<&Bound<PyAny>>,
+    attributes: Option<&Bound<PyAny>>,
 ) -> PyResult<pyml_media::Detection> {
     let (label, rect) = (checked_label(label_text(label)?)?, pixel_rect(rect)?);
     let score = checked_score(score)?;
@@ -78,6 +173,7 @@ pub(super) fn checked(
         track_id,
         keypoints: points.map(keypoints).transpose()?,
         mask: coverage.map(mask).transpose()?,
+        attributes: attributes.map(attributes::from_mapping).transpose()?.unwrap_or_default(),
         ..pyml_media::Detection::new(label, rect, score)
     })
 }
@@ -85,10 +181,10 @@ pub(super) fn checked(
 #[pymethods]
 impl Detection {
     #[new]
-    #[pyo3(signature = (label, x, y, w, h, score = 1.0, track_id = None, *, keypoints = None, mask = None))]
+    #[pyo3(signature = (label, x, y, w, h, score = 1.0, track_id = None, *, keypoints = None, mask = None, attributes = None, parent = None))]
     #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
-    fn new(
-        label: &Bound<PyAny>,
+    fn new<'py>(
+        label: &Bound<'py, PyAny>,
         #[pyo3(from_py_with = coordinate)] x: Coordinate,
         #[pyo3(from_py_with = coordinate)] y: Coordinate,
         #[pyo3(from_py_with = coordinate)] w: Coordinate,
@@ -97,9 +193,12 @@ impl Detection {
         #[pyo3(from_py_with = validate::track_id)] track_id: Option<u64>,
         keypoints: Option<&Bound<PyAny>>,
         mask: Option<&Bound<PyAny>>,
-    ) -> PyResult<Self> {
-        let found = checked(label, [x, y, w, h], score, track_id, keypoints, mask)?;
-        Ok(Self::in_frame(found, ANY_FRAME))
+        attributes: Option<&Bound<PyAny>>,
+        parent: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, Self>> {
+        let found = checked(label, [x, y, w, h], score, track_id, keypoints, mask, attributes)?;
+        let new = Bound::new(label.py(), Self::in_frame(found, ANY_FRAME))?;
+        Self::set_parent(&new, parent).map(|()| new)
     }
 
     #[getter]
@@ -199,42 +298,109 @@ impl Detection {
         coverage.map(mask).transpose().map(|mask| self.found.mask = mask)
     }
 
+    /// What later stages found out: text, numbers, bools and 1-D arrays of floats, by name.
+    #[getter]
+    fn attributes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        if let Some(dict) = self.attributes.get() {
+            return Ok(dict.bind(py).clone());
+        }
+        let dict = attributes::to_dict(py, &self.found.attributes)?.unbind();
+        Ok(self.attributes.get_or_init(|| dict).bind(py).clone())
+    }
+
+    #[setter]
+    fn set_attributes(&mut self, given: &Bound<PyAny>) -> PyResult<()> {
+        if !self.attributes.get().is_some_and(|own| given.is(own)) {
+            self.found.attributes = attributes::from_mapping(given)?;
+            self.attributes.take();
+        }
+        Ok(())
+    }
+
+    /// The box that this one was found in.
+    #[getter]
+    fn parent(&self, py: Python) -> Option<Py<Self>> {
+        self.parent.as_ref().map(|parent| parent.clone_ref(py))
+    }
+
+    #[setter]
+    pub(super) fn set_parent(slf: &Bound<Self>, given: Option<&Bound<PyAny>>) -> PyResult<()> {
+        let (mut id, mut parent) = (None, None);
+        if let Some(given) = given {
+            let given = given.cast::<Self>().map_err(|_| {
+                PyTypeError::new_err(format!("a parent is a pyml.Detection or None, not {given:?}"))
+            })?;
+            Self::check_parent(slf, given)?;
+            id = Some(given.try_borrow_mut()?.found.id_as_parent());
+            parent = Some(given.clone().unbind());
+        }
+        let mut this = slf.try_borrow_mut()?;
+        (this.found.parent, this.parent) = (id, parent);
+        Ok(())
+    }
+
+    /// Of their parents, only the boxes are compared.
+    fn __eq__(&self, py: Python, other: PyRef<Self>) -> PyResult<bool> {
+        let has_same_parent = match (&self.parent, &other.parent) {
+            (Some(one), Some(two)) => one.try_borrow(py)?.is_same_box(&*two.try_borrow(py)?),
+            (one, two) => one.is_none() && two.is_none(),
+        };
+        Ok(has_same_parent
+            && self.is_same_box(&other)
+            && self.current(py)?.attributes == other.current(py)?.attributes)
+    }
+
     fn __hash__(&self) -> u64 {
         hash_of((&self.found.label, self.pixels(), self.found.track_id))
     }
 
-    fn __copy__(&self) -> Self {
-        self.clone()
+    /// The copy has attributes of its own, and the same parent.
+    fn __copy__(&self, py: Python) -> PyResult<Self> {
+        let (found, parent) = (self.current(py)?, self.parent(py));
+        Ok(Self { found, frame: self.frame, attributes: OnceLock::new(), parent })
     }
 
-    /// Keypoints and masks are never edited in place, so the two may share them.
-    fn __deepcopy__(&self, _memo: &Bound<PyAny>) -> Self {
-        self.clone()
+    /// Keypoints, masks and vectors are never edited in place, so the two may share them.
+    fn __deepcopy__(&self, memo: &Bound<PyAny>) -> PyResult<Self> {
+        let mut copy = self.__copy__(memo.py())?;
+        if let Some(parent) = &mut copy.parent {
+            let deep = memo.py().import("copy")?.call_method1("deepcopy", (&*parent, memo))?;
+            *parent = deep.cast_into()?.unbind();
+        }
+        Ok(copy)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let (found, Rect { x, y, w, h }) = (&self.found, self.found.rect);
+        let (found, Rect { x, y, w, h }) = (self.current(py)?, self.found.rect);
         let frame = self.frame.map(|frame| (frame.width, frame.height));
-        let state: State = ([x, y, w, h], frame, self.keypoints(py)?, self.mask(py)?);
+        let attributes = attributes::to_dict(py, &found.attributes)?.into_any();
+        let parent = self.parent(py).map(|parent| parent.into_bound(py).into_any());
+        let parts = [self.keypoints(py)?, self.mask(py)?, Some(attributes), parent];
+        let state: State = ([x, y, w, h], frame, parts, found.id.map(|id| id.0));
         let arguments = (self.label(), 0, 0, 0, 0, found.score, found.track_id);
         (py.get_type::<Self>(), arguments, state).into_pyobject(py)
     }
 
-    fn __setstate__(&mut self, state: State) -> PyResult<()> {
-        let ([x, y, w, h], frame, points, coverage) = state;
-        self.found.rect = checked_rect(x, y, w, h)?;
-        self.frame = frame.map(|(width, height)| Size { width, height });
-        self.set_keypoints(points.as_ref())?;
-        self.set_mask(coverage.as_ref())
+    fn __setstate__(slf: &Bound<Self>, state: State) -> PyResult<()> {
+        let ([x, y, w, h], frame, [points, coverage, attributes, parent], id) = state;
+        Self::set_parent(slf, parent.as_ref())?;
+        let mut this = slf.try_borrow_mut()?;
+        (this.found.rect, this.found.id) = (checked_rect(x, y, w, h)?, id.map(BoxId));
+        this.frame = frame.map(|(width, height)| Size { width, height });
+        this.set_keypoints(points.as_ref())?;
+        this.set_mask(coverage.as_ref())?;
+        attributes.map_or(Ok(()), |attributes| this.set_attributes(&attributes))
     }
 
-    fn __repr__(&self) -> String {
+    fn __repr__(&self, py: Python) -> PyResult<String> {
         let ([x, y, w, h], found) = (self.pixels(), &self.found);
-        let track = found.track_id.map_or(String::new(), |id| format!(", track_id={id}"));
-        format!(
-            "Detection({:?}, x={x}, y={y}, w={w}, h={h}, score={}{track})",
-            found.label, found.score
-        )
+        let mut more = found.track_id.map_or(String::new(), |id| format!(", track_id={id}"));
+        let attributes = self.attributes(py)?;
+        if !attributes.is_empty() {
+            more += &format!(", attributes={}", attributes.repr()?);
+        }
+        let (label, score) = (&found.label, found.score);
+        Ok(format!("Detection({label:?}, x={x}, y={y}, w={w}, h={h}, score={score}{more})"))
     }
 }
 
@@ -283,41 +449,6 @@ impl Classification {
     fn __repr__(&self) -> String {
         format!("Classification({:?}, score={})", self.0.label, self.0.score)
     }
-}
-
-/// A copy that refuses edits, since they would not reach the detection.
-fn read_only<'py, T: numpy::Element>(
-    py: Python<'py>,
-    values: &[T],
-    shape: [usize; 2],
-) -> PyResult<Bound<'py, PyAny>> {
-    layout::numpy(py)?;
-    let array = PyArray1::from_slice(py, values).reshape(shape)?.into_any();
-    array.getattr("flags")?.setattr("writeable", false)?;
-    Ok(array)
-}
-
-/// The shape and the numbers of anything that numpy can read.
-pub(super) fn floats(object: &Bound<PyAny>) -> PyResult<(Vec<usize>, Vec<f32>)> {
-    let py = object.py();
-    let float32 = layout::dtype(py, pyml_media::Sample::F32)?;
-    let array = layout::numpy(py)?
-        .call_method1(pyo3::intern!(py, "ascontiguousarray"), (object, float32))?;
-    let array = array.cast_into::<PyArrayDyn<f32>>()?;
-    Ok((array.shape().to_vec(), array.to_vec()?))
-}
-
-/// [`floats`] for rows of up to `columns` numbers. An array with too many is not even copied.
-pub(super) fn rows(
-    object: &Bound<PyAny>,
-    columns: usize,
-    limit: Limit,
-) -> PyResult<(Vec<usize>, Vec<f32>)> {
-    layout::numpy(object.py())?;
-    if let Ok(array) = object.cast::<PyUntypedArray>() {
-        within(limit.check(array.len() / columns))?;
-    }
-    floats(object)
 }
 
 /// N × 2 or N × 3 numbers. A missing score is 1.

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 use smol_str::SmolStr;
 
-use super::detection::rows;
+use super::arrays::rows;
 use crate::hooks::validate::{
     check_pixels, checked_label, checked_rect, checked_score, label_text, to_xywh, track_id, within,
 };

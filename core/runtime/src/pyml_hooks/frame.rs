@@ -7,10 +7,10 @@ use pyml_host::runtime::{Emission, Origin};
 use pyml_media::{Analytics, Data, Format, MediaTimes, Pad, Placement, Timing};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use pyo3::types::{PyDict, PyList, PyMapping, PyString, PyTuple};
 
 use super::analytics::FrameAnalytics;
-use super::tensor::{FILL, TensorArguments, Tensors};
+use super::tensor::{Choice, FILL, TensorArguments, Tensors};
 use super::{detection, detection_arrays};
 use crate::hooks::output;
 use crate::hooks::validate::{self, Coordinate, coordinate};
@@ -180,7 +180,7 @@ impl Frame {
     ///
     /// Floats run from 0 to 1 before `mean` and `std`. A `letterbox` keeps the
     /// image's shape, between margins of the level `fill`.
-    #[pyo3(signature = (size = None, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL))]
+    #[pyo3(signature = (size = None, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL, antialias = false))]
     #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
     fn tensor<'py>(
         &self,
@@ -192,30 +192,56 @@ impl Frame {
         std: Option<&Bound<'py, PyAny>>,
         letterbox: bool,
         fill: i64,
+        antialias: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let request = TensorArguments { size, layout, dtype, mean, std, letterbox, fill };
+        let request =
+            TensorArguments { size, layout, dtype, mean, std, letterbox, fill, antialias };
         self.tensors.make(py, self.memory()?, &request)
     }
 
+    /// A tensor of each box, in one array. `boxes` are detections, or N × 4 in `format`.
+    #[pyo3(signature = (boxes, size, layout = "CHW", dtype = None, mean = None, std = None, letterbox = false, *, fill = FILL, antialias = false, format = "xywh"))]
+    #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
+    fn crops<'py>(
+        &self,
+        boxes: &Bound<'py, PyAny>,
+        size: &Bound<'py, PyAny>,
+        layout: &str,
+        dtype: Option<&Bound<'py, PyAny>>,
+        mean: Option<&Bound<'py, PyAny>>,
+        std: Option<&Bound<'py, PyAny>>,
+        letterbox: bool,
+        fill: i64,
+        antialias: bool,
+        format: &str,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let size = Some(size);
+        let request =
+            TensorArguments { size, layout, dtype, mean, std, letterbox, fill, antialias };
+        self.tensors.crops(self.memory()?, boxes, format, &request)
+    }
+
     /// Takes boxes in pixels of this frame's tensor to x, y, w and h in the frame's.
-    #[pyo3(signature = (boxes, format = "xywh", *, size = None))]
+    #[pyo3(signature = (boxes, format = "xywh", *, size = None, crop = None))]
     fn boxes_from_tensor<'py>(
         &self,
         boxes: &Bound<'py, PyAny>,
         format: &str,
         size: Option<&Bound<PyAny>>,
+        crop: Option<i64>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.tensors.boxes(boxes, format, size)
+        self.tensors.boxes(boxes, format, Choice { size, crop })
     }
 
     /// Takes points in pixels of this frame's tensor to the frame's. A score after x and y stays.
-    #[pyo3(signature = (points, *, size = None))]
+    #[pyo3(signature = (points, *, size = None, crop = None))]
     fn points_from_tensor<'py>(
         &self,
         points: &Bound<'py, PyAny>,
         size: Option<&Bound<PyAny>>,
+        crop: Option<i64>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        self.tensors.points(points, size)
+        self.tensors.points(points, Choice { size, crop })
     }
 
     /// The payload as text.
@@ -312,8 +338,22 @@ impl Frame {
         self.records(py).blobs(py)
     }
 
+    /// Named arrays that travel beside the frame, such as a model's raw output.
+    #[getter]
+    fn tensors<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.records(py).tensors(py)
+    }
+
+    #[setter]
+    fn set_tensors(slf: &Bound<Self>, items: &Bound<PyMapping>) -> PyResult<()> {
+        let (new, dict) =
+            (PyDict::from_sequence(items.items()?.as_any())?, slf.get().tensors(slf.py())?);
+        dict.clear();
+        dict.update(new.as_mapping())
+    }
+
     /// Adds a box, in pixels. The part of it outside the frame is cut off.
-    #[pyo3(signature = (label, x, y, w, h, score = 1.0, track_id = None, *, keypoints = None, mask = None))]
+    #[pyo3(signature = (label, x, y, w, h, score = 1.0, track_id = None, *, keypoints = None, mask = None, attributes = None, parent = None))]
     #[expect(clippy::too_many_arguments, reason = "the signature is Python's")]
     fn add_detection(
         slf: &Bound<Self>,
@@ -326,13 +366,20 @@ impl Frame {
         #[pyo3(from_py_with = validate::track_id)] track_id: Option<u64>,
         keypoints: Option<&Bound<PyAny>>,
         mask: Option<&Bound<PyAny>>,
+        attributes: Option<&Bound<PyAny>>,
+        parent: Option<&Bound<PyAny>>,
     ) -> PyResult<()> {
-        let found = detection::checked(label, [x, y, w, h], score, track_id, keypoints, mask)?;
-        slf.get().records(slf.py()).add_detection(slf.py(), found)
+        let found =
+            detection::checked(label, [x, y, w, h], score, track_id, keypoints, mask, attributes)?;
+        let mut records = slf.get().records(slf.py());
+        match parent {
+            Some(parent) => records.add_children(vec![found], parent),
+            None => records.add_detection(slf.py(), found),
+        }
     }
 
     /// Adds many boxes: N labels or one for all, N × 4 in pixels, N scores and N track ids.
-    #[pyo3(signature = (labels, boxes, scores = None, track_ids = None, format = "xywh"))]
+    #[pyo3(signature = (labels, boxes, scores = None, track_ids = None, format = "xywh", *, parent = None))]
     fn add_detections(
         slf: &Bound<Self>,
         labels: &Bound<PyAny>,
@@ -340,9 +387,14 @@ impl Frame {
         scores: Option<&Bound<PyAny>>,
         track_ids: Option<&Bound<PyAny>>,
         format: &str,
+        parent: Option<&Bound<PyAny>>,
     ) -> PyResult<()> {
         let found = detection_arrays::from_arrays(labels, boxes, scores, track_ids, format)?;
-        slf.get().records(slf.py()).add_detections(slf.py(), found)
+        let mut records = slf.get().records(slf.py());
+        match parent {
+            Some(parent) => records.add_children(found, parent),
+            None => records.add_detections(slf.py(), found),
+        }
     }
 
     /// A copy of the boxes as arrays: `xyxy`, `scores`, `labels` and `track_ids`.

@@ -1,9 +1,12 @@
 //! The `pyml` calling convention: `process(frame)` and its relatives.
 
 mod analytics;
+mod arrays;
+mod attributes;
 mod detection;
 mod detection_arrays;
 mod frame;
+mod frame_tensors;
 pub(crate) mod message;
 mod output_boxes;
 mod results;

@@ -24,7 +24,10 @@ pub(super) enum OutputBoxes {
 
 impl OutputBoxes {
     /// The detections are copied, so that a hook may edit them again for its next output.
-    pub(super) fn new(detections: Option<&Bound<PyAny>>, scale_boxes: bool) -> PyResult<Self> {
+    pub(super) fn new<'py>(
+        detections: Option<&Bound<'py, PyAny>>,
+        scale_boxes: bool,
+    ) -> PyResult<Self> {
         let Some(detections) = detections else {
             return Ok(if scale_boxes { Self::Scaled } else { Self::Inferred });
         };
@@ -33,20 +36,20 @@ impl OutputBoxes {
                 "detections= are in the output's own pixels, so they cannot go with scale_boxes=True",
             ));
         }
-        let copy = |item: PyResult<Bound<PyAny>>| {
+        let cast = |item: PyResult<Bound<'py, PyAny>>| {
             let item = item?;
             let stray = |_| {
                 PyTypeError::new_err(format!(
                     "detections= takes pyml.Detection objects, not {item:?}"
                 ))
             };
-            Ok(item.cast::<Detection>().map_err(stray)?.try_borrow()?.found.clone())
+            item.cast::<Detection>().cloned().map_err(stray)
         };
         // They may never end.
-        let found: Arc<[_]> =
-            detections.try_iter()?.take(BOXES.most + 1).map(copy).collect::<PyResult<_>>()?;
+        let objects = detections.try_iter()?.take(BOXES.most + 1).map(cast);
+        let found = Detection::read_all(&objects.collect::<PyResult<Vec<_>>>()?)?;
         within(Tally::default().detections(&found))?;
-        Ok(Self::Given(found))
+        Ok(Self::Given(found.into()))
     }
 
     /// Takes a frame's `analytics` to an output, which has a `size` if it is an image, and a

@@ -1,18 +1,21 @@
-//! `frame.tensor`, and the way back from its coordinates.
+//! `frame.tensor` and `frame.crops`, and the way back from their coordinates.
 
 use numpy::{
     PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray,
     PyUntypedArrayMethods,
 };
 use parking_lot::Mutex;
-use pyml_media::{PixelFormat, Sample, Video, View};
-use pyml_vision::tensor::{self, TensorLayout, TensorMapping, TensorSpec};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyml_media::limits::{BOXES, CROPS_BYTES};
+use pyml_media::{PixelFormat, Rect, Sample, Size, Video, View};
+use pyml_vision::tensor::{self, TensorLayout, TensorMapping, TensorSpec, Window};
+use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::types::PyList;
 
-use super::detection::floats;
-use crate::hooks::validate::{check_pixels, to_xywh};
+use super::arrays::{floats, rows};
+use super::detection::Detection;
+use crate::hooks::validate::{check_pixels, checked_rect, to_xywh, within};
 use crate::interpreter::exception::raise;
 use crate::memory::arrays;
 use crate::memory::layout::{self, ArrayLayout};
@@ -32,6 +35,7 @@ pub(crate) struct TensorArguments<'a, 'py> {
     pub(crate) std: Argument<'a, 'py>,
     pub(crate) letterbox: bool,
     pub(crate) fill: i64,
+    pub(crate) antialias: bool,
 }
 
 impl TensorArguments<'_, '_> {
@@ -52,6 +56,7 @@ impl TensorArguments<'_, '_> {
         let fill = u8::try_from(self.fill)
             .or_else(|_| refuse(format!("fill is a level of 0 to 255, not {}", self.fill)))?;
         spec.margin = self.letterbox.then_some(fill);
+        spec.antialias = self.antialias;
         Ok(spec)
     }
 }
@@ -88,9 +93,76 @@ fn colours(name: &str, given: Argument, default: f32) -> PyResult<[f32; 3]> {
     }
 }
 
+/// The pixels of each of `boxes`, which are detections or N × 4.
+fn windows(boxes: &Bound<PyAny>, format: &str, frame: Size) -> PyResult<Vec<Window>> {
+    let window = |rect @ Rect { x, y, w, h }| {
+        Window::of_box(rect, frame).ok_or_else(|| {
+            PyValueError::new_err(format!(
+                "the box x={x}, y={y}, w={w}, h={h} is outside the frame of {}×{}",
+                frame.width, frame.height
+            ))
+        })
+    };
+    let mut boxes = boxes.clone();
+    if !boxes.hasattr(intern!(boxes.py(), "__array__"))? {
+        let not_boxes = |_| {
+            PyTypeError::new_err(format!("boxes are a list of detections, or N × 4, not {boxes:?}"))
+        };
+        // They may never end.
+        let items = boxes.try_iter().map_err(not_boxes)?.take(BOXES.most + 1);
+        let items = items.collect::<PyResult<Vec<_>>>()?;
+        within(BOXES.check(items.len()))?;
+        if items.iter().all(Bound::is_instance_of::<Detection>) {
+            let rect = |item: &Bound<PyAny>| Ok(item.cast::<Detection>()?.try_borrow()?.rect());
+            return items.iter().map(|item| rect(item).and_then(window)).collect();
+        }
+        boxes = PyList::new(boxes.py(), items)?.into_any();
+    }
+    let (shape, mut numbers) = rows(&boxes, 4, BOXES)?;
+    if !matches!(shape[..], [_, 4] | [0]) {
+        return refuse(format!("boxes must be N × 4, not of shape {shape:?}"));
+    }
+    let rows = numbers.as_chunks_mut().0;
+    to_xywh(format, rows)?;
+    check_pixels(rows, &boxes)?;
+    rows.iter().map(|[x, y, w, h]| window(checked_rect(*x, *y, *w, *h)?)).collect()
+}
+
 /// The tensors that were made of one frame.
 #[derive(Default)]
-pub(crate) struct Tensors(Mutex<Vec<TensorMapping>>);
+pub(crate) struct Tensors(Mutex<Made>);
+
+#[derive(Default)]
+struct Made {
+    whole: Vec<TensorMapping>,
+    /// For each size, the crops of the latest call.
+    crops: Vec<(Size, Vec<TensorMapping>)>,
+}
+
+/// Which tensor a model's results are in.
+pub(crate) struct Choice<'a, 'py> {
+    pub(crate) size: Argument<'a, 'py>,
+    pub(crate) crop: Option<i64>,
+}
+
+fn source(memory: &Memory) -> PyResult<(tensor::SourceImage, &Video)> {
+    let format = memory.format.as_deref();
+    let Some(video @ Video { pixel: Some(pixel), .. }) = format.and_then(|format| format.video())
+    else {
+        let caps = format.map_or("this buffer", |format| &format.caps);
+        return refuse(format!("a tensor is made from a frame of raw video, not from {caps}"));
+    };
+    // The CUDA hooks are shown NV12 in place of RGB.
+    let is_converted = memory.view.planes().len() != pixel.planes.len();
+    let pixel = if is_converted { PixelFormat::nv12() } else { pixel };
+    let image = tensor::SourceImage::new(memory.view, pixel, video.geometry.size, video.yuv)
+        .or_else(|cause| refuse(cause.to_string()))?;
+    Ok((image, video))
+}
+
+fn is_size(size: Size, wanted: Option<[i64; 2]>) -> bool {
+    wanted.is_none_or(|wanted| wanted == [size.width, size.height].map(i64::from))
+}
 
 impl Tensors {
     pub(crate) fn make<'py>(
@@ -99,40 +171,67 @@ impl Tensors {
         memory: &Memory,
         request: &TensorArguments,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let format = memory.format.as_deref();
-        let Some(video @ Video { pixel: Some(pixel), .. }) =
-            format.and_then(|format| format.video())
-        else {
-            let caps = format.map_or("this buffer", |format| &format.caps);
-            return refuse(format!("a tensor is made from a frame of raw video, not from {caps}"));
-        };
-        // The CUDA hooks are shown NV12 in place of RGB.
-        let is_converted = memory.view.planes().len() != pixel.planes.len();
-        let pixel = if is_converted { PixelFormat::nv12() } else { pixel };
-        let image = tensor::SourceImage::new(memory.view, pixel, video.geometry.size, video.yuv)
-            .or_else(|cause| refuse(cause.to_string()))?;
-        let spec = request.spec(video)?;
-        let tensor = match memory.view.device() {
-            Some(device) => on_device(py, &image, &spec, memory, device.ordinal)?,
-            None => in_system_memory(py, &image, &spec)?,
-        };
-        let mapping = spec.mapping(video.geometry.size);
-        let mut made = self.0.lock();
+        let (image, video) = source(memory)?;
+        let (spec, window) = (request.spec(video)?, Window::whole(video.geometry.size));
+        let tensor = write(py, memory, &image, &spec, &[window], &spec.shape())?;
+        let mapping = spec.mapping(window);
+        let made = &mut self.0.lock().whole;
         if !made.contains(&mapping) {
             made.push(mapping);
         }
         Ok(tensor)
     }
 
-    /// The placement of the only tensor that was made, or of the one of this size.
-    fn mapping(&self, given: Argument) -> PyResult<TensorMapping> {
-        let wanted = given.map(size).transpose()?;
+    pub(crate) fn crops<'py>(
+        &self,
+        memory: &Memory,
+        boxes: &Bound<'py, PyAny>,
+        format: &str,
+        request: &TensorArguments,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (image, video) = source(memory)?;
+        let (spec, windows) = (request.spec(video)?, windows(boxes, format, video.geometry.size)?);
+        within(CROPS_BYTES.check(windows.len() * spec.bytes()))?;
+        let [a, b, c] = spec.shape();
+        let crops = write(boxes.py(), memory, &image, &spec, &windows, &[windows.len(), a, b, c])?;
+        let made = &mut self.0.lock().crops;
+        made.retain(|(size, _)| *size != spec.size());
+        made.push((spec.size(), windows.into_iter().map(|window| spec.mapping(window)).collect()));
+        Ok(crops)
+    }
+
+    fn crop_mapping(&self, index: i64, wanted: Option<[i64; 2]>) -> PyResult<TensorMapping> {
         let made = self.0.lock();
-        let mut fitting = made.iter().filter(|TensorMapping { tensor, .. }| {
-            wanted.is_none_or(|wanted| wanted == [tensor.width, tensor.height].map(i64::from))
-        });
+        let mut fitting = made.crops.iter().filter(|(size, _)| is_size(*size, wanted));
+        refuse(match (fitting.next(), fitting.next(), wanted) {
+            (Some((_, crops)), None, _) => {
+                let crop = usize::try_from(index).ok().and_then(|index| crops.get(index));
+                return crop.copied().ok_or_else(|| {
+                    let count = crops.len();
+                    PyIndexError::new_err(format!("there is no crop {index} among the {count}"))
+                });
+            }
+            (None, _, None) => "no crops have been made of this frame; call crops first".into(),
+            (None, _, Some([width, height])) => {
+                format!("no crops of {width}×{height} have been made of this frame")
+            }
+            (Some(_), ..) => "this frame has crops of several sizes; say which with size=".into(),
+        })
+    }
+
+    /// The placement of the only tensor that was made, or of the one of this size.
+    fn mapping(&self, choice: Choice) -> PyResult<TensorMapping> {
+        let wanted = choice.size.map(size).transpose()?;
+        if let Some(index) = choice.crop {
+            return self.crop_mapping(index, wanted);
+        }
+        let made = self.0.lock();
+        let mut fitting = made.whole.iter().filter(|mapping| is_size(mapping.tensor, wanted));
         refuse(match (fitting.next(), fitting.next(), wanted) {
             (Some(only), None, _) => return Ok(*only),
+            (None, ..) if made.crops.iter().any(|(size, _)| is_size(*size, wanted)) => {
+                "this frame has only crops; say which with crop=".into()
+            }
             (None, _, None) => "no tensor has been made of this frame; call tensor first".into(),
             (None, _, Some([width, height])) => {
                 format!("no tensor of {width}×{height} has been made of this frame")
@@ -148,9 +247,9 @@ impl Tensors {
         &self,
         boxes: &Bound<'py, PyAny>,
         format: &str,
-        size: Argument,
+        choice: Choice,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (mapping, (shape, mut numbers)) = (self.mapping(size)?, floats(boxes)?);
+        let (mapping, (shape, mut numbers)) = (self.mapping(choice)?, floats(boxes)?);
         if !matches!(shape[..], [.., 4] | [0]) {
             return refuse(format!("boxes must be N × 4, not of shape {shape:?}"));
         }
@@ -168,9 +267,9 @@ impl Tensors {
     pub(crate) fn points<'py>(
         &self,
         points: &Bound<'py, PyAny>,
-        size: Argument,
+        choice: Choice,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (mapping, (shape, mut numbers)) = (self.mapping(size)?, floats(points)?);
+        let (mapping, (shape, mut numbers)) = (self.mapping(choice)?, floats(points)?);
         let columns = match shape[..] {
             [.., columns @ (2 | 3)] => columns,
             [0] => 2,
@@ -187,37 +286,34 @@ impl Tensors {
     }
 }
 
-fn in_system_memory<'py>(
+/// An array of `shape` with a tensor of each window, in the kind of memory that `frame` is in.
+fn write<'py>(
     py: Python<'py>,
-    image: &tensor::SourceImage,
-    spec: &TensorSpec,
-) -> PyResult<Bound<'py, PyAny>> {
-    let arguments = (spec.shape(), layout::dtype(py, spec.sample())?);
-    let array = layout::numpy(py)?.call_method1(intern!(py, "empty"), arguments)?;
-    // SAFETY: the pointer is to a live array.
-    let address = unsafe { (*array.cast::<PyUntypedArray>()?.as_array_ptr()).fields.data } as usize;
-    let target = View::flat(address, spec.bytes());
-    // SAFETY: the caller holds the image's lease, and nobody else has the new array.
-    py.detach(|| unsafe { image.write_tensor(spec, &target) }).map_err(raise)?;
-    Ok(array)
-}
-
-fn on_device<'py>(
-    py: Python<'py>,
-    image: &tensor::SourceImage,
-    spec: &TensorSpec,
     frame: &Memory,
-    ordinal: i32,
+    image: &tensor::SourceImage,
+    spec: &TensorSpec,
+    windows: &[Window],
+    shape: &[usize],
 ) -> PyResult<Bound<'py, PyAny>> {
+    let Some(device) = frame.view.device() else {
+        let arguments = (shape, layout::dtype(py, spec.sample())?);
+        let array = layout::numpy(py)?.call_method1(intern!(py, "empty"), arguments)?;
+        // SAFETY: the pointer is to a live array.
+        let address = unsafe { (*array.cast::<PyUntypedArray>()?.as_array_ptr()).fields.data };
+        let target = View::flat(address as usize, windows.len() * spec.bytes());
+        // SAFETY: the caller holds the image's lease, and nobody else has the new array.
+        py.detach(|| unsafe { image.write_tensors(spec, windows, &target) }).map_err(raise)?;
+        return Ok(array);
+    };
     let make = || {
         frame.lease.await_work()?;
-        let (view, owner) = frame.lease.tensor_pool().take(ordinal, spec.bytes())?;
+        // The number of boxes changes from frame to frame, and the pool's memory must still fit.
+        let len = windows.len().next_power_of_two() * spec.bytes();
+        let (view, owner) = frame.lease.tensor_pool().take(device.ordinal, len)?;
         // SAFETY: the lease holds the image, and the pool's memory is ours alone.
-        unsafe { image.write_tensor(spec, &view) }?;
+        unsafe { image.write_tensors(spec, windows, &view) }?;
         Ok(Memory::held(view, owner))
     };
     let memory = py.detach(make).map_err(raise)?;
-    let shape = spec.shape().map(|len| len as isize);
-    let array_layout = ArrayLayout::packed(memory.view.address(), spec.sample(), shape);
-    arrays::array(py, &memory, array_layout)
+    arrays::array(py, &memory, ArrayLayout::packed(memory.view.address(), spec.sample(), shape))
 }

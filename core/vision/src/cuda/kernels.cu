@@ -101,14 +101,20 @@ struct Component {
   int step, last_column, shift_x, shift_y;
 };
 
+struct Crop {
+  int x, y, width, height;
+  int left, top, inner_width, inner_height;
+};
+
 struct TensorJob {
   Component components[3];
   unsigned char *tensor;
   int colour_stride, row_stride, column_stride, item_bytes;
-  int frame_width, frame_height, width, height, inner_width, inner_height, left, top;
-  float scale_x, scale_y;
+  int width, height, antialias;
   int high_byte, low_byte;
   float floor, matrix[3][4], gain[3], offset[3], margin;
+  int count;
+  Crop crops[96];
 };
 
 DEVICE float clamp(float value, float highest) {
@@ -122,35 +128,60 @@ DEVICE float sample(const TensorJob &job, const Component &component, int x, int
   return at[job.high_byte] << 8 | at[job.low_byte];
 }
 
-// Each thread makes one pixel of the tensor, from four of the frame.
+// A triangle over the pixels from `first` to before `end`, along one axis.
+struct Filter {
+  int first, end;
+  float centre, radius;
+};
+
+// Without antialiasing, that is the two nearest pixels.
+DEVICE Filter filter(int index, int from, int to, bool antialias) {
+  float scale = (float)from / to;
+  float centre = (index + 0.5f) * scale, radius = antialias && scale > 1.0f ? scale : 1.0f;
+  int first = clamp(centre - radius + 0.5f, from - 1), end = clamp(centre + radius + 0.5f, from);
+  return {first, end, centre, radius};
+}
+
+DEVICE float weight(const Filter &filter, int at) {
+  float distance = at + 0.5f - filter.centre;
+  return filter.radius - (distance < 0.0f ? -distance : distance);
+}
+
+// Each thread makes one pixel of one crop. The threads of the crops lie side by side.
 KERNEL void picture_to_tensor(TensorJob job) {
-  int x = THREAD_X, y = THREAD_Y;
-  if (x >= job.width || y >= job.height) return;
+  int number = THREAD_X / job.width, x = THREAD_X % job.width, y = THREAD_Y;
+  if (number >= job.count || y >= job.height) return;
+  const Crop &crop = job.crops[number];
   float rgb[3] = {job.margin, job.margin, job.margin};
-  int inner_x = x - job.left, inner_y = y - job.top;
-  if (inner_x >= 0 && inner_x < job.inner_width && inner_y >= 0 && inner_y < job.inner_height) {
-    float across = clamp((inner_x + 0.5f) * job.scale_x - 0.5f, job.frame_width - 1);
-    float down = clamp((inner_y + 0.5f) * job.scale_y - 0.5f, job.frame_height - 1);
-    int first_x = across, first_y = down;
-    float right = across - first_x, lower = down - first_y;
-    rgb[0] = rgb[1] = rgb[2] = 0.0f;
-    for (int corner = 0; corner < 4; corner++) {
-      float weight = (corner & 1 ? right : 1.0f - right) * (corner & 2 ? lower : 1.0f - lower);
-      // So no neighbour past an edge is read.
-      if (weight == 0.0f) continue;
-      int from_x = first_x + (corner & 1), from_y = first_y + (corner >> 1);
-      float a = sample(job, job.components[0], from_x, from_y);
-      a = a < job.floor ? job.floor : a;
-      float b = sample(job, job.components[1], from_x, from_y);
-      float c = sample(job, job.components[2], from_x, from_y);
-      for (int colour = 0; colour < 3; colour++) {
-        const float *terms = job.matrix[colour];
-        rgb[colour] += weight * clamp(terms[0] * a + terms[1] * b + terms[2] * c + terms[3], 255.0f);
+  int inner_x = x - crop.left, inner_y = y - crop.top;
+  if (inner_x >= 0 && inner_x < crop.inner_width && inner_y >= 0 && inner_y < crop.inner_height) {
+    Filter across = filter(inner_x, crop.width, crop.inner_width, job.antialias);
+    Filter down = filter(inner_y, crop.height, crop.inner_height, job.antialias);
+    float total = rgb[0] = rgb[1] = rgb[2] = 0.0f;
+    for (int row = down.first; row < down.end; row++) {
+      // Each row has sums of its own, so that a large window loses no precision.
+      float sums[3] = {}, row_total = 0.0f;
+      for (int column = across.first; column < across.end; column++) {
+        int from_x = crop.x + column, from_y = crop.y + row;
+        float a = sample(job, job.components[0], from_x, from_y);
+        a = a < job.floor ? job.floor : a;
+        float b = sample(job, job.components[1], from_x, from_y);
+        float c = sample(job, job.components[2], from_x, from_y);
+        float share = weight(across, column);
+        for (int colour = 0; colour < 3; colour++) {
+          const float *terms = job.matrix[colour];
+          sums[colour] += share * clamp(terms[0] * a + terms[1] * b + terms[2] * c + terms[3], 255.0f);
+        }
+        row_total += share;
       }
+      for (int colour = 0; colour < 3; colour++) rgb[colour] += weight(down, row) * sums[colour];
+      total += weight(down, row) * row_total;
     }
+    for (int colour = 0; colour < 3; colour++) rgb[colour] /= total;
   }
   for (int colour = 0; colour < 3; colour++) {
-    int index = colour * job.colour_stride + y * job.row_stride + x * job.column_stride;
+    long long index = 3LL * number * job.width * job.height;
+    index += colour * job.colour_stride + y * job.row_stride + x * job.column_stride;
     float value = rgb[colour] * job.gain[colour] + job.offset[colour];
     if (job.item_bytes == 4) ((float *)job.tensor)[index] = value;
     else if (job.item_bytes == 2) ((HALF *)job.tensor)[index] = value;

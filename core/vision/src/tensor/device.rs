@@ -1,8 +1,8 @@
-//! Makes a model's input on the device, with one kernel.
+//! Makes a model's input on the device, with one kernel for many crops.
 
-use pyml_media::{Result, Sample, View};
+use pyml_media::{Result, Sample, Size, View};
 
-use super::{Encoding, SourceImage, TensorSpec};
+use super::{Encoding, SourceImage, TensorMapping, TensorSpec, Window};
 use crate::cuda::launch;
 
 /// Where an image has its Y, U or V, or its R, G or B. Laid out as in kernels.cu.
@@ -16,6 +16,19 @@ struct Component {
     shifts: [i32; 2],
 }
 
+/// A window of the image, and its place in a tensor. Laid out as in kernels.cu.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Crop {
+    origin: [i32; 2],
+    size: [i32; 2],
+    corner: [i32; 2],
+    inner: [i32; 2],
+}
+
+/// The crops of one launch, whose arguments may have 4 KiB.
+const MOST_CROPS: usize = 96;
+
 /// Laid out as in kernels.cu.
 #[repr(C)]
 struct TensorJob {
@@ -23,11 +36,8 @@ struct TensorJob {
     tensor: u64,
     strides: [i32; 3],
     item_bytes: i32,
-    frame: [i32; 2],
     size: [i32; 2],
-    inner: [i32; 2],
-    corner: [i32; 2],
-    scale: [f32; 2],
+    antialias: i32,
     /// Which bytes of a sample are its high and low ones.
     halves: [i32; 2],
     /// Luma below this sample is black, as on the processor.
@@ -37,6 +47,8 @@ struct TensorJob {
     gain: [f32; 3],
     offset: [f32; 3],
     margin: f32,
+    count: i32,
+    crops: [Crop; MOST_CROPS],
 }
 
 fn components(image: &SourceImage) -> [Component; 3] {
@@ -76,38 +88,49 @@ fn colour_terms(image: &SourceImage) -> (f32, [[f32; 4]; 3]) {
 
 /// # Safety
 ///
-/// As for [`SourceImage::write_tensor`].
-pub(super) unsafe fn write_tensor(
+/// As for [`SourceImage::write_tensors`].
+pub(super) unsafe fn write_tensors(
     image: &SourceImage,
     spec: &TensorSpec,
+    windows: &[Window],
     target: &View,
 ) -> Result<()> {
-    let mapping = spec.mapping(image.size);
-    let [frame, size, inner] =
-        [image.size, spec.size, mapping.inner].map(|size| [size.width as i32, size.height as i32]);
+    let sides = |size: Size| [size.width as i32, size.height as i32];
     let (floor, matrix) = colour_terms(image);
-    let job = TensorJob {
-        components: components(image),
-        tensor: target.address() as u64,
-        strides: spec.strides().map(|stride| stride as i32),
-        item_bytes: spec.sample.bytes() as i32,
-        frame,
-        size,
-        inner,
-        corner: [mapping.left as i32, mapping.top as i32],
-        scale: mapping.scale(),
-        halves: match image.pixel.sample {
-            Sample::U8 => [0, 0],
-            Sample::U16Be => [0, 1],
-            _ => [1, 0],
-        },
-        floor,
-        matrix,
-        gain: spec.gain,
-        offset: spec.offset,
-        margin: spec.margin.unwrap_or(0).into(),
-    };
-    let threads = (spec.size.width, spec.size.height);
-    // SAFETY: the kernel takes this job, which describes the two views.
-    unsafe { launch(c"picture_to_tensor", job, threads, [&image.view, target]) }
+    for (launched, windows) in windows.chunks(MOST_CROPS).enumerate() {
+        let mut crops = [Crop::default(); MOST_CROPS];
+        for (crop, window) in crops.iter_mut().zip(windows) {
+            let TensorMapping { inner, left, top, .. } = spec.mapping(*window);
+            *crop = Crop {
+                origin: [window.x as i32, window.y as i32],
+                size: sides(window.size),
+                corner: [left as i32, top as i32],
+                inner: sides(inner),
+            };
+        }
+        let job = TensorJob {
+            components: components(image),
+            tensor: (target.address() + launched * MOST_CROPS * spec.bytes()) as u64,
+            strides: spec.strides().map(|stride| stride as i32),
+            item_bytes: spec.sample.bytes() as i32,
+            size: sides(spec.size),
+            antialias: spec.antialias.into(),
+            halves: match image.pixel.sample {
+                Sample::U8 => [0, 0],
+                Sample::U16Be => [0, 1],
+                _ => [1, 0],
+            },
+            floor,
+            matrix,
+            gain: spec.gain,
+            offset: spec.offset,
+            margin: spec.margin.unwrap_or(0).into(),
+            count: windows.len() as i32,
+            crops,
+        };
+        let threads = (spec.size.width * windows.len() as u32, spec.size.height);
+        // SAFETY: the kernel takes this job, which describes the two views.
+        unsafe { launch(c"picture_to_tensor", job, threads, [&image.view, target]) }?;
+    }
+    Ok(())
 }

@@ -1,9 +1,9 @@
 //! Makes a model's input from an image, in one pass.
 //!
 //! The result is what converting to RGB, resizing and normalising would give in
-//! sequence. Only the rows that the result samples are read, and no more than two
-//! are held at a time.
+//! sequence. Only the rows that the result samples are read, and few are held at a time.
 
+mod antialias;
 mod device;
 mod fast_paths;
 mod mapping;
@@ -16,7 +16,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use pyml_media::{PixelFormat, Result, Size, View, YuvConversion, error};
 
 use self::mapping::Tap;
-pub use self::mapping::TensorMapping;
+pub use self::mapping::{TensorMapping, Window};
 use self::resize::{Resampler, ResizedRow};
 use self::rows::Rows;
 pub use self::spec::{TensorLayout, TensorSpec};
@@ -48,22 +48,39 @@ impl SourceImage {
         Ok(Self { view, pixel, encoding, size, yuv })
     }
 
-    /// Writes the tensor. It is complete when this returns, on a device too.
+    /// Writes a tensor of each window, one after another. They are complete when this returns,
+    /// on a device too.
     ///
     /// # Safety
     ///
-    /// The image's memory must be live. `target` must be [`TensorSpec::bytes`] aligned bytes
-    /// in the same kind of memory, which nothing else uses meanwhile.
-    pub unsafe fn write_tensor(&self, spec: &TensorSpec, target: &View) -> Result<()> {
+    /// The image's memory must be live. `target` must have [`TensorSpec::bytes`] aligned bytes for
+    /// each window, in the same kind of memory, which nothing else uses meanwhile.
+    pub unsafe fn write_tensors(
+        &self,
+        spec: &TensorSpec,
+        windows: &[Window],
+        target: &View,
+    ) -> Result<()> {
+        assert!(windows.iter().all(|window| window.is_inside(self.size)));
         if self.view.device().is_some() {
             // SAFETY: the caller guarantees both.
-            return unsafe { device::write_tensor(self, spec, target) };
+            return unsafe { device::write_tensors(self, spec, windows, target) };
         }
-        let mapping = spec.mapping(self.size);
-        // SAFETY: the caller guarantees both.
-        let (rows, writer) =
-            unsafe { (Rows::new(self), TensorWriter::new(target.address(), spec, mapping)) };
-        dispatch!(Level::new(), simd => paint(simd, rows, writer, mapping))
+        let level = Level::new();
+        windows.iter().enumerate().try_for_each(|(index, window)| {
+            let (mapping, address) =
+                (spec.mapping(*window), target.address() + index * spec.bytes());
+            // SAFETY: the caller guarantees both.
+            let (rows, mut writer) =
+                unsafe { (Rows::new(self, *window), TensorWriter::new(address, spec, mapping)) };
+            writer.fill_margins();
+            let (from, to) = (window.size, mapping.inner);
+            // Where nothing shrinks, the filter is the same with and without.
+            match spec.antialias && (from.width > to.width || from.height > to.height) {
+                true => dispatch!(level, simd => antialias::paint(simd, rows, writer, from, to)),
+                false => dispatch!(level, simd => paint(simd, rows, writer, from, to)),
+            }
+        })
     }
 }
 
@@ -72,10 +89,9 @@ fn paint<S: Simd>(
     simd: S,
     mut rows: Rows,
     mut writer: TensorWriter,
-    mapping: TensorMapping,
+    frame: Size,
+    inner: Size,
 ) -> Result<()> {
-    let TensorMapping { frame, inner, .. } = mapping;
-    writer.fill_margins();
     if let Some(order) = rows.byte_order().filter(|_| writer.is_interleaved()) {
         if frame == inner {
             for y in 0..inner.height as usize {
@@ -104,7 +120,7 @@ fn paint<S: Simd>(
 
     let resampler = Resampler::new(&rows, frame.width, inner.width);
     // The two rows of a tap are neighbours, so one is even and the other odd.
-    let mut lines = [ResizedRow::new(&resampler), ResizedRow::new(&resampler)];
+    let mut lines = [ResizedRow::new(&rows, inner.width), ResizedRow::new(&rows, inner.width)];
     for (y, Tap { first, weight }) in Tap::all(frame.height, inner.height).enumerate() {
         let pair = [first, first + usize::from(weight > 0.0)];
         for row in pair {

@@ -18,8 +18,14 @@ pub(super) struct ResizedRow {
 }
 
 impl ResizedRow {
-    pub(super) fn new(resampler: &Resampler) -> Self {
-        Self { row: None, runs: vec![vec![[0.0; LANES]; resampler.groups.len()]; resampler.runs] }
+    pub(super) fn new(rows: &Rows, width: u32) -> Self {
+        let runs = if rows.packing().is_some() { 3 } else { rows.planes() };
+        Self { row: None, runs: vec![vec![[0.0; LANES]; (width as usize).div_ceil(LANES)]; runs] }
+    }
+
+    #[inline(always)]
+    pub(super) fn colour_mut(&mut self, index: usize) -> &mut [f32] {
+        self.runs[index].as_flattened_mut()
     }
 
     #[inline(always)]
@@ -40,17 +46,13 @@ struct Group {
 
 pub(super) struct Resampler {
     groups: Vec<Group>,
-    runs: usize,
     /// The length that a row needs for eight bytes to be read at each start.
     reach: usize,
 }
 
 impl Resampler {
     pub(super) fn new(rows: &Rows, from: u32, to: u32) -> Self {
-        let (step, runs) = match rows.packing() {
-            Some(order) => (order.step as usize, 3),
-            None => (rows.sample().bytes(), rows.planes()),
-        };
+        let step = rows.packing().map_or(rows.sample().bytes(), |order| order.step as usize);
         let mut groups = vec![Group::default(); (to as usize).div_ceil(LANES)];
         let mut reach = 0;
         for (x, Tap { first, weight }) in Tap::all(from, to).enumerate() {
@@ -60,7 +62,7 @@ impl Resampler {
             group.starts[lane] = (first * step) as u32;
             reach = reach.max(first * step + size_of::<u64>());
         }
-        Self { groups, runs, reach }
+        Self { groups, reach }
     }
 
     /// Makes `line` hold the image's row `y`, unless it does.

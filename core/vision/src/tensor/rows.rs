@@ -1,11 +1,12 @@
-//! Reads an image row by row, and turns a row of YUV into RGB on the way.
+//! Reads a window of an image row by row, and turns a row of YUV into RGB on the way.
 
+use std::ops::Range;
 use std::slice;
 
-use pyml_media::{Result, RgbLayout, Sample, error};
+use pyml_media::{PlaneFormat, Result, RgbLayout, Sample, error};
 use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage, YuvRange, YuvStandardMatrix};
 
-use super::{Encoding, SourceImage};
+use super::{Encoding, SourceImage, Window};
 
 /// A row comes with this many bytes after it, so that a vector may be loaded at any pixel.
 pub(super) const SLACK: usize = 32;
@@ -13,6 +14,9 @@ pub(super) const SLACK: usize = 32;
 #[derive(Clone)]
 pub(super) struct Rows<'a> {
     image: &'a SourceImage,
+    window: Window,
+    /// The image's columns that are read: the window's, and those that share their chroma.
+    columns: Range<usize>,
     /// A converted row, or a copy of one that has no slack where it is.
     staged: Vec<u8>,
     unpacked: Vec<u8>,
@@ -21,9 +25,17 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// # Safety
     ///
-    /// The image must be in system memory that is live for `'a`.
-    pub(super) unsafe fn new(image: &'a SourceImage) -> Self {
-        Self { image, staged: vec![0; 4 * image.size.width as usize + SLACK], unpacked: Vec::new() }
+    /// The image must be in system memory that is live for `'a`, and hold the window.
+    pub(super) unsafe fn new(image: &'a SourceImage, window: Window) -> Self {
+        let (left, right) = (window.x as usize, (window.x + window.size.width) as usize);
+        let width = image.size.width as usize;
+        let columns = match image.encoding {
+            Encoding::PackedRgb(_) | Encoding::PlanarRgb | Encoding::Grey => left..right,
+            // Whole pairs. An odd last pixel comes with the pair before it.
+            _ => left.min(width.saturating_sub(2)) / 2 * 2..right.next_multiple_of(2).min(width),
+        };
+        let staged = vec![0; 4 * columns.len() + SLACK];
+        Self { image, window, columns, staged, unpacked: Vec::new() }
     }
 
     /// The order of [`packed`](Self::packed) rows. `None` if each colour has a plane.
@@ -49,33 +61,48 @@ impl<'a> Rows<'a> {
         self.image.pixel.sample
     }
 
-    /// The bytes of a plane for the image's row `y`, and `extra` more.
+    /// The bytes of a plane for the window's row `y`, and `extra` more.
+    #[inline]
     fn bytes(&self, index: usize, y: usize, extra: usize) -> &'a [u8] {
-        assert!(y < self.image.size.height as usize);
-        let plane = &self.image.view.planes()[index];
-        let row = plane.row(y / self.image.pixel.planes[index].step.1);
-        // SAFETY: the image is live, and only `stored` asks for more than the row.
-        unsafe { slice::from_raw_parts(row, plane.shape.row_bytes + extra) }
+        assert!(y < self.window.size.height as usize);
+        let PlaneFormat { channels, step: (across, down) } = self.image.pixel.planes[index];
+        let (across, down) = (across.trailing_zeros(), down.trailing_zeros());
+        let pixel = channels * self.sample().bytes();
+        let (first, last) = (self.columns.start >> across, (self.columns.end - 1) >> across);
+        let row = self.image.view.planes()[index].row((self.window.y as usize + y) >> down);
+        // SAFETY: the image is live and holds the window, and only `stored` asks for more than that.
+        unsafe { slice::from_raw_parts(row.add(first * pixel), (last + 1 - first) * pixel + extra) }
     }
 
     /// A row as it is, with slack, of a plane that has every row.
     pub(super) fn stored(&mut self, index: usize, y: usize) -> &[u8] {
-        let plane = &self.image.view.planes()[index];
-        if (plane.shape.rows - 1 - y) as isize * plane.stride >= SLACK as isize {
-            return self.bytes(index, y, SLACK);
+        if let Some(row) = self.in_place(index, y) {
+            return row;
         }
         let row = self.bytes(index, y, 0);
         self.staged[..row.len()].copy_from_slice(row);
         &self.staged
     }
 
+    /// The same, if it needs neither converting nor copying.
+    pub(super) fn in_place(&self, index: usize, y: usize) -> Option<&'a [u8]> {
+        let plane = &self.image.view.planes()[index];
+        let below = plane.shape.rows - 1 - self.window.y as usize - y;
+        let has_slack = below as isize * plane.stride >= SLACK as isize;
+        let is_rgb = matches!(
+            self.image.encoding,
+            Encoding::PackedRgb(_) | Encoding::PlanarRgb | Encoding::Grey
+        );
+        (has_slack && is_rgb).then(|| self.bytes(index, y, SLACK))
+    }
+
     /// A row of packed RGB, with slack.
     pub(super) fn packed(&mut self, y: usize) -> Result<&[u8]> {
-        let SourceImage { encoding, size, yuv, .. } = *self.image;
+        let SourceImage { encoding, yuv, .. } = *self.image;
         let range = if yuv.full_range { YuvRange::Full } else { YuvRange::Limited };
         let (matrix, mode) =
             (YuvStandardMatrix::Custom(yuv.kr, yuv.kb), YuvConversionMode::Balanced);
-        let (width, luma) = (size.width, self.bytes(0, y, 0));
+        let (width, luma) = (self.columns.len() as u32, self.bytes(0, y, 0));
         let stride = 4 * width;
         // One row of 4:2:0 is one row of 4:2:2.
         let converted = match encoding {
@@ -113,7 +140,7 @@ impl<'a> Rows<'a> {
             _ => return Ok(self.stored(0, y)),
         };
         converted.map_err(|cause| error!(Memory, "a row could not be converted: {cause}"))?;
-        Ok(&self.staged)
+        Ok(&self.staged[4 * (self.window.x as usize - self.columns.start)..])
     }
 
     fn rgba(&mut self, width: u32) -> &mut [u8] {

@@ -2,7 +2,7 @@
 
 use pyml_media::{Sample, Size, limits};
 
-use super::TensorMapping;
+use super::{TensorMapping, Window};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TensorLayout {
@@ -20,6 +20,8 @@ pub struct TensorSpec {
     pub(crate) offset: [f32; 3],
     /// The level of a letterbox's margins. Without one, the image is stretched.
     pub margin: Option<u8>,
+    /// Whether an image that shrinks is filtered over all its pixels, and not only sampled.
+    pub antialias: bool,
 }
 
 impl TensorSpec {
@@ -38,7 +40,7 @@ impl TensorSpec {
         assert!(matches!(sample, Sample::F32 | Sample::F16 | Sample::U8));
         let size = Size { width: width as u32, height: height as u32 };
         let gain = [if sample == Sample::U8 { 1.0 } else { 1.0 / 255.0 }; 3];
-        Ok(Self { size, layout, sample, gain, offset: [0.0; 3], margin: None })
+        Ok(Self { size, layout, sample, gain, offset: [0.0; 3], margin: None, antialias: false })
     }
 
     pub fn normalised(self, mean: [f32; 3], std: [f32; 3]) -> Result<Self, String> {
@@ -55,8 +57,12 @@ impl TensorSpec {
         Ok(Self { gain: std.map(|std| 1.0 / (255.0 * std)), offset, ..self })
     }
 
-    pub fn mapping(&self, frame: Size) -> TensorMapping {
-        TensorMapping::new(frame, self.size, self.margin.is_some())
+    pub fn mapping(&self, window: Window) -> TensorMapping {
+        TensorMapping::new(window, self.size, self.margin.is_some())
+    }
+
+    pub fn size(&self) -> Size {
+        self.size
     }
 
     pub fn sample(&self) -> Sample {

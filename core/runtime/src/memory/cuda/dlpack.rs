@@ -35,8 +35,8 @@ struct Managed {
     manager: *mut c_void,
     deleter: unsafe extern "C" fn(*mut Managed),
 
-    own_shape: [i64; 3],
-    own_strides: [i64; 3],
+    own_shape: [i64; 4],
+    own_strides: [i64; 4],
     lease: Arc<MemoryLease>,
 }
 
