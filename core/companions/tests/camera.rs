@@ -86,6 +86,17 @@ fn frames_keep_their_spacing_through_jitter_and_follow_the_clock_through_jumps()
 }
 
 #[test]
+fn a_small_jump_does_not_become_a_frames_duration_but_a_new_rate_does() {
+    let mut timeline = Timeline::default();
+    let frames = [(0, 0), (40, 40), (580, 80), (620, 120), (820, 320), (1020, 520)];
+    let durations = frames.map(|(own, arrival)| {
+        let own = Timing { pts: Some(own * MS), duration: None };
+        timeline.stamp(own, arrival * MS).duration.unwrap_or(0) / MS
+    });
+    assert_eq!(durations, [0, 40, 40, 40, 40, 200]);
+}
+
+#[test]
 fn a_clock_that_is_fast_or_slow_never_drifts_away() {
     for step in [39 * MS, 41 * MS] {
         let mut timeline = Timeline::default();

@@ -13,7 +13,8 @@ const SMOOTHING: u64 = 16;
 pub struct Timeline {
     /// The last frame's time at the camera, and here.
     last: Option<(Option<u64>, u64)>,
-    step: Option<u64>,
+    /// The camera's two latest steps from frame to frame.
+    steps: [Option<u64>; 2],
 }
 
 impl Timeline {
@@ -32,11 +33,14 @@ impl Timeline {
             let fits = |step: &u64| *step > 0 && expected(*step).abs_diff(arrival) < LARGEST_ERROR;
             if let Some(step) = step.filter(fits) {
                 let delay = arrival.saturating_sub(expected(step));
-                (pts, self.step) = (arrival.min(expected(step) + delay / SMOOTHING), Some(step));
+                pts = arrival.min(expected(step) + delay / SMOOTHING);
+                self.steps = [self.steps[1], Some(step)];
             }
             pts = pts.max(last + SMALLEST_STEP);
         }
         self.last = Some((own.pts, pts));
-        Timing { pts: Some(pts), duration: own.duration.or(self.step) }
+        // One long step is a small jump or a loss, and not the camera's rate.
+        let usual = self.steps.into_iter().flatten().min();
+        Timing { pts: Some(pts), duration: own.duration.or(usual) }
     }
 }
