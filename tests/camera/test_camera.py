@@ -207,7 +207,9 @@ def test_a_file_is_played_in_real_time_and_again(backend, gst):
     gst.run("videotestsrc num-buffers=5 ! video/x-raw,format=I420,framerate=10/1 ! x264enc "
             "! mp4mux ! filesink location='a b.mp4'")  # fmt: skip
     uri = (backend.folder / "a b.mp4").as_uri()
-    frames = backend.run(f"pyml_camera uri={uri} num-buffers=12 ! {WATCH}").said
+    result = backend.run(f"pyml_camera uri={uri} num-buffers=12 ! {WATCH}")
+    frames = result.said
+    assert "no video" not in result.stdout + result.stderr
     assert len(frames) == 12 and rises(frames) and frames[-1]["pts"] - frames[0]["pts"] > 0.8e9
 
 

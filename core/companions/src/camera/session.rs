@@ -21,6 +21,8 @@ const LONGEST_WAIT: Duration = Duration::from_millis(500);
 const MOST_WAITING: usize = 64;
 /// A recording whose next frame is further off than this has jumped.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// How long a recording's first frame lasts, if it does not say.
+const USUAL_FRAME: Duration = Duration::from_millis(40);
 
 /// What a backend does for a camera.
 pub trait Connector: Send + 'static {
@@ -39,13 +41,22 @@ struct Waiting<F> {
     attempt: u64,
 }
 
+/// The latest frame of a recording.
+#[derive(Clone, Copy)]
+struct Pace {
+    due: Instant,
+    pts: u64,
+    duration: Duration,
+}
+
 struct Inner<F> {
     policy: Policy,
     /// The number of the connection whose frames count.
     attempt: u64,
     failure: Option<Failure>,
-    /// For a recording, when its last frame was due, and that frame's time.
-    pace: Option<(Instant, u64)>,
+    pace: Option<Pace>,
+    /// When a file that is played again is to give its first frame.
+    repeats_at: Option<Instant>,
     waiting: VecDeque<Waiting<F>>,
     has_dropped: bool,
     timeline: Timeline,
@@ -116,7 +127,14 @@ fn keep_connected<C: Connector>(shared: &Arc<Shared<C::Frame>>, connector: &C) {
         let Some(failure) = shared.watch() else { return };
 
         let mut inner = shared.inner.lock();
-        (inner.attempt, inner.failure, inner.pace) = (inner.attempt + 1, None, None);
+        (inner.attempt, inner.failure) = (inner.attempt + 1, None);
+        let is_at_end = failure == Failure::Ended && shared.uri.scheme == "file";
+        inner.repeats_at = inner.pace.take().filter(|_| is_at_end).map(|it| it.due + it.duration);
+        if inner.repeats_at.is_some() {
+            drop(inner);
+            log!(shared.bus, Debug, "playing the file again");
+            continue;
+        }
         let (state, wait) = inner.policy.fail(&failure);
         drop(inner);
         shared.changed.notify_all();
@@ -182,7 +200,9 @@ impl<F> Feed<F> {
     /// Takes a decoded frame, with the camera's own times. It waits only for a recording.
     pub fn frame(&self, frame: F, timing: Timing) {
         let shared = &self.shared;
-        timing.pts.filter(|_| shared.uri.is_recording()).into_iter().for_each(|pts| self.pace(pts));
+        if let Some(pts) = timing.pts.filter(|_| shared.uri.is_recording()) {
+            self.pace(pts, timing.duration.map(Duration::from_nanos));
+        }
         let arrival = Instant::now();
         if let Some(state) =
             self.update(|inner| inner.policy.frame(arrival - shared.epoch)).flatten()
@@ -209,15 +229,17 @@ impl<F> Feed<F> {
         }
     }
 
-    fn pace(&self, pts: u64) {
+    fn pace(&self, pts: u64, duration: Option<Duration>) {
         let (mut inner, now) = (self.shared.inner.lock(), Instant::now());
-        let due = inner.pace.and_then(|(last_due, last)| {
-            let step = Duration::from_nanos(pts.checked_sub(last)?);
-            (step < LONGEST_PAUSE).then(|| last_due + step)
-        });
+        let is_usual = |time: &Duration| *time < LONGEST_PAUSE;
+        let step = inner.pace.and_then(|last| pts.checked_sub(last.pts));
+        let step = step.map(Duration::from_nanos).filter(is_usual);
+        let due = inner.pace.map_or(inner.repeats_at, |last| Some(last.due + step?));
         let due = due.filter(|due| now - *due < LONGEST_WAIT).unwrap_or(now);
         if self.is_current(&inner) {
-            inner.pace = Some((due, pts));
+            let mut known = duration.filter(is_usual).into_iter().chain(step);
+            let duration = known.find(|it| !it.is_zero()).unwrap_or(USUAL_FRAME);
+            inner.pace = Some(Pace { due, pts, duration });
             self.shared.changed.wait_while_until(&mut inner, |inner| self.is_current(inner), due);
         }
     }
@@ -243,6 +265,7 @@ impl<F: Send + 'static> Camera<F> {
             attempt: 0,
             failure: None,
             pace: None,
+            repeats_at: None,
             waiting: VecDeque::new(),
             has_dropped: false,
             timeline: Timeline::default(),
