@@ -33,9 +33,10 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
+    let ends_stream = matches!(&command, Command::Run(_, options) if options.eos_on_shutdown);
     match execute(command) {
-        // Ctrl-C is a success, as it is for gst-launch.
-        Ok(()) if interrupt::received() == Some(libc::SIGTERM) => {
+        // Ctrl-C, and a stream that was ended for a signal, are successes, as on GStreamer.
+        Ok(()) if interrupt::received() == Some(libc::SIGTERM) && !ends_stream => {
             ExitCode::from(128 + libc::SIGTERM as u8)
         }
         Ok(()) => ExitCode::SUCCESS,

@@ -29,6 +29,6 @@ def test_sigterm_with_e_ends_the_stream_and_finishes_the_file(backend, flag):
         process.terminate()
         while said[-1] != "stop":
             said.append(hear(process))
-    assert process.returncode == {"gst": 0, "g2g": 143}[backend.backend] and said[-2] == "drain"
+    assert process.returncode == 0 and said[-2] == "drain"
     with av.open(backend.folder / "out.mp4") as recording:
         assert len(list(recording.decode())) == said.count("process")

@@ -122,7 +122,8 @@ def test_a_live_stream_gives_the_same_on_both_backends(launchers, fill, library,
                 run.send_signal(signal.SIGINT)
                 result = launcher.finish(run, time_limit=10)
                 # GStreamer's rtspsrc sometimes cuts off its own PAUSE request as it stops.
-                is_cut_off = "Could not send message. (Received end-of-file)" in result.stderr
+                cut_off = "Could not send message. (Received end-of-file)"
+                is_cut_off = launcher.backend == "gst" and cut_off in result.stderr
                 assert (result.status == 0 or is_cut_off) and PASSWORD not in str(result), result
     results.check_loop(*(launcher.folder for launcher in launchers), media.FRAMES)
 
