@@ -35,6 +35,7 @@ mod graph;
 mod hosted;
 mod memory;
 mod meta;
+mod pass_through;
 mod registry;
 mod survey;
 

@@ -86,7 +86,11 @@ fn prepare_fan_in(graph: &mut Graph<GraphNode>, node: NodeId) {
     }
     let inputs = graph.edges().iter().enumerate().filter(|(_, edge)| edge.dst.node == node);
     let inputs = Vec::from_iter(inputs.map(|(link, edge)| (link, usize::from(edge.dst.index))));
+    let is_inline =
+        |hosted: Arc<Hosted>| !hosted.host.is_builtin() && !hosted.is_to_have_workers(true);
+    let feeds_inline_class =
+        surroundings::batch_path(graph, node).any(|it| hosted_at(graph, it).is_some_and(is_inline));
     for (link, _) in inputs.iter().filter(|(_, it)| inputs.len() > 1 && !live.contains(it)) {
-        graph.insert_on_edge(*link, GraphNode::element(FileThrottle::default()));
+        graph.insert_on_edge(*link, GraphNode::element(FileThrottle::new(feeds_inline_class)));
     }
 }

@@ -21,6 +21,21 @@ class Slow(pyml.Transform):
     def process_batch(self, frames):
         time.sleep(self.seconds)
 
+class Pairs(Slow):
+    def start(self):
+        self.seen = [[], []]
+    def process_batch(self, frames):
+        time.sleep(self.seconds)
+        for frame in frames:
+            self.seen[frame.stream].append(round(frame.stream_time / 20e6))
+    def drain(self):
+        say("file", self.seen[0]), say("camera", self.seen[1])
+
+class Jump(pyml.Transform):
+    def process(self, frame):
+        jump = 3600 * 10**9 * (10 <= frame.array[0, 0, 0] < 40).item()
+        return pyml.Output(frame.array.copy(), pts=frame.pts + jump)
+
 class Count(pyml.Sink):
     tag = pyml.Property("")
     def start(self):
@@ -32,6 +47,10 @@ class Count(pyml.Sink):
 """
 FILE = "pysrc module=c.py class=Camera"
 CAMERA = f"{FILE} is-live=true"
+TEST_CAMERA = (
+    f"videotestsrc is-live=true num-buffers={FRAMES} "
+    "! video/x-raw,width=8,height=8,framerate=50/1 ! videoconvert ! video/x-raw,format=RGB"
+)
 SLOW = "pyelement name=slow module=c.py class=Slow"
 COUNT = "pysink module=c.py class=Count"
 ALL = list(range(FRAMES))
@@ -75,15 +94,16 @@ def test_cameras_share_the_class(backend):
     assert all(is_thinned(own) and own[-1] == FRAMES - 1 and len(own) > 3 for own in seen.values())
 
 
-def test_a_file_beside_a_camera_loses_nothing_and_holds_it_back_little(backend):
+@pytest.mark.parametrize("executor", ["auto", "inline"])
+def test_a_file_beside_a_camera_loses_nothing_and_holds_it_back_little(backend, executor):
     seen, _ = run(
         backend,
-        f"mp_streammux name=m ! {SLOW} py::seconds=0.08 ! mp_streamdemux name=d "
+        f"mp_streammux name=m ! {SLOW} py::seconds=0.08 executor={executor} ! mp_streamdemux name=d "
         f"{CAMERA} ! m.sink_0 d.src_0 ! {COUNT} py::tag=camera "
         f"{FILE} ! m.sink_1 d.src_1 ! {COUNT} py::tag=file",
     )
-    assert seen["file"] == ALL and seen["camera"][-1] == FRAMES - 1
-    assert is_thinned(seen["camera"])
+    assert seen["file"] == ALL and is_thinned(seen["camera"])
+    assert seen["camera"][-1] == FRAMES - 1 or executor == "inline"
 
 
 @pytest.mark.parametrize("name", BACKENDS)
@@ -105,7 +125,19 @@ def test_an_aggregator_of_cameras_gets_their_newest_frames(backend):
     assert is_thinned(seen[""]) and warnings == 1
 
 
+def test_an_aggregator_gets_all_of_a_file_and_the_newest_frames_of_a_camera(backend):
+    pairs = "pyaggregator name=m module=c.py class=Pairs py::seconds=0.05 ! fakesink"
+    seen, _ = run(backend, f"{pairs} {FILE} ! m.sink_0 {TEST_CAMERA} ! m.sink_1")
+    assert seen["file"] == ALL and is_thinned(seen["camera"])
+
+
+def test_no_output_waits_out_a_jump_in_a_cameras_time(backend):
+    ends = " ".join(f"d.src_{n} ! clocksync ! {COUNT} py::tag={n}" for n in range(2))
+    jumping = f"{CAMERA} ! pyelement module=c.py class=Jump qos=false"
+    line = f"mp_streammux name=m ! mp_streamdemux name=d {CAMERA} ! m.sink_0 {jumping} ! m.sink_1"
+    assert run(backend, f"{line} {ends}") == ({"0": ALL, "1": ALL}, 0)
+
+
 def test_a_live_test_source_is_live(backend):
-    source = f"videotestsrc is-live=true num-buffers={FRAMES} ! videoconvert"
-    seen, warnings = run(backend, f"{source} ! {SLOW} ! {COUNT}")
+    seen, warnings = run(backend, f"{TEST_CAMERA} ! {SLOW} ! {COUNT}")
     assert len(seen[""]) < FRAMES * 2 // 3 and warnings == 1

@@ -36,6 +36,15 @@ CLASSES = """
         READS_PIXELS = False
         def process(self, frame):
             say([int(box.label) for box in frame.detections])
+    class Delay(pyml.Transform):
+        INPUT_CAPS, KEEPS_STATE = "video/x-raw,format=I420", True
+        def start(self):
+            self.held = []
+        def process(self, frame):
+            self.held.append(frame)
+            return self.held.pop(0) if len(self.held) > 3 else []
+        def drain(self):
+            return self.held
     class Copy(pyml.Transform):
         def process(self, frame):
             return frame.array.copy()
@@ -108,6 +117,12 @@ def test_stream_time_counts_on_across_joined_files(backend, films, executor):
 def test_each_input_has_its_own_stream_time(backend, films, rest):
     said = backend.run(f"{rest} {films['ts']} ! m.sink_0 {films['joined']} ! m.sink_1").said
     assert numbers(said, 0) == list(range(COUNT)) and numbers(said, 1) == list(range(3 * COUNT))
+
+
+def test_a_frame_that_is_held_behind_a_muxer_keeps_the_stream_time_of_its_own_file(backend, films):
+    line = f"pyml_streammux name=m ! {element('Delay')} ! pyml_streamdemux name=d "
+    line += f"{films['joined']} ! m.sink_0 d.src_0 ! {element('Times')} ! fakesink"
+    assert numbers(backend.run(line).said) == list(range(3 * COUNT))
 
 
 @pytest.mark.parametrize("kind", ["ts", "joined"])

@@ -8,19 +8,13 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use g2g_core::element::BoxFuture;
 use g2g_core::meta::FrameMeta;
-use g2g_core::{
-    AsyncElement, Caps, CapsConstraint, ConfigureOutcome, FrameMetaSet, G2gError, OutputSink,
-    PipelinePacket,
-};
+use g2g_core::{AsyncElement, FrameMetaSet, G2gError, PipelinePacket};
 use parking_lot::Mutex;
 
-/// How many frames may be on their way from here to the demuxer. With one in a call and one that
-/// waits for the next, a slow class never has to hold up the live streams for the file.
-const MOST_AHEAD: usize = 2;
+use crate::pass_through::{PassThrough, pass_through_methods};
 
-/// The count of those, and who waits for it to fall.
+/// How many frames are on their way from here to the demuxer, and who waits for that to fall.
 type Count = Arc<Mutex<(usize, Option<Waker>)>>;
 
 /// Counts one frame for as long as it lives.
@@ -68,50 +62,39 @@ pub(crate) fn take_permit(metas: &mut FrameMetaSet) -> Option<Arc<Permit>> {
     metas.get_mut::<PermitMeta>()?.0.take()
 }
 
-#[derive(Default)]
-pub(crate) struct FileThrottle(Count);
+pub(crate) struct FileThrottle {
+    count: Count,
+    most_ahead: usize,
+}
+
+impl FileThrottle {
+    /// A class on workers has one frame in a call and one that waits for the next. Ahead of an
+    /// inline class, that second frame would hold up the live ones behind it.
+    pub(crate) fn new(feeds_inline_class: bool) -> Self {
+        Self { count: Count::default(), most_ahead: if feeds_inline_class { 1 } else { 2 } }
+    }
+}
+
+impl PassThrough for FileThrottle {
+    async fn handle(&mut self, packet: &mut PipelinePacket) -> Result<bool, G2gError> {
+        if let PipelinePacket::DataFrame(frame) = packet {
+            let permit = poll_fn(|context| {
+                let (count, waker) = &mut *self.count.lock();
+                if *count >= self.most_ahead {
+                    *waker = Some(context.waker().clone());
+                    return Poll::Pending;
+                }
+                *count += 1;
+                Poll::Ready(Permit(self.count.clone()))
+            });
+            frame.meta.attach(PermitMeta(Some(permit.await.into())));
+        }
+        Ok(true)
+    }
+}
 
 impl AsyncElement for FileThrottle {
-    type ProcessFuture<'a> = BoxFuture<'a, Result<(), G2gError>>;
-
-    fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
-        Ok(upstream.clone())
-    }
-
-    fn caps_constraint_as_transform(&self) -> CapsConstraint<'_> {
-        CapsConstraint::IdentityAny
-    }
-
-    fn configure_pipeline(&mut self, _: &Caps) -> Result<ConfigureOutcome, G2gError> {
-        Ok(ConfigureOutcome::Accepted)
-    }
-
-    fn process<'a>(
-        &'a mut self,
-        mut packet: PipelinePacket,
-        out: &'a mut dyn OutputSink,
-    ) -> Self::ProcessFuture<'a> {
-        Box::pin(async move {
-            match &mut packet {
-                // The runner sends it on.
-                PipelinePacket::Eos => return Ok(()),
-                PipelinePacket::DataFrame(frame) => {
-                    let permit = poll_fn(|context| {
-                        let (count, waker) = &mut *self.0.lock();
-                        if *count >= MOST_AHEAD {
-                            *waker = Some(context.waker().clone());
-                            return Poll::Pending;
-                        }
-                        *count += 1;
-                        Poll::Ready(Permit(self.0.clone()))
-                    });
-                    frame.meta.attach(PermitMeta(Some(permit.await.into())));
-                }
-                _ => {}
-            }
-            out.push(packet).await.map(drop)
-        })
-    }
+    pass_through_methods!();
 
     fn output_domain_follows_input(&self) -> bool {
         true

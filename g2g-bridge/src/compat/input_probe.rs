@@ -4,18 +4,15 @@
 //!
 //! Test: `test_results_do_not_wait_for_the_next_input` in tests/workers/test_workers.py.
 
-use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Waker;
 
-use g2g_core::element::BoxFuture;
-use g2g_core::{
-    AllocationParams, AsyncElement, Caps, CapsConstraint, ConfigureOutcome, G2gError, OutputSink,
-    PipelinePacket,
-};
+use g2g_core::{AllocationParams, AsyncElement, Caps, G2gError, PipelinePacket};
 use parking_lot::Mutex;
+
+use crate::pass_through::{PassThrough, pass_through_methods};
 
 /// What tells one packet from the next. Counting them would go wrong on a leaky link.
 type Mark = Option<(u64, u64)>;
@@ -84,33 +81,15 @@ impl Drop for InputProbe {
     }
 }
 
+impl PassThrough for InputProbe {
+    async fn handle(&mut self, packet: &mut PipelinePacket) -> Result<bool, G2gError> {
+        self.signal.send(packet);
+        Ok(true)
+    }
+}
+
 impl AsyncElement for InputProbe {
-    type ProcessFuture<'a> = BoxFuture<'a, Result<(), G2gError>>;
-
-    fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
-        Ok(upstream.clone())
-    }
-
-    fn caps_constraint_as_transform(&self) -> CapsConstraint<'_> {
-        CapsConstraint::IdentityAny
-    }
-
-    fn configure_pipeline(&mut self, _: &Caps) -> Result<ConfigureOutcome, G2gError> {
-        Ok(ConfigureOutcome::Accepted)
-    }
-
-    fn process<'a>(
-        &'a mut self,
-        packet: PipelinePacket,
-        out: &'a mut dyn OutputSink,
-    ) -> Self::ProcessFuture<'a> {
-        self.signal.send(&packet);
-        match packet {
-            // The runner sends it on.
-            PipelinePacket::Eos => Box::pin(ready(Ok(()))),
-            packet => Box::pin(async move { out.push(packet).await.map(drop) }),
-        }
-    }
+    pass_through_methods!();
 
     fn output_domain_follows_input(&self) -> bool {
         true

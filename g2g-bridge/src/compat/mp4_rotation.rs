@@ -8,12 +8,10 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use g2g_core::element::BoxFuture;
 use g2g_core::meta::Orientation::{self, *};
-use g2g_core::{
-    AsyncElement, Caps, ConfigureOutcome, G2gError, MemoryDomain, OutputSink, PipelinePacket,
-    Transform,
-};
+use g2g_core::{AsyncElement, G2gError, MemoryDomain, PipelinePacket, Transform};
+
+use crate::pass_through::{PassThrough, pass_through_methods};
 
 /// The signs of the matrix's a, b, c and d, which take (x, y) to (ax + cy, bx + dy).
 const MATRICES: [(Orientation, [i32; 4]); 7] = [
@@ -95,28 +93,9 @@ impl MatrixWriter {
     }
 }
 
-impl AsyncElement for MatrixWriter {
-    type ProcessFuture<'a> = BoxFuture<'a, Result<(), G2gError>>;
-
-    fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
-        Ok(upstream.clone())
-    }
-
-    fn configure_pipeline(&mut self, _: &Caps) -> Result<ConfigureOutcome, G2gError> {
-        Ok(ConfigureOutcome::Accepted)
-    }
-
-    fn meta_transform(&self) -> Option<Transform> {
-        Some(Transform::Copy)
-    }
-
-    fn process<'a>(
-        &'a mut self,
-        mut packet: PipelinePacket,
-        out: &'a mut dyn OutputSink,
-    ) -> Self::ProcessFuture<'a> {
-        if let PipelinePacket::DataFrame(frame) | PipelinePacket::Overwrite { frame, .. } =
-            &mut packet
+impl PassThrough for MatrixWriter {
+    async fn handle(&mut self, packet: &mut PipelinePacket) -> Result<bool, G2gError> {
+        if let PipelinePacket::DataFrame(frame) | PipelinePacket::Overwrite { frame, .. } = packet
             && let MemoryDomain::System(data) = &mut frame.domain
             && let Some((_, signs)) = MATRICES.iter().find(|row| Some(row.0) == self.0())
         {
@@ -129,12 +108,14 @@ impl AsyncElement for MatrixWriter {
                 }
             }
         }
-        Box::pin(async move {
-            match packet {
-                // The runner sends it on.
-                PipelinePacket::Eos => Ok(()),
-                packet => out.push(packet).await.map(drop),
-            }
-        })
+        Ok(true)
+    }
+}
+
+impl AsyncElement for MatrixWriter {
+    pass_through_methods!();
+
+    fn meta_transform(&self) -> Option<Transform> {
+        Some(Transform::Copy)
     }
 }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use g2g_core::element::BoxFuture;
 use g2g_core::{
-    AllocationParams, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, G2gError,
+    AllocationParams, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, Frame, G2gError,
     LatencyReport, MultiInputElement, OutputSink, PipelinePacket, Segment,
 };
 use pyml_catalogue::Value;
-use pyml_host::rounds::LIVE_WAIT;
+use pyml_host::rounds::{LIVE_WAIT, Next, Queued, Round};
 
 use super::base::Base;
 use super::base::adapter::Adapter;
@@ -22,11 +22,29 @@ use crate::memory::input::{self, InputFrame};
 
 pub(crate) struct Aggregator {
     base: Base,
-    inputs: FanIn<(InputFrame, pyml_media::Segment)>,
+    inputs: FanIn<Waiting>,
     /// Of each input.
     caps: Vec<Option<Arc<StreamCaps>>>,
     /// Whether downstream knows that the output is in running time.
     has_sent_segment: bool,
+}
+
+/// A frame that waits for its round.
+struct Waiting {
+    frame: Frame,
+    segment: Segment,
+    caps: Arc<StreamCaps>,
+    index: usize,
+}
+
+/// The frame with its running time as its timestamp, and the segment that keeps its stream time.
+fn in_running_time(queued: Queued<Waiting>) -> (InputFrame, pyml_media::Segment) {
+    let (Waiting { mut frame, segment, caps, index }, running_time) =
+        (queued.item, queued.timing.pts);
+    let own = input::segment(&segment);
+    let stream_time = frame.timing.pts().and_then(|pts| own.stream_time(pts));
+    frame.timing.pts_ns = running_time.unwrap_or(frame.timing.pts_ns);
+    (InputFrame::new(frame, caps, index), own.with_stream_time(running_time, stream_time))
 }
 
 impl Aggregator {
@@ -47,6 +65,19 @@ impl Aggregator {
         self.caps.first()?.as_deref()
     }
 
+    fn next_round(&mut self) -> Option<Round<Waiting>> {
+        let (is_live, driver) = (self.is_live(), self.base.driver()?);
+        loop {
+            match self.inputs.next(is_live, |rounds, live| {
+                driver.poll_rounds(rounds, live, |waiting| &waiting.caps.format)
+            }) {
+                Next::Round(round) => return Some(round),
+                Next::Dropped(inputs) => inputs.into_iter().for_each(|it| driver.drop_unseen(it)),
+                Next::Finished | Next::Wait(_) => return None,
+            }
+        }
+    }
+
     async fn handle(
         &mut self,
         index: usize,
@@ -58,13 +89,8 @@ impl Aggregator {
         match packet {
             PipelinePacket::DataFrame(frame) => {
                 let caps = self.caps[index].clone().ok_or(G2gError::NotConfigured)?;
-                self.inputs.queue(index, frame, |mut frame, segment, running_time| {
-                    let own = input::segment(&segment);
-                    let stream_time = frame.timing.pts().and_then(|pts| own.stream_time(pts));
-                    frame.timing.pts_ns = running_time.unwrap_or(frame.timing.pts_ns);
-                    let segment = own.with_stream_time(running_time, stream_time);
-                    (InputFrame::new(frame, caps, index), segment)
-                });
+                let waiting = |frame, segment| Waiting { frame, segment, caps, index };
+                self.inputs.queue(index, frame, self.is_live(), waiting);
             }
             PipelinePacket::CapsChanged(caps) => _ = self.configure_pipeline(index, &caps)?,
             other if self.inputs.follow(index, &other) => {
@@ -74,7 +100,7 @@ impl Aggregator {
             _ => {}
         }
         let (is_live, mut has_run) = (self.is_live(), false);
-        while let Some(round) = self.inputs.next_round(is_live) {
+        while let Some(round) = self.next_round() {
             has_run = true;
             let needs_segment = !std::mem::replace(&mut self.has_sent_segment, true);
             self.base
@@ -83,7 +109,7 @@ impl Aggregator {
                     if needs_segment {
                         adapter.pass(PipelinePacket::Segment(Segment::default()), sink)?;
                     }
-                    let frames = round.items.into_iter().map(|queued| queued.item).collect();
+                    let frames = round.items.into_iter().map(in_running_time).collect();
                     adapter.push_round(frames, round.may_forward, sink)
                 })
                 .await?;

@@ -17,18 +17,31 @@ pub(crate) struct LiveStreams(pub(crate) Vec<usize>);
 impl LiveStreams {
     pub(crate) fn of(graph: &Graph<GraphNode>, node: NodeId) -> Self {
         let inputs: Vec<_> = graph.edges().iter().filter(|edge| edge.dst.node == node).collect();
-        let is_batch_muxer = |node| matches!(graph.element(node), Some(GraphNodeRef::Muxer(it)) if it.output_batches_inputs());
         let is_demuxer = |node| unbatches(graph, node);
         let feeder = |node: &NodeId| {
             let edge = graph.edges().iter().find(|edge| edge.dst.node == *node)?;
             Some(edge.src.node).filter(|feeder| !is_demuxer(*feeder))
         };
         let mut path = std::iter::successors(feeder(&node), feeder).take(graph.node_count());
-        let muxer = path.find(|other| is_batch_muxer(*other)).filter(|_| inputs.len() == 1);
+        let muxer = path.find(|other| batches(graph, *other)).filter(|_| inputs.len() == 1);
         let inputs = graph.edges().iter().filter(|edge| edge.dst.node == muxer.unwrap_or(node));
         let live = inputs.filter(|edge| is_fed_live(graph, edge.src.node, edge.src.index));
         Self(live.map(|edge| edge.dst.index.into()).collect())
     }
+}
+
+/// The nodes that a batch passes through, if `node` is a muxer that makes them.
+pub(crate) fn batch_path(graph: &Graph<GraphNode>, node: NodeId) -> impl Iterator<Item = NodeId> {
+    let next = move |node: &NodeId| {
+        let edge = graph.edges().iter().find(|edge| edge.src.node == *node)?;
+        Some(edge.dst.node).filter(|next| !unbatches(graph, *next))
+    };
+    let first = next(&node).filter(|_| batches(graph, node));
+    std::iter::successors(first, next).take(graph.node_count())
+}
+
+fn batches(graph: &Graph<GraphNode>, node: NodeId) -> bool {
+    matches!(graph.element(node), Some(GraphNodeRef::Muxer(it)) if it.output_batches_inputs())
 }
 
 /// A demuxer with one output is a filter.

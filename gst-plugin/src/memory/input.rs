@@ -1,5 +1,6 @@
 //! An input buffer, while the driver has it.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -18,12 +19,24 @@ pub(crate) struct InputBuffer {
     /// Whether it may be pushed downstream after the call.
     may_forward: bool,
     capture_time: Option<u64>,
+    /// Behind a muxer, what its stream's events had said when it came.
+    pub(crate) stream: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl InputBuffer {
     pub(crate) fn new(buffer: gst::Buffer, caps: Arc<StreamCaps>, may_forward: bool) -> Self {
         let capture_time = capture_time::of(&buffer);
-        Self { mapped: Mutex::new(Mapped::new(buffer)), caps, may_forward, capture_time }
+        Self {
+            mapped: Mutex::new(Mapped::new(buffer)),
+            caps,
+            may_forward,
+            capture_time,
+            stream: None,
+        }
+    }
+
+    pub(crate) fn of_stream(self, stream: Option<Arc<dyn Any + Send + Sync>>) -> Self {
+        Self { stream, ..self }
     }
 
     pub(crate) fn inspect<T>(&self, look: impl FnOnce(&gst::BufferRef) -> T) -> Option<T> {
@@ -72,7 +85,7 @@ unsafe impl pyml_media::Buffer for InputBuffer {
             empty.set_duration(original.duration());
             output::inherit(original, empty, true);
         })?;
-        Some(Arc::new(Self::new(empty, self.caps.clone(), false)))
+        Some(Arc::new(Self::new(empty, self.caps.clone(), false).of_stream(self.stream.clone())))
     }
 
     fn surrender(&self) -> Owner {

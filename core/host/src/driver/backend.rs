@@ -54,9 +54,14 @@ impl<B: Backend> Input<B> {
 
     /// Nanoseconds until the next frame of its stream.
     pub(super) fn interval(&self) -> u64 {
-        let known = self.timing.duration.or_else(|| self.format().video()?.time_of(1));
-        known.filter(|interval| *interval > 0).unwrap_or(USUAL_FRAME.as_nanos() as u64)
+        interval(self.timing, self.format())
     }
+}
+
+/// Nanoseconds from a frame to the next of its stream.
+pub(super) fn interval(timing: Timing, format: &Format) -> u64 {
+    let known = timing.duration.or_else(|| format.video()?.time_of(1));
+    known.filter(|interval| *interval > 0).unwrap_or(USUAL_FRAME.as_nanos() as u64)
 }
 
 /// One part of a muxer's batch.

@@ -133,9 +133,7 @@ impl<B: Backend> Driver<B> {
         if let Some(pool) = self.pool.get().filter(|_| !droppable.is_empty()) {
             self.queue.take_error()?;
             check::<B>(&self.run.host)?;
-            let replaces = |stream| {
-                droppable.iter().any(|it| it.stream == stream && it.outruns_class(&self.run))
-            };
+            let replaces = |job: &Job| droppable.iter().any(|it| it.replaces(job, &self.run));
             if let Some(replaced) = pool.join(&mut call, replaces) {
                 replaced.into_iter().for_each(|stream| self.count_busy_drop(stream));
                 return self.queued(self.queue.edit(|waiting| replace(waiting, item)));

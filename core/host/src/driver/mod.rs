@@ -184,7 +184,8 @@ impl<B: Backend> Driver<B> {
             Slot::Frame(input) => Droppable::of(input, &self.run),
             _ => None,
         });
-        let droppable = Vec::from_iter(droppable);
+        let mut droppable = Vec::from_iter(droppable);
+        self.share_class(&mut droppable);
         let is_stale = !droppable.is_empty() && self.gives_way(&droppable, true)?;
         if !droppable.is_empty() && !self.has_workers() {
             self.defer_or_resume(&mut slots, &droppable, is_stale);
@@ -207,9 +208,11 @@ impl<B: Backend> Driver<B> {
             return self.submit(call, item, &droppable, outlet);
         }
         check::<B>(&self.run.host)?;
+        // A call for a file's frames alone is no wait for upstream either.
+        self.backlogs.lock().enter(&self.run);
         call.into_iter().for_each(|call| call.run(&mut self.delivery.lock().slot));
         let flow = self.deliver(item, outlet);
-        droppable.first().inspect(|_| self.backlogs.lock().leave(&self.run));
+        self.backlogs.lock().leave(&self.run);
         flow
     }
 

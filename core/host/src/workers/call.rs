@@ -31,22 +31,20 @@ impl Call {
     }
 
     /// Takes over the jobs of `new`, if both can be one call. Returns the jobs that have given
-    /// way, which are only of streams that it `replaces`.
+    /// way, which are only those that it `replaces`.
     pub(super) fn absorb(
         &mut self,
         new: &mut Option<Self>,
         max_batch: usize,
-        replaces: impl Fn(usize) -> bool,
+        replaces: impl Fn(&Job) -> bool,
     ) -> Option<Vec<Job>> {
         let streams = Vec::from_iter(new.as_mut()?.jobs().iter().map(Job::stream));
         let is_repeated = |job: &Job| streams.contains(&job.stream());
         let fits = match (&*self, new.as_ref()?) {
-            (Self::Single(old), Self::Single(_)) => replaces(old.stream()),
-            (Self::Batch(old), Self::Single(_)) => {
-                old.len() < max_batch || replaces(old[0].stream())
-            }
+            (Self::Single(old), Self::Single(_)) => replaces(old),
+            (Self::Batch(old), Self::Single(_)) => old.len() < max_batch || replaces(&old[0]),
             (Self::Muxed(old), Self::Muxed(_)) => {
-                old.iter().all(|job| !is_repeated(job) || replaces(job.stream()))
+                old.iter().all(|job| !is_repeated(job) || replaces(job))
             }
             _ => false,
         };

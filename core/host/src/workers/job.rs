@@ -67,7 +67,7 @@ impl Job {
     }
 
     /// That of its first frame.
-    pub(super) fn stream(&self) -> usize {
+    pub(crate) fn stream(&self) -> usize {
         self.frames.first().map_or(0, |frame| frame.stream)
     }
 }

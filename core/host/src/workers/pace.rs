@@ -1,5 +1,6 @@
 //! How long an element's recent calls have taken, and how long its class has held frames.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -8,6 +9,11 @@ use parking_lot::Mutex;
 
 /// How many samples count.
 const WINDOW: usize = 32;
+
+thread_local! {
+    /// The nanoseconds that this thread has spent in calls for which live frames may be dropped.
+    pub(crate) static THREAD_CALL_TIME: Cell<u64> = const { Cell::new(0) };
+}
 
 /// The latest lengths of time of one kind, in nanoseconds.
 #[derive(Default)]
@@ -35,8 +41,9 @@ impl Recent {
         self.high.load(Relaxed)
     }
 
-    pub(crate) fn mean(&self) -> u64 {
-        self.mean.load(Relaxed)
+    /// The same, or their mean if a few long ones make that greater.
+    pub(crate) fn high_or_mean(&self) -> u64 {
+        self.high().max(self.mean.load(Relaxed))
     }
 }
 
@@ -46,6 +53,8 @@ pub(crate) struct Pace {
     pub(crate) is_wanted: AtomicBool,
     /// An instance's first call is left out, since it often loads a model.
     pub(crate) calls: Recent,
+    /// For an inline class, the time from frame to frame in all such classes on its thread.
+    pub(crate) thread_calls: Recent,
     /// How much older than its call's input an output is.
     pub(crate) holds: Recent,
 }

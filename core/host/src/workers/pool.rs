@@ -64,11 +64,11 @@ impl WorkerPool {
     }
 
     /// Adds `call` to the last one that waits, if it can, and leaves `None` in its place. Frames
-    /// there give way where it `replaces` their stream. Returns the streams of those that have.
+    /// there give way where it `replaces` their job. Returns the streams of those that have.
     pub(crate) fn join(
         &self,
         call: &mut Option<Call>,
-        replaces: impl Fn(usize) -> bool,
+        replaces: impl Fn(&Job) -> bool,
     ) -> Option<Vec<usize>> {
         let batch = self.run.contract.plan.batch;
         let replaced = self.queue.edit_last(|last| last.absorb(call, batch, replaces))??;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use pyml_media::{Access, Error, ErrorKind, Format, Frame, Result, error};
 
-use super::pace::Pace;
+use super::pace::{Pace, THREAD_CALL_TIME};
 use crate::remote::{self, Peer};
 use crate::runtime::{
     Disposition, Emission, Emitter, Instance, Lifecycle, Setup, StreamEnd, StreamEvent,
@@ -63,6 +63,14 @@ pub(crate) struct Run {
     pub(crate) pace: Arc<Pace>,
 }
 
+impl Run {
+    /// Whether video frames of such a stream give way to newer ones while the class is busy.
+    #[inline]
+    pub(crate) fn drops_when_busy(&self, is_live: bool) -> bool {
+        self.contract.plan.drops_when_busy(is_live, || self.host.flag(crate::Setting::Qos))
+    }
+}
+
 /// An instance whose `start` has run.
 struct Started {
     instance: Box<dyn Instance>,
@@ -102,6 +110,9 @@ impl InstanceSlot {
         let (busy, pace) = (std::mem::take(&mut self.busy), &self.run.pace);
         if pace.is_wanted.load(Ordering::Relaxed) && std::mem::replace(&mut self.is_warm, true) {
             pace.calls.add(busy);
+            if self.run.drops_when_busy(true) {
+                THREAD_CALL_TIME.set(THREAD_CALL_TIME.get() + busy);
+            }
         }
     }
 

@@ -6,6 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use pyml_catalogue::Role;
+use pyml_host::rounds::{Live, Next, Queued, Rounds};
+use pyml_host::{Backend, Input, Slot};
 use pyml_media::Format;
 
 use crate::fakes::*;
@@ -180,4 +182,114 @@ fn a_class_that_is_slow_only_now_and_then_keeps_up_too() {
         element.push([number]).unwrap();
         assert!(element.now() <= (number + 41) * FRAME, "{number}");
     }
+}
+
+#[test]
+fn a_slow_cameras_burst_makes_no_other_wait_for_a_further_call() {
+    for mode in WORKER_MODES {
+        let (element, released) = live(Role::Transform, mode, "executor=auto", 5 * FRAME, &[2]);
+        warm_up(&element);
+        element.push_muxed(&[(0, 2)]).unwrap();
+        element.hooks.wait_for(&Hook::Process(vec![2]));
+        for number in [200, 201] {
+            let mut slow = element.input(1, number);
+            slow.timing.duration = Some(25 * FRAME);
+            element.driver.push_muxed(vec![Slot::Frame(slow)], &mut element.outlet()).unwrap();
+        }
+        element.push_muxed(&[(0, 3)]).unwrap();
+        released.add(2);
+        element.finish();
+        assert_eq!(element.calls()[3..], [[201, 3]]);
+    }
+}
+
+#[test]
+fn inline_classes_that_are_too_slow_only_together_keep_up() {
+    let clock = Arc::<FakeClock>::default();
+    let chain = [(); 3].map(|()| {
+        let time = clock.clone();
+        let script = move |_| {
+            time.advance(FRAME * 45 / 100);
+            Action::Forward
+        };
+        let mut element =
+            Element::of(spec(Role::Transform), Mode::Inline, "", clock.clone(), script);
+        element.is_live = true;
+        element
+    });
+    for number in 0..1000 {
+        clock.advance((number * FRAME).saturating_sub(chain[0].now()));
+        for element in &chain {
+            element.push([number]).unwrap();
+            if element.downstream.left.take().is_empty() {
+                break;
+            }
+        }
+        assert!(chain[0].now() < (number + 4) * FRAME, "{number}");
+    }
+    assert!(chain[2].calls().len() > 500);
+}
+
+#[test]
+fn an_inline_call_for_a_file_alone_is_not_taken_for_a_wait_for_the_camera() {
+    let (element, _) = live(Role::Transform, Mode::Inline, "", 4 * FRAME, &[]);
+    for number in 0..1000 {
+        element.clock.advance((number * FRAME).saturating_sub(element.now()));
+        element.push_muxed(&[(0, number)]).unwrap();
+        if number % 6 == 5 {
+            let file = Slot::Frame(Input { is_live: false, ..element.input(1, number) });
+            element.driver.push_muxed(vec![file], &mut element.outlet()).unwrap();
+        }
+        assert!(element.now() < (number + 16) * FRAME, "{number}");
+    }
+}
+
+#[test]
+fn a_round_with_a_files_frame_gives_way_to_no_other() {
+    for mode in WORKER_MODES {
+        let (element, released) = live(Role::Transform, mode, "", 5 * FRAME, &[2]);
+        warm_up(&element);
+        element.push([2]).unwrap();
+        element.hooks.wait_for(&Hook::Process(vec![2]));
+        let file = Input { is_live: false, ..element.input(1, 100) };
+        let (camera, outlet) = (element.input(0, 3), &mut element.outlet());
+        element.driver.push_round(camera, vec![file], true, outlet).unwrap();
+        element.push(4..9).unwrap();
+        released.add(2);
+        element.finish();
+        assert_eq!(element.calls()[3..], [vec![3, 100], vec![8]]);
+    }
+}
+
+#[test]
+fn an_aggregator_gets_every_frame_of_a_file_with_the_newest_of_a_camera() {
+    let (element, _) = live(Role::Transform, Mode::Inline, "", 4 * FRAME, &[]);
+    let mut rounds = Rounds::<(), Input<Fake>>::default();
+    (0..2).for_each(|index| rounds.add_input(index, ()));
+    rounds.inputs[1].is_file = true;
+    let mut next = [0, 0];
+    while element.calls().len() < 200 {
+        let now = element.now();
+        for (input, number) in rounds.inputs.iter_mut().zip(&mut next) {
+            if input.queue.is_empty() && (input.is_file || *number * FRAME <= now) {
+                let item = Input { is_live: !input.is_file, ..element.input(input.index, *number) };
+                let since = *number * FRAME + input.shift() as u64;
+                let timing = pyml_media::Timing { pts: Some(since), ..item.timing };
+                input.queue.push_back(Queued { item, timing, is_gap: false, since });
+                *number += 1;
+            }
+        }
+        let time = Some(Live { now: Some(now), latency: 0 });
+        match element.driver.poll_rounds(&mut rounds, time, |it| Fake::input_format(&it.buffer)) {
+            Next::Round(round) => {
+                let mut frames = Vec::from_iter(round.items.into_iter().map(|it| it.item));
+                assert!(now < frames[0].timing.pts.unwrap() + 5 * FRAME);
+                let (first, outlet) = (frames.remove(0), &mut element.outlet());
+                element.driver.push_round(first, frames, true, outlet).unwrap();
+            }
+            Next::Dropped(inputs) => assert_eq!(inputs, [0]),
+            _ => element.clock.advance(MILLISECOND),
+        }
+    }
+    assert!(element.calls().iter().map(|round| round[1]).eq(0..200));
 }

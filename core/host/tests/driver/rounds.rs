@@ -39,6 +39,7 @@ fn poll(rounds: &mut Frames, live: Option<Live>) -> Polled {
         Next::Round(round) => {
             Polled::Round(round.items.iter().map(|queued| queued.item).collect(), round.may_forward)
         }
+        Next::Dropped(_) => panic!("only a driver has frames dropped"),
         Next::Finished => Polled::Finished,
         Next::Wait(time) => Polled::Wait(time),
     }

@@ -17,6 +17,7 @@ use g2g_core::{
 use parking_lot::Mutex;
 
 use crate::compat::input_probe::InputProbe;
+use crate::pass_through::{PassThrough, pass_through_methods};
 
 /// How far an input may run ahead of the slowest, since the runner queues all that it is given.
 const MOST_LEAD_NS: u64 = 200_000_000;
@@ -90,45 +91,29 @@ impl Drop for CompositorInput {
     }
 }
 
+impl PassThrough for CompositorInput {
+    async fn handle(&mut self, packet: &mut PipelinePacket) -> Result<bool, G2gError> {
+        match packet {
+            PipelinePacket::Eos => self.reach(u64::MAX),
+            PipelinePacket::Segment(segment) => self.segment = std::mem::take(segment),
+            PipelinePacket::DataFrame(frame) if frame.timing.pts().is_some() => {
+                let Some(time) = self.segment.to_running_time(frame.timing.pts_ns) else {
+                    return Ok(false);
+                };
+                frame.timing.pts_ns = time.saturating_add(delay(self.number));
+                self.wait_for_the_others(time).await;
+            }
+            _ => {}
+        }
+        Ok(true)
+    }
+}
+
 impl AsyncElement for CompositorInput {
-    type ProcessFuture<'a> = BoxFuture<'a, Result<(), G2gError>>;
-
-    fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
-        Ok(upstream.clone())
-    }
-
-    fn configure_pipeline(&mut self, _: &Caps) -> Result<ConfigureOutcome, G2gError> {
-        Ok(ConfigureOutcome::Accepted)
-    }
+    pass_through_methods!();
 
     fn meta_transform(&self) -> Option<Transform> {
         Some(Transform::Copy)
-    }
-
-    fn process<'a>(
-        &'a mut self,
-        mut packet: PipelinePacket,
-        out: &'a mut dyn OutputSink,
-    ) -> Self::ProcessFuture<'a> {
-        Box::pin(async move {
-            match &mut packet {
-                // The runner sends it on.
-                PipelinePacket::Eos => {
-                    self.reach(u64::MAX);
-                    return Ok(());
-                }
-                PipelinePacket::Segment(segment) => self.segment = std::mem::take(segment),
-                PipelinePacket::DataFrame(frame) if frame.timing.pts().is_some() => {
-                    let Some(time) = self.segment.to_running_time(frame.timing.pts_ns) else {
-                        return Ok(());
-                    };
-                    frame.timing.pts_ns = time.saturating_add(delay(self.number));
-                    self.wait_for_the_others(time).await;
-                }
-                _ => {}
-            }
-            out.push(packet).await.map(drop)
-        })
     }
 }
 

@@ -5,18 +5,17 @@
 
 use std::collections::HashMap;
 
-use g2g_core::element::BoxFuture;
 use g2g_core::meta::Transform;
 use g2g_core::runtime::{LaunchFactory, Registry};
 use g2g_core::{
-    AsyncElement, Caps, CapsConstraint, CapsSet, ConfigureOutcome, DomainSet, ElementMetadata,
-    G2gError, MemoryDomain, MemoryDomainKind, OutputSink, PadTemplate, PipelinePacket, PropError,
-    PropKind, PropValue, PropertySpec,
+    AsyncElement, Caps, CapsSet, DomainSet, ElementMetadata, G2gError, MemoryDomainKind,
+    PadTemplate, PipelinePacket, PropError, PropKind, PropValue, PropertySpec,
 };
 use pyml_media::Size;
 use pyml_vision::draw::text_coverage;
 
 use crate::caps::any_rgba;
+use crate::pass_through::{PassThrough, pass_through_methods, rgba_pixels};
 
 /// Type has its stated size in a frame of this width, and grows with the frame.
 const USUAL_WIDTH: f32 = 640.0;
@@ -135,44 +134,25 @@ impl FixedTextOverlay {
     }
 }
 
-impl AsyncElement for FixedTextOverlay {
-    type ProcessFuture<'a> = BoxFuture<'a, Result<(), G2gError>>;
-
-    fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
-        upstream.intersect(&any_rgba())
+impl PassThrough for FixedTextOverlay {
+    fn caps() -> Option<Caps> {
+        Some(any_rgba())
     }
 
-    fn caps_constraint_as_transform(&self) -> CapsConstraint<'_> {
-        CapsConstraint::Identity(CapsSet::one(any_rgba()))
-    }
-
-    fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {
+    fn configure(&mut self, caps: &Caps) -> Result<(), G2gError> {
         let (width, height, _) = caps.dims().ok_or(G2gError::CapsMismatch)?;
         let (width, height) = width.fixed().zip(height.fixed()).ok_or(G2gError::CapsMismatch)?;
         (self.frame, self.dots) = (Size { width, height }, None);
-        Ok(ConfigureOutcome::Accepted)
+        Ok(())
     }
 
-    fn process<'a>(
-        &'a mut self,
-        mut packet: PipelinePacket,
-        out: &'a mut dyn OutputSink,
-    ) -> Self::ProcessFuture<'a> {
-        Box::pin(async move {
-            match &mut packet {
-                // The runner sends it on.
-                PipelinePacket::Eos => return Ok(()),
-                PipelinePacket::DataFrame(frame) => {
-                    let MemoryDomain::System(data) = &mut frame.domain else {
-                        return Err(G2gError::UnsupportedDomain);
-                    };
-                    self.draw(data.as_mut_slice().as_chunks_mut().0)?;
-                }
-                _ => {}
-            }
-            out.push(packet).await.map(drop)
-        })
+    async fn handle(&mut self, packet: &mut PipelinePacket) -> Result<bool, G2gError> {
+        rgba_pixels(packet)?.map_or(Ok(()), |pixels| self.draw(pixels)).map(|()| true)
     }
+}
+
+impl AsyncElement for FixedTextOverlay {
+    pass_through_methods!();
 
     fn input_domains(&self) -> DomainSet {
         DomainSet::only(MemoryDomainKind::System)

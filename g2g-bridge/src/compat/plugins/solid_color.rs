@@ -2,15 +2,14 @@
 //!
 //! Test: `test_a_pipeline_gives_the_same_on_both_backends[red]` in tests/g2g/ordinary.
 
-use g2g_core::element::BoxFuture;
 use g2g_core::runtime::{LaunchFactory, Registry};
 use g2g_core::{
-    AsyncElement, Caps, CapsConstraint, CapsSet, ConfigureOutcome, ElementMetadata, G2gError,
-    MemoryDomain, OutputSink, PadTemplate, PipelinePacket, PropError, PropKind, PropValue,
-    PropertySpec, Transform,
+    AsyncElement, Caps, CapsSet, ElementMetadata, G2gError, PadTemplate, PipelinePacket, PropError,
+    PropKind, PropValue, PropertySpec, Transform,
 };
 
 use crate::caps::any_rgba;
+use crate::pass_through::{PassThrough, pass_through_methods, rgba_pixels};
 
 static PROPERTIES: [PropertySpec; 1] =
     [PropertySpec::new("color", PropKind::Uint, "the colour, as ARGB").with_default("4294967295")];
@@ -24,41 +23,21 @@ pub(crate) fn register(registry: &mut Registry) {
 
 struct SolidColor(u32);
 
+impl PassThrough for SolidColor {
+    fn caps() -> Option<Caps> {
+        Some(any_rgba())
+    }
+
+    async fn handle(&mut self, packet: &mut PipelinePacket) -> Result<bool, G2gError> {
+        if let Some(pixels) = rgba_pixels(packet)? {
+            pixels.fill(self.0.rotate_left(8).to_be_bytes());
+        }
+        Ok(true)
+    }
+}
+
 impl AsyncElement for SolidColor {
-    type ProcessFuture<'a> = BoxFuture<'a, Result<(), G2gError>>;
-
-    fn intercept_caps(&self, upstream: &Caps) -> Result<Caps, G2gError> {
-        upstream.intersect(&any_rgba())
-    }
-
-    fn caps_constraint_as_transform(&self) -> CapsConstraint<'_> {
-        CapsConstraint::Identity(CapsSet::one(any_rgba()))
-    }
-
-    fn configure_pipeline(&mut self, _: &Caps) -> Result<ConfigureOutcome, G2gError> {
-        Ok(ConfigureOutcome::Accepted)
-    }
-
-    fn process<'a>(
-        &'a mut self,
-        mut packet: PipelinePacket,
-        out: &'a mut dyn OutputSink,
-    ) -> Self::ProcessFuture<'a> {
-        Box::pin(async move {
-            match &mut packet {
-                // The runner sends it on.
-                PipelinePacket::Eos => return Ok(()),
-                PipelinePacket::DataFrame(frame) => {
-                    let MemoryDomain::System(data) = &mut frame.domain else {
-                        return Err(G2gError::UnsupportedDomain);
-                    };
-                    data.as_mut_slice().as_chunks_mut().0.fill(self.0.rotate_left(8).to_be_bytes());
-                }
-                _ => {}
-            }
-            out.push(packet).await.map(drop)
-        })
-    }
+    pass_through_methods!();
 
     fn meta_transform(&self) -> Option<Transform> {
         Some(Transform::Copy)

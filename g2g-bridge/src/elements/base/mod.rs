@@ -119,6 +119,11 @@ impl Base {
         takes_one_kind.then(|| AllocationParams::system(bytes, 1))
     }
 
+    /// Present once the element is configured.
+    pub(super) fn driver(&self) -> Option<&Driver<G2g>> {
+        Some(&self.run.as_ref()?.driver)
+    }
+
     pub(super) fn has_workers(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.driver.has_workers())
     }

@@ -6,7 +6,7 @@ use g2g_core::{
     Frame, FrameTiming, G2gError, LatencyReport, MemoryDomainKind, MultiInputElement, OutputSink,
     PipelinePacket, PropError, PropValue,
 };
-use pyml_host::rounds::{LIVE_WAIT, Round};
+use pyml_host::rounds::{LIVE_WAIT, Next, Round, Rounds};
 
 use crate::elements::fan_in::{FanIn, LIVE_INPUTS_PROPERTY, TICK_NANOSECONDS};
 use crate::memory::output::system;
@@ -48,7 +48,7 @@ impl StreamMux {
         match packet {
             PipelinePacket::DataFrame(frame) => {
                 let caps = self.caps[index].clone().ok_or(G2gError::NotConfigured)?;
-                self.inputs.queue(index, frame, |mut frame, segment, _| {
+                self.inputs.queue(index, frame, self.is_live, |mut frame, segment| {
                     // A `tee` of batches then copies no pixels.
                     frame.domain.make_shareable();
                     frame.meta.attach(StreamSegment(g2g_core::Segment { position: 0, ..segment }));
@@ -59,7 +59,7 @@ impl StreamMux {
             other if self.inputs.follow(index, &other) => _ = out.push(other).await?,
             _ => {}
         }
-        while let Some(round) = self.inputs.next_round(self.is_live) {
+        while let Next::Round(round) = self.inputs.next(self.is_live, Rounds::poll) {
             is_ahead = false;
             self.push(round, out).await?;
         }

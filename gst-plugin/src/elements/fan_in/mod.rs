@@ -9,12 +9,14 @@ use std::sync::atomic::Ordering;
 use gst::prelude::*;
 use gst::subclass::prelude::*;
 use parking_lot::MutexGuard;
+use pyml_host::Driver;
 use pyml_host::rounds::{LIVE_WAIT, Live, Next, Queued, Round};
 use pyml_media::Timing;
 
 pub(crate) use self::state::{FanIn, Item};
 use self::state::{SinkPad, State};
 use super::batch::StreamInfo;
+use super::hosted::backend::Gst;
 use super::pads::{Flow, TimeSegment, add_latency, report_flow, without_end};
 use super::rotation_tag;
 use crate::caps::stream::StreamCaps;
@@ -31,6 +33,11 @@ pub(crate) trait FanInElement: ElementImpl {
     fn fan_in(&self) -> &FanIn;
 
     fn src(&self) -> &gst::Pad;
+
+    /// What takes the rounds, if they are for a class. By default they are not.
+    fn driver(&self) -> Option<Arc<Driver<Gst>>> {
+        None
+    }
 
     /// Checks an input's caps, or chooses some for buffers that come with none.
     fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<StreamCaps>, gst::FlowError>;
@@ -276,7 +283,7 @@ pub(crate) trait FanInElement: ElementImpl {
 
     /// Waits for the next round. There is none at the end of the streams, or of their segments.
     fn next_round(&self) -> Result<Option<Round<Item>>, gst::FlowError> {
-        let (element, fan_in) = (self.element(), self.fan_in());
+        let (element, fan_in, driver) = (self.element(), self.fan_in(), self.driver());
         let mut state = fan_in.state.lock();
         loop {
             state.flow()?;
@@ -298,7 +305,18 @@ pub(crate) trait FanInElement: ElementImpl {
             });
             let inputs = &state.rounds.inputs;
             let has_ended = state.segment_done.is_some() || inputs.iter().all(|it| it.has_ended);
-            match state.rounds.poll(live) {
+            let next = match &driver {
+                Some(it) => it.poll_rounds(&mut state.rounds, live, |(info, _)| &info.caps.format),
+                None => state.rounds.poll(live),
+            };
+            match next {
+                Next::Dropped(inputs) => {
+                    fan_in.changed.notify_all();
+                    let driver = driver.as_ref().expect("it has dropped them");
+                    MutexGuard::unlocked(&mut state, || {
+                        inputs.into_iter().for_each(|input| driver.drop_unseen(input))
+                    });
+                }
                 Next::Round(round) => {
                     fan_in.changed.notify_all();
                     return Ok(Some(round));

@@ -18,7 +18,7 @@ pub(crate) struct Route {
     /// What the class's results must be. `None` for a sink.
     pub(crate) caps: Option<Arc<StreamCaps>>,
     /// The stream that they belong to, between `streammux` and `streamdemux`.
-    pub(crate) muxed: Option<Box<StreamInfo>>,
+    pub(crate) muxed: Option<Arc<StreamInfo>>,
 }
 
 impl Route {
@@ -89,7 +89,8 @@ pub(super) fn input(
         running_time: None,
         discont: buffer.flags().contains(gst::BufferFlags::DISCONT),
         analytics,
-        buffer: InputBuffer::new(buffer, caps, route.caps.is_some()),
+        buffer: InputBuffer::new(buffer, caps, route.caps.is_some())
+            .of_stream(route.muxed.clone().map(|info| info as _)),
         route,
     }
 }

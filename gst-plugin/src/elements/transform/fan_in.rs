@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use gst::prelude::*;
 use gst::subclass::prelude::*;
-use pyml_host::Input;
 use pyml_host::rounds::{Queued, Round};
+use pyml_host::{Driver, Input};
 
 use super::downstream::Muxed;
 use super::imp::Transform;
 use crate::caps::stream::StreamCaps;
 use crate::elements::batch::StreamInfo;
 use crate::elements::fan_in::{FanIn, FanInElement, Item, within};
-use crate::elements::hosted::backend::{Event, Route};
+use crate::elements::hosted::backend::{Event, Gst, Route};
 use crate::elements::hosted::inlet::Admission;
 use crate::elements::pads::{self, Flow, TimeSegment};
 use crate::memory::output;
@@ -35,6 +35,10 @@ impl FanInElement for Transform {
 
     fn src(&self) -> &gst::Pad {
         &self.downstream.src
+    }
+
+    fn driver(&self) -> Option<Arc<Driver<Gst>>> {
+        self.hosted.driver().ok()
     }
 
     fn admit(&self, caps: Option<&gst::CapsRef>) -> Result<Arc<StreamCaps>, gst::FlowError> {

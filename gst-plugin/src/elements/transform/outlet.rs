@@ -73,6 +73,8 @@ impl Outlet<Gst> for &Downstream {
         let Some(info) = route.muxed.as_deref() else {
             return Downstream::push(self, buffer, &caps).map(drop);
         };
+        // A frame that the class kept may be from before a new stream or segment.
+        let info = input.and_then(|input| input.stream.as_ref()?.downcast_ref()).unwrap_or(info);
         let segment = if is_past { without_end(&info.segment) } else { info.segment.clone() };
         self.add_slot(StreamInfo { caps, segment, ..info.clone() }, Content::Frame(buffer))
     }

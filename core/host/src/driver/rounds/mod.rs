@@ -1,5 +1,6 @@
 //! Several inputs: which of their frames belong to one moment, and how long to wait for them.
 
+mod files;
 mod jumps;
 
 use std::cmp::Ordering;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use pyml_media::Timing;
 
+use self::files::FileTurns;
 pub use self::jumps::Arrival;
 use self::jumps::TimeShift;
 
@@ -76,7 +78,7 @@ impl<S, T> RoundInput<S, T> {
         self.queue.front().is_none_or(|head| waits(head) && self.queue.len() < MOST_QUEUED)
     }
 
-    /// What [`Rounds::follow_clock`] has chosen to add to its times.
+    /// What is to be added to its times: for a live input's jumps, or for a file's delay.
     pub fn shift(&self) -> i64 {
         self.shift.nanoseconds
     }
@@ -84,6 +86,12 @@ impl<S, T> RoundInput<S, T> {
     /// Whether it has ended, and has nothing left.
     pub fn is_finished(&self) -> bool {
         self.has_ended && self.queue.is_empty()
+    }
+
+    fn pop(&mut self) -> Option<Queued<T>> {
+        let queued = self.queue.pop_front()?;
+        (self.next_due, self.is_late) = (end(&queued.timing), false);
+        Some(queued)
     }
 
     fn head(&self) -> Option<Timing> {
@@ -100,6 +108,8 @@ pub struct Round<T> {
 
 pub enum Next<T> {
     Round(Round<T>),
+    /// These live inputs have each lost a frame, as [`poll_newest`](Rounds::poll_newest) was told. Ask again.
+    Dropped(Vec<usize>),
     /// Every input has finished its stream or its segment.
     Finished,
     /// Ask again when an input has changed, or after this long.
@@ -123,9 +133,7 @@ pub struct Rounds<S, T> {
     pub takes_overdue: bool,
     /// The input and the times of the last frame that could be pushed.
     last_forwarded: Option<(usize, Timing)>,
-    /// When the last round left, if it had a file's frame, and until when files now give way.
-    file_left_at: Option<u64>,
-    files_resume_at: u64,
+    files: FileTurns,
 }
 
 impl<S, T> Default for Rounds<S, T> {
@@ -134,8 +142,7 @@ impl<S, T> Default for Rounds<S, T> {
             inputs: Vec::new(),
             takes_overdue: false,
             last_forwarded: None,
-            file_left_at: None,
-            files_resume_at: 0,
+            files: FileTurns::default(),
         }
     }
 }
@@ -160,7 +167,7 @@ impl<S, T> Rounds<S, T> {
 
     /// After a seek, times may run backwards.
     pub fn restart(&mut self) {
-        (self.last_forwarded, self.file_left_at, self.files_resume_at) = Default::default();
+        (self.last_forwarded, self.files) = Default::default();
     }
 
     /// Notes a frame of a live input that would be held back for its time. If that has jumped,
@@ -175,7 +182,20 @@ impl<S, T> Rounds<S, T> {
 
     /// A round leaves without a live input that is late. For any other input it waits.
     pub fn poll(&mut self, live: Option<Live>) -> Next<T> {
-        let now = live.and_then(|live| live.now).filter(|_| self.takes_overdue);
+        self.poll_newest(live, |_| false)
+    }
+
+    /// Before a round with a file's frame leaves, asks whether the first frames of the live inputs
+    /// `are_stale`. If so they are dropped, and the files continue after them.
+    pub(super) fn poll_newest(
+        &mut self,
+        live: Option<Live>,
+        are_stale: impl FnOnce(&[RoundInput<S, T>]) -> bool,
+    ) -> Next<T> {
+        let time = live.and_then(|live| live.now);
+        time.into_iter().for_each(|time| self.follow_last_round(time));
+        self.realign_files();
+        let now = time.filter(|_| self.takes_overdue);
         if let Some(left) = now.and_then(|now| self.pause_of_files(now)) {
             let is_ready = |input: &RoundInput<S, T>| !input.is_file && !input.queue.is_empty();
             let places =
@@ -208,29 +228,20 @@ impl<S, T> Rounds<S, T> {
             };
             places = (0..heads.len()).filter(|it| places.contains(it) || is_overdue(it)).collect();
         }
-        self.file_left_at = now.filter(|_| places.iter().any(|it| self.inputs[*it].is_file));
-        self.take(places)
-    }
-
-    /// A file's frame waits for a slow class, and holds the live streams up meanwhile. So after
-    /// such a wait the files sit out for half as long, while the live streams catch up.
-    fn pause_of_files(&mut self, now: u64) -> Option<Duration> {
-        let waited = self.file_left_at.take().map_or(0, |left| now.saturating_sub(left));
-        if Duration::from_nanos(waited) > LIVE_WAIT / 2 {
-            self.files_resume_at = now + waited / 2;
+        if let Some(time) = time.filter(|_| places.iter().any(|it| self.inputs[*it].is_file))
+            && are_stale(&self.inputs)
+        {
+            return Next::Dropped(self.drop_live_frames(time));
         }
-        let has_live = self.inputs.iter().any(|input| !input.is_file && !input.is_finished());
-        (has_live && now < self.files_resume_at)
-            .then(|| Duration::from_nanos(self.files_resume_at - now))
+        self.files.round_left_at = time.filter(|_| self.has_file());
+        self.take(places)
     }
 
     /// The round of the first frames of the inputs at `places`.
     fn take(&mut self, places: Vec<usize>) -> Next<T> {
         let take = |place: usize| {
             let input = &mut self.inputs[place];
-            let queued = input.queue.pop_front()?;
-            (input.next_due, input.is_late) = (end(&queued.timing), false);
-            Some((input.index, queued))
+            Some((input.index, input.pop()?))
         };
         let items: Vec<_> = places.into_iter().filter_map(take).collect();
         if items.is_empty() {
@@ -254,10 +265,12 @@ impl<S, T> Rounds<S, T> {
                 self.inputs.iter().filter(|it| !it.is_between_segments && !it.has_ended);
             running.any(|other| other.segments_done >= input.segments_done)
         };
+        // A muxer's cameras gain nothing by waiting for a file.
+        let leaves_files = self.takes_overdue && self.has_live();
         let is_awaited = |input: &RoundInput<S, T>| {
             input.queue.is_empty()
                 && !input.has_ended
-                && !(is_due && input.is_late)
+                && !(is_due && (input.is_late || (leaves_files && input.is_file)))
                 && (!input.is_between_segments || is_behind(input))
         };
         let earliest = |input: &RoundInput<S, T>| match is_awaited(input) {
