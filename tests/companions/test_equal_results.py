@@ -142,6 +142,7 @@ def test_a_demuxer_gives_only_the_streams_that_are_asked_for(runners, inputs, wa
         "digest",
         "embeddingsink",
         "streamdemux",
+        "motion",
     ],
 )
 def test_a_companion_has_the_same_properties(runners, stem):

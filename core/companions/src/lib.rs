@@ -10,6 +10,7 @@ mod companion;
 mod compat;
 mod digest;
 mod index;
+mod motion;
 mod overlay;
 mod paint;
 mod recorder;

@@ -7,9 +7,9 @@ use pyml_host::{Bus, Host};
 
 use crate::class::BuiltinClass;
 use crate::companion::{ClipEncoder, Context, Definition};
-use crate::{alerts, digest, index, overlay, recorder, records};
+use crate::{alerts, digest, index, motion, overlay, recorder, records};
 
-static DEFINITIONS: [Definition; 7] = [
+static DEFINITIONS: [Definition; 8] = [
     overlay::DEFINITION,
     records::SINK_DEFINITION,
     records::REPLAY_DEFINITION,
@@ -17,6 +17,7 @@ static DEFINITIONS: [Definition; 7] = [
     recorder::DEFINITION,
     digest::DEFINITION,
     index::DEFINITION,
+    motion::DEFINITION,
 ];
 
 /// These two are only pads around the host's rounds, so each backend makes their elements.

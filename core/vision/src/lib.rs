@@ -4,3 +4,4 @@ pub mod cuda;
 pub mod draw;
 mod encoding;
 pub mod tensor;
+pub mod thumbnail;
