@@ -47,6 +47,17 @@ def system_plugins():
 
 
 @pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A file with a key, and a certificate for loopback that it has signed."""
+    both = tmp_path_factory.mktemp("certificate") / "both.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - "
+    command += "-subj /CN=test -addext subjectAltName=IP:127.0.0.1 "
+    command += "-addext basicConstraints=CA:FALSE"
+    both.write_bytes(subprocess.run(command.split(), check=True, capture_output=True).stdout)
+    return both
+
+
+@pytest.fixture(scope="session")
 def other_python():
     """A Python of a later minor version than the venv's, which `./dev test` provides."""
     python = ROOT / "build/other-python"

@@ -20,17 +20,6 @@ def environment(environment):
     return {name: value for name, value in environment.items() if "proxy" not in name.lower()}
 
 
-@pytest.fixture(scope="session")
-def certificate(tmp_path_factory):
-    """A file with a key, and a certificate for loopback that it has signed."""
-    both = tmp_path_factory.mktemp("certificate") / "both.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - "
-    command += f"-subj /CN=test -addext subjectAltName=IP:{LOOPBACK} "
-    command += "-addext basicConstraints=CA:FALSE"
-    both.write_bytes(subprocess.run(command.split(), check=True, capture_output=True).stdout)
-    return both
-
-
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 

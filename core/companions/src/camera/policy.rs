@@ -72,20 +72,24 @@ impl Policy {
         self.deadline
     }
 
+    pub(super) fn is_connected(&self) -> bool {
+        self.state == State::Connected
+    }
+
     pub fn begin(&mut self, now: Duration) {
         (self.began, self.deadline) = (now, now + self.timeout);
     }
 
     /// Encoded data has come. Key frames may be further apart than the timeout.
     pub fn data(&mut self, now: Duration) {
-        if self.state != State::Connected {
+        if !self.is_connected() {
             self.deadline = (now + self.timeout).min(self.key_frame_deadline());
         }
     }
 
     /// The camera plays, and its source will itself report if no data comes.
     pub fn await_key_frame(&mut self) {
-        if self.state != State::Connected {
+        if !self.is_connected() {
             self.deadline = self.key_frame_deadline();
         }
     }

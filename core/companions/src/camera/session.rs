@@ -90,7 +90,7 @@ impl<F> Shared<F> {
         }
     }
 
-    fn reason(&self, failure: &Failure) -> String {
+    fn reason(&self, failure: &Failure, was_connected: bool) -> String {
         match failure {
             Failure::Unauthorized if self.uri.credentials.is_none() => {
                 "unauthorized: it needs a user name and a password".into()
@@ -98,6 +98,11 @@ impl<F> Shared<F> {
             Failure::Unauthorized => "unauthorized: the user name or the password is wrong".into(),
             Failure::Stalled => format!("no frame came for {} s", self.timeout.as_secs_f64()),
             Failure::Ended => "the stream ended".into(),
+            // Neither framework says that a certificate is the cause.
+            Failure::Other(text) if self.uri.uses_tls() && !was_connected => {
+                let advice = "if the camera is up, this machine may not trust its certificate";
+                format!("{}; {advice}", self.uri.hide_in(text))
+            }
             Failure::Other(text) => self.uri.hide_in(text),
         }
     }
@@ -135,10 +140,11 @@ fn keep_connected<C: Connector>(shared: &Arc<Shared<C::Frame>>, connector: &C) {
             log!(shared.bus, Debug, "playing the file again");
             continue;
         }
+        let was_connected = inner.policy.is_connected();
         let (state, wait) = inner.policy.fail(&failure);
         drop(inner);
         shared.changed.notify_all();
-        let (reason, next) = (shared.reason(&failure), Instant::now() + wait);
+        let (reason, next) = (shared.reason(&failure, was_connected), Instant::now() + wait);
         log!(shared.bus, Debug, "connecting again in {wait:?}: {reason}");
         state.into_iter().for_each(|state| shared.announce(state, Some(&reason)));
         drop(connection);

@@ -52,6 +52,10 @@ impl CameraUri {
         hide_passwords(&text.replace(&self.whole, &self.shown()))
     }
 
+    pub(super) fn uses_tls(&self) -> bool {
+        self.scheme == "https" || self.scheme.starts_with("rtsps")
+    }
+
     /// Whether frames must be held back until their times, since no camera paces them.
     pub fn is_recording(&self) -> bool {
         let path = self.address.split(['?', '#']).next().unwrap_or_default().to_lowercase();
