@@ -132,3 +132,13 @@ def test_a_g2g_class_has_crops_too():
     with Harness(Cropper) as harness:
         harness.push(picture)
         np.testing.assert_array_equal(harness.instance.crops, picture[None, 2:6, 1:4, :3])
+
+
+def test_a_large_array_is_reused_only_once_nothing_refers_to_it():
+    picture = np.zeros((8, 16, 3), "u1")
+    picture[:, 8:] = 255
+    frame = frame_of([picture])
+    black, white = ([[x, 0, 8, 8]] * 40 for x in (0, 8))
+    kept = frame.crops(black, (224, 224))[3:5]
+    addresses = {frame.crops(white, (224, 224)).ctypes.data for _ in range(4)}
+    assert len(addresses) == 1 and not kept.any()

@@ -15,6 +15,7 @@ use pyml_media::{
 use pyml_vision::cuda::Nv12Conversion;
 use pyo3::{Py, PyAny};
 
+use super::spare_arrays::SpareArrays;
 use crate::interpreter::gil;
 
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub(crate) struct MemoryLease {
     pending: Mutex<Option<PendingWork>>,
     /// One pool serves all the leases of an input.
     tensor_pool: OnceLock<Arc<DevicePool>>,
+    pub(crate) spare_arrays: SpareArrays,
     /// Whether the owner has device memory.
     on_device: AtomicBool,
     /// Set if that memory goes back to a pool of the pipeline's, which would not wait for Python.

@@ -5,3 +5,4 @@ pub(crate) mod cuda;
 pub(crate) mod layout;
 pub(crate) mod lease;
 pub(crate) mod output_array;
+mod spare_arrays;

@@ -1,9 +1,6 @@
 //! `frame.tensor` and `frame.crops`, and the way back from their coordinates.
 
-use numpy::{
-    PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray,
-    PyUntypedArrayMethods,
-};
+use numpy::{PyArray1, PyArrayDescr, PyArrayDescrMethods, PyArrayMethods, PyUntypedArrayMethods};
 use parking_lot::Mutex;
 use pyml_media::limits::{BOXES, CROPS_BYTES};
 use pyml_media::{PixelFormat, Rect, Sample, Size, Video, View};
@@ -296,14 +293,13 @@ fn write<'py>(
     shape: &[usize],
 ) -> PyResult<Bound<'py, PyAny>> {
     let Some(device) = frame.view.device() else {
-        let arguments = (shape, layout::dtype(py, spec.sample())?);
-        let array = layout::numpy(py)?.call_method1(intern!(py, "empty"), arguments)?;
+        let array = frame.lease.spare_arrays.empty(py, shape, spec.sample())?;
         // SAFETY: the pointer is to a live array.
-        let address = unsafe { (*array.cast::<PyUntypedArray>()?.as_array_ptr()).fields.data };
+        let address = unsafe { (*array.as_array_ptr()).fields.data };
         let target = View::flat(address as usize, windows.len() * spec.bytes());
         // SAFETY: the caller holds the image's lease, and nobody else has the new array.
         py.detach(|| unsafe { image.write_tensors(spec, windows, &target) }).map_err(raise)?;
-        return Ok(array);
+        return Ok(array.into_any());
     };
     let make = || {
         frame.lease.await_work()?;

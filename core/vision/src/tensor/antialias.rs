@@ -83,6 +83,7 @@ pub(super) fn paint<S: Simd>(
         Some(order) => (order.step as usize, 1, Sample::U8),
         None => (1, rows.planes(), sample),
     };
+    rows.expect(0..from.height as usize);
     let level = if sample == Sample::U8 { 1.0 } else { 1.0 / 257.0 };
     let down = Filter::new(from.height, to.height, level);
     let across = Filter::new(from.width, to.width, UNIT.into());

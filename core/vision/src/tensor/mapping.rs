@@ -78,6 +78,11 @@ pub(super) struct Tap {
 }
 
 impl Tap {
+    /// The first twice, if the second has no share.
+    pub(super) fn both(&self) -> [usize; 2] {
+        [self.first, self.first + usize::from(self.weight > 0.0)]
+    }
+
     /// Pixel centres line up, as with OpenCV's `INTER_LINEAR`.
     pub(super) fn all(from: u32, to: u32) -> impl Iterator<Item = Self> {
         let (scale, last) = (f64::from(from) / f64::from(to), f64::from(from - 1));

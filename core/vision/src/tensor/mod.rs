@@ -7,6 +7,7 @@ mod antialias;
 mod device;
 mod fast_paths;
 mod mapping;
+mod prefetch;
 mod resize;
 mod rows;
 mod spec;
@@ -93,7 +94,9 @@ fn paint<S: Simd>(
     inner: Size,
 ) -> Result<()> {
     if let Some(order) = rows.byte_order().filter(|_| writer.is_interleaved()) {
+        let height = frame.height as usize;
         if frame == inner {
+            rows.expect(0..height);
             for y in 0..inner.height as usize {
                 let row = rows.packed(y)?;
                 writer.write_bytes(
@@ -106,6 +109,8 @@ fn paint<S: Simd>(
         }
         if (frame.width, frame.height) == (2 * inner.width, 2 * inner.height) {
             let mut odd_rows = rows.clone();
+            rows.expect((0..height).step_by(2));
+            odd_rows.expect((1..height).step_by(2));
             for y in 0..inner.height as usize {
                 let pair = [rows.packed(2 * y)?, odd_rows.packed(2 * y + 1)?];
                 writer.write_bytes(
@@ -121,12 +126,14 @@ fn paint<S: Simd>(
     let resampler = Resampler::new(&rows, frame.width, inner.width);
     // The two rows of a tap are neighbours, so one is even and the other odd.
     let mut lines = [ResizedRow::new(&rows, inner.width), ResizedRow::new(&rows, inner.width)];
-    for (y, Tap { first, weight }) in Tap::all(frame.height, inner.height).enumerate() {
-        let pair = [first, first + usize::from(weight > 0.0)];
+    let taps = Vec::from_iter(Tap::all(frame.height, inner.height));
+    rows.expect(taps.iter().flat_map(Tap::both));
+    for (y, tap) in taps.iter().enumerate() {
+        let pair = tap.both();
         for row in pair {
             resampler.resample(simd, &mut rows, row, &mut lines[row % 2])?;
         }
-        writer.blend(simd, y, [&lines[pair[0] % 2], &lines[pair[1] % 2]], weight);
+        writer.blend(simd, y, [&lines[pair[0] % 2], &lines[pair[1] % 2]], tap.weight);
     }
     Ok(())
 }

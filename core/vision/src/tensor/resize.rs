@@ -1,5 +1,7 @@
 //! Resizes one row to the tensor's width.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i16x16, u8x32, u16x16, u32x8, u64x4};
 use pyml_media::{Result, RgbLayout, Sample};
@@ -14,23 +16,30 @@ const LANES: usize = 8;
 /// A resized row, with one run of numbers for each colour, or one for grey.
 pub(super) struct ResizedRow {
     row: Option<usize>,
-    runs: Vec<Vec<[f32; LANES]>>,
+    numbers: Vec<f32>,
+    /// Where each colour's run is. They start on cache lines.
+    runs: [Range<usize>; 3],
 }
 
 impl ResizedRow {
     pub(super) fn new(rows: &Rows, width: u32) -> Self {
-        let runs = if rows.packing().is_some() { 3 } else { rows.planes() };
-        Self { row: None, runs: vec![vec![[0.0; LANES]; (width as usize).div_ceil(LANES)]; runs] }
-    }
-
-    #[inline(always)]
-    pub(super) fn colour_mut(&mut self, index: usize) -> &mut [f32] {
-        self.runs[index].as_flattened_mut()
+        const LINE: usize = 16;
+        let is_grey = rows.packing().is_none() && rows.planes() == 1;
+        let len = (width as usize).next_multiple_of(LINE);
+        let numbers = vec![0.0; 3 * len + LINE];
+        let first = numbers.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
+        let starts = if is_grey { [first; 3] } else { [first, first + len, first + 2 * len] };
+        Self { row: None, numbers, runs: starts.map(|start| start..start + len) }
     }
 
     #[inline(always)]
     pub(super) fn colour(&self, index: usize) -> &[f32] {
-        self.runs.get(index).unwrap_or(&self.runs[0]).as_flattened()
+        &self.numbers[self.runs[index].clone()]
+    }
+
+    #[inline(always)]
+    pub(super) fn colour_mut(&mut self, index: usize) -> &mut [f32] {
+        &mut self.numbers[self.runs[index].clone()]
     }
 }
 
@@ -77,12 +86,16 @@ impl Resampler {
         if line.row.replace(y) == Some(y) {
             return Ok(());
         }
-        if let (Some(order), [red, green, blue]) = (rows.packing(), &mut line.runs[..]) {
-            self.packed(simd, rows.packed(y)?, order, [red, green, blue]);
+        if let Some(order) = rows.packing() {
+            let len = line.runs[0].len();
+            let (red, rest) = line.numbers[line.runs[0].start..].split_at_mut(len);
+            let (green, blue) = rest.split_at_mut(len);
+            let runs = [red.as_chunks_mut().0, green.as_chunks_mut().0, blue.as_chunks_mut().0];
+            self.packed(simd, rows.packed(y)?, order, runs);
             return Ok(());
         }
-        for (plane, run) in line.runs.iter_mut().enumerate() {
-            let sample = rows.sample();
+        for plane in 0..rows.planes() {
+            let (sample, run) = (rows.sample(), line.colour_mut(plane).as_chunks_mut().0);
             self.plane(simd, rows.stored(plane, y), sample, run);
         }
         Ok(())

@@ -6,10 +6,15 @@ use std::slice;
 use pyml_media::{PlaneFormat, Result, RgbLayout, Sample, error};
 use yuv::{YuvBiPlanarImage, YuvConversionMode, YuvPlanarImage, YuvRange, YuvStandardMatrix};
 
+use super::prefetch::prefetch;
 use super::{Encoding, SourceImage, Window};
 
 /// A row comes with this many bytes after it, so that a vector may be loaded at any pixel.
 pub(super) const SLACK: usize = 32;
+
+/// Short rows of YUV are converted together, up to so many pixels. A call costs as much as a few
+/// hundred, and their loads can then overlap.
+const BAND_PIXELS: usize = 3072;
 
 #[derive(Clone)]
 pub(super) struct Rows<'a> {
@@ -17,8 +22,16 @@ pub(super) struct Rows<'a> {
     window: Window,
     /// The image's columns that are read: the window's, and those that share their chroma.
     columns: Range<usize>,
-    /// A converted row, or a copy of one that has no slack where it is.
+    /// The rows that are going to be asked for, in order.
+    wanted: Vec<usize>,
+    /// The places in `wanted` of the rows that are converted.
+    band: Range<usize>,
+    /// The place of the row that is likely to be next.
+    next: usize,
+    /// Converted rows, or a copy of one that has no slack where it is.
     staged: Vec<u8>,
+    /// For each plane, the rows of a band end to end.
+    joined: [Vec<u8>; 3],
     unpacked: Vec<u8>,
 }
 
@@ -34,8 +47,23 @@ impl<'a> Rows<'a> {
             // Whole pairs. An odd last pixel comes with the pair before it.
             _ => left.min(width.saturating_sub(2)) / 2 * 2..right.next_multiple_of(2).min(width),
         };
-        let staged = vec![0; 4 * columns.len() + SLACK];
-        Self { image, window, columns, staged, unpacked: Vec::new() }
+        let (wanted, band, next, staged, joined, unpacked) = Default::default();
+        Self { image, window, columns, wanted, band, next, staged, joined, unpacked }
+    }
+
+    /// Names, in rising order, all the rows that [`packed`](Self::packed) will be asked for.
+    pub(super) fn expect(&mut self, rows: impl Iterator<Item = usize>) {
+        if self.is_yuv() {
+            let mut next = 0;
+            self.wanted = rows.filter(|y| (*y >= next).then(|| next = y + 1).is_some()).collect();
+        }
+    }
+
+    fn is_yuv(&self) -> bool {
+        !matches!(
+            self.image.encoding,
+            Encoding::PackedRgb(_) | Encoding::PlanarRgb | Encoding::Grey
+        )
     }
 
     /// The order of [`packed`](Self::packed) rows. `None` if each colour has a plane.
@@ -80,6 +108,7 @@ impl<'a> Rows<'a> {
             return row;
         }
         let row = self.bytes(index, y, 0);
+        self.staged.resize(row.len() + SLACK, 0);
         self.staged[..row.len()].copy_from_slice(row);
         &self.staged
     }
@@ -89,63 +118,95 @@ impl<'a> Rows<'a> {
         let plane = &self.image.view.planes()[index];
         let below = plane.shape.rows - 1 - self.window.y as usize - y;
         let has_slack = below as isize * plane.stride >= SLACK as isize;
-        let is_rgb = matches!(
-            self.image.encoding,
-            Encoding::PackedRgb(_) | Encoding::PlanarRgb | Encoding::Grey
-        );
-        (has_slack && is_rgb).then(|| self.bytes(index, y, SLACK))
+        (has_slack && !self.is_yuv()).then(|| self.bytes(index, y, SLACK))
     }
 
     /// A row of packed RGB, with slack.
+    #[inline(always)]
     pub(super) fn packed(&mut self, y: usize) -> Result<&[u8]> {
-        let SourceImage { encoding, yuv, .. } = *self.image;
-        let range = if yuv.full_range { YuvRange::Full } else { YuvRange::Limited };
-        let (matrix, mode) =
-            (YuvStandardMatrix::Custom(yuv.kr, yuv.kb), YuvConversionMode::Balanced);
-        let (width, luma) = (self.columns.len() as u32, self.bytes(0, y, 0));
-        let stride = 4 * width;
-        // One row of 4:2:0 is one row of 4:2:2.
-        let converted = match encoding {
-            Encoding::SemiPlanarYuv { .. } if self.sample() == Sample::U16 => {
-                let row = semi_planar(words(luma)?, words(self.bytes(1, y, 0))?);
-                yuv::p210_to_rgba(&row, self.rgba(width), stride, range, matrix, mode)
-            }
-            Encoding::SemiPlanarYuv { v_first } => {
-                let convert = if v_first { yuv::yuv_nv61_to_rgba } else { yuv::yuv_nv16_to_rgba };
-                let row = semi_planar(luma, self.bytes(1, y, 0));
-                convert(&row, self.rgba(width), stride, range, matrix, mode)
-            }
-            Encoding::PlanarYuv { v_first } => {
-                let [u, v] = if v_first { [2, 1] } else { [1, 2] }.map(|at| self.bytes(at, y, 0));
-                let is_full = u.len() == luma.len();
-                let [luma, u, v] = match self.image.pixel.bits() {
-                    8 => [luma, u, v],
-                    bits => to_bytes([luma, u, v], bits, &mut self.unpacked),
-                };
-                let convert = if is_full { yuv::yuv444_to_rgba } else { yuv::yuv422_to_rgba };
-                convert(
-                    &planar(luma, u, v),
-                    &mut self.staged[..stride as usize],
-                    stride,
-                    range,
-                    matrix,
-                )
-            }
-            // The library's own reader of these has only six bits for its matrix.
-            Encoding::PackedYuv { y_first } => {
-                let (y, uv) = unpack(luma, y_first, &mut self.unpacked);
-                let rgba = &mut self.staged[..stride as usize];
-                yuv::yuv_nv16_to_rgba(&semi_planar(y, uv), rgba, stride, range, matrix, mode)
-            }
-            _ => return Ok(self.stored(0, y)),
+        if !self.is_yuv() {
+            return Ok(self.stored(0, y));
+        }
+        let place = match self.wanted.get(self.next) == Some(&y) {
+            true => self.next,
+            false => self.wanted.binary_search(&y).expect("the row was expected"),
         };
-        converted.map_err(|cause| error!(Memory, "a row could not be converted: {cause}"))?;
-        Ok(&self.staged[4 * (self.window.x as usize - self.columns.start)..])
+        self.next = place + 1;
+        if !self.band.contains(&place) {
+            self.convert_band(place)?;
+        }
+        let start = (place - self.band.start) * self.columns.len();
+        let first = start + self.window.x as usize - self.columns.start;
+        Ok(&self.staged[4 * first..4 * (start + self.columns.len()) + SLACK])
     }
 
-    fn rgba(&mut self, width: u32) -> &mut [u8] {
-        &mut self.staged[..4 * width as usize]
+    fn convert_band(&mut self, place: usize) -> Result<()> {
+        let width = self.columns.len();
+        // Rows of an odd width would share chroma across their ends.
+        let count = if width.is_multiple_of(2) { (BAND_PIXELS / width).max(1) } else { 1 };
+        self.band = place..(place + count).min(self.wanted.len());
+        let (mut joined, mut planes) = (std::mem::take(&mut self.joined), [&[][..]; 3]);
+        for (index, (plane, joined)) in planes.iter_mut().zip(&mut joined).enumerate() {
+            *plane = match &self.wanted[self.band.clone()] {
+                _ if index >= self.planes() => break,
+                [only] => self.bytes(index, *only, 0),
+                rows => {
+                    joined.clear();
+                    joined.reserve(rows.len() * self.bytes(index, 0, 0).len());
+                    rows.iter().for_each(|y| joined.extend_from_slice(self.bytes(index, *y, 0)));
+                    joined
+                }
+            };
+        }
+        for y in self.wanted.iter().skip(self.band.end).take(count).filter(|_| count > 1) {
+            (0..self.planes()).for_each(|index| prefetch(self.bytes(index, *y, 0)));
+        }
+        let len = 4 * width * self.band.len();
+        self.staged.resize(self.staged.len().max(len + SLACK), 0);
+        let outcome = convert(self.image, planes, &mut self.unpacked, &mut self.staged[..len]);
+        self.joined = joined;
+        outcome
     }
+}
+
+/// Converts one row of each plane. One row of 4:2:0 is one row of 4:2:2.
+fn convert(
+    image: &SourceImage,
+    [luma, second, third]: [&[u8]; 3],
+    room: &mut Vec<u8>,
+    rgba: &mut [u8],
+) -> Result<()> {
+    let SourceImage { encoding, yuv, pixel, .. } = *image;
+    let range = if yuv.full_range { YuvRange::Full } else { YuvRange::Limited };
+    let (matrix, mode) = (YuvStandardMatrix::Custom(yuv.kr, yuv.kb), YuvConversionMode::Balanced);
+    let stride = rgba.len() as u32;
+    let converted = match encoding {
+        Encoding::SemiPlanarYuv { .. } if pixel.sample == Sample::U16 => {
+            let row = semi_planar(words(luma)?, words(second)?);
+            yuv::p210_to_rgba(&row, rgba, stride, range, matrix, mode)
+        }
+        Encoding::SemiPlanarYuv { v_first } => {
+            let convert = if v_first { yuv::yuv_nv61_to_rgba } else { yuv::yuv_nv16_to_rgba };
+            convert(&semi_planar(luma, second), rgba, stride, range, matrix, mode)
+        }
+        Encoding::PlanarYuv { v_first } => {
+            let [u, v] = if v_first { [third, second] } else { [second, third] };
+            let is_full = u.len() == luma.len();
+            let [luma, u, v] = match pixel.bits() {
+                8 => [luma, u, v],
+                bits => to_bytes([luma, u, v], bits, room),
+            };
+            let convert = if is_full { yuv::yuv444_to_rgba } else { yuv::yuv422_to_rgba };
+            convert(&planar(luma, u, v), rgba, stride, range, matrix)
+        }
+        // The library's own reader of these has only six bits for its matrix.
+        Encoding::PackedYuv { y_first } => {
+            let (y, uv) = unpack(luma, y_first, room);
+            yuv::yuv_nv16_to_rgba(&semi_planar(y, uv), rgba, stride, range, matrix, mode)
+        }
+        _ => unreachable!("only YUV is converted"),
+    };
+    converted.map_err(|cause| error!(Memory, "a row could not be converted: {cause}"))
 }
 
 /// Splits a row of packed YUV into its luma and its chroma.

@@ -9,9 +9,13 @@ use half::slice::HalfFloatSliceExt;
 use pyml_media::{RgbLayout, Sample};
 
 use super::fast_paths::repack;
+use super::prefetch::prefetch;
 use super::resize::{ResizedRow, UNIT};
 use super::rows::SLACK;
 use super::{TensorLayout, TensorMapping, TensorSpec};
+
+/// How many numbers ahead of its writes a large tensor is fetched, so that resizing never waits.
+const AHEAD: usize = 1024;
 
 enum Numbers<'a> {
     F32(&'a mut [f32]),
@@ -161,7 +165,10 @@ impl<'a> TensorWriter<'a> {
     #[inline(always)]
     fn write_colour(&mut self, span: Range<usize>, blend: Blend) {
         match &mut self.numbers {
-            Numbers::F32(all) => store(&mut all[span], blend.values()),
+            Numbers::F32(all) => {
+                prefetch(all.get(span.start + AHEAD..span.end + AHEAD).unwrap_or_default());
+                store(&mut all[span], blend.values());
+            }
             Numbers::F16(all, wide) => {
                 let wide = &mut wide[..span.len()];
                 store(wide, blend.values());
