@@ -72,6 +72,10 @@ foreach command : commands
   products += [[command, command, package_dir / 'bin']]
   cargo_options += ['--bin', command]
 endforeach
+if g2g.allowed()
+  products += [['examples/libpyml_g2g.so', 'libpyml_g2g.so', package_dir / 'lib']]
+  cargo_options += ['--example', 'pyml_g2g']
+endif
 
 # Arguments: cargo, the source folder and the build folder.
 cargo_build = ['set -e', 'cd "$2"', 'target=${CARGO_TARGET_DIR:-$3/target}',

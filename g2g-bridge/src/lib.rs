@@ -52,4 +52,4 @@ pub use hosted::message::set_fallback_bus;
 pub use hosted::without_python;
 pub use pyml_media::{Error, ErrorKind};
 pub use registry::{inspect_class, register};
-pub use survey::post_lookouts;
+pub use survey::{host_at, post_lookouts};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
 use g2g_core::{Graph, NodeId, PropValue};
-use pyml_host::log;
+use pyml_host::{Host, log};
 
 use crate::compat::file_throttle::FileThrottle;
 use crate::compat::fixed_latency;
@@ -36,6 +36,19 @@ pub(crate) fn hosted_at(graph: &Graph<GraphNode>, node: NodeId) -> Option<Arc<Ho
         _ => None,
     };
     OFFERED.take()
+}
+
+/// The host of the class or the companion at `node`, for a program that drives it directly.
+#[doc(hidden)]
+pub fn host_at(graph: &Graph<GraphNode>, node: NodeId) -> Option<Arc<Host>> {
+    let hosted = match graph.element(node).filter(|element| is_ours(element))? {
+        GraphNodeRef::Source(source) => {
+            source.get_property(PROPERTY);
+            OFFERED.take()
+        }
+        _ => hosted_at(graph, node),
+    };
+    Some(hosted?.host.clone())
 }
 
 /// Tells each hosted element which of its streams are live and whether only displays follow it, and

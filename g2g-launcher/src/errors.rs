@@ -1,30 +1,11 @@
 //! Messages for g2g's errors, which have none of their own.
 
 use std::io;
-use std::sync::Mutex;
 
 use g2g_core::{G2gError, HardwareError};
 
 const MISMATCH: &str = "two linked elements have no caps in common, or one was given data that it \
     cannot take; put a converter between them, such as videoconvert or audioconvert";
-
-/// The element that the runner last blamed.
-static BLAMED: Mutex<Option<String>> = Mutex::new(None);
-
-/// Keeps the element's name from the runner's log line, which has only a code for the cause.
-/// Returns whether it is that line.
-pub(crate) fn note_blame(line: &str) -> bool {
-    let blamed = line.strip_prefix("pipeline error in ").and_then(|rest| rest.split_once(": "));
-    blamed
-        .inspect(|(name, _)| *BLAMED.lock().unwrap() = Some(crate::names::of_instance(name)))
-        .is_some()
-}
-
-/// The error that ended a run.
-pub(crate) fn of_run(error: &G2gError) -> String {
-    let place = BLAMED.lock().unwrap().take().map_or(String::new(), |name| format!(" in {name}"));
-    format!("pipeline error{place}: {}", in_words(error))
-}
 
 pub(crate) fn in_words(error: &G2gError) -> String {
     let words = match error {

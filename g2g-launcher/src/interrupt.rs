@@ -1,13 +1,13 @@
-//! Ends the run at every source on Ctrl-C or SIGTERM, so that classes stop and files are finished.
+//! Ends a run at every source, so that classes stop and files are finished.
 
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
-use std::thread;
-use std::time::Duration;
 
 use g2g_core::element::BoxFuture;
 use g2g_core::fanout::{DynMultiOutputSource, MultiOutputSink};
-use g2g_core::log::{self, LogLevel};
 use g2g_core::runtime::{DynSourceLoop, GraphNode, GraphNodeRef, SeekController, SeekFormat};
 use g2g_core::{
     AllocationParams, BusHandle, Caps, CapsPreferences, CapsSet, ClockCandidate, ClockSync,
@@ -15,63 +15,90 @@ use g2g_core::{
     NodeId, OutputSink, PipelinePacket, PropValue, PushOutcome, Reconfigure,
 };
 use pyml_g2g_bridge::FRAME_LIMIT_PROPERTY;
+use tokio::sync::Notify;
 
-const POLL: Duration = Duration::from_millis(50);
-
-const SIGNALS: [libc::c_int; 2] = [libc::SIGINT, libc::SIGTERM];
-
-static RECEIVED: AtomicI32 = AtomicI32::new(0);
-
-/// The signal that is ending the run.
-pub(crate) fn received() -> Option<libc::c_int> {
-    Some(RECEIVED.load(Ordering::Relaxed)).filter(|signal| *signal != 0)
+/// Whether a run is to end early, and how.
+#[derive(Default)]
+pub(crate) struct Ending {
+    is_asked: AtomicBool,
+    is_abrupt: AtomicBool,
+    changed: Notify,
 }
 
-fn handle_with(handler: libc::sighandler_t) {
-    for signal in SIGNALS {
-        // SAFETY: `signal` may be called in a handler, and ours does only what a handler may.
-        unsafe { libc::signal(signal, handler) };
+impl Ending {
+    /// The elements get an end of stream, so that classes drain.
+    pub(crate) fn end_streams(&self) {
+        self.is_asked.store(true, Ordering::SeqCst);
+        self.changed.notify_waiters();
+    }
+
+    pub(crate) fn abort(&self) {
+        self.is_abrupt.store(true, Ordering::SeqCst);
+        self.end_streams();
+    }
+
+    pub(crate) fn is_asked(&self) -> bool {
+        self.is_asked.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn is_abrupt(&self) -> bool {
+        self.is_abrupt.load(Ordering::SeqCst)
+    }
+
+    /// The outcome of `work`, or `None` if the ending `is_due` first.
+    pub(crate) async fn unless<T>(
+        &self,
+        is_due: fn(&Self) -> bool,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let (mut work, mut changed) = (pin!(work), pin!(self.changed.notified()));
+        let poll = poll_fn(|context| {
+            while changed.as_mut().poll(context).is_ready() {
+                changed.set(self.changed.notified());
+            }
+            if is_due(self) { Poll::Ready(None) } else { work.as_mut().poll(context).map(Some) }
+        });
+        poll.await
+    }
+
+    /// The outcome of a source, or `None` if its stream is to be ended.
+    async fn source(
+        &self,
+        running: BoxFuture<'_, Result<u64, G2gError>>,
+    ) -> Option<Result<u64, G2gError>> {
+        let outcome = self.unless(Self::is_asked, running).await;
+        outcome.or_else(|| self.is_abrupt().then_some(Err(G2gError::Shutdown)))
     }
 }
 
-/// The first signal from now on ends the run, and a second ends the process.
-/// If `ends_stream`, the elements get an end of stream, so that classes drain.
-pub(crate) fn end_run_on_signal(graph: &mut Graph<GraphNode>, ends_stream: bool) {
-    extern "C" fn note(signal: libc::c_int) {
-        RECEIVED.store(signal, Ordering::Relaxed);
-        handle_with(libc::SIG_DFL);
-    }
+pub(crate) fn wrap_sources(graph: &mut Graph<GraphNode>, ending: &Arc<Ending>) {
     for node in (0..graph.node_count() as u32).map(NodeId) {
         if let Some(GraphNodeRef::Source(source)) = graph.element_mut(node) {
             let stand_in = Box::new(g2g_plugins::videotestsrc::VideoTestSrc::new(2, 2, 1, 0));
             let inner = std::mem::replace(source, stand_in);
-            *source = Box::new(Interruptible { inner, ends_stream });
+            *source = Box::new(Interruptible { inner, ending: ending.clone() });
         } else if let Some(node) = graph.element_mut(node) {
             let stand_in = GraphNode::element(g2g_plugins::fakesink::FakeSink::new());
             *node = match std::mem::replace(node, stand_in) {
                 GraphNodeRef::FanoutSource(inner) => {
-                    GraphNodeRef::FanoutSource(Box::new(Interruptible { inner, ends_stream }))
+                    GraphNodeRef::FanoutSource(Box::new(Interruptible {
+                        inner,
+                        ending: ending.clone(),
+                    }))
                 }
                 other => other,
             };
         }
     }
-    if !ends_stream {
-        // No element can do this, since a stuck hook may have any of their threads.
-        thread::spawn(|| {
-            while received().is_none() {
-                thread::sleep(POLL);
-            }
-            pyml_host::watchdog::end_soon();
-        });
-    }
-    handle_with(note as *const () as libc::sighandler_t);
 }
 
-/// Has each push yield once after a signal, since a source can only be ended while it waits.
+/// Has each push yield once the run is to end, since a source can only be ended while it waits.
 struct Yielding<'a> {
     out: &'a mut dyn OutputSink,
+    ending: &'a Ending,
     must_yield: bool,
+    /// A source that can seek waits for that after its end of stream.
+    has_ended: bool,
 }
 
 impl OutputSink for Yielding<'_> {
@@ -84,35 +111,23 @@ impl OutputSink for Yielding<'_> {
             context.waker().wake_by_ref();
             return Poll::Pending;
         }
-        self.out.poll_push(context, packet)
+        let is_end = packet.as_ref().map(|packet| matches!(packet, PipelinePacket::Eos));
+        let pushed = self.out.poll_push(context, packet);
+        if let (Some(is_end), None) = (is_end, packet) {
+            self.has_ended = is_end;
+        }
+        pushed
     }
 
     fn begin_push(&mut self) {
-        self.must_yield = received().is_some();
+        self.must_yield = self.ending.is_asked();
         self.out.begin_push();
     }
 }
 
 struct Interruptible<Source: ?Sized> {
     inner: Box<Source>,
-    ends_stream: bool,
-}
-
-/// The outcome of a source, or `None` if a signal came first and the stream is to be ended.
-async fn until_signal(
-    mut running: BoxFuture<'_, Result<u64, G2gError>>,
-    ends_stream: bool,
-) -> Option<Result<u64, G2gError>> {
-    while received().is_none() {
-        if let Ok(outcome) = tokio::time::timeout(POLL, &mut running).await {
-            return Some(outcome);
-        }
-    }
-    // Only an error ends a run with no end of stream, and the runner would log it.
-    (!ends_stream).then(|| {
-        log::set_category_level("runtime", LogLevel::Off);
-        Err(G2gError::Shutdown)
-    })
+    ending: Arc<Ending>,
 }
 
 /// Passes methods on to the source.
@@ -129,10 +144,10 @@ macro_rules! delegate {
 impl DynSourceLoop for Interruptible<dyn DynSourceLoop> {
     fn run<'a>(&'a mut self, out: &'a mut dyn OutputSink) -> BoxFuture<'a, Result<u64, G2gError>> {
         Box::pin(async move {
-            let mut yielding = Yielding { out, must_yield: false };
-            if let Some(outcome) =
-                until_signal(self.inner.run(&mut yielding), self.ends_stream).await
-            {
+            let ending = &*self.ending;
+            let mut yielding = Yielding { out, ending, must_yield: false, has_ended: false };
+            let outcome = ending.source(self.inner.run(&mut yielding)).await;
+            if let Some(outcome) = outcome.or(yielding.has_ended.then_some(Ok(0))) {
                 return outcome;
             }
             // g2g's own sources have no such property.
@@ -181,7 +196,7 @@ impl DynMultiOutputSource for Interruptible<dyn DynMultiOutputSource> {
         out: &'a mut dyn MultiOutputSink,
     ) -> BoxFuture<'a, Result<u64, G2gError>> {
         Box::pin(async move {
-            if let Some(outcome) = until_signal(self.inner.run(out), self.ends_stream).await {
+            if let Some(outcome) = self.ending.source(self.inner.run(out)).await {
                 return outcome;
             }
             for port in 0..out.port_count() {

@@ -1,11 +1,13 @@
 //! The GStreamer plugin `pyml`: Python classes as elements.
 
+mod application;
 mod caps;
 mod compat;
 mod elements;
 mod log;
 mod memory;
 mod meta;
+mod progress_tracer;
 mod registry;
 mod report;
 mod stats_tracer;
@@ -22,6 +24,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
         ElementClass::generic(role).register(plugin)?;
     }
     stats_tracer::register(plugin)?;
+    progress_tracer::register(plugin)?;
     compat::gst_launch::sigterm::register(plugin)?;
     registry::register(&mut plugin.clone())
 }

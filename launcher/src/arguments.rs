@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 
 use pyml_catalogue::BACKEND_VARIABLES;
+use pyml_host::line;
 use pyml_media::limits;
 
 use crate::command::variable;
 use crate::failure::Failure;
-use crate::words;
 
 pub(crate) const USAGE: &str = "\
 usage: pyml-launch [--backend gst|g2g] [--dry-run] [--stats] [FLAG...] PIPELINE...
@@ -157,7 +157,7 @@ fn split_if_one(mut words: Vec<Word>) -> Result<Vec<Word>, Failure> {
         _ => None,
     });
     if let (Some((place, text)), None) = (pipeline.next(), pipeline.next()) {
-        let parts = classify(words::split(text)?);
+        let parts = classify(line::split(text)?);
         words.splice(place..=place, parts);
     }
     Ok(words)

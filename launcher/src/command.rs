@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::{env, process};
 
 use pyml_companions::alerts::{ADDRESS_PROPERTIES, without_secrets};
+use pyml_companions::without_passwords;
 
 use crate::failure::{Failure, refuse};
-use crate::passwords::without_passwords;
 use crate::words::quote;
 
 /// The user's variables that decide which classes there are, and which Python runs them.

@@ -16,7 +16,7 @@ impl<T: fmt::Display> From<T> for Failure {
 }
 
 pub(crate) fn say(message: &str) {
-    eprintln!("pyml-launch: {}", crate::without_passwords(message));
+    eprintln!("pyml-launch: {}", pyml_companions::without_passwords(message));
 }
 
 /// Returns a [`Failure`] made from a format string.

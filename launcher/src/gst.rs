@@ -2,9 +2,11 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use pyml_catalogue::{CLAIM_TRACER, SIGTERM_TRACER, has_modelpipe_prefix, installation, locate};
+use pyml_host::progress;
 use pyml_host::stats::display;
 
 use crate::arguments::Word;
@@ -61,9 +63,9 @@ fn quote_values(words: &mut [OsString]) {
 }
 
 /// Short flags can be joined, as in `-ev`.
-fn asks_for_eos(flag: &OsString) -> bool {
+fn has_flag(flag: &OsString, long: &str, short: char) -> bool {
     let flag = flag.to_string_lossy();
-    flag == "--eos-on-shutdown" || (!flag.starts_with("--") && flag.contains('e'))
+    flag == long || (!flag.starts_with("--") && flag.contains(short))
 }
 
 pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
@@ -76,6 +78,11 @@ pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     });
     // Its own live line would overwrite ours.
     let wants_stats = stats.map(|flag| *flag = "--no-position".into()).count() > 0;
+    let is_quiet = |flag: &OsString| flag == "--no-position" || has_flag(flag, "--quiet", 'q');
+    let shows_progress = io::stderr().is_terminal()
+        && !words.iter().any(|word| matches!(word, Word::Flag(flag) if is_quiet(flag)));
+    words.splice(..0, shows_progress.then(|| Word::Flag("--no-position".into())));
+    let asks_for_eos = |flag| has_flag(flag, "--eos-on-shutdown", 'e');
     let ends_stream =
         words.iter().any(|word| matches!(word, Word::Flag(flag) if asks_for_eos(flag)));
     let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
@@ -87,6 +94,7 @@ pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     let ours = [
         names_modelpipe.then_some(CLAIM_TRACER),
         wants_stats.then_some(display::TRACER),
+        shows_progress.then_some(progress::TRACER),
         ends_stream.then_some(SIGTERM_TRACER),
     ];
     let mut tracers: Vec<_> = ours.into_iter().flatten().map(OsString::from).collect();

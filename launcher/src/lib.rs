@@ -8,10 +8,8 @@ mod g2g;
 mod gst;
 mod installed;
 mod list;
-mod passwords;
 mod program;
 mod words;
 
-pub use g2g::respell_for_g2g;
-pub use passwords::without_passwords;
+pub use g2g::{respell_for_g2g, respell_line_for_g2g};
 pub use program::run_program;

@@ -9,7 +9,8 @@ class Invert(pyml.Transform):
 
 from pyml._application import register
 from pyml._element import Aggregator, DetectionArrays, Property, Sink, Source, Transform
-from pyml._native import DROP, Classification, Detection, Frame, Output
+from pyml._native import DROP, Classification, Detection, Frame, Output, Pipeline, PipelineError
+from pyml._pipeline import Message
 
 __all__ = [
     "DROP",
@@ -18,7 +19,10 @@ __all__ = [
     "Detection",
     "DetectionArrays",
     "Frame",
+    "Message",
     "Output",
+    "Pipeline",
+    "PipelineError",
     "Property",
     "Sink",
     "Source",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from pyml._native import Frame, _Result, _Results
 
 T = TypeVar("T")
+# `inspect.CO_VARKEYWORDS`, whose module is slow to import.
+TAKES_ANY_KEYWORD = 0x08
 
 
 def to_json(value: object) -> str:
@@ -109,8 +112,35 @@ class Property(Generic[T]):
         def __set__(self, instance: object, value: T) -> None: ...
 
 
+def taking_properties(init: Callable[..., None]) -> Callable[..., None]:
+    """An `__init__` that runs `init`, and then sets the properties that `init` has no name for."""
+    from functools import wraps
+
+    code = init.__code__
+    named = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+
+    @wraps(init)
+    def __init__(self: Element, /, *arguments: Any, **keywords: Any) -> None:
+        own = {name: keywords.pop(name) for name in named if name in keywords}
+        init(self, *arguments, **own)
+        set_properties(self, keywords)
+
+    return __init__
+
+
+def is_property(class_: type, name: str) -> bool:
+    return any(isinstance(vars(base).get(name), Property) for base in class_.__mro__)
+
+
+def set_properties(element: Element, values: dict[str, Any]) -> None:
+    from pyml._native import set_property
+
+    for name, value in values.items():
+        set_property(element, name, value)
+
+
 class Element:
-    """What all elements have. Each run of a pipeline gets a new instance."""
+    """What all elements have. Keywords set properties, as in `Detector(threshold=0.5)`."""
 
     ELEMENT: ClassVar[str | None] = None
     """The name to register this class under. Subclasses do not inherit it."""
@@ -130,8 +160,19 @@ class Element:
 
     _post: Callable[[str, dict[str, Any]], None] | None = None
 
+    def __init__(self, /, *arguments: Any, **keywords: Any) -> None:
+        # What is no property is for any base that comes after this one.
+        later = type(self).__mro__[type(self).__mro__.index(Element) + 1 : -1]
+        names = [name for name in keywords if not later or is_property(type(self), name)]
+        values = {name: keywords.pop(name) for name in names}
+        super().__init__(*arguments, **keywords)
+        set_properties(self, values)
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        init = vars(cls).get("__init__")
+        if isinstance(init, FunctionType) and not init.__code__.co_flags & TAKES_ANY_KEYWORD:
+            cls.__init__ = taking_properties(init)  # type: ignore[method-assign]
         declared: dict[str, Property[Any]] = {}
         for ancestor in reversed(cls.__mro__):
             declared |= {k: v for k, v in vars(ancestor).items() if isinstance(v, Property)}

@@ -65,12 +65,13 @@ def main(prefix, archive):
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Path(scratch) / "gpu-bundle"
         copy_gstreamer(prefix, bundle)
-        ignore = shutil.ignore_patterns("__pycache__", "bin", "_native.cpython-*")
+        ignore = shutil.ignore_patterns("__pycache__", "bin", "libpyml_g2g.so", "_native.cpython-*")
         shutil.copytree(ROOT / "build/site", bundle / "site", ignore=ignore)
         (bundle / "site/pyml/bin").mkdir()
-        for command in ("pyml-launch", "pyml-g2g"):
-            strip = ["strip", "-o", bundle / "site/pyml/bin" / command]
-            subprocess.run([*strip, ROOT / "target/release" / command], check=True)
+        built = {"pyml-launch": "bin", "pyml-g2g": "bin", "examples/libpyml_g2g.so": "lib"}
+        for file, folder in built.items():
+            strip = ["strip", "-o", bundle / "site/pyml" / folder / Path(file).name]
+            subprocess.run([*strip, ROOT / "target/release" / file], check=True)
         shutil.copytree(ROOT / "tests", bundle / "tests", ignore=ignore)
         [modelpipe] = importlib.util.find_spec("modelpipe").submodule_search_locations
         shutil.copytree(modelpipe, bundle / "wheels/modelpipe", ignore=ignore)

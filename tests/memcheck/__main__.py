@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from tests.harness import installation
 
 VALGRIND = ["valgrind", "--xml=yes", "--leak-check=full", "--show-leak-kinds=definite"]
-OURS = ("libgstpyml.so", "_native.abi3.so", "pyml-g2g")
+OURS = ("libgstpyml.so", "_native.abi3.so", "libpyml_g2g.so")
 # The dynamic loader reads whole words, and these two only allocate and copy for their callers.
 LOADER, PLUMBING = "ld-linux", ("vgpreload", "libc.so")
 # What this allocates, such as Python's types, is made once and lives as long as the process.

@@ -27,6 +27,11 @@ pub fn stand_ins(package: &Path) -> PathBuf {
     package.join("_stand_ins")
 }
 
+/// Why the package was built without the g2g backend, if it was.
+pub fn why_without_g2g() -> Option<String> {
+    Some(std::fs::read_to_string(package().join("left-out.txt")).ok()?.trim().into())
+}
+
 /// The shared library or program that a function is part of.
 pub fn file_of(function: *const ()) -> Option<PathBuf> {
     let describe = |address: usize| {

@@ -13,9 +13,11 @@ mod index;
 mod motion;
 mod overlay;
 mod paint;
+mod passwords;
 mod recorder;
 pub mod records;
 mod table;
 
 pub use companion::{ClipEncoder, ClipFrame, KeptImage};
+pub use passwords::without_passwords;
 pub use table::{CAMERA, STREAM_DEMUX, STREAM_MUX, entries, entry, names_of, new_host, stems};

@@ -4,12 +4,15 @@
 //! gives it frames and events, and takes its outputs through an [`Outlet`]. This crate has no
 //! Python symbols: it opens libpython and the library that calls it when a class is first needed.
 
+pub mod application;
 mod bus;
 mod clock;
 mod driver;
 mod host;
+pub mod line;
 mod live_stamps;
 pub mod loader;
+pub mod progress;
 pub mod remote;
 pub mod runtime;
 mod settings;

@@ -50,7 +50,7 @@ fn running_executable() -> Option<PathBuf> {
 }
 
 /// The process's runtime. A failure is not remembered, so a later call can succeed.
-pub(crate) fn runtime() -> Result<&'static dyn Runtime> {
+pub fn runtime() -> Result<&'static dyn Runtime> {
     if let Some(runtime) = RUNTIME.get() {
         return Ok(*runtime);
     }
@@ -107,8 +107,8 @@ fn allocates_with_malloc() -> bool {
 }
 
 /// Opens a library for the rest of the process's life.
-fn open(path: &Path, flags: c_int) -> Result<&'static Library> {
-    // SAFETY: these are libpython and our own library, whose initialisers are harmless.
+pub fn open(path: &Path, flags: c_int) -> Result<&'static Library> {
+    // SAFETY: these are libpython, the unwinder and our own libraries, whose initialisers are harmless.
     match unsafe { Library::open(Some(path), flags) } {
         Ok(library) => Ok(Box::leak(Box::new(library))),
         Err(failure) => {
@@ -151,16 +151,25 @@ fn loaded_version() -> Result<String> {
 }
 
 fn open_runtime() -> Result<Entry> {
-    let path = runtime_file(&loaded_version()?)?;
-    let library = open(&path, RTLD_NOW)?;
+    // SAFETY: that is the symbol's type in this build.
+    unsafe { open_part(&runtime_file(&loaded_version()?)?, RTLD_NOW, b"pyml_entry\0") }
+}
+
+/// A function of one of pyml's libraries, if that is of the same build as this one.
+///
+/// # Safety
+///
+/// `T` must be the function's type in this build.
+pub(crate) unsafe fn open_part<T: Copy>(path: &Path, flags: c_int, symbol: &[u8]) -> Result<T> {
+    let library = open(path, flags)?;
     // SAFETY: `pyml_fingerprint` is this C function in every version that has it. When it
-    // answers with our own fingerprint, `pyml_entry` was compiled as an `Entry` too.
+    // answers with our own fingerprint, the symbol has the type that the caller vouches for.
     let entry = unsafe {
         library
             .get::<unsafe extern "C" fn() -> u64>(b"pyml_fingerprint\0")
             .ok()
             .filter(|theirs| theirs() == fingerprint())
-            .and_then(|_| library.get::<Entry>(b"pyml_entry\0").ok())
+            .and_then(|_| library.get::<T>(symbol).ok())
     };
     entry.map(|entry| *entry).ok_or_else(|| {
         error!(Interpreter, "{} is from another build of pyml; install pyml again", path.display())

@@ -31,7 +31,13 @@ pub const STACK_BYTES: usize = 8 << 20;
 /// Starts Python as described, or joins the one that the process has.
 pub type Entry = fn(Option<&Embedding>) -> Result<&'static dyn Runtime>;
 
+/// Begins a `module` that stands for a class which the program has bound to a pipeline.
+pub const BOUND_MODULE: &str = "pyml-bound:";
+
 pub trait Runtime: Send + Sync {
+    /// The class that such a `module` stands for.
+    fn bound(&self, module: &str) -> Result<Arc<dyn Class>>;
+
     /// Imports a class. `module` is a dotted name, also sought in `folders`, or
     /// a file. Without `class`, the module must have one element class.
     fn load(
@@ -94,6 +100,16 @@ pub trait Class: Send + Sync {
     fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool>;
 
     fn import_spec(&self) -> &ImportSpec;
+
+    /// Fails, saying why, if it cannot have so many `instances`, or any in another process.
+    fn check_instances(&self, _instances: usize, _is_remote: bool) -> Result<()> {
+        Ok(())
+    }
+
+    /// The pipeline that it was bound to has ended.
+    fn unbind(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// The source that all its workers run, on this machine or another. The class's own is first.
     fn sources(&self, _is_local: bool) -> Result<Vec<ModuleSource>> {

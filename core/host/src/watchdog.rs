@@ -23,6 +23,7 @@ static WATCHDOGS: Mutex<Vec<Weak<Watchdog>>> = Mutex::new(Vec::new());
 /// Knows whether one instance is in a hook, and since when.
 pub(crate) struct Watchdog {
     class: String,
+    host: Weak<Host>,
     /// `None` for a class that cannot be interrupted.
     interrupter: Option<Arc<dyn Interrupter>>,
     clock: Arc<dyn Clock>,
@@ -45,6 +46,7 @@ impl Watchdog {
     ) -> Result<Arc<Self>> {
         let watchdog = Arc::new(Self {
             class: contract.class.clone(),
+            host: Arc::downgrade(host),
             interrupter,
             clock,
             since: AtomicU64::new(0),
@@ -137,12 +139,16 @@ impl Watchdog {
         interrupter.print_stack(self.thread());
         // The stack is printed by another thread or process.
         if self.outlasts(since, 2 * POLL_INTERVAL) {
-            let this = self.clone();
-            let is_stuck = move |this: &Self| this.since.load(Acquire) == since;
-            // With no thread for this, the hook keeps running and is reported.
-            let _ = spawn(move || interrupter.interrupt(this.thread(), &|| is_stuck(&this)));
+            self.interrupt(since);
         }
         self.outlasts(since, GRACE)
+    }
+
+    fn interrupt(self: &Arc<Self>, since: u64) {
+        let (this, Some(interrupter)) = (self.clone(), self.interrupter.clone()) else { return };
+        let is_stuck = move |this: &Self| this.since.load(Acquire) == since;
+        // With no thread for this, the hook keeps running and is reported.
+        let _ = spawn(move || interrupter.interrupt(this.thread(), &|| is_stuck(&this)));
     }
 }
 
@@ -179,6 +185,23 @@ fn enforce(watchdog: &Weak<Watchdog>, timeout: Duration, host: &Host) {
         drop(watchdog);
         thread::sleep(POLL_INTERVAL.min(timeout / 4));
     }
+}
+
+/// For a pipeline that is stopping. Each call ends quietly. Returns the name of the class, if a
+/// hook was running.
+pub(crate) fn interrupt_hooks_of(host: &Host) -> Option<String> {
+    let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
+    let mut class = None;
+    for watchdog in watchdogs.into_iter().filter(|it| std::ptr::eq(it.host.as_ptr(), host)) {
+        let since = watchdog.since.load(Acquire);
+        if since != 0 {
+            class = Some(watchdog.class.clone());
+            *watchdog.expiry.lock() = Some(error!(Exiting, "the pipeline has stopped"));
+            watchdog.has_expired.store(true, Release);
+            watchdog.interrupt(since);
+        }
+    }
+    class
 }
 
 /// For a program that only runs a pipeline, and has begun to stop it.

@@ -1,6 +1,8 @@
 //! The one error type of the core.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -34,19 +36,55 @@ struct Details {
     kind: ErrorKind,
     message: String,
     traceback: Option<String>,
+    exception: Exception,
 }
+
+/// The exception behind an error, for a program that is to have it raised again.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Exception {
+    #[serde(skip)]
+    pub object: Option<Arc<dyn Any + Send + Sync>>,
+    /// From a worker in another process.
+    pub pickled: Option<Vec<u8>>,
+}
+
+/// The message and the traceback tell errors apart.
+impl PartialEq for Exception {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Exception {}
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), traceback: None }))
+        let (traceback, exception) = Default::default();
+        Self(Box::new(Details { kind, message: message.into(), traceback, exception }))
     }
 
     #[must_use]
     pub fn with_traceback(mut self, traceback: String) -> Self {
         self.0.traceback = Some(traceback);
         self
+    }
+
+    #[must_use]
+    pub fn with_exception(mut self, exception: Exception) -> Self {
+        self.0.exception = exception;
+        self
+    }
+
+    /// For an error that is kept, and must not keep the frame of its hook.
+    #[must_use]
+    pub fn without_exception(self) -> Self {
+        self.with_exception(Exception::default())
+    }
+
+    pub fn exception(&self) -> &Exception {
+        &self.0.exception
     }
 
     /// The same error, with its consequence put first.

@@ -46,6 +46,11 @@ pub unsafe trait Buffer: Any {
         false
     }
 
+    /// Whether its source would stall if many such buffers were held, as a camera's does.
+    fn is_from_bounded_pool(&self) -> bool {
+        false
+    }
+
     /// When the frame was captured, in nanoseconds since 1970 in UTC, if its source says.
     fn capture_time(&self) -> Option<u64> {
         None

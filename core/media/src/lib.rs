@@ -21,7 +21,7 @@ pub use analytics::{
     Movement, Orientation, Parents, Placement, Tensor, TensorType, UNKNOWN_MOVER, blob_name,
     split_track,
 };
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Exception, Result};
 pub use format::{Audio, Format, Media, Video, YuvConversion};
 pub use frame::{Access, Buffer, Frame, MediaTimes, Metas, OwnedFrame, Pad, Timing};
 pub use geometry::{Geometry, Rect, Size, check_pixels};

@@ -32,6 +32,7 @@ pub const CROPS_BYTES: Limit = Limit::bytes(4096 * MIB, "of crops in one call");
 pub const PIPELINE_BYTES: Limit = Limit::bytes(256 * KIB, "of pipeline text");
 pub const PIPELINE_LINKS: Limit = Limit::count(2000, "links in a pipeline");
 pub const PIPELINE_ELEMENTS: Limit = Limit::count(2000, "elements in a pipeline");
+pub const UNREAD_MESSAGE_BYTES: Limit = Limit::bytes(64 * MIB, "of unread messages");
 pub const RECORD_BYTES: Limit = Limit::bytes(64 * MIB, "in a record");
 pub const RULES_BYTES: Limit = Limit::bytes(256 * KIB, "of alert rules");
 pub const META_PATH_BYTES: Limit = Limit::bytes(512 * MIB, "of objects to draw");

@@ -6,6 +6,7 @@
 //! A frame goes from `class::instance`, which leases its `memory`, to the `hooks` of one
 //! calling convention (`pyml_hooks` or `g2g_hooks`). Results come back through `hooks::output`.
 
+mod application;
 mod class;
 mod compat;
 mod g2g_hooks;

@@ -18,7 +18,7 @@ use crate::{g2g_hooks, pyml_hooks};
 const NATIVE: &str = "pyml._native";
 
 /// In the order in which they import one another.
-const SOURCES: [(&CStr, &str, &CStr); 5] = [
+const SOURCES: [(&CStr, &str, &CStr); 6] = [
     (
         c"pyml._imports",
         "pyml/_imports.py",
@@ -34,6 +34,11 @@ const SOURCES: [(&CStr, &str, &CStr); 5] = [
         "pyml/_element.py",
         c_str!(include_str!("../../../python/pyml/_element.py")),
     ),
+    (
+        c"pyml._pipeline",
+        "pyml/_pipeline.py",
+        c_str!(include_str!("../../../python/pyml/_pipeline.py")),
+    ),
     (c"pyml", "pyml/__init__.py", c_str!(include_str!("../../../python/pyml/__init__.py"))),
     (c"g2g", "g2g/__init__.py", c_str!(include_str!("../../../python/g2g/__init__.py"))),
 ];
@@ -42,8 +47,10 @@ const SOURCES: [(&CStr, &str, &CStr); 5] = [
 fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     pyml_hooks::populate(module)?;
     g2g_hooks::populate(module)?;
+    crate::application::populate(module)?;
     module.add_class::<crate::memory::cuda::CudaPlane>()?;
     module.add_class::<crate::testing::Harness>()?;
+    module.add_function(wrap_pyfunction!(crate::class::set_property, module)?)?;
     module.add_function(wrap_pyfunction!(crate::worker::serve, module)?)?;
     module.add_function(wrap_pyfunction!(describe, module)?)
 }

@@ -13,6 +13,10 @@ use crate::interpreter::{gil, interrupt, lifetime};
 pub(crate) struct PythonRuntime;
 
 impl Runtime for PythonRuntime {
+    fn bound(&self, module: &str) -> Result<Arc<dyn Class>> {
+        pyml_host::application::classes::find(module)
+    }
+
     fn load(
         &self,
         module: &str,

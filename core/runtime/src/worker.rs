@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
 use pyml_host::remote;
 use pyml_host::runtime::{ImportSpec, ModuleSource};
@@ -10,7 +11,7 @@ use pyml_media::ErrorKind;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyList};
 
-use crate::interpreter::exception::{raise, to_error};
+use crate::interpreter::exception::{IS_WORKER, raise, to_error};
 use crate::interpreter::{gil, import, interrupt};
 
 /// Hosts one instance for the pipeline at the other end of `socket`, until that closes.
@@ -33,6 +34,7 @@ pub(crate) fn serve(
     let (socket, shared) = (own(socket)?.into(), shared.transpose()?);
     let is_local = shared.is_some();
     interrupt::print_stack_on_crash(py)?;
+    IS_WORKER.store(true, Ordering::Relaxed);
     // Whole lines keep the workers' output apart, and a crash loses none of them.
     if let Some(reconfigure) = py.import("sys")?.getattr("stdout")?.getattr_opt("reconfigure")? {
         reconfigure.call((), Some(&[("line_buffering", true)].into_py_dict(py)?))?;

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 
 use g2g_core::log::{self, LogLevel, LogName, LogSource};
 use g2g_core::runtime::current_parse_id;
 use g2g_core::{BusHandle, g2g_debug, g2g_error, g2g_log, g2g_warn};
 use parking_lot::Mutex;
+use pyml_host::application::{Listener, current_listener};
 use pyml_host::runtime::Message;
 use pyml_host::{Bus, Level};
 use pyml_media::Error;
@@ -25,6 +27,8 @@ pub(crate) struct Identity {
     pub(crate) bus: Option<BusHandle>,
     /// A failure from while the pipeline was parsed, which waits for the element's name.
     unreported: Option<Error>,
+    /// Present in a `pyml.Pipeline`.
+    listener: Option<Arc<dyn Listener>>,
 }
 
 impl Identity {
@@ -51,7 +55,8 @@ pub(crate) struct ElementBus(pub(crate) Mutex<Identity>);
 
 impl ElementBus {
     pub(crate) fn new(factory: &'static str) -> Self {
-        Self(Mutex::new(Identity { factory, names: LogName::new(), bus: None, unreported: None }))
+        let (names, listener) = (LogName::new(), current_listener());
+        Self(Mutex::new(Identity { factory, names, bus: None, unreported: None, listener }))
     }
 
     pub(super) fn identity(&self) -> Identity {
@@ -70,6 +75,9 @@ impl ElementBus {
 
     fn report(&self, cause: &Error) {
         let identity = self.identity();
+        if let Some(listener) = &identity.listener {
+            return listener.fail(&identity.name(), cause);
+        }
         g2g_error!(identity, "{}", Report(cause));
         failure::record(Failure { element: identity.name(), error: cause.clone() });
     }
@@ -84,18 +92,28 @@ impl Drop for ElementBus {
 impl Bus for ElementBus {
     fn post(&self, posted: Message) {
         let identity = self.identity();
-        if !message::post(identity.bus.clone(), || identity.name(), posted) {
+        if let Some(listener) = &identity.listener {
+            listener.post(&identity.name(), posted);
+        } else if !message::post(identity.bus.clone(), || identity.name(), posted) {
             g2g_warn!(identity, "dropping a message, since the bus is full or closed");
         }
     }
 
     fn post_record(&self, posted: Message) -> bool {
         let identity = self.0.lock();
+        if let Some(listener) = &identity.listener {
+            listener.post(&identity.name(), posted);
+            return true;
+        }
         message::post(identity.bus.clone(), || identity.name(), posted)
     }
 
     fn warn(&self, cause: &Error) {
-        g2g_warn!(self.identity(), "{}", Report(cause));
+        let identity = self.identity();
+        match &identity.listener {
+            Some(listener) => listener.warn(&identity.name(), cause),
+            None => g2g_warn!(identity, "{}", Report(cause)),
+        }
     }
 
     fn fail(&self, cause: &Error) {

@@ -4,6 +4,8 @@
 use g2g_core::log::{LogRecord, LogSink, StderrSink};
 use pyml_companions::alerts::without_secrets;
 
+use crate::run_log::RunLog;
+
 pub(crate) struct RedactingSink;
 
 impl LogSink for RedactingSink {
@@ -11,17 +13,14 @@ impl LogSink for RedactingSink {
         if pyml_g2g_bridge::is_reported_by_camera(record) {
             return;
         }
-        let mut message = pyml_launch::without_passwords(&record.message.to_string());
-        if crate::errors::note_blame(&message) {
-            return;
-        }
-        if record.category == "caps" {
-            message = crate::names::in_caps_report(&message);
-        }
+        let mut message = pyml_companions::without_passwords(&record.message.to_string());
         if let Some((before, rest)) = message.split_once(" for url (") {
             let address = without_secrets(rest.strip_suffix(')').unwrap_or(rest));
             message = format!("{before} for url ({address})");
         }
-        StderrSink.emit(&LogRecord { message: format_args!("{message}"), ..*record });
+        let read = RunLog::with_current(|log| log.read(record, message.clone()));
+        if let Some(message) = read.unwrap_or(Some(message)) {
+            StderrSink.emit(&LogRecord { message: format_args!("{message}"), ..*record });
+        }
     }
 }

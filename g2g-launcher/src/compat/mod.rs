@@ -1,5 +1,6 @@
 //! Work-arounds for faults in other programs, one to a file.
 
+pub(crate) mod demuxer_gate;
 #[cfg(feature = "desktop")]
 pub(crate) mod ffmpeg_log;
 pub(crate) mod logged_secrets;

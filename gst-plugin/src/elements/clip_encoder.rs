@@ -12,7 +12,7 @@ use pyml_media::{Frame, error};
 
 use crate::caps::stream::StreamCaps;
 use crate::elements::pads::TimeSegment;
-use crate::memory::input::InputBuffer;
+use crate::memory::input::{InputBuffer, can_hold};
 use crate::memory::output;
 
 pub(crate) struct GstClipEncoder;
@@ -77,20 +77,6 @@ fn copy(buffer: &gst::BufferRef, caps: &gst::Caps) -> Result<gst::Buffer, gst::g
     let source = VideoFrameRef::from_buffer_ref_readable(buffer, &info)?;
     source.copy(&mut VideoFrameRef::from_buffer_ref_writable(copy.make_mut(), &info)?)?;
     Ok(copy)
-}
-
-/// False for cameras, hardware decoders and shared memory, whose pools are bounded.
-fn can_hold(buffer: &gst::BufferRef) -> bool {
-    // SAFETY: a buffer holds a reference to its pool, which does not change while it is in use.
-    let pool: Option<gst::BufferPool> = unsafe { from_glib_none((*buffer.as_ptr()).pool) };
-    let is_bounded =
-        |pool: &gst::BufferPool| pool.config().params().is_none_or(|(.., max)| max > 0);
-    let is_own = |memory: &gst::MemoryRef| {
-        memory.is_type("SystemMemory") && !memory.flags().contains(gst::MemoryFlags::READONLY)
-    };
-    buffer.iter_memories().all(is_own)
-        && !pool.as_ref().is_some_and(is_bounded)
-        && buffer.iter_meta::<gst::ParentBufferMeta>().all(|meta| can_hold(meta.parent()))
 }
 
 /// A pipeline that takes frames to a file, on the thread that gives them.

@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use gst::glib::translate::from_glib_none;
+use gst::prelude::*;
 use parking_lot::Mutex;
 use pyml_media::cuda::Device;
 use pyml_media::{Metas, Owner, Result, View, error};
@@ -69,6 +71,10 @@ unsafe impl pyml_media::Buffer for InputBuffer {
             .is_some_and(|one| !one.is_writable() || !one.is_all_memory_writable())
     }
 
+    fn is_from_bounded_pool(&self) -> bool {
+        self.inspect(can_hold) == Some(false)
+    }
+
     fn capture_time(&self) -> Option<u64> {
         self.capture_time
     }
@@ -94,4 +100,20 @@ unsafe impl pyml_media::Buffer for InputBuffer {
         let copy = original.and_then(|buffer| buffer.copy_deep().ok());
         Box::new(std::mem::replace(&mut *mapped, Mapped::new(copy)))
     }
+}
+
+/// False for cameras, hardware decoders and shared memory, whose pools are bounded.
+pub(crate) fn can_hold(buffer: &gst::BufferRef) -> bool {
+    // SAFETY: a buffer holds a reference to its pool, which does not change while it is in use.
+    let pool: Option<gst::BufferPool> = unsafe { from_glib_none((*buffer.as_ptr()).pool) };
+    let is_bounded =
+        |pool: &gst::BufferPool| pool.config().params().is_none_or(|(.., max)| max > 0);
+    let is_own = |memory: &gst::MemoryRef| {
+        // A part of any memory is read-only.
+        let whole = memory.parent().unwrap_or(memory);
+        whole.is_type("SystemMemory") && !whole.flags().contains(gst::MemoryFlags::READONLY)
+    };
+    buffer.iter_memories().all(is_own)
+        && !pool.as_ref().is_some_and(is_bounded)
+        && buffer.iter_meta::<gst::ParentBufferMeta>().all(|meta| can_hold(meta.parent()))
 }

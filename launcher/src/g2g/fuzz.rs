@@ -21,7 +21,7 @@ const SAMPLES: [&str; 7] = [
 ];
 
 fn read(text: &str) -> Option<Pipeline> {
-    let words = words::split(text.as_ref()).ok()?;
+    let words = pyml_host::line::split(text.as_ref()).ok()?;
     let words: Vec<_> = words.into_iter().map(|word| word.into_string().unwrap()).collect();
     parse::parse(&words, &Catalogue::default()).ok()
 }
@@ -45,6 +45,6 @@ fn a_pipeline_is_refused_or_rewritten_with_no_chain_left_empty() {
 fn a_quoted_word_is_split_as_itself() {
     mutations::check_all(3000, &["a=b c", "it's", "\"x\\\""], &[], |word| {
         let quoted = String::from_utf8(words::quote(word.as_ref())).unwrap();
-        assert_eq!(words::split(quoted.as_ref()).unwrap(), [word]);
+        assert_eq!(pyml_host::line::split(quoted.as_ref()).unwrap(), [word]);
     });
 }

@@ -14,6 +14,7 @@ mod stock;
 use std::ffi::OsString;
 
 use pyml_catalogue::Catalogue;
+use pyml_host::line::Line;
 
 use self::rules::RULES;
 pub(crate) use self::runner::Runner;
@@ -49,12 +50,18 @@ pub(crate) fn command(words: Vec<Word>) -> Result<Command, Failure> {
 /// assert_eq!(respelt.unwrap(), "videotestsrc num-buffers=1 ! fakesink");
 /// ```
 pub fn respell_for_g2g(line: &str, catalogue: &Catalogue) -> Result<String, String> {
+    Ok(respell_line_for_g2g(Line::from_text(line)?, catalogue)?.0)
+}
+
+/// The same for a pipeline that has been parsed. Also returns a warning for each thing left out.
+pub fn respell_line_for_g2g(
+    line: Line,
+    catalogue: &Catalogue,
+) -> Result<(String, Vec<String>), String> {
     let respell = || -> Result<_, Failure> {
-        let words = crate::words::split(line.as_ref())?;
-        let words: Vec<_> = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let mut pipeline = parse::parse(&words, catalogue)?;
+        let mut pipeline = parse::convert(line, catalogue)?;
         RULES.iter().try_for_each(|rule| rule(&mut pipeline))?;
-        Ok(spell::words(&pipeline).join(" "))
+        Ok((spell::words(&pipeline).join(" "), pipeline.omissions))
     };
     respell().map_err(|failure| failure.message)
 }

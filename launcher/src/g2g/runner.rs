@@ -1,7 +1,6 @@
 //! The program that runs a g2g pipeline.
 
 use std::ffi::OsString;
-use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
@@ -15,8 +14,6 @@ use crate::failure::Failure;
 
 const OURS: &str = "pyml-g2g";
 const STOCK: &str = "g2g-launch-py";
-/// In a package that was built without ours, this file says why.
-const LEFT_OUT: &str = "left-out.txt";
 const THREADS: &str = "--threads";
 
 const BUILD_ONE: &str = "To build one, run in a glass2glass checkout: \
@@ -61,11 +58,8 @@ impl Runner {
 }
 
 fn why_missing() -> String {
-    if let Ok(why) = fs::read_to_string(installation::package().join(LEFT_OUT)) {
-        return format!(
-            "{}; install pyml again with it, or set G2G_LAUNCH to a runner",
-            why.trim()
-        );
+    if let Some(why) = installation::why_without_g2g() {
+        return format!("{why}; install pyml again with it, or set G2G_LAUNCH to a runner");
     }
     format!(
         "neither {OURS} nor {STOCK} is installed or on PATH; \

@@ -310,6 +310,7 @@ impl<B: Backend> Driver<B> {
         *self.backlogs.lock() = Backlogs::new();
         self.has_had_frames.store(false, Relaxed);
         self.run.host.clear_failure();
+        self.run.host.cancellation.end_flush();
         let mut delivery = self.delivery.lock();
         delivery.flush(self.pool.get()).map_err(|cause| fail::<B>(&self.run.host, &cause))
     }

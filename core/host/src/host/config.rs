@@ -7,7 +7,7 @@ use pyml_catalogue::{self, ClassSpec, Entry, PropertySpec, Value};
 use pyml_media::{Analytics, Result, error};
 
 use super::Host;
-use crate::runtime::Class;
+use crate::runtime::{BOUND_MODULE, Class};
 use crate::settings::Settings;
 use crate::settings::values::Values;
 use crate::{Contract, Setting, loader, log};
@@ -148,6 +148,9 @@ impl Host {
             }
         );
         let class = loader::runtime().and_then(|runtime| {
+            if module.starts_with(BOUND_MODULE) {
+                return runtime.bound(&module);
+            }
             runtime.load(&module, name.as_deref(), &pyml_catalogue::folders(&loader::interpreter()))
         });
         if let Ok(class) = &class {
@@ -190,7 +193,7 @@ impl Host {
         }
     }
 
-    fn find_property(&self, name: &str) -> Result<(usize, PropertySpec)> {
+    pub(crate) fn find_property(&self, name: &str) -> Result<(usize, PropertySpec)> {
         let properties = self.properties()?;
         if let Some(place) = properties.iter().position(|property| property.is_called(name)) {
             return Ok((place, properties[place].clone()));

@@ -1,5 +1,6 @@
 //! The part of an element that outlasts its runs: class, properties, statistics and failure.
 
+mod cancellation;
 mod config;
 mod reload;
 
@@ -10,6 +11,7 @@ use parking_lot::Mutex;
 use pyml_catalogue::{Entry, Role};
 use pyml_media::{Error, ErrorKind, Result};
 
+use self::cancellation::Cancellation;
 use self::config::Config;
 use self::reload::Edits;
 use crate::{Bus, Contract, Setting, Stats, log};
@@ -32,6 +34,7 @@ pub struct Host {
     keeps_state: AtomicBool,
     has_warned_of_lost_boxes: AtomicBool,
     edits: Edits,
+    pub(crate) cancellation: Cancellation,
     /// The error that ended the stream. The class is not called again until a seek or a new run.
     failure: Mutex<Option<Error>>,
     has_failed: AtomicBool,
@@ -52,6 +55,7 @@ impl Host {
             keeps_state: AtomicBool::new(false),
             has_warned_of_lost_boxes: AtomicBool::new(false),
             edits: Edits::default(),
+            cancellation: Cancellation::default(),
             failure: Mutex::new(None),
             has_failed: AtomicBool::new(false),
         })

@@ -105,6 +105,7 @@ impl Plan {
         contract: &Contract,
         values: &[(PropertySpec, Value)],
     ) -> Result<()> {
+        class.check_instances(self.workers, self.is_remote())?;
         let name = &contract.class;
         let takes_audio = contract.input.iter().all(|structure| structure.name == RAW_AUDIO);
         let reason = match class.keeps_state(values) {

@@ -28,7 +28,7 @@ pub(crate) enum Outcome<T> {
     Withdrawn,
     /// `only-on` kept the frames from the class.
     Bypassed(Disposition),
-    /// A newer frame took its place while the class was busy.
+    /// A newer frame took its place while the class was busy, or its call was cancelled.
     Replaced,
 }
 
@@ -211,6 +211,9 @@ impl InstanceSlot {
         emitter: &mut dyn Emitter,
         hook: impl FnOnce(&mut dyn Instance, &mut dyn Emitter) -> Result<T>,
     ) -> Result<Outcome<T>> {
+        if self.is_cancelled() {
+            return Ok(Outcome::Replaced);
+        }
         self.prepare()?;
         if self.run.contract.plan.reloads {
             let edition = self.run.host.edition(&self.run.contract);
@@ -243,6 +246,12 @@ impl InstanceSlot {
                 }
             }
         }
+    }
+
+    /// A companion is quick, and its files are to have every frame.
+    #[inline]
+    fn is_cancelled(&self) -> bool {
+        self.run.host.cancellation.is_on() && !self.run.contract.is_builtin
     }
 
     fn count_shared(&self, written: &[Frame]) {
@@ -305,6 +314,7 @@ impl InstanceSlot {
             Command::Produce => match self.attempt(1, emitter, |one, to| one.produce(to))? {
                 Outcome::Done(disposition) => Ok(disposition),
                 Outcome::Failed(cause) => return Err(cause),
+                Outcome::Replaced => Ok(None),
                 _ => Ok(Some(Disposition::Consumed)),
             },
         };

@@ -82,20 +82,25 @@ impl Attributes for PyAttributes {
     }
 
     fn set(&self, property: &PropertySpec, value: &Value) -> Result<()> {
-        let set = self.with("setting", property, |object| {
-            let value = match (value, &property.kind) {
-                (Value::Str(member), Kind::Enum(_)) => {
-                    object.getattr(&property.attribute)?.get_type().get_item(member)?
-                }
-                (Value::Str(json), Kind::List | Kind::Dict) => {
-                    object.py().import("json")?.call_method1("loads", (json,))?
-                }
-                _ => to_object(object.py(), value)?,
-            };
-            object.setattr(&property.attribute, value)
-        });
-        set.map(drop)
+        self.with("setting", property, |object| assign(object, property, value)).map(drop)
     }
+}
+
+pub(super) fn assign(
+    object: &Bound<PyAny>,
+    property: &PropertySpec,
+    value: &Value,
+) -> PyResult<()> {
+    let value = match (value, &property.kind) {
+        (Value::Str(member), Kind::Enum(_)) => {
+            object.getattr(&property.attribute)?.get_type().get_item(member)?
+        }
+        (Value::Str(json), Kind::List | Kind::Dict) => {
+            object.py().import("json")?.call_method1("loads", (json,))?
+        }
+        _ => to_object(object.py(), value)?,
+    };
+    object.setattr(&property.attribute, value)
 }
 
 pub(crate) fn to_object<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {

@@ -5,7 +5,8 @@ use pyml_media::{Result, error};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyType};
 
-use super::spec::{base_role, has_any, has_g2g_hook};
+use super::is_element;
+use super::spec::{has_any, has_g2g_hook};
 
 /// A class, and the name that a module has it under.
 type Member<'py> = (String, Bound<'py, PyType>);
@@ -23,7 +24,7 @@ pub(super) fn choose<'py>(
     let mut classes: Vec<Member> = Vec::new();
     for (key, value) in members.iter().flat_map(|members| members.iter()) {
         if let Ok(class) = value.cast_into::<PyType>()
-            && (has_g2g_hook(&class) || matches!(base_role(&class), Ok(Some(_))))
+            && is_element(&class)
             && !class.module().is_ok_and(|home| home == "pyml._element")
             && !classes.iter().any(|(_, known)| known.is(&class))
         {

@@ -9,11 +9,11 @@ use pyml_host::Target;
 use pyml_host::runtime::{Attributes, Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
 use pyml_media::{Format, Frame, Result};
 use pyo3::prelude::*;
-use pyo3::types::PyType;
 
 use super::attributes::PyAttributes;
 use super::context::ClassContext;
 use super::properties;
+use super::turns::User;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks};
 use crate::interpreter::{gil, lifetime};
 use crate::memory::lease::InputMapper;
@@ -30,7 +30,7 @@ pub(crate) struct PyInstance {
 struct Object {
     convention: Convention,
     attributes: Arc<PyAttributes>,
-    /// See `PyClass::claim_modules`.
+    /// See `PyClass::claim_modules`. An object that the program owns has none.
     claim: Option<Arc<Py<PyAny>>>,
 }
 
@@ -48,8 +48,9 @@ impl Drop for Object {
     fn drop(&mut self) {
         // It fails only once Python is shutting down.
         let _ = gil::attach(|py| {
+            let Some(_claim) = self.claim.take() else { return Ok(()) };
             self.attributes.release(py, &self.properties(py).unwrap_or_default());
-            Ok(self.claim.take().map(drop))
+            Ok(())
         });
     }
 }
@@ -74,10 +75,13 @@ impl Emitter for IndexedEmitter<'_> {
 struct Caller {
     hooks: Box<dyn Hooks>,
     context: Arc<ClassContext>,
+    /// Present for an object that other elements may call too.
+    user: Option<Arc<User>>,
 }
 
 impl Caller {
     fn step<T>(&mut self, work: impl FnOnce(&mut dyn Hooks, Python) -> HookResult<T>) -> Result<T> {
+        let _turn = self.user.as_deref().map(User::wait_for_turn);
         gil::attach(|py| {
             work(&mut *self.hooks, py).map_err(|HookError(hook, cause)| {
                 self.hooks.abandon(py);
@@ -112,13 +116,12 @@ impl Caller {
 
 impl PyInstance {
     pub(crate) fn new(
-        class: &Bound<PyType>,
+        object: Bound<PyAny>,
         spec: &ClassSpec,
         context: &Arc<ClassContext>,
         setup: &Setup,
-        claim: Arc<Py<PyAny>>,
+        claim: Option<Arc<Py<PyAny>>>,
     ) -> PyResult<Self> {
-        let object = class.call0()?;
         context.observer.iter().for_each(|observer| observer.record_instance(&object));
         let hooks: Box<dyn Hooks> = match spec.convention {
             Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, setup)),
@@ -126,10 +129,15 @@ impl PyInstance {
         };
         let attributes = Arc::new(PyAttributes::new(object.unbind(), context.clone()));
         Ok(Self {
-            caller: Caller { hooks, context: context.clone() },
+            caller: Caller { hooks, context: context.clone(), user: None },
             mapper: InputMapper::new(setup, spec.convention == Convention::G2g),
-            object: Object { convention: spec.convention, attributes, claim: Some(claim) },
+            object: Object { convention: spec.convention, attributes, claim },
         })
+    }
+
+    /// From now on, each step of a hook waits for its turn with the object.
+    pub(super) fn take_turns(&mut self, user: Arc<User>) {
+        self.caller.user = Some(user);
     }
 
     pub(crate) fn takes_batch(&mut self, frames: &[Frame]) -> Result<bool> {

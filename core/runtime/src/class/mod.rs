@@ -7,7 +7,10 @@ mod instance;
 pub(crate) mod observer;
 mod per_stream;
 mod properties;
+mod shared;
 mod spec;
+mod turns;
+pub(crate) mod values;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,6 +19,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use pyml_catalogue::{ClassSpec, Convention, G2gHook, PropertySpec, Value};
 use pyml_host::runtime::{Class, ImportSpec, Instance, Interrupter, ModuleSource, Setup};
 use pyml_media::{ErrorKind, Result, error};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyType;
 
@@ -24,6 +28,7 @@ use self::context::ClassContext;
 use self::instance::PyInstance;
 use self::observer::TestObserver;
 use self::per_stream::PerStream;
+use self::shared::Share;
 use self::spec::{check_hooks, constant, has_any, not_an_element, read_spec};
 use crate::interpreter::import::{self, Imported};
 use crate::interpreter::{gil, interrupt, lifetime};
@@ -41,6 +46,10 @@ pub(crate) struct PyClass {
     class: Py<PyType>,
     spec: ClassSpec,
     context: Arc<ClassContext>,
+    /// For one that a program has bound, why no other process can have it.
+    local_because: Option<&'static str>,
+    /// Present if the program has bound an instance, which is used in place of new ones.
+    share: Option<Share>,
 }
 
 impl PyClass {
@@ -72,9 +81,31 @@ impl PyClass {
 
     /// A class that a test holds, which no other process could import.
     pub(crate) fn under_test(class: &Bound<PyType>, observer: Arc<TestObserver>) -> Result<Self> {
+        Self::held(class, Some(observer))
+    }
+
+    /// A class that a program has bound. No other process can have it, `because` of this.
+    pub(crate) fn local(class: &Bound<PyType>, because: &'static str) -> Result<Self> {
+        Ok(Self { local_because: Some(because), ..Self::held(class, None)? })
+    }
+
+    /// An instance that a program has bound.
+    pub(crate) fn of_instance(object: &Bound<PyAny>) -> Result<Self> {
+        let because = "it is bound as an instance, which exists only in this process; bind its \
+            class, and give the properties on the line";
+        let class = Self::local(&object.get_type(), because)?;
+        Ok(Self { share: Some(Share::new(object)), ..class })
+    }
+
+    /// Whether `class` is the one that was imported.
+    pub(crate) fn is(&self, class: &Bound<PyType>) -> bool {
+        self.class.is(class)
+    }
+
+    fn held(class: &Bound<PyType>, observer: Option<Arc<TestObserver>>) -> Result<Self> {
         let none = class.py().None().into_bound(class.py());
         let imported = Imported { module: none.clone(), project: none };
-        Self::read(imported, class.clone(), ImportSpec::default(), Some(observer))
+        Self::read(imported, class.clone(), ImportSpec::default(), observer)
     }
 
     fn read(
@@ -99,7 +130,18 @@ impl PyClass {
         check_hooks(&class, &spec)?;
         let (module, project, class) = (module.unbind(), project.unbind(), class.unbind());
         let context = Arc::new(context);
-        Ok(Self { module, project, import_spec, keeps_state, class, spec, context })
+        let (local_because, share) = (None, None);
+        Ok(Self {
+            module,
+            project,
+            import_spec,
+            keeps_state,
+            class,
+            spec,
+            context,
+            local_because,
+            share,
+        })
     }
 
     /// What an instance holds, to keep the modules beside the class in `sys.modules`.
@@ -112,6 +154,24 @@ impl PyClass {
             |cause: PyErr| error!(Load, "{} cannot start: {}", self.spec.name, cause.value(py));
         claim.map(Arc::new).map_err(refusal)
     }
+}
+
+/// Whether a class has the base or the hooks of an element.
+pub(crate) fn is_element(class: &Bound<PyType>) -> bool {
+    spec::has_g2g_hook(class) || matches!(spec::base_role(class), Ok(Some(_)))
+}
+
+/// For `Element.__init__`: checks `value` as a pipeline would, and sets it.
+#[pyfunction]
+pub(crate) fn set_property(object: &Bound<PyAny>, name: &str, value: Bound<PyAny>) -> PyResult<()> {
+    let declared = properties::declared(&object.get_type())?;
+    let Some(property) = declared.iter().find(|property| property.attribute == name) else {
+        let names = Vec::from_iter(declared.iter().map(|property| &property.attribute));
+        let (class, hint) = (object.get_type().name()?, pyml_media::suggestion(name, &names));
+        return Err(PyTypeError::new_err(format!("{class} has no property {name:?}{hint}")));
+    };
+    let value = property.check(&values::value(&format!("property {name:?}"), value)?);
+    attributes::assign(object, property, &value.map_err(observer::plain)?)
 }
 
 impl Class for PyClass {
@@ -132,7 +192,8 @@ impl Class for PyClass {
     fn properties(&self) -> Result<Vec<PropertySpec>> {
         match self.spec.convention {
             Convention::G2g => gil::attach(|py| {
-                let object = self.class.bind(py).call0();
+                let shared = self.share.as_ref().map(|share| share.object(py));
+                let object = shared.map_or_else(|| self.class.bind(py).call0(), Ok);
                 let object =
                     object.map_err(|cause| self.context.hook_error(py, "__init__", &cause))?;
                 self.context.properties(|_| properties::inferred(&object))
@@ -149,6 +210,25 @@ impl Class for PyClass {
 
     fn import_spec(&self) -> &ImportSpec {
         &self.import_spec
+    }
+
+    fn check_instances(&self, instances: usize, is_remote: bool) -> Result<()> {
+        let name = &self.spec.name;
+        match self.local_because {
+            Some(because) if is_remote => {
+                Err(error!(Property, "a worker process cannot have {name}: {because}"))
+            }
+            _ if instances > 1 && self.share.is_some() => Err(error!(
+                Property,
+                "{name} is bound as one instance, whose hooks never overlap, so \"workers\" must be \
+                 1; bind its class, and each worker gets an instance"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn unbind(&self) -> Result<()> {
+        self.share.as_ref().map_or(Ok(()), Share::end)
     }
 
     fn sources(&self, is_local: bool) -> Result<Vec<ModuleSource>> {
@@ -179,12 +259,19 @@ impl Class for PyClass {
     }
 
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
+        if let Some(share) = &self.share {
+            return share.instantiate(&self.spec, &self.context, &setup);
+        }
         let (class, claim) =
             gil::attach(|py| Ok((self.class.clone_ref(py), self.claim_modules(py)?)))?;
         let (spec, context) = (self.spec.clone(), self.context.clone());
         let make = move || {
             gil::attach(|py| {
-                PyInstance::new(class.bind(py), &spec, &context, &setup, claim.clone())
+                let object = class.bind(py).call0();
+                object
+                    .and_then(|it| {
+                        PyInstance::new(it, &spec, &context, &setup, Some(claim.clone()))
+                    })
                     .map_err(|cause| context.hook_error(py, "__init__", &cause))
             })
         };

@@ -1,10 +1,18 @@
 //! Turns a Python exception into an error that says what was raised, and where.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use pyml_media::{Error, ErrorKind};
+use pyml_media::{Error, ErrorKind, Exception};
 use pyo3::exceptions::{PyRuntimeError, PySyntaxError};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+/// How many `pyml.Pipeline`s there are. Otherwise no error keeps its exception, which holds a frame.
+pub(crate) static CATCHERS: AtomicUsize = AtomicUsize::new(0);
+/// Whether this is a worker's process, whose pipeline may be one.
+pub(crate) static IS_WORKER: AtomicBool = AtomicBool::new(false);
 
 /// The error for an exception during `action`. It names a line of the user's `file`, if it can,
 /// rather than one of a library that it called.
@@ -25,9 +33,33 @@ pub(crate) fn to_error(
     }
     let error = Error::new(kind, message);
     match report(py, exception) {
+        Ok(Some(traceback)) if kind == ErrorKind::Hook => {
+            error.with_traceback(traceback).with_exception(keep(py, exception))
+        }
         Ok(Some(traceback)) => error.with_traceback(traceback),
         _ => error,
     }
+}
+
+fn keep(py: Python, exception: &PyErr) -> Exception {
+    let pickle = || py.import("pickle")?.call_method1("dumps", (exception.value(py),))?.extract();
+    let is_wanted = CATCHERS.load(Ordering::Relaxed) > 0;
+    Exception {
+        object: is_wanted.then(|| Arc::new(exception.clone_ref(py)) as _),
+        pickled: IS_WORKER.load(Ordering::Relaxed).then(pickle).and_then(PyResult::ok),
+    }
+}
+
+/// The exception of a hook that is behind `error`, if it was kept and can be made again.
+pub(crate) fn original(py: Python, error: &Error) -> Option<PyErr> {
+    let Exception { object, pickled } = error.exception();
+    if let Some(exception) = object.as_ref().and_then(|object| object.downcast_ref::<PyErr>()) {
+        return Some(exception.clone_ref(py));
+    }
+    let pickled = PyBytes::new(py, pickled.as_ref()?);
+    let exception = py.import("pickle").ok()?.call_method1("loads", (pickled,)).ok()?;
+    let note = format!("In a worker process:\n{}", error.traceback()?.trim_end());
+    exception.call_method1("add_note", (note,)).ok().map(|_| PyErr::from_value(exception))
 }
 
 fn location(py: Python, exception: &PyErr, own: Option<&Path>) -> PyResult<Option<(String, u32)>> {

@@ -88,6 +88,11 @@ pub(crate) fn attach<T>(work: impl FnOnce(Python) -> Result<T>) -> Result<T> {
     })
 }
 
+/// Whether this is a thread that calls hooks, and so must not wait for a pipeline to stop.
+pub(crate) fn is_pipeline_thread() -> bool {
+    THREAD_STATE.try_with(|state| state.get().is_some()).unwrap_or(true)
+}
+
 /// Runs `work`, and lets the rest of Python run meanwhile. For a destructor,
 /// which is not told whether its thread has the GIL.
 pub(crate) fn without(work: impl FnOnce() + Send) {

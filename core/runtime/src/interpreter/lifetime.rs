@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 use std::{ptr, thread};
 
@@ -17,6 +17,9 @@ use crate::compat::{python_main_thread, python_sigint};
 
 /// Whether we started Python, and have yet to end it.
 static OWNED: AtomicBool = AtomicBool::new(false);
+
+/// Stops the program's pipelines while hooks can still run. It says whether a hook is stuck.
+pub(crate) static BEFORE_EXIT: OnceLock<fn(Python) -> PyResult<bool>> = OnceLock::new();
 
 /// Starts Python unless it is running. `install` makes the `pyml` package importable.
 pub(crate) fn start(
@@ -102,7 +105,9 @@ pub(crate) fn refresh_exit_handler(py: Python) {
 /// Runs among Python's exit handlers, while hooks can still finish.
 #[pyfunction]
 fn wait_for_hooks(py: Python) -> PyResult<()> {
-    while !gil::close() {
+    let stop_pipelines = BEFORE_EXIT.get();
+    let is_stuck = stop_pipelines.map_or(Ok(false), |stop| stop(py))?;
+    while !gil::close() && !is_stuck {
         py.detach(|| thread::sleep(Duration::from_millis(1)));
         py.check_signals()?;
     }

@@ -32,7 +32,7 @@ pub(crate) struct Frame {
     ordinal: Option<i32>,
     /// The index of the input that the frame came from.
     #[pyo3(get)]
-    stream: usize,
+    pub(crate) stream: usize,
     /// A hook may share the frame among threads of its own.
     records: Mutex<FrameAnalytics>,
     tensors: Tensors,
@@ -409,6 +409,11 @@ impl Frame {
     fn add_classification(slf: &Bound<Self>, label: &Bound<PyAny>, score: f32) -> PyResult<()> {
         let found = detection::Classification::new(label, score)?;
         slf.get().records(slf.py()).add_classification(slf.py(), found.0)
+    }
+
+    /// For a notebook: the image with its boxes drawn, or `None` if the frame is no image.
+    fn _repr_png_<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        slf.py().import("pyml._native")?.call_method1("picture_of", (slf,))
     }
 
     fn __repr__(&self) -> String {

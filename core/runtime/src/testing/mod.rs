@@ -3,7 +3,6 @@
 mod backend;
 mod clip_encoder;
 mod negotiation;
-mod values;
 
 use std::sync::{Arc, Mutex};
 
@@ -18,8 +17,8 @@ use pyo3::types::{PyDict, PyList, PyTuple, PyType};
 
 use self::backend::{Collector, Test, TestFrame, Timestamper};
 use self::clip_encoder::LauncherEncoder;
-use crate::class::PyClass;
 use crate::class::observer::{TestObserver, plain};
+use crate::class::{PyClass, values};
 use crate::interpreter::gil;
 use crate::pyml_hooks::Frame;
 

@@ -17,7 +17,7 @@ pub(crate) use self::quiet_warnings::warn_if_quiet;
 pub(crate) use self::segv_handler::let_crashes_end_the_process;
 pub(crate) use self::stuck_hook::notice_end;
 
-fn is_gst_launch() -> bool {
+pub(crate) fn is_gst_launch() -> bool {
     gst::glib::prgname().is_some_and(|program| program.starts_with("gst-launch"))
 }
 

@@ -75,7 +75,7 @@ impl Camera {
         if let Some(camera) = &*running {
             return Ok(camera.clone());
         }
-        let bus = Arc::new(ElementBus::new(self.obj().upcast_ref(), *CAT));
+        let bus = Arc::new(ElementBus::new(Some(self.obj().upcast_ref()), *CAT));
         let decoder = Decoder { src: self.obj().src_pad().downgrade() };
         let camera =
             camera::Camera::start(self.checked_uri()?, self.obj().timeout(), bus, decoder)?;

@@ -2,9 +2,12 @@
 
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 
 use gst::glib;
+use gst::prelude::*;
 use pyml_catalogue::Value;
+use pyml_host::application::{Listener, current_listener};
 use pyml_host::runtime::{Field, Message};
 use pyml_host::{Bus, Level};
 use pyml_media::Error;
@@ -17,8 +20,10 @@ use crate::report;
 pub(crate) struct ElementBus {
     /// Empty once the element is being destroyed.
     pub(crate) element: glib::WeakRef<gst::Element>,
-    pub(super) category: gst::DebugCategory,
-    pub(super) backlog: Backlog,
+    category: gst::DebugCategory,
+    backlog: Backlog,
+    /// Present in a `pyml.Pipeline`.
+    listener: Option<Arc<dyn Listener>>,
 }
 
 fn debug_level(level: Level) -> gst::DebugLevel {
@@ -29,29 +34,37 @@ fn debug_level(level: Level) -> gst::DebugLevel {
 }
 
 impl ElementBus {
-    pub(crate) fn new(element: &gst::Element, category: gst::DebugCategory) -> Self {
-        Self {
-            element: glib::object::ObjectExt::downgrade(element),
-            category,
-            backlog: Backlog::default(),
-        }
+    pub(crate) fn new(element: Option<&gst::Element>, category: gst::DebugCategory) -> Self {
+        let element = element.map(ObjectExt::downgrade).unwrap_or_default();
+        Self { element, category, backlog: Backlog::default(), listener: current_listener() }
+    }
+
+    fn name(&self) -> String {
+        self.element.upgrade().map(|element| element.name().into()).unwrap_or_default()
     }
 
     /// Posts an error at once, as a state change must.
     pub(super) fn report(&self, cause: &Error) {
+        self.listener.iter().for_each(|listener| listener.fail(&self.name(), cause));
         self.element.upgrade().iter().for_each(|element| report::failure(element, cause));
     }
 }
 
 impl Bus for ElementBus {
     fn post(&self, posted: Message) {
-        if let Some(element) = self.element.upgrade() {
+        if let Some(listener) = &self.listener {
+            listener.post(&self.name(), posted);
+        } else if let Some(element) = self.element.upgrade() {
             let message = gst::message::Element::builder(message::structure(posted));
             report::post(&element, message.src(&element).build());
         }
     }
 
     fn post_record(&self, posted: Message) -> bool {
+        if self.listener.is_some() {
+            self.post(posted);
+            return true;
+        }
         let has_room = !self.backlog.is_full();
         if let Some(element) = self.element.upgrade().filter(|_| has_room) {
             let len = |(_, field): &(_, Field)| match field {
@@ -68,6 +81,9 @@ impl Bus for ElementBus {
     }
 
     fn warn(&self, cause: &Error) {
+        if let Some(listener) = &self.listener {
+            return listener.warn(&self.name(), cause);
+        }
         self.element.upgrade().iter().for_each(|element| report::forgiven(element, cause));
     }
 

@@ -79,8 +79,7 @@ impl Hosted {
         gst_launch::let_crashes_end_the_process();
         gst_launch::use_a_scripts_locale();
         let (role, entry) = declaration(type_).clone();
-        let (element, backlog) = Default::default();
-        let bus = Arc::new(ElementBus { element, category, backlog });
+        let bus = Arc::new(ElementBus::new(None, category));
         let host = pyml_companions::new_host(role, entry, bus.clone(), Arc::new(GstClipEncoder));
         Arc::new(Self { host, bus, guards: Guards::default(), run: Mutex::default() })
     }

@@ -1,13 +1,13 @@
 //! Keeps the password of a camera or a server out of messages.
 
-use pyml_companions::alerts::without_secrets;
-use pyml_companions::camera::hide_passwords;
+use crate::alerts::without_secrets;
+use crate::camera::hide_passwords;
 
 /// `text`, with each address that has a user in it cut down to its scheme, host and port,
 /// and no password among its parameters.
 ///
 /// ```
-/// let hidden = pyml_launch::without_passwords("cannot open rtsp://me:secret@camera/1 today");
+/// let hidden = pyml_companions::without_passwords("cannot open rtsp://me:secret@camera/1 today");
 /// assert_eq!(hidden, "cannot open rtsp://***@camera/*** today");
 /// ```
 pub fn without_passwords(text: &str) -> String {

@@ -1,48 +1,46 @@
-//! `pyml-g2g`: runs a pipeline on glass2glass, with Python classes among its elements.
+//! glass2glass with its plugins, and Python classes among its elements: the program `pyml-g2g`,
+//! and the backend of `pyml.Pipeline`.
 
 mod advice;
+mod application;
 mod arguments;
+mod build;
 mod camera;
 mod compat;
 mod errors;
 mod gaps;
 mod interrupt;
 mod names;
+mod progress;
 mod run;
-mod stats;
+mod run_log;
 
-use std::process::ExitCode;
-
-use g2g_core::Graph;
-use g2g_core::runtime::{GraphNode, Registry, parse_launch};
-use pyml_launch::{respell_for_g2g, without_passwords};
+use pyml_companions::without_passwords;
 
 use crate::arguments::{Command, USAGE};
+use crate::build::{build, registry};
 
-fn main() -> ExitCode {
-    g2g_core::log::init_from_env();
-    g2g_core::log::set_sink(Box::new(compat::logged_secrets::RedactingSink));
-    pyml_g2g_bridge::set_clip_parser(|line| build(&respell_for_g2g(line, &Default::default())?));
-    pyml_g2g_bridge::set_camera_support(camera::SUPPORT);
-    #[cfg(feature = "desktop")]
-    compat::ffmpeg_log::show_only_errors();
+/// The whole of `pyml-g2g`. Returns its exit status.
+#[unsafe(no_mangle)]
+extern "C" fn pyml_g2g_main() -> u8 {
+    build::set_up();
     let command = match Command::parse(std::env::args_os().skip(1)) {
         Ok(command) => command,
         Err(mistake) => {
             eprintln!("pyml-g2g: {mistake}\n{USAGE}");
-            return ExitCode::from(2);
+            return 2;
         }
     };
     let ends_stream = matches!(&command, Command::Run(_, options) if options.eos_on_shutdown);
     match execute(command) {
         // Ctrl-C, and a stream that was ended for a signal, are successes, as on GStreamer.
-        Ok(()) if interrupt::received() == Some(libc::SIGTERM) && !ends_stream => {
-            ExitCode::from(128 + libc::SIGTERM as u8)
+        Ok(()) if run::signals::received() == Some(libc::SIGTERM) && !ends_stream => {
+            128 + libc::SIGTERM as u8
         }
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => 0,
         Err(reason) => {
             eprintln!("pyml-g2g: {}", without_passwords(&reason));
-            ExitCode::FAILURE
+            1
         }
     }
 }
@@ -65,27 +63,9 @@ fn execute(command: Command) -> Result<(), String> {
         Command::Run(pipeline, options) => {
             run::prepare_process();
             let graph = build(&pipeline)?;
-            names::remember(&graph);
+            run_log::RunLog::new(&graph, None).use_everywhere();
             run::run(graph, &options)?;
         }
     }
     Ok(())
-}
-
-fn registry() -> Registry {
-    let mut registry = g2g_plugins::registry::default_registry();
-    pyml_g2g_bridge::register(&mut registry);
-    registry
-}
-
-fn build(pipeline: &str) -> Result<Graph<GraphNode>, String> {
-    pyml_media::limits::check_pipeline([pipeline.as_bytes()])?;
-    let registry = registry();
-    let graph = parse_launch(&registry, pipeline)
-        .map_err(|error| advice::explain(&registry, pipeline, &error))
-        .and_then(|mut graph| {
-            let completed = pyml_g2g_bridge::complete_graph(&mut graph, &registry);
-            completed.map(|()| graph).map_err(|error| error.to_string())
-        });
-    run::hosted_failure().map_or(graph, Err)
 }

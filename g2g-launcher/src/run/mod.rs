@@ -1,5 +1,8 @@
 //! Runs a graph to its end, and says how that went.
 
+pub(crate) mod signals;
+mod stats;
+
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -7,23 +10,23 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use g2g_core::element::BoxFuture;
-use g2g_core::runtime::{GraphNode, Observer, PipelineProgress, RunBuilder, RunStats, block_on};
+use g2g_core::runtime::{GraphNode, Observer, RunBuilder, RunStats, block_on};
 use g2g_core::{Bus, BusHandle, BusMessage, G2gError, Graph};
 use g2g_plugins::TokioThreadSpawner;
 use g2g_plugins::clock::WallClock;
 use g2g_plugins::perfetto_trace::PerfettoTrace;
-use pyml_g2g_bridge::{
-    InlineSpawner, follow_boxes, post_lookouts, set_fallback_bus, take_failures,
-};
+use pyml_g2g_bridge::{InlineSpawner, set_fallback_bus};
+use pyml_host::progress::ProgressLine;
 use pyml_host::stats::display;
 use pyml_host::watchdog;
 
 use crate::arguments::Options;
-use crate::compat::{spin_lock, wayland_display};
-use crate::{errors, gaps, interrupt, stats};
+use crate::build::{self, LINK_CAPACITY, hosted_failure};
+use crate::compat::{demuxer_gate, spin_lock, wayland_display};
+use crate::interrupt::{self, Ending};
+use crate::progress::Meter;
+use crate::run_log::RunLog;
 
-/// How many packets wait between two elements.
-const LINK_CAPACITY: usize = 4;
 const BUS_CAPACITY: usize = 1 << 16;
 /// How often a run is checked for failures and progress.
 const POLL: Duration = Duration::from_millis(500);
@@ -41,25 +44,18 @@ pub(crate) fn prepare_process() {
     }
 }
 
-/// Names the elements that have failed since the last call. They have logged why.
-pub(crate) fn hosted_failure() -> Option<String> {
-    let failures = take_failures();
-    let is_logged = g2g_core::log::default_level() != g2g_core::log::LogLevel::Off;
-    let reasons = failures.iter().map(|failure| match is_logged {
-        true => format!("{} failed", failure.element),
-        false => failure.to_string(),
-    });
-    (!failures.is_empty()).then(|| reasons.collect::<Vec<_>>().join("; "))
-}
-
 pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), String> {
-    gaps::ask_for(&mut graph);
-    follow_boxes(&mut graph);
-    post_lookouts(&mut graph);
+    build::prepare(&mut graph);
+    let shows_progress = !options.quiet && !options.stats && std::io::stderr().is_terminal();
+    let (ending, meter) = (Arc::<Ending>::default(), Meter::new(&graph));
+    if shows_progress || options.eos_on_shutdown {
+        demuxer_gate::insert(&mut graph, &ending, meter.position());
+    }
+    interrupt::wrap_sources(&mut graph, &ending);
     if options.threads {
         spin_lock::use_batch_policy();
     }
-    interrupt::end_run_on_signal(&mut graph, options.eos_on_shutdown);
+    signals::end_run_on_signal(ending, options.eos_on_shutdown);
     let trace = options.trace.as_deref().map(|file| {
         PerfettoTrace::create(Path::new(file))
             .map_err(|cause| format!("cannot write {file}: {cause}"))
@@ -68,10 +64,10 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
     let reactor = start_reactor().map_err(|cause| format!("cannot start the runner: {cause}"))?;
     let _inside = reactor.enter();
     let printer = options.messages.then(Printer::start);
-    let (clock, progress) = (WallClock::new(), PipelineProgress::new());
+    let clock = WallClock::new();
 
     let mut builder = RunBuilder::new(graph, &clock, LINK_CAPACITY)
-        .with_progress(&progress)
+        .with_progress(&meter.published)
         .with_ticker(Arc::new(clock));
     if let Some(trace) = &trace {
         builder = builder.with_visit_recorder(trace.clone());
@@ -92,13 +88,16 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
         true => Box::pin(builder.run_threaded(&InlineSpawner(TokioThreadSpawner))),
         false => Box::pin(builder.run()),
     };
-    let shows_progress = !options.quiet && !options.stats && std::io::stderr().is_terminal();
+    let mut line = ProgressLine::default();
     let outcome = block_on(watch(running, || {
         observer.iter().for_each(stats::post);
-        if let Some(position) = progress.position().filter(|_| shows_progress) {
-            eprint!("  at {:.1} s\r", position as f64 / 1e9);
+        if shows_progress {
+            eprint!("{}", line.update(meter.read(), Instant::now()));
         }
     }));
+    if shows_progress {
+        eprint!("{}", line.finish(outcome.is_ok() && signals::received().is_none()));
+    }
     printer.into_iter().for_each(Printer::finish);
     if let Some(trace) = trace {
         trace.finish().map_err(|cause| format!("cannot write the trace: {cause}"))?;
@@ -129,7 +128,7 @@ fn start_reactor() -> std::io::Result<tokio::runtime::Handle> {
 /// A run that a signal cut short has no statistics.
 async fn watch(
     mut running: BoxFuture<'_, Result<RunStats, G2gError>>,
-    show: impl Fn(),
+    mut show: impl FnMut(),
 ) -> Result<Option<RunStats>, String> {
     let (mut failure, mut grace) = (None, 0..GRACE_POLLS);
     // The first poll starts the run.
@@ -152,8 +151,10 @@ async fn watch(
     match (failure.or_else(hosted_failure), outcome) {
         (Some(failure), _) => Err(failure),
         (None, Ok(stats)) => Ok(Some(stats)),
-        (None, Err(G2gError::Shutdown)) if interrupt::received().is_some() => Ok(None),
-        (None, Err(error)) => Err(errors::of_run(&error)),
+        (None, Err(G2gError::Shutdown)) if signals::received().is_some() => Ok(None),
+        (None, Err(error)) => {
+            Err(RunLog::with_current(|log| log.explain(&error)).unwrap_or_default())
+        }
     }
 }
 

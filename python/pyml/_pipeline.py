@@ -1,0 +1,108 @@
+"""The parts of `pyml.Pipeline` that must be Python: generators, coroutines and new classes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from pyml._element import Source, Transform
+
+if TYPE_CHECKING:
+    from collections.abc import AsyncIterator, Callable, Iterator
+
+    from pyml._native import Frame, Pipeline
+
+
+class Message(tuple[str, dict[str, Any]]):
+    """What an element has posted. It unpacks and compares as `(name, fields)`."""
+
+    element: str
+    """The name of the element."""
+
+    def __new__(cls, name: str, fields: dict[str, Any], element: str = "") -> Self:
+        message = super().__new__(cls, (name, fields))
+        message.element = element
+        return message
+
+    def __getnewargs__(self) -> tuple[str, dict[str, Any]]:
+        return self.name, self.fields
+
+    @property
+    def name(self) -> str:
+        return self[0]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return self[1]
+
+
+def each_message(pipeline: Pipeline) -> Iterator[Message]:
+    try:
+        while messages := pipeline._next_messages():
+            yield from messages
+    finally:
+        pipeline._leave_loop()
+
+
+async def on_thread(function: Callable[..., Any], arguments: tuple[Any, ...] = ()) -> Any:
+    import asyncio
+
+    return await asyncio.to_thread(function, *arguments)
+
+
+async def each_frame(pipeline: Pipeline) -> AsyncIterator[Frame]:
+    import asyncio
+    from functools import partial
+
+    ready = asyncio.Event()
+    wake = partial(asyncio.get_running_loop().call_soon_threadsafe, ready.set)
+    try:
+        await on_thread(pipeline._begin_loop)
+        while True:
+            ready.clear()
+            frame, is_over = pipeline._poll(wake)
+            if is_over:
+                break
+            if frame is None:
+                await ready.wait()
+                continue
+            yield frame
+            # A file always has a frame ready, and other tasks must run too.
+            await asyncio.sleep(0)
+        await on_thread(pipeline._end_loop)
+    finally:
+        await on_thread(pipeline._leave_loop)
+
+
+def class_of_function(name: str, function: Callable[[Frame], Any]) -> type[Transform]:
+    return type(name, (Transform,), {"process": staticmethod(function)})
+
+
+def class_of_iterable(name: str, items: Any) -> type[Source]:
+    """The first item says whether the images are grey, RGB or RGBA."""
+    from itertools import chain, islice
+
+    caps = None
+    if hasattr(items, "__iter__") or not hasattr(items, "__aiter__"):
+        rest = iter(items)
+        first = list(islice(rest, 1))
+        caps = caps_of(first[0]) if first else None
+        items = chain(first, rest)
+    return type(name, (Source,), {"OUTPUT_CAPS": caps, "frames": lambda _: items})
+
+
+def caps_of(item: Any) -> str | None:
+    from pyml._native import Frame, Output
+
+    data: Any = item.data if isinstance(item, Output) else item
+    if isinstance(data, Frame):
+        return f"video/x-raw,format={data.format}" if data.width else data.caps
+    if isinstance(data, str):
+        return "text/x-raw,format=utf8"
+    match tuple(getattr(data, "shape", ())):
+        case (_, _) | (_, _, 1):
+            is_deep = str(data.dtype).endswith("uint16")
+            # The colorimetry says that 0 is black.
+            return f"video/x-raw,format={'GRAY16_LE' if is_deep else 'GRAY8'},colorimetry=1:4:0:0"
+        case (_, _, 4):
+            return "video/x-raw,format=RGBA"
+    return None
