@@ -3,8 +3,10 @@
 //! g2g's elements read and edit `AnalyticsMeta` and `BlobMeta`. The core's model
 //! travels beside them, and is taken as it is while they are the ones made from it.
 
+mod attributes;
+
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use g2g_core::{
@@ -100,7 +102,6 @@ fn read_nodes(meta: &AnalyticsMeta, analytics: &mut Analytics) {
         analytics.geometry.map(|geometry| geometry.size).unwrap_or_default();
     let (across, down) = (width as f32, height as f32);
     let mut found: Vec<Option<Detection>> = Vec::new();
-    analytics.classifications.clear();
     for node in &meta.nodes {
         let boxed = |BBox { x, y, w, h }: BBox, label, score| {
             let rect = Rect::new(x * across, y * down, w * across, h * down).ok()?;
@@ -115,11 +116,6 @@ fn read_nodes(meta: &AnalyticsMeta, analytics: &mut Analytics) {
             }),
             AnalyticsNode::Segmentation(one) => boxed(one.bbox, one.label, one.confidence)
                 .map(|boxed| Detection { mask: read_mask(&one.mask), ..boxed }),
-            AnalyticsNode::Classification(one) => {
-                let (label, score) = (name(one.label), one.confidence);
-                analytics.classifications.push(Classification { label, score });
-                None
-            }
             _ => None,
         });
     }
@@ -139,6 +135,28 @@ fn read_nodes(meta: &AnalyticsMeta, analytics: &mut Analytics) {
             whole.mask = part.mask.or(whole.mask.take());
         }
     }
+    attributes::restore(&analytics.detections, &mut found);
+    let mut of_boxes = HashSet::new();
+    for relation in &meta.relations {
+        let (from, to) = (relation.from, relation.to);
+        match (found.get_disjoint_mut([from, to]), meta.nodes.get(to)) {
+            (Ok([Some(owner), _]), Some(AnalyticsNode::Classification(class))) => {
+                owner.attributes.add_unnamed(&name(class.label));
+                of_boxes.insert(to);
+            }
+            (Ok([Some(parent), Some(child)]), _) if relation.kind == RelationKind::Contains => {
+                child.parent = Some(parent.id_as_parent());
+            }
+            _ => {}
+        }
+    }
+    let classes = meta.nodes.iter().enumerate().filter_map(|(index, node)| match node {
+        AnalyticsNode::Classification(class) if !of_boxes.contains(&index) => {
+            Some(Classification { label: name(class.label), score: class.confidence })
+        }
+        _ => None,
+    });
+    analytics.classifications = classes.collect();
     analytics.detections = found.into_iter().flatten().collect();
 }
 
@@ -202,6 +220,7 @@ impl Labels {
             for detection in &analytics.detections {
                 add_detection(&mut meta, detection, self.number(&detection.label), geometry.size);
             }
+            attributes::write(&mut meta, &analytics.detections, |text| self.number(text));
         }
         for Classification { label, score } in &analytics.classifications {
             let (label, confidence) = (self.number(label), *score);
@@ -266,6 +285,8 @@ fn add_detection(meta: &mut AnalyticsMeta, detection: &Detection, label: u32, si
 
 #[cfg(test)]
 mod tests {
+    use pyml_media::Attribute;
+
     use super::*;
 
     const GEOMETRY: Option<Geometry> =
@@ -274,7 +295,11 @@ mod tests {
     fn published() -> (FrameMetaSet, Arc<Analytics>) {
         let rect = Rect::new(8.0, 4.0, 16.0, 8.0).unwrap();
         let mask = Mask { size: Size { width: 2, height: 1 }, coverage: vec![0, 255] };
+        let attributes = [("coat", Attribute::Text("tabby".into())), ("age", Attribute::Int(3))];
+        let mut dog = Detection::new("dog".into(), rect, 0.25);
         let cat = Detection {
+            attributes: attributes.into_iter().map(|(name, value)| (name.into(), value)).collect(),
+            parent: Some(dog.id_as_parent()),
             track_id: Some(7),
             keypoints: Some([[12.0, 6.0, 0.5]].into()),
             mask: Some(mask.into()),
@@ -282,7 +307,7 @@ mod tests {
         };
         let analytics = Arc::new(Analytics {
             geometry: GEOMETRY,
-            detections: vec![cat, Detection::new("dog".into(), rect, 0.25)],
+            detections: vec![cat, dog],
             classifications: vec![Classification { label: "indoors".into(), score: 1.0 }],
             blobs: [("Note".into(), [1, 2].into())].into(),
             ..Analytics::default()

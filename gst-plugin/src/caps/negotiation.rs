@@ -11,6 +11,7 @@ use pyml_media::{Error, Result, error};
 use super::batch;
 use super::stream::StreamCaps;
 use crate::memory::cuda;
+use crate::meta::tensors::without_tensors;
 
 const SIZE_FIELDS: [&str; 2] = ["width", "height"];
 
@@ -49,7 +50,7 @@ impl ElementCaps {
             (_, None) => self.input.clone(),
             (None, Some(other)) => {
                 let wanted = narrowed(self.input.clone(), filter.map(without_size).as_deref());
-                let mut same = other(&wanted);
+                let mut same = without_tensors(other(&without_tensors(wanted)));
                 // The same size comes first, since most classes keep it.
                 if self.contract.resizes {
                     let any_size = without_size(&same).intersect_with_mode(&self.input, First);

@@ -18,19 +18,25 @@ const OVERHEAD: usize = 48;
 const FALLBACK: &CStr = c"object";
 
 pub(super) fn quark(name: &str) -> Label {
+    // SAFETY: it is a C string, which GLib copies.
+    try_quark(name).unwrap_or_else(|| unsafe { glib::ffi::g_quark_from_string(FALLBACK.as_ptr()) })
+}
+
+/// `None` for a new one, once the budget is spent.
+pub(super) fn try_quark(name: &str) -> Option<Label> {
     static SPENT: AtomicUsize = AtomicUsize::new(0);
     let name = name.split('\0').next().unwrap_or_default();
     if name.is_empty() {
-        return 0;
+        return Some(0);
     }
-    // SAFETY: both are C strings, and GLib copies the one that it keeps.
+    // SAFETY: it is a C string, which GLib copies.
     name.run_with_gstr(|name| unsafe {
         match glib::ffi::g_quark_try_string(name.as_ptr()) {
             0 if SPENT.fetch_add(name.len() + OVERHEAD, Relaxed) < BUDGET => {
-                glib::ffi::g_quark_from_string(name.as_ptr())
+                Some(glib::ffi::g_quark_from_string(name.as_ptr()))
             }
-            0 => glib::ffi::g_quark_from_string(FALLBACK.as_ptr()),
-            known => known,
+            0 => None,
+            known => Some(known),
         }
     })
 }

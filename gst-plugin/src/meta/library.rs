@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use gst::ffi::{GstBuffer, GstMeta, GstMetaInfo};
 use gst::glib::ffi::gboolean;
+use gst::glib::gobject_ffi::GValue;
 
 const FILE: &str = "libgstanalytics-1.0.so.0";
 
@@ -32,7 +33,7 @@ pub(super) struct EntryType {
 }
 
 macro_rules! functions {
-    ($table:ident { $($field:ident = $name:literal ($($argument:ty),*) -> $result:ty;)* }) => {
+    ($table:ident, $prefix:literal { $($field:ident = $name:literal ($($argument:ty),*) -> $result:ty;)* }) => {
         pub(super) struct $table {
             $(pub(super) $field: unsafe extern "C" fn($($argument),*) -> $result,)*
         }
@@ -41,7 +42,7 @@ macro_rules! functions {
             fn find() -> Option<Self> {
                 let library = FILE_HANDLE.as_ref()?;
                 // SAFETY: each function has the type that it is given here, and the library stays open.
-                Some(Self { $($field: *unsafe { library.get(concat!("gst_analytics_", $name)) }.ok()?,)* })
+                Some(Self { $($field: *unsafe { library.get(concat!($prefix, $name)) }.ok()?,)* })
             }
         }
     };
@@ -51,7 +52,7 @@ type Meta = *mut GstMeta;
 type Type = *const EntryType;
 type Out<T> = *mut T;
 
-functions!(Library {
+functions!(Library, "gst_analytics_" {
     info = "relation_meta_get_info"() -> *const GstMetaInfo;
     len = "relation_get_length"(Meta) -> usize;
     type_of = "mtd_get_mtd_type"(&Entry) -> Type;
@@ -78,10 +79,43 @@ functions!(Library {
     add_class = "relation_meta_add_one_cls_mtd"(Meta, f32, u32, Out<Entry>) -> gboolean;
 });
 
-functions!(Segmentation {
+functions!(Segmentation, "gst_analytics_" {
     mask_type = "segmentation_mtd_get_mtd_type"() -> Type;
     mask = "segmentation_mtd_get_mask"(&Entry, Out<i32>, Out<i32>, Out<i32>, Out<i32>) -> *mut GstBuffer;
     add_mask = "relation_meta_add_segmentation_mtd"(Meta, *mut GstBuffer, i32, usize, *const u32, u32, u32, u32, u32, Out<Entry>) -> gboolean;
+});
+
+/// `GstTensor`, which its sides follow.
+#[repr(C)]
+pub(super) struct RawTensor {
+    pub(super) id: u32,
+    pub(super) layout: i32,
+    pub(super) data_type: i32,
+    pub(super) data: *mut GstBuffer,
+    pub(super) dims_order: i32,
+    pub(super) rank: usize,
+    pub(super) dims: [usize; 0],
+}
+
+/// `GstTensorMeta`.
+#[repr(C)]
+pub(super) struct TensorMeta {
+    parent: GstMeta,
+    pub(super) count: usize,
+    pub(super) tensors: *mut *mut RawTensor,
+}
+
+functions!(Tensors, "gst_tensor_" {
+    info = "meta_get_info"() -> *const GstMetaInfo;
+    alloc = "alloc"(usize) -> *mut RawTensor;
+    free = "free"(*mut RawTensor) -> ();
+});
+
+// These are GStreamer's own, which the library is linked with.
+functions!(UniqueLists, "gst_value_unique_list_" {
+    len = "get_size"(*const GValue) -> u32;
+    get = "get_value"(*const GValue, u32) -> *const GValue;
+    append = "append_value"(*mut GValue, *const GValue) -> ();
 });
 
 static FILE_HANDLE: LazyLock<Option<libloading::Library>> = LazyLock::new(|| {
@@ -94,3 +128,9 @@ pub(super) static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(Library::fi
 
 /// From GStreamer 1.26 on.
 pub(super) static SEGMENTATION: LazyLock<Option<Segmentation>> = LazyLock::new(Segmentation::find);
+
+/// From GStreamer 1.26 on.
+pub(super) static TENSORS: LazyLock<Option<Tensors>> = LazyLock::new(Tensors::find);
+
+/// From GStreamer 1.28 on.
+pub(super) static UNIQUE_LISTS: LazyLock<Option<UniqueLists>> = LazyLock::new(UniqueLists::find);

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use pyml_media::{Analytics, Classification, Detection, Mask, Rect, Size};
+use pyml_media::{Analytics, Attributes, Classification, Detection, Mask, Rect, Size};
 
 use super::labels::{self, Label};
 
@@ -55,11 +55,20 @@ pub(super) struct StandardBox {
     pub(super) score: Option<f32>,
     pub(super) track_id: Option<u64>,
     pub(super) mask: Option<Arc<Mask>>,
+    pub(super) attributes: Attributes,
+    /// What classifiers called it, where the meta has no names for that.
+    pub(super) classes: Vec<Label>,
+    /// An index among the same meta's boxes.
+    pub(super) parent: Option<usize>,
 }
 
 impl StandardBox {
     pub(super) fn key(&self, frame: Size) -> Key {
         Key { label: self.label, pixels: self.rect.pixels(frame) }
+    }
+
+    fn has_relations(&self) -> bool {
+        !self.attributes.is_empty() || !self.classes.is_empty() || self.parent.is_some()
     }
 
     fn detection(&self, frame: Size) -> Option<Detection> {
@@ -212,6 +221,8 @@ pub(super) fn merge_boxes(
     let (known, keys) = (&analytics.detections, keys_in(&analytics.detections, written));
     let mut edited: Vec<_> = known.iter().cloned().map(Some).collect();
     let mut added: Vec<Detection> = Vec::new();
+    // For each source, the record of each box among `edited` and then `added`.
+    let mut places = Vec::new();
     for Source { records, is_mirror } in sources {
         let pairs = pair(&keys, records, written, *is_mirror && written == frame);
         for (index, slot) in edited.iter_mut().enumerate() {
@@ -236,19 +247,57 @@ pub(super) fn merge_boxes(
         }
 
         // Some elements write each box in both metas.
-        let is_new = |index: &usize| !pairs.is_taken[*index];
-        let new: Vec<_> = (0..records.len()).filter(is_new).map(|at| records[at].clone()).collect();
+        let unpaired = Vec::from_iter((0..records.len()).filter(|at| !pairs.is_taken[*at]));
+        let new = Vec::from_iter(unpaired.iter().map(|at| records[*at].clone()));
         let twins = pair(&keys_in(&added, frame), &new, frame, false);
-        for (found, twin) in added.iter_mut().zip(twins.of_box) {
+        for (found, twin) in added.iter_mut().zip(&twins.of_box) {
             found.track_id = found.track_id.or(twin.and_then(|twin| new[twin].track_id));
         }
-        let single = new.iter().zip(twins.is_taken).filter(|(_, is_twin)| !is_twin);
-        added.extend(single.filter_map(|(record, _)| record.detection(frame)));
+        let mut of_box = pairs.of_box;
+        of_box.extend(twins.of_box.iter().map(|twin| twin.map(|twin| unpaired[twin])));
+        for (at, _) in unpaired.iter().zip(twins.is_taken).filter(|(_, is_twin)| !is_twin) {
+            if let Some(found) = records[*at].detection(frame) {
+                added.push(found);
+                of_box.push(Some(*at));
+            }
+        }
+        places.push(of_box);
+    }
+    if sources.iter().flat_map(|source| &source.records).any(StandardBox::has_relations) {
+        let boxes = edited.iter_mut().map(Option::as_mut).chain(added.iter_mut().map(Some));
+        merge_relations(&mut Vec::from_iter(boxes), sources, &places);
     }
     if !edited.iter().map(Option::as_ref).eq(known.iter().map(Some)) {
         Arc::make_mut(analytics).detections = edited.into_iter().flatten().collect();
     }
     added
+}
+
+/// Gives boxes the attributes and parents of their records. What those lack was lost, not removed.
+fn merge_relations(
+    boxes: &mut [Option<&mut Detection>],
+    sources: &[Source],
+    records_of_boxes: &[Vec<Option<usize>>],
+) {
+    let before = Vec::from_iter(boxes.iter().map(|found| Some(found.as_ref()?.attributes.clone())));
+    // The regions come first, since they have names for what the relation meta has too.
+    for (Source { records, .. }, of_box) in sources.iter().zip(records_of_boxes).rev() {
+        let paired = || of_box.iter().enumerate().filter_map(|(index, at)| Some((index, (*at)?)));
+        let box_of: HashMap<_, _> = paired().map(|(index, at)| (at, index)).collect();
+        for (index, record) in paired().map(|(index, at)| (index, &records[at])) {
+            let parent = record.parent.and_then(|at| boxes[*box_of.get(&at)?].as_mut());
+            let parent = parent.map(|parent| parent.id_as_parent());
+            let Some(found) = &mut boxes[index] else { continue };
+            found.parent = parent.or(found.parent);
+            found.attributes.merge(&record.attributes);
+            for label in record.classes.iter().map(|class| labels::name(*class)) {
+                // One with the value that a region had before another element's edit is not new.
+                if !before[index].iter().flat_map(Attributes::texts).any(|text| text == label) {
+                    found.attributes.add_unnamed(&label);
+                }
+            }
+        }
+    }
 }
 
 /// A result for the whole frame, as the relation meta has it.

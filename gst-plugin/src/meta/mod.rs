@@ -19,6 +19,7 @@ mod probes;
 mod regions;
 pub(crate) mod relations;
 mod sentinel;
+pub(crate) mod tensors;
 pub(crate) mod transform;
 
 use std::sync::Arc;
@@ -40,9 +41,10 @@ pub(crate) fn read(
     buffer: &gst::BufferRef,
     geometry: Option<Geometry>,
 ) -> Option<Arc<Analytics>> {
-    let mut analytics = BufferMetas::of(buffer).merge(geometry)?.analytics;
-    name_mover(pad, &mut analytics);
-    Some(analytics)
+    let mut analytics = BufferMetas::of(buffer).merge(geometry).map(|ours| ours.analytics);
+    tensors::read(buffer, &mut analytics, geometry);
+    analytics.iter_mut().for_each(|analytics| name_mover(pad, analytics));
+    analytics
 }
 
 /// Looks upstream of `pad` for the element that lost the boxes, if its name is not known.
@@ -70,6 +72,7 @@ pub(crate) fn get(buffer: &gst::BufferRef) -> Option<Arc<Analytics>> {
 /// standard metas too. So to add to what is there, start from [`read`]. New analytics
 /// need their `geometry` set.
 pub(crate) fn write(buffer: &mut gst::BufferRef, analytics: Option<Arc<Analytics>>) {
+    tensors::remove_stale(buffer, analytics.as_deref());
     let metas = BufferMetas::of(buffer);
     if metas.has_standard_metas() {
         let geometry = metas.ours.map_or(Some(NO_PIXELS), |ours| ours.analytics.geometry);
@@ -132,12 +135,18 @@ pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
     if !BufferMetas::of(buffer).is_up_to_date() {
         receive(src, buffer, topology::geometry(src));
     }
+    let is_next_ours =
+        || src.peer().and_then(|peer| peer.parent_element()).is_some_and(|next| is_ours(&next));
+    let ours = analytics_meta::get(buffer).filter(|ours| !ours.analytics.tensors.is_empty());
+    if let Some(analytics) = ours.filter(|_| !is_next_ours()).map(|ours| ours.analytics.clone()) {
+        tensors::publish(buffer, &analytics, &[]);
+    }
     let metas = BufferMetas::of(buffer);
     let is_due = |ours: &&AnalyticsMeta| {
         let Analytics { detections, classifications, .. } = &*ours.analytics;
         ours.mirror == Mirror::None
             && !(detections.is_empty() && classifications.is_empty())
-            && !src.peer().and_then(|peer| peer.parent_element()).is_some_and(|next| is_ours(&next))
+            && !is_next_ours()
     };
     let due = metas.ours.filter(is_due);
     if let Some(ours) = due.and_then(|ours| metas.merge(ours.analytics.geometry)) {

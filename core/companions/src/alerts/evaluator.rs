@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use pyml_media::Detection;
+use pyml_media::{Attribute, Attributes, Detection};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::rules::Rules;
+use crate::records::AsJson;
 
 /// For each rule, the time in one stream at which it last fired.
 #[derive(Default)]
@@ -48,6 +49,11 @@ fn alert(rule: &Value, found: &Detection, muxed: Option<usize>) -> String {
         "rule": rule,
         "timestamp": SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
     });
+    let told = found.attributes.iter().filter(|(_, value)| !matches!(value, Attribute::Vector(_)));
+    let told: Attributes = told.map(|(name, value)| (name.clone(), value.clone())).collect();
+    if !told.is_empty() {
+        alert["detection"]["attributes"] = json!(AsJson(&told));
+    }
     if let Some(stream) = muxed {
         alert["stream"] = stream.into();
     }

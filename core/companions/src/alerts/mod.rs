@@ -1,8 +1,10 @@
 //! `alert`: which detections raise an alert, what the alert says, and how it reaches a server.
 
+mod conditions;
 mod delivery;
 mod element;
 mod evaluator;
+mod pattern;
 mod rules;
 mod secrets;
 

@@ -1,16 +1,18 @@
 //! Reads rules. One that would match more or less than its author meant is refused.
 
-use std::borrow::Cow;
 use std::str::FromStr;
 
 use pyml_media::{Detection, limits, split_track, suggestion};
 use serde_json::{Map, Value};
-use unicode_normalization::UnicodeNormalization;
+
+use super::conditions::{self, Conditions};
+use super::pattern::{composed, fits};
 
 const EXAMPLE: &str = r#"{"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#;
 
 /// Each key, and the words that people use for it by mistake.
-const KEYS: [(&str, &[&str]); 3] = [
+const KEYS: [(&str, &[&str]); 4] = [
+    ("attributes", &["attribute", "attrs"]),
     ("class", &["classes", "class_name", "label", "labels"]),
     ("min_score", &["score", "confidence", "min_confidence", "threshold"]),
     ("zone", &["zones", "roi", "region", "area", "polygon"]),
@@ -28,6 +30,7 @@ pub(super) struct Rule {
     min_score: Option<f32>,
     /// Left, top, right and bottom, for the centre of a box.
     zone: Option<[f64; 4]>,
+    attributes: Conditions,
     /// As it was given, with any keys of the user's own.
     pub(super) json: Value,
 }
@@ -73,7 +76,8 @@ impl Rule {
         if zone.is_some_and(|zone| zone.iter().all(|it| *it <= 1.0) && zone[2] > 0.0) {
             return Err("\"zone\" is in pixels, not in parts of the frame from 0 to 1".into());
         }
-        Ok(Self { class, min_score, zone, json })
+        let attributes = field(fields, "attributes", conditions::EXPECTED, Conditions::new)?;
+        Ok(Self { class, min_score, zone, attributes: attributes.unwrap_or_default(), json })
     }
 
     /// It compares the numbers that a record would show.
@@ -83,6 +87,7 @@ impl Rule {
             (left..=right).contains(&(x + w / 2.0)) && (top..=bottom).contains(&(y + h / 2.0))
         };
         self.min_score.is_none_or(|least| found.score >= least)
+            && self.attributes.hold_for(&found.attributes)
             && self.class.as_deref().is_none_or(|class| {
                 let label = composed(&found.label);
                 fits(class, &label)
@@ -90,20 +95,6 @@ impl Rule {
             })
             && self.zone.is_none_or(is_inside)
     }
-}
-
-/// An accent can be typed as a character of its own, as it is in file names on macOS.
-fn composed(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() { text.into() } else { text.nfc().collect::<String>().into() }
-}
-
-/// Whether all of `label` matches a pattern.
-fn fits(pattern: &str, label: &str) -> bool {
-    let Some((first, rest)) = pattern.split_once('*') else { return pattern == label };
-    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = label.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-    let skip = |rest, part| Some(str::split_once(rest, part)?.1);
-    between.and_then(|between| middle.split('*').try_fold(between, skip)).is_some()
 }
 
 fn field<'a, T>(

@@ -1,7 +1,8 @@
-//! The blob that holds an embedding.
+//! An embedding, from a blob or from a box's attribute.
 
 use std::sync::Arc;
 
+use pyml_media::Attribute;
 use serde_json::{Map, Value};
 
 pub(super) const BLOB: &str = "embedding";
@@ -24,15 +25,32 @@ impl Embedding {
         if len == 0 || !len.is_multiple_of(size_of::<f32>()) {
             return Err(format!("an embedding of {len} bytes is not a vector of float32"));
         }
-        let model = text("model_name").map(String::from).or(default_model);
-        let model = model.filter(|model| !model.is_empty());
-        let model = model.ok_or("the embedding does not say what made it: set model-name")?;
+        let model = named(text("model_name").map(String::from).or(default_model))?;
         Ok(Self { model, blob, header_len })
+    }
+
+    pub(super) fn of_attribute(
+        name: &str,
+        value: &Attribute,
+        model: Option<String>,
+    ) -> Result<Self, String> {
+        match value {
+            Attribute::Vector(numbers) if !numbers.is_empty() => {
+                let bytes = Vec::from_iter(numbers.iter().flat_map(|number| number.to_le_bytes()));
+                Ok(Self { model: named(model)?, blob: bytes.into(), header_len: 0 })
+            }
+            _ => Err(format!("the attribute {name:?} is not a vector of one or more numbers")),
+        }
     }
 
     pub(super) fn vector(&self) -> &[u8] {
         &self.blob[self.header_len..]
     }
+}
+
+fn named(model: Option<String>) -> Result<String, &'static str> {
+    let model = model.filter(|model| !model.is_empty());
+    model.ok_or("the embedding does not say what made it: set model-name")
 }
 
 fn header(blob: &[u8]) -> Option<(Map<String, Value>, usize)> {

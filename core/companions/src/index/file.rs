@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use smol_str::SmolStr;
 
 use super::embedding::Embedding;
 use crate::compat::sqlite_locks::{self, FileMutex};
@@ -15,6 +16,14 @@ const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS embeddings \
     (source_id TEXT NOT NULL, pts REAL NOT NULL, model_name TEXT NOT NULL, vector BLOB NOT NULL)";
 const INSERT: &str =
     "INSERT INTO embeddings (source_id, pts, model_name, vector) VALUES (?, ?, ?, ?)";
+/// Added with the first row of a box. Other readers and writers name the columns that they use.
+const BOX_COLUMNS: [&str; 6] =
+    ["label TEXT", "track_id INTEGER", "x INTEGER", "y INTEGER", "w INTEGER", "h INTEGER"];
+const HAS_BOX_COLUMNS: &str =
+    "SELECT 1 FROM pragma_table_info('embeddings') WHERE name = 'track_id'";
+const INSERT_BOX: &str = "INSERT INTO embeddings \
+    (source_id, pts, model_name, vector, label, track_id, x, y, w, h) \
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 const KIND: &str = "SELECT model_name, length(vector) FROM embeddings LIMIT 1";
 
 /// The most rows in a commit. As many again may wait, and then the stream does.
@@ -31,6 +40,8 @@ pub(super) struct Row {
     /// The stream time, which a player can seek to. ModelPipe's column for it is `pts`.
     pub(super) seconds: f64,
     pub(super) embedding: Embedding,
+    /// The label, the track and the pixels of the box that it is of.
+    pub(super) object: Option<(SmolStr, Option<u64>, [i64; 4])>,
 }
 
 pub(super) struct Index {
@@ -91,9 +102,23 @@ fn commit(connection: &mut Connection, batch: &[Row]) -> Outcome {
     let held = transaction.query_row(KIND, [], |row| row.try_into()).optional()?;
     let held = held.unwrap_or_else(|| kind(&batch[0]));
     let alike = batch.iter().take_while(|row| kind(row) == held).count();
-    for Row { source, seconds, embedding } in &batch[..alike] {
-        let values = (source, seconds, &embedding.model, embedding.vector());
-        transaction.prepare_cached(INSERT)?.execute(values)?;
+    if batch.iter().any(|row| row.object.is_some())
+        && !transaction.prepare(HAS_BOX_COLUMNS)?.exists([])?
+    {
+        for column in BOX_COLUMNS {
+            transaction.execute(&format!("ALTER TABLE embeddings ADD COLUMN {column}"), [])?;
+        }
+    }
+    for Row { source, seconds, embedding, object } in &batch[..alike] {
+        let (model, vector) = (&embedding.model, embedding.vector());
+        match object {
+            None => transaction.prepare_cached(INSERT)?.execute((source, seconds, model, vector)),
+            Some((label, track, [x, y, w, h])) => {
+                let (label, track) = (label.as_str(), track.map(u64::cast_signed));
+                let values = (source, seconds, model, vector, label, track, x, y, w, h);
+                transaction.prepare_cached(INSERT_BOX)?.execute(values)
+            }
+        }?;
     }
     transaction.commit()?;
     let describe = |(model, bytes): (String, i64)| format!("{} numbers from {model}", bytes / 4);

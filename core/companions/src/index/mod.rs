@@ -1,4 +1,4 @@
-//! `embeddingsink`: keeps each buffer's embedding in an index that ModelPipe searches.
+//! `embeddingsink`: keeps the embeddings of buffers and of boxes in an index that ModelPipe searches.
 
 mod embedding;
 mod file;
@@ -16,7 +16,7 @@ use crate::companion::{Companion, Context, Definition, Properties, io_error, pro
 pub(crate) const DEFINITION: Definition = Definition {
     stem: "embeddingsink",
     class: "EmbeddingSink",
-    doc: "Adds each buffer's embedding to an SQLite file, for later searches",
+    doc: "Adds the embeddings of buffers and of boxes to an SQLite file, for later searches",
     role: Role::Sink,
     properties: || {
         vec![
@@ -27,6 +27,7 @@ pub(crate) const DEFINITION: Definition = Definition {
                 text(Some("")),
                 "The model, for embeddings that do not name theirs",
             ),
+            property("attribute", text(Some(BLOB)), "The attribute that holds a box's embedding"),
         ]
     },
     input: |_| ("ANY".into(), Access::None),
@@ -38,8 +39,10 @@ struct EmbeddingSink {
     location: String,
     source: String,
     model: Option<String>,
+    attribute: String,
     /// Closed at the end of a stream, and opened again if a seek brings more.
     index: Option<Index>,
+    has_had_blob: bool,
     has_warned_of_times: bool,
 }
 
@@ -47,8 +50,17 @@ fn start(context: Context, properties: &Properties) -> Result<Box<dyn Companion>
     let location = properties.location("the index's file")?.to_owned();
     log!(context.bus, Debug, "opening {location}");
     let index = Some(Index::open(location.clone()).map_err(io_error)?);
-    let (source, model, has_warned_of_times) = Default::default();
-    Ok(Box::new(EmbeddingSink { context, location, source, model, index, has_warned_of_times }))
+    let (source, model, attribute, has_had_blob, has_warned_of_times) = Default::default();
+    Ok(Box::new(EmbeddingSink {
+        context,
+        location,
+        source,
+        model,
+        attribute,
+        index,
+        has_had_blob,
+        has_warned_of_times,
+    }))
 }
 
 impl EmbeddingSink {
@@ -67,6 +79,7 @@ impl Companion for EmbeddingSink {
     fn configure(&mut self, properties: &Properties) {
         self.source = properties.text("source_id").unwrap_or_default().into();
         self.model = properties.text("model_name").map(String::from);
+        self.attribute = properties.text("attribute").unwrap_or_default().into();
     }
 
     fn process(
@@ -75,21 +88,34 @@ impl Companion for EmbeddingSink {
         muxed: Option<usize>,
         _: &mut dyn Emitter,
     ) -> Result<Disposition> {
-        let blob = frame.analytics.as_ref().and_then(|found| found.blobs.get(BLOB).cloned());
-        match (blob, frame.stream_time()) {
-            (Some(blob), Some(time)) => {
-                let source = match muxed {
-                    Some(stream) => format!("{}#{stream}", self.source),
-                    None => self.source.clone(),
-                };
-                let embedding = Embedding::new(blob, self.model.clone()).map_err(io_error)?;
-                self.add(Row { source, seconds: time as f64 / 1e9, embedding })
-                    .map_err(io_error)?;
+        let Some(analytics) = frame.analytics.as_deref() else { return Ok(Disposition::Consumed) };
+        let mut embeddings = Vec::new();
+        if let Some(blob) = analytics.blobs.get(BLOB) {
+            embeddings.push((Embedding::new(blob.clone(), self.model.clone()), None));
+        }
+        // Lost boxes do not trouble an index of whole frames.
+        let reads_boxes = embeddings.is_empty() && !self.has_had_blob;
+        self.has_had_blob = !reads_boxes;
+        for found in if reads_boxes { analytics.boxes()? } else { &analytics.detections } {
+            if let Some(value) = found.attributes.get(&self.attribute) {
+                let embedding = Embedding::of_attribute(&self.attribute, value, self.model.clone());
+                let object = (found.label.clone(), found.track_id, found.rect.rounded());
+                embeddings.push((embedding, Some(object)));
             }
-            (Some(_), None) if !std::mem::replace(&mut self.has_warned_of_times, true) => {
-                self.context.warn("leaving out embeddings whose buffers have no time");
-            }
-            _ => {}
+        }
+        for (embedding, object) in embeddings {
+            let Some(time) = frame.stream_time() else {
+                if !std::mem::replace(&mut self.has_warned_of_times, true) {
+                    self.context.warn("leaving out embeddings whose buffers have no time");
+                }
+                break;
+            };
+            let source = match muxed {
+                Some(stream) => format!("{}#{stream}", self.source),
+                None => self.source.clone(),
+            };
+            let (seconds, embedding) = (time as f64 / 1e9, embedding.map_err(io_error)?);
+            self.add(Row { source, seconds, embedding, object }).map_err(io_error)?;
         }
         Ok(Disposition::Consumed)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pyml_media::{Rect, Size};
+use pyml_media::{Attribute, Rect, Size};
 use pyml_vision::draw::{Area, Canvas, Color, Label};
 use smol_str::{SmolStr, format_smolstr};
 
@@ -29,6 +29,9 @@ const BEHIND_SCORE: Color = Color(24, 24, 28);
 const BEHIND_CLASS: Color = Color(240, 240, 240);
 const PATH: Color = Color(255, 230, 0);
 const KEYPOINT: Color = Color(255, 255, 255);
+
+/// The most attributes that are listed on a box.
+const MOST_ATTRIBUTES: usize = 6;
 
 const MASK_OPACITY: f32 = 0.45;
 const LEAST_KEYPOINT_SCORE: f32 = 0.25;
@@ -75,12 +78,34 @@ pub(super) fn frame(canvas: &mut Canvas, scene: &Scene, trails: &Trails) {
         // On top of the box, or in it where the frame ends.
         let y = if y >= tag.height() { y - tag.height() } else { y };
         tag.place(canvas, x.min(bounds.w - tag.width()).max(0), y);
+        list_attributes(canvas, object, x, y + tag.height());
     }
     let mut y = 2 * stroke;
     for (name, score) in &scene.classes {
         let tag = Tag::new(canvas, name, BEHIND_CLASS, *score);
         tag.place(canvas, (bounds.w - 2 * stroke - tag.width()).max(0), y);
         y += tag.height() + stroke;
+    }
+}
+
+/// One under another from `y` on, or as much higher as the frame's lower edge needs.
+fn list_attributes(canvas: &mut Canvas, object: &Object, x: i32, y: i32) {
+    let line = |(name, value): (&SmolStr, &Attribute)| match value {
+        Attribute::Text(text) if !text.is_empty() => Some(format_smolstr!("{name}: {text}")),
+        Attribute::Bool(flag) => {
+            Some(format_smolstr!("{name}: {}", if *flag { "yes" } else { "no" }))
+        }
+        Attribute::Int(number) => Some(format_smolstr!("{name}: {number}")),
+        Attribute::Float(number) => Some(format_smolstr!("{name}: {number:.2}")),
+        _ => None,
+    };
+    let lines = object.found.attributes.iter().filter_map(line).take(MOST_ATTRIBUTES);
+    let labels = Vec::from_iter(lines.map(|line| canvas.label(&line, BEHIND_SCORE)));
+    let bounds = canvas.bounds();
+    let mut y = y.min(bounds.h - labels.iter().map(|label| label.height).sum::<i32>()).max(0);
+    for label in labels {
+        canvas.place(&label, x.min(bounds.w - label.width).max(0), y);
+        y += label.height;
     }
 }
 

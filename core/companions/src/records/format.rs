@@ -1,11 +1,11 @@
 //! Makes a buffer's record.
 
-use pyml_media::{Analytics, Detection, MediaTimes};
+use pyml_media::{Analytics, Detection, MediaTimes, Parents};
 use serde::Serialize;
 
 use super::{
-    CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED,
-    SECOND, STREAM, STREAM_TIME, TEXT, json, track_in,
+    AsJson, CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS,
+    RESERVED, SECOND, STREAM, STREAM_TIME, TEXT, json, track_in,
 };
 
 /// A buffer's times, in nanoseconds.
@@ -28,6 +28,10 @@ struct Found<'a> {
     track_id: Option<Option<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     keypoints: Option<&'a [[f32; 3]]>,
+    #[serde(skip_serializing_if = "AsJson::is_empty")]
+    attributes: AsJson<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<usize>,
 }
 
 #[derive(Serialize)]
@@ -41,13 +45,24 @@ fn score(score: f32) -> f32 {
     if score.is_finite() { score } else { 0.0 }
 }
 
-/// A detection as a record holds it.
-pub fn of_detection(detection: &Detection) -> impl Serialize {
-    let Detection { label, rect, track_id, keypoints, .. } = detection;
+/// A detection as a record holds it, with the index of its parent.
+fn of_detection(detection: &Detection, parent: Option<usize>) -> impl Serialize {
+    let Detection { label, rect, track_id, keypoints, attributes, .. } = detection;
     let [x, y, w, h] = rect.rounded();
     let track_id = (*track_id != track_in(label)).then_some(*track_id);
-    let keypoints = keypoints.as_deref();
-    Found { label, x, y, w, h, score: score(detection.score), track_id, keypoints }
+    let (keypoints, attributes) = (keypoints.as_deref(), AsJson(attributes));
+    Found {
+        label,
+        x,
+        y,
+        w,
+        h,
+        score: score(detection.score),
+        track_id,
+        keypoints,
+        attributes,
+        parent,
+    }
 }
 
 /// The record of a buffer of text.
@@ -62,7 +77,9 @@ pub fn of_analytics(times: Times, muxed: Option<usize>, analytics: &Analytics) -
     let Analytics { detections, classifications, blobs, .. } = analytics;
     let mut record = Object::at(times, 128 * detections.len());
     muxed.iter().for_each(|stream| record.add(STREAM, stream));
-    record.add(DETECTIONS, &detections.iter().map(of_detection).collect::<Vec<_>>());
+    let parents = Parents::among(detections);
+    let boxes = detections.iter().map(|found| of_detection(found, parents.index_for(found)));
+    record.add(DETECTIONS, &boxes.collect::<Vec<_>>());
     if !classifications.is_empty() {
         let classes = classifications.iter();
         let classes = classes.map(|class| Class { label: &class.label, score: score(class.score) });

@@ -1,13 +1,15 @@
 //! Reads one detection of a record. A derived reader that also sees unknown keys is slower.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
-use pyml_media::{Detection, Rect, limits};
+use pyml_media::{Detection, Parents, Rect, limits};
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
-use super::{Coordinate, TrackId, json, track_in};
+use super::{Coordinate, TrackId, attributes, json, track_in};
 
 type Points = Vec<Vec<Option<f32>>>;
 
@@ -21,11 +23,28 @@ pub(super) struct Found<'a> {
     /// `None` if the key is missing, which differs from `null`.
     track_id: Option<TrackId>,
     keypoints: Option<Points>,
+    attributes: Option<BTreeMap<String, Value>>,
+    /// An index, which is negative for none as a track's id is.
+    parent: Option<u64>,
+}
+
+pub(super) fn detections(found: Vec<Found>) -> Result<Vec<Detection>, String> {
+    let links = found.iter().enumerate().filter_map(|(child, it)| Some((child, it.parent?)));
+    let links = Vec::from_iter(links);
+    let mut boxes = found.into_iter().map(Found::detection).collect::<Result<Vec<_>, _>>()?;
+    for (child, parent) in links {
+        if !Parents::link(&mut boxes, child, parent as usize) {
+            return Err(format!(
+                "the parent of box {child} is {parent}, which is no other box's index"
+            ));
+        }
+    }
+    Ok(boxes)
 }
 
 impl Found<'_> {
-    pub(super) fn detection(self) -> Result<Detection, String> {
-        let Self { label, rect, score, track_id, keypoints } = self;
+    fn detection(self) -> Result<Detection, String> {
+        let Self { label, rect, score, track_id, keypoints, attributes, .. } = self;
         let [x, y, w, h] = rect.map(|number| number.pixels);
         limits::LABEL_BYTES.check(label.len())?;
         let point = |point: Vec<Option<f32>>| match point[..] {
@@ -39,6 +58,7 @@ impl Found<'_> {
             keypoints: keypoints
                 .map(|points| points.into_iter().map(point).collect::<Result<_, _>>())
                 .transpose()?,
+            attributes: attributes.map(attributes::read).transpose()?.unwrap_or_default(),
             ..Detection::new(label.into(), Rect::new(x, y, w, h)?, score)
         })
     }
@@ -61,6 +81,7 @@ impl<'a> Visitor<'a> for Reader {
 
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Found<'a>, M::Error> {
         let (mut label, mut score, mut track_id, mut keypoints) = (None, None, None, None);
+        let (mut attributes, mut parent) = (None, None::<TrackId>);
         let [mut x, mut y, mut w, mut h] = [None; 4];
         while let Some(Text(key)) = map.next_key()? {
             let is_repeated = match &*key {
@@ -72,8 +93,10 @@ impl<'a> Visitor<'a> for Reader {
                 "score" => score.replace(map.next_value()?).is_some(),
                 "track_id" => track_id.replace(map.next_value()?).is_some(),
                 "keypoints" => keypoints.replace(map.next_value()?).is_some(),
+                "attributes" => attributes.replace(map.next_value()?).is_some(),
+                "parent" => parent.replace(map.next_value()?).is_some(),
                 other => {
-                    json::check_spelling(other, &["track_id", "keypoints"])
+                    json::check_spelling(other, &["track_id", "keypoints", "attributes", "parent"])
                         .map_err(M::Error::custom)?;
                     map.next_value().map(|IgnoredAny| false)?
                 }
@@ -90,6 +113,8 @@ impl<'a> Visitor<'a> for Reader {
             score: score.ok_or_else(|| M::Error::missing_field("score"))?,
             track_id,
             keypoints: keypoints.flatten(),
+            attributes: attributes.flatten(),
+            parent: parent.and_then(|index| index.0),
         })
     }
 }

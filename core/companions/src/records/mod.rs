@@ -1,5 +1,6 @@
 //! Records: one line of JSON for each buffer, as ModelPipe and g2g write and read them.
 
+mod attributes;
 mod format;
 mod found;
 mod json;
@@ -10,7 +11,8 @@ mod replay;
 mod split;
 mod writer;
 
-pub use self::format::{Times, of_analytics, of_detection, of_text};
+pub(crate) use self::attributes::AsJson;
+pub use self::format::{Times, of_analytics, of_text};
 pub use self::json::standard as standard_json;
 pub(crate) use self::json::{Coordinate, OtherKeys, TrackId, Whole};
 pub(crate) use self::metareplay::DEFINITION as REPLAY_DEFINITION;

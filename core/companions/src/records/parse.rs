@@ -1,10 +1,10 @@
 //! Reads one record.
 
-use pyml_media::{Analytics, Classification, check_pixels, limits};
+use pyml_media::{Analytics, Attribute, Classification, Detection, check_pixels, limits};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::found::Found;
+use super::found::{self, Found};
 use super::{
     CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED,
     SECOND, STREAM, STREAM_TIME, TEXT, Whole, json,
@@ -76,12 +76,13 @@ fn record(text: &str) -> Result<Record, String> {
             STREAM_TIME => times[0] = Some(rest.value::<IgnoredAny>().map_err(named)?.1),
             CAPTURE_TIME => times[1] = Some(rest.value::<IgnoredAny>().map_err(named)?.1),
             DETECTIONS => {
-                let found = rest.value::<Option<Vec<Found>>>().map_err(named)?.0;
+                let (found, source) = rest.value::<Option<Vec<Found>>>().map_err(named)?;
                 let found = found.unwrap_or_default();
                 let numbers = || found.iter().map(|it| it.rect);
                 let boxes: Vec<_> = numbers().map(|all| all.map(|it| it.pixels)).collect();
                 check_pixels(&boxes, || numbers().flatten().all(|it| it.is_integer))?;
-                *detections = found.into_iter().map(Found::detection).collect::<Result<_, _>>()?;
+                *detections = found::detections(found)?;
+                refine_floats(source, detections)?;
                 has_detections = true;
             }
             TEXT => text_blob = Some(rest.value::<IgnoredAny>().map_err(named)?.1),
@@ -128,6 +129,28 @@ fn record(text: &str) -> Result<Record, String> {
     }
     record.doubt = doubt(&record.analytics, has_detections);
     Ok(record)
+}
+
+/// Reads each attribute that is a float again from the list's text. serde_json may miss its last bit.
+fn refine_floats(list: &str, boxes: &mut [Detection]) -> Result<(), String> {
+    let is_float = |value: &Attribute| matches!(value, Attribute::Float(_));
+    if !boxes.iter().any(|found| found.attributes.iter().any(|(_, value)| is_float(value))) {
+        return Ok(());
+    }
+    let mut rest = Rest(list);
+    for (index, Detection { attributes, .. }) in boxes.iter_mut().enumerate() {
+        rest.expect(if index == 0 { '[' } else { ',' })?;
+        for (_, object) in rest.members()?.into_iter().filter(|(key, _)| key == "attributes") {
+            for (name, text) in Rest(object).members()? {
+                if let (true, Ok(exact)) =
+                    (attributes.get(&name).is_some_and(is_float), text.parse())
+                {
+                    attributes.insert(name.into(), Attribute::Float(exact));
+                }
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Any key may be a blob, so none of these is an error.
@@ -179,6 +202,18 @@ impl<'a> Rest<'a> {
             false if self.0.is_empty() => Err(ENDS_EARLY.into()),
             false => Err(format!("expected `{mark}` before {:?}", shortened(self.0, 20))),
         }
+    }
+
+    /// Each key of the next object, and its value's text. Anything else has none.
+    fn members(&mut self) -> Result<Vec<(String, &'a str)>, String> {
+        let mut members = Vec::new();
+        while self.skip(if members.is_empty() { '{' } else { ',' }) && !self.skip('}') {
+            let (key, _) = self.value()?;
+            self.expect(':')?;
+            members.push((key, self.value::<IgnoredAny>()?.1));
+        }
+        self.skip('}');
+        Ok(members)
     }
 
     /// Seconds, or `null`, as nanoseconds.

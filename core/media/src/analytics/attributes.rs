@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use smol_str::SmolStr;
+use smol_str::{SmolStr, format_smolstr};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Attribute {
@@ -14,6 +14,10 @@ pub enum Attribute {
     Float(f64),
     Vector(Arc<[f32]>),
 }
+
+/// The name for a classifier's result that comes with none, and how many of those a box keeps.
+const UNNAMED: &str = "classification";
+const MOST_UNNAMED: usize = 16;
 
 type Entry = (SmolStr, Attribute);
 
@@ -64,6 +68,26 @@ impl Attributes {
             self.0 = None;
         }
         Some(value)
+    }
+
+    /// The values that are text, which a framework can hold as a classifier's labels.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.iter().filter_map(|(_, value)| match value {
+            Attribute::Text(text) if !text.is_empty() => Some(text.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Adds a classifier's label from a meta that has no names, unless it is one of the values.
+    pub fn add_unnamed(&mut self, label: &str) {
+        if label.is_empty() || self.texts().any(|text| text == label) {
+            return;
+        }
+        let later = (2..=MOST_UNNAMED).map(|number| format_smolstr!("{UNNAMED}_{number}"));
+        let mut names = std::iter::once(UNNAMED.into()).chain(later);
+        if let Some(name) = names.find(|name: &SmolStr| self.get(name).is_none()) {
+            self.insert(name, Attribute::Text(label.into()));
+        }
     }
 
     /// Adds those of `other`, which replace any of the same name.

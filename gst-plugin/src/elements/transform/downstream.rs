@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gst::prelude::*;
 use parking_lot::Mutex;
 use pyml_host::log;
-use pyml_media::{Access, Size, Timing};
+use pyml_media::{Access, Size, Timing, error};
 
 use super::text_pad::TextPad;
 use crate::caps::negotiation;
@@ -14,6 +14,7 @@ use crate::elements::batch::{Batch, Content, StreamInfo};
 use crate::elements::hosted::Hosted;
 use crate::elements::pads::{Flow, TimeSegment, without_end};
 use crate::memory::output;
+use crate::meta::tensors::Description;
 
 #[derive(Default)]
 struct State {
@@ -23,6 +24,8 @@ struct State {
     output: Option<Arc<StreamCaps>>,
     /// The caps that the pad has.
     sent: Option<Arc<StreamCaps>>,
+    /// What was added to them for a tensor decoder.
+    tensors: Description,
     /// The latest one that was sent or is held.
     segment: Option<gst::Segment>,
     /// Events that must not overtake caps which are yet to be sent.
@@ -71,6 +74,7 @@ impl Downstream {
     pub(super) fn renegotiate(&self) {
         let mut state = self.state.lock();
         (state.input, state.reads_video_meta) = (None, None);
+        state.tensors.expire();
     }
 
     pub(super) fn output(&self) -> Option<Arc<StreamCaps>> {
@@ -137,17 +141,25 @@ impl Downstream {
     }
 
     fn send_caps(&self, stream: &Arc<StreamCaps>) {
-        let (is_same, held) = {
+        self.send_caps_with(stream, None);
+    }
+
+    /// `tensors` replaces the present description, if any.
+    fn send_caps_with(&self, stream: &Arc<StreamCaps>, tensors: Option<Description>) {
+        let (caps, is_same, held) = {
             let mut state = self.state.lock();
-            let is_same =
-                state.sent.replace(stream.clone()).is_some_and(|sent| sent.caps == stream.caps);
+            let old =
+                state.sent.replace(stream.clone()).map(|sent| state.tensors.apply(&sent.caps));
+            tensors.into_iter().for_each(|tensors| state.tensors = tensors);
+            let caps = state.tensors.apply(&stream.caps);
+            let is_same = old.is_some_and(|old| old == caps);
             state.reads_video_meta.take_if(|_| !is_same);
-            (is_same, std::mem::take(&mut state.held))
+            (caps, is_same, std::mem::take(&mut state.held))
         };
         // Bytes that came with no caps leave with none, so that their type can still be found.
         if !is_same && !stream.caps.is_any() {
-            log!(self.hosted.bus, Debug, "sending caps {}", stream.caps);
-            self.src.push_event(gst::event::Caps::new(&stream.caps));
+            log!(self.hosted.bus, Debug, "sending caps {caps}");
+            self.src.push_event(gst::event::Caps::new(&caps));
         }
         for event in held {
             self.src.push_event(event);
@@ -208,10 +220,34 @@ impl Downstream {
         self.src.push_event(event)
     }
 
-    pub(super) fn push(&self, mut buffer: gst::Buffer, stream: &Arc<StreamCaps>) -> Flow {
-        if !self.state.lock().sent.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, stream)) {
-            self.send_caps(stream);
+    /// Sends the caps for `buffer`, unless the pad has them.
+    #[inline]
+    fn prepare(
+        &self,
+        buffer: &mut gst::Buffer,
+        stream: &Arc<StreamCaps>,
+    ) -> Result<(), gst::FlowError> {
+        let state = self.state.lock();
+        if state.sent.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, stream))
+            && state.tensors.covers(buffer)
+        {
+            state.tensors.mark(buffer);
+            return Ok(());
         }
+        let keeps_tensors = state.sent.is_some() && state.tensors.covers(buffer);
+        drop(state);
+        let describe = || Description::new(&self.src, &stream.caps, buffer);
+        let tensors = (!keeps_tensors).then(describe).transpose();
+        self.send_caps_with(
+            stream,
+            self.hosted.check(tensors.map_err(|cause| error!(Caps, "{cause}")))?,
+        );
+        self.state.lock().tensors.mark(buffer);
+        Ok(())
+    }
+
+    pub(super) fn push(&self, mut buffer: gst::Buffer, stream: &Arc<StreamCaps>) -> Flow {
+        self.prepare(&mut buffer, stream)?;
         crate::meta::send(&self.src, &mut buffer);
         match self.src.push(buffer) {
             Err(gst::FlowError::NotLinked) if self.text.is_linked() => Ok(gst::FlowSuccess::Ok),
@@ -227,8 +263,11 @@ impl Downstream {
 
     /// Pushes an input. One with a layout of its own is repacked for an element that would misread it.
     pub(super) fn forward(&self, mut buffer: gst::Buffer, stream: &Arc<StreamCaps>) -> Flow {
-        if output::has_own_layout(&buffer, stream) && !self.reads_video_meta(stream) {
-            buffer = self.hosted.check(output::repack(buffer, stream))?;
+        if output::has_own_layout(&buffer, stream) {
+            self.prepare(&mut buffer, stream)?;
+            if !self.reads_video_meta(stream) {
+                buffer = self.hosted.check(output::repack(buffer, stream))?;
+            }
         }
         self.push(buffer, stream)
     }
@@ -237,7 +276,6 @@ impl Downstream {
         if let Some(known) = self.state.lock().reads_video_meta {
             return known;
         }
-        self.send_caps(stream);
         // For a companion or a class that maps nothing, upstream heard downstream's own answer.
         let reads = self
             .hosted

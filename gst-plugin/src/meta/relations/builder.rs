@@ -7,7 +7,8 @@ use gst::glib::translate::*;
 use gst::glib::{self};
 use pyml_media::Detection;
 
-use super::Relations;
+use super::{CONTAIN, IS_PART_OF, Relations};
+use crate::meta::labels::Label;
 use crate::meta::library::{Entry, LIBRARY, SEGMENTATION};
 use crate::meta::masks;
 use crate::meta::matching::{Class, Key};
@@ -101,10 +102,21 @@ impl<'a> Builder<'a> {
         }))
     }
 
-    pub(super) fn add_class(&self, (label, score): Class) {
+    pub(super) fn add_attribute(&self, owner: u32, text: Label) {
+        let class = self.add_class((text, 1.0));
+        self.relate(CONTAIN, owner, class);
+        self.relate(IS_PART_OF, class, owner);
+    }
+
+    pub(super) fn add_parent(&self, child: u32, parent: u32) {
+        self.relate(IS_PART_OF, child, parent);
+        self.relate(CONTAIN, parent, child);
+    }
+
+    pub(super) fn add_class(&self, (label, score): Class) -> u32 {
         let add = self.new.library.add_class;
         // SAFETY: the meta is live.
-        self.add(|meta, entry| _ = unsafe { add(meta, score, label, entry) });
+        self.add(|meta, entry| _ = unsafe { add(meta, score, label, entry) })
     }
 
     /// Relates the entries that `new_ids` names as they were related in `old`.

@@ -11,14 +11,17 @@ use std::ptr;
 
 use gst::ffi::GstMeta;
 use gst::glib::translate::*;
-use pyml_media::Rect;
+use pyml_media::{Attributes, Rect};
 
 pub(crate) use self::builder::Builder;
 pub(super) use self::revision::{EntryId, write};
+use super::labels::Label;
 use super::library::{Entry, LIBRARY, Library, SEGMENTATION};
 use super::masks;
 use super::matching::{self, Class, StandardBox};
 
+const IS_PART_OF: i32 = 1 << 1;
+const CONTAIN: i32 = 1 << 2;
 const ANY_RELATION: i32 = i32::MAX;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -173,8 +176,27 @@ impl<'a> Relations<'a> {
         Some((image?, matching::rect([x, y, w, h])))
     }
 
+    /// The likeliest of an entry's classes.
+    fn best_class(self, id: u32) -> Option<Label> {
+        Some(self.classes(id).max_by(|a, b| a.1.total_cmp(&b.1))?.0)
+    }
+
+    fn is_parent(self, parent: u32, child: u32) -> bool {
+        // SAFETY: the meta is live, and checks the ids.
+        let relation = |from, to| unsafe { (self.library.relation)(self.meta, from, to) };
+        parent != child
+            && (relation(child, parent) & IS_PART_OF != 0 || relation(parent, child) & CONTAIN != 0)
+    }
+
+    /// The ids of the boxes, and what each holds.
+    fn records(self, graph: &Graph) -> (Vec<u32>, Vec<StandardBox>) {
+        let ids = Vec::from_iter(graph.all(EntryKind::Box));
+        let records = ids.iter().map(|id| self.record(graph, &ids, *id)).collect();
+        (ids, records)
+    }
+
     /// Of several tracks or masks, the last one written counts.
-    fn record(self, graph: &Graph, id: u32) -> StandardBox {
+    fn record(self, graph: &Graph, boxes: &[u32], id: u32) -> StandardBox {
         let (library, entry) = (self.library, self.entry(id));
         let ([mut x, mut y, mut w, mut h], mut score) = ([0; 4], 0.0);
         // SAFETY: each entry is of the kind that its function expects.
@@ -189,22 +211,25 @@ impl<'a> Relations<'a> {
             let mask = graph.related(id, EntryKind::Mask).max().and_then(|mask| self.mask(mask));
             let mask = mask.and_then(|(image, place)| masks::read(&image, place, rect));
             // A detector may leave the naming to a classifier.
-            let label =
-                Some((library.box_label)(&entry)).filter(|label| *label != 0).or_else(|| {
-                    let classes =
-                        graph.related(id, EntryKind::Class).flat_map(|class| self.classes(class));
-                    Some(classes.max_by(|a, b| a.1.total_cmp(&b.1))?.0)
-                });
+            let own_label = Some((library.box_label)(&entry)).filter(|label| *label != 0);
+            let label = own_label.or_else(|| {
+                let classes =
+                    graph.related(id, EntryKind::Class).flat_map(|class| self.classes(class));
+                Some(classes.max_by(|a, b| a.1.total_cmp(&b.1))?.0)
+            });
             let score = score.is_finite().then_some(score);
-            StandardBox { label: label.unwrap_or(0), rect, score, track_id, mask }
+            let classes = graph.related(id, EntryKind::Class).filter_map(|it| self.best_class(it));
+            let classes =
+                classes.filter(|class| own_label.is_some() || Some(*class) != label).collect();
+            let parent = graph.related(id, EntryKind::Box).find(|other| self.is_parent(*other, id));
+            let parent = parent.and_then(|parent| boxes.binary_search(&parent).ok());
+            let (label, attributes) = (label.unwrap_or(0), Attributes::default());
+            StandardBox { label, rect, score, track_id, mask, attributes, classes, parent }
         }
     }
 
     pub(super) fn read(self) -> (Vec<StandardBox>, Vec<Class>) {
         let graph = self.graph();
-        (
-            graph.all(EntryKind::Box).map(|id| self.record(&graph, id)).collect(),
-            graph.frame_classes().flat_map(|id| self.classes(id)).collect(),
-        )
+        (self.records(&graph).1, graph.frame_classes().flat_map(|id| self.classes(id)).collect())
     }
 }

@@ -2,15 +2,19 @@
 
 use std::collections::HashSet;
 
-use pyml_media::{Analytics, Detection, Size};
+use pyml_media::{Analytics, Detection, Parents, Size};
 
 use super::builder::Builder;
 use super::{EntryKind, Graph, Relations};
+use crate::meta::labels::{self, Label};
 use crate::meta::library::{LIBRARY, SEGMENTATION};
 use crate::meta::matching::{self, Class, ClassCounts, Key, StandardBox};
 
 /// The most boxes and classes that are written. The meta's table of relations grows with the square.
 const MAX_ENTRIES: usize = 2000;
+
+/// The most attributes that are written as classes. The regions have them all.
+const MAX_ATTRIBUTES: usize = 2000;
 
 /// The id of a box's entry, and the one that it had if it is not new.
 #[derive(Clone, Copy)]
@@ -77,6 +81,11 @@ struct Revision<'a> {
     old_boxes: Vec<Option<OldBox>>,
     /// Those that no old entry stands for.
     classes: Vec<Class>,
+    /// The text attributes and the parents that the old meta lacks, each with its box's index.
+    attributes: Vec<(u32, Label)>,
+    parents: Vec<(u32, u32)>,
+    /// Whether a relation of the old meta no longer holds.
+    has_unlinked: bool,
 }
 
 impl<'a> Revision<'a> {
@@ -90,6 +99,9 @@ impl<'a> Revision<'a> {
             keys,
             old_boxes: vec![None; keys.len()],
             classes: analytics.classifications.iter().map(matching::class).collect(),
+            attributes: Vec::new(),
+            parents: Vec::new(),
+            has_unlinked: false,
         };
         if let Some(old) = old {
             // Without a geometry, as on encoded video, boxes are left as they are.
@@ -100,12 +112,12 @@ impl<'a> Revision<'a> {
             revision.drop_changed_parts();
             revision.pair_classes(old);
         }
+        revision.pair_relations();
         revision
     }
 
     fn pair_boxes(&mut self, old: Relations, frame: Size) {
-        let boxes: Vec<_> = self.graph.all(EntryKind::Box).collect();
-        let records: Vec<_> = boxes.iter().map(|id| old.record(&self.graph, *id)).collect();
+        let (boxes, records) = old.records(&self.graph);
         let pairs = matching::pair_with_origins(self.detections, self.keys, &records, frame);
         let rows = self.detections.iter().zip(self.keys).zip(&pairs.of_box);
         for (old_box, ((found, key), paired)) in self.old_boxes.iter_mut().zip(rows) {
@@ -159,10 +171,49 @@ impl<'a> Revision<'a> {
         self.classes.retain(|class| unpaired.take(*class));
     }
 
+    /// Unlinks the classes and parents that a box no longer has, and notes those that are new.
+    fn pair_relations(&mut self) {
+        let Self { old, graph, is_dropped, detections, keys, old_boxes, .. } = self;
+        let (parents, mut unlinked) = (Parents::among(detections), HashSet::new());
+        for ((found, old_box), index) in detections.iter().zip(&*old_boxes).zip(0..) {
+            let mut parent = parents.index_for(found);
+            let texts = Vec::from_iter(found.attributes.texts().filter_map(labels::try_quark));
+            let mut missing = texts.clone();
+            if let Some((old, OldBox { id, .. })) = old.zip(*old_box) {
+                for class in graph.related(id, EntryKind::Class) {
+                    let Some(label) = old.best_class(class) else { continue };
+                    missing.retain(|text| *text != label);
+                    if !texts.contains(&label) && label != keys[index as usize].label {
+                        unlinked.extend([(id, class), (class, id)]);
+                        is_dropped[class as usize] |=
+                            graph.related(class, EntryKind::Box).all(|owner| owner == id);
+                    }
+                }
+                let wanted = parent.and_then(|parent| Some(old_boxes[parent]?.id));
+                for other in graph.related(id, EntryKind::Box).filter(|it| old.is_parent(*it, id)) {
+                    match Some(other) == wanted {
+                        true => parent = None,
+                        false => unlinked.extend([(id, other), (other, id)]),
+                    }
+                }
+            }
+            self.attributes.extend(missing.into_iter().map(|text| (index, text)));
+            self.parents.extend(parent.map(|parent| (index, parent as u32)));
+        }
+        if self.attributes.len() > MAX_ATTRIBUTES {
+            self.attributes.clear();
+        }
+        self.has_unlinked = !unlinked.is_empty();
+        graph.edges.retain(|edge| !unlinked.contains(edge));
+    }
+
     fn changes_nothing(&self) -> bool {
         let holds = |old_box: OldBox| old_box.is_same && old_box.has_track && old_box.has_mask;
         self.old_boxes.iter().all(|old_box| old_box.is_some_and(holds))
             && self.classes.is_empty()
+            && self.attributes.is_empty()
+            && self.parents.is_empty()
+            && !self.has_unlinked
             && !self.is_dropped.contains(&true)
     }
 
@@ -172,7 +223,7 @@ impl<'a> Revision<'a> {
             1 + usize::from(found.track_id.is_some()) + usize::from(found.mask.is_some())
         };
         let entries = self.detections.iter().map(parts).sum::<usize>() + self.classes.len();
-        entries.max(self.graph.kinds.len())
+        entries.max(self.graph.kinds.len()) + self.attributes.len()
     }
 
     fn build(&self, mut builder: Builder) {
@@ -206,7 +257,9 @@ impl<'a> Revision<'a> {
                 builder.add_mask(id, found, key.pixels);
             }
         }
-        self.classes.iter().for_each(|class| builder.add_class(*class));
+        self.attributes.iter().for_each(|(owner, text)| builder.add_attribute(*owner, *text));
+        self.parents.iter().for_each(|(child, parent)| builder.add_parent(*child, *parent));
+        self.classes.iter().for_each(|class| _ = builder.add_class(*class));
         builder.finish();
     }
 }

@@ -4,8 +4,9 @@
 //! DL Streamer made customary: `detection, confidence=` and `object_id, id=`. It also
 //! takes a region for the entry of the relation meta that has the same id.
 
+mod attributes;
+
 use std::collections::HashMap;
-use std::iter;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
@@ -16,7 +17,7 @@ use gst::glib::{self, gobject_ffi};
 use gst::prelude::*;
 use gst_video::VideoRegionOfInterestMeta;
 use gst_video::ffi::GstVideoRegionOfInterestMeta as Region;
-use pyml_media::{Analytics, Size};
+use pyml_media::{Analytics, Detection, Parents, Size};
 
 use super::info::MetaInfo;
 use super::matching::{self, Key, StandardBox};
@@ -38,12 +39,9 @@ impl Field {
     }
 
     fn param(self, region: &Region) -> Option<*mut GstStructure> {
-        // SAFETY: a region's parameters are a list of structures.
-        unsafe {
-            iter::successors(region.params.as_ref(), |link| link.next.as_ref())
-                .map(|link| link.data.cast::<GstStructure>())
-                .find(|param| gst::ffi::gst_structure_get_name_id(*param) == self.param)
-        }
+        // SAFETY: each is a live structure.
+        attributes::params(region)
+            .find(|param| unsafe { gst::ffi::gst_structure_get_name_id(*param) } == self.param)
     }
 
     /// The field as a `T`, whatever kind of number it is.
@@ -115,9 +113,32 @@ pub(super) fn read(buffer: &gst::BufferRef, count: usize) -> Vec<StandardBox> {
         score: SCORE.get::<f64>(region).map(|score| score as f32).filter(|score| score.is_finite()),
         track_id: TRACK.get(region),
         mask: None,
+        attributes: attributes::read(region),
+        classes: Vec::new(),
+        parent: None,
     };
     // SAFETY: each is a live meta of the buffer.
-    all(buffer).take(count).map(|region| record(unsafe { &*region })).collect()
+    let regions = || all(buffer).take(count).map(|region| unsafe { &*region });
+    let mut has_parents = false;
+    let noted = regions().inspect(|region| has_parents |= names_parent(region));
+    let mut records = Vec::from_iter(noted.map(record));
+    if has_parents {
+        let mut places = HashMap::new();
+        regions().zip(0..).for_each(|(region, index)| _ = places.entry(region.id).or_insert(index));
+        for (index, region) in regions().enumerate().filter(|(_, region)| names_parent(region)) {
+            // A writer that knows nothing of parents leaves 0, which may be some region's id.
+            records[index].parent =
+                places.get(&region.parent_id).copied().filter(|parent: &usize| {
+                    region.parent_id != 0
+                        || records[index].rect.overlap(records[*parent].rect) > 0.0
+                });
+        }
+    }
+    records
+}
+
+fn names_parent(region: &Region) -> bool {
+    region.parent_id != NO_PARENT && region.parent_id != region.id
 }
 
 /// `is_gone` is asked of each region in turn.
@@ -143,7 +164,7 @@ pub(super) fn copy(source: &gst::BufferRef, count: usize, target: &mut gst::Buff
     }
 }
 
-/// Leaves one region for each box. One that was there keeps its other parameters and its parent.
+/// Leaves one region for each box. One that was there keeps its other parameters.
 /// `entry_ids` are the boxes' ids in the relation meta.
 pub(super) fn write(
     buffer: &mut gst::BufferRef,
@@ -167,6 +188,8 @@ pub(super) fn write(
         remove(buffer, || is_taken.next() == Some(&false));
     }
 
+    let has_parents = analytics.detections.iter().any(|found| found.parent.is_some());
+    let mut written = Vec::new();
     let (score, track) = (*SCORE, *TRACK);
     // SAFETY: it only registers the meta.
     let kind = MetaInfo(unsafe { gst_video::ffi::gst_video_region_of_interest_meta_get_info() });
@@ -189,6 +212,12 @@ pub(super) fn write(
                 region.id = new.cast_signed();
             }
         }
+        if old.is_some_and(|old| old.parent.is_some()) {
+            region.parent_id = NO_PARENT;
+        }
+        if has_parents {
+            written.push(&raw mut *region);
+        }
         region.roi_type = key.label;
         [region.x, region.y, region.w, region.h] = key.pixels;
         if old.and_then(|old| old.score) != Some(found.score) {
@@ -201,6 +230,9 @@ pub(super) fn write(
             }
             None => track.remove(region),
         }
+        if old.map_or(!found.attributes.is_empty(), |old| old.attributes != found.attributes) {
+            attributes::write(region, &found.attributes);
+        }
         if has_edges {
             set_edges(region, geometry.size, old.is_none_or(|old| old.rect != key.rect()));
         }
@@ -211,6 +243,35 @@ pub(super) fn write(
             if region.parent_id != NO_PARENT {
                 region.parent_id = *new_ids.get(&region.parent_id).unwrap_or(&region.parent_id);
             }
+        }
+    }
+    // SAFETY: the buffer is writable, and each is a live meta of it.
+    unsafe { link(&written, &analytics.detections) };
+}
+
+/// Gives each region its parent's id, and a parent that shares its id one of its own.
+///
+/// # Safety
+///
+/// The regions, one for each box or else none, must be live and writable.
+unsafe fn link(regions: &[*mut Region], boxes: &[Detection]) {
+    if regions.is_empty() {
+        return;
+    }
+    let (parents, mut counts) = (Parents::among(boxes), HashMap::<i32, usize>::new());
+    // SAFETY: the caller guarantees the regions.
+    unsafe {
+        regions.iter().for_each(|region| *counts.entry((**region).id).or_default() += 1);
+        let mut last_id = counts.keys().copied().max().unwrap_or(0);
+        for (region, found) in regions.iter().zip(boxes) {
+            let Some(parent) = parents.index_for(found).map(|index| regions[index]) else {
+                continue;
+            };
+            if counts.get(&(*parent).id).is_some_and(|count| *count > 1) {
+                last_id = last_id.wrapping_add(1);
+                (*parent).id = last_id;
+            }
+            (**region).parent_id = (*parent).id;
         }
     }
 }
