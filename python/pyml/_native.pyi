@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import (
     Any,
     Final,
@@ -188,6 +188,16 @@ class Frame(_MakesTensors):
     ) -> None: ...
     def detection_arrays(self) -> DetectionArrays: ...
     def add_classification(self, label: str, score: float = 1.0) -> None: ...
+    def add_shape(
+        self,
+        points: ArrayLike,
+        *,
+        closed: bool = False,
+        text: str | None = None,
+        color: Sequence[int] | str | None = None,
+    ) -> None: ...
+    @property
+    def skipped(self) -> bool: ...
 
 @final
 class CudaPlane:

@@ -9,7 +9,7 @@ use pyml_host::runtime::{
     Attributes, Class, Disposition, Emitter, ImportSpec, Instance, Lifecycle, Setup, StreamEnd,
     StreamEvent,
 };
-use pyml_media::{Access, Frame, Result, error};
+use pyml_media::{Access, Analytics, Frame, Result, error};
 
 use crate::companion::{Companion, Context, Definition, Properties};
 
@@ -155,6 +155,14 @@ impl Instance for BuiltinInstance {
         let companion = self.companion();
         let process = |frame: &mut Frame| companion.process(frame, Some(frame.stream), emitter);
         frames.iter_mut().map(process).collect()
+    }
+
+    fn hold_time(&mut self) -> Option<u64> {
+        self.companion().hold_time()
+    }
+
+    fn release(&mut self, stream: usize) -> Option<Arc<Analytics>> {
+        self.companion().release(stream)
     }
 
     fn event(&mut self, event: StreamEvent, emitter: &mut dyn Emitter) -> Result<()> {

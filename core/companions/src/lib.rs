@@ -17,6 +17,8 @@ mod passwords;
 mod recorder;
 pub mod records;
 mod table;
+mod track;
+mod zones;
 
 pub use companion::{ClipEncoder, ClipFrame, KeptImage};
 pub use passwords::without_passwords;

@@ -7,9 +7,9 @@ use pyml_host::{Bus, Host};
 
 use crate::class::BuiltinClass;
 use crate::companion::{ClipEncoder, Context, Definition};
-use crate::{alerts, digest, index, motion, overlay, recorder, records};
+use crate::{alerts, digest, index, motion, overlay, recorder, records, track, zones};
 
-static DEFINITIONS: [Definition; 8] = [
+static DEFINITIONS: &[Definition] = &[
     overlay::DEFINITION,
     records::SINK_DEFINITION,
     records::REPLAY_DEFINITION,
@@ -18,6 +18,8 @@ static DEFINITIONS: [Definition; 8] = [
     digest::DEFINITION,
     index::DEFINITION,
     motion::DEFINITION,
+    track::DEFINITION,
+    zones::DEFINITION,
 ];
 
 /// These two are only pads around the host's rounds, so each backend makes their elements.

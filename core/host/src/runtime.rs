@@ -99,6 +99,11 @@ pub trait Class: Send + Sync {
     /// Whether, with these properties, a call depends on earlier frames, if that is known.
     fn keeps_state(&self, values: &[(PropertySpec, Value)]) -> Option<bool>;
 
+    /// Whether it leaves its own property `interval` to the host, and is known to write no pixels.
+    fn delegates_interval(&self) -> bool {
+        false
+    }
+
     fn import_spec(&self) -> &ImportSpec;
 
     /// Fails, saying why, if it cannot have so many `instances`, or any in another process.
@@ -288,6 +293,17 @@ pub trait Instance: Send {
     /// Only a companion is told.
     fn event(&mut self, _event: StreamEvent, _emitter: &mut dyn Emitter) -> Result<()> {
         Ok(())
+    }
+
+    /// For a companion that revises a frame's analytics by later frames, the nanoseconds for which
+    /// frames are to be held. Any other class is done with a frame when its call returns.
+    fn hold_time(&mut self) -> Option<u64> {
+        None
+    }
+
+    /// With a [`hold_time`](Self::hold_time), the analytics of the stream's oldest held frame, which is leaving.
+    fn release(&mut self, _stream: usize) -> Option<Arc<Analytics>> {
+        None
     }
 
     /// Takes a source's next step. `None` is the end of the stream.

@@ -67,6 +67,11 @@ impl Rect {
         [self.x, self.y, self.w, self.h].map(|pixels| pixels.round() as i64)
     }
 
+    /// Equal for boxes in exactly the same place, and fit for a key.
+    pub fn bits(self) -> [u32; 4] {
+        [self.x, self.y, self.w, self.h].map(f32::to_bits)
+    }
+
     /// Refuses, with the reason, numbers that are not a box.
     #[inline]
     pub fn new(x: f32, y: f32, w: f32, h: f32) -> Result<Self, String> {

@@ -12,14 +12,14 @@ mod memory;
 mod pixel;
 mod rotation;
 mod sample;
-mod segment;
 mod suggestion;
+mod time;
 mod utf8;
 
 pub use analytics::{
-    Analytics, Attribute, Attributes, BoxId, Classification, Detection, History, Inset, Mask,
-    Movement, Orientation, Parents, Placement, Tensor, TensorType, UNKNOWN_MOVER, blob_name,
-    split_track,
+    ANY_DETECTION, Analytics, Attribute, Attributes, BoxId, Classification, Detection, Drawing,
+    History, Inset, Mask, Movement, Orientation, Parents, Placement, Producer, Skip, Stage, Tensor,
+    TensorType, UNKNOWN_MOVER, blob_name, split_track,
 };
 pub use error::{Error, ErrorKind, Exception, Result};
 pub use format::{Audio, Format, Media, Video, YuvConversion};
@@ -29,6 +29,6 @@ pub use memory::{Block, Data, DevicePool, Owner, Plane, Shape, View, with_device
 pub use pixel::{PIXEL_FORMATS, PixelFormat, PlaneFormat, RgbLayout};
 pub use rotation::Rotation;
 pub use sample::{AUDIO_FORMATS, Sample};
-pub use segment::{JoinedFiles, Segment};
 pub use suggestion::suggestion;
+pub use time::{JoinedFiles, Segment, StreamClock, Tick, USUAL_FRAME};
 pub use utf8::Utf8Carry;

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use crate::{Analytics, Attribute, Attributes, Detection};
+use crate::{Analytics, Attribute, Attributes, Detection, Drawing};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -20,6 +20,8 @@ pub const VECTOR_LEN: Limit = Limit::count(1_000_000, "numbers in an attribute")
 pub const PARENTS: Limit = Limit::count(100, "parents above a box");
 pub const TENSORS: Limit = Limit::count(1000, "tensors on a frame");
 pub const TENSOR_BYTES: Limit = Limit::bytes(1024 * MIB, "of tensors on a frame");
+pub const SHAPES: Limit = Limit::count(100_000, "shapes on a frame");
+pub const SHAPE_POINTS: Limit = Limit::count(1_000_000, "points in the shapes of a frame");
 pub const BLOBS: Limit = Limit::count(1000, "blobs on a frame");
 pub const BLOB_BYTES: Limit = Limit::bytes(256 * MIB, "of blobs on a frame");
 pub const LABEL_BYTES: Limit = Limit::bytes(64 * KIB, "in a label or a blob's name");
@@ -35,6 +37,9 @@ pub const PIPELINE_ELEMENTS: Limit = Limit::count(2000, "elements in a pipeline"
 pub const UNREAD_MESSAGE_BYTES: Limit = Limit::bytes(64 * MIB, "of unread messages");
 pub const RECORD_BYTES: Limit = Limit::bytes(64 * MIB, "in a record");
 pub const RULES_BYTES: Limit = Limit::bytes(256 * KIB, "of alert rules");
+pub const ZONES: Limit = Limit::count(4096, "zones");
+pub const ZONE_CORNERS: Limit = Limit::count(1000, "corners of a zone");
+pub const ZONES_BYTES: Limit = Limit::bytes(MIB, "of zones");
 pub const META_PATH_BYTES: Limit = Limit::bytes(512 * MIB, "of objects to draw");
 
 // Of a file that is searched for elements.
@@ -101,6 +106,8 @@ pub struct Tally {
     attribute_bytes: usize,
     tensors: usize,
     tensor_bytes: usize,
+    shapes: usize,
+    shape_points: usize,
     blobs: usize,
     blob_bytes: usize,
 }
@@ -115,6 +122,7 @@ impl Tally {
             .iter()
             .try_for_each(|found| tally.classification(&found.label))?;
         analytics.tensors.values().try_for_each(|tensor| tally.tensor(tensor.bytes().len()))?;
+        analytics.shapes.iter().try_for_each(|shape| tally.shape(shape))?;
         analytics.blobs.values().try_for_each(|blob| tally.blob(blob.len()))
     }
 
@@ -171,6 +179,12 @@ impl Tally {
     #[inline]
     pub fn label(&mut self, label: &str) -> Result<(), String> {
         ALL_LABEL_BYTES.add(&mut self.label_bytes, label.len())
+    }
+
+    pub fn shape(&mut self, shape: &Drawing) -> Result<(), String> {
+        SHAPES.add(&mut self.shapes, 1)?;
+        SHAPE_POINTS.add(&mut self.shape_points, shape.points.len())?;
+        self.label(shape.text.as_deref().unwrap_or_default())
     }
 
     pub fn blob(&mut self, len: usize) -> Result<(), String> {

@@ -69,6 +69,17 @@ pub(crate) fn is_detector(class: &Bound<PyType>) -> bool {
     descends_from(class, "BaseObjectDetector")
 }
 
+/// Whether it has the base's own way of skipping frames, which repeats boxes and says nothing of it.
+pub(crate) fn delegates_interval(class: &Bound<PyType>) -> bool {
+    let name = class.getattr("process_frames").and_then(|hook| hook.getattr("__qualname__"));
+    name.is_ok_and(|name| name.eq("BaseObjectDetector.process_frames").unwrap_or(false))
+}
+
+/// Has such a detector run its model on the next frame, whatever its `interval`.
+pub(crate) fn detect_next_frame(object: &Bound<PyAny>) -> PyResult<()> {
+    object.setattr(pyo3::intern!(object.py(), "_det_counter"), 0)
+}
+
 /// Whether it is one of ModelPipe's classes whose result depends on earlier frames or messages.
 pub(crate) fn keeps_state(class: &Bound<PyType>, values: &[(PropertySpec, Value)]) -> bool {
     const STATEFUL: [&str; 8] = [
@@ -82,10 +93,7 @@ pub(crate) fn keeps_state(class: &Bound<PyType>, values: &[(PropertySpec, Value)
         "TrackerTransform",
     ];
     let has_history = |(property, value): &(PropertySpec, Value)| {
-        matches!(
-            (property.attribute.as_str(), value),
-            ("track", Value::Bool(true)) | ("interval", Value::Int(2..))
-        )
+        property.attribute == "track" && *value == Value::Bool(true)
     };
     STATEFUL.iter().any(|name| descends_from(class, name))
         || (is_detector(class) && values.iter().any(has_history))
@@ -97,7 +105,7 @@ pub(crate) fn keeps_state(class: &Bound<PyType>, values: &[(PropertySpec, Value)
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Batching {
     Always,
-    /// With `track` or `interval`, it keeps a history for each place in the batch,
+    /// With `track`, it keeps a history for each place in the batch,
     /// and a stream's place changes when another is absent.
     Detector,
     /// Its text has the time of the first frame.
@@ -123,12 +131,11 @@ impl Batching {
     }
 
     pub(crate) fn suits(self, object: &Bound<PyAny>, frames: &[Frame]) -> bool {
-        let exceeds = |name, limit: i32| {
-            object.getattr(name).and_then(|value| value.gt(limit)).unwrap_or(false)
-        };
         match self {
             Self::Always => true,
-            Self::Detector => !(exceeds("track", 0) || exceeds("interval", 1)),
+            Self::Detector => {
+                !object.getattr("track").and_then(|it| it.is_truthy()).unwrap_or(false)
+            }
             Self::Captioner => frames.is_sorted_by(|one, next| one.stream < next.stream),
             Self::Never => false,
         }

@@ -94,6 +94,15 @@ impl InputFrame {
         unsafe { output::copy(&pyml_media::Buffer::map(self, false)?) }
     }
 
+    /// The same memory, which whoever writes to it from now on has to copy.
+    pub(crate) fn share(&self) -> Self {
+        let frame = &mut self.held.lock().frame;
+        frame.domain.make_shareable();
+        let mut shared = frame.share();
+        file_throttle::take_permit(&mut shared.meta);
+        Self::new(shared, self.caps.clone(), self.index)
+    }
+
     /// Gives a surface of one of g2g's decoders back at once, and has a copy in its place.
     pub(crate) fn release_surface(&self) -> Result<()> {
         let memory = &mut self.held.lock().frame.domain;

@@ -3,13 +3,12 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use gst::glib::translate::from_glib_none;
-use gst::prelude::*;
 use parking_lot::Mutex;
 use pyml_media::cuda::Device;
 use pyml_media::{Metas, Owner, Result, View, error};
 
 use super::mapped::Mapped;
+use super::scarcity::is_scarce;
 use super::{cuda, output};
 use crate::caps::stream::StreamCaps;
 use crate::meta::capture_time;
@@ -43,6 +42,33 @@ impl InputBuffer {
 
     pub(crate) fn inspect<T>(&self, look: impl FnOnce(&gst::BufferRef) -> T) -> Option<T> {
         self.mapped.lock().buffer.as_deref().map(look)
+    }
+
+    /// The same memory, which whoever writes to it from now on has to copy.
+    pub(crate) fn share(&self) -> Self {
+        let buffer = self.mapped.lock().buffer.clone().expect("it has not been pushed yet");
+        Self::new(buffer, self.caps.clone(), false)
+    }
+
+    /// Has a copy in place of a buffer that its source needs back. Returns `false` if a copy
+    /// would not be in the memory that the caps name.
+    pub(crate) fn make_holdable(&self) -> Result<bool> {
+        let mut mapped = self.mapped.lock();
+        let Some(buffer) = mapped.buffer.as_ref().filter(|it| is_scarce(it)) else {
+            return Ok(true);
+        };
+        let is_plain =
+            self.caps.caps.features(0).is_none_or(|it| it.contains("memory:SystemMemory"));
+        if !is_plain && cuda::device_of(buffer).is_none() {
+            return Ok(false);
+        }
+        let mut copy =
+            buffer.copy_deep().map_err(|it| error!(Memory, "cannot copy a frame: {it}"))?;
+        while let Some(parent) = copy.make_mut().meta_mut::<gst::ParentBufferMeta>() {
+            parent.remove().map_err(|cause| error!(Memory, "cannot copy a frame: {cause}"))?;
+        }
+        *mapped = Mapped::new(copy);
+        Ok(true)
     }
 
     /// The buffer to push, which is a copy if Python kept the original.
@@ -104,16 +130,5 @@ unsafe impl pyml_media::Buffer for InputBuffer {
 
 /// False for cameras, hardware decoders and shared memory, whose pools are bounded.
 pub(crate) fn can_hold(buffer: &gst::BufferRef) -> bool {
-    // SAFETY: a buffer holds a reference to its pool, which does not change while it is in use.
-    let pool: Option<gst::BufferPool> = unsafe { from_glib_none((*buffer.as_ptr()).pool) };
-    let is_bounded =
-        |pool: &gst::BufferPool| pool.config().params().is_none_or(|(.., max)| max > 0);
-    let is_own = |memory: &gst::MemoryRef| {
-        // A part of any memory is read-only.
-        let whole = memory.parent().unwrap_or(memory);
-        whole.is_type("SystemMemory") && !whole.flags().contains(gst::MemoryFlags::READONLY)
-    };
-    buffer.iter_memories().all(is_own)
-        && !pool.as_ref().is_some_and(is_bounded)
-        && buffer.iter_meta::<gst::ParentBufferMeta>().all(|meta| can_hold(meta.parent()))
+    buffer.iter_memories().all(|memory| memory.is_type("SystemMemory")) && !is_scarce(buffer)
 }

@@ -4,3 +4,4 @@ pub(crate) mod cuda;
 pub(crate) mod input;
 mod mapped;
 pub(crate) mod output;
+pub(crate) mod scarcity;

@@ -3,7 +3,7 @@
 use pyml_media::{Attribute, Attributes};
 use serde_json::{Number, Value};
 
-use super::pattern::{composed, fits};
+use crate::companion::labels::{composed, fits};
 
 pub(super) const EXPECTED: &str = "an object such as {\"color\": \"red\", \"age\": {\"min\": 18}}, \
     with text, numbers, bools, ranges of \"min\" and \"max\", or lists of those";

@@ -19,6 +19,7 @@ use crate::companion::{
     ANY_VIDEO, Companion, Context, Definition, Properties, io_error, property, property_error,
 };
 use crate::paint::{FramePainter, drawable_caps, is_drawable};
+use crate::zones;
 
 const RED: Color = Color(255, 0, 0);
 
@@ -67,6 +68,8 @@ struct Alert {
     /// The text that `rules` was last asked to follow.
     rules_text: String,
     rules: Rules,
+    /// The names of zones in the rules that no frame has had yet.
+    unseen_zones: Vec<String>,
     cooldown: Duration,
     draws: bool,
     delivery: Delivery,
@@ -85,8 +88,10 @@ struct Stream {
 fn start(context: Context, properties: &Properties) -> Result<Box<dyn Companion>> {
     let rules_text = properties.text("rules").unwrap_or_default().to_owned();
     log!(context.bus, Debug, "starting with the rules {rules_text:?}");
+    let rules: Rules = rules_text.parse().map_err(property_error)?;
     Ok(Box::new(Alert {
-        rules: rules_text.parse().map_err(property_error)?,
+        unseen_zones: rules.zone_names(),
+        rules,
         delivery: Delivery::new(destinations(properties).map_err(property_error)?, context.clone()),
         rules_text,
         context,
@@ -124,6 +129,7 @@ impl Companion for Alert {
             self.rules_text = text.into();
             match text.parse() {
                 Ok(rules) => {
+                    self.unseen_zones = Rules::zone_names(&rules);
                     self.rules = rules;
                     self.end_cooldowns();
                 }
@@ -139,6 +145,18 @@ impl Companion for Alert {
         _: &mut dyn Emitter,
     ) -> Result<Disposition> {
         let Some(analytics) = &mut frame.analytics else { return Ok(Disposition::Forward) };
+        if !self.unseen_zones.is_empty() && !analytics.detections.is_empty() {
+            let known = zones::names_on(analytics);
+            // Behind a muxer, another stream may have the zone.
+            let unseen = std::mem::take(&mut self.unseen_zones).into_iter();
+            for name in
+                unseen.filter(|it| !known.contains(it) && (muxed.is_none() || known.is_empty()))
+            {
+                self.context.warn(format!(
+                    "a rule's zone {name:?} is not among those of a pyml_zones upstream, which are {known:?}"
+                ));
+            }
+        }
         let Stream { segment, cooldowns, painter } = self.streams.entry(frame.stream).or_default();
         if !frame.segment.continues(&std::mem::replace(segment, frame.segment)) {
             *cooldowns = Cooldowns::default();

@@ -4,7 +4,6 @@ mod conditions;
 mod delivery;
 mod element;
 mod evaluator;
-mod pattern;
 mod rules;
 mod secrets;
 

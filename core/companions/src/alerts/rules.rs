@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
-use pyml_media::{Detection, limits, split_track, suggestion};
+use pyml_media::{Detection, limits, suggestion};
 use serde_json::{Map, Value};
 
 use super::conditions::{self, Conditions};
-use super::pattern::{composed, fits};
+use crate::companion::labels::{LabelPattern, composed};
+use crate::zones::is_in_zone;
 
 const EXAMPLE: &str = r#"{"class": "person", "min_score": 0.8, "zone": [0, 0, 320, 240]}"#;
 
@@ -24,13 +25,14 @@ pub struct Rules(pub(super) Vec<Rule>);
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Rule {
-    /// A whole label, in which `*` stands for any text.
-    class: Option<String>,
+    class: Option<LabelPattern>,
     /// With as many bits as a score, so that 0.7 is no less than 0.7.
     min_score: Option<f32>,
     /// Left, top, right and bottom, for the centre of a box.
     zone: Option<[f64; 4]>,
     attributes: Conditions,
+    /// In place of that, one of the zones of `pyml_zones`.
+    zone_name: Option<String>,
     /// As it was given, with any keys of the user's own.
     pub(super) json: Value,
 }
@@ -59,25 +61,45 @@ impl FromStr for Rules {
     }
 }
 
+impl Rules {
+    pub(super) fn zone_names(&self) -> Vec<String> {
+        self.0.iter().filter_map(|rule| rule.zone_name.clone()).collect()
+    }
+}
+
 impl Rule {
     fn new(json: Value) -> Result<Self, String> {
         let fields = json.as_object().ok_or(format!("an object such as {EXAMPLE} is expected"))?;
         refuse_misspellings(fields)?;
         refuse_wrapper(fields)?;
         let class = field(fields, "class", "text", Value::as_str)?;
-        let class = class.filter(|class| !class.is_empty()).map(|it| composed(it).into());
+        let class = class.and_then(LabelPattern::new);
         let min_score = field(fields, "min_score", "a number", |it| Some(it.as_f64()? as f32))?;
-        let corners = "[left, top, right, bottom] in pixels, with left ≤ right and top ≤ bottom";
+        let corners = "[left, top, right, bottom] in pixels, with left ≤ right and top ≤ bottom, or a zone's name";
+        let zone_name =
+            json["zone"].as_str().filter(|name| !name.is_empty() && !name.contains(','));
+        let zone_name = zone_name.map(|name| composed(name).into_owned());
         let zone = field(fields, "zone", corners, |zone| {
+            if zone_name.is_some() {
+                return Some(None);
+            }
             let numbers: Option<Vec<_>> = zone.as_array()?.iter().map(Value::as_f64).collect();
             let zone @ [left, top, right, bottom]: [f64; 4] = numbers?.try_into().ok()?;
-            (left <= right && top <= bottom).then_some(zone)
-        })?;
+            (left <= right && top <= bottom).then_some(Some(zone))
+        })?
+        .flatten();
         if zone.is_some_and(|zone| zone.iter().all(|it| *it <= 1.0) && zone[2] > 0.0) {
             return Err("\"zone\" is in pixels, not in parts of the frame from 0 to 1".into());
         }
         let attributes = field(fields, "attributes", conditions::EXPECTED, Conditions::new)?;
-        Ok(Self { class, min_score, zone, attributes: attributes.unwrap_or_default(), json })
+        Ok(Self {
+            class,
+            min_score,
+            zone,
+            zone_name,
+            attributes: attributes.unwrap_or_default(),
+            json,
+        })
     }
 
     /// It compares the numbers that a record would show.
@@ -88,11 +110,8 @@ impl Rule {
         };
         self.min_score.is_none_or(|least| found.score >= least)
             && self.attributes.hold_for(&found.attributes)
-            && self.class.as_deref().is_none_or(|class| {
-                let label = composed(&found.label);
-                fits(class, &label)
-                    || split_track(&label).is_some_and(|(name, _)| fits(class, name))
-            })
+            && self.class.as_ref().is_none_or(|class| class.matches(&found.label))
+            && self.zone_name.as_ref().is_none_or(|name| is_in_zone(found, name))
             && self.zone.is_none_or(is_inside)
     }
 }

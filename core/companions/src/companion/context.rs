@@ -25,6 +25,19 @@ impl Context {
         self.bus.warn(&Error::new(ErrorKind::Io, cause));
     }
 
+    /// Posts the message `PREFIX-topic`, with the fields that have a value.
+    pub(crate) fn post<const N: usize>(
+        &self,
+        topic: &str,
+        fields: [(&str, Option<Value>); N],
+        muxed: Option<usize>,
+    ) {
+        let fields = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let stream = muxed.map(|stream| ("stream", Value::Int(stream as i64)));
+        let fields = fields.chain(stream).map(|(name, value)| (name.into(), Field::Value(value)));
+        self.bus.post(Message { name: [self.prefix, topic].join("-"), fields: fields.collect() });
+    }
+
     /// The message `PREFIX-topic`. Behind `streammux` it also has the field `stream`.
     pub(crate) fn message(
         &self,
@@ -39,4 +52,9 @@ impl Context {
             fields: fields.map(|(name, value)| (name.into(), Field::Value(value))).collect(),
         }
     }
+}
+
+/// Nanoseconds as the seconds of a message's field.
+pub(crate) fn seconds(time: u64) -> Value {
+    Value::Float(time as f64 / 1e9)
 }

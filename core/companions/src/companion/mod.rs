@@ -2,15 +2,18 @@
 
 mod clip_encoder;
 mod context;
+pub(crate) mod labels;
 mod properties;
 mod text;
 
+use std::sync::Arc;
+
 use pyml_catalogue::{PropertySpec, Role};
 use pyml_host::runtime::{Disposition, Emitter, StreamEvent};
-use pyml_media::{Access, Error, ErrorKind, Frame, Result};
+use pyml_media::{Access, Analytics, Error, ErrorKind, Frame, Result};
 
 pub use self::clip_encoder::{ClipEncoder, ClipFrame, KeptImage};
-pub(crate) use self::context::Context;
+pub(crate) use self::context::{Context, seconds};
 pub(crate) use self::properties::{Properties, property};
 pub(crate) use self::text::with_text;
 
@@ -43,6 +46,17 @@ pub(crate) trait Companion: Send {
         muxed: Option<usize>,
         emitter: &mut dyn Emitter,
     ) -> Result<Disposition>;
+
+    /// For one that revises a frame's analytics by later frames, the nanoseconds for which frames
+    /// are to be held. It takes the analytics in `process`, and gives them back in `release`.
+    fn hold_time(&self) -> Option<u64> {
+        None
+    }
+
+    /// The analytics of the stream's oldest held frame, which is leaving.
+    fn release(&mut self, _stream: usize) -> Option<Arc<Analytics>> {
+        None
+    }
 
     /// By default, gaps and segments mean nothing to it.
     fn event(&mut self, _event: StreamEvent, _emitter: &mut dyn Emitter) -> Result<()> {

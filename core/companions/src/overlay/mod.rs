@@ -25,7 +25,7 @@ const RENDERERS: [&str; 2] = ["cairo", "skia"];
 pub(crate) const DEFINITION: Definition = Definition {
     stem: "overlay",
     class: "Overlay",
-    doc: "Draws boxes, labels, tracks, keypoints and masks on video",
+    doc: "Draws boxes, labels, tracks, keypoints, masks and shapes on video",
     role: Role::Transform,
     properties: || {
         vec![
@@ -112,7 +112,9 @@ impl Companion for Overlay {
             annotations.as_ref()?.get(&frame_index(context, frame, *frames_in_segment)?)
         });
         *frames_in_segment += 1;
-        let scene = found.map(|found| Scene::new(found, now.size, *tracking)).unwrap_or_default();
+        let mut scene =
+            found.map(|found| Scene::new(found, now.size, *tracking)).unwrap_or_default();
+        scene.shapes = frame.analytics.as_ref().map_or(&[], |analytics| &analytics.shapes);
         trails.advance(&scene.objects, now.size);
         log!(context.bus, Frame, "{} objects to draw", scene.objects.len());
         if !scene.is_empty() || !trails.is_empty() {

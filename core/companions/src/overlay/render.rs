@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pyml_media::{Attribute, Rect, Size};
+use pyml_media::{Attribute, Drawing, Rect, Size};
 use pyml_vision::draw::{Area, Canvas, Color, Label};
 use smol_str::{SmolStr, format_smolstr};
 
@@ -33,6 +33,8 @@ const KEYPOINT: Color = Color(255, 255, 255);
 /// The most attributes that are listed on a box.
 const MOST_ATTRIBUTES: usize = 6;
 
+/// No frame reaches this far, in pixels.
+const FURTHEST: f32 = 1e6;
 const MASK_OPACITY: f32 = 0.45;
 const LEAST_KEYPOINT_SCORE: f32 = 0.25;
 
@@ -55,6 +57,7 @@ pub(super) fn frame(canvas: &mut Canvas, scene: &Scene, trails: &Trails) {
             canvas.tint(inside(object.found.rect, bounds), mask, color(object), MASK_OPACITY);
         }
     }
+    scene.shapes.iter().for_each(|shape| outline(canvas, shape, line));
     for points in scene.paths.values() {
         canvas.lines(points.windows(2).map(|ends| ([ends[0], ends[1]], 1.0)), line, PATH);
     }
@@ -80,6 +83,7 @@ pub(super) fn frame(canvas: &mut Canvas, scene: &Scene, trails: &Trails) {
         tag.place(canvas, x.min(bounds.w - tag.width()).max(0), y);
         list_attributes(canvas, object, x, y + tag.height());
     }
+    scene.shapes.iter().for_each(|shape| caption(canvas, shape));
     let mut y = 2 * stroke;
     for (name, score) in &scene.classes {
         let tag = Tag::new(canvas, name, BEHIND_CLASS, *score);
@@ -107,6 +111,29 @@ fn list_attributes(canvas: &mut Canvas, object: &Object, x: i32, y: i32) {
         canvas.place(&label, x.min(bounds.w - label.width).max(0), y);
         y += label.height;
     }
+}
+
+fn shape_color(shape: &Drawing) -> Color {
+    shape.color.map_or(PATH, |[red, green, blue]| Color(red, green, blue))
+}
+
+fn outline(canvas: &mut Canvas, shape: &Drawing, line: f32) {
+    let (points, color) = (&shape.points[..], shape_color(shape));
+    if let [point] = points {
+        return canvas.dot(point.map(|at| at.clamp(-FURTHEST, FURTHEST)), 2.0 * line, color);
+    }
+    let closing = shape.is_closed.then(|| [points[points.len() - 1], points[0]]);
+    let edges = points.windows(2).map(|ends| [ends[0], ends[1]]).chain(closing);
+    canvas.lines(edges.map(|ends| (ends, 1.0)), line, color);
+}
+
+/// Above the first point, or as near to that as the frame allows.
+fn caption(canvas: &mut Canvas, shape: &Drawing) {
+    let Some(text) = &shape.text else { return };
+    let (label, Area { w, h, .. }) = (canvas.label(text, shape_color(shape)), canvas.bounds());
+    let [x, y] = shape.points[0].map(|at| at.clamp(-FURTHEST, FURTHEST) as i32);
+    let y = y - label.height - canvas.stroke();
+    canvas.place(&label, x.min(w - label.width).max(0), y.min(h - label.height).max(0));
 }
 
 fn pose(canvas: &mut Canvas, points: &[[f32; 3]], line: f32, color: Color) {

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use pyml_media::{Analytics, Detection, Rect, Size, split_track};
+use pyml_media::{Analytics, Detection, Drawing, Rect, Size, split_track};
 
 /// The most results for the whole frame that are listed.
 const MOST_CLASSES: usize = 5;
@@ -19,6 +19,7 @@ pub(super) struct Scene<'a> {
     pub(super) classes: Vec<(Cow<'a, str>, f32)>,
     /// The points of each named line, in order.
     pub(super) paths: BTreeMap<&'a str, Vec<[f32; 2]>>,
+    pub(super) shapes: &'a [Drawing],
 }
 
 pub(super) struct Object<'a> {
@@ -61,7 +62,10 @@ impl<'a> Scene<'a> {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.objects.is_empty() && self.classes.is_empty() && self.paths.is_empty()
+        self.objects.is_empty()
+            && self.classes.is_empty()
+            && self.paths.is_empty()
+            && self.shapes.is_empty()
     }
 
     /// `mp_tracker` adds its box beside the detector's, and here it takes that one's place.

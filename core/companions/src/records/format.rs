@@ -1,11 +1,11 @@
 //! Makes a buffer's record.
 
 use pyml_media::{Analytics, Detection, MediaTimes, Parents};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     AsJson, CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS,
-    RESERVED, SECOND, STREAM, STREAM_TIME, TEXT, json, track_in,
+    RESERVED, SECOND, SKIPPED, STREAM, STREAM_TIME, TEXT, json, track_in,
 };
 
 /// A buffer's times, in nanoseconds.
@@ -32,6 +32,12 @@ struct Found<'a> {
     attributes: AsJson<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Skipped {
+    pub(super) age: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -77,6 +83,9 @@ pub fn of_analytics(times: Times, muxed: Option<usize>, analytics: &Analytics) -
     let Analytics { detections, classifications, blobs, .. } = analytics;
     let mut record = Object::at(times, 128 * detections.len());
     muxed.iter().for_each(|stream| record.add(STREAM, stream));
+    if let Some(skip) = analytics.skip() {
+        record.add(SKIPPED, &Skipped { age: skip.age.map(|age| age as f64 / SECOND) });
+    }
     let parents = Parents::among(detections);
     let boxes = detections.iter().map(|found| of_detection(found, parents.index_for(found)));
     record.add(DETECTIONS, &boxes.collect::<Vec<_>>());

@@ -33,6 +33,9 @@ const STREAM_TIME: &str = "stream_time";
 const CAPTURE_TIME: &str = "capture_time";
 /// The muxer's input, in a record that was written behind `streammux`.
 const STREAM: &str = "pyml-stream";
+/// Present if the element that makes the boxes did not see the frame. Its `age` is the seconds
+/// since the frame that it did see, or `null` if the frame carries nothing from that.
+const SKIPPED: &str = "pyml-skipped";
 const TEXT: &str = "text";
 const DETECTIONS: &str = "detections";
 const CLASSIFICATIONS: &str = "classifications";
@@ -41,7 +44,7 @@ const CLASSIFICATIONS: &str = "classifications";
 const ESCAPE: &str = "gst-";
 
 /// The keys that no blob is written under.
-const RESERVED: [&str; 6] = [FORMAT, PTS, STREAM_TIME, CAPTURE_TIME, STREAM, DETECTIONS];
+const RESERVED: [&str; 7] = [FORMAT, PTS, STREAM_TIME, CAPTURE_TIME, STREAM, SKIPPED, DETECTIONS];
 
 /// The N of `cat_id_N`, which is how a record from ModelPipe or g2g gives a track.
 fn track_in(label: &str) -> Option<u64> {

@@ -1,13 +1,16 @@
 //! Reads one record.
 
-use pyml_media::{Analytics, Attribute, Classification, Detection, check_pixels, limits};
+use pyml_media::{
+    Analytics, Attribute, Classification, Detection, Skip, Stage, check_pixels, limits,
+};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::format::Skipped;
 use super::found::{self, Found};
 use super::{
     CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS, RESERVED,
-    SECOND, STREAM, STREAM_TIME, TEXT, Whole, json,
+    SECOND, SKIPPED, STREAM, STREAM_TIME, TEXT, Whole, json,
 };
 
 /// How much of an error message is kept, since it may quote a whole value.
@@ -51,7 +54,7 @@ fn record(text: &str) -> Result<Record, String> {
         return Err("a record is one JSON object, starting with {".into());
     }
     let (mut record, mut text_blob, mut has_detections) = (Record::default(), None, false);
-    let Analytics { detections, classifications, blobs, .. } = &mut record.analytics;
+    let Analytics { detections, classifications, blobs, skips, .. } = &mut record.analytics;
     let (mut times, mut is_closed) = ([None; 2], rest.skip('}'));
     while !is_closed {
         let (key, _) = rest.value::<String>()?;
@@ -71,6 +74,12 @@ fn record(text: &str) -> Result<Record, String> {
                 let stream = rest.value::<Option<Whole>>().map_err(named)?.0;
                 let stream = stream.map(|it| u16::try_from(it.0)).transpose();
                 record.stream = stream.map_err(|_| named("the number is too large".into()))?;
+            }
+            SKIPPED if record.is_upright => {
+                let Skipped { age } = rest.value().map_err(named)?.0;
+                let age = age.map(|seconds| (seconds * SECOND).round() as u64);
+                *skips =
+                    vec![Skip { producer: None, age, has_boxes: true, stage: Stage::Detector }];
             }
             // Whether they are blobs is known only once the format is.
             STREAM_TIME => times[0] = Some(rest.value::<IgnoredAny>().map_err(named)?.1),

@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Role, Value};
-use pyml_media::{Block, Format, Frame, Owner, Result, error};
+use pyml_media::{Block, Format, Frame, Owner, Result, USUAL_FRAME, error};
 
 use super::events::Events;
 use super::frames::{FrameQueue, LoopFrame};
 use crate::runtime::{
     Attributes, Class, Disposition, Emitter, ImportSpec, Instance, Lifecycle, Setup,
 };
-use crate::settings::plan::USUAL_FRAME;
 
 /// How many buffers of a bounded pool the loop may hold. Further frames are copied.
 const MOST_BORROWED: usize = 2;
@@ -117,9 +116,8 @@ impl LoopSink {
             Box::new(block)
         };
         let Frame { timing, stream, is_live, .. } = *frame;
-        let expiry = frame.format.video().filter(|_| is_live).map(|video| {
-            let interval = timing.duration.or_else(|| video.time_of(1));
-            Instant::now() + interval.map_or(USUAL_FRAME, Duration::from_nanos).min(USUAL_FRAME) / 2
+        let expiry = frame.format.video().filter(|_| is_live).map(|_| {
+            Instant::now() + Duration::from_nanos(timing.period(frame.format).min(USUAL_FRAME) / 2)
         });
         let (format, analytics) = (frame.format.clone(), frame.analytics.take());
         let frame = LoopFrame { view, owner, format, timing, times, stream, analytics, expiry };

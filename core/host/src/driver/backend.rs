@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use pyml_media::{Analytics, Buffer, Data, Error, Format, Pad, Rotation, Segment, Size, Timing};
 
-use crate::settings::plan::USUAL_FRAME;
-
 /// A framework's own types, which the driver carries and does not look into.
 pub trait Backend: Sized + 'static {
     /// An input's memory, with the flags and metas that its outputs inherit.
@@ -21,6 +19,15 @@ pub trait Backend: Sized + 'static {
 
     /// What outputs on `src` must be. `None` for a sink.
     fn output_format(route: &Self::Route) -> Option<&Arc<Format>>;
+
+    /// A second handle on an input's memory, for a class to read after the input has left.
+    fn share(buffer: &Self::Buffer) -> Result<Self::Buffer, Error>;
+
+    /// Readies an input for being kept while many more come: if its source has only a few buffers,
+    /// it gets a copy of its memory. Returns `false` if that cannot be done. By default any can be kept.
+    fn make_holdable(_buffer: &Self::Buffer) -> Result<bool, Error> {
+        Ok(true)
+    }
 
     /// The framework's code for an error. Any report has been made.
     fn flow_error(cause: &Error) -> Self::Error;
@@ -54,14 +61,8 @@ impl<B: Backend> Input<B> {
 
     /// Nanoseconds until the next frame of its stream.
     pub(super) fn interval(&self) -> u64 {
-        interval(self.timing, self.format())
+        self.timing.period(self.format())
     }
-}
-
-/// Nanoseconds from a frame to the next of its stream.
-pub(super) fn interval(timing: Timing, format: &Format) -> u64 {
-    let known = timing.duration.or_else(|| format.video()?.time_of(1));
-    known.filter(|interval| *interval > 0).unwrap_or(USUAL_FRAME.as_nanos() as u64)
 }
 
 /// One part of a muxer's batch.

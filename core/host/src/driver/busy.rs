@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pyml_media::{Format, OwnedFrame, Timing, error};
 
 use super::Driver;
-use super::backend::{Backend, Flow, Input, Slot, interval};
+use super::backend::{Backend, Flow, Input, Slot};
 use super::rounds::{Live, Next, RoundInput, Rounds};
 use crate::log;
 use crate::workers::job::Job;
@@ -45,7 +45,9 @@ impl Droppable {
     /// however unevenly they come.
     pub(super) fn outruns_class(self, run: &Run) -> bool {
         let (plan, pace) = (&run.contract.plan, &run.pace);
-        let allowed = self.shortest_interval.saturating_mul((plan.workers * plan.batch) as u64);
+        let allowed = self
+            .shortest_interval
+            .saturating_mul((plan.workers * plan.batch) as u64 * run.host.interval());
         pace.calls.high_or_mean().max(pace.thread_calls.high_or_mean()) > allowed / 2
     }
 
@@ -146,11 +148,11 @@ impl<B: Backend> Driver<B> {
         let next = rounds.poll_newest(live, |inputs| {
             let heads = inputs.iter().filter_map(|input| Some((input, input.queue.front()?)));
             let heads = heads.map(|(input, head)| (input, head.timing, format(&head.item)));
-            let intervals = heads.clone().map(|(_, timing, format)| interval(timing, format));
+            let intervals = heads.clone().map(|(_, timing, format)| timing.period(format));
             let shortest_interval = intervals.min().unwrap_or(0);
             let frames = heads.filter(|(input, ..)| !input.is_file);
             let frames = frames.map(|(input, timing, format)| {
-                let (stream, interval) = (input.index, interval(timing, format));
+                let (stream, interval) = (input.index, timing.period(format));
                 let frame = Droppable { stream, timing, interval, shortest_interval };
                 may_drop(true, format, run).then_some(frame)
             });

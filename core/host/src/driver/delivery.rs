@@ -10,10 +10,12 @@ use super::backend::{Backend, Flow, Outlet};
 use super::error_policy::ErrorPolicy;
 use super::pusher::{MuxedStream, MuxedStreams, Pusher};
 use super::sideways::Sideways;
-use super::timeline::{Timeline, audio_length};
+use super::skip::Skipping;
+use super::skip::carry::{Carrier, Destination};
+use super::time::timeline::{Timeline, audio_length};
 use crate::runtime::{Disposition, Emitter, StreamEnd};
 use crate::workers::pool::WorkerPool;
-use crate::workers::slot::{Command, InstanceSlot, Outcome, Run};
+use crate::workers::slot::{CallResult, Command, InstanceSlot, Outcome, Run};
 use crate::{Host, Target, log};
 
 /// What delivery needs to know of a call's first frame, apart from its buffer.
@@ -30,13 +32,11 @@ pub(super) struct Lead<B: Backend> {
     pub(super) discont: bool,
     /// If not, only what the class makes of it is pushed.
     pub(super) may_forward: bool,
-    /// What becomes of it, if `only-on` keeps it from the class.
+    /// What becomes of it, if it does not wait for the class.
     pub(super) bypass: Option<Disposition>,
     pub(super) sideways: Option<Box<Sideways>>,
+    pub(super) skipping: Option<Box<Skipping>>,
 }
-
-/// How a call went, and its first frame's analytics.
-pub(super) type CallResult = (Result<Outcome<Disposition>>, Option<Arc<Analytics>>);
 
 /// The analytics of a frame that is to be forwarded, and whether it follows a loss.
 type Forward = (Option<Arc<Analytics>>, bool);
@@ -49,6 +49,7 @@ pub(super) struct Delivery<B: Backend> {
     timelines: Timelines,
     streams: MuxedStreams<B>,
     policy: ErrorPolicy,
+    pub(super) carrier: Carrier,
     /// The streams that have lost data, and have had no output to mark since.
     unmarked_losses: BTreeSet<usize>,
 }
@@ -88,6 +89,7 @@ impl<B: Backend> Delivery<B> {
                 returns_kept_frames: false,
             },
             policy: ErrorPolicy::new(&run.contract.plan),
+            carrier: Carrier::new(run.clone()),
             unmarked_losses: BTreeSet::new(),
             run,
         }
@@ -110,7 +112,7 @@ impl<B: Backend> Delivery<B> {
         outlet: &mut impl Outlet<B>,
         call: impl FnOnce(&mut InstanceSlot, &mut dyn Emitter) -> CallResult,
     ) -> Flow<B, Option<Forward>> {
-        let Self { run, slot, timelines, streams, policy, unmarked_losses } = self;
+        let Self { run, slot, timelines, streams, policy, carrier, unmarked_losses } = self;
         let host = &run.host;
         check::<B>(host)?;
         let Lead { ref route, stream, timing, discont, may_forward, .. } = *lead;
@@ -138,7 +140,13 @@ impl<B: Backend> Delivery<B> {
             discont: discont | (!unmarked_losses.is_empty() && unmarked_losses.remove(&stream)),
             flow: Ok(()),
         };
-        let (outcome, mut analytics) = call(slot, &mut pusher);
+        let (outcome, mut analytics) = match &lead.skipping {
+            None => call(slot, &mut pusher),
+            Some(frame) => {
+                let to = Destination { stream, muxed, emitter: &mut pusher, policy };
+                carrier.frame(frame, to, |emitter| call(slot, emitter))
+            }
+        };
         if let (Some(arrived), Ok(Outcome::Done(_) | Outcome::Failed(_))) = (lead.arrived, &outcome)
         {
             host.stats().streams.count_frame(stream, run.clock.now() - arrived);
@@ -171,6 +179,7 @@ impl<B: Backend> Delivery<B> {
         outlet: &mut impl Outlet<B>,
     ) -> Flow<B> {
         self.policy.forget(stream);
+        self.carrier.forget(Some(stream));
         self.drain_stream(StreamEnd { stream, is_gone: true }, pool, outlet)?;
         let MuxedStreams { all, returns_kept_frames, .. } = &mut self.streams;
         let is_held = self.run.contract.convention == Convention::Pyml
@@ -213,6 +222,14 @@ impl<B: Backend> Delivery<B> {
         pool: Option<&WorkerPool>,
         outlet: &mut impl Outlet<B>,
     ) -> Flow<B> {
+        for stream in self.carrier.busy_streams() {
+            let own = self.streams.all.get(&stream).map(|known| known.route.clone());
+            let to = (own.as_ref().unwrap_or(route), own.is_some().then_some(stream));
+            self.outside_call(to, outlet, |_, carrier, policy, emitter| {
+                let mut to = Destination { stream, muxed: to.1, emitter, policy };
+                carrier.collect(&mut to, None).map(|_| None)
+            })?;
+        }
         self.policy.end().map_err(|cause| fail::<B>(&self.run.host, &cause))?;
         for stream in Vec::from_iter(self.streams.all.keys().copied()) {
             self.drain_stream(StreamEnd { stream, is_gone: false }, pool, outlet)?;
@@ -227,6 +244,7 @@ impl<B: Backend> Delivery<B> {
 
     pub(super) fn flush(&mut self, pool: Option<&WorkerPool>) -> Result<()> {
         self.restart_times();
+        self.carrier.forget(None);
         self.streams.all.values_mut().for_each(|known| known.owed = 0);
         pool.map_or_else(|| self.slot.flush(), WorkerPool::flush)
     }
@@ -247,10 +265,35 @@ impl<B: Backend> Delivery<B> {
         &mut self,
         command: Command,
         pool: Option<&WorkerPool>,
-        (route, muxed): (&B::Route, Option<usize>),
+        to: (&B::Route, Option<usize>),
         outlet: &mut impl Outlet<B>,
     ) -> Flow<B, bool> {
-        let Self { run, slot, timelines, streams, .. } = self;
+        self.outside_call(to, outlet, |slot, _, _, emitter| match pool {
+            None => slot.execute(command, emitter),
+            Some(pool) => pool.broadcast(command, &Target::of_frame(emitter, 0)).and_then(|jobs| {
+                jobs.into_iter().try_fold(None, |_, job| {
+                    match job.wait(|emission| emitter.emit(emission)).0? {
+                        Outcome::Done(disposition) => Ok(disposition),
+                        _ => Ok(None),
+                    }
+                })
+            }),
+        })
+    }
+
+    /// Pushes the outputs of `work`, which belong to no input. Returns whether it had a disposition.
+    fn outside_call(
+        &mut self,
+        (route, muxed): (&B::Route, Option<usize>),
+        outlet: &mut impl Outlet<B>,
+        work: impl FnOnce(
+            &mut InstanceSlot,
+            &mut Carrier,
+            &mut ErrorPolicy,
+            &mut dyn Emitter,
+        ) -> Result<Option<Disposition>>,
+    ) -> Flow<B, bool> {
+        let Self { run, slot, timelines, streams, carrier, policy, .. } = self;
         check::<B>(&run.host)?;
         let mut pusher = Pusher {
             run,
@@ -264,17 +307,7 @@ impl<B: Backend> Delivery<B> {
             discont: false,
             flow: Ok(()),
         };
-        let disposition = match pool {
-            None => slot.execute(command, &mut pusher),
-            Some(pool) => pool.broadcast(command, &Target::of_frame(&pusher, 0)).and_then(|jobs| {
-                jobs.into_iter().try_fold(None, |_, job| {
-                    match job.wait(|emission| pusher.emit(emission)).0? {
-                        Outcome::Done(disposition) => Ok(disposition),
-                        _ => Ok(None),
-                    }
-                })
-            }),
-        };
+        let disposition = work(slot, carrier, policy, &mut pusher);
         let disposition = disposition.map_err(|cause| fail::<B>(&run.host, &cause))?;
         pusher.finish(disposition).map(|()| disposition.is_some())
     }

@@ -111,15 +111,25 @@ impl<B: Backend> Driver<B> {
         lead: Lead<B>,
         outlet: &impl Outlet<B>,
     ) -> (Option<Job>, Pending<B>) {
-        let (frame, buffer) = own(first);
-        let format = B::output_format(&lead.route).cloned();
-        let frames = iter::once(frame).chain(others.into_iter().map(|other| own(other).0));
-        let target = Target { format, has_text_src: outlet.has_text_src() };
-        let (mut job, handle) = Job::new(frames.collect(), target);
+        let (mut job, handle, buffer) = Self::new_job(first, others, outlet);
         if let Some(disposition) = lead.bypass {
             job.results.finish(Ok(Outcome::Bypassed(disposition)), job.frames[0].analytics.take());
         }
         (lead.bypass.is_none().then_some(job), Pending::Frame(buffer, lead, handle))
+    }
+
+    /// Also returns a second handle on the first frame's buffer.
+    pub(super) fn new_job(
+        first: Input<B>,
+        others: Vec<Input<B>>,
+        outlet: &impl Outlet<B>,
+    ) -> (Job, JobHandle, Arc<B::Buffer>) {
+        let format = B::output_format(&first.route).cloned();
+        let (frame, buffer) = own(first);
+        let frames = iter::once(frame).chain(others.into_iter().map(|other| own(other).0));
+        let target = Target { format, has_text_src: outlet.has_text_src() };
+        let (job, handle) = Job::new(frames.collect(), target);
+        (job, handle, buffer)
     }
 
     /// Gives the workers a call. Its `droppable` frames replace those of their streams that still wait.
@@ -155,8 +165,8 @@ impl<B: Backend> Driver<B> {
             return self.wait(depth - 1, outlet);
         };
         // Beside the calls that run and those that wait, as many results may wait for a sink's clock.
-        let most_calls = depth + depth / 2;
-        let most = most_calls + if pool.is_busy() { MOST_BEHIND_A_CALL } else { 0 };
+        let most_calls = self.run.contract.plan.calls() * 3 / 2;
+        let most = depth + depth / 2 + if pool.is_busy() { MOST_BEHIND_A_CALL } else { 0 };
         let is_call = |item: &&Item<B>| {
             item.iter().any(|part| matches!(part, Pending::Frame(_, it, _) if it.bypass.is_none()))
         };
@@ -168,7 +178,7 @@ impl<B: Backend> Driver<B> {
     }
 
     /// Also returns what has gone wrong downstream, or with the class, since the last frame.
-    fn wait_for_room(&self, outlet: &mut impl Outlet<B>) -> Flow<B> {
+    pub(super) fn wait_for_room(&self, outlet: &mut impl Outlet<B>) -> Flow<B> {
         self.queue.take_error()?;
         self.wait_for_place(outlet)?;
         check::<B>(&self.run.host)
@@ -178,6 +188,10 @@ impl<B: Backend> Driver<B> {
         if let Some(pool) = self.pool.get() {
             pool.submit(call).map_err(|cause| fail::<B>(&self.run.host, &cause))?;
         }
+        self.add_to_queue(item)
+    }
+
+    pub(super) fn add_to_queue(&self, item: Item<B>) -> Flow<B> {
         self.queued(self.queue.edit(|waiting| waiting.push_back(item)))
     }
 
@@ -189,8 +203,11 @@ impl<B: Backend> Driver<B> {
         item.into_iter().try_for_each(|part| match part {
             Pending::Event(event) | Pending::EndOfBatch(event) => outlet.event(event),
             Pending::Frame(buffer, lead, job) => {
-                self.deliver_frame(&buffer, &lead, outlet, |_, emitter| {
-                    let (result, analytics) = job.wait(|emission| emitter.emit(emission));
+                self.deliver_frame(&buffer, &lead, outlet, |slot, emitter| {
+                    let (result, mut analytics) = job.wait(|emission| emitter.emit(emission));
+                    if self.holds.load(Relaxed) && matches!(result, Ok(Outcome::Done(_))) {
+                        analytics = slot.release(lead.stream);
+                    }
                     (
                         result.map(|outcome| outcome.map(|it| it.unwrap_or(Disposition::Consumed))),
                         analytics,

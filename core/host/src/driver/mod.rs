@@ -4,21 +4,22 @@
 //! [`output_queue`]. Either way, its results take the same path through [`delivery`].
 
 pub(crate) mod backend;
+mod background;
 mod busy;
 mod delivery;
 mod dispatch;
 mod error_policy;
-mod latency;
+mod hold;
 mod output_queue;
 mod pusher;
-mod qos;
 pub mod rounds;
 mod sideways;
-mod timeline;
+mod skip;
+mod time;
 
 use std::iter;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -29,16 +30,18 @@ use pyml_media::{Format, Frame, OwnedFrame, Result};
 
 use self::backend::{Backend, Flow, Input, NoOutlet, Outlet, Slot};
 use self::busy::{Backlogs, Droppable};
-use self::delivery::{CallResult, Delivery, Lead, check, fail};
+use self::delivery::{Delivery, Lead, check, fail};
 use self::dispatch::{Item, Pending, own};
-use self::latency::Latency;
+use self::hold::{Arrival, Held};
 use self::output_queue::OutputQueue;
-use self::qos::Qos;
 use self::sideways::Sideways;
+use self::skip::{Schedules, Turn};
+use self::time::latency::Latency;
+use self::time::qos::Qos;
 use crate::runtime::{Disposition, Emitter, StreamEvent};
 use crate::workers::call::Call;
 use crate::workers::pool::WorkerPool;
-use crate::workers::slot::{Command, InstanceSlot, Outcome, Run};
+use crate::workers::slot::{CallResult, Command, InstanceSlot, Outcome, Run};
 use crate::{Clock, Contract, Host, Setting, log};
 
 type Starter = Box<dyn FnOnce() -> Result<()> + Send>;
@@ -57,6 +60,11 @@ pub struct Driver<B: Backend> {
     qos: Qos,
     latency: Latency,
     backlogs: Mutex<Backlogs<B>>,
+    schedules: Mutex<Schedules>,
+    /// Whether the class is a companion that holds frames, and for how many nanoseconds.
+    holds: AtomicBool,
+    hold_time: AtomicU64,
+    held: Mutex<Held<B>>,
     /// Whether a frame has come that `when-busy` may drop, and whether one has been.
     drops: AtomicBool,
     has_dropped: AtomicBool,
@@ -80,6 +88,10 @@ impl<B: Backend> Driver<B> {
             qos: Qos::default(),
             latency: Latency::default(),
             backlogs: Mutex::new(Backlogs::new()),
+            schedules: Mutex::default(),
+            holds: AtomicBool::new(false),
+            hold_time: AtomicU64::new(0),
+            held: Mutex::default(),
             drops,
             has_dropped,
             has_had_frames,
@@ -90,7 +102,11 @@ impl<B: Backend> Driver<B> {
     /// Starts a companion at once, so that a file or a setting that is wrong stops the start.
     /// A Python class starts with its first frame, on the thread that calls its hooks.
     pub fn start(&self) -> Result<()> {
-        if self.run.contract.is_builtin { self.delivery.lock().slot.prepare() } else { Ok(()) }
+        if self.run.contract.is_builtin {
+            self.delivery.lock().slot.prepare()?;
+            self.ask_hold_time();
+        }
+        Ok(())
     }
 
     /// Has the class work on a frame, unless that is late. With workers, this waits only for room.
@@ -137,8 +153,21 @@ impl<B: Backend> Driver<B> {
             return Ok(());
         }
         let lead = Lead { may_forward, ..self.admit(&mut first, &mut others, false)? };
-        if self.has_workers() {
+        if self.keeps_order() {
+            let mut arrival = Arrival::default();
+            if !self.has_workers() {
+                self.note_arrival(&first, &mut arrival)?;
+            }
+            let background = self.background_job(&first, &mut others, &lead, outlet)?;
             let (job, pending) = Self::job(first, others, lead, outlet);
+            if let Some(job) = background {
+                return self.submit_in_background(Call::Single(job), vec![pending], outlet);
+            }
+            if !self.has_workers() {
+                let flow = self.hold(job.map(Call::Single), vec![pending], arrival, outlet);
+                droppable.inspect(|_| self.backlogs.lock().leave(&self.run));
+                return flow;
+            }
             return self.submit(job.map(Call::Single), vec![pending], droppable.as_slice(), outlet);
         }
         let Input {
@@ -190,18 +219,32 @@ impl<B: Backend> Driver<B> {
         if !droppable.is_empty() && !self.has_workers() {
             self.defer_or_resume(&mut slots, &droppable, is_stale);
         }
-        let (mut jobs, mut item) = (Vec::new(), Vec::new());
+        let (mut jobs, mut background, mut item) = (Vec::new(), Vec::new(), Vec::new());
+        let (holds, mut arrival) = (self.holds.load(Relaxed), Arrival::default());
         for slot in slots {
             item.push(match slot {
                 Slot::Event(event) => Pending::Event(event),
                 Slot::End(event) => Pending::EndOfBatch(event),
                 Slot::Frame(mut input) => {
                     let lead = self.admit(&mut input, &mut [], true)?;
+                    if holds {
+                        self.note_arrival(&input, &mut arrival)?;
+                    }
+                    background.extend(self.background_job(
+                        &input,
+                        &mut Vec::new(),
+                        &lead,
+                        outlet,
+                    )?);
                     let (job, pending) = Self::job(input, Vec::new(), lead, outlet);
                     jobs.extend(job);
                     pending
                 }
             });
+        }
+        if !background.is_empty() {
+            background.append(&mut jobs);
+            return self.submit_in_background(Call::Muxed(background), item, outlet);
         }
         let call = (!jobs.is_empty()).then_some(Call::Muxed(jobs));
         if self.has_workers() {
@@ -210,14 +253,21 @@ impl<B: Backend> Driver<B> {
         check::<B>(&self.run.host)?;
         // A call for a file's frames alone is no wait for upstream either.
         self.backlogs.lock().enter(&self.run);
-        call.into_iter().for_each(|call| call.run(&mut self.delivery.lock().slot));
-        let flow = self.deliver(item, outlet);
+        let flow = if holds {
+            self.hold(call, item, arrival, outlet)
+        } else {
+            call.into_iter().for_each(|call| call.run(&mut self.delivery.lock().slot));
+            self.deliver(item, outlet)
+        };
         self.backlogs.lock().leave(&self.run);
         flow
     }
 
     /// Sends an event after all that came before it, and does not hold the workers up for that.
     pub fn event(&self, event: B::Event, outlet: &mut impl Outlet<B>) -> Flow<B> {
+        if self.holds.load(Relaxed) {
+            return self.hold_in_order(Pending::Event(event), outlet);
+        }
         if !self.has_workers() {
             return outlet.event(event);
         }
@@ -235,11 +285,20 @@ impl<B: Backend> Driver<B> {
         if !self.run.contract.is_builtin {
             return Ok(());
         }
+        if let StreamEvent::Gap(pts) = event {
+            self.release_for_gap(pts, outlet)?;
+        }
         self.delivery.lock().command(Command::Event(event), None, route, outlet).map(drop)
     }
 
     /// Waits until all that has come has left, as before new caps. A batch does not wait to fill.
     pub fn settle(&self, outlet: &mut impl Outlet<B>) -> Flow<B> {
+        self.release_all(outlet)?;
+        self.settle_workers(outlet)
+    }
+
+    /// The same, except for the frames that a companion holds, whose source does not miss them.
+    pub fn settle_workers(&self, outlet: &mut impl Outlet<B>) -> Flow<B> {
         let Some(pool) = self.pool.get() else { return Ok(()) };
         pool.close_batch();
         self.wait(0, outlet)
@@ -269,6 +328,10 @@ impl<B: Backend> Driver<B> {
     pub fn end_stream(&self, stream: usize, outlet: &mut impl Outlet<B>) -> Flow<B> {
         log!(self.run.host.bus, Debug, "stream {stream} has ended");
         self.drop_deferred(Some(stream));
+        self.schedules.lock().forget(stream);
+        if self.holds.load(Relaxed) {
+            return self.hold_in_order(Pending::EndOfStream(stream), outlet);
+        }
         let item = vec![Pending::EndOfStream(stream)];
         if !self.has_workers() {
             return self.deliver(item, outlet);
@@ -285,6 +348,7 @@ impl<B: Backend> Driver<B> {
         log!(self.run.host.bus, Debug, "draining {}", self.run.contract.class);
         self.has_had_frames.store(false, Relaxed);
         self.drop_deferred(None);
+        self.release_all(outlet)?;
         let item = vec![Pending::Drain(route)];
         if !self.has_workers() {
             return self.deliver(item, outlet);
@@ -304,6 +368,9 @@ impl<B: Backend> Driver<B> {
     /// Ends a flush, or is all of one. Instances hear of it, and a stream that had failed runs again.
     pub fn flush_stop(&self) -> Flow<B> {
         self.flush_start();
+        let held = std::mem::take(&mut *self.held.lock());
+        drop(held);
+        *self.schedules.lock() = Schedules::default();
         self.settle(&mut &NoOutlet)?;
         self.queue.resume();
         self.qos.reset();
@@ -326,7 +393,9 @@ impl<B: Backend> Driver<B> {
             (self.output_thread.lock().take(), self.output_starter.lock().take());
         // A panic has been printed.
         drop((thread.map(JoinHandle::join), starter));
+        *self.held.lock() = Held::default();
         let mut delivery = self.delivery.lock();
+        delivery.carrier.forget(None);
         host.finish();
         self.pool.get().map_or(Ok(()), WorkerPool::stop).and(delivery.slot.stop())
     }
@@ -342,6 +411,13 @@ impl<B: Backend> Driver<B> {
         self.pool.get().is_some()
     }
 
+    /// Whether frames may leave after their call has returned, so that an event must go through
+    /// [`event`](Self::event) or follow a [`settle`](Self::settle).
+    #[inline]
+    pub fn keeps_order(&self) -> bool {
+        self.has_workers() || self.holds.load(Relaxed)
+    }
+
     /// How many frames were dropped for lateness.
     pub fn late_count(&self) -> u64 {
         self.qos.dropped()
@@ -350,7 +426,8 @@ impl<B: Backend> Driver<B> {
     /// The longest that a frame of `input` is held. [`Bus::latency_changed`](crate::Bus::latency_changed)
     /// says when to ask again.
     pub fn latency(&self, input: Option<&Format>) -> Duration {
-        self.latency.get(self.run.contract.plan.latency(input))
+        let held = Duration::from_nanos(self.hold_time.load(Relaxed));
+        self.latency.get(self.run.contract.plan.latency(input)) + held
     }
 
     /// Brings the boxes to their frames as the class sees them, and applies `only-on`.
@@ -378,6 +455,9 @@ impl<B: Backend> Driver<B> {
         let bypasses = host.bypasses(found).map_err(|cause| fail::<B>(host, &cause))?;
         let disposition =
             if contract.output.is_some() { Disposition::Dropped } else { Disposition::Forward };
+        let skipping =
+            host.may_skip().then(|| self.schedules.lock().admit(&self.run, first, bypasses));
+        let bypasses = skipping.as_ref().map_or(bypasses, |it| it.turn != Turn::Seen);
         let Input { stream, timing, is_live, discont, .. } = *first;
         if is_live {
             pace.is_wanted.store(true, Relaxed);
@@ -394,6 +474,7 @@ impl<B: Backend> Driver<B> {
             may_forward: true,
             bypass: bypasses.then_some(disposition),
             sideways,
+            skipping,
         })
     }
 
@@ -405,7 +486,9 @@ impl<B: Backend> Driver<B> {
         call: impl FnOnce(&mut InstanceSlot, &mut dyn Emitter) -> CallResult,
     ) -> Flow<B> {
         let kept = self.delivery.lock().frame(buffer, lead, outlet, call)?;
-        if let Some(interval) = lead.live_interval.filter(|_| self.run.host.role != Role::Sink) {
+        if let Some(interval) = lead.live_interval.filter(|_| self.run.host.role != Role::Sink)
+            && !self.run.contract.plan.skips_when_busy()
+        {
             self.latency.update(&self.run, interval);
         }
         // The lock is free by now, so downstream may seek or end the stream from within this push.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pyml_media::{Format, Geometry, Media, Pad, Timing, error};
 
 use super::backend::{Backend, Flow, Outlet, Output};
-use super::timeline::Stamper;
+use super::time::timeline::Stamper;
 use crate::runtime::{Disposition, Emission, Emitter};
 use crate::workers::slot::Run;
 

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use pyml_catalogue::{self, ClassSpec, Entry, PropertySpec, Value};
-use pyml_media::{Analytics, Result, error};
+use pyml_media::{ANY_DETECTION, Analytics, Result, error};
 
 use super::Host;
 use crate::runtime::{BOUND_MODULE, Class};
 use crate::settings::Settings;
 use crate::settings::values::Values;
-use crate::{Contract, Setting, loader, log};
+use crate::{Contract, Plan, Setting, loader, log};
 
 /// Where `draw-label` comes among the class's properties.
 const DRAW_LABEL_PLACE: usize = usize::MAX;
@@ -22,6 +22,8 @@ pub(crate) struct Config {
     /// A failure is kept until `check` reports it, so that the import runs once.
     pub(super) class: Option<Result<Arc<dyn Class>>>,
     properties: Option<Arc<[PropertySpec]>>,
+    /// Known once the class has been checked.
+    delegates_interval: bool,
     /// Present from `prepare` to `stop`.
     pub(super) contract: Option<Arc<Contract>>,
 }
@@ -62,6 +64,40 @@ impl Host {
         let config = self.config.lock();
         let Some(name) = config.settings.text(Setting::OnlyOn) else { return Ok(false) };
         found.try_fold(true, |bypasses, analytics| Ok(bypasses && !analytics.carries(name)?))
+    }
+
+    pub(crate) fn is_only_on_boxes(&self) -> bool {
+        self.config.lock().settings.text(Setting::OnlyOn) == Some(ANY_DETECTION)
+    }
+
+    /// Whether there may be frames that the class does not see.
+    #[inline]
+    pub(crate) fn may_skip(&self) -> bool {
+        self.interval.load(Ordering::Relaxed) > 0 || self.has_only_on.load(Ordering::Relaxed)
+    }
+
+    /// The class sees one frame in so many.
+    pub(crate) fn interval(&self) -> u64 {
+        self.interval.load(Ordering::Relaxed).max(1)
+    }
+
+    /// The class's own `interval`, if it leaves that to the host.
+    fn delegated_interval(&self) -> Option<u64> {
+        let config = self.config.lock();
+        let (values, _) = config.values.since(0);
+        let given = values.iter().find_map(|(property, value)| match value {
+            Value::Int(interval) if property.attribute == "interval" => {
+                Some(*interval.max(&1) as u64)
+            }
+            _ => None,
+        });
+        let own = config.settings.number(Setting::Interval) as u64;
+        config.delegates_interval.then(|| given.unwrap_or(1).max(own))
+    }
+
+    pub(super) fn fix_interval(&self, plan: &Plan) {
+        let skips = plan.interval > 1 || plan.skips_when_busy();
+        self.interval.store(if skips { plan.interval as u64 } else { 0 }, Ordering::Relaxed);
     }
 
     /// Applies `on-lost-boxes` to analytics whose boxes were lost upstream.
@@ -216,6 +252,12 @@ impl Host {
             Ok((place, value, property)) => {
                 config.values.accept(place, &property, value);
                 self.version.fetch_add(1, Ordering::Release);
+                drop(config);
+                if let Some(interval) =
+                    self.delegated_interval().filter(|_| property.attribute == "interval")
+                {
+                    self.interval.store(interval, Ordering::Relaxed);
+                }
                 Ok(())
             }
             Err(cause) => {
@@ -258,14 +300,19 @@ impl Host {
         let class = self.class().inspect_err(|_| self.config.lock().class = None)?;
         self.config.lock().settings.check()?;
         self.config.lock().values.check()?;
-        let contract = self.contract()?;
+        let mut contract = self.contract()?;
+        let delegates_interval = class.delegates_interval();
+        self.config.lock().delegates_interval = delegates_interval;
+        if let Some(interval) = self.delegated_interval() {
+            Arc::make_mut(&mut contract).plan.interval = interval as usize;
+        }
         self.check_plan(&*class, &contract)?;
         Ok(contract)
     }
 
     pub(super) fn check_plan(&self, class: &dyn Class, contract: &Contract) -> Result<()> {
         let (values, _) = self.config.lock().values.since(0);
-        contract.plan.check(class, contract, &values)
+        contract.plan.check(class, self.role, contract, &values)
     }
 
     /// For a backend that is certain to have frames in CUDA memory: fails if the class has no hook for them.

@@ -29,6 +29,8 @@ pub struct Host {
     /// Counts the changes to `config`, so that a frame need not take its lock.
     pub(crate) version: AtomicU64,
     has_only_on: AtomicBool,
+    /// 0 unless `interval` or `when-busy` may skip frames.
+    interval: AtomicU64,
     feeds_only_displays: AtomicBool,
     /// Whether the class is known to, as of the start of a run that drops failures.
     keeps_state: AtomicBool,
@@ -51,6 +53,7 @@ impl Host {
             stats: Arc::default(),
             version: AtomicU64::new(0),
             has_only_on: AtomicBool::new(false),
+            interval: AtomicU64::new(0),
             feeds_only_displays: AtomicBool::new(role != Role::Sink),
             keeps_state: AtomicBool::new(false),
             has_warned_of_lost_boxes: AtomicBool::new(false),
@@ -86,6 +89,7 @@ impl Host {
             let keeps_state = self.class()?.keeps_state(&values) == Some(true);
             self.keeps_state.store(keeps_state, Ordering::Relaxed);
         }
+        self.fix_interval(&contract.plan);
         self.stats.reset();
         self.clear_failure();
         self.config.lock().contract = Some(contract.clone());

@@ -19,6 +19,7 @@ const ALL: &[Role] = &[Transform, Sink, Source, Aggregator];
 const WITH_INPUT: &[Role] = &[Transform, Sink, Aggregator];
 const MOST_WORKERS: i64 = 256;
 const LARGEST_BATCH: i64 = 1024;
+const LONGEST_INTERVAL: i64 = 1_000_000;
 const DAY_SECONDS: i64 = 86_400;
 
 crate::property_table! {
@@ -43,8 +44,10 @@ crate::property_table! {
         OnLostBoxes: "on_lost_boxes" = choice(&["ERROR", "DROP"]), on WITH_INPUT;
         /// Make video that has a rotation tag upright
         AutoRotate: "auto_rotate" = flag(true), on WITH_INPUT;
+        /// Call the class for every Nth frame of each stream. The others carry its latest results
+        Interval: "interval" = int(1, 1, LONGEST_INTERVAL), on WITH_INPUT;
         /// What a video frame does while the class is busy. Auto drops it for a filter on a live stream
-        WhenBusy: "when_busy" = choice(&["AUTO", "WAIT", "DROP"]), on WITH_INPUT;
+        WhenBusy: "when_busy" = choice(&["AUTO", "WAIT", "DROP", "SKIP"]), on WITH_INPUT;
         /// Drop late video frames of a live stream, or of a file that is only displayed. Off at first for a companion
         Qos: "qos" = flag(true), on [Transform];
         /// Act as a live source, such as a camera

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Role, Value};
 use pyml_media::caps::RAW_AUDIO;
-use pyml_media::{Format, Result, error};
+use pyml_media::{Access, Format, Result, USUAL_FRAME, error};
 
 use super::Settings;
 use crate::runtime::Class;
 use crate::{Contract, Setting};
 
-/// What a frame is taken to last in a stream that does not say.
-pub(crate) const USUAL_FRAME: Duration = Duration::from_millis(40);
+/// With workers, at most so many frames wait for each call, however long the interval.
+const MOST_FOR_A_CALL: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Executor {
@@ -31,6 +31,8 @@ enum Drops {
     /// While `qos` is on.
     Live,
     All,
+    /// None is dropped: they go on without the class.
+    Skips,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -44,6 +46,8 @@ pub struct Plan {
     pub(crate) batch: usize,
     pub(crate) batch_wait: Duration,
     pub(crate) has_batch_hook: bool,
+    /// As the run starts.
+    pub(crate) interval: usize,
     drops: Drops,
     pub(crate) drops_failures: bool,
     pub(crate) timeout: Option<Duration>,
@@ -55,7 +59,15 @@ impl Plan {
         let workers = settings.number(Setting::Workers) as usize;
         // A class with no hook for batches would gain nothing by the wait.
         let batch = if class.batches { settings.number(Setting::MaxBatch) as usize } else { 1 };
-        let executor = match (settings.text(Setting::Executor), workers * batch > 1) {
+        // A sink has no frames to send on.
+        let skips = settings.text(Setting::WhenBusy) == Some("SKIP") && role != Role::Sink;
+        let executor = match (settings.text(Setting::Executor), workers * batch > 1 || skips) {
+            _ if class.convention == Convention::Builtin && skips => {
+                return Err(error!(
+                    Property,
+                    "a companion sees every frame, so \"when-busy\" cannot be skip"
+                ));
+            }
             _ if class.convention == Convention::Builtin => Executor::Inline,
             (Some("PROCESS"), _) => Executor::Process,
             (Some("RAY"), _) => Executor::Ray,
@@ -63,7 +75,7 @@ impl Plan {
             (Some("INLINE"), true) => {
                 return Err(error!(
                     Property,
-                    "\"workers\" and \"max-batch\" need a thread of their own, so \"executor\" cannot be inline"
+                    "\"workers\", \"max-batch\" and when-busy=skip need a thread of their own, so \"executor\" cannot be inline"
                 ));
             }
             (Some("THREAD"), _) | (_, true) => Executor::Thread,
@@ -77,9 +89,11 @@ impl Plan {
             gpus: settings.number(Setting::WorkerGpus),
             batch,
             has_batch_hook: class.batches,
+            interval: settings.number(Setting::Interval) as usize,
             batch_wait: Duration::from_millis(settings.number(Setting::MaxBatchWait) as u64),
             drops: match settings.text(Setting::WhenBusy) {
-                Some("DROP") => Drops::All,
+                _ if skips => Drops::Skips,
+                Some("DROP" | "SKIP") => Drops::All,
                 Some("AUTO") if role != Role::Sink && class.convention != Convention::Builtin => {
                     Drops::Live
                 }
@@ -102,6 +116,7 @@ impl Plan {
     pub(crate) fn check(
         &self,
         class: &dyn Class,
+        role: Role,
         contract: &Contract,
         values: &[(PropertySpec, Value)],
     ) -> Result<()> {
@@ -118,6 +133,21 @@ impl Plan {
                 Property,
                 "{name} {reason}, so \"workers\" must be 1: each of {} would see only a part of the stream",
                 self.workers
+            ));
+        }
+        let setting = if self.skips_when_busy() { "when-busy=skip" } else { "an \"interval\"" };
+        let skips = (self.skips_when_busy() || self.interval > 1) && role != Role::Sink;
+        if skips && contract.output.is_some() {
+            return Err(error!(
+                Property,
+                "{name} has output caps, so it cannot have {setting}: a skipped frame would not be converted"
+            ));
+        }
+        if skips && contract.access == Access::Write && !class.delegates_interval() {
+            return Err(error!(
+                Property,
+                "{name} writes pixels, so it cannot have {setting}: a skipped frame would leave \
+                 unchanged. If it only reads them, set WRITES_PIXELS = False on the class"
             ));
         }
         if self.is_remote() && class.import_spec().module == "__main__" {
@@ -142,15 +172,26 @@ impl Plan {
     #[inline]
     pub(crate) fn drops_when_busy(&self, is_live: bool, qos: impl FnOnce() -> bool) -> bool {
         match self.drops {
-            Drops::None => false,
+            Drops::None | Drops::Skips => false,
             Drops::Live => is_live && qos(),
             Drops::All => true,
         }
     }
 
     /// How many calls may be under way on workers. Half of them keep those busy while the rest wait to leave.
-    pub(crate) fn capacity(&self) -> usize {
+    pub(crate) fn calls(&self) -> usize {
         2 * self.workers * self.batch
+    }
+
+    /// How many frames that makes, with the skipped ones between them.
+    pub(crate) fn capacity(&self) -> usize {
+        self.calls() * self.interval.min(MOST_FOR_A_CALL)
+    }
+
+    /// Whether video frames go on at once, while the class works on the newest.
+    #[inline]
+    pub(crate) fn skips_when_busy(&self) -> bool {
+        self.drops == Drops::Skips
     }
 
     /// The most frames of one stream that the element is going to hold for workers. 0 if it has none.
@@ -159,22 +200,29 @@ impl Plan {
             Executor::Inline => 0,
             _ if self.drops_when_busy(is_live, || qos) => self.capacity() * 3 / 2 + 1,
             Executor::Auto => 0,
+            _ if self.skips_when_busy() => self.capacity() + self.calls(),
             _ => self.capacity(),
         }
     }
 
     /// The longest that a frame is held while the workers keep up with its stream.
     pub(crate) fn latency(&self, input: Option<&Format>) -> Duration {
+        if self.skips_when_busy() {
+            return Duration::ZERO;
+        }
         let frame = input.and_then(|input| input.video()?.time_of(1));
-        let frames = if self.has_workers() { self.capacity() / 2 } else { 0 };
-        let work = frame.map_or(USUAL_FRAME, Duration::from_nanos) * frames as u32;
+        let frames = if self.has_workers() { self.calls() / 2 } else { 0 };
+        let work = Duration::from_nanos(frame.unwrap_or(USUAL_FRAME)) * frames as u32;
         work + if self.batch > 1 { self.batch_wait } else { Duration::ZERO }
     }
 }
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { executor, workers, batch, batch_wait, .. } = self;
+        let Self { executor, workers, batch, batch_wait, interval, .. } = self;
+        if *interval > 1 {
+            write!(f, "one frame in {interval}, ")?;
+        }
         match self.has_workers() {
             true => write!(
                 f,

@@ -25,6 +25,7 @@ const BUCKETS: usize = ((LONGEST_BITS - FINE_BITS + 1) << FINE_BITS) as usize;
 pub struct Stats {
     frames: AtomicU64,
     drops: AtomicU64,
+    skips: AtomicU64,
     errors: AtomicU64,
     pub(crate) copies: Arc<AtomicU64>,
     nanoseconds: AtomicU64,
@@ -35,11 +36,12 @@ pub struct Stats {
 
 impl Default for Stats {
     fn default() -> Self {
-        let [frames, drops, errors, nanoseconds] = Default::default();
+        let [frames, drops, skips, errors, nanoseconds] = Default::default();
         let calls = std::array::from_fn(|_| AtomicU64::new(0));
         Self {
             frames,
             drops,
+            skips,
             errors,
             copies: Arc::default(),
             nanoseconds,
@@ -62,7 +64,8 @@ fn middle_of(bucket: usize) -> u64 {
 
 impl Stats {
     pub(crate) fn reset(&self) {
-        let sums = [&self.frames, &self.drops, &self.errors, &self.copies, &self.nanoseconds];
+        let sums =
+            [&self.frames, &self.drops, &self.skips, &self.errors, &self.copies, &self.nanoseconds];
         sums.into_iter().chain(&self.calls).for_each(|count| count.store(0, Relaxed));
         self.streams.clear();
     }
@@ -77,6 +80,11 @@ impl Stats {
     pub(crate) fn count_drop(&self, stream: usize) {
         self.streams.count_drop(stream);
         self.drops.fetch_add(1, Relaxed);
+    }
+
+    /// For a frame that was pushed although the class did not see it.
+    pub(crate) fn count_skip(&self) {
+        self.skips.fetch_add(1, Relaxed);
     }
 
     pub(crate) fn count_error(&self) {
@@ -128,6 +136,7 @@ impl Stats {
             ("calls", count(self.calls())),
             ("frames", count(self.frames.load(Relaxed))),
             ("drops", count(self.drops())),
+            ("skips", count(self.skips.load(Relaxed))),
             ("errors", count(self.errors.load(Relaxed))),
             ("copies", count(self.copies())),
             ("total-ms", time(self.nanoseconds.load(Relaxed))),

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use pyml_media::{Analytics, OwnedFrame, Result, error};
@@ -24,6 +25,8 @@ struct State {
     end: Option<(JobResult, Option<Arc<Analytics>>)>,
     /// Whether the handle has been dropped, or wants no more emissions.
     is_cancelled: bool,
+    /// Whether emissions wait, however many, until the job has ended.
+    is_unbounded: bool,
     waker: Option<Waker>,
 }
 
@@ -78,6 +81,29 @@ impl JobHandle {
         matches!(self.0.state.lock().end, Some((Ok(Outcome::Replaced), _)))
     }
 
+    /// For a job that nobody is going to wait for before it has ended.
+    pub(crate) fn take_any_number(&self) {
+        self.0.state.lock().is_unbounded = true;
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.0.state.lock().end.is_some()
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self.0.state.lock().end, Some((Err(_) | Ok(Outcome::Failed(_)), _)))
+    }
+
+    /// Waits for its end, for so long or for ever, and leaves its results where they are.
+    pub(crate) fn succeeds_within(&self, time: Option<Duration>) -> bool {
+        let (mut state, is_running) = (self.0.state.lock(), |it: &mut State| it.end.is_none());
+        match time {
+            Some(time) => _ = self.0.changed.wait_while_for(&mut state, is_running, time),
+            None => self.0.changed.wait_while(&mut state, is_running),
+        }
+        matches!(state.end, Some((Ok(Outcome::Done(_)), _)))
+    }
+
     /// Whether waiting for it would give something at once. If not, `waker` is woken when it would.
     pub(crate) fn is_ready(&self, waker: &Waker) -> bool {
         let mut state = self.0.state.lock();
@@ -129,7 +155,10 @@ impl Results {
     pub(super) fn emit(&self, emission: Emission, may_wait: bool) -> ControlFlow<()> {
         let mut state = self.shared.state.lock();
         self.shared.changed.wait_while(&mut state, |state| {
-            may_wait && state.emissions.len() >= MOST_WAITING && !state.is_cancelled
+            may_wait
+                && state.emissions.len() >= MOST_WAITING
+                && !state.is_cancelled
+                && !state.is_unbounded
         });
         if state.is_cancelled {
             return ControlFlow::Break(());

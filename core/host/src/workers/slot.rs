@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use pyml_media::{Access, Error, ErrorKind, Format, Frame, Result, error};
+use pyml_media::{Access, Analytics, Error, ErrorKind, Format, Frame, Result, error};
 
 use super::pace::{Pace, THREAD_CALL_TIME};
 use crate::remote::{self, Peer};
@@ -26,11 +26,14 @@ pub(crate) enum Outcome<T> {
     Failed(Error),
     /// An edited class failed at once, and the old one is back. That has been reported.
     Withdrawn,
-    /// `only-on` kept the frames from the class.
+    /// The frames did not wait for the class, because of `only-on`, `interval` or `when-busy`.
     Bypassed(Disposition),
     /// A newer frame took its place while the class was busy, or its call was cancelled.
     Replaced,
 }
+
+/// How a call went, and its first frame's analytics.
+pub(crate) type CallResult = (Result<Outcome<Disposition>>, Option<Arc<Analytics>>);
 
 impl<T> Outcome<T> {
     pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U) -> Outcome<U> {
@@ -325,6 +328,14 @@ impl InstanceSlot {
             }
             outcome => outcome,
         }
+    }
+
+    pub(crate) fn hold_time(&mut self) -> Option<u64> {
+        self.current.as_mut()?.instance.hold_time()
+    }
+
+    pub(crate) fn release(&mut self, stream: usize) -> Option<Arc<Analytics>> {
+        self.current.as_mut()?.instance.release(stream)
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {

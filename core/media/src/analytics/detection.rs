@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Attributes, BoxId};
+use super::{Attributes, BoxId, Producer};
 use crate::{Rect, Size};
 
 /// A grid of coverage from 0 to 255, stretched over a detection's box.
@@ -59,6 +59,8 @@ pub struct Detection {
     pub parent: Option<BoxId>,
     /// Set once the box is a parent.
     pub id: Option<BoxId>,
+    /// The element that found it, if that may skip frames.
+    pub producer: Option<Producer>,
     /// Where the framework's own metadata has the box. A backend finds it there again by this,
     /// with what others attached to it, however the box or the image has moved since.
     pub meta_rect: Option<[i16; 4]>,
@@ -77,6 +79,7 @@ impl Detection {
             attributes: Attributes::default(),
             parent: None,
             id: None,
+            producer: None,
             meta_rect: None,
         }
     }
@@ -95,6 +98,23 @@ impl Detection {
         }
         self.rect = inside;
         Some(self)
+    }
+
+    /// Its keypoints and its mask keep their places within it. A side of no length stays so.
+    pub fn move_to(&mut self, to: Rect) {
+        let from = self.rect;
+        let side = |from: f32, to: f32| if from > 0.0 { to } else { 0.0 };
+        let (w, h) = (side(from.w, to.w), side(from.h, to.h));
+        self.rect = Rect { x: to.x + (to.w - w) / 2.0, y: to.y + (to.h - h) / 2.0, w, h };
+        let (to, ratio) =
+            (self.rect, |from: f32, to: f32| if from > 0.0 { to / from } else { 1.0 });
+        let (across, down) = (ratio(from.w, w), ratio(from.h, h));
+        if let Some(points) = &mut self.keypoints {
+            let moved = |&[x, y, score]: &[f32; 3]| {
+                [to.x + (x - from.x) * across, to.y + (y - from.y) * down, score]
+            };
+            *points = points.iter().map(moved).collect();
+        }
     }
 
     pub(super) fn scale(&mut self, across: f32, down: f32) {

@@ -3,10 +3,12 @@
 
 mod attributes;
 mod detection;
+mod drawing;
 mod history;
 mod movement;
 mod parents;
 mod placement;
+mod skip;
 mod tensor;
 
 use std::collections::{BTreeMap, HashSet};
@@ -17,18 +19,20 @@ use smol_str::SmolStr;
 
 pub use self::attributes::{Attribute, Attributes};
 pub use self::detection::{Detection, Mask};
+pub use self::drawing::Drawing;
 pub use self::history::History;
 pub use self::movement::{Inset, Movement, Orientation};
 pub use self::parents::{BoxId, Parents};
 pub use self::placement::Placement;
+pub use self::skip::{Producer, Skip, Stage};
 pub use self::tensor::{Tensor, TensorType};
-use crate::{Geometry, Rect, Result, error};
+use crate::{Geometry, Result, error};
 
 /// In [`Analytics::lost_at`], stands for an element whose name is not known.
 pub const UNKNOWN_MOVER: &str = "an element that changed its shape";
 
 /// The `only-on` value that asks for any detection rather than for a blob.
-const ANY_DETECTION: &str = "detections";
+pub const ANY_DETECTION: &str = "detections";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Classification {
@@ -45,6 +49,9 @@ pub struct Analytics {
     pub classifications: Vec<Classification>,
     pub blobs: BTreeMap<SmolStr, Arc<[u8]>>,
     pub tensors: BTreeMap<SmolStr, Tensor>,
+    pub shapes: Vec<Drawing>,
+    /// One for each element whose class did not see the frame, in the order of the pipeline.
+    pub skips: Vec<Skip>,
     /// What moved the image in a way that its boxes could not follow, such as an element's name.
     pub lost_at: Option<SmolStr>,
 }
@@ -67,6 +74,8 @@ impl Analytics {
             && self.classifications.is_empty()
             && self.blobs.is_empty()
             && self.tensors.is_empty()
+            && self.shapes.is_empty()
+            && self.skips.is_empty()
             && self.lost_at.is_none()
     }
 
@@ -94,10 +103,12 @@ impl Analytics {
                 let across = to.width as f32 / from.width as f32;
                 let down = to.height as f32 / from.height as f32;
                 this.detections.iter_mut().for_each(|found| found.scale(across, down));
+                let scale = |[x, y]: [f32; 2]| [x * across, y * down];
+                this.shapes.iter_mut().for_each(|shape| shape.move_points(scale));
             }
             // What is no image has no boxes to miss.
-            (_, None) => (this.detections, this.lost_at) = (Vec::new(), None),
-            (None, _) => this.detections.clear(),
+            (_, None) => (this.detections, this.shapes, this.lost_at) = Default::default(),
+            (None, _) => (this.detections, this.shapes) = Default::default(),
         }
     }
 
@@ -116,6 +127,7 @@ impl Analytics {
     pub fn lose(self: &mut Arc<Self>, mover: &str, target: Option<Geometry>) {
         let this = Arc::make_mut(self);
         this.geometry = target;
+        this.shapes.clear();
         if !std::mem::take(&mut this.detections).is_empty() {
             this.lost_at.get_or_insert_with(|| mover.into());
         }
@@ -127,6 +139,7 @@ impl Analytics {
         this.geometry = Some(target);
         let before = std::mem::take(&mut this.detections).into_iter();
         this.detections = before.filter_map(|found| placement.apply(found, target.size)).collect();
+        this.shapes.iter_mut().for_each(|it| it.move_points(|[x, y]| placement.point(x, y)));
     }
 
     /// Adds what was found in another part of the same image.
@@ -136,6 +149,8 @@ impl Analytics {
         parents::renew_ids(&mut self.detections[first..]);
         self.classifications.extend_from_slice(&other.classifications);
         self.blobs.extend(other.blobs.clone());
+        self.shapes.extend_from_slice(&other.shapes);
+        self.skips.extend_from_slice(&other.skips);
         self.tensors.extend(other.tensors.clone());
         self.lost_at = self.lost_at.take().or_else(|| other.lost_at.clone());
     }
@@ -143,8 +158,7 @@ impl Analytics {
     /// Whether a box of `before` is gone from its place, and one with its label is at a new place.
     pub fn has_moved_boxes_of(&self, before: &Self) -> bool {
         fn places(analytics: &Analytics) -> HashSet<(&str, [u32; 4])> {
-            let bits = |Rect { x, y, w, h }| [x, y, w, h].map(f32::to_bits);
-            analytics.detections.iter().map(|found| (&*found.label, bits(found.rect))).collect()
+            analytics.detections.iter().map(|found| (&*found.label, found.rect.bits())).collect()
         }
         let (old, new) = (places(before), places(self));
         let gone: HashSet<_> = old.difference(&new).map(|(label, _)| label).collect();
@@ -167,7 +181,7 @@ pub fn blob_name(header: &str) -> SmolStr {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Size;
+    use crate::{Rect, Size};
 
     fn geometry(width: u32, height: u32, pixel_aspect: f32) -> Option<Geometry> {
         let size = Size { width, height };

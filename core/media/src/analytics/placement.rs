@@ -58,7 +58,7 @@ impl Placement {
         self.orientation != Orientation::IDENTITY
     }
 
-    fn point(&self, x: f32, y: f32) -> [f32; 2] {
+    pub(super) fn point(&self, x: f32, y: f32) -> [f32; 2] {
         let Self { from, to, orientation: Orientation { transposed, mirrored } } = *self;
         let mut along = [(x - from.x, from.w), (y - from.y, from.h)];
         if transposed {

@@ -208,6 +208,11 @@ impl Class for PyClass {
         self.keeps_state.or_else(|| is_known_to().ok().filter(|keeps| *keeps))
     }
 
+    fn delegates_interval(&self) -> bool {
+        let asks = || gil::attach(|py| Ok(modelpipe::delegates_interval(self.class.bind(py))));
+        self.spec.convention == Convention::G2g && asks().unwrap_or(false)
+    }
+
     fn import_spec(&self) -> &ImportSpec {
         &self.import_spec
     }

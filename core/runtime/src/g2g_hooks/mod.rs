@@ -26,7 +26,7 @@ use crate::hooks::{HookError, HookResult, HookStep, Hooks, output, unrun};
 use crate::memory::arrays::FrameBuffer;
 use crate::memory::lease::FrameLease;
 use crate::memory::output_array::is_only_reference;
-use crate::modelpipe::{Batching, STOP_HOOK};
+use crate::modelpipe::{self, Batching, STOP_HOOK};
 use crate::pyml_hooks::DropMarker;
 
 pub(crate) const EOS_HOOK: &str = "g2g_eos";
@@ -42,6 +42,7 @@ pub(crate) struct G2gHooks {
     setup: Setup,
     bound_hook: Option<BoundHook>,
     batching: Batching,
+    delegates_interval: bool,
     tracks: Tracks,
     /// The `MetaSink` of the latest call, through which `g2g_eos` may still emit.
     meta: Option<Py<MetaSink>>,
@@ -67,6 +68,7 @@ impl G2gHooks {
             setup: setup.clone(),
             bound_hook: None,
             batching: Batching::of(&object.get_type()),
+            delegates_interval: modelpipe::delegates_interval(&object.get_type()),
             tracks: Tracks::default(),
             meta: None,
             outputs: VecDeque::new(),
@@ -128,6 +130,10 @@ impl G2gHooks {
         each: bool,
         target: Target,
     ) -> HookResult<Bound<'py, MetaSink>> {
+        if self.delegates_interval {
+            let outcome = modelpipe::detect_next_frame(self.object.bind(py));
+            outcome.map_err(|cause| HookError(G2gHook::Process.name(), cause))?;
+        }
         let position = positions.clone().next().unwrap_or(0);
         let first = &lease.frames[position];
         let in_place = self.is_in_place(first, &target);

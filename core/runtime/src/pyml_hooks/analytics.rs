@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use pyml_media::limits::{BOXES, CLASSIFICATIONS, Tally};
-use pyml_media::{Analytics, Geometry};
+use pyml_media::{Analytics, Drawing, Geometry};
 use pyo3::PyClass;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -122,6 +122,19 @@ impl FrameAnalytics {
             None => self.edit().classifications.push(found),
         }
         Ok(())
+    }
+
+    pub(super) fn add_shape(&mut self, shape: Drawing) -> PyResult<()> {
+        if self.geometry.is_none() {
+            return Err(PyTypeError::new_err("only a video frame can have a shape"));
+        }
+        within(self.added.shape(&shape))?;
+        self.edit().shapes.push(shape);
+        Ok(())
+    }
+
+    pub(super) fn is_skipped(&self) -> bool {
+        self.current().is_some_and(|analytics| analytics.skip().is_some())
     }
 
     pub(super) fn detections<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {

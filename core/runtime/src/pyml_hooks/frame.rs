@@ -416,6 +416,25 @@ impl Frame {
         slf.py().import("pyml._native")?.call_method1("picture_of", (slf,))
     }
 
+    /// Adds a point, a line or a polygon for the overlay to draw, in pixels.
+    #[pyo3(signature = (points, *, closed = false, text = None, color = None))]
+    fn add_shape(
+        slf: &Bound<Self>,
+        points: &Bound<PyAny>,
+        closed: bool,
+        text: Option<&str>,
+        color: Option<&Bound<PyAny>>,
+    ) -> PyResult<()> {
+        let shape = super::shape::checked(points, closed, text, color)?;
+        slf.get().records(slf.py()).add_shape(shape)
+    }
+
+    /// Whether the element that makes the boxes did not see this frame.
+    #[getter]
+    fn skipped(&self, py: Python) -> bool {
+        self.records(py).is_skipped()
+    }
+
     fn __repr__(&self) -> String {
         let pts = self.timing.pts.map_or("None".into(), |pts| pts.to_string());
         format!("<pyml.Frame {} pts={pts}>", self.format.caps)

@@ -10,6 +10,7 @@ mod frame_tensors;
 pub(crate) mod message;
 mod output_boxes;
 mod results;
+mod shape;
 pub(crate) mod tensor;
 
 use std::collections::VecDeque;

@@ -17,6 +17,7 @@ use crate::memory::lease::Memory;
 use crate::pyml_hooks::Frame;
 
 /// A frame in memory of its own, which a test and a class never share.
+#[derive(Clone)]
 pub(super) struct TestFrame {
     block: Arc<Block>,
     pub(super) format: Arc<Format>,
@@ -166,6 +167,10 @@ impl Backend for Test {
 
     fn output_format(route: &Self::Route) -> Option<&Arc<Format>> {
         route.as_ref()
+    }
+
+    fn share(buffer: &TestFrame) -> Result<TestFrame> {
+        Ok(buffer.clone())
     }
 
     fn flow_error(cause: &Error) -> Error {

@@ -23,7 +23,8 @@ use crate::interpreter::gil;
 use crate::pyml_hooks::Frame;
 
 /// The host's properties that change what a class is given.
-const SETTINGS: [Setting; 7] = [
+const SETTINGS: [Setting; 8] = [
+    Setting::Interval,
     Setting::InputCaps,
     Setting::OutputCaps,
     Setting::Format,
@@ -161,7 +162,7 @@ impl Harness {
             } else if !frames.is_empty() {
                 self.driver.push_round(frames.remove(0), frames, true, collector)?;
             }
-            self.driver.settle(collector)
+            self.driver.settle_workers(collector)
         })
     }
 

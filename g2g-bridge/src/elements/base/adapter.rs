@@ -151,7 +151,7 @@ impl Adapter {
         let segment = input::segment(&segment);
         let running_time = frame.timing.pts().and_then(|pts| segment.running_time(pts));
         let input = Input { segment, running_time, ..self.input(frame, true)? };
-        let is_last = !self.driver.has_workers();
+        let is_last = !self.driver.keeps_order();
         let (driver, outlet) = self.outlet(sink);
         driver.push(input, &mut PacketOutlet { is_last, ..outlet })
     }
@@ -210,7 +210,7 @@ impl Adapter {
     /// Passes a change of caps on. One whose size the class may choose waits for the next frame.
     pub(crate) fn caps_changed(&mut self, sink: &mut dyn PacketSink) -> Flow {
         // Each batch announces its own, and one stream's new size must not hold the others up.
-        if self.downstream.muxed_caps.is_some() && self.driver.has_workers() {
+        if self.downstream.muxed_caps.is_some() && self.driver.keeps_order() {
             self.downstream.sent = None;
             return Ok(());
         }

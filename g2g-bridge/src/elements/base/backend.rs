@@ -7,6 +7,7 @@ use pyml_host::Backend;
 use pyml_media::{Error, Format};
 
 use crate::caps::stream::StreamCaps;
+use crate::compat::file_throttle;
 use crate::failure;
 use crate::memory::input::InputFrame;
 
@@ -42,6 +43,15 @@ impl Backend for G2g {
 
     fn output_format(route: &Route) -> Option<&Arc<Format>> {
         Some(route.caps.as_ref()?.result_format(route.on_device))
+    }
+
+    fn share(buffer: &InputFrame) -> Result<InputFrame, Error> {
+        Ok(buffer.share())
+    }
+
+    fn make_holdable(buffer: &InputFrame) -> Result<bool, Error> {
+        buffer.with_metas(file_throttle::take_permit);
+        buffer.release_surface().map(|()| true)
     }
 
     fn flow_error(cause: &Error) -> G2gError {

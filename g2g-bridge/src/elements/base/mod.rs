@@ -134,7 +134,7 @@ impl Base {
 
     /// How long workers hold the frames of `input`.
     pub(super) fn latency(&self, input: Option<&StreamCaps>) -> LatencyReport {
-        let Some(run) = self.run.as_ref().filter(|_| self.has_workers()) else {
+        let Some(run) = self.run.as_ref().filter(|run| run.driver.keeps_order()) else {
             return LatencyReport::ZERO;
         };
         LatencyReport::buffered(

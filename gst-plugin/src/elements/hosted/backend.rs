@@ -49,6 +49,14 @@ impl Backend for Gst {
         Some(&route.caps.as_ref()?.format)
     }
 
+    fn share(buffer: &InputBuffer) -> Result<InputBuffer, Error> {
+        Ok(buffer.share())
+    }
+
+    fn make_holdable(buffer: &InputBuffer) -> Result<bool, Error> {
+        buffer.make_holdable()
+    }
+
     fn flow_error(cause: &Error) -> gst::FlowError {
         match cause.kind() {
             ErrorKind::Exiting => gst::FlowError::Flushing,

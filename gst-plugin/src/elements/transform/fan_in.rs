@@ -49,12 +49,14 @@ impl FanInElement for Transform {
     }
 
     fn send(&self, event: gst::Event) -> bool {
-        use gst::EventType::{CustomBoth, CustomDownstream, Eos, FlushStart, Gap, SegmentDone};
+        use gst::EventType::{
+            CustomBoth, CustomDownstream, Eos, FlushStart, Gap, SegmentDone, Tag,
+        };
         match event.type_() {
             // These leave on the thread that pushes the frames. All but the last can come
             // with every frame, so the workers must not wait for them.
-            kind @ (Gap | CustomDownstream | CustomBoth | Eos)
-                if self.hosted.driver().is_ok_and(|it| it.has_workers()) =>
+            kind @ (Gap | Tag | CustomDownstream | CustomBoth | Eos)
+                if self.hosted.driver().is_ok_and(|it| it.keeps_order()) =>
             {
                 let queued = self
                     .hosted

@@ -23,7 +23,8 @@ impl Transform {
             return true;
         }
         if query.is_serialized() && !self.fan_in.is_running() {
-            self.settle();
+            // With an output thread, any error is kept for the next buffer.
+            let _ = self.hosted.driver().and_then(|it| it.settle_workers(&mut self.outlet()));
         }
         match query.view_mut() {
             gst::QueryViewMut::Caps(query) => self.answer_caps(pad, Some(src), query),

@@ -17,6 +17,7 @@ pub(super) const END_OF_BATCH: u64 = u64::MAX;
 
 pub(crate) struct Fake;
 
+#[derive(Clone)]
 pub(crate) struct FakeBuffer {
     pub(super) number: u64,
     pub(super) format: Arc<Format>,
@@ -58,6 +59,10 @@ impl Backend for Fake {
 
     fn output_format(route: &Route) -> Option<&Arc<Format>> {
         Some(&route.1)
+    }
+
+    fn share(buffer: &FakeBuffer) -> Result<FakeBuffer> {
+        Ok(buffer.clone())
     }
 
     fn flow_error(cause: &Error) -> Stop {

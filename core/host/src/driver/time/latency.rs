@@ -14,18 +14,18 @@ const NEGLIGIBLE: u64 = 10_000_000;
 const LONGEST: u64 = 10_000_000_000;
 
 #[derive(Default)]
-pub(super) struct Latency {
+pub(in crate::driver) struct Latency {
     /// In nanoseconds, with a margin.
     measured: AtomicU64,
 }
 
 impl Latency {
-    pub(super) fn get(&self, planned: Duration) -> Duration {
+    pub(in crate::driver) fn get(&self, planned: Duration) -> Duration {
         planned.max(Duration::from_nanos(self.measured.load(Relaxed)))
     }
 
     /// Follows a call for a live stream, whose frames come at this `interval`.
-    pub(super) fn update(&self, run: &Run, interval: u64) {
+    pub(in crate::driver) fn update(&self, run: &Run, interval: u64) {
         let (call, plan) = (run.pace.calls.high(), &run.contract.plan);
         let filling = if plan.batch > 1 { plan.batch_wait.as_nanos() as u64 } else { 0 };
         // A frame waits for the call ahead of it, but only until newer ones replace it.

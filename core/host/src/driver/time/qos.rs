@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use pyml_media::Timing;
 
-use super::backend::Late;
+use crate::driver::backend::Late;
 
 /// The most to aim ahead by, in nanoseconds. Loading a model makes one frame very late.
 const MAX_LEAD: u64 = 500_000_000;
 
 /// Reports come from any thread. Frames come from one, so their counts need no atomic addition.
 #[derive(Default)]
-pub(super) struct Qos {
+pub(in crate::driver) struct Qos {
     /// The running time before which frames are late. 0 while none are.
     earliest: AtomicU64,
     processed: AtomicU64,
@@ -21,23 +21,23 @@ pub(super) struct Qos {
 }
 
 impl Qos {
-    pub(super) fn report(&self, running_time: u64, lateness: i64) {
+    pub(in crate::driver) fn report(&self, running_time: u64, lateness: i64) {
         // The next frame takes as long as this one did, so aim as far ahead again.
         let late = u64::try_from(lateness).ok().filter(|late| *late > 0);
         let earliest = late.map(|late| running_time.saturating_add(late + late.min(MAX_LEAD)));
         self.earliest.store(earliest.unwrap_or(0), Relaxed);
     }
 
-    pub(super) fn reset(&self) {
+    pub(in crate::driver) fn reset(&self) {
         self.earliest.store(0, Relaxed);
     }
 
     #[inline]
-    pub(super) fn is_late(&self, running_time: u64) -> bool {
+    pub(in crate::driver) fn is_late(&self, running_time: u64) -> bool {
         running_time < self.earliest.load(Relaxed)
     }
 
-    pub(super) fn count_drop(&self, timing: Timing, running_time: u64) -> Late {
+    pub(in crate::driver) fn count_drop(&self, timing: Timing, running_time: u64) -> Late {
         self.has_just_dropped.store(true, Relaxed);
         let dropped = self.dropped.fetch_add(1, Relaxed) + 1;
         Late { timing, running_time, processed: self.processed.load(Relaxed), dropped }
@@ -45,12 +45,12 @@ impl Qos {
 
     /// Counts a frame that is in time. Returns whether the one before it was dropped.
     #[inline]
-    pub(super) fn count_processed(&self) -> bool {
+    pub(in crate::driver) fn count_processed(&self) -> bool {
         self.processed.store(self.processed.load(Relaxed) + 1, Relaxed);
         self.has_just_dropped.load(Relaxed) && self.has_just_dropped.swap(false, Relaxed)
     }
 
-    pub(super) fn dropped(&self) -> u64 {
+    pub(in crate::driver) fn dropped(&self) -> u64 {
         self.dropped.load(Relaxed)
     }
 }

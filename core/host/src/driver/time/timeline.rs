@@ -9,7 +9,7 @@ const JITTER: u64 = 40_000_000;
 
 /// What is remembered from frame to frame, until the next segment.
 #[derive(Debug, Default)]
-pub(super) struct Timeline {
+pub(in crate::driver) struct Timeline {
     last_input: Option<Timing>,
     /// Where the last input's samples end, which its duration need not say.
     expected: Option<u64>,
@@ -25,7 +25,7 @@ pub(super) struct Timeline {
 
 /// How long an input's samples play. `None` unless it is audio.
 #[inline]
-pub(super) fn audio_length(format: &Format, buffer: &impl Buffer) -> Option<u64> {
+pub(in crate::driver) fn audio_length(format: &Format, buffer: &impl Buffer) -> Option<u64> {
     let Media::Audio(audio) = format.media else { return None };
     Some(audio.time_of((buffer.audio_bytes()? / audio.frame_bytes()) as u64))
 }
@@ -34,7 +34,7 @@ impl Timeline {
     /// Stamps the outputs of a hook that is called with a frame of this timing. `length` is its
     /// [`audio_length`].
     #[inline]
-    pub(super) fn during<'a>(
+    pub(in crate::driver) fn during<'a>(
         &'a mut self,
         timing: Timing,
         length: Option<u64>,
@@ -59,7 +59,7 @@ impl Timeline {
     }
 
     /// Stamps outputs that belong to no input: a source's, or those of `drain`.
-    pub(super) fn after<'a>(&'a mut self, format: Option<&'a Format>) -> Stamper<'a> {
+    pub(in crate::driver) fn after<'a>(&'a mut self, format: Option<&'a Format>) -> Stamper<'a> {
         let end = self.last_input.map(|last| last.end().unwrap_or(0));
         let stamper = self.stamper(None, format);
         // Samples that were held back continue their run.
@@ -75,7 +75,7 @@ impl Timeline {
 }
 
 /// Gives one call's outputs their times.
-pub(super) struct Stamper<'a> {
+pub(in crate::driver) struct Stamper<'a> {
     timeline: &'a mut Timeline,
     input: Option<Timing>,
     format: Option<&'a Format>,
@@ -85,7 +85,7 @@ pub(super) struct Stamper<'a> {
 impl Stamper<'_> {
     /// Ends the call. Returns the times that it left empty, on `text_src` and on `src`.
     #[inline]
-    pub(super) fn gaps(mut self, disposition: Disposition) -> [Option<Timing>; 2] {
+    pub(in crate::driver) fn gaps(mut self, disposition: Disposition) -> [Option<Timing>; 2] {
         let timing = match self.input {
             Some(timing) => timing,
             None if disposition == Disposition::Dropped => self.advance(0),
@@ -153,7 +153,7 @@ impl Stamper<'_> {
         }
     }
 
-    pub(super) fn stamp(&mut self, emission: &Emission) -> Timing {
+    pub(in crate::driver) fn stamp(&mut self, emission: &Emission) -> Timing {
         self.emitted |= emission.pad == Pad::Src;
         let is_audio = emission.pad == Pad::Src && self.audio().is_some();
         let natural = match (self.input, emission.pad) {

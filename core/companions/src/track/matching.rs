@@ -1,0 +1,152 @@
+//! Says how likely each detection is to be each track's, and matches them.
+
+use std::ops::ControlFlow;
+
+use glam::{Vec2, Vec4, Vec4Swizzles};
+use pyml_media::Detection;
+use static_aabb2d_index::{Control, StaticAABB2DIndex, StaticAABB2DIndexBuilder};
+
+use super::assignment::{Pair, assign};
+
+/// A pair's weight is the logarithm of its odds: this, less what speaks against it.
+const BASE_WEIGHT: f32 = 7.3;
+// The degrees of freedom of Student's t distribution, which bears with a box that is far off.
+const CENTRE_FREEDOM: f32 = 4.5;
+const SIZE_FREEDOM: f32 = 2.3;
+// Standard deviations that are added to the filter's, in sizes of the box.
+const CENTRE_SLACK: f32 = 0.038;
+const SIZE_SLACK: f32 = 0.022;
+const OVERLAP_WEIGHT: f32 = 0.35;
+const SCORE_WEIGHT: f32 = 1.3;
+/// Against a pair with different labels.
+const RELABELLED: f32 = 2.0;
+/// How many standard deviations from a prediction a detection is sought.
+const GATE: f32 = 8.0;
+/// A track is compared with no more detections than this, so that time grows with their number.
+const MOST_CANDIDATES: usize = 24;
+
+/// How many matches it takes to tell that the camera has moved.
+const FEWEST_WITNESSES: usize = 3;
+/// The share of the matches' common error that is put down to the camera.
+const CAMERA_SHARE: f32 = 1.4;
+
+pub(super) struct Measurement<'a> {
+    pub(super) detection: &'a Detection,
+    pub(super) value: Vec4,
+    pub(super) size: Vec2,
+}
+
+/// Where a track expects its detection.
+pub(super) struct Expectation<'a> {
+    pub(super) value: Vec4,
+    pub(super) size: Vec2,
+    /// Of the detection's distance from `value`.
+    pub(super) variance: Vec4,
+    pub(super) label: &'a str,
+    /// Added to the weight of each of its pairs.
+    pub(super) weight: f32,
+}
+
+/// Also returns how far the whole image has moved from where it was expected.
+pub(super) fn match_up(tracks: &[Expectation], found: &[Measurement]) -> (Vec<Pair>, Vec2) {
+    let mut index = StaticAABB2DIndexBuilder::new(found.len());
+    for Measurement { value, .. } in found {
+        index.add(value.x, value.y, value.x, value.y);
+    }
+    let index = index.build().expect("it was told how many there are");
+    let attempt = |shift| assign(pairs(tracks, found, &index, shift), tracks.len(), found.len());
+    let matched = attempt(Vec2::ZERO);
+    match common_error(tracks, found, &matched) {
+        Some(shift) => (attempt(shift), shift),
+        None => (matched, Vec2::ZERO),
+    }
+}
+
+/// How far most of the matched detections are off in one direction, if they are.
+fn common_error(tracks: &[Expectation], found: &[Measurement], matched: &[Pair]) -> Option<Vec2> {
+    if matched.len() < FEWEST_WITNESSES {
+        return None;
+    }
+    let along = |axis: usize| {
+        let error = |it: &Pair| found[it.detection].value[axis] - tracks[it.track].value[axis];
+        let mut errors = Vec::from_iter(matched.iter().map(error));
+        errors.sort_unstable_by(f32::total_cmp);
+        let quarter = errors.len() / 4;
+        // Of the middle half, the one that is nearest to none.
+        0.0_f32.clamp(errors[quarter], errors[errors.len() - 1 - quarter])
+    };
+    Some(Vec2::new(along(0), along(1)) * CAMERA_SHARE).filter(|shift| *shift != Vec2::ZERO)
+}
+
+fn pairs(
+    tracks: &[Expectation],
+    found: &[Measurement],
+    index: &StaticAABB2DIndex<f32>,
+    shift: Vec2,
+) -> Vec<Pair> {
+    let (mut pairs, mut near, mut stack) = (Vec::new(), Vec::new(), Vec::new());
+    for (track, expected) in tracks.iter().enumerate() {
+        let (centre, size) = (expected.value.xy() + shift, expected.size);
+        let slack = (size * CENTRE_SLACK).extend(SIZE_SLACK).extend(SIZE_SLACK);
+        let variance = expected.variance + slack * slack;
+        let deviation = variance.xy().map(f32::sqrt);
+        let mut reach = (deviation * GATE).max(size);
+        // In a crowd, only the nearest count.
+        for _ in 0..4 {
+            if find(index, centre, reach, &mut near, &mut stack).is_continue() {
+                break;
+            }
+            reach /= 2.5;
+        }
+        let spread = (deviation / size).element_product() * variance.zw().element_product().sqrt();
+        let base = BASE_WEIGHT + expected.weight - (spread * 1e3).ln();
+        for &detection in &near {
+            let measured = &found[detection];
+            let error = measured.value - centre.extend(expected.value.z).extend(expected.value.w);
+            let distance = error * error / variance;
+            let against = |distance: Vec2, freedom: f32| {
+                (freedom / 2.0 + 1.0) * (1.0 + distance.element_sum() / freedom).ln()
+            };
+            let weight = base
+                - against(distance.xy(), CENTRE_FREEDOM)
+                - against(distance.zw(), SIZE_FREEDOM)
+                + OVERLAP_WEIGHT * overlap(error.xy(), size, measured.size)
+                - SCORE_WEIGHT * (1.0 - certainty(measured.detection))
+                - if measured.detection.label == expected.label { 0.0 } else { RELABELLED };
+            pairs.extend((weight > 0.0).then_some(Pair { track, detection, weight }));
+        }
+    }
+    pairs
+}
+
+/// Fills `near` with the detections within `reach` of `centre`. Breaks off if there are too many.
+fn find(
+    index: &StaticAABB2DIndex<f32>,
+    centre: Vec2,
+    reach: Vec2,
+    near: &mut Vec<usize>,
+    stack: &mut Vec<usize>,
+) -> ControlFlow<()> {
+    near.clear();
+    let (least, most) = (centre - reach, centre + reach);
+    let mut visit = |detection| {
+        near.push(detection);
+        if near.len() < MOST_CANDIDATES { Control::Continue } else { Control::Break(()) }
+    };
+    match index.visit_query_with_stack(least.x, least.y, most.x, most.y, &mut visit, stack) {
+        Control::Continue => ControlFlow::Continue(()),
+        Control::Break(()) => ControlFlow::Break(()),
+    }
+}
+
+/// A score as a number from 0 to 1.
+pub(super) fn certainty(detection: &Detection) -> f32 {
+    if detection.score.is_nan() { 0.0 } else { detection.score.clamp(0.0, 1.0) }
+}
+
+/// Intersection over union, of two boxes whose centres are `apart`.
+fn overlap(apart: Vec2, one: Vec2, other: Vec2) -> f32 {
+    let shared = ((one + other) / 2.0 - apart.abs()).clamp(Vec2::ZERO, one.min(other));
+    let shared = shared.element_product();
+    shared / (one.element_product() + other.element_product() - shared)
+}
