@@ -7,6 +7,8 @@ class Invert(pyml.Transform):
         frame.array[...] = 255 - frame.array
 """
 
+from typing import TYPE_CHECKING
+
 from pyml._application import register
 from pyml._element import Aggregator, DetectionArrays, Property, Sink, Source, Transform
 from pyml._native import DROP, Classification, Detection, Frame, Output, Pipeline, PipelineError
@@ -29,3 +31,13 @@ __all__ = [
     "Transform",
     "register",
 ]
+
+if TYPE_CHECKING:
+    from pyml import supervision as supervision
+else:
+
+    def __getattr__(name: str) -> object:
+        # It needs numpy, which a class may do without.
+        if name == "supervision":
+            return __import__("pyml.supervision", fromlist=["from_frame"])
+        raise AttributeError(f"module 'pyml' has no attribute {name!r}")

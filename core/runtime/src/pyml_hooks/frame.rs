@@ -404,6 +404,11 @@ impl Frame {
         detection_arrays::to_arrays(slf.py(), found.map_err(crate::interpreter::exception::raise)?)
     }
 
+    /// A copy of the boxes as they would leave, and so of the rows of `detection_arrays`.
+    fn _copy_detections<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyList>> {
+        FrameAnalytics::new(Self::analytics(slf)?, slf.get().format.geometry()).detections(slf.py())
+    }
+
     /// Adds a result for the whole frame.
     #[pyo3(signature = (label, score = 1.0))]
     fn add_classification(slf: &Bound<Self>, label: &Bound<PyAny>, score: f32) -> PyResult<()> {
