@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-    from pyml._native import Frame, _Result, _Results
+    from pyml._native import Detection, Frame, _Result, _Results
 
 T = TypeVar("T")
 # `inspect.CO_VARKEYWORDS`, whose module is slow to import.
@@ -211,22 +211,24 @@ class Element:
 
 
 class Transform(Element):
-    """One stream in, one out. Define `process`, or `process_batch`."""
+    """One stream in, one out. Define `process`, `process_batch` or `process_objects`."""
 
     if TYPE_CHECKING:
 
         def process(self, frame: Frame, /) -> _Results: ...
+        def process_objects(self, frame: Frame, objects: list[Detection], /) -> _Results: ...
         def process_batch(self, frames: list[Frame], /) -> _Results: ...
 
 
 class Sink(Element):
-    """The end of a stream. Define `process`."""
+    """The end of a stream. Define `process` or `process_objects`."""
 
     WRITES_PIXELS: ClassVar[bool] = False
 
     if TYPE_CHECKING:
 
         def process(self, frame: Frame, /) -> None: ...
+        def process_objects(self, frame: Frame, objects: list[Detection], /) -> None: ...
 
 
 class Source(Element):

@@ -108,11 +108,11 @@ def test_the_way_back_is_from_the_latest_crops_of_a_size():
 @pytest.mark.parametrize(
     ("boxes", "words"),
     [
-        ([[900, 0, 5, 5]], "x=900, y=0, w=5, h=5 is outside the frame of 64×48"),
+        ([[900, 0, 5, 5]], "x=900, y=0, w=5, h=5 is outside the frame of 64.48"),
         ([[0.1, 0.2, 0.5, 0.5]], "from 0 to 1"),
         ([[1, 1, -5, 5]], "not negative"),
         ([[1, 1, np.nan, 5]], "finite"),
-        ([1, 1, 5, 5], r"N × 4, not of shape \[4\]"),
+        ([1, 1, 5, 5], r"N . 4, not of shape \[4\]"),
         (pyml.Detection("cat", 1, 1, 5, 5), "a list of detections"),
         (np.full((100_001, 4), 5), "100000 boxes"),
         (np.full((9000, 4), 5), "4096 MiB of crops"),

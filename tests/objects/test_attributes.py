@@ -118,7 +118,7 @@ def test_parents_form_no_circle_and_no_endless_line():
     second.parent = first
     with pytest.raises(ValueError, match="its own parent"):
         first.parent = second
-    with pytest.raises(TypeError, match="a parent is a pyml.Detection or None, not 0"):
+    with pytest.raises(TypeError, match=r"a parent is a pyml\.Detection or None, not 0"):
         first.parent = 0
     with pytest.raises(ValueError, match="100 parents"):
         for _ in range(200):

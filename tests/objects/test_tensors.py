@@ -161,4 +161,7 @@ def test_another_element_s_tensors_are_read_and_can_be_replaced(gst):
             say([[GLib.quark_to_string(one.id), one.get_dims(), one.data.get_size()] for one in found])
         run("{SOURCE} ! identity name=infer ! {MODEL} ! identity name=look ! fakesink", infer=infer, look=look)
     """).said
-    assert said[:2] == [dict.fromkeys("ab", [[0, 1], [2, 3]]), [["b", [2, 2], 4], ["a", [4], 16]]]
+    assert said[:2] == [
+        {name: [[0, 1], [2, 3]] for name in "ab"},
+        [["b", [2, 2], 4], ["a", [4], 16]],
+    ]

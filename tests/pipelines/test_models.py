@@ -130,3 +130,17 @@ def test_a_language_model_answers_a_file(backend):
         **SLOW,
     )
     assert "Paris" in (backend.folder / "answer.txt").read_text()
+
+
+@pytest.mark.models
+def test_a_detector_a_tracker_and_a_classifier_name_a_cat_once(backend):
+    frames = [[np.roll(data.chelsea()[:, :448], 2 * step, 1)] for step in range(6)]
+    said = backend.run(
+        f"{backend.video(frames, 'RGB')} ! pyelement module={EXAMPLES}/detr.py interval=2 "
+        f"! pyml_track ! pyelement module={EXAMPLES}/classify_objects.py object-interval=0 "
+        "object-labels=cat ! pysink module=objectkit class=Probe",
+        **SLOW,
+    ).said
+    cats = [box for _, boxes in said for box in boxes if box[0] == "cat"]
+    assert len(cats) == 6 and all("cat" in attributes["kind"] for _, _, attributes, _ in cats)
+    assert cats[1][1] is not None and cats[1:] == cats[1:2] * 5

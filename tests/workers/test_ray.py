@@ -11,6 +11,7 @@ import pytest
 from tests.harness import BACKENDS, PROBE, pictures, subject
 from tests.harness.cluster import HEAD, Cluster, Network
 from tests.harness.streams import FRAME, NUMBER, hear, numbered, numbers, wait_until
+from tests.objects import test_process_objects as objects
 from tests.workers import test_reload
 from tests.workers.test_recovery import CRASH, TOP
 
@@ -84,6 +85,12 @@ add_blob("node", os.environ["NODE"].encode())
     assert len({one for one in result.said if isinstance(one, int)}) == 2
     assert result.stderr.endswith("goodbye\n" * 2)
     assert_cluster_is_left_clean(backend.network)
+
+
+def test_a_track_s_answer_reaches_its_boxes_on_other_workers(backend):
+    line = f"{objects.walkers(12)} ! {objects.VISITOR} executor=ray workers=2 object-interval=4"
+    said = backend.run(f"{line} ! {objects.PROBE}").said
+    assert [boxes for _, boxes in said] == objects.expected(12, 4)
 
 
 def test_large_frames_kept_frames_and_outputs_make_the_trip(backend):

@@ -25,9 +25,10 @@ impl Role {
 
 pub const PROCESS_HOOK: &str = "process";
 pub const BATCH_HOOK: &str = "process_batch";
+pub const OBJECTS_HOOK: &str = "process_objects";
 pub const SOURCE_HOOK: &str = "frames";
 /// The hooks of the `pyml` convention that take or make frames.
-pub const PYML_HOOKS: [&str; 3] = [PROCESS_HOOK, BATCH_HOOK, SOURCE_HOOK];
+pub const PYML_HOOKS: [&str; 4] = [PROCESS_HOOK, BATCH_HOOK, OBJECTS_HOOK, SOURCE_HOOK];
 
 /// The hooks of the `g2g_*` convention that take or make frames.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,6 +95,8 @@ pub struct ClassSpec {
     pub device_frames: bool,
     /// Whether it has a hook that takes a batch.
     pub batches: bool,
+    /// Whether it has `process_objects`.
+    pub takes_objects: bool,
 }
 
 /// Looks up the attributes of a class, either in its source or in the imported class.
@@ -145,6 +148,7 @@ impl ClassSpec {
             device_frames: class.flag("ACCEPTS_DEVICE_FRAMES")? == Some(true)
                 || class.flag("DRAWS_ON_DEVICE_FRAMES")? == Some(true),
             batches,
+            takes_objects: pyml_role.is_some() && class.has(OBJECTS_HOOK),
         })
     }
 }

@@ -20,8 +20,8 @@ pub mod stamp;
 mod subprocess;
 
 pub use crate::class::{
-    BATCH_HOOK, ClassReader, ClassSpec, Convention, Description, G2gHook, PROCESS_HOOK, PYML_HOOKS,
-    Role, SOURCE_HOOK,
+    BATCH_HOOK, ClassReader, ClassSpec, Convention, Description, G2gHook, OBJECTS_HOOK,
+    PROCESS_HOOK, PYML_HOOKS, Role, SOURCE_HOOK,
 };
 pub use crate::dependency::Dependency;
 pub use crate::entry::{Entry, Problem};

@@ -29,6 +29,7 @@ impl Definition {
             writes_pixels: access == Access::Write,
             device_frames: true,
             batches: false,
+            takes_objects: false,
         }
     }
 }

@@ -12,6 +12,7 @@ mod host;
 pub mod line;
 mod live_stamps;
 pub mod loader;
+mod objects;
 pub mod progress;
 pub mod remote;
 pub mod runtime;

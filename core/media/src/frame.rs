@@ -108,6 +108,8 @@ pub struct Frame<'a> {
     pub discont: bool,
     /// The index of the input that the frame came from.
     pub stream: usize,
+    /// For `process_objects`, the indexes of the boxes that it is to get.
+    pub due: Option<Arc<[usize]>>,
     /// Replaced with the class's results by the time the call returns.
     pub analytics: Option<Arc<Analytics>>,
 }
@@ -159,6 +161,7 @@ impl OwnedFrame {
             is_live,
             discont,
             stream,
+            due: None,
             analytics,
         }
     }

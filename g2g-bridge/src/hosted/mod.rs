@@ -148,6 +148,7 @@ impl Hosted {
             writes_pixels: true,
             device_frames: false,
             batches: true,
+            takes_objects: false,
         }
     }
 

@@ -34,6 +34,7 @@ impl LoopClass {
             writes_pixels: false,
             device_frames: false,
             batches: false,
+            takes_objects: false,
         };
         Self { spec, import_spec: ImportSpec::default(), events }
     }

@@ -30,7 +30,8 @@ impl<B: Backend> Driver<B> {
         let (route, rotation) = (first.route.clone(), first.rotation.clone());
         let shared =
             Input { buffer, route, rotation, analytics: first.analytics.clone(), ..*first };
-        let (job, handle, _) = Self::new_job(shared, std::mem::take(others), outlet);
+        let (mut job, handle, _) = Self::new_job(shared, std::mem::take(others), outlet);
+        job.visit.clone_from(&lead.visit);
         handle.take_any_number();
         skipping.job.set(Some(handle));
         Ok(Some(job))

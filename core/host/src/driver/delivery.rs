@@ -13,6 +13,7 @@ use super::sideways::Sideways;
 use super::skip::Skipping;
 use super::skip::carry::{Carrier, Destination};
 use super::time::timeline::{Timeline, audio_length};
+use crate::objects::Visit;
 use crate::runtime::{Disposition, Emitter, StreamEnd};
 use crate::workers::pool::WorkerPool;
 use crate::workers::slot::{CallResult, Command, InstanceSlot, Outcome, Run};
@@ -36,6 +37,7 @@ pub(super) struct Lead<B: Backend> {
     pub(super) bypass: Option<Disposition>,
     pub(super) sideways: Option<Box<Sideways>>,
     pub(super) skipping: Option<Box<Skipping>>,
+    pub(super) visit: Option<Arc<Visit>>,
 }
 
 /// The analytics of a frame that is to be forwarded, and whether it follows a loss.
@@ -140,6 +142,10 @@ impl<B: Backend> Delivery<B> {
             discont: discont | (!unmarked_losses.is_empty() && unmarked_losses.remove(&stream)),
             flow: Ok(()),
         };
+        let call = |slot: &mut InstanceSlot, emitter: &mut dyn Emitter| match &lead.visit {
+            None => call(slot, emitter),
+            Some(visit) => call(slot, &mut visit.completing(emitter)),
+        };
         let (outcome, mut analytics) = match &lead.skipping {
             None => call(slot, &mut pusher),
             Some(frame) => {
@@ -147,6 +153,9 @@ impl<B: Backend> Delivery<B> {
                 carrier.frame(frame, to, |emitter| call(slot, emitter))
             }
         };
+        if let Some(visit) = &lead.visit {
+            visit.complete(&mut analytics, matches!(outcome, Ok(Outcome::Done(_))));
+        }
         if let (Some(arrived), Ok(Outcome::Done(_) | Outcome::Failed(_))) = (lead.arrived, &outcome)
         {
             host.stats().streams.count_frame(stream, run.clock.now() - arrived);

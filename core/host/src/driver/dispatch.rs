@@ -112,6 +112,7 @@ impl<B: Backend> Driver<B> {
         outlet: &impl Outlet<B>,
     ) -> (Option<Job>, Pending<B>) {
         let (mut job, handle, buffer) = Self::new_job(first, others, outlet);
+        job.visit.clone_from(&lead.visit);
         if let Some(disposition) = lead.bypass {
             job.results.finish(Ok(Outcome::Bypassed(disposition)), job.frames[0].analytics.take());
         }

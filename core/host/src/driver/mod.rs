@@ -38,7 +38,8 @@ use self::sideways::Sideways;
 use self::skip::{Schedules, Turn};
 use self::time::latency::Latency;
 use self::time::qos::Qos;
-use crate::runtime::{Disposition, Emitter, StreamEvent};
+use crate::objects::{self, Objects};
+use crate::runtime::{Emitter, StreamEvent};
 use crate::workers::call::Call;
 use crate::workers::pool::WorkerPool;
 use crate::workers::slot::{CallResult, Command, InstanceSlot, Outcome, Run};
@@ -61,6 +62,7 @@ pub struct Driver<B: Backend> {
     latency: Latency,
     backlogs: Mutex<Backlogs<B>>,
     schedules: Mutex<Schedules>,
+    objects: Mutex<Objects>,
     /// Whether the class is a companion that holds frames, and for how many nanoseconds.
     holds: AtomicBool,
     hold_time: AtomicU64,
@@ -89,6 +91,7 @@ impl<B: Backend> Driver<B> {
             latency: Latency::default(),
             backlogs: Mutex::new(Backlogs::new()),
             schedules: Mutex::default(),
+            objects: Mutex::default(),
             holds: AtomicBool::new(false),
             hold_time: AtomicU64::new(0),
             held: Mutex::default(),
@@ -186,10 +189,11 @@ impl<B: Backend> Driver<B> {
                 is_live,
                 discont,
                 stream,
+                due: None,
                 analytics,
             };
             let mut call = |frames: &mut [Frame]| {
-                let outcome = slot.process(frames, emitter);
+                let outcome = slot.process(frames, lead.visit.as_deref(), emitter);
                 slot.end_call();
                 (outcome, frames[0].analytics.take())
             };
@@ -328,6 +332,7 @@ impl<B: Backend> Driver<B> {
     pub fn end_stream(&self, stream: usize, outlet: &mut impl Outlet<B>) -> Flow<B> {
         log!(self.run.host.bus, Debug, "stream {stream} has ended");
         self.drop_deferred(Some(stream));
+        self.objects.lock().forget(Some(stream));
         self.schedules.lock().forget(stream);
         if self.holds.load(Relaxed) {
             return self.hold_in_order(Pending::EndOfStream(stream), outlet);
@@ -348,6 +353,7 @@ impl<B: Backend> Driver<B> {
         log!(self.run.host.bus, Debug, "draining {}", self.run.contract.class);
         self.has_had_frames.store(false, Relaxed);
         self.drop_deferred(None);
+        self.objects.lock().forget(None);
         self.release_all(outlet)?;
         let item = vec![Pending::Drain(route)];
         if !self.has_workers() {
@@ -374,6 +380,7 @@ impl<B: Backend> Driver<B> {
         self.settle(&mut &NoOutlet)?;
         self.queue.resume();
         self.qos.reset();
+        self.objects.lock().forget(None);
         *self.backlogs.lock() = Backlogs::new();
         self.has_had_frames.store(false, Relaxed);
         self.run.host.clear_failure();
@@ -453,8 +460,14 @@ impl<B: Backend> Driver<B> {
         self.has_had_frames.store(true, Relaxed);
         let found = iter::once(&*first).chain(&*others).flat_map(|input| &input.analytics);
         let bypasses = host.bypasses(found).map_err(|cause| fail::<B>(host, &cause))?;
-        let disposition =
-            if contract.output.is_some() { Disposition::Dropped } else { Disposition::Forward };
+        let visit = contract.objects.as_ref().map(|filter| {
+            let Input { stream, timing, segment, .. } = *first;
+            let (format, analytics) = (first.format(), first.analytics.as_deref());
+            self.objects
+                .lock()
+                .admit(objects::Arrival { stream, timing, segment, format, analytics }, filter)
+        });
+        let visit = visit.transpose().map_err(|cause| fail::<B>(host, &cause))?;
         let skipping =
             host.may_skip().then(|| self.schedules.lock().admit(&self.run, first, bypasses));
         let bypasses = skipping.as_ref().map_or(bypasses, |it| it.turn != Turn::Seen);
@@ -472,9 +485,10 @@ impl<B: Backend> Driver<B> {
             live_interval: is_live.then(|| first.interval()),
             discont,
             may_forward: true,
-            bypass: bypasses.then_some(disposition),
+            bypass: bypasses.then(|| contract.when_not_called()),
             sideways,
             skipping,
+            visit,
         })
     }
 

@@ -170,6 +170,7 @@ impl Proxy {
                 caps,
                 timing,
                 segment,
+                due: frame.due.clone(),
                 capture_time: frame.buffer.capture_time(),
                 discont,
                 stream,

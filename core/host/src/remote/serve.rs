@@ -160,6 +160,7 @@ impl Server {
         relay: &mut Relay,
         effects: &mut CallEffects,
     ) -> Result<Vec<Disposition>> {
+        let due: Vec<_> = inputs.iter().map(|input| input.due.clone()).collect();
         let before: Vec<_> = inputs.iter().map(|input| input.analytics.clone()).collect();
         let area = &relay.channel.frames;
         let own = |(place, input): (usize, Input)| {
@@ -186,7 +187,8 @@ impl Server {
             })
         };
         let mut owned = inputs.into_iter().enumerate().map(own).collect::<Result<Vec<_>>>()?;
-        let mut frames: Vec<Frame> = owned.iter_mut().map(OwnedFrame::frame).collect();
+        let frames = owned.iter_mut().zip(due).map(|(owned, due)| Frame { due, ..owned.frame() });
+        let mut frames = Vec::from_iter(frames);
         let dispositions = match each {
             true => self.instance.process_each(&mut frames, relay)?,
             false => vec![self.instance.process(&mut frames, relay)?],

@@ -54,6 +54,7 @@ pub(super) struct Input {
     pub(super) capture_time: Option<u64>,
     pub(super) discont: bool,
     pub(super) stream: usize,
+    pub(super) due: Option<Arc<[usize]>>,
     pub(super) analytics: Option<Arc<Analytics>>,
     /// Where its planes start in the extent. They have no padding.
     pub(super) offset: usize,

@@ -8,6 +8,8 @@ use pyml_media::{
 };
 
 use super::Settings;
+use super::objects::ObjectFilter;
+use crate::runtime::Disposition;
 use crate::{Plan, Setting};
 
 /// The caps of a `text_src` pad.
@@ -32,6 +34,8 @@ pub struct Contract {
     /// Whether the class is a companion.
     pub is_builtin: bool,
     pub plan: Plan,
+    /// Present if the class has `process_objects`.
+    pub objects: Option<ObjectFilter>,
 }
 
 impl Contract {
@@ -102,7 +106,13 @@ impl Contract {
             convention: class.convention,
             is_builtin,
             plan,
+            objects: ObjectFilter::new(class, role, settings)?,
         })
+    }
+
+    /// What becomes of a frame that the class is not called for.
+    pub(crate) fn when_not_called(&self) -> Disposition {
+        if self.output.is_some() { Disposition::Dropped } else { Disposition::Forward }
     }
 
     /// The error for output caps that downstream does not take.

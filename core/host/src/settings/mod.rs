@@ -1,6 +1,7 @@
 //! The properties of a host, as opposed to those of its class.
 
 pub(crate) mod contract;
+pub(crate) mod objects;
 pub(crate) mod output_caps;
 pub(crate) mod plan;
 mod rotation;
@@ -40,6 +41,12 @@ crate::property_table! {
         DrawLabel: "draw_label" = flag(false), on [Transform, Aggregator];
         /// Call the class only for frames with this blob, or with any of "detections"
         OnlyOn: "only_on" = text(None), on [Transform];
+        /// Labels of the boxes that process_objects gets, with commas between. Empty is all
+        ObjectLabels: "object_labels" = text(None), on [Transform, Sink];
+        /// Pixels that the shorter side of a box needs, for process_objects to get it
+        ObjectMinSize: "object_min_size" = int(0, 0, i32::MAX as i64), on [Transform, Sink];
+        /// Frames between two visits of process_objects to one track. 0 is once, and again if it got no attribute or its area has doubled
+        ObjectInterval: "object_interval" = int(1, 0, i32::MAX as i64), on [Transform, Sink];
         /// Whether reading boxes that could not follow the image is an error, or they are dropped
         OnLostBoxes: "on_lost_boxes" = choice(&["ERROR", "DROP"]), on WITH_INPUT;
         /// Make video that has a rotation tag upright

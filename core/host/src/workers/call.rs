@@ -109,16 +109,17 @@ fn process(slot: &mut InstanceSlot, mut jobs: Vec<Job>, form: Form) {
             .collect::<Option<Vec<_>>>()
     });
     let mut recorder = Recorder::new(jobs.len() == 1 && matches!(form, Form::Single | Form::Batch));
-    let mut frames = Vec::new();
+    let (mut frames, visit) = (Vec::new(), jobs[0].visit.take());
     for job in &mut jobs {
         frames.extend(job.frames.iter_mut().map(OwnedFrame::frame));
         recorder.jobs.push(&job.results);
     }
-    let result = match form {
-        Form::Single => {
-            slot.process(&mut frames, &mut recorder).map(|one| one.map(|one| vec![one]))
+    let result = match form == Form::Single || visit.is_some() {
+        true => {
+            let outcome = slot.process(&mut frames, visit.as_deref(), &mut recorder);
+            outcome.map(|one| one.map(|one| vec![one]))
         }
-        _ => slot.process_each(&mut frames, &mut recorder),
+        false => slot.process_each(&mut frames, &mut recorder),
     };
     let has_emitted = recorder.has_emitted;
     let result = recorder.check(result);
@@ -138,7 +139,7 @@ fn process(slot: &mut InstanceSlot, mut jobs: Vec<Job>, form: Form) {
             process(slot, vec![job], if form == Form::Muxed { form } else { Form::Retry });
             continue;
         }
-        let Job { frames, mut results } = job;
+        let Job { frames, mut results, .. } = job;
         drop(frames);
         let own = result.clone().map(|outcome| outcome.map(|all| all.get(place).copied()));
         results.finish(own, analytics);

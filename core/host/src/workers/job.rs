@@ -11,6 +11,7 @@ use pyml_media::{Analytics, OwnedFrame, Result, error};
 
 use super::slot::Outcome;
 use crate::Target;
+use crate::objects::Visit;
 use crate::runtime::{Disposition, Emission};
 
 /// How many outputs of one call may wait to be delivered.
@@ -50,6 +51,8 @@ pub(crate) struct Job {
     /// One frame, one from each input, or none for a command.
     pub(crate) frames: Vec<OwnedFrame>,
     pub(crate) results: Results,
+    /// Present for `process_objects`, which gets one frame at a time.
+    pub(crate) visit: Option<Arc<Visit>>,
 }
 
 /// Where a job's results go.
@@ -66,7 +69,7 @@ impl Job {
     pub(crate) fn new(frames: Vec<OwnedFrame>, target: Target) -> (Self, JobHandle) {
         let shared = Arc::<Shared>::default();
         let results = Results { target, shared: shared.clone(), is_finished: false };
-        (Self { frames, results }, JobHandle(shared))
+        (Self { frames, results, visit: None }, JobHandle(shared))
     }
 
     /// That of its first frame.

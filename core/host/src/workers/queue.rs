@@ -121,7 +121,10 @@ impl Queue {
             match wait {
                 None => self.changed.wait(&mut state),
                 Some(Duration::ZERO) => {
-                    let call = state.calls.pop_front();
+                    let mut call = state.calls.pop_front();
+                    // Under the lock, so that workers decide in the frames' order.
+                    let visits = call.iter_mut().flat_map(Call::jobs).flat_map(|job| &job.visit);
+                    visits.for_each(|visit| _ = visit.claim());
                     state.working[worker] = true;
                     match state.calls.is_empty() {
                         true => state.open = None,

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 use pyml_media::{Access, Analytics, Error, ErrorKind, Format, Frame, Result, error};
 
 use super::pace::{Pace, THREAD_CALL_TIME};
+use crate::objects::Visit;
 use crate::remote::{self, Peer};
 use crate::runtime::{
     Disposition, Emission, Emitter, Instance, Lifecycle, Setup, StreamEnd, StreamEvent,
@@ -266,13 +267,26 @@ impl InstanceSlot {
         }
     }
 
+    /// With a `visit`, the class is called only if a box is due.
+    #[inline]
     pub(crate) fn process(
         &mut self,
         frames: &mut [Frame],
+        visit: Option<&Visit>,
         emitter: &mut dyn Emitter,
     ) -> Result<Outcome<Disposition>> {
+        if visit.is_some_and(|visit| !visit.begin(&mut frames[0])) {
+            log!(self.run.host.bus, Frame, "no box is due");
+            return self.prepare().map(|()| Outcome::Done(self.run.contract.when_not_called()));
+        }
         self.count_shared(&frames[..1]);
-        self.attempt(frames.len(), emitter, |instance, to| instance.process(frames, to))
+        let outcome =
+            self.attempt(frames.len(), emitter, |instance, to| instance.process(frames, to));
+        if let Some(visit) = visit {
+            log!(self.run.host.bus, Frame, "the boxes {:?} were due", visit.claim());
+            visit.end(frames[0].analytics.as_deref(), matches!(outcome, Ok(Outcome::Done(_))));
+        }
+        outcome
     }
 
     pub(crate) fn process_each(

@@ -1,6 +1,9 @@
 //! Reads what a class declares.
 
-use pyml_catalogue::{ClassReader, ClassSpec, Convention, G2gHook, PYML_HOOKS, Role};
+use pyml_catalogue::{
+    BATCH_HOOK, ClassReader, ClassSpec, Convention, G2gHook, OBJECTS_HOOK, PROCESS_HOOK,
+    PYML_HOOKS, Role,
+};
 use pyml_media::{Error, error};
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
@@ -88,6 +91,13 @@ pub(super) fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
 pub(super) fn check_hooks(class: &Bound<PyType>, spec: &ClassSpec) -> Result<(), Error> {
     const GENERATOR: u32 = 0x20;
     const ASYNC: u32 = 0x80 | 0x200;
+    if spec.takes_objects && has_any(class, &[PROCESS_HOOK, BATCH_HOOK]) {
+        return Err(error!(
+            Load,
+            "{} has {OBJECTS_HOOK}, which is called in place of {PROCESS_HOOK} and {BATCH_HOOK}; define only one of them",
+            spec.name
+        ));
+    }
     let mut g2g = G2gHook::ALL.map(G2gHook::name).to_vec();
     g2g.extend([g2g_hooks::EOS_HOOK, modelpipe::STOP_HOOK]);
     let (plain, may_yield) = match spec.convention {

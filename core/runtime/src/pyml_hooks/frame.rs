@@ -311,7 +311,7 @@ impl Frame {
     }
 
     #[getter]
-    fn detections<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+    pub(super) fn detections<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         self.records(py).detections(py)
     }
 

@@ -16,7 +16,7 @@ pub(crate) mod tensor;
 use std::collections::VecDeque;
 use std::iter;
 
-use pyml_catalogue::{BATCH_HOOK, ClassSpec, PROCESS_HOOK, Role, SOURCE_HOOK};
+use pyml_catalogue::{BATCH_HOOK, ClassSpec, OBJECTS_HOOK, PROCESS_HOOK, Role, SOURCE_HOOK};
 use pyml_host::Target;
 use pyml_host::runtime::{Disposition, Lifecycle, Setup};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -51,6 +51,7 @@ pub(crate) struct NativeHooks {
     object: Py<PyAny>,
     process: Option<Py<PyAny>>,
     process_batch: Option<Py<PyAny>>,
+    process_objects: Option<Py<PyAny>>,
     /// Whether a lone frame goes to `process_batch` although there is a `process`.
     always_batches: bool,
     /// Whether `process_batch` returns one result for each frame.
@@ -71,6 +72,7 @@ impl NativeHooks {
             object: object.clone().unbind(),
             process: object.getattr_opt(PROCESS_HOOK)?.map(Bound::unbind),
             process_batch: object.getattr_opt(BATCH_HOOK)?.map(Bound::unbind),
+            process_objects: object.getattr_opt(OBJECTS_HOOK)?.map(Bound::unbind),
             always_batches: setup.role == Role::Aggregator,
             result_per_frame: spec.role != Role::Aggregator,
             converts: setup.converts,
@@ -111,6 +113,15 @@ impl NativeHooks {
             )));
         }
         Ok(frames.into_iter().zip(results).collect())
+    }
+
+    fn call_objects<'py>(&self, py: Python<'py>, lease: &FrameLease) -> PyResult<FrameResult<'py>> {
+        let hook = self.process_objects.as_ref().ok_or_else(undefined)?.bind(py);
+        let frame = Bound::new(py, Frame::new(lease, 0))?;
+        let boxes = frame.get().detections(py)?;
+        let due = lease.frames[0].due.iter().flat_map(|due| due.iter());
+        let objects = due.map(|index| boxes.get_item(*index)).collect::<PyResult<Vec<_>>>()?;
+        hook.call1((&frame, objects)).map(|result| (frame, result))
     }
 
     /// Starts to output what a hook returned for the first of `frames`.
@@ -179,6 +190,9 @@ impl Hooks for NativeHooks {
     ) -> HookResult<HookStep> {
         let is_batch = lease.frames.len() > 1 || self.always_batches;
         let (hook, answer) = match &self.process {
+            _ if !is_batch && lease.frames[0].due.is_some() => {
+                (OBJECTS_HOOK, self.call_objects(py, lease))
+            }
             Some(process) if !is_batch => {
                 let call = || {
                     let frame = Bound::new(py, Frame::new(lease, 0))?;

@@ -142,7 +142,10 @@ impl ReturnedItems {
             Disposition::Consumed
         };
         let disposition = self.disposition.unwrap_or(implied);
-        if let (Disposition::Forward, Some(input)) = (disposition, &self.input) {
+        // A track's answer counts even if its frame goes no further.
+        if let Some(input) = &self.input
+            && (disposition == Disposition::Forward || frames[0].due.is_some())
+        {
             frames[0].analytics = Frame::analytics(input.bind(py))?;
         }
         Ok(HookStep::Done(disposition))

@@ -23,7 +23,7 @@ use crate::interpreter::gil;
 use crate::pyml_hooks::Frame;
 
 /// The host's properties that change what a class is given.
-const SETTINGS: [Setting; 8] = [
+const SETTINGS: [Setting; 11] = [
     Setting::Interval,
     Setting::InputCaps,
     Setting::OutputCaps,
@@ -32,6 +32,9 @@ const SETTINGS: [Setting; 8] = [
     Setting::OnlyOn,
     Setting::OnLostBoxes,
     Setting::MaxBatch,
+    Setting::ObjectLabels,
+    Setting::ObjectMinSize,
+    Setting::ObjectInterval,
 ];
 
 /// The end of a `push` ends a batch, and not the clock.

@@ -87,6 +87,7 @@ pub(crate) fn spec(role: Role) -> ClassSpec {
         writes_pixels: true,
         device_frames: false,
         batches: true,
+        takes_objects: false,
     }
 }
 

@@ -1,0 +1,80 @@
+"""ResNet-18 as a second model on vtest.avi with stored detections, by the clock, on two cores.
+
+PYML_BENCH_MOT names a folder with MOTChallenge's PETS09-S2L1/det.txt. The clip is in opencv-doc.
+"""
+
+import json
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from tests.bench.end_to_end import run
+from tests.bench.measure import ELEMENTS, environments
+from tests.harness import installation
+
+FOLDER = ELEMENTS / "cascade"
+CLIP = "/usr/share/doc/opencv-doc/examples/data/vtest.avi"
+SOURCE = f"filesrc location={CLIP} ! avidemux ! avdec_msmpeg4"
+FRAMES, RATE, SIZE = 795, 10, (768, 576)
+PLUGINS = ["avi", "libav", "videoconvertscale"]
+
+
+def write_records(path):
+    """In whole pixels inside the frame, so that both sides have the same boxes."""
+    rows = np.loadtxt(Path(os.environ["PYML_BENCH_MOT"], "PETS09-S2L1/det.txt"), delimiter=",")
+    frames = [[] for _ in range(FRAMES)]
+    for frame, _, x, y, w, h, score, *_ in rows.tolist():
+        (x, y), (right, bottom) = np.clip([[x, y], [x + w, y + h]], 0, SIZE).round().tolist()
+        box = {"x": int(x), "y": int(y), "w": int(right - x), "h": int(bottom - y)}
+        frames[int(frame) - 1].append({"label": "person", **box, "score": score})
+    records = ({"pts": n / RATE, "detections": boxes} for n, boxes in enumerate(frames))
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+def with_pyml(boxes, tracker, interval, environment):
+    out = boxes.with_name("out")
+    out.unlink(missing_ok=True)
+    line = (
+        f"{SOURCE} ! pyml_metareplay location={boxes} ! {tracker} pyelement module={FOLDER}/ours.py "
+        f"object-interval={interval} ! pyml_metasink location={out}"
+    )
+    figures = json.loads(run(line, environment))
+    frames = (json.loads(line)["detections"] for line in out.read_text().splitlines())
+    return figures | {"kinds": [[box["attributes"]["kind"] for box in boxes] for boxes in frames]}
+
+
+def agreement(ours, theirs):
+    """The tracker keeps a frame's boxes in order, and those that it fills in come after them."""
+    frames = zip(ours, theirs, strict=True)
+    return np.mean([a == b for own, peer in frames for a, b in zip(own, peer, strict=False)])
+
+
+def main():
+    with environments(FOLDER) as (*both, _), tempfile.TemporaryDirectory() as scratch:
+        system, boxes = installation.plugins(installation.variables(None)), Path(scratch, "boxes")
+        write_records(boxes)
+        for environment in both:
+            del environment["GLIBC_TUNABLES"]
+            environment |= {"PYTHONPATH": os.pathsep.join([str(FOLDER), *sys.path]), "BOXES": boxes}
+            environment.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
+            for name in (f"libgst{plugin}.so" for plugin in PLUGINS):
+                Path(environment["GST_PLUGIN_SYSTEM_PATH"], name).symlink_to(system / name)
+        theirs = json.loads(run(f"{SOURCE} ! videoconvert ! peerclassify ! fakesink", both[1]))
+        print(f"\n{'ResNet-18 on each box of vtest.avi':42} frames/s  crops   ratio  same class")
+
+        def show(label, figures):
+            seconds, same = figures["seconds"], agreement(figures["kinds"], theirs["kinds"])
+            print(
+                f"  {label:40} {FRAMES / seconds:8.1f} {figures['crops']:6} "
+                f"{theirs['seconds'] / seconds:6.1f}x {same:11.1%}",
+                flush=True,
+            )
+
+        show("gst-python, every box of every frame", theirs)
+        for interval in 0, 10:
+            figures = with_pyml(boxes, "pyml_track !", interval, both[0])
+            show(f"pyml_track, object-interval={interval}", figures)
+        show("object-interval=1", with_pyml(boxes, "", 1, both[0]))

@@ -1,0 +1,29 @@
+"""The model that both sides of the cascade benchmark run, and their stopwatch."""
+
+import json
+import time
+
+import timm
+import torch
+
+SIDE = 224
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Classifier:
+    def __init__(self):
+        self.model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+        with torch.inference_mode():
+            self.model(torch.zeros(4, 3, SIDE, SIDE))
+        self.crops, self.started = 0, None
+
+    def __call__(self, crops):
+        """The likeliest class of each of N x 3 x SIDE x SIDE normalised crops."""
+        self.started = self.started or time.perf_counter()
+        self.crops += len(crops)
+        with torch.inference_mode():
+            return self.model(torch.from_numpy(crops)).argmax(1).tolist()
+
+    def report(self, **more):
+        seconds = time.perf_counter() - self.started
+        print(json.dumps({"seconds": seconds, "crops": self.crops, **more}), flush=True)
