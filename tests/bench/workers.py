@@ -3,11 +3,21 @@
 import itertools
 import os
 import subprocess
+import tempfile
 import time
 
 import numpy as np
 
-from tests.bench.measure import ELEMENTS, environments, feed, frame_cost, heading, row
+from tests.bench.measure import (
+    ELEMENTS,
+    PINNED,
+    environments,
+    feed,
+    frame_cost,
+    heading,
+    launch,
+    row,
+)
 from tests.harness import ROOT
 
 VIDEO = "video/x-raw,format=RGBA,width={},height={},framerate=30/1"
@@ -60,7 +70,7 @@ def two_copies(size, frames=1):
 
 
 def trips():
-    heading("A frame's trip to a worker, with an empty hook", "allowed")
+    heading("A trip to a worker from upstream's own memory", "allowed")
     print("  What is allowed is two copies of one frame, from the cache, and 100 µs.")
     with environments() as (ours, _, _):
         for width, height in [(320, 240), (1920, 1080), (3840, 2160)]:
@@ -86,6 +96,56 @@ def trips():
                     row(f"{executor}, {backend}, {width}x{height}", cost, allowed, "µs")
 
 
+def upstreams(size, scratch):
+    """Elements that take the pool, each with a class whose hook is empty."""
+    source = f"videotestsrc pattern=ball ! video/x-raw,format=I420,{size}"
+    encoder = f"x264enc speed-preset=superfast ! video/x-h264,stream-format=byte-stream,{size}"
+    clip = source.replace("ball", "ball num-buffers=60")
+    subprocess.run(launch(f"{clip} ! {encoder} ! filesink location={scratch}/clip"), check=True)
+    looped = f"multifilesrc location={scratch}/clip loop=true ! h264parse"
+    black = f"pattern=black ! video/x-raw,{size},framerate=30/1"
+    decoder = f"{looped} ! avdec_h264 max-threads=1"
+    return {
+        "videotestsrc": (f"videotestsrc {black}", "class=PymlEmpty"),
+        "videotestsrc, live": (f"videotestsrc is-live=true {black}", "class=PymlEmpty"),
+        "videoconvert": (f"{source} ! videoconvert", "class=PymlEmpty"),
+        "avdec_h264, read": (decoder, "class=PymlReader format=I420"),
+        "avdec_h264, written": (decoder, "class=PymlEmpty format=I420"),
+    }
+
+
+def pooled_trips():
+    print("\nA trip to a process from the pool, in µs of processor time a frame")
+    print("  The trip is the time of the element's threads and its worker. The target is 3 times.")
+    print(
+        f"  {'':31} {'trip':>7} {'times':>6} {'copies':>6} {'no pool':>8} {'whole':>7} {'inline':>7}"
+    )
+
+    def cost(upstream, settings):
+        element = f"pyelement name=e module={ELEMENTS}/hosted.py {settings}"
+        # This sink takes padded rows as they are.
+        line = f"{upstream} ! {element} ! fakevideosink sync=false enable-last-sample=false"
+        command = [*PINNED, "python", ELEMENTS / "trip_timer.py", line]
+        return map(float, subprocess.check_output(command).split())
+
+    small = {}
+    for width, height in [(320, 240), (1920, 1080)]:
+        with tempfile.TemporaryDirectory() as scratch:
+            cases = upstreams(f"width={width},height={height}", scratch)
+            for name, (upstream, settings) in cases.items():
+                remote = f"{settings} executor=process"
+                trip, whole, copies = cost(upstream, remote)
+                copied, *_ = cost(f"{upstream} ! identity drop-allocation=true", remote)
+                _, inline, _ = cost(upstream, settings)
+                label, ratio = f"{name}, {width}x{height}", trip / small.setdefault(name, trip)
+                print(
+                    f"  {label:31} {trip:7.0f} {ratio:6.1f} {copies:6.1f} "
+                    f"{copied:8.0f} {whole:7.0f} {inline:7.0f}",
+                    flush=True,
+                )
+
+
 def main():
     gains()
+    pooled_trips()
     trips()

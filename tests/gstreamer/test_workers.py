@@ -195,7 +195,7 @@ def test_hook_stats_count_the_run(gst, executor):
         """
     ).said
     counts = [stats[name] for name in ("calls", "frames", "drops", "errors", "copies")]
-    assert counts == [10, 10, 2, 1, {"thread": 0, "process": 18}[executor]]
+    assert counts == [10, 10, 2, 1, 0]
     assert 9.5 < stats["p50-ms"] <= stats["p95-ms"] <= stats["p99-ms"] and stats["total-ms"] >= 100
 
 

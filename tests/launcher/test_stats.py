@@ -26,7 +26,8 @@ def test_the_table_says_where_the_time_went(backend):
     run, _, *lines = table.splitlines()
     rows = {name: cells for name, *cells in map(str.split, lines)}
     frames, seconds, share, each, p99, drops, copies = rows["slow"]
-    assert next(iter(rows)) == "slow" and (frames, drops, copies) == ("20", "4", "36")
+    assert next(iter(rows)) == "slow" and (frames, drops) == ("20", "4")
+    assert copies == {"gst": "0", "g2g": "36"}[backend.backend]
     assert 1 <= float(seconds) <= float(run.split()[0]) and 0 < int(share[:-1]) <= 100
     assert float(each) >= 50 and float(p99) >= 48
     assert [rows[name][0] for name in ("quick", "convert", "end")] == ["20", "20", "16"]

@@ -39,6 +39,7 @@ GSTREAMER = [
         for format in ("RGB", "NV12", "I420")
     ),
     f"{source('RGB')} ! tee name=t t. ! queue ! fakesink t. ! queue ! {WORKERS} ! {host('Resize')} ! fakesink",
+    f"{source('NV12')} ! pyml_motion ! {host('Native', 'executor=process')} ! videoconvert ! fakesink",
     f"{source('RGB')} ! {BOTH} ! videoconvert ! {MOVERS} ! pyml_overlay ! fakesink {SOUND}",
     f"pyml_streammux name=m ! {BOTH} ! pyml_streamdemux name=d d.src_0 ! fakesink d.src_1 ! fakesink "
     f"{source('RGB')} ! m.sink_0 {source('NV12')} ! m.sink_1",

@@ -21,7 +21,7 @@ use crate::interpreter::{gil, import, interrupt};
 pub(crate) fn serve(
     py: Python,
     socket: RawFd,
-    shared: Option<(RawFd, RawFd)>,
+    shared: Option<[RawFd; 3]>,
     scratch: Option<String>,
 ) -> PyResult<()> {
     let own = |descriptor| {
@@ -30,7 +30,9 @@ pub(crate) fn serve(
         PyResult::Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
     };
     let file = |descriptor| own(descriptor).map(File::from);
-    let shared = shared.map(|(frames, results)| PyResult::Ok((file(frames)?, file(results)?)));
+    let shared = shared.map(|[frames, results, arena]| {
+        PyResult::Ok([file(frames)?, file(results)?, file(arena)?])
+    });
     let (socket, shared) = (own(socket)?.into(), shared.transpose()?);
     let is_local = shared.is_some();
     interrupt::print_stack_on_crash(py)?;

@@ -5,3 +5,4 @@ pub(crate) mod input;
 mod mapped;
 pub(crate) mod output;
 pub(crate) mod scarcity;
+pub(crate) mod shared;

@@ -13,6 +13,10 @@ class PymlEmpty(pyml.Transform):
         pass
 
 
+class PymlReader(PymlEmpty):
+    WRITES_PIXELS = False
+
+
 class PymlView(PymlEmpty):
     def process(self, frame):
         _ = frame.array

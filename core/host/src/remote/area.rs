@@ -81,6 +81,6 @@ impl Area {
     }
 }
 
-fn room(len: usize) -> usize {
+pub(super) fn room(len: usize) -> usize {
     len.max(1).next_multiple_of(GRAIN)
 }

@@ -11,6 +11,8 @@ pub(super) struct Ledger {
     /// Each with its place in the call.
     pub(super) kept: Vec<(usize, u64)>,
     pub(super) freed: Vec<u64>,
+    /// The places of the frames whose very memory was kept.
+    pub(super) surrendered: Vec<usize>,
 }
 
 /// Stands for a kept frame's metas in the worker.

@@ -1,10 +1,11 @@
 //! An instance in another process.
 //!
 //! [`proxy`] is an `Instance` that sends each call over a socket, and [`serve`]
-//! makes the calls at the other end. Pixels travel in an [`area`]. The other
-//! end is a [`process`] on this machine, or one that [`ray`] has placed.
+//! makes the calls at the other end. Pixels stay in the [`arena`], or else are copied to an
+//! [`area`]. The other end is a [`process`] on this machine, or one that [`ray`] has placed.
 
 mod area;
+mod arena;
 mod channel;
 mod kept;
 mod parent;
@@ -22,9 +23,11 @@ use std::process::Command;
 use std::sync::Arc;
 
 use pyml_catalogue::installation;
-use pyml_media::Result;
+use pyml_media::{Owner, Result};
 use rustix::net::{self, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
+pub(crate) use self::arena::Arena;
+pub use self::arena::SharedBlock;
 use self::channel::Channel;
 pub use self::serve::serve;
 use crate::runtime::{Class, Instance, Interrupter, Setup};
@@ -45,13 +48,9 @@ sys.path.append(sys.path.pop(0))";
     Ok(command)
 }
 
-/// Sends two descriptors, with a message that is not empty.
-fn hand_over(
-    socket: impl AsFd,
-    message: &[u8],
-    descriptors: &[BorrowedFd; 2],
-) -> io::Result<usize> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+/// Sends up to three descriptors, with a message that is not empty.
+fn hand_over(socket: impl AsFd, message: &[u8], descriptors: &[BorrowedFd]) -> io::Result<usize> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut rights = SendAncillaryBuffer::new(&mut space);
     rights.push(SendAncillaryMessage::ScmRights(descriptors));
     Ok(net::sendmsg(socket, &[IoSlice::new(message)], &mut rights, SendFlags::NOSIGNAL)?)
@@ -69,6 +68,9 @@ pub(crate) trait Peer: Interrupter {
         false
     }
 
+    /// Keeps memory that its class has kept, until it has ended. By default it shares none.
+    fn hold(&self, _memory: Owner) {}
+
     /// Waits for it to end, now that its socket is shut, and ends what it leaves behind.
     fn shut_down(self: Arc<Self>);
 }
@@ -76,6 +78,8 @@ pub(crate) trait Peer: Interrupter {
 /// A process that is ready to be given a class.
 pub(crate) struct Worker {
     channel: Channel,
+    /// `None` on another machine.
+    arena: Option<Arc<Arena>>,
     peer: Arc<dyn Peer>,
 }
 

@@ -1,4 +1,4 @@
-//! A worker on this machine: a Python process that shares two files of memory with this one.
+//! A worker on this machine: a Python process that shares three files of memory with this one.
 //!
 //! The files have no name, and the process ends with this one. So
 //! nothing is left behind, however the pipeline ends.
@@ -13,22 +13,23 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use parking_lot::Mutex;
-use pyml_media::{Result, error};
+use pyml_media::{Owner, Result, error};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{self as os, Pid, Signal, WaitId, WaitIdOptions};
 
 use super::area::Area;
+use super::arena::Arena;
 use super::channel::Channel;
 use super::{Peer, Worker, hand_over};
 use crate::Plan;
 use crate::runtime::{Interrupter, stack_signal};
 
-/// Its input is the channel, on which the two files come first.
+/// Its input is the channel, on which the three files come first.
 const PROGRAM: &str = "\
 import os, socket
 channel = socket.socket(fileno=os.dup(0))
 with open(os.devnull) as nothing: os.dup2(nothing.fileno(), 0)
-_, shared, _, _ = socket.recv_fds(channel, 1, 2)
+_, shared, _, _ = socket.recv_fds(channel, 1, 3)
 pyml._native.serve(channel.detach(), tuple(shared))";
 
 const THREADS: &str = "OMP_NUM_THREADS";
@@ -41,6 +42,7 @@ const STEP: Duration = Duration::from_millis(2);
 struct Process {
     child: Child,
     pid: Pid,
+    held: Mutex<Vec<Owner>>,
 }
 
 pub(super) fn launch(plan: &Plan) -> Result<Worker> {
@@ -60,13 +62,14 @@ fn spawn(mut command: Command) -> io::Result<Worker> {
     let (ours, theirs) = UnixStream::pair()?;
     let memory = |name| memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
     let (frames, results) = (memory("pyml-frames")?, memory("pyml-results")?);
-    hand_over(&ours, b"-", &[frames.as_fd(), results.as_fd()])?;
+    let arena = Arena::get()?;
+    hand_over(&ours, b"-", &[frames.as_fd(), results.as_fd(), arena.descriptor()])?;
     let child = command.stdin(OwnedFd::from(theirs)).spawn()?;
-    let peer = Arc::new(Process { pid: Pid::from_child(&child), child });
+    let peer = Arc::new(Process { pid: Pid::from_child(&child), child, held: Mutex::default() });
     let mut channel = Channel::new(ours, Area::new(Some(frames)), Area::new(Some(results)))?;
     let watched = peer.clone();
     channel.watch(move || watched.is_alive())?;
-    Ok(Worker { channel, peer })
+    Ok(Worker { channel, arena: Some(arena), peer })
 }
 
 impl Process {
@@ -119,7 +122,14 @@ impl Peer for Process {
     }
 
     fn ending(&self) -> String {
-        self.wait(EXIT_TIMEOUT).unwrap_or_else(|| "closed its socket".into())
+        let ending = self.wait(EXIT_TIMEOUT).unwrap_or_else(|| "closed its socket".into());
+        // What is left of it could still write to the frames of its last call.
+        self.kill();
+        ending
+    }
+
+    fn hold(&self, memory: Owner) {
+        self.held.lock().push(memory);
     }
 
     fn shut_down(self: Arc<Self>) {

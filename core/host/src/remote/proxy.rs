@@ -1,6 +1,6 @@
 //! The pipeline's end of an instance that is in another process.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -10,7 +10,8 @@ use pyml_catalogue::{PropertySpec, Value};
 use pyml_media::{Access, Data, Error, Frame, Metas, Result, View, error};
 
 use super::Worker;
-use super::wire::{Call, CallEffects, Emitted, Hello, Input, Reply, Request};
+use super::arena::{Location, Region};
+use super::wire::{Call, CallEffects, Emitted, Hello, Input, Pixels, Reply, Request};
 use crate::runtime::{
     Attributes, BUILD, Class, Disposition, Emission, Emitter, Instance, Lifecycle, Origin, Setup,
     StreamEnd,
@@ -46,6 +47,9 @@ pub(super) struct Proxy {
     mirror: Arc<Mirror>,
     /// The metas of the frames that the class has kept, by their numbers.
     kept: HashMap<u64, Metas>,
+    /// The parts of the arena that the worker maps, and those that it is to close with the next call.
+    mapped: HashSet<Region>,
+    closed: Vec<Region>,
     is_lost: bool,
 }
 
@@ -62,6 +66,8 @@ impl Proxy {
             setup,
             mirror: Arc::default(),
             kept: HashMap::new(),
+            mapped: HashSet::new(),
+            closed: Vec::new(),
             is_lost: false,
         };
         let sender = &this.worker.channel.sender;
@@ -93,6 +99,7 @@ impl Proxy {
             values: std::mem::take(&mut self.mirror.unsent.lock()),
             targets: (0..places).map(caps).collect(),
             has_text_src: emitter.as_ref().is_some_and(|emitter| emitter.has_text_src()),
+            closed: std::mem::take(&mut self.closed),
             call,
         };
         let channel = &self.worker.channel;
@@ -143,10 +150,38 @@ impl Proxy {
                 Reply::Done(outcome, effects) => {
                     effects.edited.map_or(Ok(()), |extent| channel.fetch_frames(extent))?;
                     effects.freed.iter().for_each(|number| _ = self.kept.remove(number));
+                    self.setup.copies.fetch_add(effects.copies, Ordering::Relaxed);
                     return Ok((outcome, effects));
                 }
             }
         }
+    }
+
+    /// `None` if the worker cannot reach the frame where it is.
+    fn locate(&mut self, view: &View) -> Option<Location> {
+        let arena = self.worker.arena.as_ref()?;
+        let location = arena.locate(view)?;
+        if self.mapped.insert(location.region) {
+            self.closed.extend(self.mapped.extract_if(|region| !arena.is_in_use(*region)));
+        }
+        Some(location)
+    }
+
+    /// Maps a frame that the class may be `writing` to. Also returns its place in the arena.
+    fn map(&mut self, frame: &Frame, writing: bool) -> Result<(View, Option<Location>)> {
+        if !self.setup.access.shows(frame.format) {
+            return Ok(Default::default());
+        }
+        // A class that converts passes no edit on, so a copy in the area is all that it needs.
+        if !writing || self.setup.converts {
+            let view = frame.buffer.map(false)?;
+            let location = self.locate(&view);
+            if !writing || location.is_none() {
+                return Ok((view, location));
+            }
+        }
+        let view = frame.buffer.map(true)?;
+        Ok((view, self.locate(&view)))
     }
 
     /// Only the first frame has results, unless `each` has.
@@ -158,14 +193,22 @@ impl Proxy {
     ) -> Result<Vec<Disposition>> {
         let Setup { access, converts, .. } = self.setup;
         let places = if each { frames.len() } else { 1 };
-        let is_edited = |place| access == Access::Write && !converts && place < places;
+        let is_written = |place| access == Access::Write && place < places;
+        // For each frame that is copied, its view and its offset in the area.
         let (mut views, mut inputs, mut len) = (Vec::new(), Vec::new(), 0);
         for (place, frame) in frames.iter_mut().enumerate() {
-            let shown = access.shows(frame.format).then(|| frame.buffer.map(is_edited(place)));
-            let view = shown.transpose()?.unwrap_or_default();
+            let (view, location) = self.map(frame, is_written(place))?;
+            views.push(location.is_none().then_some((view, len)));
+            let pixels = match location {
+                Some(location) => Pixels::InPlace { location, writable: is_written(place) },
+                None => {
+                    let offset = len;
+                    len += view.bytes().next_multiple_of(ALIGNMENT);
+                    Pixels::Copied { offset, shapes: view.shapes().collect() }
+                }
+            };
             let Frame { timing, segment, discont, stream, .. } = *frame;
             let (caps, analytics) = (frame.format.caps.clone(), frame.analytics.clone());
-            let shapes = view.shapes().collect();
             inputs.push(Input {
                 caps,
                 timing,
@@ -175,11 +218,8 @@ impl Proxy {
                 discont,
                 stream,
                 analytics,
-                offset: len,
-                shapes,
+                pixels,
             });
-            views.push((view, len));
-            len += view.bytes().next_multiple_of(ALIGNMENT);
         }
         let extent = self.worker.channel.frames.reserve(len).map_err(|cause| self.lose(&cause))?;
         let (address, copies) = (self.worker.channel.frames.address(), self.setup.copies.clone());
@@ -187,7 +227,7 @@ impl Proxy {
             copies.fetch_add((view.bytes() > 0).into(), Ordering::Relaxed);
             View::tight(address + offset, view.shapes())
         };
-        for mapped in &views {
+        for mapped in views.iter().flatten() {
             // SAFETY: the buffer is mapped, and the worker leaves the area alone between calls.
             unsafe { mapped.0.copy_to(&shared(mapped)) }?;
         }
@@ -196,7 +236,9 @@ impl Proxy {
         let (outcome, effects) = self.call(call, places, Some(emitter))?;
         let outcome = outcome.and_then(|dispositions| {
             for (place, mapped) in views.iter().enumerate() {
-                if is_edited(place) && dispositions[place] == Disposition::Forward {
+                if let Some(mapped) = mapped.as_ref().filter(|_| is_written(place) && !converts)
+                    && dispositions[place] == Disposition::Forward
+                {
                     // SAFETY: as above, and the buffer is mapped for writing.
                     unsafe { shared(mapped).copy_to(&mapped.0) }?;
                 }
@@ -210,6 +252,9 @@ impl Proxy {
         self.kept.extend(
             kept.filter_map(|(place, number)| Some((number, frames.get(place)?.buffer.metas()?))),
         );
+        for place in effects.surrendered.into_iter().filter(|place| views[*place].is_none()) {
+            self.worker.peer.hold(frames[place].buffer.surrender());
+        }
         if effects.is_kept {
             self.worker.channel.frames.retire();
         }

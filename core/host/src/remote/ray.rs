@@ -75,7 +75,8 @@ fn connect(mut python: std::process::Command, order: &[u8]) -> io::Result<Worker
     }
     control.set_read_timeout(Some(EXIT_TIMEOUT))?;
     let peer = Arc::new(Actor { channel: channel.try_clone()?, control, ending: OnceLock::new() });
-    Ok(Worker { channel: Channel::new(channel, Area::default(), Area::default())?, peer })
+    let channel = Channel::new(channel, Area::default(), Area::default())?;
+    Ok(Worker { channel, arena: None, peer })
 }
 
 impl Actor {

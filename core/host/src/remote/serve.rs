@@ -6,6 +6,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::MmapRaw;
 use parking_lot::Mutex;
@@ -16,31 +17,32 @@ use pyml_media::{
 };
 
 use super::area::{Area, Extent};
+use super::arena::Mappings;
 use super::channel::Channel;
 use super::kept::{Ledger, Ticket};
 use super::parent::ParentWatch;
-use super::wire::{Call, CallEffects, Emitted, Hello, Input, Reply, Request};
+use super::wire::{Call, CallEffects, Emitted, Hello, Input, Pixels, Reply, Request};
 use crate::runtime::{
     BUILD, Disposition, Emission, Emitter, ImportSpec, Instance, ModuleSource, Runtime, Setup,
 };
 
 /// Serves one instance, until the socket closes. `shared` are the files of the
-/// two areas, if the proxy is on this machine. `prepare` runs before the class is imported.
+/// two areas and of the arena, if the proxy is on this machine. `prepare` runs before the class is imported.
 pub fn serve(
     runtime: &dyn Runtime,
     socket: UnixStream,
-    shared: Option<(File, File)>,
+    shared: Option<[File; 3]>,
     prepare: impl FnOnce(&ImportSpec, &[ModuleSource]) -> Result<String>,
 ) -> io::Result<()> {
     // If the pipeline has gone already, the socket says so.
     let _parent = shared.is_some().then(ParentWatch::new).transpose()?;
-    let (frames, results) = shared.unzip();
+    let [frames, results, arena] = shared.map_or_else(Default::default, |files| files.map(Some));
     let mut channel = Channel::new(socket, Area::new(frames), Area::new(results))?;
     let started = match channel.receive::<String>()? == BUILD {
         true => {
             let hello: Hello = channel.receive()?;
             prepare(&hello.import_spec, &hello.sources)
-                .and_then(|module| Server::new(runtime, &module, hello, &channel))
+                .and_then(|module| Server::new(runtime, &module, hello, &channel, arena))
         }
         false => Err(error!(
             Interpreter,
@@ -74,18 +76,27 @@ struct Server {
     properties: Vec<(PropertySpec, Option<Value>)>,
     formats: Formats,
     ledger: Arc<Mutex<Ledger>>,
+    mappings: Option<Mappings>,
+    copies: Arc<AtomicU64>,
 }
 
 impl Server {
-    fn new(runtime: &dyn Runtime, module: &str, hello: Hello, channel: &Channel) -> Result<Self> {
+    fn new(
+        runtime: &dyn Runtime,
+        module: &str,
+        hello: Hello,
+        channel: &Channel,
+        arena: Option<File>,
+    ) -> Result<Self> {
         let Hello { import_spec, role, access, converts, .. } = hello;
         runtime.interrupter()?;
         let class = runtime.load(module, import_spec.class.as_deref(), &import_spec.folders)?;
         let sender = channel.sender.clone();
         // A pipeline that has gone is noticed at the next request.
         let post = Arc::new(move |message| _ = sender.send(&Reply::Post(message), None));
+        let copies = Arc::<AtomicU64>::default();
         let instance =
-            class.instantiate(Setup { role, access, converts, post, copies: Arc::default() })?;
+            class.instantiate(Setup { role, access, converts, post, copies: copies.clone() })?;
         let properties = instance.properties()?.into_iter().map(|one| (one, None)).collect();
         let edits = access == Access::Write && !converts;
         Ok(Self {
@@ -94,6 +105,8 @@ impl Server {
             properties,
             formats: Formats::default(),
             ledger: Arc::default(),
+            mappings: arena.map(Mappings::new),
+            copies,
         })
     }
 
@@ -119,8 +132,10 @@ impl Server {
         let mut effects = CallEffects::default();
         let outcome = self.call(request, channel, &mut effects);
         effects.is_kept = channel.frames.is_kept();
-        let Ledger { kept, freed, .. } = &mut *self.ledger.lock();
+        effects.copies = self.copies.swap(0, Ordering::Relaxed);
+        let Ledger { kept, freed, surrendered, .. } = &mut *self.ledger.lock();
         (effects.kept, effects.freed) = (std::mem::take(kept), std::mem::take(freed));
+        effects.surrendered = std::mem::take(surrendered);
         Ok((outcome, effects))
     }
 
@@ -130,7 +145,10 @@ impl Server {
         channel: &mut Channel,
         effects: &mut CallEffects,
     ) -> Result<Vec<Disposition>> {
-        let Request { values, targets, has_text_src, call } = request;
+        let Request { values, targets, has_text_src, closed, call } = request;
+        if let Some(mappings) = &mut self.mappings {
+            closed.into_iter().for_each(|region| mappings.close(region));
+        }
         for (property, value) in values {
             let known =
                 self.properties.iter_mut().find(|(known, _)| known.attribute == property.attribute);
@@ -165,11 +183,21 @@ impl Server {
         let area = &relay.channel.frames;
         let own = |(place, input): (usize, Input)| {
             let Input { segment, capture_time, .. } = input;
-            let Input { caps, timing, discont, stream, analytics, offset, shapes, .. } = input;
-            let view = View::tight(area.address() + offset, shapes);
+            let Input { caps, timing, discont, stream, analytics, pixels, .. } = input;
+            let ((view, map), writable) = match pixels {
+                Pixels::Copied { offset, shapes } => {
+                    ((View::tight(area.address() + offset, shapes), area.map().clone()), true)
+                }
+                Pixels::InPlace { location, writable } => {
+                    let mappings = self.mappings.as_mut().expect("the proxy has shared its arena");
+                    let unmapped = |cause| error!(Memory, "a worker cannot map a frame: {cause}");
+                    (mappings.open(&location, writable).map_err(unmapped)?, writable)
+                }
+            };
             let buffer = Arc::new(SharedFrame {
                 view,
-                map: area.map().clone(),
+                map,
+                writable,
                 capture_time,
                 place,
                 ledger: self.ledger.clone(),
@@ -221,19 +249,24 @@ impl Formats {
     }
 }
 
-/// One frame in the area.
+/// One frame in the area or the arena.
 struct SharedFrame {
     view: View,
     map: Arc<MmapRaw>,
+    writable: bool,
     capture_time: Option<u64>,
     /// In its call.
     place: usize,
     ledger: Arc<Mutex<Ledger>>,
 }
 
-// SAFETY: the map holds the view. Memory that is surrendered is retired by both ends.
+// SAFETY: the map holds the view. Memory that is surrendered is retired by both ends, or
+// held by the pipeline until this process has ended.
 unsafe impl Buffer for SharedFrame {
-    fn map(&self, _: bool) -> Result<View> {
+    fn map(&self, writable: bool) -> Result<View> {
+        if writable && !self.writable {
+            return Err(error!(Memory, "a worker was given this frame only to read"));
+        }
         Ok(self.view)
     }
 
@@ -250,6 +283,7 @@ unsafe impl Buffer for SharedFrame {
     }
 
     fn surrender(&self) -> Owner {
+        self.ledger.lock().surrendered.push(self.place);
         Box::new(self.map.clone())
     }
 }

@@ -10,6 +10,7 @@ use pyml_media::{Access, Analytics, Pad, Result, Segment, Shape, Size, Timing};
 use serde::{Deserialize, Serialize};
 
 use super::area::Extent;
+use super::arena::{Location, Region};
 use crate::runtime::{Disposition, ImportSpec, Lifecycle, Message, ModuleSource, StreamEnd};
 
 /// The first message after the build's fingerprint. It is answered like a request.
@@ -29,6 +30,8 @@ pub(super) struct Request {
     /// The output's caps for each frame, or for the call if it has none.
     pub(super) targets: Vec<Option<String>>,
     pub(super) has_text_src: bool,
+    /// Parts of the arena that the worker was given once, and need map no longer.
+    pub(super) closed: Vec<Region>,
     pub(super) call: Call,
 }
 
@@ -56,9 +59,20 @@ pub(super) struct Input {
     pub(super) stream: usize,
     pub(super) due: Option<Arc<[usize]>>,
     pub(super) analytics: Option<Arc<Analytics>>,
-    /// Where its planes start in the extent. They have no padding.
-    pub(super) offset: usize,
-    pub(super) shapes: Vec<Shape>,
+    pub(super) pixels: Pixels,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Pixels {
+    /// The planes start at `offset` in the extent, and have no padding.
+    Copied {
+        offset: usize,
+        shapes: Vec<Shape>,
+    },
+    InPlace {
+        location: Location,
+        writable: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,9 +105,13 @@ pub(super) struct CallEffects {
     pub(super) analytics: Vec<(usize, Option<Arc<Analytics>>)>,
     /// Present if pixels may have been edited.
     pub(super) edited: Option<Extent>,
-    /// Whether the class kept a frame, whose memory must not be used again.
+    /// Whether the class kept a frame in the area, whose memory must not be used again.
     pub(super) is_kept: bool,
-    /// The place and the new number of each such frame, and the numbers of those it has let go.
+    /// The places of the frames whose memory the class has from now on.
+    pub(super) surrendered: Vec<usize>,
+    /// How many frames the worker itself has copied.
+    pub(super) copies: u64,
+    /// The place and the new number of each frame that it kept, and the numbers of those it has let go.
     pub(super) kept: Vec<(usize, u64)>,
     pub(super) freed: Vec<u64>,
 }

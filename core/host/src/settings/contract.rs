@@ -10,7 +10,7 @@ use pyml_media::{
 use super::Settings;
 use super::objects::ObjectFilter;
 use crate::runtime::Disposition;
-use crate::{Plan, Setting};
+use crate::{Executor, Plan, Setting};
 
 /// The caps of a `text_src` pad.
 pub const TEXT_CAPS: &str = "text/x-raw,format=utf8";
@@ -127,6 +127,11 @@ impl Contract {
     /// Whether the class looks only at analytics and text, whatever else it is given.
     pub fn takes_anything(&self) -> bool {
         self.is_builtin && self.input[0].name == "ANY"
+    }
+
+    /// Whether frames that are in a [`SharedBlock`](crate::remote::SharedBlock) would save a copy.
+    pub fn wants_shared_memory(&self) -> bool {
+        self.plan.executor == Executor::Process && self.access != Access::None
     }
 
     /// Whether the class can take a frame that is in CUDA memory.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pyml_media::{Access, Analytics, Block, OwnedFrame, Result};
 
 use super::slot::Run;
+use crate::remote::Arena;
 
 /// A frame as it was before a call, which may have changed it and then failed.
 pub(super) struct Snapshot {
@@ -14,8 +15,10 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     pub(super) fn take(frame: &OwnedFrame, run: &Run) -> Result<Self> {
-        // A worker process edits a copy, which comes back only from a call that succeeds.
-        let may_change = run.contract.access == Access::Write && !run.contract.plan.is_remote();
+        // A remote worker that edits a copy gives it back only from a call that succeeds.
+        let is_in_place = || frame.buffer.map(false).map(|view| Arena::holds(&view));
+        let may_change = run.contract.access == Access::Write
+            && (!run.contract.plan.is_remote() || is_in_place()?);
         let copy = || {
             let view = frame.buffer.map(false)?;
             let block = Block::reuse(None, view.shapes(), view.device())?;

@@ -31,7 +31,7 @@ use crate::caps::stream::StreamCaps;
 use crate::compat::gst_launch;
 use crate::elements::clip_encoder::GstClipEncoder;
 use crate::elements::rotation_tag;
-use crate::memory::cuda;
+use crate::memory::{cuda, shared};
 use crate::registry::gst_python;
 
 const KEY: &str = "pyml-hosted";
@@ -275,12 +275,22 @@ impl Hosted {
         cuda::answer_query(pad, query, || self.caps().is_some_and(|ours| ours.contract.uses_cuda()))
     }
 
+    /// Whether the query asks if shared memory is wanted, and it is.
+    pub(crate) fn answer_shared_memory(&self, query: &gst::QueryRef) -> bool {
+        shared::is_asked_by(query) && self.contract().is_some_and(|it| it.wants_shared_memory())
+    }
+
+    /// Offers shared memory if worker processes read the frames, and allows for those that workers hold.
+    pub(crate) fn propose_pool(&self, sink: &gst::Pad, query: &mut gst::query::Allocation) {
+        let is_wanted = self.contract().is_some_and(|it| it.wants_shared_memory());
+        if let Some(element) = self.bus.element.upgrade().filter(|_| is_wanted) {
+            shared::propose_pool(&element, query);
+        }
+        self.ask_for_spare_buffers(sink, query);
+    }
+
     /// Has upstream's pool allow for the buffers that workers hold.
-    pub(crate) fn ask_for_spare_buffers(
-        &self,
-        sink: &gst::Pad,
-        query: &mut gst::query::Allocation,
-    ) {
+    fn ask_for_spare_buffers(&self, sink: &gst::Pad, query: &mut gst::query::Allocation) {
         let is_live = self.examine_source(sink, None);
         let held = self.caps().map_or(0, |ours| self.host.depth(&ours.contract, is_live) as u32);
         let info = query.get().0.and_then(|caps| gst_video::VideoInfo::from_caps(caps).ok());

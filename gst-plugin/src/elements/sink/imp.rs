@@ -114,6 +114,7 @@ impl BaseSinkImpl for Sink {
             }
             _ => {
                 self.hosted.answer_context(element.sink_pad(), query)
+                    || self.hosted.answer_shared_memory(query)
                     || BaseSinkImplExt::parent_query(self, query)
             }
         }
@@ -125,7 +126,7 @@ impl BaseSinkImpl for Sink {
     ) -> Result<(), gst::LoggableError> {
         query.add_allocation_meta::<gst_video::VideoMeta>(None);
         cuda::propose_pool(self.obj().upcast_ref(), query);
-        self.hosted.ask_for_spare_buffers(self.obj().sink_pad(), query);
+        self.hosted.propose_pool(self.obj().sink_pad(), query);
         Ok(())
     }
 

@@ -19,7 +19,10 @@ impl Transform {
             let ask = |wanted: &gst::Caps| batch::query_caps(src, index, wanted);
             ours.through(gst::PadDirection::Sink, Some(ask), Some(&caps))
         };
-        if self.hosted.answer_context(pad, query) || batch::answer_caps(query, narrow) {
+        if self.hosted.answer_context(pad, query)
+            || self.hosted.answer_shared_memory(query)
+            || batch::answer_caps(query, narrow)
+        {
             return true;
         }
         if query.is_serialized() && !self.fan_in.is_running() {
@@ -116,7 +119,7 @@ impl Transform {
             && query.get().0.is_some_and(|caps| self.downstream.passes(caps));
         let answered = passes && self.downstream.src.peer_query(query);
         log!(self.hosted.bus, Debug, "upstream may allocate from downstream: {answered}");
-        self.hosted.ask_for_spare_buffers(pad, query);
+        self.hosted.propose_pool(pad, query);
         if ours.contract.access == Access::None {
             return answered;
         }

@@ -15,6 +15,7 @@ use crate::elements::batch::{Batch, Content, addressed};
 use crate::elements::fan_in::{FanIn, FanInElement, Item, within};
 use crate::elements::pads::{self, Flow, PadHandler, TimeSegment, new_pad};
 use crate::elements::streams::templates;
+use crate::memory::shared;
 use crate::{log, report};
 
 static CAT: LazyLock<gst::DebugCategory> =
@@ -113,6 +114,10 @@ impl PadHandler for StreamMux {
             gst::QueryViewMut::AcceptCaps(query) => {
                 query.set_result(query.caps().can_intersect(&batch::STREAM_CAPS));
                 true
+            }
+            gst::QueryViewMut::Allocation(query) => {
+                shared::is_wanted_after(&self.src)
+                    && shared::propose_pool(self.obj().upcast_ref(), query)
             }
             // The task may still hold frames that a serialized query would overtake.
             _ => !query.is_serialized() && self.src.peer_query(query),
