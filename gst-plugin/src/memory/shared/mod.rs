@@ -16,6 +16,10 @@ static CAT: LazyLock<gst::DebugCategory> =
 /// Asks on behalf of a muxer's inputs, whose allocation queries cannot overtake their frames.
 const QUERY: &str = "pyml-wants-shared-memory";
 
+pub(crate) fn is_ours(memory: &gst::MemoryRef) -> bool {
+    memory.allocator().is_some_and(|allocator| allocator.is::<SharedAllocator>())
+}
+
 pub(crate) fn is_asked_by(query: &gst::QueryRef) -> bool {
     query.type_() == gst::QueryType::Custom
         && query.structure().is_some_and(|it| it.has_name(QUERY))
