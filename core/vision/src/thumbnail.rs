@@ -12,6 +12,8 @@ const SIDES: (usize, usize) = (4, 64);
 const PIXELS_READ: usize = 360_000;
 /// Samples are summed four at a time.
 const LANES: usize = 4;
+/// The sum of so many samples fits a lane.
+const MOST_IN_LANE: usize = 256;
 
 /// How the cells lie along one side of a plane. The last overlaps its neighbour, so all are as long.
 #[derive(Clone, Copy)]
@@ -84,6 +86,8 @@ impl Thumbnailer {
             let cell_rows = (side / plane.step.1).min(rows);
             let divides = |step: &usize| cell_rows.is_multiple_of(*step);
             let row_step = (1..=cell_rows / rows_read).rev().find(divides).unwrap_or(1);
+            let least_step = row_step.max(cell_rows.div_ceil(MOST_IN_LANE / side));
+            let row_step = (least_step..cell_rows).find(divides).unwrap_or(cell_rows);
             let down = Axis::new(high, cell_rows / row_step, rows / row_step);
             let mut across = Axis::new(wide, side / plane.step.0 * channels, columns * channels);
             if pixel.planes.len() == 1 && channels == 2 {
@@ -191,7 +195,7 @@ fn add_row(pixel: &PixelFormat, row: &[u8], columns: &mut [u16]) {
     }
 }
 
-/// Adds all but the last [`LANES`] of `columns`, as words. No lane overflows, since a cell has few samples.
+/// Adds all but the last [`LANES`] of `columns`, as words. A cell has too few pixels to overflow a lane.
 #[inline(always)]
 fn sum_lanes(mut columns: &[u16], period: usize) -> u64 {
     let word = |lanes: &[u16]| {
@@ -214,7 +218,16 @@ mod tests {
     #[test]
     fn a_flat_image_of_any_format_and_size_gives_its_level_and_no_padding() {
         const PADDING: usize = 6;
-        let sizes = [(2, 1), (3, 5), (33, 17), (641, 363), (1922, 1082), (16384, 70), (6, 9000)];
+        let sizes = [
+            (2, 1),
+            (3, 5),
+            (33, 17),
+            (641, 363),
+            (1922, 1082),
+            (4100, 260),
+            (16384, 70),
+            (6, 9000),
+        ];
         for (pixel, (width, height)) in PIXEL_FORMATS.iter().flat_map(|it| sizes.map(|s| (it, s))) {
             let size = Size { width, height };
             let sample = match pixel.sample {
