@@ -12,6 +12,7 @@ LOADER = "libgstpython.so"
 # Tests of g2g, the core, models and packaging, which are not run again on the second GStreamer.
 SAME_ON_ANY_GSTREAMER = re.compile(
     r"^tests/(g2g|gpu|install|classes|workers)/"
+    r"|^tests/objects/test_(process_objects|supervision)"
     r"|/test_(g2g|models|free_threaded|rewriting|runners|delivery|tensor|doctor|whole_line|manual)\w*\.py"
 )
 

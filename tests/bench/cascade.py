@@ -1,24 +1,26 @@
-"""ResNet-18 as a second model on vtest.avi with stored detections, by the clock, on two cores.
+"""ResNet-18 as a second model on vtest.avi with stored detections, by processor time on one core.
 
 PYML_BENCH_MOT names a folder with MOTChallenge's PETS09-S2L1/det.txt. The clip is in opencv-doc.
 """
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from tests.bench.end_to_end import run
-from tests.bench.measure import ELEMENTS, environments
+from tests.bench.measure import ELEMENTS, PINNED, environments, launch
 from tests.harness import installation
 
 FOLDER = ELEMENTS / "cascade"
 CLIP = "/usr/share/doc/opencv-doc/examples/data/vtest.avi"
 SOURCE = f"filesrc location={CLIP} ! avidemux ! avdec_msmpeg4"
 FRAMES, RATE, SIZE = 795, 10, (768, 576)
+# With a visit to every box, only the start of the clip is timed.
+FIRST_FRAMES = 100
 PLUGINS = ["avi", "libav", "videoconvertscale"]
 
 
@@ -34,21 +36,25 @@ def write_records(path):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
-def with_pyml(boxes, tracker, interval, environment):
+def run(line, environment):
+    return json.loads(subprocess.check_output([*PINNED, *launch(line)], env=environment))
+
+
+def with_pyml(boxes, middle, interval, environment):
     out = boxes.with_name("out")
     out.unlink(missing_ok=True)
     line = (
-        f"{SOURCE} ! pyml_metareplay location={boxes} ! {tracker} pyelement module={FOLDER}/ours.py "
+        f"{SOURCE} ! pyml_metareplay location={boxes} ! {middle} ! pyelement module={FOLDER}/ours.py "
         f"object-interval={interval} ! pyml_metasink location={out}"
     )
-    figures = json.loads(run(line, environment))
+    figures = run(line, environment)
     frames = (json.loads(line)["detections"] for line in out.read_text().splitlines())
     return figures | {"kinds": [[box["attributes"]["kind"] for box in boxes] for boxes in frames]}
 
 
 def agreement(ours, theirs):
     """The tracker keeps a frame's boxes in order, and those that it fills in come after them."""
-    frames = zip(ours, theirs, strict=True)
+    frames = zip(ours, theirs, strict=False)
     return np.mean([a == b for own, peer in frames for a, b in zip(own, peer, strict=False)])
 
 
@@ -62,19 +68,21 @@ def main():
             environment.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
             for name in (f"libgst{plugin}.so" for plugin in PLUGINS):
                 Path(environment["GST_PLUGIN_SYSTEM_PATH"], name).symlink_to(system / name)
-        theirs = json.loads(run(f"{SOURCE} ! videoconvert ! peerclassify ! fakesink", both[1]))
+        theirs = run(f"{SOURCE} ! videoconvert ! peerclassify ! fakesink", both[1])
         print(f"\n{'ResNet-18 on each box of vtest.avi':42} frames/s  crops   ratio  same class")
 
         def show(label, figures):
             seconds, same = figures["seconds"], agreement(figures["kinds"], theirs["kinds"])
+            count = len(figures["kinds"])
             print(
-                f"  {label:40} {FRAMES / seconds:8.1f} {figures['crops']:6} "
-                f"{theirs['seconds'] / seconds:6.1f}x {same:11.1%}",
+                f"  {label:40} {count / seconds:8.1f} {figures['crops']:6} "
+                f"{theirs['times'][count - 1] / seconds:6.1f}x {same:11.1%}",
                 flush=True,
             )
 
         show("gst-python, every box of every frame", theirs)
-        for interval in 0, 10:
-            figures = with_pyml(boxes, "pyml_track !", interval, both[0])
+        for interval in 0, 30:
+            figures = with_pyml(boxes, "pyml_track", interval, both[0])
             show(f"pyml_track, object-interval={interval}", figures)
-        show("object-interval=1", with_pyml(boxes, "", 1, both[0]))
+        figures = with_pyml(boxes, f"identity eos-after={FIRST_FRAMES + 1}", 1, both[0])
+        show(f"object-interval=1, {FIRST_FRAMES} frames", figures)

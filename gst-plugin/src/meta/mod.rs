@@ -68,6 +68,13 @@ pub(crate) fn get(buffer: &gst::BufferRef) -> Option<Arc<Analytics>> {
     analytics_meta::get(buffer).map(|ours| ours.analytics.clone())
 }
 
+/// The same, if they have tensors and this GStreamer has a meta for those.
+#[inline]
+pub(crate) fn with_tensors(buffer: &gst::BufferRef) -> Option<Arc<Analytics>> {
+    let ours = tensors::are_supported().then(|| analytics_meta::get(buffer))??;
+    (!ours.analytics.tensors.is_empty()).then(|| ours.analytics.clone())
+}
+
 /// Makes `analytics` all that the buffer carries: a box that is not among them leaves the
 /// standard metas too. So to add to what is there, start from [`read`]. New analytics
 /// need their `geometry` set.
@@ -137,9 +144,8 @@ pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
     }
     let is_next_ours =
         || src.peer().and_then(|peer| peer.parent_element()).is_some_and(|next| is_ours(&next));
-    let ours = analytics_meta::get(buffer).filter(|ours| !ours.analytics.tensors.is_empty());
-    if let Some(analytics) = ours.filter(|_| !is_next_ours()).map(|ours| ours.analytics.clone()) {
-        tensors::publish(buffer, &analytics, &[]);
+    if let Some(analytics) = with_tensors(buffer).filter(|_| !is_next_ours()) {
+        tensors::publish(make_writable(buffer), &analytics, &[]);
     }
     let metas = BufferMetas::of(buffer);
     let is_due = |ours: &&AnalyticsMeta| {

@@ -14,6 +14,7 @@ use crate::elements::batch::{Batch, Content, StreamInfo};
 use crate::elements::hosted::Hosted;
 use crate::elements::pads::{Flow, TimeSegment, without_end};
 use crate::memory::output;
+use crate::meta;
 use crate::meta::tensors::Description;
 
 #[derive(Default)]
@@ -227,28 +228,28 @@ impl Downstream {
         buffer: &mut gst::Buffer,
         stream: &Arc<StreamCaps>,
     ) -> Result<(), gst::FlowError> {
+        let analytics = meta::with_tensors(buffer);
         let state = self.state.lock();
-        if state.sent.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, stream))
-            && state.tensors.covers(buffer)
-        {
-            state.tensors.mark(buffer);
-            return Ok(());
-        }
-        let keeps_tensors = state.sent.is_some() && state.tensors.covers(buffer);
+        let is_described = state.sent.is_some() && state.tensors.covers(analytics.as_deref());
+        let is_sent = state.sent.as_ref().is_some_and(|sent| Arc::ptr_eq(sent, stream));
         drop(state);
-        let describe = || Description::new(&self.src, &stream.caps, buffer);
-        let tensors = (!keeps_tensors).then(describe).transpose();
-        self.send_caps_with(
-            stream,
-            self.hosted.check(tensors.map_err(|cause| error!(Caps, "{cause}")))?,
-        );
-        self.state.lock().tensors.mark(buffer);
+        if !(is_sent && is_described) {
+            let describe = || Description::new(&self.src, &stream.caps, analytics.as_deref());
+            let tensors = (!is_described).then(describe).transpose();
+            let tensors = self.hosted.check(tensors.map_err(|cause| error!(Caps, "{cause}")))?;
+            self.send_caps_with(stream, tensors);
+        }
+        if let Some(analytics) = analytics
+            && let column_major @ [_, ..] = self.state.lock().tensors.column_major()
+        {
+            meta::tensors::publish(meta::make_writable(buffer), &analytics, column_major);
+        }
         Ok(())
     }
 
     pub(super) fn push(&self, mut buffer: gst::Buffer, stream: &Arc<StreamCaps>) -> Flow {
         self.prepare(&mut buffer, stream)?;
-        crate::meta::send(&self.src, &mut buffer);
+        meta::send(&self.src, &mut buffer);
         match self.src.push(buffer) {
             Err(gst::FlowError::NotLinked) if self.text.is_linked() => Ok(gst::FlowSuccess::Ok),
             Err(gst::FlowError::NotNegotiated) => match self.hosted.caps() {

@@ -18,6 +18,12 @@ pub(crate) use self::negotiation::{Description, without_tensors};
 use super::labels;
 use super::library::{RawTensor, TENSORS, TensorMeta};
 
+/// Whether this GStreamer has the meta.
+#[inline]
+pub(super) fn are_supported() -> bool {
+    TENSORS.is_some()
+}
+
 /// Each with its `GstTensorDataType`.
 const TYPES: [(TensorType, i32); 12] = [
     (TensorType::Int8, 1),
@@ -121,11 +127,14 @@ pub(super) fn remove_stale(buffer: &mut gst::BufferRef, analytics: Option<&Analy
 }
 
 /// Has the metas hold all of the frame's tensors, and call those of these names column-major.
-pub(super) fn publish(buffer: &mut gst::Buffer, analytics: &Analytics, column_major: &[SmolStr]) {
+pub(crate) fn publish(
+    buffer: &mut gst::BufferRef,
+    analytics: &Analytics,
+    column_major: &[SmolStr],
+) {
     let Some(library) = TENSORS.as_ref() else { return };
     for (name, tensor) in &analytics.tensors {
         let Some(id) = labels::try_quark(name) else { continue };
-        let buffer = super::make_writable(buffer);
         // SAFETY: the buffer is writable. A meta owns its tensors, their data and their array.
         unsafe {
             let known = all(buffer).filter(|raw| (**raw).id == id).last();

@@ -3,14 +3,11 @@
 //! It holds groups, each a list of caps with `tensor-id`, `dims`, `dims-order` and `type`. A class
 //! says only the first, the shape and the type. The rest is as the decoder downstream asks for it.
 
-use std::sync::Arc;
-
 use gst::glib::{self, translate::*};
 use gst::prelude::*;
 use pyml_media::{Analytics, Tensor, TensorType};
 use smol_str::SmolStr;
 
-use crate::meta::analytics_meta;
 use crate::meta::library::UNIQUE_LISTS;
 
 const FIELD: &str = "tensors";
@@ -33,16 +30,11 @@ pub(crate) struct Description {
     column_major: Vec<SmolStr>,
 }
 
-fn analytics_of(buffer: &gst::BufferRef) -> Option<&Arc<Analytics>> {
-    UNIQUE_LISTS.as_ref()?;
-    Some(&analytics_meta::get(buffer)?.analytics).filter(|it| !it.tensors.is_empty())
-}
-
 impl Description {
-    /// Whether it serves for this buffer too. One with no tensors changes nothing.
+    /// Whether it serves for a frame with these tensors too. One with none changes nothing.
     #[inline]
-    pub(crate) fn covers(&self, buffer: &gst::BufferRef) -> bool {
-        analytics_of(buffer).is_none_or(|analytics| {
+    pub(crate) fn covers(&self, frame: Option<&Analytics>) -> bool {
+        frame.is_none_or(|analytics| {
             let given = analytics.tensors.iter().map(|(name, it)| (name, it.kind(), it.shape()));
             given.eq(self.known.iter().map(|(name, kind, shape)| (name, *kind, &shape[..])))
         })
@@ -53,14 +45,15 @@ impl Description {
         self.known.clear();
     }
 
-    /// For a stream of `caps` that goes on with `buffer`. Fails, saying what is wanted, if the peer
+    /// For a stream of `caps` that goes on with this frame. Fails, saying what is wanted, if the peer
     /// of `src` needs other tensors.
     pub(crate) fn new(
         src: &gst::Pad,
         caps: &gst::Caps,
-        buffer: &gst::BufferRef,
+        frame: Option<&Analytics>,
     ) -> Result<Self, String> {
-        let analytics = analytics_of(buffer).cloned().unwrap_or_default();
+        let nothing = Analytics::default();
+        let analytics = frame.unwrap_or(&nothing);
         let known =
             analytics.tensors.iter().map(|(name, it)| (name.clone(), it.kind(), it.shape().into()));
         let plain = Self { known: known.collect(), ..Self::default() };
@@ -72,14 +65,14 @@ impl Description {
             Vec::from_iter(asked.iter().filter_map(|it| it.get::<gst::Structure>(FIELD).ok()));
         let described = wanted.iter().find_map(|groups| {
             let mut column_major = Vec::new();
-            Some((fill(groups, &analytics, &mut column_major)?, column_major))
+            Some((fill(groups, analytics, &mut column_major)?, column_major))
         });
         match described {
             Some((groups, column_major)) => {
                 Ok(Self { groups: Some(groups), column_major, ..plain })
             }
             None if wanted.is_empty() || src.peer_query_accept_caps(caps) => Ok(plain),
-            None => Err(complaint(&wanted, &analytics)),
+            None => Err(complaint(&wanted, analytics)),
         }
     }
 
@@ -94,14 +87,9 @@ impl Description {
         caps
     }
 
-    /// Gives the buffer's tensors the order that the caps state.
-    #[inline]
-    pub(crate) fn mark(&self, buffer: &mut gst::Buffer) {
-        if !self.column_major.is_empty()
-            && let Some(analytics) = analytics_of(buffer).cloned()
-        {
-            super::publish(buffer, &analytics, &self.column_major);
-        }
+    /// The tensors that the caps call column-major, as their meta must too.
+    pub(crate) fn column_major(&self) -> &[SmolStr] {
+        &self.column_major
     }
 }
 

@@ -26,9 +26,9 @@ class Classify(GstBase.BaseTransform):
     )
 
     def do_start(self):
-        self.classifier, self.kinds = Classifier(), []
         lines = Path(os.environ["BOXES"]).read_text().splitlines()
         self.boxes = [json.loads(line)["detections"] for line in lines]
+        self.classifier, self.kinds, self.times = Classifier(), [], []
         return True
 
     def do_set_caps(self, caps, _):
@@ -49,10 +49,11 @@ class Classify(GstBase.BaseTransform):
         crops *= SCALE
         crops -= SHIFT
         self.kinds.append(self.classifier(crops) if boxes else [])
+        self.times.append(self.classifier.seconds())
         return Gst.FlowReturn.OK
 
     def do_stop(self):
-        self.classifier.report(kinds=self.kinds)
+        self.classifier.report(kinds=self.kinds, times=self.times)
         return True
 
 
