@@ -32,9 +32,9 @@ def peer(format, threads=1, queue=""):
 THEIRS = [peer("RGB"), peer("BGRx"), peer("BGRx", threads=2), peer("BGRx", queue="queue !")]
 
 
-def run(line, environment):
+def run(line, environment, timeout=300):
     command = [*TWO_CORES, *launch(line)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=timeout)
     if done.returncode:
         raise RuntimeError(f"{command} failed:\n{done.stderr[-2000:]}")
     return done.stdout

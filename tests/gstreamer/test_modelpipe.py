@@ -15,8 +15,10 @@ HOST_PROPERTIES = {"name", "parent", "input-caps", "output-caps", "format", "cud
 HOST_PROPERTIES |= {"draw-label", "only-on", "qos", "executor", "workers", "worker-cpus"}
 HOST_PROPERTIES |= {"worker-gpus", "max-batch", "max-batch-wait", "on-error", "hook-timeout"}
 HOST_PROPERTIES |= {"reload", "hook-stats", "on-lost-boxes", "auto-rotate", "when-busy"}
+HOST_PROPERTIES |= {"interval", "host-interval", "object-labels", "object-min-size"}
+HOST_PROPERTIES |= {"object-interval", "concurrency"}
 COMPANIONS = ["overlay", "metasink", "metareplay", "alert", "alertrecorder", "digest"]
-COMPANIONS += ["embeddingsink", "streammux", "streamdemux"]
+COMPANIONS += ["embeddingsink", "streammux", "streamdemux", "camera", "motion", "track", "zones"]
 BOXES = "videotestsrc num-buffers=6 ! pyelement module=finder.py"
 
 
@@ -54,7 +56,7 @@ def test_all_37_inspect_with_only_numpy(gst):
     [found] = gst.application(program, PYML_PYTHON=gst.folder / "venv/bin/python").said
 
     companions = {prefix + name for prefix in ("mp_", "pyml_") for name in COMPANIONS}
-    assert len(TABLE) == 37 and companions < found.keys() and len(found) == 4 + 37 + 36 + 2 * 10
+    assert len(TABLE) == 37 and companions < found.keys() and len(found) == 4 + 37 + 36 + 2 * 13
     for name, count, takes, gives, takes_cuda in map(str.split, TABLE):
         caps, properties = found[name]
         assert found[re.sub("^mp_", "pyml_", name)] == found[name]

@@ -6,6 +6,7 @@ import pytest
 import pyml
 from pyml.testing import Harness
 from tests.harness.classes import subject
+from tests.harness.streams import numbered
 from tests.tracking.scenes import detector, number, records, run, skipped, source, xs
 
 SEEN = """
@@ -153,3 +154,26 @@ def test_the_harness_has_an_interval():
     with Harness(Counter, interval=2) as harness:
         frames = [out for _ in range(3) for out in harness.push(np.zeros((4, 4, 3), "u1"))]
     assert [(out.skipped, len(out.detections)) for out in frames] == [(0, 1), (1, 1), (0, 1)]
+
+
+@pytest.mark.parametrize("settings", ["", "executor=process workers=2"])
+def test_the_host_carries_out_the_interval_of_modelpipes_detectors(backend, settings):
+    backend.write(
+        "finder.py",
+        """
+        from backend import analytics
+        from base_objectdetector import BaseObjectDetector
+
+        class Finder(BaseObjectDetector):
+            def do_forward(self, frames):
+                return int(frames[0, 0, 0])
+
+            def do_decode(self, target, number, stream_idx=0):
+                analytics.add_object(analytics.add_relation_meta(target), "cat", number, 2, 9, 9, 0.9)
+        """,
+    )
+    finder = f"pyelement module=finder.py class=Finder format=RGB py::interval=3 {settings}"
+    backend.run(f"{numbered(backend, 7, 32, 16)} ! {finder} ! pyml_metasink location=out.jsonl")
+    frames = records(backend)
+    assert xs(frames) == [[n - n % 3] for n in range(7)]
+    assert skipped(frames) == [n % 3 > 0 for n in range(7)]

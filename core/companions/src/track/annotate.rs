@@ -11,6 +11,8 @@ use super::trajectory::{Hit, Trajectory};
 
 /// A box that is predicted to be less in the frame than this has left it.
 const LEAST_VISIBLE: f32 = 0.3;
+/// One is added only with this much in it, since a detector finds little of what is half outside.
+const LEAST_VISIBLE_TO_ADD: f32 = 0.7;
 
 /// What a tracker knew of a frame when that came.
 #[derive(Clone, Copy)]
@@ -51,7 +53,8 @@ impl Tracker {
                 continue;
             };
             let rect = rect_of(trajectory.at(shown, moment.predicts_until), scale);
-            let is_visible = |inside: Rect| inside.w * inside.h >= LEAST_VISIBLE * rect.w * rect.h;
+            let least = if hit.is_some() { LEAST_VISIBLE } else { LEAST_VISIBLE_TO_ADD };
+            let is_visible = |inside: Rect| inside.w * inside.h >= least * rect.w * rect.h;
             if (is_skipped || hit.is_none()) && !rect.clipped(size).is_some_and(is_visible) {
                 continue;
             }

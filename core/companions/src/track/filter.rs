@@ -7,8 +7,11 @@ use glam::{Vec2, Vec4, Vec4Swizzles};
 use pyml_media::Rect;
 
 /// How fast the rate of a box's centre, and of its size, dies away. Per second.
-const CENTRE_DAMPING: f32 = 0.0098;
-const SIZE_DAMPING: f32 = 1.1;
+const CENTRE_DAMPING: f32 = 0.0037;
+const SIZE_DAMPING: f32 = 0.66;
+
+/// What comes nearer grows, and crosses the image faster by this power of its height.
+const PERSPECTIVE: f32 = 2.9;
 
 /// A box with no size is tracked as one of this many pixels.
 const LEAST_SIDE: f32 = 2.0;
@@ -38,7 +41,12 @@ impl Mean {
     /// So many seconds later, or earlier if negative.
     pub(super) fn after(self, seconds: f32) -> Self {
         let (travel, decay) = transition(seconds);
-        Self { value: self.value + self.rate * travel, rate: self.rate * decay }
+        let gain = (PERSPECTIVE * self.rate.w * travel.w).clamp(-0.5, 1.0);
+        let gain = Vec4::new(gain, gain, 0.0, 0.0);
+        Self {
+            value: self.value + self.rate * travel * (1.0 + gain / 2.0),
+            rate: self.rate * decay * (1.0 + gain),
+        }
     }
 }
 

@@ -9,26 +9,21 @@ use static_aabb2d_index::{Control, StaticAABB2DIndex, StaticAABB2DIndexBuilder};
 use super::assignment::{Pair, assign};
 
 /// A pair's weight is the logarithm of its odds: this, less what speaks against it.
-const BASE_WEIGHT: f32 = 7.3;
+const BASE_WEIGHT: f32 = 6.6;
 // The degrees of freedom of Student's t distribution, which bears with a box that is far off.
-const CENTRE_FREEDOM: f32 = 4.5;
-const SIZE_FREEDOM: f32 = 2.3;
+const CENTRE_FREEDOM: f32 = 2.7;
+const SIZE_FREEDOM: f32 = 0.78;
 // Standard deviations that are added to the filter's, in sizes of the box.
-const CENTRE_SLACK: f32 = 0.038;
-const SIZE_SLACK: f32 = 0.022;
-const OVERLAP_WEIGHT: f32 = 0.35;
-const SCORE_WEIGHT: f32 = 1.3;
+const CENTRE_SLACK: f32 = 0.01;
+const SIZE_SLACK: f32 = 0.045;
+const OVERLAP_WEIGHT: f32 = 0.34;
+const SCORE_WEIGHT: f32 = 2.5;
 /// Against a pair with different labels.
 const RELABELLED: f32 = 2.0;
 /// How many standard deviations from a prediction a detection is sought.
 const GATE: f32 = 8.0;
 /// A track is compared with no more detections than this, so that time grows with their number.
 const MOST_CANDIDATES: usize = 24;
-
-/// How many matches it takes to tell that the camera has moved.
-const FEWEST_WITNESSES: usize = 3;
-/// The share of the matches' common error that is put down to the camera.
-const CAMERA_SHARE: f32 = 1.4;
 
 pub(super) struct Measurement<'a> {
     pub(super) detection: &'a Detection,
@@ -47,53 +42,28 @@ pub(super) struct Expectation<'a> {
     pub(super) weight: f32,
 }
 
-/// Also returns how far the whole image has moved from where it was expected.
-pub(super) fn match_up(tracks: &[Expectation], found: &[Measurement]) -> (Vec<Pair>, Vec2) {
-    let mut index = StaticAABB2DIndexBuilder::new(found.len());
-    for Measurement { value, .. } in found {
-        index.add(value.x, value.y, value.x, value.y);
-    }
-    let index = index.build().expect("it was told how many there are");
-    let attempt = |shift| assign(pairs(tracks, found, &index, shift), tracks.len(), found.len());
-    let matched = attempt(Vec2::ZERO);
-    match common_error(tracks, found, &matched) {
-        Some(shift) => (attempt(shift), shift),
-        None => (matched, Vec2::ZERO),
-    }
+pub(super) fn match_up(tracks: &[Expectation], found: &[Measurement]) -> Vec<Pair> {
+    assign(pairs(tracks, found), tracks.len(), found.len())
 }
 
-/// How far most of the matched detections are off in one direction, if they are.
-fn common_error(tracks: &[Expectation], found: &[Measurement], matched: &[Pair]) -> Option<Vec2> {
-    if matched.len() < FEWEST_WITNESSES {
-        return None;
-    }
-    let along = |axis: usize| {
-        let error = |it: &Pair| found[it.detection].value[axis] - tracks[it.track].value[axis];
-        let mut errors = Vec::from_iter(matched.iter().map(error));
-        errors.sort_unstable_by(f32::total_cmp);
-        let quarter = errors.len() / 4;
-        // Of the middle half, the one that is nearest to none.
-        0.0_f32.clamp(errors[quarter], errors[errors.len() - 1 - quarter])
-    };
-    Some(Vec2::new(along(0), along(1)) * CAMERA_SHARE).filter(|shift| *shift != Vec2::ZERO)
+pub(super) fn index_of(points: impl ExactSizeIterator<Item = Vec2>) -> StaticAABB2DIndex<f32> {
+    let mut index = StaticAABB2DIndexBuilder::new(points.len());
+    points.for_each(|point| _ = index.add(point.x, point.y, point.x, point.y));
+    index.build().expect("it was told how many there are")
 }
 
-fn pairs(
-    tracks: &[Expectation],
-    found: &[Measurement],
-    index: &StaticAABB2DIndex<f32>,
-    shift: Vec2,
-) -> Vec<Pair> {
+fn pairs(tracks: &[Expectation], found: &[Measurement]) -> Vec<Pair> {
+    let index = index_of(found.iter().map(|measured| measured.value.xy()));
     let (mut pairs, mut near, mut stack) = (Vec::new(), Vec::new(), Vec::new());
     for (track, expected) in tracks.iter().enumerate() {
-        let (centre, size) = (expected.value.xy() + shift, expected.size);
+        let (centre, size) = (expected.value.xy(), expected.size);
         let slack = (size * CENTRE_SLACK).extend(SIZE_SLACK).extend(SIZE_SLACK);
         let variance = expected.variance + slack * slack;
         let deviation = variance.xy().map(f32::sqrt);
         let mut reach = (deviation * GATE).max(size);
         // In a crowd, only the nearest count.
         for _ in 0..4 {
-            if find(index, centre, reach, &mut near, &mut stack).is_continue() {
+            if find(&index, centre, reach, &mut near, &mut stack).is_continue() {
                 break;
             }
             reach /= 2.5;
@@ -102,7 +72,7 @@ fn pairs(
         let base = BASE_WEIGHT + expected.weight - (spread * 1e3).ln();
         for &detection in &near {
             let measured = &found[detection];
-            let error = measured.value - centre.extend(expected.value.z).extend(expected.value.w);
+            let error = measured.value - expected.value;
             let distance = error * error / variance;
             let against = |distance: Vec2, freedom: f32| {
                 (freedom / 2.0 + 1.0) * (1.0 + distance.element_sum() / freedom).ln()
@@ -120,7 +90,7 @@ fn pairs(
 }
 
 /// Fills `near` with the detections within `reach` of `centre`. Breaks off if there are too many.
-fn find(
+pub(super) fn find(
     index: &StaticAABB2DIndex<f32>,
     centre: Vec2,
     reach: Vec2,

@@ -39,7 +39,7 @@ pub(crate) const DEFINITION: Definition = Definition {
             ),
             property(
                 "max_age",
-                float(2.0, 0.0, 3600.0),
+                float(2.5, 0.0, 3600.0),
                 "Seconds for which the detector may miss an object before its track ends",
             ),
             property(

@@ -5,36 +5,38 @@ use pyml_media::Detection;
 use smol_str::SmolStr;
 
 use super::filter::{Estimate, Mean, Smoother, vector_of};
-use super::matching::{Expectation, Measurement, certainty, match_up};
+use super::matching::{Expectation, Measurement, certainty, find, index_of, match_up};
 use super::noise::Noise;
 use super::trajectory::{Hit, Trajectory};
 use crate::companion::labels::UsualLabel;
 
 // A track gets its id once its evidence reaches 1. A hit adds to that by its score, by how well it
 // fits, and by the seconds since the last, since a detector repeats a mistake from frame to frame.
-const HIT_EVIDENCE: f32 = 0.049;
-const SCORE_EVIDENCE: f32 = 0.43;
-const SCORE_POWER: f32 = 4.6;
-const FIT_EVIDENCE: f32 = 0.017;
-const TIME_EVIDENCE: f32 = 1.1;
-const MISS_EVIDENCE: f32 = 0.15;
+const HIT_EVIDENCE: f32 = 0.037;
+const SCORE_EVIDENCE: f32 = 0.45;
+const SCORE_POWER: f32 = 6.6;
+const FIT_EVIDENCE: f32 = 0.019;
+const TIME_EVIDENCE: f32 = 2.1;
+const MISS_EVIDENCE: f32 = 0.32;
 /// Without an id, a track ends at this.
-const LEAST_EVIDENCE: f32 = -0.16;
+const LEAST_EVIDENCE: f32 = -0.14;
 /// Where frames are held, waiting costs no frame its id, so more is asked.
-const HELD_EVIDENCE: f32 = 0.096;
+const HELD_EVIDENCE: f32 = 0.26;
 /// At a stream's start every object is new, so a detection with this score gets an id at once.
 const OPENING_SCORE: f32 = 0.5;
 
 // Against the pairs of a track that has no id, or that the detector has missed.
-const TENTATIVE_WEIGHT: f32 = 1.7;
-const MISS_WEIGHT: f32 = 0.96;
+const TENTATIVE_WEIGHT: f32 = 0.78;
+const MISS_WEIGHT: f32 = 0.67;
 
-/// A detection counts for less the further it is beyond this many variances from its prediction,
-/// and the further its score is below its track's.
-const OUTLIER: f32 = 15.0;
-const LOW_SCORE_VARIANCE: f32 = 2.2;
+/// A detection counts for less the further it is beyond this many variances from its prediction.
+const OUTLIER: f32 = 6.1;
 /// How much of a wide miss in the centre's place is put down to a change of course.
-const SWERVE: f32 = 0.078;
+const SWERVE: f32 = 0.1;
+
+/// A new track takes its speed from those within so many of its sizes, and this much from none.
+const FLOW_REACH: f32 = 5.2;
+const STANDSTILL_WEIGHT: f32 = 0.92;
 
 /// The element's properties, as they hold for one stream. Times are in seconds.
 #[derive(Clone, Copy)]
@@ -81,7 +83,6 @@ pub(super) struct Track {
     misses: u32,
     missed_since: Option<f64>,
     evidence: f32,
-    mean_score: f32,
     usual: UsualLabel,
     stream_times: [Option<u64>; 2],
 }
@@ -138,7 +139,9 @@ impl Tracker {
         };
         self.end(is_old, register);
         let seconds = |track: &Track| (now.time - track.trajectory.last().time) as f32;
-        let predict = |it: &Track| it.estimate.predict(seconds(it), self.noise.process(it.size()));
+        let predict = |it: &Track| {
+            it.estimate.predict(seconds(it), self.noise.process(it.size(), it.estimate.mean.rate))
+        };
         let predicted = Vec::from_iter(self.tracks.iter().map(predict));
         let expected = self.tracks.iter().zip(&predicted).map(|(track, estimate)| {
             let size = estimate.mean.value.zw().exp();
@@ -151,7 +154,7 @@ impl Tracker {
                     - MISS_WEIGHT * (track.misses as f32).ln_1p(),
             }
         });
-        let (pairs, shift) = match_up(&Vec::from_iter(expected), &found);
+        let pairs = match_up(&Vec::from_iter(expected), &found);
 
         let mut is_matched = vec![false; found.len()];
         let needed = 1.0 + HELD_EVIDENCE * settings.max_delay.min(1.0) as f32;
@@ -173,28 +176,52 @@ impl Tracker {
         {
             (track.misses, track.evidence) = (track.misses + 1, track.evidence - MISS_EVIDENCE);
             track.missed_since.get_or_insert(now.time);
-            track.estimate.mean.value += shift.extend(0.0).extend(0.0);
         }
         self.tracks.retain(|track| track.id.is_some() || track.evidence > LEAST_EVIDENCE);
-        for (place, measured) in found.iter().enumerate() {
-            if !is_matched[place] && measured.detection.score >= settings.min_score {
-                self.start(measured, place, now, register);
-            }
+        let is_new = |place: &usize| {
+            !is_matched[*place] && found[*place].detection.score >= settings.min_score
+        };
+        let new = Vec::from_iter((0..found.len()).filter(is_new));
+        let flows = self.flows(new.iter().map(|place| &found[*place]));
+        for (place, flow) in new.into_iter().zip(flows) {
+            self.start(&found[place], flow, place, now, register);
         }
         self.noise.learn();
         self.time = Some(now.time);
     }
 
+    /// For each new object, the speed that those around it suggest, since a crowd moves together.
+    fn flows<'a>(&self, new: impl ExactSizeIterator<Item = &'a Measurement<'a>>) -> Vec<Vec4> {
+        if new.len() == 0 {
+            return Vec::new();
+        }
+        let known = Vec::from_iter(self.tracks.iter().filter(|it| it.hits > 1 && it.misses == 0));
+        let index = index_of(known.iter().map(|track| track.estimate.mean.value.xy()));
+        let (mut near, mut stack) = (Vec::new(), Vec::new());
+        let flow = |measured: &Measurement| {
+            let (centre, reach) = (measured.value.xy(), FLOW_REACH * measured.size.max_element());
+            let _ = find(&index, centre, Vec2::splat(reach), &mut near, &mut stack);
+            let (mut sum, mut weights) = (Vec4::ZERO, STANDSTILL_WEIGHT);
+            for Mean { value, rate } in near.iter().map(|index| known[*index].estimate.mean) {
+                let weight = (1.0 - value.xy().distance(centre) / reach).max(0.0);
+                (sum, weights) = (sum + weight * rate, weights + weight);
+            }
+            sum / weights
+        };
+        new.map(flow).collect()
+    }
+
     fn start(
         &mut self,
         measured: &Measurement,
+        flow: Vec4,
         place: usize,
         now: Update,
         register: &mut Register,
     ) {
         let Measurement { detection, value, size } = *measured;
         let estimate = Estimate {
-            mean: Mean { value, rate: Vec4::ZERO },
+            mean: Mean { value, rate: flow },
             value_variance: self.noise.measurement(size),
             rate_variance: self.noise.first_rate(size),
             covariance: Vec4::ZERO,
@@ -216,7 +243,6 @@ impl Tracker {
             misses: 0,
             missed_since: None,
             evidence: evidence(detection),
-            mean_score: certainty(detection),
             usual: UsualLabel::default(),
             stream_times: [now.stream_time; 2],
         };
@@ -236,12 +262,12 @@ impl Tracker {
         now: Update,
     ) {
         let (track, detection) = (&mut self.tracks[index], measured.detection);
-        let (size, score) = (track.size(), certainty(detection));
+        let size = track.size();
         let variance = self.noise.measurement(size);
         let miss = measured.value - predicted.mean.value;
         let error = miss / (predicted.value_variance + variance).map(f32::sqrt);
         if track.hits >= 3 && track.misses == 0 {
-            self.noise.observe(error, track.last_error, predicted.mean.rate, size);
+            self.noise.observe(error, track.last_error);
         }
         let seconds = (now.time - track.trajectory.last().time) as f32;
         let excess = (error * error / OUTLIER).max(Vec4::ONE);
@@ -250,8 +276,7 @@ impl Tracker {
         predicted.rate_variance *= swerve;
         predicted.covariance *= swerve;
         // A box of the wrong size, as of an object that is half hidden, is off centre too.
-        let doubt =
-            excess.zwzw() * (1.0 + LOW_SCORE_VARIANCE * (track.mean_score - score).max(0.0));
+        let doubt = excess.zwzw();
         let smoother = Smoother::new(&track.estimate, &predicted, seconds);
         track.estimate = predicted.update(measured.value, variance * doubt);
         track.trajectory.add(Hit {
@@ -264,7 +289,6 @@ impl Tracker {
             smoother,
         });
         (track.hits, track.misses, track.last_error) = (track.hits.saturating_add(1), 0, error);
-        track.mean_score += (score - track.mean_score) / track.hits.min(10) as f32;
         track.stream_times[1] = now.stream_time;
         track.usual.vote(&detection.label);
     }
@@ -281,7 +305,8 @@ impl Tracker {
     /// Ends all tracks, as at a seek.
     pub(super) fn restart(&mut self, register: &mut Register) {
         self.end(|_| true, register);
-        self.time = None;
+        // No frame from now on carries the last update's boxes.
+        (self.time, self.updates) = (None, self.updates + 1);
     }
 
     fn end(&mut self, has_ended: impl Fn(&Track) -> bool, register: &mut Register) {

@@ -9,4 +9,5 @@ mod order;
 mod output_caps;
 mod properties;
 mod rounds;
+mod skips;
 mod streams;
