@@ -134,10 +134,13 @@ def test_a_tensor_that_the_decoder_cannot_take_is_named(gst, body, words):
 
 
 @pytest.mark.new_gstreamer
-def test_a_stream_with_no_frame_ends_at_a_decoder(gst):
+@pytest.mark.parametrize("dropped", [1, 2])
+def test_a_decoder_s_caps_wait_for_the_first_frame_that_leaves(gst, dropped):
     gst.write("labels", "cat\ndog\n")
-    gst.write("model.py", subject("pyml", "return pyml.DROP"))
-    assert gst.run(f"{SOURCE} ! {MODEL} ! {DECODER} ! {PROBE}").said == []
+    body = f"{LOGITS.format([0, 9])}\nreturn pyml.DROP if self.count <= {dropped} else None"
+    gst.write("model.py", subject("pyml", body))
+    line = f"{SOURCE} ! {MODEL} ! queue ! classifiertensordecoder labels-file=labels ! {PROBE}"
+    assert [frame["classes"][0][0] for frame in gst.run(line).said] == ["dog"] * (2 - dropped)
 
 
 @pytest.mark.new_gstreamer

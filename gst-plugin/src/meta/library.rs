@@ -113,6 +113,7 @@ functions!(Tensors, "gst_tensor_" {
 
 // These are GStreamer's own, which the library is linked with.
 functions!(UniqueLists, "gst_value_unique_list_" {
+    kind = "get_type"() -> gst::glib::ffi::GType;
     len = "get_size"(*const GValue) -> u32;
     get = "get_value"(*const GValue, u32) -> *const GValue;
     append = "append_value"(*mut GValue, *const GValue) -> ();

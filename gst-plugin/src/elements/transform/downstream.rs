@@ -110,7 +110,7 @@ impl Downstream {
             (state.input, state.output) = (input.cloned(), Some(output.clone()));
         }
         let is_early = sent.is_none() || !ours.contract.resizes;
-        if is_early && output.is_complete() && self.is_wanted(&output) {
+        if is_early && output.is_complete() && self.is_wanted(&output) && !self.awaits_tensors() {
             self.send_caps(&output);
         }
         Ok(output)
@@ -119,6 +119,14 @@ impl Downstream {
     /// Whether frames leave as they came, so that upstream may allocate them from downstream.
     pub(super) fn passes(&self, caps: &gst::CapsRef) -> bool {
         self.state.lock().sent.as_ref().is_some_and(|sent| *sent.caps == *caps)
+    }
+
+    /// Whether the first caps must describe tensors, which only a frame can tell.
+    fn awaits_tensors(&self) -> bool {
+        let state = self.state.lock();
+        let unsent = state.output.clone().filter(|_| state.sent.is_none());
+        drop(state);
+        unsent.is_some_and(|output| meta::tensors::are_awaited(&self.src, &output.caps))
     }
 
     fn is_wanted(&self, stream: &StreamCaps) -> bool {
@@ -200,6 +208,8 @@ impl Downstream {
 
     pub(super) fn src_event(&self, event: gst::Event) -> bool {
         match event.type_() {
+            gst::EventType::Gap if self.awaits_tensors() => return true,
+            gst::EventType::Eos | gst::EventType::SegmentDone if self.awaits_tensors() => {}
             gst::EventType::Gap | gst::EventType::Eos | gst::EventType::SegmentDone => {
                 self.send_guessed_caps()
             }

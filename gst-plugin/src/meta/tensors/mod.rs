@@ -14,7 +14,7 @@ use gst::glib::{self, translate::*};
 use pyml_media::{Analytics, Geometry, Tensor, TensorType};
 use smol_str::SmolStr;
 
-pub(crate) use self::negotiation::{Description, without_tensors};
+pub(crate) use self::negotiation::{Description, are_awaited, without_tensors};
 use super::labels;
 use super::library::{RawTensor, TENSORS, TensorMeta};
 

@@ -5,10 +5,11 @@
 
 use gst::glib::{self, translate::*};
 use gst::prelude::*;
+use pyml_media::caps::RAW_VIDEO;
 use pyml_media::{Analytics, Tensor, TensorType};
 use smol_str::SmolStr;
 
-use crate::meta::library::UNIQUE_LISTS;
+use crate::meta::library::{UNIQUE_LISTS, UniqueLists};
 
 const FIELD: &str = "tensors";
 
@@ -18,6 +19,29 @@ pub(crate) fn without_tensors(mut caps: gst::Caps) -> gst::Caps {
         caps.make_mut().iter_mut().for_each(|structure| structure.remove_field(FIELD));
     }
     caps
+}
+
+/// The groups that the peer of `src` asks for, as alternatives. A decoder accepts caps with none,
+/// and then fails.
+fn wanted(src: &gst::Pad, caps: &gst::Caps) -> Vec<gst::Structure> {
+    if UNIQUE_LISTS.is_none() || caps.structure(0).is_none_or(|it| it.name() != RAW_VIDEO) {
+        return Vec::new();
+    }
+    let asked = src.peer_query_caps(Some(&without_tensors(caps.clone())));
+    asked.iter().map(|it| it.get(FIELD).ok()).collect::<Option<_>>().unwrap_or_default()
+}
+
+/// Whether `caps` have one of the `wanted` groups from upstream, or none is wanted.
+fn suffice(caps: &gst::Caps, wanted: &[gst::Structure]) -> bool {
+    let own = caps.structure(0).and_then(|it| it.get::<gst::Structure>(FIELD).ok());
+    let has =
+        |groups: &gst::Structure| own.iter().any(|own| groups.fields().all(|it| own.has_field(it)));
+    wanted.is_empty() || wanted.iter().any(has)
+}
+
+/// Whether `caps` cannot go out before a frame has shown its tensors.
+pub(crate) fn are_awaited(src: &gst::Pad, caps: &gst::Caps) -> bool {
+    !suffice(caps, &wanted(src, caps))
 }
 
 /// How a source pad's caps describe the tensors that are asked of it.
@@ -57,12 +81,7 @@ impl Description {
         let known =
             analytics.tensors.iter().map(|(name, it)| (name.clone(), it.kind(), it.shape().into()));
         let plain = Self { known: known.collect(), ..Self::default() };
-        if UNIQUE_LISTS.is_none() || (plain.known.is_empty() && src.peer_query_accept_caps(caps)) {
-            return Ok(plain);
-        }
-        let asked = src.peer_query_caps(Some(&without_tensors(caps.clone())));
-        let wanted =
-            Vec::from_iter(asked.iter().filter_map(|it| it.get::<gst::Structure>(FIELD).ok()));
+        let wanted = wanted(src, caps);
         let described = wanted.iter().find_map(|groups| {
             let mut column_major = Vec::new();
             Some((fill(groups, analytics, &mut column_major)?, column_major))
@@ -71,7 +90,7 @@ impl Description {
             Some((groups, column_major)) => {
                 Ok(Self { groups: Some(groups), column_major, ..plain })
             }
-            None if wanted.is_empty() || src.peer_query_accept_caps(caps) => Ok(plain),
+            None if suffice(caps, &wanted) => Ok(plain),
             None => Err(complaint(&wanted, analytics)),
         }
     }
@@ -95,8 +114,9 @@ impl Description {
 
 /// The entries of a group.
 fn members(group: &glib::Value) -> Vec<gst::Structure> {
-    let Some(lists) = UNIQUE_LISTS.as_ref().filter(|_| group.type_().name() == "GstUniqueList")
-    else {
+    // SAFETY: it only gives the type.
+    let is_list = |lists: &&UniqueLists| group.type_().into_glib() == unsafe { (lists.kind)() };
+    let Some(lists) = UNIQUE_LISTS.as_ref().filter(is_list) else {
         return Vec::new();
     };
     let member = |index| {
@@ -147,7 +167,15 @@ fn fit(member: &gst::Structure, tensor: &Tensor) -> Option<gst::Structure> {
         let is_open = asked.as_ref().and_then(|dims| dims.get(axis)?.get().ok()) == Some(0);
         if is_open { Some(0) } else { i32::try_from(*len).ok() }
     };
-    let dims = tensor.shape().iter().enumerate().map(side).collect::<Option<Vec<_>>>()?;
+    // The classifier's decoder takes a plain vector too, but a caps query loses that alternative.
+    let batch = asked.as_ref().and_then(|dims| dims.first()?.get::<gst::IntRange<i32>>().ok());
+    let batch = (tensor.shape().len() == 1 && batch.is_some_and(|it| it.max() == 1)).then_some(&1);
+    let dims = batch
+        .into_iter()
+        .chain(tensor.shape())
+        .enumerate()
+        .map(side)
+        .collect::<Option<Vec<_>>>()?;
     let own = gst::Structure::builder(member.name()).field("dims", gst::Array::new(dims));
     own.field("type", tensor.kind().name()).build().intersect(member)
 }
@@ -156,7 +184,10 @@ fn complaint(wanted: &[gst::Structure], analytics: &Analytics) -> String {
     let describe = |member: gst::Structure| {
         let field = |name| Some(member.value(name).ok()?.serialize().ok()?.to_string());
         let [kind, dims] = ["type", "dims"].map(|name| field(name).unwrap_or_default());
-        format!("{:?} of {kind} {dims}", id(&member)).replace("(int)", "").replace("(string)", "")
+        format!("{:?} of {kind} {dims}", id(&member))
+            .replace("(int)", "")
+            .replace("(GstIntRange)", "")
+            .replace("(string)", "")
     };
     let groups = wanted.iter().flat_map(|groups| groups.iter());
     let wanted = Vec::from_iter(groups.flat_map(|(_, group)| members(group)).map(describe));
