@@ -2,6 +2,7 @@
 other is run. Each `sh` block is run, with a sink that needs no display."""
 
 import re
+import subprocess
 import sys
 
 import pytest
@@ -32,6 +33,14 @@ def test_the_classes_and_commands_run(gst, page):
     for file in saved:
         if "(pyml.Transform)" in file.read_text():
             gst.run(f"videotestsrc num-buffers=2 ! pyelement module={file.name} ! fakesink", 240)
+
+
+def test_the_programs_have_the_right_types(tmp_path):
+    blocks = BLOCK.findall((ROOT / "docs/python.md").read_text())
+    programs = [tmp_path / f"program_{number}.py" for number in range(len(blocks))]
+    for program, (_, source) in zip(programs, blocks, strict=True):
+        program.write_text(source)
+    subprocess.run([sys.executable, "-m", "mypy", *programs], cwd=ROOT, check=True)
 
 
 @pages(r"\]\((?!https:)")

@@ -7,11 +7,11 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import AsyncIterable, Callable, Iterable
 
     from numpy.typing import NDArray
 
-    from pyml._native import Detection, Frame, _Result, _Results
+    from pyml._native import Detection, Frame, _Awaited, _Done, _Result
 
 T = TypeVar("T")
 # `inspect.CO_VARKEYWORDS`, whose module is slow to import.
@@ -190,18 +190,21 @@ class Element:
                     vars(own).update(vars(inherited), default=member)
                     setattr(cls, name, own)
 
-    def start(self) -> None:
+    def start(self) -> _Done:
         """Runs before the first frame, with the properties set."""
+        return None
 
-    def drain(self) -> _Results:
+    def drain(self) -> _Awaited:
         """Runs at the end of the stream. Returns outputs, as `process` does."""
         return None
 
-    def flush(self) -> None:
+    def flush(self) -> _Done:
         """Runs on a seek. Forget what was gathered from earlier frames."""
+        return None
 
-    def stop(self) -> None:
+    def stop(self) -> _Done:
         """Runs when the pipeline stops, if `start` succeeded."""
+        return None
 
     def post(self, name: str, /, **fields: Any) -> None:
         """Sends a message to the application, on the pipeline's bus."""
@@ -215,9 +218,9 @@ class Transform(Element):
 
     if TYPE_CHECKING:
 
-        def process(self, frame: Frame, /) -> _Results: ...
-        def process_objects(self, frame: Frame, objects: list[Detection], /) -> _Results: ...
-        def process_batch(self, frames: list[Frame], /) -> _Results: ...
+        def process(self, frame: Frame, /) -> _Awaited: ...
+        def process_objects(self, frame: Frame, objects: list[Detection], /) -> _Awaited: ...
+        def process_batch(self, frames: list[Frame], /) -> _Awaited: ...
 
 
 class Sink(Element):
@@ -227,8 +230,8 @@ class Sink(Element):
 
     if TYPE_CHECKING:
 
-        def process(self, frame: Frame, /) -> None: ...
-        def process_objects(self, frame: Frame, objects: list[Detection], /) -> None: ...
+        def process(self, frame: Frame, /) -> _Done: ...
+        def process_objects(self, frame: Frame, objects: list[Detection], /) -> _Done: ...
 
 
 class Source(Element):
@@ -236,7 +239,7 @@ class Source(Element):
 
     if TYPE_CHECKING:
 
-        def frames(self) -> Iterable[_Result]: ...
+        def frames(self) -> Iterable[_Result] | AsyncIterable[_Result]: ...
 
 
 class Aggregator(Element):
@@ -244,4 +247,4 @@ class Aggregator(Element):
 
     if TYPE_CHECKING:
 
-        def process_batch(self, frames: list[Frame], /) -> _Results: ...
+        def process_batch(self, frames: list[Frame], /) -> _Awaited: ...

@@ -1,4 +1,13 @@
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from typing import (
     Any,
     Final,
@@ -22,6 +31,8 @@ _Element = TypeVar("_Element")
 _Data: TypeAlias = ArrayLike | Frame
 _Result: TypeAlias = _Data | Output | _Drop | None
 _Results: TypeAlias = _Result | Iterable[_Result]
+_Awaited: TypeAlias = _Results | Awaitable[_Results] | AsyncIterable[_Result]
+_Done: TypeAlias = Awaitable[None] | None
 
 @final
 class _Drop: ...
@@ -306,5 +317,6 @@ class Pipeline:
     def _end_loop(self) -> None: ...
     def _leave_loop(self) -> None: ...
 
+def enter_hook_thread() -> None: ...
 def set_property(object: object, name: str, value: object) -> None: ...
 def describe(module: str, class_name: str, folders: list[str]) -> str: ...

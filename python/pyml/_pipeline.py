@@ -81,13 +81,15 @@ def class_of_iterable(name: str, items: Any) -> type[Source]:
     """The first item says whether the images are grey, RGB or RGBA."""
     from itertools import chain, islice
 
-    caps = None
-    if hasattr(items, "__iter__") or not hasattr(items, "__aiter__"):
-        rest = iter(items)
-        first = list(islice(rest, 1))
-        caps = caps_of(first[0]) if first else None
-        items = chain(first, rest)
-    return type(name, (Source,), {"OUTPUT_CAPS": caps, "frames": lambda _: items})
+    async def frames(_: Source) -> Any:
+        return items
+
+    if hasattr(items, "__aiter__") and not hasattr(items, "__iter__"):
+        return type(name, (Source,), {"frames": frames})
+    rest = iter(items)
+    first = list(islice(rest, 1))
+    caps = caps_of(first[0]) if first else None
+    return type(name, (Source,), {"OUTPUT_CAPS": caps, "frames": lambda _: chain(first, rest)})
 
 
 def caps_of(item: Any) -> str | None:

@@ -17,6 +17,10 @@ PROBE = """
             found = [box.label for box in frame.detections]
             print(">", json.dumps([found, sys.prefix, pyml.__path__[0], frame.array.ndim]))
 """
+LOOP = """
+import sys, pyml
+print(len(list(pyml.Pipeline("videotestsrc num-buffers=3 ! pyml_overlay", backend=sys.argv[1]))))
+"""
 SHORT_LINE = "videotestsrc num-buffers=1 ! videoconvert ! pyelement module=probe.py ! fakesink"
 PIP_INSTALL = ["install", "--quiet", "--no-compile"]
 
@@ -73,6 +77,8 @@ def check_demo(sandbox, source, commands, prefix, **variables):
 def check_venv(sandbox, source, commands):
     plugins = sandbox.execute([commands / "pyml-launch", "--plugin-path"]).stdout.strip()
     check_demo(sandbox, source, commands, commands.parent, GST_PLUGIN_PATH=plugins)
+    for backend in BACKENDS:
+        assert sandbox.execute([commands / "python", "-c", LOOP, backend]).stdout == "3\n"
     query = "import importlib.metadata as m, pyml, g2g; print(*m.packages_distributions()['pyml'])"
     assert sandbox.execute([commands / "python", "-c", query]).stdout == "gst-pyml\n"
 
@@ -161,6 +167,7 @@ def test_without_g2gs_libraries_the_rest_works_and_says_what_is_left_out(sandbox
     assert not (commands / "pyml-g2g").exists()
     refusal = sandbox.finish(sandbox.start([launcher, "--backend", "g2g", SHORT_LINE]))
     assert refusal.status == 1 and why in refusal.stderr, refusal
+    assert why in sandbox.finish(sandbox.start([commands / "python", "-c", LOOP, "g2g"])).stderr
     report = sandbox.execute([launcher, "--doctor"], 300).stdout
     assert why in report and "on GStreamer, but not on g2g" in report
 
@@ -176,3 +183,4 @@ def test_a_wheel_made_by_a_free_threaded_python(sandbox, source, free_threaded_p
     for backend in BACKENDS:
         [said] = launch(sandbox, [commands / "pyml-launch", "--backend", backend], SHORT_LINE)
         assert (said[1], said[3]) == (str(commands.parent), False)
+        assert sandbox.execute([commands / "python", "-c", LOOP, backend]).stdout == "3\n"

@@ -111,6 +111,11 @@ pub trait Class: Send + Sync {
         Ok(())
     }
 
+    /// Whether the hook that takes its frames is `async`, so that its calls may overlap.
+    fn awaits_frames(&self) -> bool {
+        false
+    }
+
     /// The pipeline that it was bound to has ended.
     fn unbind(&self) -> Result<()> {
         Ok(())
@@ -263,6 +268,11 @@ pub trait Instance: Send {
         Ok(Vec::new())
     }
 
+    /// Present if it has `async` hooks.
+    fn tasks(&self) -> Option<Arc<dyn Tasks>> {
+        None
+    }
+
     /// Whether its process has gone, so that no call can succeed again.
     fn is_lost(&self) -> bool {
         false
@@ -308,6 +318,27 @@ pub trait Instance: Send {
 
     /// Takes a source's next step. `None` is the end of the stream.
     fn produce(&mut self, emitter: &mut dyn Emitter) -> Result<Option<Disposition>>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Control {
+    /// Its call, and each later one, ends as if Python were exiting. `start`, `flush` and `stop` run on.
+    Cancel,
+    /// Undoes that for later calls.
+    Resume,
+    /// Cancels whatever hook it awaits now, after printing where that is if `shows_stack`.
+    Interrupt { shows_stack: bool },
+}
+
+/// Called once a hook has its place on the event loop.
+pub type OnBegin = Arc<dyn Fn() + Send + Sync>;
+
+/// How other threads reach an instance that has `async` hooks. Each call may wait for Python.
+pub trait Tasks: Send + Sync {
+    fn control(&self, control: Control);
+
+    /// Another caller of the same object, whose calls may overlap this one's. It is started already.
+    fn lane(&self, on_begin: OnBegin) -> Result<Box<dyn Instance>>;
 }
 
 /// An instance's properties, which any thread may reach.

@@ -3,14 +3,14 @@
 use std::io::Write;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Once, Weak};
+use std::sync::{Arc, Once, OnceLock, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use pyml_media::{Error, Result, error};
 
-use crate::runtime::Interrupter;
+use crate::runtime::{Control, Interrupter, Tasks};
 use crate::{Clock, Contract, Host};
 
 /// How often a hook is looked at.
@@ -26,6 +26,8 @@ pub(crate) struct Watchdog {
     host: Weak<Host>,
     /// `None` for a class that cannot be interrupted.
     interrupter: Option<Arc<dyn Interrupter>>,
+    /// Present for an instance with `async` hooks, which are cancelled before anything else is tried.
+    pub(crate) tasks: OnceLock<Arc<dyn Tasks>>,
     clock: Arc<dyn Clock>,
     /// 0 between hooks.
     since: AtomicU64,
@@ -48,6 +50,7 @@ impl Watchdog {
             class: contract.class.clone(),
             host: Arc::downgrade(host),
             interrupter,
+            tasks: OnceLock::new(),
             clock,
             since: AtomicU64::new(0),
             thread: AtomicU64::new(0),
@@ -133,6 +136,9 @@ impl Watchdog {
         *self.expiry.lock() = Some(cause.clone());
         self.has_expired.store(true, Release);
         print(format_args!("{cause}"));
+        if self.control(Control::Interrupt { shows_stack: true }) && !self.outlasts(since, GRACE) {
+            return false;
+        }
         let Some(interrupter) = self.interrupter.clone() else {
             return self.outlasts(since, GRACE);
         };
@@ -142,6 +148,11 @@ impl Watchdog {
             self.interrupt(since);
         }
         self.outlasts(since, GRACE)
+    }
+
+    /// Returns whether it has `async` hooks. It does not wait for Python.
+    fn control(&self, control: Control) -> bool {
+        self.tasks.get().cloned().is_some_and(|tasks| spawn(move || tasks.control(control)).is_ok())
     }
 
     fn interrupt(self: &Arc<Self>, since: u64) {
@@ -198,7 +209,9 @@ pub(crate) fn interrupt_hooks_of(host: &Host) -> Option<String> {
             class = Some(watchdog.class.clone());
             *watchdog.expiry.lock() = Some(error!(Exiting, "the pipeline has stopped"));
             watchdog.has_expired.store(true, Release);
-            watchdog.interrupt(since);
+            if !watchdog.control(Control::Interrupt { shows_stack: false }) {
+                watchdog.interrupt(since);
+            }
         }
     }
     class
@@ -206,7 +219,7 @@ pub(crate) fn interrupt_hooks_of(host: &Host) -> Option<String> {
 
 /// For a program that only runs a pipeline, and has begun to stop it.
 ///
-/// From now on, a hook that takes more than a short while has its stack printed
+/// From now on, `async` hooks are cancelled. Any hook that takes more than a short while has its stack printed
 /// and is interrupted. If even that does not end it, the process ends.
 pub fn end_soon() {
     static ONCE: Once = Once::new();
@@ -216,6 +229,8 @@ pub fn end_soon() {
 
 fn interrupt_all() {
     let began = Instant::now();
+    let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
+    watchdogs.into_iter().for_each(|watchdog| _ = watchdog.control(Control::Cancel));
     loop {
         let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
         for watchdog in watchdogs {

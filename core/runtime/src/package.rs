@@ -18,7 +18,8 @@ use crate::{g2g_hooks, pyml_hooks};
 const NATIVE: &str = "pyml._native";
 
 /// In the order in which they import one another.
-const SOURCES: [(&CStr, &str, &CStr); 6] = [
+const SOURCES: [(&CStr, &str, &CStr); 7] = [
+    (c"pyml._async", "pyml/_async.py", c_str!(include_str!("../../../python/pyml/_async.py"))),
     (
         c"pyml._imports",
         "pyml/_imports.py",
@@ -51,6 +52,7 @@ fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<crate::memory::cuda::CudaPlane>()?;
     module.add_class::<crate::testing::Harness>()?;
     module.add_function(wrap_pyfunction!(crate::class::set_property, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::class::tasks::enter_hook_thread, module)?)?;
     module.add_function(wrap_pyfunction!(crate::worker::serve, module)?)?;
     module.add_function(wrap_pyfunction!(describe, module)?)
 }

@@ -21,7 +21,7 @@ use crate::interpreter::{gil, import, interrupt};
 pub(crate) fn serve(
     py: Python,
     socket: RawFd,
-    shared: Option<[RawFd; 3]>,
+    shared: Option<[RawFd; 4]>,
     scratch: Option<String>,
 ) -> PyResult<()> {
     let own = |descriptor| {
@@ -30,8 +30,8 @@ pub(crate) fn serve(
         PyResult::Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
     };
     let file = |descriptor| own(descriptor).map(File::from);
-    let shared = shared.map(|[frames, results, arena]| {
-        PyResult::Ok([file(frames)?, file(results)?, file(arena)?])
+    let shared = shared.map(|[frames, results, arena, control]| {
+        PyResult::Ok(([file(frames)?, file(results)?, file(arena)?], own(control)?.into()))
     });
     let (socket, shared) = (own(socket)?.into(), shared.transpose()?);
     let is_local = shared.is_some();

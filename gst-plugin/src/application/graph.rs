@@ -116,6 +116,11 @@ impl Graph for GstGraph {
     }
 
     fn stop(&self) {
+        // An element may take it for an error that its neighbour has stopped. Ours report directly.
+        self.pipeline
+            .bus()
+            .iter()
+            .for_each(|bus| bus.set_sync_handler(|_, _| gst::BusSyncReply::Drop));
         // A change to NULL does not fail.
         let _ = self.pipeline.set_state(gst::State::Null);
     }

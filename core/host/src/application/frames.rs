@@ -14,7 +14,7 @@ use pyml_media::{Analytics, Format, MediaTimes, Owner, Timing, View};
 const FEWEST_FRAMES: usize = 2;
 const MOST_FRAMES: usize = 64;
 /// A longer queue would leave the processor's cache.
-const MOST_BYTES: usize = 1 << 20;
+const MOST_BYTES: usize = 8 << 20;
 /// The queue grows while the loop takes less than this for half of it.
 const QUICK: Duration = Duration::from_micros(500);
 /// Nanoseconds by which a container's times may be off.

@@ -47,7 +47,7 @@ impl Droppable {
         let (plan, pace) = (&run.contract.plan, &run.pace);
         let allowed = self
             .shortest_interval
-            .saturating_mul((plan.workers * plan.batch) as u64 * run.host.interval());
+            .saturating_mul((plan.lanes() * plan.batch) as u64 * run.host.interval());
         pace.calls.high_or_mean().max(pace.thread_calls.high_or_mean()) > allowed / 2
     }
 

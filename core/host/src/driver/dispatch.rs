@@ -163,7 +163,16 @@ impl<B: Backend> Driver<B> {
     pub(super) fn wait_for_place(&self, outlet: &mut impl Outlet<B>) -> Flow<B> {
         let depth = self.run.contract.plan.capacity();
         let Some(pool) = self.pool.get().filter(|_| self.drops.load(Relaxed)) else {
-            return self.wait(depth - 1, outlet);
+            if self.run.contract.plan.concurrency == 1 {
+                return self.wait(depth - 1, outlet);
+            }
+            // A parser may send tags with every frame, which must not keep lanes idle.
+            let is_frame = |item: &&Item<B>| !matches!(item[..], [Pending::Event(_)]);
+            let is_full = |waiting: &VecDeque<Item<B>>, leaving| {
+                waiting.len() >= 4 * depth
+                    || waiting.iter().filter(is_frame).count() + leaving >= depth
+            };
+            return self.queue.wait_while(is_full, |item| self.deliver(item, outlet));
         };
         // Beside the calls that run and those that wait, as many results may wait for a sink's clock.
         let most_calls = self.run.contract.plan.calls() * 3 / 2;

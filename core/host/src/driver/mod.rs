@@ -368,6 +368,7 @@ impl<B: Backend> Driver<B> {
     pub fn flush_start(&self) {
         let (discarded, bus) = (self.queue.flush(), &self.run.host.bus);
         log!(*bus, Debug, "flushing, which discards {discarded} queued frames and events");
+        self.run.host.cancellation.cancel_tasks(true);
         self.pool.get().into_iter().for_each(WorkerPool::close_batch);
     }
 
@@ -384,9 +385,11 @@ impl<B: Backend> Driver<B> {
         *self.backlogs.lock() = Backlogs::new();
         self.has_had_frames.store(false, Relaxed);
         self.run.host.clear_failure();
-        self.run.host.cancellation.end_flush();
         let mut delivery = self.delivery.lock();
-        delivery.flush(self.pool.get()).map_err(|cause| fail::<B>(&self.run.host, &cause))
+        let flushed = delivery.flush(self.pool.get());
+        // Not sooner, or a call from before the flush could begin after all.
+        self.run.host.cancellation.end_flush();
+        flushed.map_err(|cause| fail::<B>(&self.run.host, &cause))
     }
 
     /// Ends the run, and stops the instances. The caller reports any error.
@@ -395,6 +398,7 @@ impl<B: Backend> Driver<B> {
         log!(host.bus, Debug, "stopping {}: {}", contract.class, host.stats());
         self.queue.close();
         self.queue.flush();
+        host.cancellation.cancel_tasks(true);
         self.pool.get().into_iter().for_each(WorkerPool::close_batch);
         let (thread, starter) =
             (self.output_thread.lock().take(), self.output_starter.lock().take());

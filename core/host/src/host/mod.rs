@@ -91,6 +91,7 @@ impl Host {
         }
         self.fix_interval(&contract.plan);
         self.stats.reset();
+        self.cancellation.end_flush();
         self.clear_failure();
         self.config.lock().contract = Some(contract.clone());
         Ok(contract)

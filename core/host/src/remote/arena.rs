@@ -149,12 +149,12 @@ impl Drop for SharedBlock {
 
 /// A worker's mappings of the arena. They last, since each page of a new one costs a fault.
 pub(super) struct Mappings {
-    file: File,
+    file: Arc<File>,
     maps: HashMap<(Region, bool), Arc<MmapRaw>>,
 }
 
 impl Mappings {
-    pub(super) fn new(file: File) -> Self {
+    pub(super) fn new(file: Arc<File>) -> Self {
         Self { file, maps: HashMap::new() }
     }
 
@@ -167,8 +167,8 @@ impl Mappings {
         let map = match self.maps.entry((location.region, writable)) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Arc::new(match writable {
-                true => options(location.region).map_raw(&self.file)?,
-                false => options(location.region).map_raw_read_only(&self.file)?,
+                true => options(location.region).map_raw(&*self.file)?,
+                false => options(location.region).map_raw_read_only(&*self.file)?,
             })),
         };
         let plane = |&(offset, stride, shape): &(usize, isize, Shape)| Plane {
@@ -201,7 +201,7 @@ mod tests {
         let inside = View::flat(first.address() as usize + 5, LEN - 5);
         assert!(Arena::holds(&inside) && !Arena::holds(&View::flat(inside.address(), LEN)));
 
-        let mut mappings = Mappings::new(arena.file.try_clone().unwrap());
+        let mut mappings = Mappings::new(arena.file.try_clone().unwrap().into());
         let (theirs, _map) = mappings.open(&arena.locate(&inside).unwrap(), false).unwrap();
         // SAFETY: both are mapped.
         let read = unsafe {

@@ -5,6 +5,7 @@
 
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
+use std::os::fd::BorrowedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +25,14 @@ const NUMBER: usize = size_of::<u64>();
 pub(super) struct Sender(Arc<Mutex<UnixStream>>);
 
 impl Sender {
+    pub(super) fn hand_over(&self, descriptors: &[BorrowedFd]) -> io::Result<()> {
+        super::hand_over(&*self.0.lock(), b"-", descriptors).map(drop)
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(super) fn send(
         &self,
         head: &impl Serialize,

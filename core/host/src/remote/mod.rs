@@ -7,6 +7,7 @@
 mod area;
 mod arena;
 mod channel;
+mod control;
 mod kept;
 mod parent;
 mod process;
@@ -48,9 +49,9 @@ sys.path.append(sys.path.pop(0))";
     Ok(command)
 }
 
-/// Sends up to three descriptors, with a message that is not empty.
+/// Sends up to four descriptors, with a message that is not empty.
 fn hand_over(socket: impl AsFd, message: &[u8], descriptors: &[BorrowedFd]) -> io::Result<usize> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
     let mut rights = SendAncillaryBuffer::new(&mut space);
     rights.push(SendAncillaryMessage::ScmRights(descriptors));
     Ok(net::sendmsg(socket, &[IoSlice::new(message)], &mut rights, SendFlags::NOSIGNAL)?)
@@ -81,6 +82,10 @@ pub(crate) struct Worker {
     /// `None` on another machine.
     arena: Option<Arc<Arena>>,
     peer: Arc<dyn Peer>,
+    /// Only a process on this machine has one.
+    control: Option<Arc<control::ControlSocket>>,
+    /// Whether this is only a further channel to the process.
+    is_lane: bool,
 }
 
 impl Worker {
@@ -103,6 +108,8 @@ impl Worker {
 impl Drop for Worker {
     fn drop(&mut self) {
         self.channel.shut();
-        self.peer.clone().shut_down();
+        if !self.is_lane {
+            self.peer.clone().shut_down();
+        }
     }
 }

@@ -3,9 +3,7 @@
 //! The files have no name, and the process ends with this one. So
 //! nothing is left behind, however the pipeline ends.
 
-use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
 use std::sync::{Arc, Once};
@@ -14,22 +12,20 @@ use std::{io, thread};
 
 use parking_lot::Mutex;
 use pyml_media::{Owner, Result, error};
-use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{self as os, Pid, Signal, WaitId, WaitIdOptions};
 
-use super::area::Area;
 use super::arena::Arena;
-use super::channel::Channel;
-use super::{Peer, Worker, hand_over};
+use super::control::{ControlSocket, shared_channel};
+use super::{Peer, Worker};
 use crate::Plan;
 use crate::runtime::{Interrupter, stack_signal};
 
-/// Its input is the channel, on which the three files come first.
+/// Its input is the channel, on which the three files and the control socket come first.
 const PROGRAM: &str = "\
 import os, socket
 channel = socket.socket(fileno=os.dup(0))
 with open(os.devnull) as nothing: os.dup2(nothing.fileno(), 0)
-_, shared, _, _ = socket.recv_fds(channel, 1, 3)
+_, shared, _, _ = socket.recv_fds(channel, 1, 4)
 pyml._native.serve(channel.detach(), tuple(shared))";
 
 const THREADS: &str = "OMP_NUM_THREADS";
@@ -59,17 +55,20 @@ pub(super) fn launch(plan: &Plan) -> Result<Worker> {
 }
 
 fn spawn(mut command: Command) -> io::Result<Worker> {
-    let (ours, theirs) = UnixStream::pair()?;
-    let memory = |name| memfd_create(name, MemfdFlags::CLOEXEC).map(File::from);
-    let (frames, results) = (memory("pyml-frames")?, memory("pyml-results")?);
+    let (mut channel, [theirs, frames, results]) = shared_channel()?;
+    let (control, their_control) = ControlSocket::new()?;
     let arena = Arena::get()?;
-    hand_over(&ours, b"-", &[frames.as_fd(), results.as_fd(), arena.descriptor()])?;
-    let child = command.stdin(OwnedFd::from(theirs)).spawn()?;
+    channel.sender.hand_over(&[
+        frames.as_fd(),
+        results.as_fd(),
+        arena.descriptor(),
+        their_control.as_fd(),
+    ])?;
+    let child = command.stdin(theirs).spawn()?;
     let peer = Arc::new(Process { pid: Pid::from_child(&child), child, held: Mutex::default() });
-    let mut channel = Channel::new(ours, Area::new(Some(frames)), Area::new(Some(results)))?;
     let watched = peer.clone();
     channel.watch(move || watched.is_alive())?;
-    Ok(Worker { channel, arena: Some(arena), peer })
+    Ok(Worker { channel, arena: Some(arena), peer, control: Some(control.into()), is_lane: false })
 }
 
 impl Process {

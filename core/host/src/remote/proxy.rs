@@ -9,12 +9,13 @@ use parking_lot::Mutex;
 use pyml_catalogue::{PropertySpec, Value};
 use pyml_media::{Access, Data, Error, Frame, Metas, Result, View, error};
 
-use super::Worker;
-use super::arena::{Location, Region};
+use super::arena::{Arena, Location, Region};
+use super::control::ControlSocket;
 use super::wire::{Call, CallEffects, Emitted, Hello, Input, Pixels, Reply, Request};
+use super::{Peer, Worker};
 use crate::runtime::{
-    Attributes, BUILD, Class, Disposition, Emission, Emitter, Instance, Lifecycle, Origin, Setup,
-    StreamEnd,
+    Attributes, BUILD, Class, Control, Disposition, Emission, Emitter, Instance, Lifecycle,
+    OnBegin, Origin, Setup, StreamEnd, Tasks,
 };
 
 /// Each frame starts on a cache line.
@@ -51,6 +52,56 @@ pub(super) struct Proxy {
     mapped: HashSet<Region>,
     closed: Vec<Region>,
     is_lost: bool,
+    /// Present if it has `async` hooks, and they can be reached.
+    tasks: Option<Arc<RemoteTasks>>,
+    on_begin: Option<OnBegin>,
+}
+
+#[derive(Clone)]
+struct RemoteTasks {
+    control: Arc<ControlSocket>,
+    lane: u32,
+    peer: Arc<dyn Peer>,
+    arena: Option<Arc<Arena>>,
+    class: String,
+    setup: Setup,
+    mirror: Arc<Mirror>,
+}
+
+impl Tasks for RemoteTasks {
+    fn control(&self, control: Control) {
+        self.control.control(self.lane, control);
+    }
+
+    fn lane(&self, on_begin: OnBegin) -> Result<Box<dyn Instance>> {
+        let Self { peer, arena, class, setup, mirror, .. } = self.clone();
+        let open = || {
+            let ((lane, mut channel), watched) = (self.control.open_lane()?, peer.clone());
+            channel.watch(move || watched.is_alive()).map(|()| (lane, channel))
+        };
+        let (lane, channel) = open().map_err(|cause| match cause.kind() {
+            io::ErrorKind::BrokenPipe
+            | io::ErrorKind::ConnectionReset
+            | io::ErrorKind::UnexpectedEof => {
+                error!(Hook, "the worker of {class} {}", peer.ending())
+            }
+            _ => error!(Memory, "cannot add a call to the worker of {class}: {cause}"),
+        })?;
+        let mut proxy = Proxy {
+            worker: Worker { channel, arena, peer, control: None, is_lane: true },
+            class,
+            setup,
+            mirror,
+            kept: HashMap::new(),
+            mapped: HashSet::new(),
+            closed: Vec::new(),
+            is_lost: false,
+            tasks: Some(Arc::new(Self { lane, ..self.clone() })),
+            on_begin: Some(on_begin),
+        };
+        proxy.replies(None).map_err(|cause| proxy.lose(&cause))?.0?;
+        Ok(Box::new(proxy))
+    }
 }
 
 impl Proxy {
@@ -69,6 +120,8 @@ impl Proxy {
             mapped: HashSet::new(),
             closed: Vec::new(),
             is_lost: false,
+            tasks: None,
+            on_begin: None,
         };
         let sender = &this.worker.channel.sender;
         let sent = sender.send(&BUILD, None).and_then(|()| sender.send(&hello, None));
@@ -107,7 +160,9 @@ impl Proxy {
             Call::Process { extent, .. } => Some((&channel.frames, extent)),
             _ => None,
         };
-        let answer = channel.sender.send(&request, payload).and_then(|()| self.replies(emitter));
+        let sent = channel.sender.send(&request, payload);
+        self.on_begin.iter().for_each(|on_begin| on_begin());
+        let answer = sent.and_then(|()| self.replies(emitter));
         answer.map_err(|cause| self.lose(&cause))
     }
 
@@ -119,6 +174,21 @@ impl Proxy {
         loop {
             match channel.receive()? {
                 Reply::Post(message) => (self.setup.post)(message),
+                Reply::HasTasks => {
+                    self.tasks = self.worker.control.clone().map(|control| {
+                        let (peer, class) = (self.worker.peer.clone(), self.class.clone());
+                        let (setup, mirror) = (self.setup.clone(), self.mirror.clone());
+                        Arc::new(RemoteTasks {
+                            control,
+                            lane: 0,
+                            peer,
+                            arena: self.worker.arena.clone(),
+                            class,
+                            setup,
+                            mirror,
+                        })
+                    });
+                }
                 Reply::Values(values) => self.mirror.values.lock().extend(values),
                 Reply::Emit(emitted) => {
                     let Emitted {
@@ -263,6 +333,10 @@ impl Proxy {
 }
 
 impl Instance for Proxy {
+    fn tasks(&self) -> Option<Arc<dyn Tasks>> {
+        self.tasks.clone().map(|tasks| tasks as _)
+    }
+
     fn attributes(&self) -> Arc<dyn Attributes> {
         self.mirror.clone()
     }

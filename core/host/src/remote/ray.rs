@@ -75,8 +75,13 @@ fn connect(mut python: std::process::Command, order: &[u8]) -> io::Result<Worker
     }
     control.set_read_timeout(Some(EXIT_TIMEOUT))?;
     let peer = Arc::new(Actor { channel: channel.try_clone()?, control, ending: OnceLock::new() });
-    let channel = Channel::new(channel, Area::default(), Area::default())?;
-    Ok(Worker { channel, arena: None, peer })
+    Ok(Worker {
+        channel: Channel::new(channel, Area::default(), Area::default())?,
+        arena: None,
+        peer,
+        control: None,
+        is_lane: false,
+    })
 }
 
 impl Actor {

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
+use std::net::Shutdown;
 use std::ops::ControlFlow;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
 
 use memmap2::MmapRaw;
 use parking_lot::Mutex;
@@ -18,37 +20,77 @@ use pyml_media::{
 
 use super::area::{Area, Extent};
 use super::arena::Mappings;
-use super::channel::Channel;
+use super::channel::{Channel, Sender};
+use super::control::{self, Received};
 use super::kept::{Ledger, Ticket};
 use super::parent::ParentWatch;
 use super::wire::{Call, CallEffects, Emitted, Hello, Input, Pixels, Reply, Request};
 use crate::runtime::{
-    BUILD, Disposition, Emission, Emitter, ImportSpec, Instance, ModuleSource, Runtime, Setup,
+    BUILD, Control, Disposition, Emission, Emitter, ImportSpec, Instance, ModuleSource, Runtime,
+    STACK_BYTES, Setup, Tasks,
 };
 
-/// Serves one instance, until the socket closes. `shared` are the files of the
-/// two areas and of the arena, if the proxy is on this machine. `prepare` runs before the class is imported.
+/// Serves one instance, until the socket closes. `local` are the files of the two areas and of
+/// the arena, and the control socket, if the proxy is on this machine. `prepare` runs before the class is imported.
 pub fn serve(
     runtime: &dyn Runtime,
     socket: UnixStream,
-    shared: Option<[File; 3]>,
+    local: Option<([File; 3], UnixStream)>,
     prepare: impl FnOnce(&ImportSpec, &[ModuleSource]) -> Result<String>,
 ) -> io::Result<()> {
     // If the pipeline has gone already, the socket says so.
-    let _parent = shared.is_some().then(ParentWatch::new).transpose()?;
-    let [frames, results, arena] = shared.map_or_else(Default::default, |files| files.map(Some));
+    let _parent = local.is_some().then(ParentWatch::new).transpose()?;
+    let (files, control) = local.unzip();
+    let [frames, results, arena] = files.map_or_else(Default::default, |files| files.map(Some));
     let mut channel = Channel::new(socket, Area::new(frames), Area::new(results))?;
     let started = match channel.receive::<String>()? == BUILD {
         true => {
             let hello: Hello = channel.receive()?;
             prepare(&hello.import_spec, &hello.sources)
-                .and_then(|module| Server::new(runtime, &module, hello, &channel, arena))
+                .and_then(|module| Server::start(runtime, &module, hello, &channel, arena))
         }
         false => Err(error!(
             Interpreter,
             "a worker has another build of pyml; install one wheel of gst-pyml for the pipeline and every node"
         )),
     };
+    let tasks =
+        started.as_ref().ok().and_then(|it| Some((it.instance.tasks()?, it.shared.clone())));
+    let Some(((tasks, shared), control)) = tasks.zip(control) else {
+        return answer_all(started, channel);
+    };
+    channel.sender.send(&Reply::HasTasks, None)?;
+    thread::scope(|scope| {
+        thread::Builder::new().spawn_scoped(scope, || serve_lanes(&control, tasks, &shared))?;
+        let outcome = answer_all(started, channel);
+        control.shutdown(Shutdown::Both).and(outcome)
+    })
+}
+
+/// Gives each new lane a thread, and passes controls on.
+fn serve_lanes(socket: &UnixStream, first: Arc<dyn Tasks>, shared: &Arc<Shared>) {
+    let mut lanes = HashMap::from([(0, first.clone())]);
+    thread::scope(|scope| {
+        // It ends when the socket fails, so there is no peer to report the error to.
+        let _ = control::serve(socket, |lane, received| match received {
+            Received::Control(control) => {
+                lanes.get(&lane).into_iter().for_each(|it| it.control(control))
+            }
+            Received::Lane(channel) => {
+                let server =
+                    first.lane(Arc::new(|| ())).and_then(|it| Server::new(it, shared.clone()));
+                lanes
+                    .extend(server.as_ref().ok().and_then(|it| Some((lane, it.instance.tasks()?))));
+                // With no thread for it, the pipeline finds the lane closed.
+                let builder = thread::Builder::new().stack_size(STACK_BYTES);
+                let _ = builder.spawn_scoped(scope, || answer_all(server, *channel));
+            }
+        });
+        lanes.values().for_each(|tasks| tasks.control(Control::Cancel));
+    });
+}
+
+fn answer_all(started: Result<Server>, mut channel: Channel) -> io::Result<()> {
     let mut server = match started {
         Ok(server) => server,
         Err(cause) => {
@@ -65,23 +107,34 @@ pub fn serve(
             channel.frames.retire();
         }
         let request = channel.receive()?;
-        answer = server.answer(request, &mut channel)?;
+        server.shared.listening.lock().push(channel.sender.clone());
+        let answered = server.answer(request, &mut channel);
+        server.shared.listening.lock().retain(|sender| !sender.is(&channel.sender));
+        answer = answered?;
     }
+}
+
+/// What the lanes of an instance share.
+struct Shared {
+    edits: bool,
+    arena: Option<Arc<File>>,
+    copies: Arc<AtomicU64>,
+    /// The channels with a call under way, which are those that the pipeline reads.
+    listening: Mutex<Vec<Sender>>,
 }
 
 struct Server {
     instance: Box<dyn Instance>,
-    edits: bool,
+    shared: Arc<Shared>,
     /// Each with the value that the proxy has for it.
     properties: Vec<(PropertySpec, Option<Value>)>,
     formats: Formats,
     ledger: Arc<Mutex<Ledger>>,
     mappings: Option<Mappings>,
-    copies: Arc<AtomicU64>,
 }
 
 impl Server {
-    fn new(
+    fn start(
         runtime: &dyn Runtime,
         module: &str,
         hello: Hello,
@@ -91,22 +144,44 @@ impl Server {
         let Hello { import_spec, role, access, converts, .. } = hello;
         runtime.interrupter()?;
         let class = runtime.load(module, import_spec.class.as_deref(), &import_spec.folders)?;
-        let sender = channel.sender.clone();
-        // A pipeline that has gone is noticed at the next request.
-        let post = Arc::new(move |message| _ = sender.send(&Reply::Post(message), None));
-        let copies = Arc::<AtomicU64>::default();
-        let instance =
-            class.instantiate(Setup { role, access, converts, post, copies: copies.clone() })?;
-        let properties = instance.properties()?.into_iter().map(|one| (one, None)).collect();
         let edits = access == Access::Write && !converts;
+        let shared = Arc::new(Shared {
+            edits,
+            arena: arena.map(Arc::new),
+            copies: Arc::default(),
+            listening: Mutex::default(),
+        });
+        let (sender, posting) = (channel.sender.clone(), shared.clone());
+        let post = Arc::new(move |message| {
+            // A pipeline that has gone is noticed at the next request.
+            let _ = posting
+                .listening
+                .lock()
+                .first()
+                .unwrap_or(&sender)
+                .send(&Reply::Post(message), None);
+        });
+        Self::new(
+            class.instantiate(Setup {
+                role,
+                access,
+                converts,
+                post,
+                copies: shared.copies.clone(),
+            })?,
+            shared,
+        )
+    }
+
+    fn new(instance: Box<dyn Instance>, shared: Arc<Shared>) -> Result<Self> {
+        let properties = instance.properties()?.into_iter().map(|one| (one, None)).collect();
         Ok(Self {
             instance,
-            edits,
+            mappings: shared.arena.clone().map(Mappings::new),
+            shared,
             properties,
             formats: Formats::default(),
             ledger: Arc::default(),
-            mappings: arena.map(Mappings::new),
-            copies,
         })
     }
 
@@ -132,7 +207,7 @@ impl Server {
         let mut effects = CallEffects::default();
         let outcome = self.call(request, channel, &mut effects);
         effects.is_kept = channel.frames.is_kept();
-        effects.copies = self.copies.swap(0, Ordering::Relaxed);
+        effects.copies = self.shared.copies.swap(0, Ordering::Relaxed);
         let Ledger { kept, freed, surrendered, .. } = &mut *self.ledger.lock();
         (effects.kept, effects.freed) = (std::mem::take(kept), std::mem::take(freed));
         effects.surrendered = std::mem::take(surrendered);
@@ -222,7 +297,7 @@ impl Server {
             false => vec![self.instance.process(&mut frames, relay)?],
         };
         effects.edited =
-            (self.edits && dispositions.contains(&Disposition::Forward)).then_some(extent);
+            (self.shared.edits && dispositions.contains(&Disposition::Forward)).then_some(extent);
         let after = frames.into_iter().map(|frame| frame.analytics).enumerate();
         effects.analytics = after.filter(|(place, after)| *after != before[*place]).collect();
         Ok(dispositions)

@@ -78,6 +78,8 @@ pub(super) enum Pixels {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Reply {
     Post(Message),
+    /// Comes ahead of the first answer, if the instance has `async` hooks.
+    HasTasks,
     /// Properties whose values are not the ones that were last told, by attribute.
     Values(Vec<(String, Value)>),
     Emit(Emitted),

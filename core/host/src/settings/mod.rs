@@ -19,6 +19,8 @@ use self::table::{choice, flag, float, int, text};
 const ALL: &[Role] = &[Transform, Sink, Source, Aggregator];
 const WITH_INPUT: &[Role] = &[Transform, Sink, Aggregator];
 const MOST_WORKERS: i64 = 256;
+/// Each call that is under way has a thread, which sleeps.
+const MOST_CALLS: i64 = 1024;
 const LARGEST_BATCH: i64 = 1024;
 const LONGEST_INTERVAL: i64 = 1_000_000;
 const DAY_SECONDS: i64 = 86_400;
@@ -63,6 +65,8 @@ crate::property_table! {
         Executor: "executor" = choice(&["AUTO", "INLINE", "THREAD", "PROCESS", "RAY"]), on ALL;
         /// How many instances of the class share the frames
         Workers: "workers" = int(1, 1, MOST_WORKERS), on WITH_INPUT;
+        /// How many calls of an async process may be under way at once, for each worker
+        Concurrency: "concurrency" = int(1, 1, MOST_CALLS), on WITH_INPUT;
         /// Processors that Ray sets aside for each worker
         WorkerCpus: "worker_cpus" = float(1.0, 0.0, 1024.0), on ALL;
         /// GPUs that Ray sets aside for each worker

@@ -7,7 +7,7 @@ use pyml_catalogue::{ClassSpec, Convention, PropertySpec, Role, Value};
 use pyml_media::caps::RAW_AUDIO;
 use pyml_media::{Access, Format, Result, USUAL_FRAME, error};
 
-use super::Settings;
+use super::{MOST_CALLS, Settings};
 use crate::runtime::Class;
 use crate::{Contract, Setting};
 
@@ -39,6 +39,8 @@ enum Drops {
 pub struct Plan {
     pub executor: Executor,
     pub workers: usize,
+    /// How many calls each worker may have under way.
+    pub(crate) concurrency: usize,
     /// What Ray sets aside for each worker.
     pub(crate) cpus: f64,
     pub(crate) gpus: f64,
@@ -57,11 +59,15 @@ pub struct Plan {
 impl Plan {
     pub(crate) fn new(class: &ClassSpec, role: Role, settings: &Settings) -> Result<Self> {
         let workers = settings.number(Setting::Workers) as usize;
+        let concurrency = settings.number(Setting::Concurrency) as usize;
         // A class with no hook for batches would gain nothing by the wait.
         let batch = if class.batches { settings.number(Setting::MaxBatch) as usize } else { 1 };
         // A sink has no frames to send on.
         let skips = settings.text(Setting::WhenBusy) == Some("SKIP") && role != Role::Sink;
-        let executor = match (settings.text(Setting::Executor), workers * batch > 1 || skips) {
+        let executor = match (
+            settings.text(Setting::Executor),
+            workers * batch * concurrency > 1 || skips,
+        ) {
             _ if class.convention == Convention::Builtin && skips => {
                 return Err(error!(
                     Property,
@@ -75,7 +81,7 @@ impl Plan {
             (Some("INLINE"), true) => {
                 return Err(error!(
                     Property,
-                    "\"workers\", \"max-batch\" and when-busy=skip need a thread of their own, so \"executor\" cannot be inline"
+                    "\"workers\", \"max-batch\", \"concurrency\" and when-busy=skip need a thread of their own, so \"executor\" cannot be inline"
                 ));
             }
             (Some("THREAD"), _) | (_, true) => Executor::Thread,
@@ -85,6 +91,7 @@ impl Plan {
         let plan = Self {
             executor,
             workers,
+            concurrency,
             cpus: settings.number(Setting::WorkerCpus),
             gpus: settings.number(Setting::WorkerGpus),
             batch,
@@ -109,6 +116,16 @@ impl Plan {
                 "frames in CUDA memory cannot leave the process, so \"cuda-frames\" needs executor=thread or inline"
             ));
         }
+        if concurrency > 1 && (plan.reloads || executor == Executor::Ray) {
+            let other = if plan.reloads { "\"reload\"" } else { "executor=ray" };
+            return Err(error!(Property, "\"concurrency\" must be 1 with {other}"));
+        }
+        if plan.lanes() > MOST_CALLS as usize {
+            return Err(error!(
+                Property,
+                "\"workers\" times \"concurrency\" is at most {MOST_CALLS}"
+            ));
+        }
         Ok(plan)
     }
 
@@ -122,6 +139,13 @@ impl Plan {
     ) -> Result<()> {
         class.check_instances(self.workers, self.is_remote())?;
         let name = &contract.class;
+        if self.concurrency > 1 && !class.awaits_frames() {
+            return Err(error!(
+                Property,
+                "\"concurrency\" is for an async def process, which {name} does not have; \"workers\" \
+                 runs plain hooks side by side"
+            ));
+        }
         let takes_audio = contract.input.iter().all(|structure| structure.name == RAW_AUDIO);
         let reason = match class.keeps_state(values) {
             Some(true) => Some("keeps state from frame to frame"),
@@ -178,9 +202,14 @@ impl Plan {
         }
     }
 
+    /// How many calls can run at once.
+    pub(crate) fn lanes(&self) -> usize {
+        self.workers * self.concurrency
+    }
+
     /// How many calls may be under way on workers. Half of them keep those busy while the rest wait to leave.
     pub(crate) fn calls(&self) -> usize {
-        2 * self.workers * self.batch
+        2 * self.lanes() * self.batch
     }
 
     /// How many frames that makes, with the skipped ones between them.
@@ -211,7 +240,7 @@ impl Plan {
             return Duration::ZERO;
         }
         let frame = input.and_then(|input| input.video()?.time_of(1));
-        let frames = if self.has_workers() { self.calls() / 2 } else { 0 };
+        let frames = if self.has_workers() { self.workers * self.batch } else { 0 };
         let work = Duration::from_nanos(frame.unwrap_or(USUAL_FRAME)) * frames as u32;
         work + if self.batch > 1 { self.batch_wait } else { Duration::ZERO }
     }
@@ -219,14 +248,14 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { executor, workers, batch, batch_wait, interval, .. } = self;
+        let Self { executor, workers, concurrency, batch, batch_wait, interval, .. } = self;
         if *interval > 1 {
             write!(f, "one frame in {interval}, ")?;
         }
         match self.has_workers() {
             true => write!(
                 f,
-                "{workers} {executor:?} workers, batches of {batch} within {batch_wait:?}"
+                "{workers} {executor:?} workers, {concurrency} calls on each, batches of {batch} within {batch_wait:?}"
             ),
             false => f.write_str("hooks run inline"),
         }

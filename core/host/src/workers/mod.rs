@@ -5,6 +5,7 @@
 
 pub(crate) mod call;
 pub(crate) mod job;
+mod lanes;
 pub(crate) mod pace;
 pub(crate) mod pool;
 mod queue;

@@ -9,6 +9,7 @@ use pyml_media::{Result, error};
 
 use super::call::Call;
 use super::job::{Job, JobHandle};
+use super::lanes::Membership;
 use super::queue::{OpenBatch, Queue};
 use super::slot::{Command, InstanceSlot, Outcome, Run};
 use crate::runtime::STACK_BYTES;
@@ -23,18 +24,25 @@ pub(crate) struct WorkerPool {
 
 impl WorkerPool {
     pub(crate) fn new(run: Run) -> Self {
-        let queue = Queue::new(run.contract.plan.workers, run.contract.plan.batch);
+        let plan = run.contract.plan;
+        let queue = Queue::new(plan.lanes(), plan.batch, plan.concurrency > 1);
         Self { run, queue: queue.into(), threads: Mutex::new(None) }
     }
 
     fn start(&self) -> Result<()> {
         let unstarted @ None = &mut *self.threads.lock() else { return Ok(()) };
         let threads = unstarted.insert(Vec::new());
-        for index in 0..self.run.contract.plan.workers {
+        // The first lane of each worker has that worker's number, and gets its commands.
+        let plan = self.run.contract.plan;
+        let groups = Vec::from_iter((0..plan.workers).map(|_| Arc::default()));
+        let join =
+            |index| (plan.concurrency > 1).then(|| Membership::new(&groups[index % plan.workers]));
+        for (index, lane) in Vec::from_iter((0..plan.lanes()).map(join)).into_iter().enumerate() {
             log!(self.run.host.bus, Debug, "starting worker {index}");
             let (run, queue) = (self.run.clone(), self.queue.clone());
             let builder = thread::Builder::new().name(format!("pyml-worker-{index}"));
-            let thread = builder.stack_size(STACK_BYTES).spawn(move || work(run, &queue, index));
+            let thread =
+                builder.stack_size(STACK_BYTES).spawn(move || work(run, &queue, index, lane));
             threads.push(thread.map_err(|cause| {
                 self.queue.close();
                 error!(Memory, "cannot start a worker: {cause}")
@@ -119,8 +127,11 @@ impl WorkerPool {
     }
 }
 
-fn work(run: Run, queue: &Arc<Queue>, index: usize) -> Result<()> {
+fn work(run: Run, queue: &Arc<Queue>, index: usize, lane: Option<Membership>) -> Result<()> {
     let mut slot = InstanceSlot::new(run.clone(), index == 0);
+    let own_queue = queue.clone();
+    slot.lane =
+        lane.as_ref().map(|it| (it.0.clone(), Arc::new(move || own_queue.note_begin(index)) as _));
     // Starting here lets the other workers take the frames meanwhile. A failure goes to every later call.
     let mut readiness = slot.prepare();
     while let Some(mut call) = queue.take(index, &*run.clock) {
@@ -129,13 +140,15 @@ fn work(run: Run, queue: &Arc<Queue>, index: usize) -> Result<()> {
             continue;
         }
         let has_frames = !matches!(call, Call::Command(..));
+        slot.renew_lost_lane();
         call.run(&mut slot);
-        if has_frames && slot.is_empty() {
+        if has_frames && slot.is_empty() && !run.host.cancellation.is_on() {
             readiness = match run.contract.plan.drops_failures {
                 true => slot.prepare(),
                 false => Err(error!(Hook, "a worker has ended")),
             };
         }
     }
-    slot.stop()
+    let stopped = slot.stop();
+    stopped.and(lane.map_or(Ok(()), Membership::leave))
 }

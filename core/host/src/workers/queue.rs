@@ -26,6 +26,8 @@ struct State {
     commands: Vec<VecDeque<Call>>,
     /// For each worker, whether it has taken a call and not come for the next.
     working: Vec<bool>,
+    /// The lane whose call has yet to begin. The next waits, so that calls begin in their order.
+    beginning: Option<usize>,
     is_closed: bool,
 }
 
@@ -33,14 +35,16 @@ pub(super) struct Queue {
     state: Mutex<State>,
     changed: Condvar,
     max_batch: usize,
+    has_lanes: bool,
 }
 
 impl Queue {
-    pub(super) fn new(workers: usize, max_batch: usize) -> Self {
+    pub(super) fn new(workers: usize, max_batch: usize, has_lanes: bool) -> Self {
         let commands = (0..workers).map(|_| VecDeque::new()).collect();
         let (calls, working) = (VecDeque::new(), vec![false; workers]);
-        let state = State { calls, open: None, commands, working, is_closed: false };
-        Self { state: Mutex::new(state), changed: Condvar::new(), max_batch }
+        let state =
+            State { calls, open: None, commands, working, beginning: None, is_closed: false };
+        Self { state: Mutex::new(state), changed: Condvar::new(), max_batch, has_lanes }
     }
 
     pub(super) fn add(&self, call: Call) {
@@ -82,6 +86,10 @@ impl Queue {
         self.changed.notify_all();
     }
 
+    pub(super) fn note_begin(&self, lane: usize) {
+        self.update(|state| state.beginning.take_if(|other| *other == lane));
+    }
+
     /// Lets the last batch go as it is.
     pub(super) fn close_batch(&self) {
         self.update(|state| state.open = None);
@@ -109,11 +117,15 @@ impl Queue {
     pub(super) fn take(self: &Arc<Self>, worker: usize, clock: &dyn Clock) -> Option<Call> {
         let mut state = self.state.lock();
         state.working[worker] = false;
+        if state.beginning.take_if(|lane| *lane == worker).is_some() {
+            self.changed.notify_one();
+        }
         while !state.is_closed {
             if let Some(command) = state.commands[worker].pop_front() {
                 return Some(command);
             }
             let wait = match (state.calls.len(), state.open) {
+                _ if state.beginning.is_some() => None,
                 (0, _) => None,
                 (1, Some(open)) => clock.time_until(open.deadline, self.clone().into()),
                 _ => Some(Duration::ZERO),
@@ -126,6 +138,7 @@ impl Queue {
                     let visits = call.iter_mut().flat_map(Call::jobs).flat_map(|job| &job.visit);
                     visits.for_each(|visit| _ = visit.claim());
                     state.working[worker] = true;
+                    state.beginning = self.has_lanes.then_some(worker);
                     match state.calls.is_empty() {
                         true => state.open = None,
                         false => _ = self.changed.notify_one(),

@@ -5,13 +5,15 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use parking_lot::Mutex;
 use pyml_media::{Access, Analytics, Error, ErrorKind, Format, Frame, Result, error};
 
+use super::lanes::{LaneGroup, Primary};
 use super::pace::{Pace, THREAD_CALL_TIME};
 use crate::objects::Visit;
 use crate::remote::{self, Peer};
 use crate::runtime::{
-    Disposition, Emission, Emitter, Instance, Lifecycle, Setup, StreamEnd, StreamEvent,
+    Disposition, Emission, Emitter, Instance, Lifecycle, OnBegin, Setup, StreamEnd, StreamEvent,
 };
 use crate::watchdog::Watchdog;
 use crate::{Clock, Contract, Host, log};
@@ -81,7 +83,7 @@ struct Started {
     watchdog: Arc<Watchdog>,
     /// The host's version, and the number of property changes, that it is up to date with.
     version: Option<u64>,
-    applied: u64,
+    applied: Arc<Mutex<u64>>,
 }
 
 pub(crate) struct InstanceSlot {
@@ -100,12 +102,14 @@ pub(crate) struct InstanceSlot {
     is_warm: bool,
     /// The muxer's streams whose latest frame has failed. They get calls of their own.
     pub(super) failing: BTreeSet<usize>,
+    /// Present if it is one of several lanes of a worker.
+    pub(super) lane: Option<(Arc<LaneGroup>, OnBegin)>,
 }
 
 impl InstanceSlot {
     pub(crate) fn new(run: Run, is_first: bool) -> Self {
         let (current, peer, previous, edition, busy, is_warm, failing) = Default::default();
-        Self { run, is_first, current, peer, previous, edition, busy, is_warm, failing }
+        Self { run, is_first, current, peer, previous, edition, busy, is_warm, failing, lane: None }
     }
 
     /// Follows the hooks for one frame, round or batch.
@@ -138,7 +142,40 @@ impl InstanceSlot {
         }
     }
 
+    /// A lane need not lose a frame of its own to learn that its worker has gone.
+    pub(super) fn renew_lost_lane(&mut self) {
+        if self.lane.is_some() && self.run.contract.plan.drops_failures {
+            self.current.take_if(|current| current.instance.is_lost());
+        }
+    }
+
     fn start(&mut self) -> Result<Started> {
+        let Some((group, on_begin)) = self.lane.clone() else { return self.start_own() };
+        let mut restarts = 0..MOST_RESTARTS;
+        let (primary, instance) = loop {
+            let primary = group.primary(|| {
+                let Started { instance, applied, .. } = self.start_own()?;
+                Ok(Primary::new(instance, self.peer.take(), applied))
+            })?;
+            let drops_failures = self.run.contract.plan.drops_failures;
+            match primary.lane(on_begin.clone()) {
+                // Another lane's call has ended the worker meanwhile.
+                Err(_) if drops_failures && primary.is_lost() && restarts.next().is_some() => {}
+                instance => break (primary, instance?),
+            }
+        };
+        let Run { host, contract, clock, .. } = &self.run;
+        let interrupter = match primary.peer.clone() {
+            Some(peer) => Some(peer as _),
+            None => host.class()?.interrupter()?,
+        };
+        let watchdog = Watchdog::new(contract, interrupter, host, clock.clone())?;
+        let mut lane = Started::new(instance, watchdog, host);
+        lane.applied = primary.applied.clone();
+        lane.apply_properties(host, self.is_first).map(|()| lane)
+    }
+
+    fn start_own(&mut self) -> Result<Started> {
         for _ in 0..MOST_RESTARTS {
             match self.start_once() {
                 Err(cause) if self.tolerates(&cause) => {}
@@ -181,7 +218,7 @@ impl InstanceSlot {
             watchdog = Watchdog::new(contract, class.interrupter()?, host, clock.clone())?;
             instance = watchdog.untimed(|| class.instantiate(setup))?;
         }
-        let mut current = Started { instance, watchdog, version: None, applied: 0 };
+        let mut current = Started::new(instance, watchdog, host);
         current.apply_properties(&self.run.host, self.is_first)?;
         current.notify(Lifecycle::Start)?;
         log!(host.bus, Debug, "started an instance of {}", contract.class);
@@ -246,6 +283,7 @@ impl InstanceSlot {
                 }
                 match cause.kind() {
                     ErrorKind::Hook => Ok(Outcome::Failed(cause)),
+                    ErrorKind::Exiting if self.is_cancelled() => Ok(Outcome::Replaced),
                     _ => Err(cause),
                 }
             }
@@ -336,6 +374,8 @@ impl InstanceSlot {
             },
         };
         match outcome {
+            // The end of the stream must still reach the files.
+            Err(cause) if cause.kind() == ErrorKind::Exiting && self.is_cancelled() => Ok(None),
             Err(cause) if self.tolerates(&cause) => {
                 self.current = None;
                 Ok(None)
@@ -362,14 +402,22 @@ impl InstanceSlot {
 }
 
 impl Started {
+    fn new(instance: Box<dyn Instance>, watchdog: Arc<Watchdog>, host: &Host) -> Self {
+        if let Some(tasks) = instance.tasks() {
+            host.cancellation.watch(watchdog.tasks.get_or_init(|| tasks));
+        }
+        Self { instance, watchdog, version: None, applied: Arc::default() }
+    }
+
     fn apply_properties(&mut self, host: &Host, is_first: bool) -> Result<()> {
         let version = Some(host.version.load(Ordering::Acquire));
         if std::mem::replace(&mut self.version, version) == version {
             return Ok(());
         }
         let attributes = self.instance.attributes();
-        let (new, applied) = host.config.lock().values.since(self.applied);
-        self.applied = applied;
+        let mut known = self.applied.lock();
+        let (new, applied) = host.config.lock().values.since(*known);
+        *known = applied;
         let outcome = self.watchdog.untimed(|| {
             new.iter().try_for_each(|(property, value)| {
                 log!(host.bus, Debug, "setting property {}", property.name());

@@ -18,6 +18,8 @@ pub(crate) struct ClassContext {
     pub(super) file: Option<PathBuf>,
     /// Present under `pyml.testing`.
     pub(super) observer: Option<Arc<TestObserver>>,
+    /// Whether any of its hooks is.
+    pub(super) is_async: bool,
     /// Whether the class is one of several editions, whose module is then freed with it.
     pub(super) is_reloaded: AtomicBool,
 }

@@ -4,15 +4,16 @@ use std::ops::ControlFlow;
 use std::slice;
 use std::sync::Arc;
 
-use pyml_catalogue::{ClassSpec, Convention, PropertySpec};
+use pyml_catalogue::{Convention, PropertySpec};
 use pyml_host::Target;
-use pyml_host::runtime::{Attributes, Disposition, Emission, Emitter, Instance, Lifecycle, Setup};
-use pyml_media::{Format, Frame, Result};
+use pyml_host::runtime::{Attributes, Disposition, Emission, Emitter, Instance, Lifecycle, Tasks};
+use pyml_media::{Format, Frame, Result, error};
 use pyo3::prelude::*;
 
 use super::attributes::PyAttributes;
 use super::context::ClassContext;
 use super::properties;
+use super::tasks::{self, Callee, PyTasks};
 use super::turns::User;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks};
 use crate::interpreter::{gil, lifetime};
@@ -24,6 +25,18 @@ pub(crate) struct PyInstance {
     mapper: InputMapper,
     /// Dropped after the hooks, which refer to the object too.
     object: Object,
+    pub(super) tasks: Option<Arc<PyTasks>>,
+}
+
+impl Drop for PyInstance {
+    fn drop(&mut self) {
+        let Some(tasks) = self.tasks.take() else { return };
+        // It fails only once Python is shutting down.
+        let _ = gil::attach(|py| {
+            tasks.close(py);
+            Ok(())
+        });
+    }
 }
 
 /// The object of the class, which is released when its run ends.
@@ -85,6 +98,9 @@ impl Caller {
         gil::attach(|py| {
             work(&mut *self.hooks, py).map_err(|HookError(hook, cause)| {
                 self.hooks.abandon(py);
+                if self.context.is_async && tasks::is_cancellation(py, &cause) {
+                    return error!(Exiting, "{}.{hook} was cancelled", self.context.class);
+                }
                 self.context.hook_error(py, hook, &cause)
             })
         })
@@ -115,29 +131,27 @@ impl Caller {
 }
 
 impl PyInstance {
-    pub(crate) fn new(
+    pub(super) fn new(
         object: Bound<PyAny>,
-        spec: &ClassSpec,
-        context: &Arc<ClassContext>,
-        setup: &Setup,
+        callee: &Callee,
         claim: Option<Arc<Py<PyAny>>>,
     ) -> PyResult<Self> {
+        let Callee { spec, context, setup, user } = callee;
+        let tasks =
+            context.is_async.then(|| PyTasks::new(&object, callee)).transpose()?.map(Arc::new);
+        let called = tasks.as_ref().map_or(&object, |tasks| tasks.stand_in.bind(object.py()));
         context.observer.iter().for_each(|observer| observer.record_instance(&object));
         let hooks: Box<dyn Hooks> = match spec.convention {
             Convention::G2g => Box::new(g2g_hooks::G2gHooks::new(&object, setup)),
-            _ => Box::new(pyml_hooks::NativeHooks::new(&object, spec, setup)?),
+            _ => Box::new(pyml_hooks::NativeHooks::new(called, spec, setup)?),
         };
         let attributes = Arc::new(PyAttributes::new(object.unbind(), context.clone()));
         Ok(Self {
-            caller: Caller { hooks, context: context.clone(), user: None },
+            caller: Caller { hooks, context: context.clone(), user: user.clone() },
             mapper: InputMapper::new(setup, spec.convention == Convention::G2g),
             object: Object { convention: spec.convention, attributes, claim },
+            tasks,
         })
-    }
-
-    /// From now on, each step of a hook waits for its turn with the object.
-    pub(super) fn take_turns(&mut self, user: Arc<User>) {
-        self.caller.user = Some(user);
     }
 
     pub(crate) fn takes_batch(&mut self, frames: &[Frame]) -> Result<bool> {
@@ -146,6 +160,10 @@ impl PyInstance {
 }
 
 impl Instance for PyInstance {
+    fn tasks(&self) -> Option<Arc<dyn Tasks>> {
+        self.tasks.clone().map(|tasks| tasks as _)
+    }
+
     fn attributes(&self) -> Arc<dyn Attributes> {
         self.object.attributes.clone()
     }

@@ -9,6 +9,7 @@ mod per_stream;
 mod properties;
 mod shared;
 mod spec;
+pub(crate) mod tasks;
 mod turns;
 pub(crate) mod values;
 
@@ -16,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use pyml_catalogue::{ClassSpec, Convention, G2gHook, PropertySpec, Value};
+use pyml_catalogue::{ClassSpec, Convention, G2gHook, PROCESS_HOOK, PropertySpec, Value};
 use pyml_host::runtime::{Class, ImportSpec, Instance, Interrupter, ModuleSource, Setup};
 use pyml_media::{ErrorKind, Result, error};
 use pyo3::exceptions::PyTypeError;
@@ -30,6 +31,7 @@ use self::observer::TestObserver;
 use self::per_stream::PerStream;
 use self::shared::Share;
 use self::spec::{check_hooks, constant, has_any, not_an_element, read_spec};
+use self::tasks::Callee;
 use crate::interpreter::import::{self, Imported};
 use crate::interpreter::{gil, interrupt, lifetime};
 use crate::modelpipe;
@@ -43,6 +45,7 @@ pub(crate) struct PyClass {
     project: Py<PyAny>,
     import_spec: ImportSpec,
     keeps_state: Option<bool>,
+    awaits_frames: bool,
     class: Py<PyType>,
     spec: ClassSpec,
     context: Arc<ClassContext>,
@@ -115,10 +118,11 @@ impl PyClass {
         observer: Option<Arc<TestObserver>>,
     ) -> Result<Self> {
         let py = module.py();
-        let context = ClassContext {
+        let mut context = ClassContext {
             class: class.name().map(|name| name.to_string()).unwrap_or_default(),
             file: import_spec.file.clone(),
             observer,
+            is_async: false,
             is_reloaded: AtomicBool::new(false),
         };
         let reading = format!("reading {}", context.class);
@@ -128,6 +132,10 @@ impl PyClass {
             .ok_or_else(|| not_an_element(&class, &context.class))?;
         let keeps_state = constant(&class, "KEEPS_STATE", "True or False").map_err(to_error)?;
         check_hooks(&class, &spec)?;
+        let is_pyml = spec.convention == Convention::Pyml;
+        let awaited = is_pyml.then(|| tasks::async_hooks(&class)).transpose().map_err(to_error)?;
+        context.is_async = awaited.as_ref().is_some_and(|hooks| !hooks.is_empty());
+        let awaits_frames = awaited.iter().flatten().any(|hook| hook.starts_with(PROCESS_HOOK));
         let (module, project, class) = (module.unbind(), project.unbind(), class.unbind());
         let context = Arc::new(context);
         let (local_because, share) = (None, None);
@@ -136,6 +144,7 @@ impl PyClass {
             project,
             import_spec,
             keeps_state,
+            awaits_frames,
             class,
             spec,
             context,
@@ -232,6 +241,10 @@ impl Class for PyClass {
         }
     }
 
+    fn awaits_frames(&self) -> bool {
+        self.awaits_frames
+    }
+
     fn unbind(&self) -> Result<()> {
         self.share.as_ref().map_or(Ok(()), Share::end)
     }
@@ -264,20 +277,19 @@ impl Class for PyClass {
     }
 
     fn instantiate(&self, setup: Setup) -> Result<Box<dyn Instance>> {
+        let (spec, context) = (self.spec.clone(), self.context.clone());
+        let callee = Callee { spec, context, setup, user: None };
         if let Some(share) = &self.share {
-            return share.instantiate(&self.spec, &self.context, &setup);
+            return share.instantiate(callee);
         }
         let (class, claim) =
             gil::attach(|py| Ok((self.class.clone_ref(py), self.claim_modules(py)?)))?;
-        let (spec, context) = (self.spec.clone(), self.context.clone());
         let make = move || {
             gil::attach(|py| {
                 let object = class.bind(py).call0();
                 object
-                    .and_then(|it| {
-                        PyInstance::new(it, &spec, &context, &setup, Some(claim.clone()))
-                    })
-                    .map_err(|cause| context.hook_error(py, "__init__", &cause))
+                    .and_then(|it| PyInstance::new(it, &callee, Some(claim.clone())))
+                    .map_err(|cause| callee.context.hook_error(py, "__init__", &cause))
             })
         };
         let may_keep_state = self.keeps_state(&[]) == Some(true)

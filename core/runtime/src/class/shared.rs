@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use pyml_catalogue::{ClassSpec, PropertySpec};
-use pyml_host::runtime::{Attributes, Disposition, Emitter, Instance, Lifecycle, Setup};
+use pyml_catalogue::PropertySpec;
+use pyml_host::runtime::{Attributes, Disposition, Emitter, Instance, Lifecycle, Tasks};
 use pyml_media::{Frame, Result};
 use pyo3::prelude::*;
 
-use super::context::ClassContext;
 use super::instance::PyInstance;
+use super::tasks::Callee;
 use super::turns::{Turns, User};
 use crate::interpreter::gil;
 
@@ -56,22 +56,15 @@ impl Share {
         self.shared.object.bind(py).clone()
     }
 
-    pub(super) fn instantiate(
-        &self,
-        spec: &ClassSpec,
-        context: &Arc<ClassContext>,
-        setup: &Setup,
-    ) -> Result<Box<dyn Instance>> {
-        let turns = &self.shared.turns;
-        let user = Arc::new(User { turns: turns.clone(), post: setup.post.clone() });
-        let setup = Setup { post: turns.clone().poster(), ..setup.clone() };
+    pub(super) fn instantiate(&self, mut callee: Callee) -> Result<Box<dyn Instance>> {
+        let turns = self.shared.turns.clone();
+        let post = std::mem::replace(&mut callee.setup.post, turns.clone().poster());
+        callee.user = Some(Arc::new(User { turns, post }));
         let make = || {
-            let mut instance = gil::attach(|py| {
-                PyInstance::new(self.object(py), spec, context, &setup, None)
-                    .map_err(|cause| context.hook_error(py, "__init__", &cause))
-            })?;
-            instance.take_turns(user.clone());
-            Ok(instance)
+            gil::attach(|py| {
+                PyInstance::new(self.object(py), &callee, None)
+                    .map_err(|cause| callee.context.hook_error(py, "__init__", &cause))
+            })
         };
         Ok(Box::new(SharedInstance {
             own: make()?,
@@ -112,6 +105,10 @@ struct SharedInstance {
 }
 
 impl Instance for SharedInstance {
+    fn tasks(&self) -> Option<Arc<dyn Tasks>> {
+        self.own.tasks()
+    }
+
     fn attributes(&self) -> Arc<dyn Attributes> {
         self.own.attributes()
     }

@@ -89,7 +89,7 @@ pub(super) fn read_spec(class: &Bound<PyType>) -> PyResult<Option<ClassSpec>> {
 
 /// Refuses a hook that a call would not run.
 pub(super) fn check_hooks(class: &Bound<PyType>, spec: &ClassSpec) -> Result<(), Error> {
-    const GENERATOR: u32 = 0x20;
+    const GENERATOR: u32 = 0x20 | 0x200;
     const ASYNC: u32 = 0x80 | 0x200;
     if spec.takes_objects && has_any(class, &[PROCESS_HOOK, BATCH_HOOK]) {
         return Err(error!(
@@ -107,7 +107,7 @@ pub(super) fn check_hooks(class: &Bound<PyType>, spec: &ClassSpec) -> Result<(),
     for hook in plain.iter().chain(&may_yield) {
         let flags = || class.getattr(*hook)?.getattr("__code__")?.getattr("co_flags")?.extract();
         let cause = match flags().unwrap_or(0_u32) {
-            flags if flags & ASYNC != 0 => unrun::ASYNC,
+            flags if flags & ASYNC != 0 && spec.convention == Convention::G2g => unrun::ASYNC,
             flags if flags & GENERATOR != 0 && plain.contains(hook) => unrun::GENERATOR,
             _ => continue,
         };

@@ -4,8 +4,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 /// Each follows the name of a hook.
-pub(crate) const ASYNC: &str = "is async, and nothing would await it; make it a plain def, \
-    which can call asyncio.run or an event loop's run_until_complete";
+pub(crate) const ASYNC: &str = "is async, and nothing would await it; a hook is awaited only if it is \
+    an async def of a class with a pyml base";
 pub(crate) const GENERATOR: &str = "has a yield, so it is a generator whose body would never run; \
     make it a plain def. Set up in start, clean up in stop, and give outputs from process or \
     drain, or by meta.emit";

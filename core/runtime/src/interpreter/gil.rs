@@ -20,6 +20,8 @@ static CLOSED: AtomicBool = AtomicBool::new(false);
 thread_local! {
     /// Whether this thread shuts Python down, and so may still enter.
     static IS_CLOSER: Cell<bool> = const { Cell::new(false) };
+    /// Whether Python started this thread for an event loop of hooks.
+    static RUNS_HOOKS: Cell<bool> = const { Cell::new(false) };
     static THREAD_STATE: OnceCell<ThreadState> = const { OnceCell::new() };
 }
 
@@ -90,7 +92,11 @@ pub(crate) fn attach<T>(work: impl FnOnce(Python) -> Result<T>) -> Result<T> {
 
 /// Whether this is a thread that calls hooks, and so must not wait for a pipeline to stop.
 pub(crate) fn is_pipeline_thread() -> bool {
-    THREAD_STATE.try_with(|state| state.get().is_some()).unwrap_or(true)
+    RUNS_HOOKS.get() || THREAD_STATE.try_with(|state| state.get().is_some()).unwrap_or(true)
+}
+
+pub(crate) fn mark_pipeline_thread() {
+    RUNS_HOOKS.set(true);
 }
 
 /// Runs `work`, and lets the rest of Python run meanwhile. For a destructor,

@@ -23,7 +23,7 @@ use crate::interpreter::gil;
 use crate::pyml_hooks::Frame;
 
 /// The host's properties that change what a class is given.
-const SETTINGS: [Setting; 11] = [
+const SETTINGS: [Setting; 12] = [
     Setting::Interval,
     Setting::InputCaps,
     Setting::OutputCaps,
@@ -32,6 +32,7 @@ const SETTINGS: [Setting; 11] = [
     Setting::OnlyOn,
     Setting::OnLostBoxes,
     Setting::MaxBatch,
+    Setting::Concurrency,
     Setting::ObjectLabels,
     Setting::ObjectMinSize,
     Setting::ObjectInterval,

@@ -155,7 +155,10 @@ impl BaseSinkImpl for Sink {
         // The driver posts any error, ahead of the end of the stream.
         let driver = self.hosted.driver();
         if event.is_sticky() && event.is_serialized() {
-            let _ = driver.clone().and_then(|driver| driver.settle(&mut &NoOutlet));
+            // Tags may come with every frame, and would leave all but one worker idle.
+            if event.type_() != gst::EventType::Tag {
+                let _ = driver.clone().and_then(|driver| driver.settle(&mut &NoOutlet));
+            }
             self.segments.lock().follow(&self.hosted, &event);
         }
         match event.view() {
