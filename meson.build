@@ -110,6 +110,7 @@ endforeach
 # The plugin and the commands find the package through their own real paths, so they are linked
 # to. Relative links also hold under DESTDIR. A wheel cannot hold a link, so it gets scripts.
 if get_option('link-plugin')
+  install_subdir('licenses', install_dir: get_option('datadir') / 'doc/gst-pyml')
   plugin_dir = prefix / get_option('libdir') / 'gstreamer-1.0'
   links = {'gstreamer-1.0/libgstpyml.so': plugin_dir}
   foreach command : commands

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import stat
 import subprocess
 from pathlib import Path
 
@@ -56,6 +57,15 @@ class Sandbox(Runner):
         """Shows the files of `layer` in `folder` too."""
         options = f"lowerdir={layer}:{folder}"
         self.mounts.append(quoted("mount", "-t", "overlay", "-o", options, "none", folder))
+
+    def remove(self, *files):
+        """Takes files of one folder out of sight, so that they are missing and not merely empty."""
+        layer = self.folder / "removed"
+        layer.mkdir()
+        for file in files:
+            # This is how an overlay marks a deleted file.
+            os.mknod(layer / file.name, stat.S_IFCHR, 0)
+        self.overlay(files[0].parent, layer)
 
     def keep(self, folder):
         """Leaves one folder of the checkout in sight."""

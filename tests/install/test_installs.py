@@ -1,7 +1,9 @@
 """Each way to install, with the checkout out of reach. They share one file to share one build."""
 
 import shlex
+import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -108,6 +110,33 @@ def test_a_wheel_made_from_the_sdist(sandbox, source):
     doctor = [commands / "python", "-m", "pyml", "--doctor"]
     report = sandbox.execute(doctor, 300, PATH=f"{commands}:/usr/bin").stdout
     assert "is gst-python-ml's" in report
+
+
+def test_one_wheel_serves_a_later_python_with_no_compiler_and_no_ffmpeg(sandbox, other_python):
+    built = Path(subprocess.check_output([ROOT / "dev", "wheel"], text=True).strip())
+    assert [*built.parent.glob("gst_pyml-*.whl")] == [built] and "-cp311-abi3-" in built.name
+    wheel = shutil.copy(built, sandbox.folder)
+    notices = [name.rpartition("/")[2] for name in zipfile.ZipFile(wheel).namelist()]
+    assert {"LICENSE", "DejaVu.txt", "DroidSansFallback.txt"} < set(notices)
+
+    sandbox.keep(other_python.parents[1])
+    sandbox.hide(Path("/usr/bin/cc").resolve())
+    commands = sandbox.make_venv(python=other_python)
+    sandbox.execute([commands / "pip", *PIP_INSTALL, "--only-binary=:all:", wheel], 300)
+    launcher = commands / "pyml-launch"
+    for backend in BACKENDS:
+        [said] = launch(sandbox, [launcher, "--backend", backend], SHORT_LINE)
+        assert said[1] == str(commands.parent)
+
+    [avcodec] = Path("/usr/lib").glob("*/libavcodec.so.??")
+    sandbox.remove(avcodec, avcodec.with_name("libpipewire-0.3.so.0"))
+    assert launch(sandbox, [launcher], SHORT_LINE)
+    loop = f"import pyml; pyml.Pipeline({SHORT_LINE!r}).run()"
+    assert sandbox.execute([commands / "python", "-c", loop]).said
+    refusal = sandbox.finish(sandbox.start([launcher, "--backend", "g2g", SHORT_LINE]))
+    assert refusal.status == 1 and "--doctor" in refusal.stderr, refusal
+    report = sandbox.execute([launcher, "--doctor"], 300).stdout
+    assert f"apt-get install libavcodec{avcodec.suffix[1:]} libpipewire-0.3-0" in report, report
 
 
 def test_pip_from_a_git_url(sandbox, source):

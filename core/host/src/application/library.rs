@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{RTLD_GLOBAL, RTLD_LAZY, RTLD_NOW};
 use pyml_catalogue::installation::{self, package};
-use pyml_media::{Result, error};
+use pyml_media::{Error, Result, error};
 
 use super::framework::{Framework, FrameworkEntry};
 use crate::loader;
@@ -19,14 +19,20 @@ pub fn g2g_library() -> Result<PathBuf> {
     Err(error!(Load, "{why}; install pyml again with it"))
 }
 
+/// Adds the way to a cure to a failure to open [`g2g_library`], which needs FFmpeg and PipeWire.
+pub fn g2g_load_error(cause: Error) -> Error {
+    error!(Load, "{cause}; pyml-launch --doctor says what the g2g backend needs")
+}
+
 pub fn open_framework(backend: &str) -> Result<&'static dyn Framework> {
-    let file = match &*backend.to_ascii_lowercase() {
-        "gst" => package().join("gstreamer-1.0/libgstpyml.so"),
-        "g2g" => g2g_library()?,
+    let (file, advise): (_, fn(Error) -> Error) = match &*backend.to_ascii_lowercase() {
+        "gst" => (package().join("gstreamer-1.0/libgstpyml.so"), |cause| cause),
+        "g2g" => (g2g_library()?, g2g_load_error),
         _ => return Err(error!(Load, "unknown backend {backend:?}; the backends are gst and g2g")),
     };
     // Ahead of GStreamer's libunwind: with two unwinders, a C++ exception in torch aborts.
     loader::open(Path::new("libgcc_s.so.1"), RTLD_NOW | RTLD_GLOBAL)?;
     // SAFETY: that is the symbol's type in this build.
-    unsafe { loader::open_part::<FrameworkEntry>(&file, RTLD_LAZY, b"pyml_framework\0") }?()
+    unsafe { loader::open_part::<FrameworkEntry>(&file, RTLD_LAZY, b"pyml_framework\0") }
+        .map_err(advise)?()
 }

@@ -21,5 +21,5 @@ pub use self::frames::LoopFrame;
 pub use self::framework::{
     Framework, FrameworkEntry, Gives, Graph, Hosted, Listener, current_listener, with_listener,
 };
-pub use self::library::{g2g_library, open_framework};
+pub use self::library::{g2g_library, g2g_load_error, open_framework};
 pub use self::pipeline::{Next, Pipeline};
