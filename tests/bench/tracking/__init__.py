@@ -15,12 +15,10 @@ from tests.bench.tracking import peers, sequences
 from tests.harness import BACKENDS
 
 CLASSES = ELEMENTS / "tracking/classes.py"
-LINES = {
-    "down the middle": [384, 0, 384, 576],
-    "down the right": [600, 0, 600, 576],
-    "across": [768, 280, 0, 280],
-    "slanted": [100, 150, 500, 500],
-}
+# Down the middle of PETS09-S2L1, and then every 20 pixels each way.
+LINES = {"middle": [384, 0, 384, 576]}
+LINES |= {f"x={x}": [x, 0, x, 576] for x in range(100, 720, 20)}
+LINES |= {f"y={y}": [768, y, 0, y] for y in range(200, 460, 20)}
 
 
 def command(backend, line):
@@ -39,7 +37,9 @@ def run(sequence, interval, after, scratch, backend="gst"):
     out = scratch / "out.jsonl"
     out.unlink(missing_ok=True)
     line = f"{source} ! pyelement module={CLASSES} class=Stored {stored} ! {after}"
-    subprocess.run(command(backend, f"{line} ! pyml_metasink location={out}"), check=True)
+    subprocess.run(
+        command(backend, f"{line} ! pyml_metasink location={out}"), check=True, capture_output=True
+    )
     return out
 
 
@@ -143,8 +143,15 @@ def crossings(pets, scratch):
     out = run(pets, 3, f"pyml_track ! pyml_zones zones={zones}", scratch)
     counted = json.loads(out.read_text().splitlines()[-1])["zones"]
     print("\nCrossings in PETS09-S2L1, at one frame in 3")
-    for name, line in LINES.items():
-        print(f"  {name:20} {counted[name]}, and in truth {true_crossings(pets.truth, line)}")
+    truth = {name: true_crossings(pets.truth, line) for name, line in LINES.items()}
+    errors = {
+        name: max(abs(counted[name][way] - it[way]) for way in it) for name, it in truth.items()
+    }
+    for name in ["middle", *(name for name, error in errors.items() if error > 2)]:
+        print(f"  {name:10} {counted[name]}, and in truth {truth[name]}")
+    print(
+        f"  {sum(error <= 2 for error in errors.values())} of {len(LINES)} lines are within 2 each way."
+    )
 
 
 def live_delay():
@@ -154,7 +161,7 @@ def live_delay():
     for backend in BACKENDS:
         line = f"{source} ! pyelement {stamp} executor=inline ! pyelement {slow} when-busy=skip ! pyml_track ! pysink {watch}"
         numbers, boxes, delays = np.array(
-            json.loads(subprocess.check_output(command(backend, line)))
+            json.loads(subprocess.check_output(command(backend, line), stderr=subprocess.PIPE))
         ).T
         print(
             f"  {backend}: frames {numbers[0]:.0f} to {numbers[-1]:.0f} left, of which {np.sum(boxes > 0)} "
