@@ -1,5 +1,6 @@
 """Runs what the manual shows. A `python` block that starts with a file's name is saved, and any
-other is run. Each `sh` block is run, with a sink that needs no display."""
+other is run. Each `sh` block is run, with a sink that needs no display.
+The recipes have tests of their own."""
 
 import re
 import subprocess
@@ -13,9 +14,9 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-def pages(pattern):
-    found = [page for page in PAGES if re.search(pattern, page.read_text())]
-    return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
+def pages(pattern, among=PAGES):
+    found = [page for page in among if re.search(pattern, page.read_text())]
+    return pytest.mark.parametrize("page", found, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pages(BLOCK)
@@ -43,7 +44,7 @@ def test_the_programs_have_the_right_types(tmp_path):
     subprocess.run([sys.executable, "-m", "mypy", *programs], cwd=ROOT, check=True)
 
 
-@pages(r"\]\((?!https:)")
+@pages(r"\]\((?!https:)", [*PAGES, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/recipes/*.md"))])
 def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
