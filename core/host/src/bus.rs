@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::panic::Location;
+use std::time::Duration;
 
 use pyml_media::Error;
 
@@ -35,6 +36,9 @@ pub trait Bus: Send + Sync {
 
     /// Has the pipeline ask for the element's latency again. By default it does not.
     fn latency_changed(&self) {}
+
+    /// From now on frames are held until `time` more of their stream has come.
+    fn hold_time_changed(&self, _time: Duration) {}
 
     /// Asked before a line is formatted, so it must be cheap. By default nothing is logged.
     fn is_logging(&self, _level: Level) -> bool {

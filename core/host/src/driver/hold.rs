@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use pyml_media::StreamClock;
 
@@ -143,6 +144,7 @@ impl<B: Backend> Driver<B> {
         let was_holding = self.holds.swap(true, Relaxed);
         if self.hold_time.swap(time, Relaxed) != time {
             log!(self.run.host.bus, Debug, "frames are held for {time} ns");
+            self.run.host.bus.hold_time_changed(Duration::from_nanos(time));
             if was_holding && self.run.pace.is_wanted.load(Relaxed) {
                 self.run.host.bus.latency_changed();
             }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
+use std::time::Duration;
 
 use gst::glib;
 use gst::prelude::*;
@@ -13,7 +14,7 @@ use pyml_host::{Bus, Level};
 use pyml_media::Error;
 
 use super::backlog::Backlog;
-use super::message;
+use super::{message, parallel_queues};
 use crate::compat::gst_launch;
 use crate::report;
 
@@ -96,6 +97,10 @@ impl Bus for ElementBus {
         if let Some(element) = self.element.upgrade() {
             report::post(&element, gst::message::Latency::builder().src(&element).build());
         }
+    }
+
+    fn hold_time_changed(&self, time: Duration) {
+        self.element.upgrade().iter().for_each(|element| parallel_queues::enlarge(element, time));
     }
 
     fn is_logging(&self, level: Level) -> bool {

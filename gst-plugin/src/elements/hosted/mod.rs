@@ -7,6 +7,7 @@ pub(crate) mod child;
 pub(crate) mod inlet;
 mod message;
 pub(crate) mod muxed;
+mod parallel_queues;
 pub(crate) mod properties;
 pub(crate) mod segments;
 mod surroundings;
