@@ -79,6 +79,22 @@ def test_a_frame_that_only_on_passes_over_is_skipped_and_carries_nothing(backend
     assert (xs(frames), skipped(frames)) == ([[20], [], [28]], [False, True, False])
 
 
+def test_old_results_are_not_carried_after_only_on_has_passed_over_many_frames(backend):
+    backend.write(
+        "gate.py", subject("pyml", "if not 1 < self.count <= 30: add_blob('motion', b'1')")
+    )
+    middle = f"pyelement module=gate.py ! {detector(backend, settings='only-on=motion interval=5')}"
+    backend.run(f"{source(32)} ! {middle} ! pyml_metasink location=out.jsonl")
+    assert xs(records(backend)) == [[20]] + [[]] * 29 + [[140]] * 2
+
+
+def test_a_carried_box_stays_the_child_of_its_track(backend):
+    body = "add_box('hat', 5, 5, 10, 10, parent=frame.detections[0])"
+    backend.write("hats.py", subject("pyml", body, members="READS_PIXELS = False"))
+    frames = run(backend, 5, after="pyml_track ! pyelement module=hats.py interval=3")
+    assert [[box.get("parent") for box in it["detections"]] for it in frames] == [[None, 0]] * 5
+
+
 def test_each_stream_behind_a_muxer_has_its_own_count_and_results(backend):
     backend.run(
         f"pyml_streammux name=m ! {detector(backend, settings='interval=3')} ! pyml_streamdemux name=d "

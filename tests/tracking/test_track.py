@@ -213,3 +213,49 @@ def test_ten_thousand_boxes_keep_their_tracks(backend):
                 yield "ant", cell % 100 * 6 + n / 4, cell // 100 * 4.5, 5, 4, 0.9
     """
     assert ids(run(backend, 4, objects)) == [list(range(1, 10_001))] * 4
+
+
+@pytest.mark.parametrize("spread", [0, 20])
+def test_a_heap_of_boxes_keeps_its_tracks(gst, spread):
+    objects = f"""
+        def objects(n, stream):
+            for x, y in np.random.default_rng(0).random((1000, 2)) * {spread}:
+                yield "ant", 100 + x, 100 + y, 200, 200, 0.9
+    """
+    for frame in ids(run(gst, 3, objects)):
+        assert len(frame) == 1000 and set(frame) == set(range(1, 1001))
+
+
+def test_a_point_in_a_corner_keeps_its_track(gst):
+    objects = "def objects(n, stream): yield 'dot', 0, 0, 0, 0, 0.9"
+    assert ids(run(gst, 7, objects, "interval=3")) == [[1]] * 7
+
+
+def test_the_box_of_a_later_stage_goes_when_its_object_does(backend):
+    objects = "def objects(n, stream): return [('car', 20 + 4 * n, 100, 80, 60, 0.9)] * (n < 10)"
+    body = "add_box('plate', frame.detections[0].x, 130, 30, 10)"
+    backend.write("plates.py", subject("pyml", body))
+    after = "pyelement module=plates.py only-on=detections ! pyml_track"
+    assert ids(run(backend, 30, objects, after=after)) == [[1, 2]] * 10 + [[]] * 20
+
+
+def test_a_branch_beside_the_tracker_does_not_stop_a_compositor(backend):
+    backend.run(
+        f"{source(40)} ! tee name=t t. ! queue ! {detector(backend)} ! pyml_track ! videoconvert "
+        "! compositor name=c ! pyml_metasink location=out.jsonl on-lost-boxes=drop "
+        "t. ! queue ! videoconvert ! c."
+    )
+    assert len(records(backend)) == 40
+
+
+def test_audio_beside_the_tracker_does_not_stop_a_muxer(gst):
+    encode = "videoconvert ! x264enc tune=zerolatency ! mp4mux name=m ! filesink location="
+    gst.run(
+        f"{source(100, width=64, height=48)} ! {encode}in.mp4 audiotestsrc num-buffers=170 ! avenc_aac ! m."
+    )
+    gst.run(
+        "filesrc location=in.mp4 ! qtdemux name=d d.video_0 ! queue ! avdec_h264 ! pyml_track "
+        f"! {encode}out.mp4 d.audio_0 ! queue ! m."
+    )
+    gst.run("filesrc location=out.mp4 ! qtdemux ! avdec_h264 ! pyml_metasink location=out.jsonl")
+    assert len(records(gst)) == 100

@@ -10,14 +10,12 @@ use pyml_host::log;
 use pyml_host::runtime::{Disposition, Emitter};
 use pyml_host::table::float;
 use pyml_media::caps::{CUDA_MEMORY, RAW_VIDEO};
-use pyml_media::{Access, Analytics, Format, Frame, PIXEL_FORMATS, Result, Segment, error};
+use pyml_media::{Access, Analytics, Format, Frame, PIXEL_FORMATS, Result, StreamClock, error};
 use pyml_vision::thumbnail::Thumbnailer;
 
 use crate::companion::{Companion, Context, Definition, Properties, property};
 
 const BLOB: &str = "motion";
-/// The nanoseconds that a frame lasts, if it has no times and its stream has no rate.
-const USUAL_FRAME: u64 = 40_000_000;
 
 pub(crate) const DEFINITION: Definition = Definition {
     stem: "motion",
@@ -58,15 +56,13 @@ struct Motion {
 /// Lasts until a seek or a change of format.
 struct Stream {
     format: Arc<Format>,
-    segment: Segment,
+    clock: StreamClock,
     thumbnailer: Thumbnailer,
     /// The last frame that changed. Slow movement adds up against it.
     reference: Vec<f32>,
     current: Vec<f32>,
     /// The time of the reference, until the hold is over.
     changed_at: Option<u64>,
-    /// The time of the next frame, if that has none.
-    next_time: u64,
 }
 
 impl Stream {
@@ -77,24 +73,12 @@ impl Stream {
             .ok_or_else(|| error!(Caps, "cannot look for motion in {}", frame.format.caps))?;
         Ok(Self {
             format: frame.format.clone(),
-            segment: frame.segment,
+            clock: StreamClock::default(),
             thumbnailer: Thumbnailer::new(pixel, size),
             reference: Vec::new(),
             current: Vec::new(),
             changed_at: None,
-            next_time: 0,
         })
-    }
-
-    fn is_continued_by(&self, frame: &Frame) -> bool {
-        frame.segment.continues(&self.segment) && frame.format.has_same_layout(&self.format)
-    }
-
-    fn time_of(&mut self, frame: &Frame) -> u64 {
-        let time = frame.timing.pts.unwrap_or(self.next_time);
-        let length = frame.timing.duration.or_else(|| frame.format.video()?.time_of(1));
-        self.next_time = time.saturating_add(length.unwrap_or(USUAL_FRAME));
-        time
     }
 
     /// All of the first frame has changed.
@@ -121,28 +105,32 @@ impl Companion for Motion {
         _: &mut dyn Emitter,
     ) -> Result<Disposition> {
         let Self { context, threshold, hold, streams } = self;
-        if !streams.get(&frame.stream).is_some_and(|stream| stream.is_continued_by(frame)) {
+        if !streams
+            .get(&frame.stream)
+            .is_some_and(|stream| frame.format.has_same_layout(&stream.format))
+        {
             let stream = Stream::new(frame)?;
             let (number, grid) = (frame.stream, stream.thumbnailer.size());
             log!(context.bus, Debug, "stream {number} starts anew, with a grid of {grid:?}");
             streams.insert(number, stream);
         }
         let stream = streams.get_mut(&frame.stream).expect("it is there by now");
-        let (time, share) = (stream.time_of(frame), stream.changed_share(frame)?);
+        let tick = stream.clock.tick(frame.timing, frame.segment, frame.format);
+        if tick.restarts {
+            stream.reference.clear();
+        }
+        let share = stream.changed_share(frame)?;
         let has_changed = share > 0.0 && share >= *threshold;
         if has_changed {
             std::mem::swap(&mut stream.reference, &mut stream.current);
-            stream.changed_at = Some(time);
+            stream.changed_at = Some(tick.now);
         }
-        // Times fall in reverse play.
-        stream.changed_at.take_if(|at| at.abs_diff(time) >= *hold);
+        stream.changed_at.take_if(|at| tick.now - *at >= *hold);
         let is_marked = has_changed || stream.changed_at.is_some();
         log!(context.bus, Frame, "{share:.5} of the image has changed; marked: {is_marked}");
         if is_marked {
-            let geometry = frame.format.geometry();
-            let new = || Arc::new(Analytics { geometry, ..Analytics::default() });
             let blob = format!(r#"{{"changed":{share:.5}}}"#).into_bytes();
-            let analytics = Arc::make_mut(frame.analytics.get_or_insert_with(new));
+            let analytics = Analytics::edit(&mut frame.analytics, frame.format.geometry());
             analytics.blobs.insert(BLOB.into(), blob.into());
         } else if let Some(stale) =
             frame.analytics.as_mut().filter(|it| it.blobs.contains_key(BLOB))

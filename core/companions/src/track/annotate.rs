@@ -55,7 +55,10 @@ impl Tracker {
             let rect = rect_of(trajectory.at(shown, moment.predicts_until), scale);
             let least = if hit.is_some() { LEAST_VISIBLE } else { LEAST_VISIBLE_TO_ADD };
             let is_visible = |inside: Rect| inside.w * inside.h >= least * rect.w * rect.h;
-            if (is_skipped || hit.is_none()) && !rect.clipped(size).is_some_and(is_visible) {
+            let has_area = model.detection.rect.w.min(model.detection.rect.h) > 0.0;
+            if (is_skipped && has_area || hit.is_none())
+                && !rect.clipped(size).is_some_and(is_visible)
+            {
                 continue;
             }
             match hit.and_then(|hit| places.take(hit)).map(|place| &mut boxes[own[place]]) {
@@ -63,7 +66,7 @@ impl Tracker {
                     found.track_id = Some(id);
                     if is_skipped {
                         *found = moved(found, rect, size).unwrap_or_else(|| found.clone());
-                    } else if found.mask.is_none() && found.rect.w.min(found.rect.h) > 0.0 {
+                    } else if found.mask.is_none() && has_area {
                         // Its keypoints were found on this very frame, and a mask would move with the box.
                         found.rect = rect.clipped(size).unwrap_or(found.rect);
                     }

@@ -24,6 +24,8 @@ const RELABELLED: f32 = 2.0;
 const GATE: f32 = 8.0;
 /// A track is compared with no more detections than this, so that time grows with their number.
 const MOST_CANDIDATES: usize = 24;
+/// The search for fewer does not narrow to less than this, in pixels.
+const LEAST_REACH: f32 = 0.25;
 
 pub(super) struct Measurement<'a> {
     pub(super) detection: &'a Detection,
@@ -38,6 +40,8 @@ pub(super) struct Expectation<'a> {
     /// Of the detection's distance from `value`.
     pub(super) variance: Vec4,
     pub(super) label: &'a str,
+    /// That of its last detection, among those of its frame.
+    pub(super) place: usize,
     /// Added to the weight of each of its pairs.
     pub(super) weight: f32,
 }
@@ -62,11 +66,14 @@ fn pairs(tracks: &[Expectation], found: &[Measurement]) -> Vec<Pair> {
         let deviation = variance.xy().map(f32::sqrt);
         let mut reach = (deviation * GATE).max(size);
         // In a crowd, only the nearest count.
-        for _ in 0..4 {
-            if find(&index, centre, reach, &mut near, &mut stack).is_continue() {
+        while find(&index, centre, reach, &mut near, &mut stack).is_break() {
+            reach /= 2.5;
+            if reach.max_element() < LEAST_REACH || !reach.is_finite() {
+                // Only their order tells these apart.
+                let is_new = expected.place < found.len() && !near.contains(&expected.place);
+                near.extend(is_new.then_some(expected.place));
                 break;
             }
-            reach /= 2.5;
         }
         let spread = (deviation / size).element_product() * variance.zw().element_product().sqrt();
         let base = BASE_WEIGHT + expected.weight - (spread * 1e3).ln();

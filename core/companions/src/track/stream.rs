@@ -125,10 +125,8 @@ impl Stream {
     }
 
     pub(super) fn release(&mut self, settings: &Settings) -> Option<Arc<Analytics>> {
-        let HeldFrame { analytics, geometry, moments } = self.held.pop_front()?;
-        let new = || Arc::new(Analytics { geometry: Some(geometry), ..Analytics::default() });
-        let mut analytics = analytics.unwrap_or_else(new);
-        let boxes = &mut Arc::make_mut(&mut analytics).detections;
+        let HeldFrame { mut analytics, geometry, moments } = self.held.pop_front()?;
+        let boxes = &mut Analytics::edit(&mut analytics, Some(geometry)).detections;
         for (producer, moment) in moments {
             let is_own = |(_, found): &(usize, &Detection)| found.producer == producer;
             let own =
@@ -144,7 +142,7 @@ impl Stream {
             self.detectors
                 .retain(|it| !(it.tracker.tracks.is_empty() && it.tracker.ended.is_empty()));
         }
-        Some(analytics).filter(|analytics| !analytics.is_empty())
+        analytics.filter(|analytics| !analytics.is_empty())
     }
 
     fn end_tracks(&mut self, register: &mut Register) {

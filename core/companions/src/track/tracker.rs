@@ -150,6 +150,7 @@ impl Tracker {
                 size,
                 variance: estimate.value_variance + self.noise.measurement(size),
                 label: &track.usual.label,
+                place: track.trajectory.last().place,
                 weight: if track.id.is_some() { 0.0 } else { -TENTATIVE_WEIGHT }
                     - MISS_WEIGHT * (track.misses as f32).ln_1p(),
             }

@@ -99,11 +99,10 @@ impl Stream {
             self.end_tracks(context);
         }
         let stream_time = frame.stream_time();
-        let new = || Arc::new(Analytics { geometry: Some(geometry), ..Analytics::default() });
-        let analytics = Arc::make_mut(frame.analytics.get_or_insert_with(new));
+        let analytics = Analytics::edit(&mut frame.analytics, Some(geometry));
         let now = Time { clock: tick.now, stream_time };
         // On a frame that `only-on` has passed over, all is as it was.
-        if analytics.boxes()?.is_empty() && analytics.skip().is_some_and(|it| it.age.is_none()) {
+        if analytics.boxes()?.is_empty() && analytics.is_passed_over() {
             self.counter.postpone(tick.step);
         } else {
             self.count(&mut analytics.detections, size / pixels, size, now);

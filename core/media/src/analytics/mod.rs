@@ -57,6 +57,11 @@ pub struct Analytics {
 }
 
 impl Analytics {
+    /// A frame's analytics for changing, which are new ones if it had none.
+    pub fn edit(analytics: &mut Option<Arc<Self>>, geometry: Option<Geometry>) -> &mut Self {
+        Arc::make_mut(analytics.get_or_insert_with(|| Self { geometry, ..Self::default() }.into()))
+    }
+
     /// The detections, for an element that reads them. Fails if some were lost upstream.
     pub fn boxes(&self) -> Result<&[Detection]> {
         match &self.lost_at {

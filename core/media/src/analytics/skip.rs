@@ -47,4 +47,9 @@ impl Analytics {
         let of = |stage| self.skips.iter().rfind(|skip| skip.stage == stage);
         of(Stage::Detector).or_else(|| of(Stage::Unknown).filter(|_| self.detections.is_empty()))
     }
+
+    /// Whether `only-on` kept the frame from the element that makes the boxes.
+    pub fn is_passed_over(&self) -> bool {
+        self.skip().is_some_and(|skip| skip.age.is_none())
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pyml_media::{Analytics, Format, Pad, Producer, Result, Skip, Stage, error};
 
-use super::results::added;
+use super::results::{Child, added, carry, children_of_tracks};
 use super::{Skipping, Turn};
 use crate::driver::error_policy::ErrorPolicy;
 use crate::log;
@@ -33,6 +33,7 @@ struct Latest {
     /// That of the frame that they were made from.
     time: u64,
     results: Arc<Analytics>,
+    children: Vec<Child>,
     /// What the class did with that frame, which the skipped ones share.
     disposition: Disposition,
 }
@@ -120,7 +121,13 @@ impl Carrier {
             }
             _ => host.stats().count_drop(to.stream),
         }
-        stream.was_given_boxes |= frame.turn == Turn::PassedOver && host.is_only_on_boxes();
+        if frame.turn == Turn::PassedOver && host.is_only_on_boxes() {
+            stream.was_given_boxes = true;
+            // Where the detector has found nothing, there is nothing for this class to find.
+            if !frame.given.as_deref().is_some_and(Analytics::is_passed_over) {
+                return (Ok(Outcome::Bypassed(disposition)), analytics);
+            }
+        }
         stream.mark(frame, age, &mut analytics, self.producer);
         (Ok(Outcome::Bypassed(disposition)), analytics)
     }
@@ -184,7 +191,9 @@ impl Stream {
         for (name, blob) in self.latest.iter().flat_map(|latest| &latest.results.blobs) {
             results.blobs.entry(name.clone()).or_insert_with(|| blob.clone());
         }
-        self.latest = Some(Latest { time, results: results.into(), disposition });
+        let children = after.as_deref().map(|it| children_of_tracks(&results, it));
+        let children = children.unwrap_or_default();
+        self.latest = Some(Latest { time, results: results.into(), children, disposition });
     }
 
     /// A blob or a tensor tells of one frame, so only one frame has it.
@@ -206,12 +215,13 @@ impl Stream {
         producer: Producer,
     ) {
         let (geometry, mut has_boxes) = (frame.geometry, false);
-        let new = || Arc::new(Analytics { geometry, ..Analytics::default() });
-        if let Some(Latest { results, .. }) = self.latest.as_mut().filter(|_| age.is_some()) {
+        if let Some(Latest { results, children, .. }) =
+            self.latest.as_mut().filter(|_| age.is_some())
+        {
             results.stretch(geometry);
             has_boxes = !results.detections.is_empty();
             if !results.is_empty() {
-                Arc::make_mut(analytics.get_or_insert_with(new)).extend(results);
+                carry(results, children, Analytics::edit(analytics, geometry));
             }
             self.forget_blobs();
         }
@@ -222,7 +232,7 @@ impl Stream {
             (false, false) => Stage::Unknown,
         };
         let skip = Skip { producer: Some(producer), age, has_boxes, stage };
-        Arc::make_mut(analytics.get_or_insert_with(new)).skips.push(skip);
+        Analytics::edit(analytics, geometry).skips.push(skip);
     }
 }
 

@@ -15,7 +15,8 @@ use crate::log;
 use crate::workers::job::JobHandle;
 use crate::workers::slot::Run;
 
-/// After a live stream has been away for longer than this, in nanoseconds, its results are too old to carry.
+/// Results are too old to carry after a live stream has been away for longer than this, in
+/// nanoseconds, or `only-on` has passed over its frames.
 const LONGEST_ABSENCE: u64 = 1_000_000_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,6 +53,8 @@ struct Schedule {
     geometry: Option<Geometry>,
     /// How many frames are to be skipped before the next that is seen.
     to_skip: u64,
+    /// For how long `only-on` has been passing over frames.
+    passed_over_for: u64,
     /// Whether a call in the background is known to have succeeded.
     has_result: bool,
 }
@@ -87,6 +90,11 @@ impl Schedules {
         if restarts {
             log!(run.host.bus, Debug, "stream {} has no results to carry yet", input.stream);
             (schedule.to_skip, schedule.has_result) = (0, false);
+        }
+        schedule.passed_over_for =
+            if passed_over { schedule.passed_over_for + tick.step } else { 0 };
+        if schedule.passed_over_for > LONGEST_ABSENCE {
+            schedule.to_skip = 0;
         }
         let turn = match schedule.to_skip {
             _ if passed_over => Turn::PassedOver,

@@ -1,9 +1,9 @@
-//! Tells what a class added to a frame from what the frame had.
+//! Tells what a class added to a frame from what the frame had, and adds that to another frame.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use pyml_media::{Analytics, Classification, Detection, Producer};
+use pyml_media::{Analytics, Classification, Detection, Parents, Producer};
 
 /// Marks the boxes that the class added as those of `producer`, and returns all that it added.
 pub(super) fn added(
@@ -30,6 +30,39 @@ pub(super) fn added(
         tensors: tensors.map(|(name, tensor)| (name.clone(), tensor.clone())).collect(),
         shapes: after.shapes.get(given.shapes.len()..).unwrap_or_default().into(),
         ..Analytics::default()
+    }
+}
+
+/// One of a class's boxes, which it found in a tracked box.
+pub(super) struct Child {
+    index: usize,
+    parent_track: u64,
+}
+
+/// `results` are what a class added to `frame`.
+pub(super) fn children_of_tracks(results: &Analytics, frame: &Analytics) -> Vec<Child> {
+    let parents = Parents::among(&frame.detections);
+    let child = |(index, found)| {
+        Some(Child { index, parent_track: frame.detections[parents.index_for(found)?].track_id? })
+    };
+    results.detections.iter().enumerate().filter_map(child).collect()
+}
+
+/// Adds `results` to a later frame, on which each child's parent is the box of the same track.
+pub(super) fn carry(results: &Analytics, children: &[Child], frame: &mut Analytics) {
+    let first = frame.detections.len();
+    frame.extend(results);
+    if children.is_empty() {
+        return;
+    }
+    let given = frame.detections[..first].iter().zip(0..);
+    let tracks: HashMap<_, usize> =
+        given.filter_map(|(found, index)| Some((found.track_id?, index))).collect();
+    for Child { index, parent_track } in children {
+        let is_orphan = frame.detections.get(first + index).is_some_and(|it| it.parent.is_none());
+        if let Some(parent) = tracks.get(parent_track).filter(|_| is_orphan) {
+            Parents::link(&mut frame.detections, first + index, *parent);
+        }
     }
 }
 
