@@ -239,6 +239,15 @@ def test_the_box_of_a_later_stage_goes_when_its_object_does(backend):
     assert ids(run(backend, 30, objects, after=after)) == [[1, 2]] * 10 + [[]] * 20
 
 
+def test_a_classifier_that_skips_frames_does_not_excuse_the_detector(gst):
+    body = "frame.add_classification('day')"
+    gst.write("scene.py", subject("pyml", body, members="READS_PIXELS = False"))
+    objects = "def objects(n, stream): return [('car', 100, 100, 80, 60, 0.9)] * (n < 5)"
+    middle = f"pyelement module=scene.py interval=30 ! {detector(gst, objects)} ! pyml_track"
+    gst.run(f"{source(20)} ! {middle} ! pyml_metasink location=out.jsonl")
+    assert ids(records(gst)) == [[1]] * 5 + [[]] * 15
+
+
 def test_a_branch_beside_the_tracker_does_not_stop_a_compositor(backend):
     backend.run(
         f"{source(40)} ! tee name=t t. ! queue ! {detector(backend)} ! pyml_track ! videoconvert "

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glam::Vec2;
 use pyml_media::{
-    Analytics, Detection, Frame, Geometry, Producer, Result, Skip, StreamClock, error,
+    Analytics, Detection, Frame, Geometry, Producer, Result, Skip, Stage, StreamClock, error,
 };
 
 use super::annotate::Moment;
@@ -54,7 +54,9 @@ fn skip_of(analytics: &Analytics, producer: Option<Producer>) -> Option<&Skip> {
     let own = analytics.skips.iter().find(|skip| skip.producer == producer);
     // A class that makes its list of boxes anew leaves them with no producer.
     let has = |producer| analytics.detections.iter().any(|found| found.producer == producer);
-    let is_remade = |skip: &&Skip| !has(skip.producer) && (skip.has_boxes || !has(None));
+    let is_remade = |skip: &&Skip| {
+        skip.stage == Stage::Detector && !has(skip.producer) && (skip.has_boxes || !has(None))
+    };
     own.or_else(|| analytics.skip().filter(|_| producer.is_none()).filter(is_remade))
 }
 
