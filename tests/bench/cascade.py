@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 
 from tests.bench.measure import ELEMENTS, PINNED, environments, launch
+from tests.bench.tracking import sequences
 from tests.harness import installation
 
 FOLDER = ELEMENTS / "cascade"
 CLIP = "/usr/share/doc/opencv-doc/examples/data/vtest.avi"
 SOURCE = f"filesrc location={CLIP} ! avidemux ! avdec_msmpeg4"
-FRAMES, RATE, SIZE = 795, 10, (768, 576)
+RATE = 10
 # With a visit to every box, only the start of the clip is timed.
 FIRST_FRAMES = 100
 PLUGINS = ["avi", "libav", "videoconvertscale"]
@@ -26,14 +27,12 @@ PLUGINS = ["avi", "libav", "videoconvertscale"]
 
 def write_records(path):
     """In whole pixels inside the frame, so that both sides have the same boxes."""
-    rows = np.loadtxt(Path(os.environ["PYML_BENCH_MOT"], "PETS09-S2L1/det.txt"), delimiter=",")
-    frames = [[] for _ in range(FRAMES)]
-    for frame, _, x, y, w, h, score, *_ in rows.tolist():
-        (x, y), (right, bottom) = np.clip([[x, y], [x + w, y + h]], 0, SIZE).round().tolist()
-        box = {"x": int(x), "y": int(y), "w": int(right - x), "h": int(bottom - y)}
-        frames[int(frame) - 1].append({"label": "person", **box, "score": score})
-    records = ({"pts": n / RATE, "detections": boxes} for n, boxes in enumerate(frames))
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    sequence, frames = sequences.load_all()["PETS09-S2L1"], []
+    for rows in sequence.detections:
+        corners = np.stack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]])
+        start, end = corners.clip(0, (sequence.width, sequence.height)).round()
+        frames.append(np.hstack([rows[:, :1], start, end - start, rows[:, 5:]]))
+    sequences.write_records(path, frames, RATE)
 
 
 def run(line, environment):

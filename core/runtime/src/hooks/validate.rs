@@ -8,6 +8,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyMemoryView, PyString};
 use smol_str::SmolStr;
 
+/// The most bytes that a `SmolStr` holds without allocating.
+const SHORT_LABEL: usize = 23;
+
 /// One of a box's numbers.
 #[derive(Clone, Copy)]
 pub(crate) struct Coordinate {
@@ -135,7 +138,8 @@ pub(crate) fn checked_label(label: &str) -> PyResult<SmolStr> {
     if label.bytes().any(|byte| byte == 0) {
         return Err(PyValueError::new_err(format!("a name cannot hold a NUL: {label:?}")));
     }
-    Ok(label.into())
+    // This one is inlined, and a call would cost more than the copy.
+    Ok(if label.len() <= SHORT_LABEL { SmolStr::new_inline(label) } else { label.into() })
 }
 
 /// The size of the image that boxes are counted in.

@@ -56,7 +56,7 @@ impl FrameAnalytics {
         self.detections.is_none() && self.geometry.is_some_and(is_inside)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_detection(
         &mut self,
         py: Python,
@@ -198,9 +198,19 @@ impl FrameAnalytics {
         Ok(self.tensors.insert(tensors).dict.bind(py).clone())
     }
 
+    /// Whether the hook has only read the boxes, as most do.
+    fn is_as_it_came(&self, list: &Bound<PyList>) -> bool {
+        let is_still = |(item, found): (Bound<PyAny>, _)| {
+            let item = item.cast::<Detection>().ok().and_then(|item| item.try_borrow().ok());
+            item.is_some_and(|item| item.is_still(found))
+        };
+        let found = self.current().map_or(&[][..], |analytics| &analytics.detections);
+        list.len() == found.len() && list.iter().zip(found).all(is_still)
+    }
+
     /// The analytics as they stand. They are the very ones that arrived, if nothing changed.
     pub(super) fn snapshot(&mut self, py: Python) -> PyResult<Option<Arc<Analytics>>> {
-        if let Some(list) = &self.detections {
+        if let Some(list) = self.detections.as_ref().filter(|it| !self.is_as_it_came(it.bind(py))) {
             within(BOXES.check(list.bind(py).len()))?;
             let objects = list.bind(py).iter().map(|item| list_item("detections", item));
             let mut found = Detection::read_all(&objects.collect::<PyResult<Vec<_>>>()?)?;

@@ -85,6 +85,13 @@ impl Detection {
         Ok(found)
     }
 
+    /// Whether reading it would give `arrived` again. It may say no in doubt.
+    #[inline]
+    pub(super) fn is_still(&self, arrived: &pyml_media::Detection) -> bool {
+        self.attributes.get().is_none() && self.parent.is_none() && self.found == *arrived
+    }
+
+    #[inline]
     fn current(&self, py: Python) -> PyResult<pyml_media::Detection> {
         let mut found = self.found.clone();
         if let Some(dict) = self.attributes.get() {
@@ -157,7 +164,7 @@ type State<'py> =
     ([f32; 4], Option<(u32, u32)>, [Option<Bound<'py, PyAny>>; 4], Option<NonZeroU64>);
 
 /// A box from the arguments that `Detection` and `add_detection` share.
-#[inline]
+#[inline(always)]
 pub(super) fn checked(
     label: &Bound<PyAny>,
     rect: [Coordinate; 4],

@@ -48,8 +48,11 @@ impl Filter {
     }
 }
 
-/// The latest rows that had to be converted or copied, each with its plane and number.
-struct KeptRows(Vec<(Option<(usize, usize)>, Vec<u8>)>);
+/// A row's plane and number.
+type RowName = (usize, usize);
+
+/// The latest rows that had to be converted or copied.
+struct KeptRows(Vec<(Option<RowName>, Vec<u8>)>);
 
 impl KeptRows {
     #[inline(always)]

@@ -55,7 +55,7 @@ fn vector(param: &gst::StructureRef) -> Option<Attribute> {
     let bytes = param.get::<glib::Variant>("data_buffer").ok()?;
     let numbers = bytes.fixed_array::<u8>().ok()?.as_chunks().0.iter();
     let numbers: std::sync::Arc<[f32]> = numbers.map(|bytes| f32::from_ne_bytes(*bytes)).collect();
-    numbers.iter().all(|number| number.is_finite()).then(|| Attribute::Vector(numbers))
+    numbers.iter().all(|number| number.is_finite()).then_some(Attribute::Vector(numbers))
 }
 
 fn param(name: &str, value: &Attribute) -> gst::Structure {

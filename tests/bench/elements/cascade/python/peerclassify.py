@@ -42,7 +42,7 @@ class Classify(GstBase.BaseTransform):
         with buffer.map(Gst.MapFlags.READ) as mapped:
             picture = np.ndarray(self.shape, np.uint8, mapped.data)
             for crop, box in zip(crops, boxes, strict=True):
-                x, y, w, h = (box[key] for key in "xywh")
+                x, y, w, h = (int(box[key]) for key in "xywh")
                 crop[...] = cv2.resize(picture[y : y + h, x : x + w], (SIDE, SIDE)).transpose(
                     2, 0, 1
                 )
