@@ -1,6 +1,7 @@
 """ResNet-18 as a second model on vtest.avi with stored detections, by processor time on one core.
 
 PYML_BENCH_MOT names a folder with MOTChallenge's PETS09-S2L1/det.txt. The clip is in opencv-doc.
+PYML_BENCH_FRAMES shortens it, since the peer takes two minutes for all of it.
 """
 
 import json
@@ -13,12 +14,13 @@ from pathlib import Path
 import numpy as np
 
 from tests.bench.measure import ELEMENTS, PINNED, environments, launch
+from tests.bench.tracked_video import VIDEO
 from tests.bench.tracking import sequences
 from tests.harness import installation
 
 FOLDER = ELEMENTS / "cascade"
-CLIP = "/usr/share/doc/opencv-doc/examples/data/vtest.avi"
-SOURCE = f"filesrc location={CLIP} ! avidemux ! avdec_msmpeg4"
+FRAMES = int(os.environ.get("PYML_BENCH_FRAMES", 795))
+SOURCE = f"filesrc location={VIDEO} ! avidemux ! avdec_msmpeg4 ! identity eos-after={FRAMES + 1}"
 RATE = 10
 # With a visit to every box, only the start of the clip is timed.
 FIRST_FRAMES = 100
@@ -80,8 +82,6 @@ def main():
             )
 
         show("gst-python, every box of every frame", theirs)
-        for interval in 0, 30:
-            figures = with_pyml(boxes, "pyml_track", interval, both[0])
-            show(f"pyml_track, object-interval={interval}", figures)
+        show("pyml_track, object-interval=0", with_pyml(boxes, "pyml_track", 0, both[0]))
         figures = with_pyml(boxes, f"identity eos-after={FIRST_FRAMES + 1}", 1, both[0])
-        show(f"object-interval=1, {FIRST_FRAMES} frames", figures)
+        show(f"object-interval=1, {len(figures['kinds'])} frames", figures)

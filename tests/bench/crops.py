@@ -39,12 +39,13 @@ def main():
         for frame in HD, UHD:
             for count in 1, 20, 200:
                 options = {"count": count, "size": size, **NORMAL}
-                ours, theirs, difference = race("Crops", "NV12", frame, options)
+                difference, ours, *plain, widened = race("Crops", "NV12", frame, options)
                 label = "{:3} of {}x{} to {}x{}".format(count, *frame, *size)
-                measure.row(f"{label:49} {difference:4.2f}", ours, theirs, "µs")
+                measure.row(f"{label:49} {difference:4.2f}", ours, min(plain), "µs")
+                measure.row("    with OpenCV's boxes widened".ljust(54), ours, widened, "µs")
     measure.heading("Antialiasing, and the largest difference in levels".ljust(56), "Pillow")
     for format, frame, options in SHRUNK:
-        ours, theirs, difference = race("Antialias", format, frame, options)
+        difference, ours, theirs = race("Antialias", format, frame, options)
         kind = f"{options.get('layout', 'CHW')} {options.get('dtype', 'float32')}"
         label = "{} {}x{} to {}x{} {}".format(format, *frame, *options["size"], kind)
         measure.row(f"{label:49} {difference:4.2f}", ours, theirs, "µs")

@@ -14,13 +14,13 @@ ROUNDS = 9
 
 
 def race(frame, rivals, options):
-    """Prints the time of the first rival, that of the fastest other, and their largest difference."""
+    """Prints the largest difference between the first two rivals, and each one's time."""
     cv2.setNumThreads(1)
     frame.array = np.random.default_rng(0).integers(16, 236, frame.array.shape, np.uint8)
     level = 1 if options.get("dtype") == "uint8" else 255 * max(options.get("std", [1]))
     difference = float(abs(np.float32(rivals[0]()) - rivals[1]()).max()) * level
-    ours, *theirs = np.min([list(map(microseconds, rivals)) for _ in range(ROUNDS)], axis=0)
-    print(json.dumps([ours, min(theirs), difference]))
+    times = np.min([list(map(microseconds, rivals)) for _ in range(ROUNDS)], axis=0)
+    print(json.dumps([difference, *times]))
 
 
 def normaliser(mean=(0, 0, 0), std=(1, 1, 1), **_):
@@ -52,7 +52,7 @@ class Crops(pyml.Sink):
         boxes = np.hstack([random.uniform(0, whole - sides), sides]).astype(int) // 2 * 2
         luma, chroma = frame.planes
 
-        def with_opencv(converts_all):
+        def with_opencv(converts_all, multiple=2):
             crops = np.empty((count, 3, size[1], size[0]), np.float32)
             if converts_all:
                 rgb = cv2.cvtColorTwoPlane(luma, chroma, cv2.COLOR_YUV2RGB_NV12)
@@ -60,13 +60,18 @@ class Crops(pyml.Sink):
                 if converts_all:
                     part = rgb[y : y + h, x : x + w]
                 else:
-                    colours = chroma[y // 2 : (y + h) // 2, x // 2 : (x + w) // 2]
-                    part = luma[y : y + h, x : x + w]
+                    wide = -(-w // multiple) * multiple
+                    left = min(x, frame.width - wide)
+                    colours = chroma[y // 2 : (y + h) // 2, left // 2 : (left + wide) // 2]
+                    part = luma[y : y + h, left : left + wide]
                     part = cv2.cvtColorTwoPlane(part, colours, cv2.COLOR_YUV2RGB_NV12)
+                    part = part[:, x - left : x - left + w]
                 write(cv2.resize(part, size), crop)
             return crops
 
         theirs = [lambda: with_opencv(False), lambda: with_opencv(True)]
+        # OpenCV converts whole vectors many times faster than what is left of a row.
+        theirs.append(lambda: with_opencv(False, 128))
         race(frame, [lambda: frame.crops(boxes, **options), *theirs], options)
 
 
