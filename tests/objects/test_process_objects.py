@@ -221,6 +221,21 @@ def test_the_tracks_of_muxed_streams_are_kept_apart(backend, options):
         assert [boxes for stream, boxes in said if stream == n] == expected(12 + n, 5, 9 * n)
 
 
+def test_an_async_hook_s_concurrent_visits_give_the_same_answers(backend):
+    source = """
+        import asyncio
+        from objectkit import Visitor
+        class Waiting(Visitor):
+            async def process_objects(self, frame, objects):
+                await asyncio.sleep(0.05 if frame.pts == 0 else 0)
+                super().process_objects(frame, objects)
+    """
+    backend.write("waiting.py", source)
+    element = "pyelement module=waiting.py class=Waiting object-interval=4 concurrency=4"
+    said = backend.run(f"{walkers(20)} ! {element} ! {PROBE}").said
+    assert [boxes for _, boxes in said] == expected(20, 4)
+
+
 def test_a_visit_that_fails_is_made_again(backend):
     backend.write(
         "flaky.py",
