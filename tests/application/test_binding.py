@@ -53,6 +53,9 @@ def test_a_mistake_in_the_line_or_its_bindings_is_named(backend):
             Pipeline(CLIP, backend="ffmpeg")
         with raises("nothing.mp4"):
             list(Pipeline("filesrc location=nothing.mp4 ! decodebin"))
+        Pipeline("audiotestsrc num-buffers=1 ! wavenc ! filesink location=a.wav").run()
+        with raises("has no", "stream"):
+            list(Pipeline("filesrc location=a.wav ! decodebin"))
         with raises("no/folder"):
             Pipeline("videotestsrc ! filesink location=no/folder").run()
     """)

@@ -185,3 +185,14 @@ def test_messages_and_properties_reach_their_places(backend):
             last = [frame for frame in pipeline if not time.sleep(0.001)][-1]
             assert (last.classifications[0].label, last.width) == ("3", 48)
     """)
+
+
+def test_a_file_is_written_from_the_time_that_was_sought_first(backend):
+    backend.run("""
+        seen = []
+        pipeline = Pipeline(f"{CLIP} ! $look interval=5 ! {TO_MP4}", look=lambda f: seen.append(number(f)))
+        pipeline.seek(1.2)
+        pipeline.run()
+        assert seen[-4:] == [30, 35, 40, 45]
+    """)
+    assert backend.frames_in("out.mp4") == 20

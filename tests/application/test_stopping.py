@@ -123,3 +123,21 @@ def test_an_exception_inside_torch_is_no_abort_in_any_order_of_imports(backend, 
     )
     command = [*backend.command("")[:1], "-c", program]
     assert backend.execute(command).stdout == "caught\n"
+
+
+def test_a_hooks_exception_leaves_a_playable_file_and_an_early_stop_is_no_error(backend):
+    backend.run("""
+        for _ in range(5):
+            with Pipeline(f"{CLIP} ! {TO_MP4}"):
+                pass
+        def fussy(frame):
+            if number(frame) == 20:
+                raise KeyError
+        with raises(kind=KeyError):
+            Pipeline(f"{CLIP} ! $fussy ! {TO_MP4}", fussy=fussy).run()
+        os.rename("out.mp4", "behind.mp4")
+        with raises(kind=KeyError):
+            line = f"{CLIP} ! queue ! tee name=t ! queue ! {TO_MP4} t. ! queue ! $fussy"
+            Pipeline(line, fussy=fussy).run()
+    """)
+    assert backend.frames_in("behind.mp4") == 20 and backend.frames_in("out.mp4") >= 20

@@ -44,6 +44,7 @@ pub(super) struct G2gGraph {
     /// The nodes that a seek's flush is sure to reach.
     flushed: HashSet<NodeId>,
     sources: HashSet<NodeId>,
+    has_demuxer: bool,
     properties: Properties,
     seeks: Option<SeekController>,
     meter: Meter,
@@ -79,6 +80,7 @@ impl G2gGraph {
         let seeks = attach_seek_controller(&mut graph).ok();
         seeks.iter().for_each(SeekController::keep_run_open);
         let gates = demuxer_gate::insert(&mut graph, &ending, meter.position());
+        let has_demuxer = !gates.is_empty();
         let is_file = sources.len() == 1 && meter.reads_a_file();
         let flushed = downstream(&graph, if is_file { gates } else { Vec::new() });
         let (changes, waiting) = unbounded_channel();
@@ -88,6 +90,7 @@ impl G2gGraph {
             hosts,
             flushed,
             sources,
+            has_demuxer,
             properties,
             seeks,
             meter,
@@ -145,12 +148,13 @@ impl Graph for G2gGraph {
         let has_finished = self.has_finished.clone();
         let finish = move |outcome: Result<_, G2gError>| {
             match (outcome.map(drop), arms.failure.lock().take()) {
-                (Ok(()), _) => listener.end(),
+                (Ok(()), _) => {}
                 (Err(G2gError::Shutdown), None) if arms.ending.is_abrupt() => {}
                 (Err(G2gError::Shutdown), Some(error)) | (Err(error), _) => {
                     listener.fail("", &error!(Io, "{}", arms.log.explain(&error)));
                 }
             }
+            listener.end();
             has_finished.store(true, Ordering::SeqCst);
         };
         self.arms.spawn(run, finish).map_err(|cause| error!(Memory, "{}", errors::in_words(&cause)))
@@ -207,8 +211,9 @@ impl Graph for G2gGraph {
         self.meter.read()
     }
 
-    fn end_streams(&self) {
-        self.arms.ending.end_streams();
+    fn end_streams(&self) -> bool {
+        let is_open = !self.has_demuxer || self.meter.position().load(Ordering::Relaxed) > 0;
+        is_open.then(|| self.arms.ending.end_streams()).is_some()
     }
 
     fn allow_end(&self) {

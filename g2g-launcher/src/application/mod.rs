@@ -4,6 +4,7 @@ mod arms;
 mod graph;
 mod properties;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use g2g_core::Caps;
@@ -34,7 +35,8 @@ extern "C" fn pyml_fingerprint() -> u64 {
 
 impl Framework for G2g {
     fn outputs(&self) -> Box<dyn Fn(&str) -> Gives> {
-        let registry = build::registry();
+        // Many a line needs no answer, and the registry reads the catalogue.
+        let registry = LazyCell::new(build::registry);
         Box::new(move |name| match registry.declared_output_caps(name) {
             _ if registry.describe(name).is_some_and(|it| it.klass.contains("Sink")) => {
                 Gives::Nothing

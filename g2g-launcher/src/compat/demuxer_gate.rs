@@ -71,7 +71,8 @@ impl AsyncElement for Gate {
                 PipelinePacket::DataFrame(_) if self.ending.is_asked() => return Ok(()),
                 PipelinePacket::DataFrame(frame) => {
                     let time = frame.timing.pts().and_then(|pts| self.segment.to_stream_time(pts));
-                    time.into_iter().for_each(|it| self.position.store(it, Ordering::Relaxed));
+                    let last = self.position.load(Ordering::Relaxed);
+                    self.position.store(time.unwrap_or(last).max(1), Ordering::Relaxed);
                 }
                 PipelinePacket::Segment(segment) => self.segment = *segment,
                 _ => {}

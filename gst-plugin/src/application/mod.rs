@@ -7,7 +7,6 @@ mod properties;
 
 use std::sync::{Arc, OnceLock};
 
-use gst::prelude::*;
 use pyml_catalogue::installation;
 use pyml_host::application::{Framework, FrameworkEntry, Gives, Graph, Listener, with_listener};
 use pyml_host::line::Line;
@@ -56,13 +55,6 @@ impl Framework for GStreamer {
 
     fn build(&self, line: Line, listener: Arc<dyn Listener>) -> Result<Box<dyn Graph>> {
         let pipeline = with_listener(listener.clone(), || parse::parse(line))?;
-        pipeline.bus().expect("a pipeline has one").set_sync_handler({
-            let pipeline = pipeline.downgrade();
-            move |_, message| {
-                messages::pass_on(message, &pipeline, &*listener);
-                gst::BusSyncReply::Drop
-            }
-        });
-        Ok(Box::new(GstGraph::new(pipeline)))
+        Ok(Box::new(GstGraph::new(pipeline, listener)))
     }
 }

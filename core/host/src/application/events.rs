@@ -29,6 +29,7 @@ pub(super) struct State {
     /// The program will not wait for files to be finished.
     pub(super) should_abort: bool,
     pub(super) has_failed: bool,
+    pub(super) has_hook_failed: bool,
     /// The elements have stopped, or a hook that cannot be interrupted keeps them from it.
     pub(super) is_over: bool,
     pub(super) is_stuck: bool,
@@ -135,6 +136,7 @@ impl Listener for Events {
         self.update(|state| {
             if cause.kind() != ErrorKind::Exiting && !std::mem::replace(&mut state.has_failed, true)
             {
+                state.has_hook_failed = cause.kind() == ErrorKind::Hook;
                 state.failure = Some(blame(element, cause));
             }
         });

@@ -71,7 +71,8 @@ pub trait Graph: Send + Sync {
     fn progress(&self) -> Progress;
 
     /// Has every source end its stream, so that files are finished. It may wait for a hook.
-    fn end_streams(&self);
+    /// Does nothing and returns `false` while a demuxer has yet to give anything, and would take that amiss.
+    fn end_streams(&self) -> bool;
 
     /// Says that no seek is to come, for a framework whose run would wait for one at its end.
     fn allow_end(&self) {}

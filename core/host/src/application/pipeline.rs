@@ -30,6 +30,7 @@ const DRAIN_TIME: Duration = Duration::from_secs(1);
 const HOOK_TIME: Duration = Duration::from_secs(2);
 /// How long encoders and muxers get to finish.
 const FINISH_TIME: Duration = Duration::from_secs(60);
+const FINISH_TIME_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 pub enum Next<T> {
     Ready(T),
@@ -266,22 +267,20 @@ impl Shared {
         events.frames.stop_waiting();
 
         let control = self.control.lock();
-        let is_done =
-            |it: &State| it.has_ended || it.has_failed || it.should_abort || !it.has_played;
+        // A hook's failure ends only its own stream, and the frames ahead of it are worth keeping.
+        let is_done = |it: &State| {
+            let is_broken = it.has_failed && !it.has_hook_failed;
+            it.has_ended || is_broken || it.should_abort || !it.has_played
+        };
         let finishes = self.has_sinks && !is_done(&events.lock());
+        let limit = if events.lock().has_failed { FINISH_TIME_AFTER_FAILURE } else { FINISH_TIME };
         let (stopping, stopped) = std::sync::mpsc::channel::<()>();
         thread::scope(|scope| {
             let hurry = || self.hurry(&built, finishes, stopped);
             // With no thread for this, stopping only takes longer.
             let _ = thread::Builder::new().name("pyml-stop".into()).spawn_scoped(scope, hurry);
-            if finishes {
-                built.graph.end_streams();
-                if !events.wait(FINISH_TIME, is_done) {
-                    events.warn(
-                        "",
-                        &error!(Io, "the stream did not end, so files may be incomplete"),
-                    );
-                }
+            if finishes && built.graph.end_streams() && !events.wait(limit, is_done) {
+                events.warn("", &error!(Io, "the stream did not end, so files may be incomplete"));
             }
             built.graph.stop();
             drop(stopping);

@@ -90,6 +90,9 @@ fn element_class(
     }
     let is_text = value.is_instance_of::<PyString>() || value.is_instance_of::<PyBytes>();
     let has = |method| !is_text && value.get_type().hasattr(method).unwrap_or(false);
+    // A class that writes pixels cannot have frames skipped.
+    let skips = element.get("interval").is_some_and(|it| it != "1")
+        || element.get("when-busy").is_some_and(|it| it.eq_ignore_ascii_case("skip"));
     let (wrapper, because) = match has_input {
         true if value.is_callable() => (
             "class_of_function",
@@ -111,11 +114,14 @@ fn element_class(
     let wrap = || {
         py.import("pyml._pipeline")?
             .call_method1(wrapper, (name, value))?
-            .cast_into()
+            .cast_into::<PyType>()
             .map_err(PyErr::from)
     };
     let class =
         wrap().map_err(|cause| to_error(py, ErrorKind::Hook, &format!("${name}"), None, &cause))?;
+    if skips {
+        class.setattr("WRITES_PIXELS", false).expect("it is a class of our own");
+    }
     PyClass::local(&class, because)
 }
 
