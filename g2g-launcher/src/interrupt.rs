@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use g2g_core::element::BoxFuture;
 use g2g_core::fanout::{DynMultiOutputSource, MultiOutputSink};
@@ -46,7 +47,7 @@ impl Ending {
     }
 
     /// The outcome of `work`, or `None` if the ending `is_due` first.
-    pub(crate) async fn unless<T>(
+    async fn unless<T>(
         &self,
         is_due: fn(&Self) -> bool,
         work: impl Future<Output = T>,
@@ -59,6 +60,19 @@ impl Ending {
             if is_due(self) { Poll::Ready(None) } else { work.as_mut().poll(context).map(Some) }
         });
         poll.await
+    }
+
+    /// The outcome of `work`, unless that outlasts an abrupt ending by `grace`.
+    pub(crate) async fn give_up_after<T>(
+        &self,
+        grace: Duration,
+        work: impl Future<Output = Result<T, G2gError>>,
+    ) -> Result<T, G2gError> {
+        let mut work = pin!(work);
+        match self.unless(Self::is_abrupt, &mut work).await {
+            Some(outcome) => outcome,
+            None => tokio::time::timeout(grace, work).await.unwrap_or(Err(G2gError::Shutdown)),
+        }
     }
 
     /// The outcome of a source, or `None` if its stream is to be ended.

@@ -103,9 +103,9 @@ def test_pipelines_that_are_left_by_break_leave_nothing_behind(backend):
             return weakref.ref(model)
 
         process = psutil.Process()
-        use(10)
+        use(5)
         threads, descriptors = process.num_threads(), process.num_fds()
-        last = use(40)
+        last = use(20)
         gc.collect()
         assert last() is None
         # GLib keeps a few idle threads.

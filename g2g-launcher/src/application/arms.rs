@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use g2g_core::G2gError;
 use g2g_core::element::BoxFuture;
@@ -13,6 +14,9 @@ use pyml_host::runtime::STACK_BYTES;
 use crate::compat::spin_lock;
 use crate::interrupt::Ending;
 use crate::run_log::RunLog;
+
+/// How long an element gets to finish its file, once a run has been aborted.
+const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub(super) struct Arms {
@@ -61,7 +65,9 @@ impl GraphSpawner for Arms {
         build: Box<dyn FnOnce() -> LocalArmFuture + Send>,
     ) -> BoxFuture<'static, Result<u64, G2gError>> {
         let ((sender, receiver), this) = (tokio::sync::oneshot::channel(), self.clone());
-        let spawned = self.spawn(build, move |outcome| {
+        let ending = self.ending.clone();
+        let run = async move || ending.give_up_after(GRACE, build()).await;
+        let spawned = self.spawn(run, move |outcome| {
             if let Some(error) = outcome.as_ref().err().filter(|it| **it != G2gError::Shutdown)
                 && !this.ending.is_abrupt()
             {

@@ -1,7 +1,6 @@
 //! Starts, seeks and stops a program's pipeline.
 
 use std::collections::HashSet;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -30,7 +29,8 @@ use crate::interrupt::{self, Ending};
 use crate::progress::Meter;
 use crate::run_log::RunLog;
 
-/// How long the runner gets to name the cause, once a run has been aborted.
+/// How long the runner gets to name the cause, once a run has been aborted. A source that is
+/// still connecting never hears of the ending.
 const GRACE: Duration = Duration::from_millis(200);
 
 /// An element, a property and its value.
@@ -135,14 +135,7 @@ impl Graph for G2gGraph {
             let (mutator, running) = builder.run_threaded_mutable(&spawner);
             let local = tokio::task::LocalSet::new();
             local.spawn_local(apply(mutator, changes, listener));
-            let mut running = pin!(local.run_until(running));
-            match arms.ending.unless(Ending::is_abrupt, &mut running).await {
-                Some(outcome) => outcome,
-                // A source that is still connecting never hears of the ending.
-                None => {
-                    tokio::time::timeout(GRACE, running).await.unwrap_or(Err(G2gError::Shutdown))
-                }
-            }
+            arms.ending.give_up_after(GRACE, local.run_until(running)).await
         };
         let (arms, listener) = (self.arms.clone(), self.listener.clone());
         let has_finished = self.has_finished.clone();
@@ -222,6 +215,7 @@ impl Graph for G2gGraph {
 
     fn stop(&self) {
         self.arms.ending.abort();
+        self.seeks.iter().for_each(SeekController::shutdown);
         let unstarted = self.unstarted.lock().take();
         drop(unstarted);
         self.arms.join();

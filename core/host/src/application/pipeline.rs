@@ -44,10 +44,13 @@ struct Built {
     hosted: Vec<(String, Arc<dyn Hosted>)>,
 }
 
+/// By the name of each element.
+type AllStats = Vec<(String, Message)>;
+
 struct Shared {
     events: Arc<Events>,
     /// The last statistics, once the elements have been freed.
-    built: Mutex<Result<Arc<Built>, Vec<(String, Message)>>>,
+    built: Mutex<Result<Arc<Built>, AllStats>>,
     /// Keeps starting, seeking and stopping apart.
     control: Mutex<()>,
     has_loop: bool,
@@ -232,7 +235,7 @@ impl Pipeline {
     }
 
     /// The `hook-stats` of each hosted element, and of the loop.
-    pub fn stats(&self) -> Vec<(String, Message)> {
+    pub fn stats(&self) -> AllStats {
         let built = self.0.built.lock().clone();
         built.map_or_else(|stats| stats, |built| self.0.stats(&built))
     }
@@ -247,7 +250,7 @@ impl Shared {
         self.built.lock().as_ref().cloned().map_err(|_| error!(Property, "the pipeline has ended"))
     }
 
-    fn stats(&self, built: &Built) -> Vec<(String, Message)> {
+    fn stats(&self, built: &Built) -> AllStats {
         let of = |(name, hosted): &(String, Arc<dyn Hosted>)| {
             let mut stats = hosted.stats();
             for (_, drops) in stats.fields.iter_mut().filter(|it| name == LOOP && it.0 == "drops") {
