@@ -12,7 +12,9 @@ from tests.test_manual_recipes import cat, write_video
 
 def test_the_command_and_the_loop_track_an_object(tmp_path, environment):
     (_, source), (_, command), (_, loop) = BLOCK.findall((ROOT / "README.md").read_text())
-    runners = [Runner(name, tmp_path / name, environment | {"OMP_NUM_THREADS": 1}) for name in BACKENDS]
+    runners = [
+        Runner(name, tmp_path / name, environment | {"OMP_NUM_THREADS": 1}) for name in BACKENDS
+    ]
     for runner in runners:
         runner.write("detect.py", source)
         write_video(runner.folder / "street.mp4", cat(3))

@@ -1,7 +1,7 @@
 """A real model on 1080p H.264 with its boxes drawn, by the clock, on the same two cores.
 
-Both sides decode the clip and end with I420 pictures, as an encoder takes them. Each is
-tried in the arrangements that a user might pick, and its fastest counts.
+Both sides decode the clip, make the model's input from its I420 frames, and draw on those.
+Each is tried with and without a queue, and its faster run counts.
 """
 
 import json
@@ -22,14 +22,7 @@ I420 = "video/x-raw,format=I420"
 
 OURS = [f"pyelement module={FOLDER}/ours.py ! pyml_overlay"]
 OURS += [f"queue ! {OURS[0]}"]
-
-
-def peer(format, threads=1, queue=""):
-    convert = f"videoconvert n-threads={threads}"
-    return f"{convert} ! video/x-raw,format={format} ! {queue} peerlocate ! {queue} {convert}"
-
-
-THEIRS = [peer("RGB"), peer("BGRx"), peer("BGRx", threads=2), peer("BGRx", queue="queue !")]
+THEIRS = ["peerlocate", "queue ! peerlocate"]
 
 
 def run(line, environment, timeout=300):
