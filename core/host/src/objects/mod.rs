@@ -17,8 +17,8 @@ pub(crate) use self::visit::Visit;
 use self::visit::{Candidate, Tracked};
 use crate::settings::objects::ObjectFilter;
 
-/// Nanoseconds for which a track may be missing. It is the default `max-age` of `pyml_track`.
-const LONGEST_ABSENCE: u64 = 2_000_000_000;
+/// Nanoseconds for which a track may be missing. It exceeds the default `max-age` of `pyml_track`.
+const LONGEST_ABSENCE: u64 = 3_000_000_000;
 
 /// Of the tracks with one id. Further boxes count as having no track.
 const MOST_LABELS: usize = 128;
