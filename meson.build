@@ -1,4 +1,4 @@
-project('gst-pyml', version: '0.1.0', license: 'MPL-2.0', meson_version: '>= 1.0',
+project('gst-pyml', version: '0.2.0', license: 'MPL-2.0', meson_version: '>= 1.0',
   default_options: ['buildtype=release'])
 
 foreach library : ['gstreamer-base-1.0', 'gstreamer-video-1.0']
