@@ -13,6 +13,7 @@ LOADER = "libgstpython.so"
 SAME_ON_ANY_GSTREAMER = re.compile(
     r"^tests/(g2g|gpu|install|classes|workers)/"
     r"|^tests/objects/test_(process_objects|supervision)"
+    r"|^tests/test_readme"
     r"|/test_(g2g|models|free_threaded|rewriting|runners|delivery|tensor|doctor|whole_line|manual)\w*\.py"
 )
 

@@ -1,6 +1,6 @@
 """Runs what the manual shows. A `python` block that starts with a file's name is saved, and any
 other is run. Each `sh` block is run, with a sink that needs no display.
-The recipes have tests of their own."""
+The README and the recipes have tests of their own."""
 
 import re
 import subprocess
@@ -10,7 +10,7 @@ import pytest
 
 from tests.harness import EXAMPLES, ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -44,7 +44,7 @@ def test_the_programs_have_the_right_types(tmp_path):
     subprocess.run([sys.executable, "-m", "mypy", *programs], cwd=ROOT, check=True)
 
 
-@pages(r"\]\((?!https:)", [*PAGES, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/recipes/*.md"))])
+@pages(r"\]\((?!https:)", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]))
 def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page

@@ -63,11 +63,12 @@ def films(tmp_path_factory, environment):
     frames = [[np.full(shape, 16 + 6 * n, "u1") for shape in planes] for n in range(COUNT)]
     ends = [f"{muxer} ! filesink location=in.{kind}" for kind, muxer in CONTAINERS.items()]
     ends.append(f"splitmuxsink location=part%d.mp4 max-size-time={10 * PERIOD}")
-    runner.run(
-        f"{runner.video(frames, 'I420')} ! x264enc bframes=2 b-adapt=false key-int-max=10 "
-        "option-string=scenecut=0 ! tee name=t "
-        + " ".join(f"t. ! queue ! h264parse ! {end}" for end in ends)
-    )
+    # One pipeline for each, since GStreamer can hang with `splitmuxsink` behind a `tee`.
+    for end in ends:
+        runner.run(
+            f"{runner.video(frames, 'I420')} ! x264enc bframes=2 b-adapt=false key-int-max=10 "
+            f"option-string=scenecut=0 ! h264parse ! {end}"
+        )
     # gst-launch-1.0 can miss the end of so short a stream while a `decodebin` is still starting.
     sources = {
         kind: f"filesrc location={runner.folder}/in.{kind} ! {demuxer} ! h264parse ! avdec_h264"
