@@ -1,7 +1,7 @@
 """DETR on `vtest.avi`, tracked and drawn, by the clock on the same two cores.
 
 The video is PETS09-S2L1's, from Debian's `opencv-doc`, and its truth is under PYML_BENCH_MOT.
-PYML_BENCH_FRAMES shortens it, since the peer takes a quarter of an hour for all of it.
+PYML_BENCH_FRAMES shortens it, since the peer takes five minutes or more for all of it.
 """
 
 import os
@@ -16,7 +16,7 @@ from tests.bench.tracking import sequences
 VIDEO = "/usr/share/doc/opencv-doc/examples/data/vtest.avi"
 FOLDER = ELEMENTS / "tracking"
 PLUGINS = ("avi", "libav", "videoconvertscale")
-INTERVAL = 5
+INTERVAL = 6
 PEER = "peerpeople interval={} ! mp_tracker ! mp_overlay"
 OURS = f"pyelement module={FOLDER}/people.py interval={{}} ! pyml_track ! pyml_overlay"
 
@@ -38,6 +38,8 @@ def main():
             path = [environment.get("PYTHONPATH"), str(FOLDER), *sys.path]
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
             environment.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
+        # The first model to run after a pause is slower, since its memory is new to the machine.
+        run(f"{source} ! {OURS.format(2 * INTERVAL)} ! fakesink", ours, None)
         for label, line, environment, interval in [
             ("pyml", OURS, ours, INTERVAL),
             ("gst-python", PEER, peer, INTERVAL),

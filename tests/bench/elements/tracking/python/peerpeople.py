@@ -7,11 +7,11 @@ from finder import Finder
 class People(backend.InPlaceVideoTransform):
     __gstmetadata__ = ("People", "Filter", "A benchmark's peer", "The pyml developers")
     interval = backend.GObject.Property(type=int, default=1)
-
-    def on_start(self):
-        self.find, self.count = Finder(), 0
+    count = 0
 
     def process_in_place(self, frame, fmt, buf):
+        if self.count == 0:
+            self.find = Finder()
         if self.count % self.interval == 0:
             self.rows = self.find(frame[..., :3])
         self.count += 1
