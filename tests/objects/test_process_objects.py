@@ -81,8 +81,14 @@ def test_only_what_the_visit_set_is_carried():
 
 
 def test_an_answer_outlasts_a_short_absence_and_goes_with_its_track():
-    assert visits([box()], *[[]] * 45, [box()], object_interval=0)[-1] == [1]
-    assert visits([box()], *[[]] * 55, [box()], object_interval=0)[-1] == [2]
+    assert visits([box()], *[[]] * 70, [box()], object_interval=0)[-1] == [1]
+    assert visits([box()], *[[]] * 80, [box()], object_interval=0)[-1] == [2]
+
+
+def test_an_id_that_is_reused_after_a_gap_in_the_stream_gets_its_own_answer():
+    with Harness(Counter, object_interval=0) as harness:
+        push(harness, [box()])
+        assert push(harness, [box()], start=100) == [[{"visit": 2}]]
 
 
 @pytest.mark.parametrize(("end", "start"), [("flush", 101), ("drain", 101), (None, 0)])

@@ -104,6 +104,10 @@ impl Stream {
             }
         }
         let time = self.time;
+        self.tracks.retain(|_, known| {
+            known.retain(|last| time - last.time <= LONGEST_ABSENCE);
+            !known.is_empty()
+        });
         let track = |found: &Detection| {
             let id =
                 found.track_id.filter(|id| !repeated.contains(&(*id, found.label.as_str())))?;
@@ -122,11 +126,6 @@ impl Stream {
             known.push(Sighting { track: Arc::clone(&track), label, rect, time });
             Some(track)
         };
-        let tracks = boxes.iter().map(track).collect();
-        self.tracks.retain(|_, known| {
-            known.retain(|last| time - last.time <= LONGEST_ABSENCE);
-            !known.is_empty()
-        });
-        tracks
+        boxes.iter().map(track).collect()
     }
 }
