@@ -16,7 +16,7 @@ from tests.bench.tracking import sequences
 VIDEO = "/usr/share/doc/opencv-doc/examples/data/vtest.avi"
 FOLDER = ELEMENTS / "tracking"
 PLUGINS = ("avi", "libav", "videoconvertscale")
-INTERVAL = 6
+INTERVAL = 5
 PEER = "peerpeople interval={} ! mp_tracker ! mp_overlay"
 OURS = f"pyelement module={FOLDER}/people.py interval={{}} ! pyml_track ! pyml_overlay"
 
@@ -34,12 +34,9 @@ def main():
     with hosts(case) as (ours, peer, scratch):
         peer["GST_PLUGIN_PATH"] += f":{FOLDER}"
         for environment in (ours, peer):
-            del environment["GLIBC_TUNABLES"]
             path = [environment.get("PYTHONPATH"), str(FOLDER), *sys.path]
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
             environment.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
-        # The first model to run after a pause is slower, since its memory is new to the machine.
-        run(f"{source} ! {OURS.format(2 * INTERVAL)} ! fakesink", ours, None)
         for label, line, environment, interval in [
             ("pyml", OURS, ours, INTERVAL),
             ("gst-python", PEER, peer, INTERVAL),
