@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from pyml._element import Source, Transform
@@ -49,28 +50,62 @@ async def on_thread(function: Callable[..., Any], arguments: tuple[Any, ...] = (
     return await asyncio.to_thread(function, *arguments)
 
 
-async def each_frame(pipeline: Pipeline) -> AsyncIterator[Frame]:
-    import asyncio
-    from functools import partial
+class AsyncFrames:
+    """Python frees it when its loop is left. A generator's cleanup would wait for the event loop."""
 
-    ready = asyncio.Event()
-    wake = partial(asyncio.get_running_loop().call_soon_threadsafe, ready.set)
-    try:
-        await on_thread(pipeline._begin_loop)
-        while True:
-            ready.clear()
-            frame, is_over = pipeline._poll(wake)
-            if is_over:
-                break
-            if frame is None:
-                await ready.wait()
-                continue
-            yield frame
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self.has_begun = self.is_closed = False
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Frame:
+        if self.is_closed:
+            raise StopAsyncIteration
+        try:
+            return await self.next_frame()
+        except GeneratorExit:
+            # A coroutine that is being freed cannot await.
+            raise
+        except BaseException:
+            await self.aclose()
+            raise
+
+    async def next_frame(self) -> Frame:
+        import asyncio
+
+        if self.has_begun:
             # A file always has a frame ready, and other tasks must run too.
             await asyncio.sleep(0)
-        await on_thread(pipeline._end_loop)
-    finally:
-        await on_thread(pipeline._leave_loop)
+        else:
+            self.has_begun = True
+            self.ready = asyncio.Event()
+            self.wake = partial(asyncio.get_running_loop().call_soon_threadsafe, self.ready.set)
+            await on_thread(self.pipeline._begin_loop)
+        while True:
+            self.ready.clear()
+            frame, is_over = self.pipeline._poll(self.wake)
+            if frame is not None:
+                return frame
+            if is_over:
+                await on_thread(self.pipeline._end_loop)
+                raise StopAsyncIteration
+            await self.ready.wait()
+
+    async def aclose(self) -> None:
+        must_leave = self.has_begun and not self.is_closed
+        self.is_closed = True
+        if must_leave:
+            await on_thread(self.pipeline._leave_loop)
+
+    def __del__(self) -> None:
+        if self.has_begun and not self.is_closed:
+            self.pipeline._leave_loop()
+
+
+def each_frame(pipeline: Pipeline) -> AsyncIterator[Frame]:
+    return AsyncFrames(pipeline)
 
 
 def class_of_function(name: str, function: Callable[[Frame], Any]) -> type[Transform]:

@@ -152,6 +152,24 @@ def test_async_for_lets_other_tasks_run(backend):
     assert backend.frames_in("out.mp4") >= 10
 
 
+@pytest.mark.parametrize("way", ["break", "asyncio.current_task().cancel()"])
+def test_leaving_a_bare_async_for_finishes_the_file_at_once(backend, way):
+    backend.run(f"""
+        import asyncio, contextlib
+
+        async def main():
+            pipeline = Pipeline(f"{{ENDLESS}} ! tee name=t ! queue ! {{TO_MP4}} t. ! queue")
+            with contextlib.suppress(asyncio.CancelledError):
+                async for frame in pipeline:
+                    if frame.pts > 300_000_000:
+                        {way}
+            os._exit(0)
+
+        asyncio.run(main())
+    """)
+    assert backend.frames_in("out.mp4") >= 10
+
+
 def test_messages_and_properties_reach_their_places(backend):
     backend.run("""
         class Poster(pyml.Transform):
