@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakSet, WeakValueDictionary
 
-from pyml._element import Source, Transform
+from pyml._element import Property, Source, Transform
 
 if TYPE_CHECKING:
-    from collections.abc import AsyncIterator, Callable, Iterator
+    from asyncio import AbstractEventLoop
+    from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 
     from pyml._native import Frame, Pipeline
+
+# The classes of bound async iterables.
+ASYNC_SOURCES: WeakSet[type[Source]] = WeakSet()
+# A property cannot hold an event loop, so it holds one of these keys.
+EVENT_LOOPS: WeakValueDictionary[str, AbstractEventLoop] = WeakValueDictionary()
 
 
 class Message(tuple[str, dict[str, Any]]):
@@ -47,7 +55,45 @@ def each_message(pipeline: Pipeline) -> Iterator[Message]:
 async def on_thread(function: Callable[..., Any], arguments: tuple[Any, ...] = ()) -> Any:
     import asyncio
 
+    # `async with` starts a pipeline that has no open end.
+    if ASYNC_SOURCES and function.__name__ == "__enter__":
+        pipeline = function.__self__  # type: ignore[attr-defined]
+        if "pyml-loop" not in pipeline.stats():
+            share_event_loop(pipeline)
     return await asyncio.to_thread(function, *arguments)
+
+
+def share_event_loop(pipeline: Pipeline) -> None:
+    """Has the pipeline's async iterables run on this event loop, whose objects they may await."""
+    import asyncio
+
+    from pyml._native import PipelineError
+
+    if not ASYNC_SOURCES:
+        return
+    loop = asyncio.get_running_loop()
+    key = str(id(loop))
+    EVENT_LOOPS[key] = loop
+    for element in pipeline.stats():
+        # Other elements have no such property.
+        with suppress(PipelineError):
+            pipeline.set(element, pyml_event_loop=key)
+
+
+async def items_on(loop: AbstractEventLoop, items: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    """Leaves it to `loop` to close a generator, since that loop may be blocked in the stop."""
+    import asyncio
+
+    iterator, end = aiter(items), object()
+
+    async def step() -> Any:
+        return await anext(iterator, end)
+
+    while True:
+        item = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(step(), loop))
+        if item is end:
+            return
+        yield item
 
 
 class AsyncFrames:
@@ -82,6 +128,7 @@ class AsyncFrames:
             self.has_begun = True
             self.ready = asyncio.Event()
             self.wake = partial(asyncio.get_running_loop().call_soon_threadsafe, self.ready.set)
+            share_event_loop(self.pipeline)
             await on_thread(self.pipeline._begin_loop)
         while True:
             self.ready.clear()
@@ -116,11 +163,14 @@ def class_of_iterable(name: str, items: Any) -> type[Source]:
     """The first item says whether the images are grey, RGB or RGBA."""
     from itertools import chain, islice
 
-    async def frames(_: Source) -> Any:
-        return items
+    async def frames(source: Any) -> Any:
+        loop = EVENT_LOOPS.get(source.pyml_event_loop)
+        return items if loop is None else items_on(loop, items)
 
     if hasattr(items, "__aiter__") and not hasattr(items, "__iter__"):
-        return type(name, (Source,), {"frames": frames})
+        class_ = type(name, (Source,), {"frames": frames, "pyml_event_loop": Property("")})
+        ASYNC_SOURCES.add(class_)
+        return class_
     rest = iter(items)
     first = list(islice(rest, 1))
     caps = caps_of(first[0]) if first else None

@@ -170,6 +170,48 @@ def test_leaving_a_bare_async_for_finishes_the_file_at_once(backend, way):
     assert backend.frames_in("out.mp4") >= 10
 
 
+def test_an_async_iterable_runs_on_the_event_loop_that_awaits_its_pipeline(backend):
+    backend.run("""
+        import asyncio
+
+        images = [np.full((48, 64, 3), 5 * n, np.uint8) for n in range(5)]
+
+        async def plain():
+            for image in images:
+                yield image
+
+        async def queued(taken):
+            queue = asyncio.Queue()
+            for n, image in enumerate(images, 1):
+                loop.call_later(0.02 * n, queue.put_nowait, image)
+            assert asyncio.get_running_loop() is loop
+            for _ in images:
+                yield await queue.get()
+            taken.set()
+            await queue.get()
+
+        async def main():
+            global loop
+            loop = asyncio.get_running_loop()
+            line = "$images name=first ! $same"
+            async for frame in Pipeline(line, images=queued(asyncio.Event()), same=lambda _: None):
+                # One that blocks the event loop must not need it.
+                assert len(list(Pipeline("$images", images=plain()))) == 5
+                if number(frame) == 4:
+                    break
+            Pipeline("$images ! fakesink", images=plain()).run()
+            async with Pipeline("$images", images=plain()) as pipeline:
+                assert len(list(pipeline)) == 5
+            assert len([frame async for frame in Pipeline("$images", images=plain())]) == 5
+            taken = asyncio.Event()
+            async with Pipeline(f"$images ! {TO_MP4}", images=queued(taken)):
+                await taken.wait()
+
+        asyncio.run(asyncio.wait_for(main(), 30))
+    """)
+    assert backend.frames_in("out.mp4") == 5
+
+
 def test_messages_and_properties_reach_their_places(backend):
     backend.run("""
         class Poster(pyml.Transform):
