@@ -8,10 +8,10 @@ import pytest
 from tests.harness import BACKENDS, Runner
 
 
-def write_clip(path, frames, size=(64, 48)):
+def write_clip(path, frames, size=(64, 48), **options):
     """25 frames a second. The grey of each tells its number, up to 50."""
     with av.open(path, "w") as file:
-        stream = file.add_stream("libx264", rate=25, options={"g": "10", "qp": "4"})
+        stream = file.add_stream("libx264", rate=25, options={"g": "10", "qp": "4"} | options)
         stream.cctx.width, stream.cctx.height = size
         for number in range(frames):
             pixels = np.full((size[1], size[0], 3), number % 50 * 5, np.uint8)
@@ -24,6 +24,8 @@ def clips(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clips")
     for name, frames in {"clip.mp4": 50, "clip.mkv": 50, "long.mp4": 2000}.items():
         write_clip(folder / name, frames)
+    # With no B-frames, its first frame has the time 0.
+    write_clip(folder / "plain.mp4", 1000, bf="0")
     return folder
 
 

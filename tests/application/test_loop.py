@@ -127,6 +127,20 @@ def test_a_seek_gives_the_first_frame_from_that_time_next(backend, clip):
     """)
 
 
+def test_a_seek_to_the_start_skips_the_rest_of_the_file(backend):
+    backend.run("""
+        seen = []
+        line = "filesrc location=plain.mp4 ! decodebin ! $count"
+        with Pipeline(line, count=lambda frame: seen.append(frame.pts)) as pipeline:
+            for _ in range(2):
+                frames = [next(pipeline) for _ in range(5)]
+                assert [number(frame) for frame in frames] == [0, 1, 2, 3, 4]
+                assert frames[0].stream_time < 1000
+                pipeline.seek(0)
+        assert len(seen) < 500
+    """)
+
+
 def test_async_for_lets_other_tasks_run(backend):
     backend.run("""
         import asyncio

@@ -23,7 +23,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::arms::Arms;
 use super::properties::{self, Properties};
 use crate::build::{self, LINK_CAPACITY};
-use crate::compat::demuxer_gate;
+use crate::compat::demuxer_gate::{self, PendingSeek};
 use crate::errors;
 use crate::interrupt::{self, Ending};
 use crate::progress::Meter;
@@ -47,6 +47,7 @@ pub(super) struct G2gGraph {
     has_demuxer: bool,
     properties: Properties,
     seeks: Option<SeekController>,
+    pending_seek: Arc<PendingSeek>,
     meter: Meter,
     arms: Arms,
     listener: Arc<dyn Listener>,
@@ -79,9 +80,12 @@ impl G2gGraph {
         build::prepare(&mut graph);
         let seeks = attach_seek_controller(&mut graph).ok();
         seeks.iter().for_each(SeekController::keep_run_open);
-        let gates = demuxer_gate::insert(&mut graph, &ending, meter.position());
+        let pending_seek = Arc::default();
+        let gates = demuxer_gate::insert(&mut graph, &ending, meter.position(), &pending_seek);
         let has_demuxer = !gates.is_empty();
         let is_file = sources.len() == 1 && meter.reads_a_file();
+        // With several streams, an element that joins them could wait for a packet that was dropped.
+        let pending_seek = if is_file && gates.len() == 1 { pending_seek } else { Arc::default() };
         let flushed = downstream(&graph, if is_file { gates } else { Vec::new() });
         let (changes, waiting) = unbounded_channel();
         Self {
@@ -93,6 +97,7 @@ impl G2gGraph {
             has_demuxer,
             properties,
             seeks,
+            pending_seek,
             meter,
             arms: Arms { log, ending, failure: Arc::default(), threads: Arc::default() },
             listener,
@@ -168,12 +173,15 @@ impl Graph for G2gGraph {
         let is_running = self.unstarted.lock().is_none();
         let flushed = self.hosts.iter().filter(|it| is_running && self.flushed.contains(&it.0));
         flushed.for_each(|(.., host)| host.cancel_until_flush());
-        let ticket = seeks.seek(Seek::flush_to(position));
-        while is_running && ticket.outcome().is_none() {
-            self.check_seek()?;
-            thread::sleep(Duration::from_millis(1));
-        }
-        match ticket.outcome() {
+        let wait = || {
+            let ticket = seeks.seek(Seek::flush_to(position));
+            while is_running && ticket.outcome().is_none() {
+                self.check_seek()?;
+                thread::sleep(Duration::from_millis(1));
+            }
+            Result::<_>::Ok(ticket.outcome())
+        };
+        match self.pending_seek.during(wait)? {
             Some(SeekOutcome::Refused(why)) => {
                 Err(error!(Io, "the pipeline refused the seek: {why}"))
             }

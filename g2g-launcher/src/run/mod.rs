@@ -49,7 +49,7 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
     let shows_progress = !options.quiet && !options.stats && std::io::stderr().is_terminal();
     let (ending, meter) = (Arc::<Ending>::default(), Meter::new(&graph));
     if shows_progress || options.eos_on_shutdown {
-        demuxer_gate::insert(&mut graph, &ending, meter.position());
+        demuxer_gate::insert(&mut graph, &ending, meter.position(), &Arc::default());
     }
     interrupt::wrap_sources(&mut graph, &ending);
     if options.threads {
