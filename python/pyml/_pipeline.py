@@ -96,6 +96,36 @@ async def items_on(loop: AbstractEventLoop, items: AsyncIterable[Any]) -> AsyncI
         yield item
 
 
+async def items_from_thread(items: Iterator[Any]) -> AsyncIterator[Any]:
+    """A stop can cancel the wait for an iterator that blocks, and so finish the pipeline's files."""
+    import asyncio
+    from concurrent.futures import Future
+    from queue import SimpleQueue
+    from threading import Thread
+
+    requests: SimpleQueue[Future[Any] | None] = SimpleQueue()
+    end = object()
+
+    def answer() -> None:
+        for future in iter(requests.get, None):
+            try:
+                if future.set_running_or_notify_cancel():
+                    future.set_result(next(items, end))
+            except BaseException as error:
+                future.set_exception(error)
+
+    # An executor's thread would keep the program from ending.
+    Thread(target=answer, name="pyml-iterable", daemon=True).start()
+    try:
+        while True:
+            requests.put(request := Future[Any]())
+            if (item := await asyncio.wrap_future(request)) is end:
+                return
+            yield item
+    finally:
+        requests.put(None)
+
+
 class AsyncFrames:
     """Python frees it when its loop is left. A generator's cleanup would wait for the event loop."""
 
@@ -174,7 +204,12 @@ def class_of_iterable(name: str, items: Any) -> type[Source]:
     rest = iter(items)
     first = list(islice(rest, 1))
     caps = caps_of(first[0]) if first else None
-    return type(name, (Source,), {"OUTPUT_CAPS": caps, "frames": lambda _: chain(first, rest)})
+
+    async def from_thread(_: Source) -> Any:
+        return items_from_thread(chain(first, rest))
+
+    hook = (lambda _: chain(first, rest)) if hasattr(items, "__len__") else from_thread
+    return type(name, (Source,), {"OUTPUT_CAPS": caps, "frames": hook})
 
 
 def caps_of(item: Any) -> str | None:

@@ -141,3 +141,21 @@ def test_a_hooks_exception_leaves_a_playable_file_and_an_early_stop_is_no_error(
             Pipeline(line, fussy=fussy).run()
     """)
     assert backend.frames_in("behind.mp4") == 20 and backend.frames_in("out.mp4") >= 20
+
+
+def test_a_stop_finishes_the_file_while_a_generator_blocks(backend):
+    backend.run("""
+        import threading
+        import numpy as np
+
+        waits = threading.Event()
+
+        def images():
+            yield from np.zeros((20, 48, 64, 3), np.uint8)
+            waits.set()
+            threading.Event().wait()
+
+        with Pipeline("$images ! x264enc ! mp4mux ! filesink location=out.mp4", images=images()):
+            assert waits.wait(30)
+    """)
+    assert backend.frames_in("out.mp4") == 20
