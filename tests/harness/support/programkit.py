@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import signal
 import threading
 import time
 
@@ -28,6 +29,9 @@ __all__ = [
     "time",
     "until",
 ]
+
+# A shell's background job inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 BACKEND = os.environ["TEST_BACKEND"]
 Pipeline = functools.partial(pyml.Pipeline, backend=BACKEND)
