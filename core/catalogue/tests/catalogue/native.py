@@ -8,7 +8,7 @@ import sys
 
 from pyml._element import Property
 
-DROP = Classification = Detection = Frame = Output = None
+DROP = Classification = Detection = Frame = Output = Pipeline = PipelineError = None
 
 
 def describe(module, name, folders):

@@ -41,6 +41,10 @@ impl World {
             .write("runtime/pyml/_element.py", include_str!("../../../../python/pyml/_element.py"));
         world.write("runtime/pyml/_native.py", include_str!("native.py"));
         world.write(
+            "runtime/pyml/_pipeline.py",
+            include_str!("../../../../python/pyml/_pipeline.py"),
+        );
+        world.write(
             "runtime/pyml/_stand_ins/pyml.py",
             include_str!("../../../../python/stand_in.py"),
         );
