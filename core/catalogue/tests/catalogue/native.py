@@ -32,6 +32,7 @@ def describe(module, name, folders):
         "writes_pixels": True,
         "device_frames": False,
         "batches": False,
+        "takes_objects": False,
     }
     properties = [
         {
