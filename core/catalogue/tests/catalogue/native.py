@@ -9,6 +9,7 @@ import sys
 from pyml._element import Property
 
 DROP = Classification = Detection = Frame = Output = Pipeline = PipelineError = None
+set_property = setattr
 
 
 def describe(module, name, folders):
