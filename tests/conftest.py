@@ -12,10 +12,12 @@ LOADER = "libgstpython.so"
 # Tests of g2g, the core, models and packaging, which are not run again on the second GStreamer.
 SAME_ON_ANY_GSTREAMER = re.compile(
     r"^tests/(g2g|gpu|install|classes|workers)/"
-    r"|^tests/objects/test_(process_objects|supervision)"
+    r"|^tests/objects/test_process_objects"
     r"|^tests/test_readme"
     r"|/test_(g2g|models|free_threaded|rewriting|runners|delivery|tensor|doctor|whole_line|manual)\w*\.py"
 )
+# supervision may use packages of the system's Python, which the second GStreamer's does not see.
+collect_ignore = ["objects/test_supervision.py"] if installation.IS_NEW else []
 
 
 def pytest_addoption(parser):

@@ -2,8 +2,8 @@
 //! It takes a seek only after that too. Its runner knows no position behind a muxer, and after a
 //! seek its H.264 and H.265 parsers take a time of 0 for none. So a gate follows each demuxer.
 //!
-//! Tests: `test_a_stop_is_prompt_and_leaves_a_playable_file` in tests/application/test_stopping.py,
-//! and `test_a_seek_to_the_start_skips_the_rest_of_the_file` in tests/application/test_loop.py.
+//! Test: `test_a_stop_is_prompt_and_leaves_a_playable_file` in tests/application/test_stopping.py.
+//! Test: `test_a_seek_to_the_start_skips_the_rest_of_the_file` in tests/application/test_loop.py.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
