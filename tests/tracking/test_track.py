@@ -44,6 +44,31 @@ def test_late_results_are_brought_up_to_the_frame(backend):
     assert len({id for [id] in ids(frames)}) == 1 and max(errors(frames[-10:])) <= 4
 
 
+@pytest.mark.parametrize(("speed", "interval"), [(45, 1), (20, 5), (30, 3)])
+def test_an_object_that_moves_further_than_its_size_has_one_track(backend, speed, interval):
+    objects = f"""
+        def objects(n, stream):
+            jitter = np.random.default_rng(n).normal(0, 1.5, (2, 4))
+            for age, y, jitter in zip((n, n - 30), (100, 300), jitter):
+                if 0 <= age * {speed} < 600:
+                    yield "car", *(np.array([age * {speed}, y, 40, 30]) + jitter), 0.9
+    """
+    frames = run(backend, 60, objects, f"interval={interval}")
+    count = 600 // speed - interval
+    for track, part in [(1, frames[:count]), (2, frames[30 : 30 + count])]:
+        assert ids(part) == [[track]] * count
+        assert [x for [x] in xs(part)] == pytest.approx([speed * n for n in range(count)], abs=6)
+
+
+def test_boxes_at_random_places_make_few_tracks(gst):
+    objects = """
+        def objects(n, stream):
+            for x, y in np.random.default_rng(n).random((2, 2)) * (620, 460) * (n > 0):
+                yield "spark", x, y, 20, 20, 1.0 if n else 0.1
+    """
+    assert len({id for frame in ids(run(gst, 500, objects)) for id in frame}) < 10
+
+
 def test_a_stray_box_gets_no_id_and_a_long_miss_is_not_filled_in(backend):
     objects = """
         def objects(n, stream):

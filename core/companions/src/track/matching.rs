@@ -27,8 +27,13 @@ const MOST_CANDIDATES: usize = 24;
 /// The search for fewer does not narrow to less than this, in pixels.
 const LEAST_REACH: f32 = 0.25;
 
+#[derive(Clone, Copy)]
 pub(super) struct Measurement<'a> {
     pub(super) detection: &'a Detection,
+    pub(super) time: f64,
+    /// The number of its update, and its place among that update's detections.
+    pub(super) update: u64,
+    pub(super) place: usize,
     pub(super) value: Vec4,
     pub(super) size: Vec2,
 }
@@ -42,7 +47,7 @@ pub(super) struct Expectation<'a> {
     pub(super) label: &'a str,
     /// That of its last detection, among those of its frame.
     pub(super) place: usize,
-    /// Added to the weight of each of its pairs.
+    /// Added to the weight of each of its pairs. With minus infinity, it has none.
     pub(super) weight: f32,
 }
 
@@ -59,7 +64,7 @@ pub(super) fn index_of(points: impl ExactSizeIterator<Item = Vec2>) -> StaticAAB
 fn pairs(tracks: &[Expectation], found: &[Measurement]) -> Vec<Pair> {
     let index = index_of(found.iter().map(|measured| measured.value.xy()));
     let (mut pairs, mut near, mut stack) = (Vec::new(), Vec::new(), Vec::new());
-    for (track, expected) in tracks.iter().enumerate() {
+    for (track, expected) in tracks.iter().enumerate().filter(|(_, it)| it.weight.is_finite()) {
         let (centre, size) = (expected.value.xy(), expected.size);
         let slack = (size * CENTRE_SLACK).extend(SIZE_SLACK).extend(SIZE_SLACK);
         let variance = expected.variance + slack * slack;

@@ -2,10 +2,12 @@
 
 mod annotate;
 mod assignment;
+mod fast_objects;
 mod filter;
 mod matching;
 mod noise;
 mod stream;
+mod track_state;
 mod tracker;
 mod trajectory;
 

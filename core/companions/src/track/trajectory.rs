@@ -41,6 +41,10 @@ impl Trajectory {
         self.0.back().expect("it is never empty")
     }
 
+    pub(super) fn last_mut(&mut self) -> &mut Hit {
+        self.0.back_mut().expect("it is never empty")
+    }
+
     /// Forgets the hits that no frame from this time and update on needs.
     pub(super) fn advance(&mut self, time: f64, update: u64) {
         while self.0.get(1).is_some_and(|next| next.time <= time) && self.0[0].update < update {
