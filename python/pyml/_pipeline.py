@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakSet, WeakValueDictionary
 
@@ -12,6 +13,7 @@ from pyml._element import Property, Source, Transform
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
     from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
+    from concurrent.futures import Future
 
     from pyml._native import Frame, Pipeline
 
@@ -96,34 +98,52 @@ async def items_on(loop: AbstractEventLoop, items: AsyncIterable[Any]) -> AsyncI
         yield item
 
 
-async def items_from_thread(items: Iterator[Any]) -> AsyncIterator[Any]:
-    """A stop can cancel the wait for an iterator that blocks, and so finish the pipeline's files."""
-    import asyncio
-    from concurrent.futures import Future
-    from queue import SimpleQueue
-    from threading import Thread
+class IteratorThread:
+    """Reads an iterator that may block, so that a stop can cancel the wait and finish the files."""
 
-    requests: SimpleQueue[Future[Any] | None] = SimpleQueue()
-    end = object()
+    # The iterator gets so many seconds to return, since the program may free its resources next.
+    STOP_TIME = 1.0
 
-    def answer() -> None:
-        for future in iter(requests.get, None):
+    def __init__(self, items: Iterator[Any]) -> None:
+        from queue import SimpleQueue
+        from threading import Thread
+
+        self.items, self.end = items, object()
+        self.cancelled_at: float | None = None
+        self.requests: SimpleQueue[Future[Any] | None] = SimpleQueue()
+        # An executor's thread would keep the program from ending.
+        self.thread = Thread(target=self.answer, name="pyml-iterable", daemon=True)
+
+    def answer(self) -> None:
+        for future in iter(self.requests.get, None):
             try:
                 if future.set_running_or_notify_cancel():
-                    future.set_result(next(items, end))
+                    future.set_result(next(self.items, self.end))
             except BaseException as error:
                 future.set_exception(error)
 
-    # An executor's thread would keep the program from ending.
-    Thread(target=answer, name="pyml-iterable", daemon=True).start()
-    try:
+    async def frames(self) -> AsyncIterator[Any]:
+        from asyncio import CancelledError, wrap_future
+        from concurrent.futures import Future
+
+        if self.thread.ident is None:
+            self.thread.start()
         while True:
-            requests.put(request := Future[Any]())
-            if (item := await asyncio.wrap_future(request)) is end:
+            self.requests.put(request := Future[Any]())
+            try:
+                item = await wrap_future(request)
+            except CancelledError:
+                self.cancelled_at = monotonic()
+                raise
+            if item is self.end:
                 return
             yield item
-    finally:
-        requests.put(None)
+
+    def stop(self) -> None:
+        self.requests.put(None)
+        if self.thread.is_alive():
+            # Elements stop one after another, and their waits must not add up.
+            self.thread.join((self.cancelled_at or monotonic()) + self.STOP_TIME - monotonic())
 
 
 class AsyncFrames:
@@ -204,12 +224,15 @@ def class_of_iterable(name: str, items: Any) -> type[Source]:
     rest = iter(items)
     first = list(islice(rest, 1))
     caps = caps_of(first[0]) if first else None
+    if hasattr(items, "__len__"):
+        return type(name, (Source,), {"OUTPUT_CAPS": caps, "frames": lambda _: chain(first, rest)})
+    reader = IteratorThread(chain(first, rest))
 
     async def from_thread(_: Source) -> Any:
-        return items_from_thread(chain(first, rest))
+        return reader.frames()
 
-    hook = (lambda _: chain(first, rest)) if hasattr(items, "__len__") else from_thread
-    return type(name, (Source,), {"OUTPUT_CAPS": caps, "frames": hook})
+    hooks = {"frames": from_thread, "stop": lambda _: reader.stop()}
+    return type(name, (Source,), {"OUTPUT_CAPS": caps, **hooks})
 
 
 def caps_of(item: Any) -> str | None:

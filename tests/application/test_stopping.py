@@ -159,3 +159,20 @@ def test_a_stop_finishes_the_file_while_a_generator_blocks(backend):
             assert waits.wait(30)
     """)
     assert backend.frames_in("out.mp4") == 20
+
+
+def test_a_generator_is_no_longer_running_after_a_stop(backend):
+    backend.run("""
+        import numpy as np
+
+        def images():
+            while True:
+                time.sleep(0.2)
+                yield np.zeros((48, 64, 3), np.uint8)
+
+        for frame in Pipeline("$images", images=(generator := images())):
+            time.sleep(0.05)
+            break
+        generator.close()
+        assert "pyml-iterable" not in [thread.name for thread in threading.enumerate()]
+    """)
