@@ -65,13 +65,13 @@ impl Ending {
     /// The outcome of `work`, unless that outlasts an abrupt ending by `grace`.
     pub(crate) async fn give_up_after<T>(
         &self,
-        grace: Duration,
+        grace: impl FnOnce() -> Duration,
         work: impl Future<Output = Result<T, G2gError>>,
     ) -> Result<T, G2gError> {
         let mut work = pin!(work);
         match self.unless(Self::is_abrupt, &mut work).await {
             Some(outcome) => outcome,
-            None => tokio::time::timeout(grace, work).await.unwrap_or(Err(G2gError::Shutdown)),
+            None => tokio::time::timeout(grace(), work).await.unwrap_or(Err(G2gError::Shutdown)),
         }
     }
 

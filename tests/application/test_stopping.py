@@ -176,3 +176,23 @@ def test_a_generator_is_no_longer_running_after_a_stop(backend):
         generator.close()
         assert "pyml-iterable" not in [thread.name for thread in threading.enumerate()]
     """)
+
+
+def test_a_stop_that_interrupts_a_drain_says_so(backend):
+    backend.run("""
+        import warnings
+
+        class Slow(pyml.Transform):
+            def process(self, frame):
+                seen.set()
+
+            def drain(self):
+                while True:
+                    time.sleep(0.01)
+
+        seen = threading.Event()
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            with Pipeline(f"{CAMERA} ! $slow ! fakesink", slow=Slow):
+                assert seen.wait(30)
+        assert any("Slow was interrupted" in str(it.message) for it in caught), caught
+    """)

@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use g2g_core::G2gError;
 use g2g_core::element::BoxFuture;
 use g2g_core::log::io_err;
 use g2g_core::runtime::{GraphSpawner, LocalArmFuture};
 use parking_lot::Mutex;
+use pyml_host::application::finish_time_after_failure;
 use pyml_host::runtime::STACK_BYTES;
 
 use crate::compat::spin_lock;
 use crate::interrupt::Ending;
 use crate::run_log::RunLog;
 
-/// How long an element gets to finish its file, once a run has been aborted.
+/// How long an element gets to finish its file, once the program has aborted a run.
 const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
@@ -65,8 +66,10 @@ impl GraphSpawner for Arms {
         build: Box<dyn FnOnce() -> LocalArmFuture + Send>,
     ) -> BoxFuture<'static, Result<u64, G2gError>> {
         let ((sender, receiver), this) = (tokio::sync::oneshot::channel(), self.clone());
-        let ending = self.ending.clone();
-        let run = async move || ending.give_up_after(GRACE, build()).await;
+        let (Self { ending, failure, .. }, began) = (self.clone(), Instant::now());
+        let grace =
+            move || if failure.lock().is_some() { finish_time_after_failure(began) } else { GRACE };
+        let run = async move || ending.give_up_after(grace, build()).await;
         let spawned = self.spawn(run, move |outcome| {
             if let Some(error) = outcome.as_ref().err().filter(|it| **it != G2gError::Shutdown)
                 && !this.ending.is_abrupt()

@@ -140,12 +140,12 @@ impl Graph for G2gGraph {
             let (mutator, running) = builder.run_threaded_mutable(&spawner);
             let local = tokio::task::LocalSet::new();
             local.spawn_local(apply(mutator, changes, listener));
-            arms.ending.give_up_after(GRACE, local.run_until(running)).await
+            arms.ending.give_up_after(|| GRACE, local.run_until(running)).await
         };
         let (arms, listener) = (self.arms.clone(), self.listener.clone());
         let has_finished = self.has_finished.clone();
         let finish = move |outcome: Result<_, G2gError>| {
-            match (outcome.map(drop), arms.failure.lock().take()) {
+            match (outcome.map(drop), arms.failure.lock().clone()) {
                 (Ok(()), _) => {}
                 (Err(G2gError::Shutdown), None) if arms.ending.is_abrupt() => {}
                 (Err(G2gError::Shutdown), Some(error)) | (Err(error), _) => {

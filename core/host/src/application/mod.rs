@@ -22,4 +22,4 @@ pub use self::framework::{
     Framework, FrameworkEntry, Gives, Graph, Hosted, Listener, current_listener, with_listener,
 };
 pub use self::library::{g2g_library, g2g_load_error, open_framework};
-pub use self::pipeline::{Next, Pipeline};
+pub use self::pipeline::{Next, Pipeline, finish_time_after_failure};

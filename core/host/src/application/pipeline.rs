@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::Waker;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use pyml_catalogue::Value;
@@ -30,7 +30,13 @@ const DRAIN_TIME: Duration = Duration::from_secs(1);
 const HOOK_TIME: Duration = Duration::from_secs(2);
 /// How long encoders and muxers get to finish.
 const FINISH_TIME: Duration = Duration::from_secs(60);
-const FINISH_TIME_AFTER_FAILURE: Duration = Duration::from_secs(5);
+const LEAST_FINISH_TIME: Duration = Duration::from_secs(5);
+
+/// After a failure the stream's end may never arrive, so the wait for it is kept in proportion to
+/// the run, whose output is at stake.
+pub fn finish_time_after_failure(began: Instant) -> Duration {
+    began.elapsed().clamp(LEAST_FINISH_TIME, FINISH_TIME)
+}
 
 pub enum Next<T> {
     Ready(T),
@@ -264,6 +270,7 @@ impl Shared {
     fn supervise(&self, classes: Vec<Registration>) {
         let (events, built) = (&self.events, self.built().expect("only this thread frees it"));
         let is_cut_short = |state: &State| state.should_stop || state.has_failed;
+        let began = Instant::now();
         events.wait(Duration::MAX, |state| is_cut_short(state) || state.may_end);
         built.graph.allow_end();
         events.wait(Duration::MAX, |state| is_cut_short(state) || state.has_ended);
@@ -276,7 +283,8 @@ impl Shared {
             it.has_ended || is_broken || it.should_abort || !it.has_played
         };
         let finishes = self.has_sinks && !is_done(&events.lock());
-        let limit = if events.lock().has_failed { FINISH_TIME_AFTER_FAILURE } else { FINISH_TIME };
+        let has_failed = events.lock().has_failed;
+        let limit = if has_failed { finish_time_after_failure(began) } else { FINISH_TIME };
         let (stopping, stopped) = std::sync::mpsc::channel::<()>();
         thread::scope(|scope| {
             let hurry = || self.hurry(&built, finishes, stopped);
@@ -309,6 +317,10 @@ impl Shared {
         let mut was_interrupted = false;
         while lasts(HOOK_TIME) {
             let running = Vec::from_iter(built.hosted.iter().filter_map(|it| it.1.interrupt()));
+            for class in running.iter().filter(|_| finishes && !was_interrupted) {
+                let text = "was interrupted by the stop, so its last results are missing";
+                self.events.warn("", &error!(Hook, "{class} {text}"));
+            }
             if let (Some(class), true) = (running.first(), was_interrupted) {
                 let stuck = error!(Hook, "{class} is stuck, so the pipeline stops once it returns");
                 self.events.warn("", &stuck);
