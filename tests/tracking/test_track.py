@@ -282,14 +282,15 @@ def test_a_branch_beside_the_tracker_does_not_stop_a_compositor(backend):
     assert len(records(backend)) == 40
 
 
-def test_audio_beside_the_tracker_does_not_stop_a_muxer(gst):
+@pytest.mark.parametrize("count", [1, 3])
+def test_audio_beside_the_tracker_does_not_stop_a_muxer(gst, count):
     encode = "videoconvert ! x264enc tune=zerolatency ! mp4mux name=m ! filesink location="
     gst.run(
         f"{source(100, width=64, height=48)} ! {encode}in.mp4 audiotestsrc num-buffers=170 ! avenc_aac ! m."
     )
     gst.run(
-        "filesrc location=in.mp4 ! qtdemux name=d d.video_0 ! queue ! avdec_h264 ! pyml_track "
-        f"! {encode}out.mp4 d.audio_0 ! queue ! m."
+        "filesrc location=in.mp4 ! qtdemux name=d d.video_0 ! queue ! avdec_h264 "
+        f"{'! pyml_track ' * count}! {encode}out.mp4 d.audio_0 ! queue ! m."
     )
     gst.run("filesrc location=out.mp4 ! qtdemux ! avdec_h264 ! pyml_metasink location=out.jsonl")
     assert len(records(gst)) == 100

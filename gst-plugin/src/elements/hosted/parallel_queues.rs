@@ -6,30 +6,45 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use gst::glib::WeakRef;
 use gst::prelude::*;
+use parking_lot::Mutex;
 
 use crate::log::CAT;
-use crate::topology::{Mark, downstream, internal_links, upstream};
+use crate::topology::{downstream, internal_links, upstream};
 
 const LIMITS: [&str; 4] = ["max-size-time", "max-size-buffers", "max-size-bytes", "leaky"];
 /// What a `queue` takes by default, beside a second of time.
 const DEFAULT_BUFFERS: u32 = 200;
 
-static ENLARGED: Mark = Mark::new("pyml-enlarged");
+/// The time that each element has added to each queue.
+static SHARES: Mutex<Vec<Share>> = Mutex::new(Vec::new());
+
+struct Share {
+    queue: WeakRef<gst::Element>,
+    holder: WeakRef<gst::Element>,
+    time: Duration,
+}
 
 /// Adds `time` to the first queue of each such branch, unless that has been given limits.
 pub(super) fn enlarge(element: &gst::Element, time: Duration) {
-    let time = time + Duration::from_secs(1);
-    let nanoseconds = time.as_nanos() as u64;
     for queue in element.sink_pads().iter().flat_map(first_queues) {
-        let is_ours = ENLARGED.is_on(&queue) || has_default_limits(&queue);
-        if is_ours && queue.property::<u64>("max-size-time") < nanoseconds {
-            gst::info!(CAT, obj = element, "letting {} take {time:?}", queue.name());
-            ENLARGED.set(&queue);
+        let mut shares = SHARES.lock();
+        shares.retain(|share| share.queue.upgrade().is_some());
+        if !shares.iter().any(|share| share.queue == queue) && !has_default_limits(&queue) {
+            continue;
+        }
+        shares.retain(|share| !(share.queue == queue && share.holder == *element));
+        shares.push(Share { queue: queue.downgrade(), holder: element.downgrade(), time });
+        let added = shares.iter().filter(|share| share.queue == queue).map(|share| share.time);
+        let total = Duration::from_secs(1) + added.sum();
+        let nanoseconds = total.as_nanos() as u64;
+        if queue.property::<u64>("max-size-time") < nanoseconds {
+            gst::info!(CAT, obj = element, "letting {} take {total:?}", queue.name());
             queue.set_property("max-size-time", nanoseconds);
             queue.set_property(
                 "max-size-buffers",
-                DEFAULT_BUFFERS * time.as_secs_f32().ceil() as u32,
+                DEFAULT_BUFFERS * total.as_secs_f32().ceil() as u32,
             );
             queue.set_property("max-size-bytes", 0_u32);
         }
