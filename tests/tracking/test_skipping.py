@@ -88,6 +88,16 @@ def test_old_results_are_not_carried_after_only_on_has_passed_over_many_frames(b
     assert xs(records(backend)) == [[20]] + [[]] * 29 + [[140]] * 2
 
 
+def test_a_busy_class_carries_no_old_results_after_only_on_has_passed_over_many_frames(backend):
+    gate = "if not 0.4e9 < frame.pts < 2e9: add_blob('motion', b'1')"
+    backend.write("gate.py", subject("pyml", gate))
+    slow = detector(backend, settings="only-on=motion when-busy=skip py::delay=0.1")
+    line = f"{source(70, live=True)} ! pyelement module=gate.py ! {slow}"
+    backend.run(f"{line} ! pyml_metasink location=out.jsonl")
+    late = [x for found in xs(it for it in records(backend) if it["pts"] > 2) for x in found]
+    assert late and min(late) > 100
+
+
 def test_a_carried_box_stays_the_child_of_its_track(backend):
     body = "add_box('hat', 5, 5, 10, 10, parent=frame.detections[0])"
     backend.write("hats.py", subject("pyml", body, members="READS_PIXELS = False"))

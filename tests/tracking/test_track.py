@@ -264,6 +264,14 @@ def test_the_box_of_a_later_stage_goes_when_its_object_does(backend):
     assert ids(run(backend, 30, objects, after=after)) == [[1, 2]] * 10 + [[]] * 20
 
 
+def test_a_miss_of_the_detector_does_not_double_the_box_of_a_later_stage(backend):
+    objects = "def objects(n, stream): return [('car', 20 + 4 * n, 100, 80, 60, 0.9)] * (n != 1)"
+    body = "add_box('plate', frame.detections[0].x, 130, 30, 10)"
+    backend.write("plates.py", subject("pyml", body, members="READS_PIXELS = False"))
+    after = "pyelement module=plates.py only-on=detections interval=3 ! pyml_track"
+    assert [sorted(it) for it in ids(run(backend, 9, objects, after=after))] == [[1, 2]] * 9
+
+
 def test_a_classifier_that_skips_frames_does_not_excuse_the_detector(gst):
     body = "frame.add_classification('day')"
     gst.write("scene.py", subject("pyml", body, members="READS_PIXELS = False"))

@@ -75,6 +75,10 @@ impl Carrier {
         if frame.restarts {
             (stream.latest, stream.calls) = (None, Vec::new());
         }
+        let stale = stream.latest.as_mut().filter(|it| frame.is_stale && !it.results.is_empty());
+        if let Some(Latest { results, children, .. }) = stale {
+            (*results, *children) = Default::default();
+        }
         stream.was_given_boxes |= frame.given.as_deref().is_some_and(Analytics::had_boxes);
         let mut guard = Guard { emitter: to.emitter, run: &self.run, has_refused: false };
         let (outcome, mut analytics) = call(&mut guard);

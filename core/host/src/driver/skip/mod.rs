@@ -35,6 +35,8 @@ pub(super) struct Skipping {
     pub(super) turn: Turn,
     /// Whether earlier results mean nothing to it.
     restarts: bool,
+    /// Whether `only-on` has passed over so many frames that those results are too old to carry.
+    is_stale: bool,
     /// On its stream's own clock.
     time: u64,
     /// Its analytics and its image, as the class is or would be given them.
@@ -93,7 +95,9 @@ impl Schedules {
         }
         schedule.passed_over_for =
             if passed_over { schedule.passed_over_for + tick.step } else { 0 };
-        if schedule.passed_over_for > LONGEST_ABSENCE {
+        let is_stale = schedule.passed_over_for > LONGEST_ABSENCE;
+        // With no boxes, the objects that the results were found in are gone.
+        if is_stale || (passed_over && run.host.is_only_on_boxes()) {
             schedule.to_skip = 0;
         }
         let turn = match schedule.to_skip {
@@ -108,6 +112,6 @@ impl Schedules {
                 schedule.to_skip.checked_sub(1).unwrap_or(u64::MAX).min(interval - 1);
         }
         let (given, job) = (input.analytics.clone(), Cell::new(None));
-        Box::new(Skipping { turn, restarts, time: tick.now, given, geometry, job })
+        Box::new(Skipping { turn, restarts, is_stale, time: tick.now, given, geometry, job })
     }
 }
