@@ -72,7 +72,7 @@ impl Objects {
             stream.time = stream.time.saturating_add(tick.step);
         }
         let size = frame.format.geometry().map(|geometry| geometry.size).unwrap_or_default();
-        let tracks = stream.follow(boxes);
+        let tracks = stream.follow(boxes, if tick.follows_hole { 0 } else { tick.step });
         let mut counts = HashMap::<u64, usize>::new();
         boxes
             .iter()
@@ -96,7 +96,8 @@ impl Objects {
 
 impl Stream {
     /// Each box's track. Boxes that share both an id and a label have none, so no answer is mixed up.
-    fn follow(&mut self, boxes: &[Detection]) -> Vec<Option<Arc<Track>>> {
+    /// The usual `step` from the last frame is no absence, however long it is.
+    fn follow(&mut self, boxes: &[Detection], step: u64) -> Vec<Option<Arc<Track>>> {
         let (mut present, mut repeated) = (HashSet::new(), HashSet::new());
         for key in boxes.iter().filter_map(|found| Some((found.track_id?, found.label.as_str()))) {
             if !present.insert(key) {
@@ -105,7 +106,7 @@ impl Stream {
         }
         let time = self.time;
         self.tracks.retain(|_, known| {
-            known.retain(|last| time - last.time <= LONGEST_ABSENCE);
+            known.retain(|last| (time - last.time).saturating_sub(step) <= LONGEST_ABSENCE);
             !known.is_empty()
         });
         let track = |found: &Detection| {
