@@ -80,16 +80,16 @@ def test_a_slow_server_holds_up_no_frame_and_still_gets_every_alert(backend, web
 
 
 def test_a_busy_server_is_asked_again(gst, webhook):
-    statuses = iter([503, 429, 200])
+    statuses = iter([503, 429, 502, 200])
     server = webhook(lambda: (next(statuses), {}))
     line = f"{numbered(gst, -1)} cooldown=3600 webhook-url={server.url} ! fakesink sync=true"
     process = gst.start(gst.command(line))
     try:
-        wait_until(lambda: len(server.alerts) >= 3)
+        wait_until(lambda: len(server.alerts) >= 4)
     finally:
         process.terminate()
         gst.finish(process)
-    assert numbers(server.alerts) == [0, 0, 0]
+    assert numbers(server.alerts) == [0, 0, 0, 0]
 
 
 def test_dead_servers_are_reported_with_no_secret(backend, port):

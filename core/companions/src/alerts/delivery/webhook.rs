@@ -65,7 +65,7 @@ impl Webhook {
         requests.join_all().await;
     }
 
-    /// Only a request that the server surely did not act on is worth another attempt.
+    /// Only a request that the server is unlikely to have acted on is worth another attempt.
     async fn post(&self, client: &Client, json: &str) -> Result<(), Failure> {
         let request = client.post(self.url.clone()).headers(self.headers.clone());
         let answer = request.body(json.to_owned()).send().await;
@@ -80,9 +80,9 @@ impl Webhook {
         let said = format!("it answered {status}");
         match status {
             _ if status.is_success() => Ok(()),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-                Err(Failure::Transient(said))
-            }
+            StatusCode::TOO_MANY_REQUESTS
+            | StatusCode::BAD_GATEWAY
+            | StatusCode::SERVICE_UNAVAILABLE => Err(Failure::Transient(said)),
             _ if status.is_redirection() => {
                 Err(Failure::Permanent(format!("{said}, and redirects are not followed")))
             }
