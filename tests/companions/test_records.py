@@ -1,11 +1,15 @@
 """metasink and metareplay, by themselves and with ModelPipe's and g2g's."""
 
+import base64
+import io
 import json
 import os
 import signal
 import time
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from tests.harness import PROBE, Runner, subject
 
@@ -69,6 +73,20 @@ def test_tracks_keypoints_and_classes_come_back_and_trouble_no_other_reader(gst,
     for name, run in [("mp", peer), ("g2g", with_g2gs_own(gst, environment))]:
         run(COPY.format("all.jsonl", name))
         assert [record["detections"] for record in load(gst, name)] == [[box]] * 3
+
+
+def test_a_mask_comes_back_and_is_a_png_file(backend):
+    expected = [[0, 20, 40, 255], [80, 0, 120, 140], [1, 2, 3, 4]]
+    body = f"frame.add_detection('cat', 1, 2, 40, 30, mask=np.uint8({expected}))"
+    backend.write("finder.py", subject("pyml", body, format="RGBA"))
+    backend.write(
+        "check.py", subject("pyml", "say(frame.detections[0].mask.tolist())", format="RGBA")
+    )
+    backend.run(f"{VIDEO} ! pyelement module=finder.py ! pyml_metasink location=out.jsonl")
+    file = base64.b64decode(load(backend)[0]["detections"][0]["pyml-mask"])
+    assert np.asarray(Image.open(io.BytesIO(file))).tolist() == expected
+    replay = "pyml_metareplay location=out.jsonl ! pyelement module=check.py"
+    assert backend.run(f"{VIDEO} ! {replay} ! fakesink").said == [expected] * 3
 
 
 def test_replay_adds_to_what_a_frame_has_and_boxes_follow_a_scaler(backend):

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use fastrand::Rng;
 use pyml_companions::records::{self, Replay, Times, Writer};
-use pyml_media::{Analytics, Classification, Detection, MediaTimes, Rect, Timing};
+use pyml_media::{Analytics, Classification, Detection, Mask, MediaTimes, Rect, Size, Timing};
 use tempfile::NamedTempFile;
 
 const FRAME: u64 = 40_000_000;
@@ -30,6 +30,11 @@ const BLOBS: [&str; 6] = [
     "123456789012345678901234567890",
 ];
 
+fn mask(random: &mut Rng) -> Mask {
+    let size = Size { width: random.u32(1..6), height: random.u32(1..6) };
+    Mask { size, coverage: (0..size.width * size.height).map(|_| random.u8(..)).collect() }
+}
+
 fn analytics(random: &mut Rng) -> Analytics {
     let mut analytics = Analytics::default();
     for _ in 0..random.usize(..4) {
@@ -39,6 +44,7 @@ fn analytics(random: &mut Rng) -> Analytics {
         analytics.detections.push(Detection {
             track_id: random.choice([None, Some(7), Some(u64::MAX)]).unwrap(),
             keypoints: random.bool().then(|| [[x + random.f32(), y, random.f32()]].into()),
+            mask: (random.u8(..4) == 0).then(|| mask(random).into()),
             ..Detection::new(label.into(), rect, random.f32())
         });
     }

@@ -71,7 +71,7 @@ impl Limit {
 
     /// Adds to a total, unless that would take it past the limit.
     #[inline]
-    fn add(&self, total: &mut usize, amount: usize) -> Result<(), String> {
+    pub fn add(&self, total: &mut usize, amount: usize) -> Result<(), String> {
         self.check(total.saturating_add(amount))?;
         *total += amount;
         Ok(())

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AsJson, CAPTURE_TIME, CLASSIFICATIONS, CURRENT_FORMAT, DETECTIONS, ESCAPE, FORMAT, PTS,
-    RESERVED, SECOND, SKIPPED, STREAM, STREAM_TIME, TEXT, json, track_in,
+    RESERVED, SECOND, SKIPPED, STREAM, STREAM_TIME, TEXT, json, mask, track_in,
 };
 
 /// A buffer's times, in nanoseconds.
@@ -28,6 +28,8 @@ struct Found<'a> {
     track_id: Option<Option<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     keypoints: Option<&'a [[f32; 3]]>,
+    #[serde(rename = "pyml-mask", skip_serializing_if = "Option::is_none")]
+    mask: Option<String>,
     #[serde(skip_serializing_if = "AsJson::is_empty")]
     attributes: AsJson<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,6 +68,7 @@ fn of_detection(detection: &Detection, parent: Option<usize>) -> impl Serialize 
         score: score(detection.score),
         track_id,
         keypoints,
+        mask: detection.mask.as_deref().and_then(mask::write),
         attributes,
         parent,
     }
@@ -78,7 +81,7 @@ pub fn of_text(times: Times, text: &str) -> String {
     record.close()
 }
 
-/// The record of any other buffer. Masks, and blobs that are not JSON, are left out.
+/// The record of any other buffer. Blobs that are not JSON are left out.
 pub fn of_analytics(times: Times, muxed: Option<usize>, analytics: &Analytics) -> String {
     let Analytics { detections, classifications, blobs, .. } = analytics;
     let mut record = Object::at(times, 128 * detections.len());

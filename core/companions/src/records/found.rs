@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use pyml_media::{Detection, Parents, Rect, limits};
 use serde::de::{Error, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::{Coordinate, TrackId, attributes, json, track_in};
+use super::{Coordinate, TrackId, attributes, json, mask, track_in};
 
 type Points = Vec<Vec<Option<f32>>>;
 
@@ -23,6 +24,7 @@ pub(super) struct Found<'a> {
     /// `None` if the key is missing, which differs from `null`.
     track_id: Option<TrackId>,
     keypoints: Option<Points>,
+    mask: Option<Text<'a>>,
     attributes: Option<BTreeMap<String, Value>>,
     /// An index, which is negative for none as a track's id is.
     parent: Option<u64>,
@@ -31,7 +33,9 @@ pub(super) struct Found<'a> {
 pub(super) fn detections(found: Vec<Found>) -> Result<Vec<Detection>, String> {
     let links = found.iter().enumerate().filter_map(|(child, it)| Some((child, it.parent?)));
     let links = Vec::from_iter(links);
-    let mut boxes = found.into_iter().map(Found::detection).collect::<Result<Vec<_>, _>>()?;
+    let mut mask_cells = 0;
+    let boxes = found.into_iter().map(|it| it.detection(&mut mask_cells));
+    let mut boxes = boxes.collect::<Result<Vec<_>, _>>()?;
     for (child, parent) in links {
         if !Parents::link(&mut boxes, child, parent as usize) {
             return Err(format!(
@@ -43,8 +47,8 @@ pub(super) fn detections(found: Vec<Found>) -> Result<Vec<Detection>, String> {
 }
 
 impl Found<'_> {
-    fn detection(self) -> Result<Detection, String> {
-        let Self { label, rect, score, track_id, keypoints, attributes, .. } = self;
+    fn detection(self, mask_cells: &mut usize) -> Result<Detection, String> {
+        let Self { label, rect, score, track_id, keypoints, mask, attributes, .. } = self;
         let [x, y, w, h] = rect.map(|number| number.pixels);
         limits::LABEL_BYTES.check(label.len())?;
         let point = |point: Vec<Option<f32>>| match point[..] {
@@ -58,6 +62,7 @@ impl Found<'_> {
             keypoints: keypoints
                 .map(|points| points.into_iter().map(point).collect::<Result<_, _>>())
                 .transpose()?,
+            mask: mask.map(|text| mask::read(&text.0, mask_cells).map(Arc::new)).transpose()?,
             attributes: attributes.map(attributes::read).transpose()?.unwrap_or_default(),
             ..Detection::new(label.into(), Rect::new(x, y, w, h)?, score)
         })
@@ -81,7 +86,7 @@ impl<'a> Visitor<'a> for Reader {
 
     fn visit_map<M: MapAccess<'a>>(self, mut map: M) -> Result<Found<'a>, M::Error> {
         let (mut label, mut score, mut track_id, mut keypoints) = (None, None, None, None);
-        let (mut attributes, mut parent) = (None, None::<TrackId>);
+        let (mut mask, mut attributes, mut parent) = (None, None, None::<TrackId>);
         let [mut x, mut y, mut w, mut h] = [None; 4];
         while let Some(Text(key)) = map.next_key()? {
             let is_repeated = match &*key {
@@ -93,6 +98,7 @@ impl<'a> Visitor<'a> for Reader {
                 "score" => score.replace(map.next_value()?).is_some(),
                 "track_id" => track_id.replace(map.next_value()?).is_some(),
                 "keypoints" => keypoints.replace(map.next_value()?).is_some(),
+                "pyml-mask" => mask.replace(map.next_value()?).is_some(),
                 "attributes" => attributes.replace(map.next_value()?).is_some(),
                 "parent" => parent.replace(map.next_value()?).is_some(),
                 other => {
@@ -113,6 +119,7 @@ impl<'a> Visitor<'a> for Reader {
             score: score.ok_or_else(|| M::Error::missing_field("score"))?,
             track_id,
             keypoints: keypoints.flatten(),
+            mask: mask.flatten(),
             attributes: attributes.flatten(),
             parent: parent.and_then(|index| index.0),
         })

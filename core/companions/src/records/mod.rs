@@ -4,6 +4,7 @@ mod attributes;
 mod format;
 mod found;
 mod json;
+mod mask;
 mod metareplay;
 mod metasink;
 mod parse;
