@@ -87,9 +87,13 @@ impl Request {
             return Ok(Self::Doctor(backend));
         }
         limits::check_pipeline(rest.iter().map(|word| word.as_encoded_bytes()))?;
-        let words = split_if_one(classify(rest))?;
+        let mut words = split_if_one(classify(rest))?;
         if !words.iter().any(|word| matches!(word, Word::Pipeline(_))) {
             return Err(usage_error("there is no pipeline to run"));
+        }
+        // A muxer writes its index only at the end of the stream.
+        if !ends_stream_on_signal(&words) && words.iter().any(Word::has_file_sink) {
+            words.insert(0, Word::Flag("-e".into()));
         }
         Ok(Self::Launch { backend, dry_run, words })
     }
@@ -117,6 +121,24 @@ impl Backend {
             ))),
         }
     }
+}
+
+impl Word {
+    /// Short flags can be joined, as in `-ev`.
+    pub(crate) fn is_flag(&self, long: &str, short: Option<char>) -> bool {
+        let Self::Flag(flag) = self else { return false };
+        let flag = flag.to_string_lossy();
+        flag == long || (!flag.starts_with("--") && short.is_some_and(|it| flag.contains(it)))
+    }
+
+    fn has_file_sink(&self) -> bool {
+        let is_sink = |name: &str| ["filesink", "splitmuxsink"].contains(&name.trim());
+        matches!(self, Self::Pipeline(text) if text.to_string_lossy().split('!').any(is_sink))
+    }
+}
+
+pub(crate) fn ends_stream_on_signal(words: &[Word]) -> bool {
+    words.iter().any(|word| word.is_flag("--eos-on-shutdown", Some('e')))
 }
 
 impl From<Word> for OsString {

@@ -9,7 +9,7 @@ use pyml_catalogue::{CLAIM_TRACER, SIGTERM_TRACER, has_modelpipe_prefix, install
 use pyml_host::progress;
 use pyml_host::stats::display;
 
-use crate::arguments::Word;
+use crate::arguments::{Word, ends_stream_on_signal};
 use crate::command::{Command, variable};
 use crate::failure::{Failure, refuse};
 
@@ -62,12 +62,6 @@ fn quote_values(words: &mut [OsString]) {
     }
 }
 
-/// Short flags can be joined, as in `-ev`.
-fn has_flag(flag: &OsString, long: &str, short: char) -> bool {
-    let flag = flag.to_string_lossy();
-    flag == long || (!flag.starts_with("--") && flag.contains(short))
-}
-
 pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     if locate(PROGRAM.as_ref()).is_none() {
         refuse!("{PROGRAM} is not on PATH; install GStreamer's tools, or use --backend g2g");
@@ -78,13 +72,11 @@ pub(crate) fn command(mut words: Vec<Word>) -> Result<Command, Failure> {
     });
     // Its own live line would overwrite ours.
     let wants_stats = stats.map(|flag| *flag = "--no-position".into()).count() > 0;
-    let is_quiet = |flag: &OsString| flag == "--no-position" || has_flag(flag, "--quiet", 'q');
-    let shows_progress = io::stderr().is_terminal()
-        && !words.iter().any(|word| matches!(word, Word::Flag(flag) if is_quiet(flag)));
+    let is_quiet =
+        |it: &Word| it.is_flag("--no-position", None) || it.is_flag("--quiet", Some('q'));
+    let shows_progress = io::stderr().is_terminal() && !words.iter().any(is_quiet);
     words.splice(..0, shows_progress.then(|| Word::Flag("--no-position".into())));
-    let asks_for_eos = |flag| has_flag(flag, "--eos-on-shutdown", 'e');
-    let ends_stream =
-        words.iter().any(|word| matches!(word, Word::Flag(flag) if asks_for_eos(flag)));
+    let ends_stream = ends_stream_on_signal(&words);
     let mut words: Vec<OsString> = words.into_iter().map(OsString::from).collect();
     quote_values(&mut words);
     let names_modelpipe =

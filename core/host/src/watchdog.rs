@@ -253,3 +253,29 @@ fn interrupt_all() {
         thread::sleep(POLL_INTERVAL);
     }
 }
+
+/// For a program that has begun to end its streams, and will wait for that however long it takes.
+/// Says once which hook keeps it waiting, and where.
+pub fn explain_slow_end() {
+    // With no thread for this, nothing is said.
+    let _ = spawn(|| {
+        loop {
+            let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
+            let calls = watchdogs.into_iter().map(|it| (it.since.load(Acquire), it));
+            if let Some((since, watchdog)) = calls.filter(|it| it.0 != 0).min_by_key(|it| it.0)
+                && watchdog.outlasts(since, GRACE)
+            {
+                print(format_args!(
+                    "waiting for {} to return, so that the files can be finished. A second Ctrl-C \
+                     abandons them",
+                    watchdog.class
+                ));
+                return watchdog
+                    .interrupter
+                    .iter()
+                    .for_each(|it| it.print_stack(watchdog.thread()));
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+    });
+}

@@ -6,6 +6,7 @@ mod stats;
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -48,14 +49,17 @@ pub(crate) fn run(mut graph: Graph<GraphNode>, options: &Options) -> Result<(), 
     build::prepare(&mut graph);
     let shows_progress = !options.quiet && !options.stats && std::io::stderr().is_terminal();
     let (ending, meter) = (Arc::<Ending>::default(), Meter::new(&graph));
-    if shows_progress || options.eos_on_shutdown {
-        demuxer_gate::insert(&mut graph, &ending, meter.position(), &Arc::default());
-    }
+    let has_gates = (shows_progress || options.eos_on_shutdown)
+        && !demuxer_gate::insert(&mut graph, &ending, meter.position(), &Arc::default()).is_empty();
     interrupt::wrap_sources(&mut graph, &ending);
     if options.threads {
         spin_lock::use_batch_policy();
     }
-    signals::end_run_on_signal(ending, options.eos_on_shutdown);
+    let (wants_eos, demuxed) = (options.eos_on_shutdown, meter.position().clone());
+    // A demuxer that has given nothing yet would fail on the part of the file that it has.
+    signals::end_run_on_signal(ending, move || {
+        wants_eos && !(has_gates && demuxed.load(Relaxed) == 0)
+    });
     let trace = options.trace.as_deref().map(|file| {
         PerfettoTrace::create(Path::new(file))
             .map_err(|cause| format!("cannot write {file}: {cause}"))

@@ -27,8 +27,11 @@ fn handle_with(handler: libc::sighandler_t) {
 }
 
 /// The first signal from now on ends the run, and a second ends the process.
-/// If `ends_stream`, the elements get an end of stream, so that classes drain.
-pub(super) fn end_run_on_signal(ending: Arc<Ending>, ends_stream: bool) {
+/// If `ends_stream` says so then, the elements get an end of stream, so that classes drain.
+pub(super) fn end_run_on_signal(
+    ending: Arc<Ending>,
+    ends_stream: impl FnOnce() -> bool + Send + 'static,
+) {
     extern "C" fn note(signal: libc::c_int) {
         RECEIVED.store(signal, Ordering::Relaxed);
         handle_with(libc::SIG_DFL);
@@ -39,7 +42,8 @@ pub(super) fn end_run_on_signal(ending: Arc<Ending>, ends_stream: bool) {
         while received().is_none() {
             thread::sleep(POLL);
         }
-        if ends_stream {
+        if ends_stream() {
+            pyml_host::watchdog::explain_slow_end();
             return ending.end_streams();
         }
         // Only an error ends a run with no end of stream, and the runner would log it.

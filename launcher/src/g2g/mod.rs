@@ -75,6 +75,14 @@ fn partition(words: Vec<Word>) -> Result<(Vec<OsString>, Vec<String>), Failure> 
             (Word::FlagValue(value), Some(flag)) if flag != "--trace" => {
                 flag.extend(["=".into(), value]);
             }
+            // A runner would ignore short flags that are joined, as in `-ev`.
+            (Word::Flag(flag), _)
+                if flag.as_encoded_bytes()[1..].iter().all(u8::is_ascii_lowercase) =>
+            {
+                flags.extend(
+                    flag.to_string_lossy().chars().skip(1).map(|it| format!("-{it}").into()),
+                );
+            }
             (Word::Flag(text) | Word::FlagValue(text), _) => flags.push(text),
             (Word::Pipeline(text), _) => match text.into_string() {
                 Ok(text) => description.push(text),

@@ -1,6 +1,7 @@
 //! gst-launch-1.0, seen in 1.22 and 1.28, dies of SIGTERM even with `-e`, and leaves its files
-//! unfinished. The launcher asks for this tracer, which makes the first SIGTERM a Ctrl-C.
-//! Test: `test_sigterm_with_e_ends_the_stream_and_finishes_the_file`.
+//! unfinished. The launcher asks for this tracer, which makes the first SIGTERM a Ctrl-C. It also
+//! names a hook that then keeps gst-launch waiting.
+//! Test: `test_a_signal_ends_the_stream_and_finishes_the_file`.
 
 use std::sync::atomic::{AtomicI32, Ordering};
 
@@ -47,6 +48,7 @@ impl ObjectImpl for SigtermImp {
         self.parent_constructed();
         // Programs that a class starts inherit the variable that asks for the tracer.
         if super::is_gst_launch() {
+            self.register_hook(TracerHook::ElementPostMessagePre);
             PROCESS.store(std::process::id() as i32, Ordering::Relaxed);
             // SAFETY: the handler does only what a handler may.
             unsafe { libc::signal(libc::SIGTERM, interrupt as *const () as libc::sighandler_t) };
@@ -56,4 +58,10 @@ impl ObjectImpl for SigtermImp {
 
 impl GstObjectImpl for SigtermImp {}
 
-impl TracerImpl for SigtermImp {}
+impl TracerImpl for SigtermImp {
+    fn element_post_message_pre(&self, _: u64, _: &gst::Element, message: &gst::Message) {
+        if message.structure().is_some_and(|fields| fields.has_name("GstLaunchInterrupt")) {
+            pyml_host::watchdog::explain_slow_end();
+        }
+    }
+}
