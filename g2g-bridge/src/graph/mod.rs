@@ -39,6 +39,7 @@ pub fn complete_graph(graph: &mut Graph<GraphNode>, registry: &Registry) -> Resu
     }
     settings::open_filters(graph);
     let mut converters = placement::place(graph);
+    http_content::relabel(graph);
     rotation::carry(graph, &mut converters);
     settings::set_rates(graph, &converters);
     compositors::set_sizes(graph, &converters)?;
@@ -47,6 +48,5 @@ pub fn complete_graph(graph: &mut Graph<GraphNode>, registry: &Registry) -> Resu
     aac_encoder::wrap(graph);
     concat::wrap(graph);
     settings::end_rates_with_their_files(graph);
-    http_content::relabel(graph);
     Ok(())
 }

@@ -1,5 +1,9 @@
 //! Takes the rotation of an MP4 or MOV file to its decoded frames, and on to a file made of them.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
 use g2g_core::log::Target;
 use g2g_core::meta::Orientation;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
@@ -9,15 +13,22 @@ use pyml_catalogue::Value;
 use super::converter::{Abilities, Converters, Kind};
 use super::wanted::Search;
 use super::{nodes, placement};
-use crate::compat::mp4_rotation::{self, MatrixWriter};
+use crate::compat::mp4_rotation::{self, MatrixReader, MatrixWriter};
 use crate::elements::base::rotation::orientation;
 use crate::hosted::bus::LOG_CATEGORY;
 use crate::survey::hosted_at;
 
+/// Empty while a stream has shown no rotation.
+type Tag = Arc<OnceLock<Orientation>>;
+/// By the demuxer of each file that has a rotation, and of each stream that may have one.
+type Tags = HashMap<NodeId, Tag>;
+
 pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
+    let tags =
+        Tags::from_iter(nodes::all(graph).filter_map(|node| Some((node, read(graph, node)?))));
     for node in nodes::all(graph) {
         if nodes::is_a(graph, node, "Decoder/Video")
-            && let Some(rotation) = of_source(graph, node)
+            && let Some(rotation) = of_source(graph, &tags, node)
         {
             g2g_debug!(Target::category(LOG_CATEGORY), "tagging decoded frames with {rotation:?}");
             if let Some(plan) =
@@ -39,21 +50,22 @@ pub(super) fn carry(graph: &mut Graph<GraphNode>, converters: &mut Converters) {
     }
     for node in nodes::all(graph) {
         if let (Some(writer), [link]) =
-            (writer(graph, converters, node), &nodes::outputs(graph, node)[..])
+            (writer(graph, converters, &tags, node), &nodes::outputs(graph, node)[..])
         {
             graph.insert_on_edge(*link, GraphNode::element(writer));
         }
     }
 }
 
-/// If `flip` is a `videoflip` that is set by hand to do what the tag asks, no element ahead of it
-/// rotates the frames too.
+/// If `flip` is a `videoflip` that is set by hand to do what the tag asks or may ask, no element
+/// ahead of it rotates the frames too.
 fn leave_to_flip(graph: &Graph<GraphNode>, converters: &Converters, flip: NodeId) -> Option<()> {
     let flip = Some(flip).filter(|node| nodes::type_name(graph, *node) == "VideoFlip")?;
     let method = nodes::property(graph, flip, "method")?;
     let own = pyml_media::Orientation::named(method.as_str()?).filter(|it| it.rotates())?;
-    let asked = nodes::upstream(graph, flip).find_map(|node| converters.get(&node)?.rotation)?;
-    let ahead = nodes::upstream(graph, flip).filter(|_| orientation(asked) == own);
+    let tag = nodes::upstream(graph, flip).find_map(|it| converters.get(&it)?.rotation.as_ref())?;
+    let is_asked = tag.get().is_none_or(|asked| orientation(*asked) == own);
+    let ahead = nodes::upstream(graph, flip).filter(|_| is_asked);
     for hosted in ahead.filter_map(|node| hosted_at(graph, node)) {
         g2g_debug!(Target::category(LOG_CATEGORY), "leaving the rotation to a later videoflip");
         hosted.set("host-auto-rotate", Value::Bool(false)).ok()?;
@@ -71,7 +83,7 @@ fn needs_upright_size(
     let Edge { src, dst, .. } = graph.edges()[link];
     let path = || [src.node].into_iter().chain(nodes::upstream(graph, src.node));
     let plans = || path().filter_map(|node| converters.get(&node));
-    let rotates = plans().find_map(|plan| plan.rotation)?.swaps_dims()
+    let rotates = plans().find_map(|plan| plan.rotation.as_ref())?.get()?.swaps_dims()
         && !plans().any(|plan| plan.abilities.upright)
         && hosted_at(graph, dst.node)?.constraints()?.contract.rotates_pixels();
     let has_size =
@@ -87,20 +99,43 @@ fn needs_upright_size(
     })
 }
 
-/// The rotation of the file that `node` is fed from.
-fn of_source(graph: &Graph<GraphNode>, node: NodeId) -> Option<Orientation> {
-    let source = nodes::upstream(graph, node).last().unwrap_or(node);
-    // Frames that were encoded on the way may have been rotated first.
-    let is_encoded = nodes::upstream(graph, node).any(|other| nodes::is_a(graph, other, "Encoder"));
-    if is_encoded || nodes::is_hosted(graph, source) {
-        return None;
+/// The tag of what `demuxer` is given, if that is an MP4 demuxer.
+fn read(graph: &mut Graph<GraphNode>, demuxer: NodeId) -> Option<Tag> {
+    let about = match graph.element(demuxer)? {
+        GraphNodeRef::Element(element) => element.metadata(),
+        GraphNodeRef::Demux(demuxer) => demuxer.metadata(),
+        _ => return None,
+    };
+    let is_mp4 = about.klass == "Codec/Demuxer" && about.long_name.contains("MP4");
+    let source = nodes::upstream(graph, demuxer).last().filter(|_| is_mp4)?;
+    let location =
+        (!nodes::is_hosted(graph, source)).then(|| nodes::property(graph, source, "location"));
+    let path = location.flatten().and_then(|it| it.as_str().map(PathBuf::from));
+    // To open a pipe would take its data from the pipeline.
+    if let Some(path) = path.filter(|path| path.is_file()) {
+        return mp4_rotation::read(&path).map(|rotation| Arc::new(rotation.into()));
     }
-    let location = nodes::property(graph, source, "location")?;
-    mp4_rotation::read(location.as_str()?.as_ref())
+    let link = graph.edges().iter().position(|edge| edge.dst.node == demuxer)?;
+    let reader = MatrixReader::default();
+    let tag = reader.rotation.clone();
+    graph.insert_on_edge(link, GraphNode::element(reader));
+    Some(tag)
+}
+
+/// The tag of the file that `node` is fed from.
+fn of_source(graph: &Graph<GraphNode>, tags: &Tags, node: NodeId) -> Option<Tag> {
+    // Frames that were encoded on the way may have been rotated first.
+    let path = [node].into_iter().chain(nodes::upstream(graph, node));
+    path.take_while(|it| !nodes::is_a(graph, *it, "Encoder")).find_map(|it| tags.get(&it)).cloned()
 }
 
 /// What writes the rotation into the output of `node`, if that is an MP4 muxer which may need it.
-fn writer(graph: &Graph<GraphNode>, converters: &Converters, node: NodeId) -> Option<MatrixWriter> {
+fn writer(
+    graph: &Graph<GraphNode>,
+    converters: &Converters,
+    tags: &Tags,
+    node: NodeId,
+) -> Option<MatrixWriter> {
     use ByteStreamEncoding::{IsoBmff, Mp4};
     let GraphNodeRef::Muxer(muxer) = graph.element(node)? else { return None };
     if nodes::is_hosted(graph, node)
@@ -120,8 +155,8 @@ fn writer(graph: &Graph<GraphNode>, converters: &Converters, node: NodeId) -> Op
         }
         None => {
             let mut remuxed = feeders.iter().filter(|feeder| nearest(feeder).is_none());
-            let rotation = remuxed.find_map(|feeder| of_source(graph, *feeder))?;
-            Some(MatrixWriter::new(move || Some(rotation)))
+            let tag = remuxed.find_map(|feeder| of_source(graph, tags, *feeder))?;
+            Some(MatrixWriter::new(move || tag.get().copied()))
         }
     }
 }

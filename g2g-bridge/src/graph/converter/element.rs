@@ -73,7 +73,7 @@ impl Converter {
         mut frame: Frame,
         out: &mut dyn OutputSink,
     ) -> Result<(), G2gError> {
-        if let Some(orientation) = self.plan.rotation {
+        if let Some(&orientation) = self.plan.rotation.as_ref().and_then(|tag| tag.get()) {
             frame.meta.attach(OrientationMeta { orientation });
         }
         let tag = frame.meta.get::<OrientationMeta>().map(|meta| meta.orientation);

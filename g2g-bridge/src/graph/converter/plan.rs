@@ -1,7 +1,7 @@
 //! What a converter may change, and what it knows of the graph around it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use g2g_core::meta::Orientation;
 use g2g_core::{AudioFormat, Caps, Colorimetry, NodeId, RawVideoFormat};
@@ -70,8 +70,8 @@ pub(crate) struct Plan {
     pub(crate) hides_size: bool,
     /// Pixels must stay square, so it adds borders where the shape changes.
     pub(crate) keeps_shape: bool,
-    /// The tag that it gives each frame.
-    pub(crate) rotation: Option<Orientation>,
+    /// The tag that it gives each frame. That of a stream is known only once the stream runs.
+    pub(crate) rotation: Option<Arc<OnceLock<Orientation>>>,
     /// It rotates frames in place of the class that follows it.
     pub(crate) rotates_for_class: bool,
     pub(crate) history: Arc<Mutex<History>>,
