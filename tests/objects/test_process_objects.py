@@ -86,10 +86,11 @@ def test_an_answer_outlasts_a_short_absence_and_goes_with_its_track():
 
 
 def test_an_answer_reaches_the_next_frame_of_a_time_lapse():
-    caps = "video/x-raw,format=RGB,width=64,height=48,framerate=1/5"
-    with Harness(Counter, caps, object_interval=0) as harness:
-        frames = [harness.push(harness.frame(detections=[box()]))[0] for _ in range(3)]
-    assert [frame.detections[0].attributes for frame in frames] == [{"visit": 1}] * 3
+    with Harness(Counter, "video/x-raw,format=RGB,framerate=1/5", object_interval=0) as harness:
+        frames = [harness.frame(BLACK, pts=n * 5 * 10**9) for n in range(3)]
+        for frame in frames:
+            frame.detections = [box()]
+        assert [it.detections[0].attributes for it in harness.push(*frames)] == [{"visit": 1}] * 3
 
 
 def test_an_id_that_is_reused_after_a_gap_in_the_stream_gets_its_own_answer():
