@@ -154,7 +154,7 @@ def test_a_repeated_segment_does_not_end_the_cooldown(gst):
 
 
 @pytest.mark.parametrize("element", ["mp_overlay", "mp_alert rules={}", "mp_alertrecorder"])
-def test_pictures_come_cut_though_the_sink_could_crop_them(gst, element):
+def test_images_come_cut_though_the_sink_could_crop_them(gst, element):
     record = {"pts": 0, "detections": [{"label": "", "x": 8, "y": 8, "w": 9, "h": 9, "score": 1}]}
     gst.write("in.jsonl", json.dumps(record) + "\n")
     [(marked, offered, plain)] = gst.application(f"""

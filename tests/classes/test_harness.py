@@ -254,7 +254,7 @@ def test_only_on_keeps_frames_from_the_class():
         assert [frame.array.max() for frame in harness.push(picture(), marked)] == [0, 1]
 
 
-def test_sound_is_stamped_by_its_samples():
+def test_audio_is_stamped_by_its_samples():
     class Seconds(pyml.Transform):
         INPUT_CAPS = OUTPUT_CAPS = "audio/x-raw,format={F32LE,S16LE},rate=[8000,16000]"
         held = np.zeros((0, 2), "i2")

@@ -120,7 +120,7 @@ EVERYTHING = [
 
 
 @pytest.mark.parametrize("format", ["NV12", "NV21", "I420", "YV12", "Y444", "GRAY8"])
-def test_every_format_shows_the_same_picture(gst, format):
+def test_every_format_shows_the_same_image(gst, format):
     convert = f"videoconvert ! video/x-raw,format={format} ! pyml_overlay ! videoconvert"
     even = [box("cat", (20, 30, 120, 90), score=0.5, mask=[[0, 255], [255, 128]]), EVERYTHING[2]]
     [picture] = drawn(gst, [even], f"{convert} ! video/x-raw,format=RGB", (320, 240))

@@ -80,10 +80,10 @@ def test_a_mended_module_loads_at_the_next_start(gst):
         assert pipeline.set_state(Gst.State.PLAYING) == Gst.StateChangeReturn.FAILURE
         say("not yet" in pipeline.get_bus().pop_filtered(Gst.MessageType.ERROR).parse_error()[0].message)
         pipeline.set_state(Gst.State.NULL)
-        open("subject.py", "w").write({subject("pyml", "say('mended')")!r})
+        open("subject.py", "w").write({subject("pyml", "say('fixed')")!r})
         finish(pipeline)
     """
-    assert gst.application(program).said == [True, "mended"]
+    assert gst.application(program).said == [True, "fixed"]
 
 
 @pytest.mark.parametrize("taken", [5, 7, 15])

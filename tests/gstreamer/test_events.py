@@ -142,7 +142,7 @@ def test_several_inputs_follow_a_seek(gst):
     assert rounds == [[value, value] for value in [0, *times]]
 
 
-def test_a_class_that_holds_sound_lets_other_branches_start(gst):
+def test_a_class_that_holds_audio_lets_other_branches_start(gst):
     gst.write("hold.py", PAYLOAD["pyml"].format(caps=(AUDIO, AUDIO), body="self.held += data"))
     said = gst.run(
         "audiotestsrc num-buffers=100 ! tee name=t t. ! queue ! fakesink "

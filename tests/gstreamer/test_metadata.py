@@ -43,7 +43,7 @@ def test_others_read_our_boxes(gst, play, convention):
     assert play(FIND, LOOK, "fakesink") == [[CAT, ["big", 0, 1, 4, 2, 1, 2**40]]]
 
 
-def test_a_new_picture_carries_them_too(play):
+def test_a_new_image_carries_them_too(play):
     half = [["cat", 20, 20, 40, 40, 0.75, 7], ["猫", 100, 5, 60, 10, 0.5, None]]
     assert play(FIND, "queue", EDIT, LOOK, "fakesink", edit="return frame.array[::2, ::2]") == [
         half

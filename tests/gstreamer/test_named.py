@@ -116,8 +116,8 @@ def test_a_broken_module_costs_only_its_own_element_until_it_is_mended(named):
     named.fail(LINE.format("fragile"), "SyntaxError", f"{path}, line 4")
     assert named.run(LINE.format("knobs")).said
 
-    path.write_text(simple("fragile", "say('mended')"))
-    assert named.run(LINE.format("fragile")).said == ["mended"]
+    path.write_text(simple("fragile", "say('fixed')"))
+    assert named.run(LINE.format("fragile")).said == ["fixed"]
 
 
 def test_a_missing_dependency_is_named_at_the_start(named):

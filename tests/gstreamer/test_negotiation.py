@@ -62,7 +62,7 @@ def test_a_refusal_after_linking_names_both_caps(gst, convention, host):
     gst.fail(f"{source} ! {host}", "Subject takes video/x-raw,format=RGB", "format=(string)I420")
 
 
-def test_boxes_of_a_cropped_picture_are_not_passed_on(gst):
+def test_boxes_of_a_cropped_image_are_not_passed_on(gst):
     gst.write("subject.py", subject("pyml", "add_box('cat', 0, 0, 9, 9); add_blob('note', b'')"))
     line = f"{clip(64, 48)} ! pyelement module=subject.py ! videocrop left=20 ! {PROBE}"
     assert [(f["boxes"], f["blobs"]) for f in gst.run(line).said] == [([], {"note": ""})] * 2

@@ -67,7 +67,7 @@ def test_gathered_audio_comes_out_whole_and_counted(backend, convention):
 
 
 @pytest.mark.parametrize("after", ["", "audioconvert !"])
-def test_sound_made_of_text_has_the_usual_rate_if_nobody_names_one(backend, convention, after):
+def test_audio_made_of_text_has_the_usual_rate_if_nobody_names_one(backend, convention, after):
     element = converter(backend, convention, TEXT, "audio/x-raw,format=S16LE", "yield bytes(9600)")
     backend.write("words.txt", "hello")
     said = backend.run(f"filesrc location=words.txt ! {element} ! {after} {HEAR}").said
@@ -111,7 +111,7 @@ def test_a_text_file_becomes_audio(backend, convention):
     ]
 
 
-def test_a_text_file_becomes_a_picture(backend, convention):
+def test_a_text_file_becomes_an_image(backend, convention):
     backend.write("prompt.txt", "7")
     picture = "video/x-raw,format=RGBA,width=6,height=2,framerate=0/1"
     element = converter(backend, convention, TEXT, picture, "yield bytes([int(data)]) * 48")
@@ -188,7 +188,7 @@ def test_a_long_text_file_is_never_cut_inside_a_character(backend, between):
     assert "".join(part for part, _, _ in said) == text
 
 
-def test_sound_from_drain_follows_sound_that_was_passed_on(backend):
+def test_audio_from_drain_follows_audio_that_was_passed_on(backend):
     source = subject("pyml", members=f"INPUT_CAPS = {AUDIO!r}", end="return bytes(16000)")
     backend.write("tail.py", source)
     said = backend.run(f"{backend.audio(SAMPLES)} ! pyelement module=tail.py ! {HEAR}").said

@@ -42,7 +42,7 @@ def test_any_view_comes_out_right(backend, expression, width):
     "expression",
     ["tuple(~plane for plane in frame.planes)", "b''.join((~p).tobytes() for p in frame.planes)"],
 )
-def test_planes_or_bytes_replace_a_picture(backend, format, expression):
+def test_planes_or_bytes_replace_an_image(backend, format, expression):
     frames = pictures.random(format, 33, 11)
     play(backend, f"return {expression}", frames, format)
     expected = [[~plane for plane in planes] for planes in frames]
@@ -57,7 +57,7 @@ def test_a_reused_array_does_not_change_earlier_outputs(backend):
     pictures.assert_equal(backend.read_video("RGB", 32, 8), frames)
 
 
-def test_a_picture_of_another_size_keeps_its_times_and_scales_its_boxes(backend):
+def test_an_image_of_another_size_keeps_its_times_and_scales_its_boxes(backend):
     body = "add_box('cat', 192, 108, 384, 216, 0.5)\n"
     body += "return pyml.Output(np.zeros((640, 640, 3), 'u1'), scale_boxes=True)"
     said = play(backend, body, pictures.random("RGB", 768, 432), sink=PROBE).said
@@ -93,7 +93,7 @@ def test_output_caps_change_the_format(backend):
         ("'text'", "str"),
     ],
 )
-def test_a_wrong_picture_is_an_error_that_says_what_was_expected(backend, expression, found):
+def test_a_wrong_image_is_an_error_that_says_what_was_expected(backend, expression, found):
     backend.write("wrong.py", subject("pyml", f"return {expression}"))
     source = backend.video(pictures.random("RGB", 16, 8), "RGB")
     backend.fail(
@@ -103,14 +103,14 @@ def test_a_wrong_picture_is_an_error_that_says_what_was_expected(backend, expres
     )
 
 
-def test_emitting_a_short_picture_is_an_error_at_the_call(backend):
+def test_emitting_a_short_image_is_an_error_at_the_call(backend):
     backend.write("short.py", subject("g2g", "meta.emit(b'abc')"))
     source = backend.video(pictures.random("RGB", 16, 8), "RGB")
     line = f"{source} ! pyelement module=short.py ! fakesink"
     backend.fail(line, "its 384 bytes, but got 3 bytes", "short.py, line")
 
 
-def test_an_emitted_picture_replaces_the_frame(backend):
+def test_an_emitted_image_replaces_the_frame(backend):
     frames = pictures.random("RGB", 33, 8)
     backend.write("flip.py", subject("g2g", "meta.emit(planes()[0][::-1])"))
     source = backend.video(frames, "RGB")

@@ -91,7 +91,7 @@ def test_a_live_source_that_starts_late_and_stalls_is_stamped_by_the_clock(backe
     assert 0.19 < first < second < third - 0.49 and third < fourth - 0.09
 
 
-def test_sound_is_stamped_by_its_samples(backend):
+def test_audio_is_stamped_by_its_samples(backend):
     source = """
         from kit import *
         class Tone(pyml.Source):

@@ -113,7 +113,7 @@ def test_sources_sinks_and_aggregators_have_workers_too(backend, executor):
     assert [frame["classes"] for frame in said] == [[[str([n, n]), 1.0]] for n in range(8)]
 
 
-def test_sound_that_accumulates_is_whole_on_one_worker_and_refused_on_two(backend, executor):
+def test_audio_that_accumulates_is_whole_on_one_worker_and_refused_on_two(backend, executor):
     backend.write(
         "subject.py",
         """

@@ -66,14 +66,14 @@ fn an_element_outlives_a_syntax_error_in_its_file_or_its_base() {
     world.write("mine/base.py", base(1));
     world.write("mine/a.py", leaf);
     let known = world.scan().entries;
-    for (file, mended) in [("a.py", leaf.into()), ("base.py", base(2))] {
+    for (file, fixed) in [("a.py", leaf.into()), ("base.py", base(2))] {
         for broken in ["\nclass (", "\ndef ("] {
             world.write(&format!("mine/{file}"), broken);
             let catalogue = world.scan();
             assert_problem(&catalogue, file, "syntax error on line 2");
             assert_eq!(catalogue.entries, known);
         }
-        world.write(&format!("mine/{file}"), mended);
+        world.write(&format!("mine/{file}"), fixed);
         assert_eq!(world.scan().problems, []);
     }
     assert_eq!(defaults(&world.scan(), "a"), [Value::Int(2)]);

@@ -106,12 +106,12 @@ if backend.BACKEND == 'gst':
     assert_eq!(defaults(&catalogue, "speech"), [1, 5].map(Value::Int));
 
     world.write("site/voices.py", "");
-    let mended = world.scan();
+    let fixed = world.scan();
     assert_eq!(
-        (defaults(&mended, "speech"), &mended.problems[..]),
+        (defaults(&fixed, "speech"), &fixed.problems[..]),
         ([1, 6].map(Value::Int).into(), &[][..])
     );
-    for catalogue in [catalogue, mended] {
+    for catalogue in [catalogue, fixed] {
         let [stride, beams] = properties(&catalogue, "speech") else { panic!() };
         assert_eq!(
             (&*stride.blurb, &stride.kind),

@@ -16,12 +16,12 @@ pub(super) struct Ledger {
 }
 
 /// Stands for a kept frame's metas in the worker.
-pub(super) struct Ticket {
+pub(super) struct MetasHandle {
     pub(super) number: u64,
     ledger: Arc<Mutex<Ledger>>,
 }
 
-impl Ticket {
+impl MetasHandle {
     pub(super) fn new(ledger: &Arc<Mutex<Ledger>>, place: usize) -> Self {
         let mut entries = ledger.lock();
         let number = entries.next;
@@ -31,7 +31,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for MetasHandle {
     fn drop(&mut self) {
         self.ledger.lock().freed.push(self.number);
     }

@@ -22,7 +22,7 @@ use super::area::{Area, Extent};
 use super::arena::Mappings;
 use super::channel::{Channel, Sender};
 use super::control::{self, Received};
-use super::kept::{Ledger, Ticket};
+use super::kept::{Ledger, MetasHandle};
 use super::parent::ParentWatch;
 use super::wire::{Call, CallEffects, Emitted, Hello, Input, Pixels, Reply, Request};
 use crate::runtime::{
@@ -354,7 +354,7 @@ unsafe impl Buffer for SharedFrame {
     }
 
     fn metas(&self) -> Option<Metas> {
-        Some(Arc::new(Ticket::new(&self.ledger, self.place)))
+        Some(Arc::new(MetasHandle::new(&self.ledger, self.place)))
     }
 
     fn surrender(&self) -> Owner {
@@ -374,7 +374,7 @@ struct Relay<'a> {
 impl Relay<'_> {
     fn send(&mut self, emission: Emission) -> Result<bool> {
         let Emission { frame, pad, data, size, pts, duration, analytics, origin } = emission;
-        let number = |metas: &Metas| Some(metas.downcast_ref::<Ticket>()?.number);
+        let number = |metas: &Metas| Some(metas.downcast_ref::<MetasHandle>()?.number);
         let origin = origin.as_ref().map(|it| (it.stream, it.metas.as_ref().and_then(number)));
         let unsent = |cause| error!(Memory, "a worker cannot hand a result over: {cause}");
         let extent = self.channel.results.reserve(data.view().bytes()).map_err(unsent)?;

@@ -2,7 +2,7 @@
 
 mod bindings;
 mod exit;
-mod picture;
+mod notebook;
 mod pipeline;
 mod running;
 
@@ -11,5 +11,5 @@ use pyo3::prelude::*;
 pub(crate) fn populate(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<pipeline::Pipeline>()?;
     module.add("PipelineError", module.py().get_type::<running::PipelineError>())?;
-    module.add_function(wrap_pyfunction!(picture::picture_of, module)?)
+    module.add_function(wrap_pyfunction!(notebook::png_of, module)?)
 }

@@ -160,7 +160,7 @@ impl Pipeline {
         Ok(())
     }
 
-    /// Goes on from this time of the media. The loop's next frame is the first from then on.
+    /// Continues from this time in the media. The loop's next frame is the first from then on.
     fn seek(&self, py: Python, seconds: f64) -> PyResult<()> {
         self.check_usable(py)?;
         if gil::is_pipeline_thread() {

@@ -11,10 +11,10 @@ use pyml_media::{Format, Frame, Result, error};
 use pyo3::prelude::*;
 
 use super::attributes::PyAttributes;
+use super::call_lock::User;
 use super::context::ClassContext;
 use super::properties;
 use super::tasks::{self, Callee, PyTasks};
-use super::turns::User;
 use crate::hooks::{HookError, HookResult, HookStep, Hooks};
 use crate::interpreter::{gil, lifetime};
 use crate::memory::lease::InputMapper;
@@ -94,7 +94,7 @@ struct Caller {
 
 impl Caller {
     fn step<T>(&mut self, work: impl FnOnce(&mut dyn Hooks, Python) -> HookResult<T>) -> Result<T> {
-        let _turn = self.user.as_deref().map(User::wait_for_turn);
+        let _guard = self.user.as_deref().map(User::acquire);
         gil::attach(|py| {
             work(&mut *self.hooks, py).map_err(|HookError(hook, cause)| {
                 self.hooks.abandon(py);

@@ -1,6 +1,7 @@
 //! An imported class, from which instances are made.
 
 pub(crate) mod attributes;
+mod call_lock;
 mod choice;
 mod context;
 mod instance;
@@ -10,7 +11,6 @@ mod properties;
 mod shared;
 mod spec;
 pub(crate) mod tasks;
-mod turns;
 pub(crate) mod values;
 
 use std::path::PathBuf;

@@ -11,16 +11,16 @@ use pyml_host::runtime::{Attributes, Disposition, Emitter, Instance, Lifecycle, 
 use pyml_media::{Frame, Result};
 use pyo3::prelude::*;
 
+use super::call_lock::{CallLock, User};
 use super::instance::PyInstance;
 use super::tasks::Callee;
-use super::turns::{Turns, User};
 use crate::interpreter::gil;
 
 static OBJECTS: Mutex<Vec<Weak<SharedObject>>> = Mutex::new(Vec::new());
 
 struct SharedObject {
     object: Py<PyAny>,
-    turns: Arc<Turns>,
+    lock: Arc<CallLock>,
     /// How many elements have it, in pipelines that have not ended.
     shares: AtomicUsize,
     /// What has run its `start`, and is to run its `stop`. Locked only without the GIL.
@@ -40,9 +40,9 @@ impl Share {
         let others = Vec::from_iter(objects.iter().filter_map(Weak::upgrade));
         let shared = others.iter().find(|other| other.object.is(object)).cloned();
         let shared = shared.unwrap_or_else(|| {
-            let (turns, shares, started) = Default::default();
+            let (lock, shares, started) = Default::default();
             let new =
-                Arc::new(SharedObject { object: object.clone().unbind(), turns, shares, started });
+                Arc::new(SharedObject { object: object.clone().unbind(), lock, shares, started });
             objects.push(Arc::downgrade(&new));
             new
         });
@@ -57,9 +57,9 @@ impl Share {
     }
 
     pub(super) fn instantiate(&self, mut callee: Callee) -> Result<Box<dyn Instance>> {
-        let turns = self.shared.turns.clone();
-        let post = std::mem::replace(&mut callee.setup.post, turns.clone().poster());
-        callee.user = Some(Arc::new(User { turns, post }));
+        let lock = self.shared.lock.clone();
+        let post = std::mem::replace(&mut callee.setup.post, lock.clone().poster());
+        callee.user = Some(Arc::new(User { lock, post }));
         let make = || {
             gil::attach(|py| {
                 PyInstance::new(self.object(py), &callee, None)

@@ -9,9 +9,9 @@ use pyml_media::Result;
 use pyo3::prelude::*;
 use pyo3::types::{PyCFunction, PyType};
 
+use super::call_lock::User;
 use super::context::ClassContext;
 use super::instance::PyInstance;
-use super::turns::User;
 use crate::interpreter::gil;
 
 fn module(py: Python) -> PyResult<Bound<PyModule>> {

@@ -418,7 +418,7 @@ impl Frame {
 
     /// For a notebook: the image with its boxes drawn, or `None` if the frame is no image.
     fn _repr_png_<'py>(slf: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        slf.py().import("pyml._native")?.call_method1("picture_of", (slf,))
+        slf.py().import("pyml._native")?.call_method1("png_of", (slf,))
     }
 
     /// Adds a point, a line or a polygon for the overlay to draw, in pixels.

@@ -9,7 +9,7 @@ use crate::testing::Harness;
 
 /// A PNG file of the frame as the overlay draws it. The frame itself stays as it is.
 #[pyfunction]
-pub(super) fn picture_of<'py>(frame: &Bound<'py, Frame>) -> PyResult<Option<Bound<'py, PyBytes>>> {
+pub(super) fn png_of<'py>(frame: &Bound<'py, Frame>) -> PyResult<Option<Bound<'py, PyBytes>>> {
     let py = frame.py();
     let Ok((memory, format, timing)) = frame.get().contents() else { return Ok(None) };
     let Some(video) = format.video().filter(|_| memory.view.device().is_none()) else {

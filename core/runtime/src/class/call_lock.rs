@@ -1,6 +1,6 @@
 //! Keeps the hooks of one object from overlapping, when several elements call it.
 //!
-//! A turn lasts only while Python runs. To hold it while a result is pushed would stop one
+//! The lock is held only while Python runs. To hold it while a result is pushed would stop one
 //! pipeline for as long as another's loop does not take its frames.
 
 use std::collections::VecDeque;
@@ -11,7 +11,7 @@ use pyml_host::runtime::Poster;
 
 #[derive(Default)]
 struct State {
-    /// The user whose turn it is or last was, and how many of its calls are under way.
+    /// The user that holds it or last held it, and how many of its calls are under way.
     user: usize,
     calls: usize,
     /// The numbers of the calls that wait, first come first.
@@ -22,12 +22,12 @@ struct State {
 
 /// An object has one.
 #[derive(Default)]
-pub(super) struct Turns {
+pub(super) struct CallLock {
     state: Mutex<State>,
     changed: Condvar,
 }
 
-impl Turns {
+impl CallLock {
     /// Posts on the bus of the element that called the object last.
     pub(super) fn poster(self: Arc<Self>) -> Poster {
         Arc::new(move |message| {
@@ -39,16 +39,16 @@ impl Turns {
 
 /// An element that calls the object. Its own calls overlap if it has `concurrency`.
 pub(super) struct User {
-    pub(super) turns: Arc<Turns>,
+    pub(super) lock: Arc<CallLock>,
     pub(super) post: Poster,
 }
 
-pub(super) struct Turn<'a>(&'a Turns);
+pub(super) struct CallGuard<'a>(&'a CallLock);
 
 impl User {
     /// Call it without the GIL.
-    pub(super) fn wait_for_turn(&self) -> Turn<'_> {
-        let (Turns { state, changed }, user) = (&*self.turns, std::ptr::from_ref(self).addr());
+    pub(super) fn acquire(&self) -> CallGuard<'_> {
+        let (CallLock { state, changed }, user) = (&*self.lock, std::ptr::from_ref(self).addr());
         let mut state = state.lock();
         let number = state.next_number;
         state.next_number += 1;
@@ -61,11 +61,11 @@ impl User {
         let earlier = state.post.replace(self.post.clone());
         drop((state, earlier));
         changed.notify_all();
-        Turn(&self.turns)
+        CallGuard(&self.lock)
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for CallGuard<'_> {
     fn drop(&mut self) {
         self.0.state.lock().calls -= 1;
         self.0.changed.notify_all();
