@@ -3,11 +3,9 @@
 import re
 import sys
 
-import av
-
 from tests.harness import BACKENDS, ROOT, Runner
 from tests.test_manual import BLOCK
-from tests.test_manual_recipes import cat, write_video
+from tests.test_manual_recipes import cat, images, write_video
 
 
 def test_the_command_and_the_loop_track_an_object(tmp_path, environment):
@@ -20,7 +18,12 @@ def test_the_command_and_the_loop_track_an_object(tmp_path, environment):
         write_video(runner.folder / "street.mp4", cat(3))
         chosen = command.replace("pyml-launch", f"pyml-launch --backend {runner.backend}")
         runner.execute(["bash", "-e", "-c", chosen], 240)
-        with av.open(runner.folder / "counted.mp4") as file:
-            assert len([*file.decode(video=0)]) == 3
-    printed = runners[0].execute([sys.executable, "-c", loop], 240).stdout
-    assert len(re.findall(r"\('cat', \d\)", printed)) == 3, printed
+        before, after = (images(runner.folder / name) for name in ("street.mp4", "counted.mp4"))
+        drawn = [
+            (abs(new.astype(int) - old) > 80).any(2).sum()
+            for old, new in zip(before, after, strict=True)
+        ]
+        assert len(drawn) == 3 and min(drawn) > 500, drawn
+        chosen = loop.replace("(description,", f"(description, backend={runner.backend!r},")
+        printed = runner.execute([sys.executable, "-c", chosen], 240).stdout
+        assert len(re.findall(r"\('cat', \d\)", printed)) == 3, printed

@@ -116,6 +116,9 @@ def test_one_wheel_serves_a_later_python_with_no_compiler_and_no_ffmpeg(sandbox,
     built = Path(subprocess.check_output([ROOT / "dev", "wheel"], text=True).strip())
     assert [*built.parent.glob("gst_pyml-*.whl")] == [built] and "-cp311-abi3-" in built.name
     wheel = shutil.copy(built, sandbox.folder)
+    # The program and Python share the one library that has g2g's plugins.
+    sizes = {Path(it.filename).name: it.file_size for it in zipfile.ZipFile(wheel).infolist()}
+    assert sizes["pyml-g2g"] < sizes["libpyml_g2g.so"] / 5
     notices = [name.rpartition("/")[2] for name in zipfile.ZipFile(wheel).namelist()]
     assert {"LICENSE", "DejaVu.txt", "DroidSansFallback.txt"} < set(notices)
 

@@ -90,6 +90,19 @@ def test_a_line_beside_the_edge_of_the_frame_can_be_crossed():
     assert counts[-1] == {"exit": {"in": 1, "out": 0}}
 
 
+def test_zones_scale_with_the_frame_and_a_seek_is_no_crossing():
+    def counts(harness, x, scale):
+        frame = harness.frame(np.zeros((480 * scale, 640 * scale, 3), "u1"))
+        frame.detections = [pyml.Detection("cat", *np.array([x, 100, 40, 100]) * scale, 1, 1)]
+        return json.loads(harness.push(frame)[0].blobs["zones"])["door"]
+
+    with Harness("pyml_zones", zones=json.dumps([DOOR])) as harness:
+        assert counts(harness, 100, 1) == counts(harness, 120, 2) == {"in": 0, "out": 0}
+        assert counts(harness, 250, 2) == {"in": 1, "out": 0}
+        harness.flush()
+        assert counts(harness, 100, 2) == {"in": 1, "out": 0}
+
+
 def test_a_stay_has_its_length_and_a_flickering_label_does_not_end_it():
     car = path(range(2, 402, 4), label="car")
     car[40] = ("truck", *car[40][1:])
