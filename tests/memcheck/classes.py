@@ -1,5 +1,7 @@
 """Classes that use a frame in every way that reaches unsafe code."""
 
+import asyncio
+
 import numpy as np
 
 import pyml
@@ -25,6 +27,28 @@ class Native(pyml.Transform):
             frame.add_classification("scene", 0.5)
             frame.blobs["note"] = b"{}"
             self.post("seen", boxes=len(frame.detections))
+
+
+class Objects(pyml.Transform):
+    INPUT_CAPS = "video/x-raw"
+    WRITES_PIXELS = False
+
+    def process_objects(self, frame, objects):
+        for antialias in (False, True):
+            crops = frame.crops(objects, (13, 7), antialias=antialias)
+        frame.tensors["crops"] = crops
+        frame.add_shape([(0, 0), (90, 90)], text="line")
+        for box, crop in zip(objects, crops, strict=True):
+            box.attributes.update(kind="cat", size=box.w, vector=crop.mean((1, 2)))
+            frame.add_detection("part", box.x, box.y, 4, 4, parent=box)
+
+
+class Awaits(pyml.Transform):
+    INPUT_CAPS = "video/x-raw"
+
+    async def process(self, frame):
+        await asyncio.sleep(0.01)
+        frame.planes[0][0] = sum(tensor.size for tensor in frame.tensors.values()) % 256
 
 
 class Resize(pyml.Transform):
