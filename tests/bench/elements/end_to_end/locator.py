@@ -35,14 +35,15 @@ class Locator:
             top, bottom = (n * height // len(cells) for n in (rows.min(), rows.max() + 1))
             boxes.append([int(n) for n in (left, top, right - left, bottom - top)])
         labels = [self.names[index] for index in classes.tolist()]
-        self.calls.append((start, time.perf_counter(), labels[0]))
+        self.calls.append((start, time.perf_counter(), labels[0], scores[0].item()))
         return labels, boxes, scores.tolist()
 
     def report(self):
-        starts, ends, labels = zip(*self.calls[WARM_UP:], strict=True)
+        starts, ends, labels, scores = zip(*self.calls[WARM_UP:], strict=True)
         figures = {
             "frame": (starts[-1] - starts[0]) / (len(starts) - 1),
             "model": (sum(ends) - sum(starts)) / len(starts),
             "labels": labels,
+            "scores": scores,
         }
         print(json.dumps(figures), flush=True)
