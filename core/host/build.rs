@@ -9,6 +9,8 @@ use std::{env, fs, io};
 fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
     if path.extension().is_some_and(|extension| extension == "rs") {
         fs::read(path)?.hash(hasher);
+        // A folder is new in each copy of the source, which would then be compiled again.
+        println!("cargo::rerun-if-changed={}", path.display());
     } else if path.is_dir() {
         let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_key(fs::DirEntry::file_name);
@@ -23,7 +25,6 @@ fn main() -> io::Result<()> {
     Command::new(rustc).arg("-V").output()?.stdout.hash(&mut hasher);
     for folder in ["src", "../media/src", "../catalogue/src"] {
         hash(Path::new(folder), &mut hasher)?;
-        println!("cargo::rerun-if-changed={folder}");
     }
     println!("cargo::rustc-env=PYML_BUILD=pyml-build-{:016x}", hasher.finish());
     Ok(())
