@@ -17,12 +17,14 @@ SLOW = """
 
     class Slow(pyml.Transform):
         def process(self, frame):
-            time.sleep(0.03)
+            time.sleep(0.001)
 """
 
 
 def assert_shows_progress(text):
-    shares = [int(share) for share in re.findall(r"\r *(\d+)%  0:0\d of 0:02, \d+:\d\d left", text)]
+    shares = [
+        int(share) for share in re.findall(r"\r *(\d+)%  \d:\d\d of 1:20, \d+:\d\d left", text)
+    ]
     assert shares == sorted(shares) and shares[0] < shares[-1] == 100, text
 
 
@@ -31,7 +33,8 @@ def test_run_shows_progress_and_the_time_left(backend):
     source = """
         import io, sys, slow
         sys.stderr = shown = io.StringIO(newline="")
-        Pipeline(f"{CLIP} ! $slow ! {TO_MP4}", slow=slow.Slow).run(progress=True)
+        line = f"filesrc location=long.mp4 ! decodebin ! $slow ! {TO_MP4}"
+        Pipeline(line, slow=slow.Slow).run(progress=True)
         say(shown.getvalue())
     """
     assert_shows_progress(backend.run(source).said[0])
@@ -40,7 +43,7 @@ def test_run_shows_progress_and_the_time_left(backend):
 def test_the_launcher_shows_progress_on_a_terminal(backend):
     backend.write("slow.py", SLOW)
     line = (
-        "filesrc location=clip.mp4 ! decodebin ! videoconvert ! pyelement module=slow.py ! fakesink"
+        "filesrc location=long.mp4 ! decodebin ! videoconvert ! pyelement module=slow.py ! fakesink"
     )
     ours, theirs = pty.openpty()
     variables = {name: value for name, value in backend.environment.items() if value}
