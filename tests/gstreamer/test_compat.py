@@ -69,6 +69,20 @@ def test_g2g_threads_that_share_a_core_do_not_spin(backend):
 
 
 @on_g2g
+def test_g2gs_vp8_encoder_starts_no_threads(backend):
+    counter = """
+        from kit import *
+        class Count(pyml.Sink):
+            INPUT_CAPS = "ANY"
+            def process(self, frame): say(len(os.listdir("/proc/self/task")))
+    """
+    backend.write("count.py", counter)
+    line = "videotestsrc num-buffers=40 ! videoconvert ! {} ! pysink module=count.py"
+    with_vp8, with_jpeg = (backend.run(line.format(it)).said[2] for it in ("vp8enc", "jpegenc"))
+    assert with_vp8 <= with_jpeg
+
+
+@on_g2g
 def test_g2g_tries_the_first_wayland_display_when_none_is_named(backend):
     line = "videotestsrc num-buffers=1 ! videoconvert ! waylandsink"
     with socket.socket(socket.AF_UNIX) as display:

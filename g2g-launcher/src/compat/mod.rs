@@ -7,4 +7,6 @@ pub(crate) mod logged_secrets;
 #[cfg(feature = "desktop")]
 mod pipewire;
 pub(crate) mod spin_lock;
+#[cfg(feature = "desktop")]
+mod vp8_threads;
 pub(crate) mod wayland_display;
