@@ -14,6 +14,11 @@ pub(crate) trait PassThrough {
         Ok(())
     }
 
+    /// Gives a packet that it has kept, to be pushed ahead of `next`.
+    fn release(&mut self, _next: &PipelinePacket) -> Option<PipelinePacket> {
+        None
+    }
+
     /// Reads or changes a packet. Returns whether that is to be pushed.
     async fn handle(&mut self, packet: &mut PipelinePacket) -> Result<bool, G2gError>;
 }
@@ -54,6 +59,9 @@ macro_rules! pass_through_methods {
             out: &'a mut dyn g2g_core::OutputSink,
         ) -> Self::ProcessFuture<'a> {
             Box::pin(async move {
+                if let Some(kept) = self.release(&packet) {
+                    out.push(kept).await?;
+                }
                 // The runner sends the end on.
                 if self.handle(&mut packet).await? && !matches!(packet, PipelinePacket::Eos) {
                     out.push(packet).await?;

@@ -19,7 +19,7 @@ use pyml_media::Error;
 
 pub(crate) use self::converter::register;
 use crate::compat::network::http_content;
-use crate::compat::plugins::{aac_encoder, concat};
+use crate::compat::plugins::{aac_encoder, concat, header_rate, mp4_durations};
 
 /// Makes a graph from `parse_launch` behave as its pipeline does on GStreamer.
 ///
@@ -48,5 +48,7 @@ pub fn complete_graph(graph: &mut Graph<GraphNode>, registry: &Registry) -> Resu
     aac_encoder::wrap(graph);
     concat::wrap(graph);
     settings::end_rates_with_their_files(graph);
+    header_rate::insert(graph);
+    mp4_durations::insert(graph);
     Ok(())
 }

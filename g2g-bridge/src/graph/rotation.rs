@@ -7,13 +7,14 @@ use std::sync::{Arc, OnceLock};
 use g2g_core::log::Target;
 use g2g_core::meta::Orientation;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
-use g2g_core::{ByteStreamEncoding, Caps, Edge, Graph, NodeId, g2g_debug};
+use g2g_core::{Caps, Edge, Graph, NodeId, g2g_debug};
 use pyml_catalogue::Value;
 
 use super::converter::{Abilities, Converters, Kind};
 use super::wanted::Search;
 use super::{nodes, placement};
 use crate::compat::mp4_rotation::{self, MatrixReader, MatrixWriter};
+use crate::compat::plugins::mp4_durations::is_mp4_muxer;
 use crate::elements::base::rotation::orientation;
 use crate::hosted::bus::LOG_CATEGORY;
 use crate::survey::hosted_at;
@@ -136,11 +137,7 @@ fn writer(
     tags: &Tags,
     node: NodeId,
 ) -> Option<MatrixWriter> {
-    use ByteStreamEncoding::{IsoBmff, Mp4};
-    let GraphNodeRef::Muxer(muxer) = graph.element(node)? else { return None };
-    if nodes::is_hosted(graph, node)
-        || !matches!(muxer.output_caps(), Ok(Caps::ByteStream { encoding: IsoBmff | Mp4 }))
-    {
+    if !is_mp4_muxer(graph, node) {
         return None;
     }
     let mut feeders = graph.edges().iter().filter(|edge| edge.dst.node == node);

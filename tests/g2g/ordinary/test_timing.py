@@ -1,0 +1,43 @@
+"""Files whose frames are not evenly spaced, or whose headers say otherwise than their times."""
+
+import re
+from fractions import Fraction
+
+import av
+import numpy as np
+import pytest
+
+from tests.harness.classes import subject
+
+ENCODE = "videoconvert ! video/x-raw,format=I420 ! x264enc ! mp4mux ! filesink location=out.mp4"
+
+
+def write(path, ticks, rate):
+    """The times are in 600ths of a second. `rate` is what the H.264 header says."""
+    with av.open(path, "w") as file:
+        stream = file.add_stream("libx264", rate=rate)
+        stream.cctx.width, stream.cctx.height, stream.cctx.time_base = 64, 48, Fraction(1, 600)
+        for tick in ticks:
+            frame = av.VideoFrame.from_ndarray(
+                np.full((48, 64, 3), tick % 256, "u1"), format="rgb24"
+            )
+            frame.pts, frame.time_base = tick, Fraction(1, 600)
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+
+
+def test_a_variable_frame_rate_keeps_its_times_in_an_mp4_file(backend):
+    ticks = [0, 20, 40, 100, 120, 1200, 1220, 1240, 1260]
+    write(backend.folder / "in.mp4", ticks, 30)
+    backend.run(f"filesrc location=in.mp4 ! decodebin ! {ENCODE}")
+    with av.open(backend.folder / "out.mp4") as file:
+        times = np.array([frame.time for frame in file.decode(video=0)])
+    assert (times - times[0]) * 600 == pytest.approx(ticks, abs=1)
+
+
+def test_a_time_base_in_the_header_is_not_the_frame_rate(backend):
+    write(backend.folder / "in.mp4", range(0, 480, 24), 600)
+    backend.write("subject.py", subject("pyml", "say(frame.caps)"))
+    line = "filesrc location=in.mp4 ! decodebin ! videoconvert ! pyelement module=subject.py ! fakesink"
+    rate = re.search(r"framerate=(\d+/\d+)", backend.run(line).said[0])[1]
+    assert float(Fraction(rate)) == pytest.approx(25, abs=2)
