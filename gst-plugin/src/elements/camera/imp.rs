@@ -110,6 +110,16 @@ impl ObjectImpl for Camera {
                 _ => gst::PadProbeReturn::Ok,
             }
         });
+        // Nobody takes the frames that come after the end of the stream.
+        element.src_pad().add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, |pad, info| {
+            if info.event().is_some_and(|event| event.type_() == gst::EventType::Eos)
+                && let Some(element) = pad.parent().and_downcast::<super::Camera>()
+            {
+                let camera = element.imp().running.lock().take();
+                element.call_async(move |_| drop(camera));
+            }
+            gst::PadProbeReturn::Ok
+        });
     }
 }
 
