@@ -5,7 +5,8 @@ use std::io;
 use g2g_core::{G2gError, HardwareError};
 
 const MISMATCH: &str = "two linked elements have no caps in common, or one was given data that it \
-    cannot take; put a converter between them, such as videoconvert or audioconvert";
+    cannot take; put a converter between them, such as videoconvert or audioconvert, \
+    and check that a file has each stream that the pipeline names";
 
 pub(crate) fn in_words(error: &G2gError) -> String {
     let words = match error {

@@ -20,6 +20,11 @@ pub(crate) fn geometry(pad: &gst::Pad) -> Option<Geometry> {
     })
 }
 
+/// The outermost bin around an element, or else the element.
+pub(crate) fn pipeline_of(element: &gst::Element) -> gst::Element {
+    element.parent().and_downcast().map_or_else(|| element.clone(), |parent| pipeline_of(&parent))
+}
+
 pub(crate) fn internal_links(pad: &gst::Pad) -> impl Iterator<Item = gst::Pad> {
     // SAFETY: it returns a new iterator of pads, or null for a pad with no parent, which the safe
     // binding does not expect.

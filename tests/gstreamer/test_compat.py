@@ -95,3 +95,13 @@ def test_g2g_tries_the_first_wayland_display_when_none_is_named(backend):
             display.accept()[0].close()
         finally:
             backend.finish(process)
+
+
+def test_gst_launch_ends_if_a_file_lacks_a_stream(gst):
+    gst.run("videotestsrc num-buffers=3 ! jpegenc ! qtmux ! filesink location=in.mov")
+    line = (
+        "filesrc location=in.mov ! qtdemux name=d d.video_0 ! queue ! jpegdec ! pyml_metasink "
+        "d.audio_0 ! queue ! fakesink"
+    )
+    result = gst.finish(gst.start(gst.command(line)))
+    assert result.status > 0 and "It has video_0 (image/jpeg)" in result.stderr, result

@@ -9,6 +9,7 @@ mod frame;
 mod geometry;
 pub mod limits;
 mod memory;
+pub mod mp4;
 mod pixel;
 mod rotation;
 mod sample;

@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use g2g_core::meta::Orientation::{self, *};
 use g2g_core::{AsyncElement, G2gError, MemoryDomain, PipelinePacket, Transform};
+use pyml_media::mp4::{Reader, boxes, four_bytes};
 
 use crate::pass_through::{PassThrough, pass_through_methods};
 
@@ -31,36 +32,8 @@ const PLACES: [u64; 4] = [0, 1, 3, 4];
 /// A track header ends with the matrix, the width and the height.
 const TAIL_BYTES: u64 = 44;
 
-/// More boxes than this in one parent are not read.
-const MOST_BOXES: usize = 1024;
-
 /// A larger `moov` box of a stream is not read. That of a day of video takes about a fifth of this.
 const MOST_MOVIE_BYTES: u64 = 256 << 20;
-
-/// Gives the four bytes at an offset.
-type Reader<'a> = &'a dyn Fn(u64) -> Option<[u8; 4]>;
-
-/// The contents of each box of this type in `parent`.
-fn boxes<'a>(
-    read: Reader<'a>,
-    parent: Range<u64>,
-    kind: &'a [u8; 4],
-) -> impl Iterator<Item = Range<u64>> {
-    let mut start = parent.start;
-    let next = move || {
-        let number = |at| read(at).map(|bytes| u64::from(u32::from_be_bytes(bytes)));
-        let (header, size) = match number(start).filter(|_| start < parent.end)? {
-            0 => (8, parent.end - start),
-            1 => (16, number(start + 8)? << 32 | number(start + 12)?),
-            size => (8, size),
-        };
-        let end = start.checked_add(size).filter(|end| size >= header && *end <= parent.end)?;
-        let found = (read(start + 4)?, start + header..end);
-        start = end;
-        Some(found)
-    };
-    std::iter::from_fn(next).take(MOST_BOXES).filter(move |it| it.0 == *kind).map(|it| it.1)
-}
 
 /// Where the matrix of the first track that has a width is.
 fn find_matrix(read: Reader<'_>, len: u64) -> Option<u64> {
@@ -78,10 +51,6 @@ fn orientation(read: Reader<'_>, len: u64) -> Option<Orientation> {
     let signs = PLACES
         .map(|place| i32::from_be_bytes(read(matrix + 4 * place).unwrap_or_default()).signum());
     MATRICES.iter().find(|row| row.1 == signs).map(|row| row.0)
-}
-
-fn four_bytes(bytes: &[u8], at: u64) -> Option<[u8; 4]> {
-    bytes.get(usize::try_from(at).ok()?..)?.first_chunk().copied()
 }
 
 /// What makes the video of a regular MP4 or MOV file upright. `None` for any other file.

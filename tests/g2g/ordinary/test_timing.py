@@ -41,3 +41,21 @@ def test_a_time_base_in_the_header_is_not_the_frame_rate(backend):
     line = "filesrc location=in.mp4 ! decodebin ! videoconvert ! pyelement module=subject.py ! fakesink"
     rate = re.search(r"framerate=(\d+/\d+)", backend.run(line).said[0])[1]
     assert float(Fraction(rate)) == pytest.approx(25, abs=2)
+
+
+@pytest.mark.parametrize("skipped", [12, 35])
+def test_a_file_that_was_cut_between_key_frames_is_whole(backend, skipped):
+    """FFmpeg's muxer hides the frames before time 0 with an edit list."""
+    with av.open(backend.folder / "in.mp4", "w") as file:
+        stream = file.add_stream(
+            "libx264", rate=10, options={"g": "40", "bf": "0", "sc_threshold": "0"}
+        )
+        stream.cctx.width, stream.cctx.height = 64, 48
+        for number in range(50):
+            frame = av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), "u1"), format="rgb24")
+            frame.pts = number - skipped
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode())
+    backend.write("subject.py", subject("pyml", "say(frame.stream_time / 1e8)"))
+    line = "filesrc location=in.mp4 ! decodebin ! videoconvert ! pyelement module=subject.py ! fakesink"
+    assert backend.run(line).said == pytest.approx(range(50 - skipped))

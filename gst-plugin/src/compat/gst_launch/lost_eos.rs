@@ -8,7 +8,8 @@ use std::time::Duration;
 use gst::State::{Playing, VoidPending};
 use gst::prelude::*;
 
-use super::{is_gst_launch, pipeline_of};
+use super::is_gst_launch;
+use crate::topology::pipeline_of;
 
 /// Posts PLAYING again, if the main loop still runs shortly after EOS has reached `sink`.
 pub(crate) fn see_that_eos_is_heard(sink: &gst::Element) {

@@ -1,6 +1,7 @@
 //! The ways in which `gst-launch-1.0` would hang or say nothing. An application is not affected.
 
 mod early_error;
+mod failed_link;
 mod locale;
 mod lost_eos;
 mod quiet_warnings;
@@ -8,9 +9,8 @@ mod segv_handler;
 pub(crate) mod sigterm;
 mod stuck_hook;
 
-use gst::prelude::*;
-
 pub(crate) use self::early_error::wait_for_main_loop;
+pub(crate) use self::failed_link::fail_if_a_link_does;
 pub(crate) use self::locale::use_a_scripts_locale;
 pub(crate) use self::lost_eos::see_that_eos_is_heard;
 pub(crate) use self::quiet_warnings::warn_if_quiet;
@@ -19,8 +19,4 @@ pub(crate) use self::stuck_hook::notice_end;
 
 pub(crate) fn is_gst_launch() -> bool {
     gst::glib::prgname().is_some_and(|program| program.starts_with("gst-launch"))
-}
-
-fn pipeline_of(element: &gst::Element) -> gst::Element {
-    element.parent().and_downcast().map_or_else(|| element.clone(), |parent| pipeline_of(&parent))
 }

@@ -4,10 +4,11 @@
 use gst::State::{Null, Ready};
 use gst::prelude::*;
 
+use crate::topology::pipeline_of;
+
 /// Arms the watchdog if the pipeline is stopping, which in gst-launch means that it is exiting.
 pub(crate) fn notice_end(element: &gst::Element) {
-    if super::is_gst_launch() && matches!(super::pipeline_of(element).pending_state(), Null | Ready)
-    {
+    if super::is_gst_launch() && matches!(pipeline_of(element).pending_state(), Null | Ready) {
         pyml_host::watchdog::end_soon();
     }
 }

@@ -29,7 +29,7 @@ use self::bus::ElementBus;
 use self::surroundings::Guards;
 use crate::caps::negotiation::{self, ElementCaps};
 use crate::caps::stream::StreamCaps;
-use crate::compat::gst_launch;
+use crate::compat::{gst_launch, trimmed_mp4};
 use crate::elements::clip_encoder::GstClipEncoder;
 use crate::elements::rotation_tag;
 use crate::memory::{cuda, shared};
@@ -156,6 +156,10 @@ impl Hosted {
         }
         if transition == gst::StateChange::NullToReady {
             self.explain_missing_link();
+            if let Some(element) = self.bus.element.upgrade() {
+                gst_launch::fail_if_a_link_does(&element);
+                trimmed_mp4::watch(&element);
+            }
         }
         let before = match transition {
             gst::StateChange::NullToReady => self.host.check().and_then(ElementCaps::new).map(drop),

@@ -1,0 +1,35 @@
+//! gst-launch-1.0, seen in 1.22 and 1.28, only warns if a file lacks a stream that the pipeline names,
+//! and then waits for it for ever.
+//! Test: `test_gst_launch_ends_if_a_file_lacks_a_stream`.
+
+use gst::prelude::*;
+
+use crate::topology::{Mark, pipeline_of};
+
+/// Follows that warning with an error, if the pipeline of `element` is still waiting to start.
+pub(crate) fn fail_if_a_link_does(element: &gst::Element) {
+    static WATCHED: Mark = Mark::new("pyml-watches-links");
+    let pipeline = pipeline_of(element);
+    let Some(bus) = pipeline.bus().filter(|_| super::is_gst_launch() && WATCHED.set(&pipeline))
+    else {
+        return;
+    };
+    bus.enable_sync_message_emission();
+    bus.connect_sync_message(Some("warning"), |_, message| {
+        if let gst::MessageView::Warning(warning) = message.view()
+            && warning.error().matches(gst::ParseError::DelayedLink)
+            && let Some(demuxer) = message.src().and_then(|it| it.downcast_ref::<gst::Element>())
+            && pipeline_of(demuxer).pending_state() == gst::State::Paused
+        {
+            let kind = |pad: &gst::Pad| {
+                Some(format!("{} ({})", pad.name(), pad.current_caps()?.structure(0)?.name()))
+            };
+            let streams = Vec::from_iter(demuxer.src_pads().iter().filter_map(kind)).join(", ");
+            let text = format!("the file has no stream for one of the branches. It has {streams}");
+            let error = gst::message::Error::builder(gst::StreamError::WrongType, &text);
+            let (error, demuxer) = (error.src(demuxer).build(), demuxer.clone());
+            // gst-launch would not hear an error before its main loop runs.
+            gst::glib::idle_add_once(move || _ = demuxer.post_message(error));
+        }
+    });
+}
