@@ -10,3 +10,4 @@ pub(crate) mod network;
 pub(crate) mod nvdec;
 pub(crate) mod orientation_offer;
 pub(crate) mod plugins;
+pub(crate) mod spin_lock;

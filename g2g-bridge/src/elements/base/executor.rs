@@ -16,6 +16,7 @@ use pyml_host::runtime::STACK_BYTES;
 use pyml_media::Pad;
 
 use super::links::{PacketSink, Ports};
+use crate::compat::spin_lock::yielding_to_wakers;
 
 /// How many packets a worker may be ahead of the link.
 const MOST_WAITING: usize = 2;
@@ -46,7 +47,7 @@ impl<S: GraphSpawner> GraphSpawner for InlineSpawner<S> {
     ) -> BoxFuture<'static, Result<u64, G2gError>> {
         self.0.spawn_arm(Box::new(|| {
             IS_OWN_THREAD.set(true);
-            build()
+            Box::pin(yielding_to_wakers(build()))
         }))
     }
 }

@@ -6,6 +6,7 @@ use pyml_media::{Pad, Timing};
 
 use super::backend::G2g;
 use crate::compat::orientation_offer;
+use crate::compat::spin_lock::yielding_to_wakers;
 
 /// The way downstream for code that cannot await. It blocks while a link is full.
 pub(crate) trait PacketSink {
@@ -83,6 +84,6 @@ impl Ports<'_, '_> {
 
 impl PacketSink for Ports<'_, '_> {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {
-        g2g_core::runtime::block_on(self.push(pad, packet))
+        g2g_core::runtime::block_on(yielding_to_wakers(self.push(pad, packet)))
     }
 }
