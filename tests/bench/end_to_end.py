@@ -1,6 +1,7 @@
 """A real model on 1080p H.264 with its boxes drawn, by the clock, on the same two cores.
 
 Both sides decode the clip, make the model's input from its I420 frames, and draw on those.
+Both have glibc reuse its memory, since the model's time otherwise depends on page faults.
 Each is tried with and without a queue, and its faster run counts.
 """
 
@@ -12,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.measure import ELEMENTS, environments, heading, launch
-from tests.harness import EXAMPLES, installation
+from tests.harness import installation
 
 FOLDER = ELEMENTS / "end_to_end"
 TWO_CORES = ["taskset", "-c", "0,1"]
@@ -33,6 +34,22 @@ def run(line, environment, timeout=300):
     return done.stdout
 
 
+def write_clip(path):
+    """A pan over a cup of coffee. For an image with no class of its own, the answer turns on rounding."""
+    from skimage.data import coffee
+
+    import pyml
+
+    line = (
+        f"$images ! videoconvertscale add-borders=false ! {I420},width=1920,height=1080,"
+        "pixel-aspect-ratio=1/1 ! x264enc speed-preset=superfast bitrate=5000 ! mp4mux "
+        "! filesink location=$path"
+    )
+    image = coffee()
+    images = [image[:, step // 2 :][:, :532] for step in range(FRAMES)]
+    pyml.Pipeline(line, images=images, path=path).run()
+
+
 def fastest(clip, arrangements, environment):
     lines = (
         f"filesrc location={clip} ! qtdemux ! avdec_h264 ! {middle} ! {I420} ! fakesink"
@@ -46,18 +63,12 @@ def main():
     with environments(FOLDER) as (*both, _), tempfile.TemporaryDirectory() as scratch:
         system = installation.plugins(installation.variables(None))
         for environment in both:
-            del environment["GLIBC_TUNABLES"]
             environment["PYTHONPATH"] = os.pathsep.join([str(FOLDER), *sys.path])
             environment.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
             for name in (f"libgst{plugin}.so" for plugin in PLUGINS):
                 Path(environment["GST_PLUGIN_SYSTEM_PATH"], name).symlink_to(system / name)
         clip = Path(scratch, "clip.mp4")
-        run(
-            f"pysrc module={EXAMPLES}/astronaut.py py::count={FRAMES} ! videoconvertscale"
-            f" add-borders=false ! {I420},width=1920,height=1080,pixel-aspect-ratio=1/1"
-            f" ! x264enc speed-preset=superfast bitrate=5000 ! mp4mux ! filesink location={clip}",
-            both[0],
-        )
+        write_clip(clip)
         ours, theirs = fastest(clip, OURS, both[0]), fastest(clip, THEIRS, both[1])
 
     def show(label, figure, unit):
@@ -71,4 +82,6 @@ def main():
     show("the model, a frame", lambda run: 1e3 * run["model"], "ms")
     show("all else, a frame", lambda run: 1e3 * (run["frame"] - run["model"]), "ms")
     alike = sum(a == b for a, b in zip(ours["labels"], theirs["labels"], strict=True))
+    apart = max(abs(a - b) for a, b in zip(ours["scores"], theirs["scores"], strict=True))
     print(f"  The likeliest class is the same on {alike} of {len(ours['labels'])} frames.")
+    print(f"  Its score differs by {apart:.4f} at most, and is {min(ours['scores']):.3f} or more.")
