@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use gst::prelude::*;
 use gst::{PadProbeReturn, PadProbeType};
-use pyml_media::mp4::{boxes, four_bytes};
+use pyml_media::mp4::{Reader, boxes, four_bytes};
 
 use crate::log::CAT;
 use crate::topology::{Mark, pipeline_of};
@@ -37,9 +37,11 @@ fn cover(demuxer: &gst::Element) {
     sink.add_probe(PadProbeType::BUFFER, move |pad, info| {
         if let Some(buffer) = info.buffer_mut()
             && let Some(change) = buffer.map_readable().ok().and_then(|it| lengthening(&it))
-            && buffer.make_mut().copy_from_slice(change.offset, &change.bytes).is_ok()
         {
-            gst::info!(CAT, obj = pad, "lengthening a trimmed movie by {} ns", change.time);
+            gst::debug!(CAT, obj = pad, "lengthening the movie by {} ns", change.time);
+            for (offset, bytes) in change.durations {
+                buffer.make_mut().copy_from_slice(offset, &bytes).expect("it was read from there");
+            }
             known.store(change.time, Relaxed);
         }
         PadProbeReturn::Ok
@@ -60,44 +62,79 @@ fn cover(demuxer: &gst::Element) {
     });
 }
 
-/// New bytes for the movie's duration.
+#[derive(Default)]
 struct Lengthening {
-    offset: usize,
-    bytes: Vec<u8>,
-    /// The nanoseconds that they add.
+    /// Each with its offset.
+    durations: Vec<(usize, Vec<u8>)>,
+    /// The nanoseconds that the movie gains.
     time: u64,
 }
 
-/// `None` unless `data` has a whole `moov` box with a trimmed track, as the demuxer pulls it from a file.
+/// The duration in an `mvhd` or `mdhd` box.
+struct Duration {
+    offset: u64,
+    width: u64,
+    scale: u64,
+    nanoseconds: u64,
+}
+
+impl Duration {
+    fn read(read: Reader<'_>, header: Range<u64>) -> Option<Self> {
+        let width = width(read, &header)?;
+        let offset = header.start + 8 + 2 * width;
+        let scale = number(read, offset - 4, 4)?;
+        let nanoseconds = number(read, offset, width)?.mul_div_floor(SECOND, scale.max(1))?;
+        (scale > 0).then_some(Self { offset, width, scale, nanoseconds })
+    }
+
+    fn set_to(&self, nanoseconds: u64) -> Option<(usize, Vec<u8>)> {
+        let ticks = nanoseconds.mul_div_ceil(self.scale, SECOND)?;
+        let bytes = ticks.to_be_bytes()[8 - self.width as usize..].into();
+        (!is_negative(ticks, self.width)).then_some((self.offset as usize, bytes))
+    }
+}
+
+/// Version 1 of a box has times of 8 bytes, and version 0 of 4.
+fn width(read: Reader<'_>, full_box: &Range<u64>) -> Option<u64> {
+    Some(if read(full_box.start)?[0] == 1 { 8 } else { 4 })
+}
+
+fn number(read: Reader<'_>, at: u64, width: u64) -> Option<u64> {
+    let mut words = (at..at + width).step_by(4).map(read);
+    words.try_fold(0, |number, word| Some(number << 32 | u64::from(u32::from_be_bytes(word?))))
+}
+
+fn is_negative(number: u64, width: u64) -> bool {
+    number >> (8 * width - 1) != 0
+}
+
+/// `None` unless `data` has a whole `moov` box, as it does when the demuxer pulls from a file.
 fn lengthening(data: &[u8]) -> Option<Lengthening> {
     let read = |at| four_bytes(data, at);
-    let child = |parent: Range<u64>, kind| boxes(&read, parent, kind).next();
-    let word = |at| read(at).map(|bytes| u64::from(u32::from_be_bytes(bytes)));
-    // Version 1 of a box has times of 8 bytes, and version 0 of 4.
-    let width = |full_box: &Range<u64>| Some(if read(full_box.start)?[0] == 1 { 8 } else { 4 });
-    let time =
-        |at, width| if width == 8 { Some(word(at)? << 32 | word(at + 4)?) } else { word(at) };
-    let scale_at = |header: &Range<u64>| Some(header.start + 4 + 2 * width(header)?);
+    let child = |parent: &Range<u64>, kind| boxes(&read, parent.clone(), kind).next();
+    let duration =
+        |track: &Range<u64>| Duration::read(&read, child(&child(track, b"mdia")?, b"mdhd")?);
     let skipped = |track: Range<u64>| {
-        let list = child(child(track.clone(), b"edts")?, b"elst")?;
-        let scale = word(scale_at(&child(child(track, b"mdia")?, b"mdhd")?)?)?;
-        let width = width(&list)?;
-        let starts = (list.start + 8..list.end).step_by(2 * width as usize + 4);
+        let list = child(&child(&track, b"edts")?, b"elst")?;
+        let width = width(&read, &list)?;
+        let entries = (list.start + 8..list.end).step_by(2 * width as usize + 4);
+        let starts = entries.filter_map(|entry| number(&read, entry + width, width));
         // An empty edit starts at -1.
-        let starts = starts.filter_map(|entry| time(entry + width, width));
-        starts
-            .filter(|start| start >> (8 * width - 1) == 0)
-            .max()?
-            .checked_mul(SECOND)?
-            .checked_div(scale)
+        let start = starts.filter(|start| !is_negative(*start, width)).max()?;
+        start.mul_div_ceil(SECOND, duration(&track)?.scale)
     };
-    let movie = child(0..data.len() as u64, b"moov")?;
-    let skip = boxes(&read, movie.clone(), b"trak").filter_map(skipped).max()?;
-    let header = child(movie, b"mvhd").filter(|_| skip >= LEAST_SKIP)?;
-    let (width, at) = (width(&header)?, scale_at(&header)? + 4);
-    let (scale, old) = (word(at - 4)?, time(at, width).filter(|it| *it > 0)?);
-    let ticks = skip.checked_mul(scale)?.div_ceil(SECOND);
-    let new = old.checked_add(ticks).filter(|it| it >> (8 * width - 1) == 0)?;
-    let bytes = new.to_be_bytes()[8 - width as usize..].into();
-    Some(Lengthening { offset: at as usize, bytes, time: (ticks * SECOND).checked_div(scale)? })
+    let movie = child(&(0..data.len() as u64), b"moov")?;
+    let tracks = || boxes(&read, movie.clone(), b"trak");
+    let lengthen = || {
+        let time = tracks().filter_map(skipped).max().filter(|skip| *skip >= LEAST_SKIP)?;
+        let old = Duration::read(&read, child(&movie, b"mvhd")?).filter(|it| it.nanoseconds > 0)?;
+        let new = old.nanoseconds.checked_add(time)?;
+        // The demuxer takes a track with under a fifth of the movie's length for a preview image.
+        let (least, endangered) = (new / 4, old.nanoseconds / 5..new / 4);
+        let short = tracks().filter_map(|track| duration(&track));
+        let short = short.filter(|it| endangered.contains(&it.nanoseconds));
+        let durations = short.map(|it| it.set_to(least)).chain([old.set_to(new)]);
+        Some(Lengthening { durations: durations.collect::<Option<_>>()?, time })
+    };
+    Some(lengthen().unwrap_or_default())
 }

@@ -59,3 +59,25 @@ def test_a_file_that_was_cut_between_key_frames_is_whole(backend, skipped):
     backend.write("subject.py", subject("pyml", "say(frame.stream_time / 1e8)"))
     line = "filesrc location=in.mp4 ! decodebin ! videoconvert ! pyelement module=subject.py ! fakesink"
     assert backend.run(line).said == pytest.approx(range(50 - skipped))
+
+
+def test_the_short_audio_of_a_cut_file_is_kept(gst):
+    with av.open(gst.folder / "in.mp4", "w") as file:
+        video = file.add_stream("libx264", rate=10, options={"bf": "0"})
+        video.cctx.width, video.cctx.height = 64, 48
+        audio = file.add_stream("aac", rate=8000, layout="mono")
+        for number in range(-80, 10):
+            frame = av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), "u1"), format="rgb24")
+            frame.pts = number
+            file.mux(video.encode(frame))
+        samples = av.AudioFrame.from_ndarray(
+            np.zeros((1, 8000), "f4"), format="fltp", layout="mono"
+        )
+        samples.sample_rate, samples.pts = 8000, 0
+        file.mux([*video.encode(), *audio.encode(samples), *audio.encode()])
+    gst.run(
+        "filesrc location=in.mp4 ! qtdemux name=d d.audio_0 ! queue ! filesink location=audio "
+        "d.video_0 ! queue ! avdec_h264 ! pyml_metasink location=out.jsonl"
+    )
+    assert len((gst.folder / "out.jsonl").read_text().splitlines()) == 10
+    assert (gst.folder / "audio").stat().st_size > 0

@@ -12,7 +12,10 @@ use crate::pass_through::{PassThrough, pass_through_methods};
 /// Rates have 16 bits of fraction.
 const ONE: u64 = 1 << 16;
 /// A header's rate is believed up to this.
-const HIGHEST_USUAL: u64 = 120 * ONE;
+const HIGHEST_USUAL: u64 = 240 * ONE;
+/// A first frame that suggests less than this is a pause, and says nothing of the rate.
+const LOWEST_USUAL: u64 = 5 * ONE;
+const USUAL: u64 = 30 * ONE;
 
 pub(crate) fn insert(graph: &mut Graph<GraphNode>) {
     for link in 0..graph.edges().len() {
@@ -40,9 +43,9 @@ impl PassThrough for HeaderRate {
         if let (Some(rate), PipelinePacket::DataFrame(frame)) =
             (self.0.as_mut().and_then(rate_of), next)
             && let Some(real) = (ONE * 1_000_000_000).checked_div(frame.timing.duration_ns)
-            && (1..u64::from(*rate) / 2).contains(&real)
+            && real < u64::from(*rate) / 2
         {
-            *rate = real as u32;
+            *rate = if real < LOWEST_USUAL { USUAL } else { real } as u32;
         }
         self.0.take()
     }
