@@ -163,6 +163,11 @@ impl Watchdog {
     }
 }
 
+/// Those that exist now. The list is not kept locked.
+fn watchdogs() -> impl Iterator<Item = Arc<Watchdog>> {
+    WATCHDOGS.lock().clone().into_iter().filter_map(|watchdog| watchdog.upgrade())
+}
+
 fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let thread = thread::Builder::new().name("pyml-watch".into()).spawn(work);
     thread.map(drop).map_err(|cause| error!(Memory, "cannot start a thread: {cause}"))
@@ -201,9 +206,8 @@ fn enforce(watchdog: &Weak<Watchdog>, timeout: Duration, host: &Host) {
 /// For a pipeline that is stopping. Each call ends quietly. Returns the name of the class, if a
 /// hook was running.
 pub(crate) fn interrupt_hooks_of(host: &Host) -> Option<String> {
-    let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
     let mut class = None;
-    for watchdog in watchdogs.into_iter().filter(|it| std::ptr::eq(it.host.as_ptr(), host)) {
+    for watchdog in watchdogs().filter(|it| std::ptr::eq(it.host.as_ptr(), host)) {
         let since = watchdog.since.load(Acquire);
         if since != 0 {
             class = Some(watchdog.class.clone());
@@ -229,11 +233,9 @@ pub fn end_soon() {
 
 fn interrupt_all() {
     let began = Instant::now();
-    let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
-    watchdogs.into_iter().for_each(|watchdog| _ = watchdog.control(Control::Cancel));
+    watchdogs().for_each(|watchdog| _ = watchdog.control(Control::Cancel));
     loop {
-        let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
-        for watchdog in watchdogs {
+        for watchdog in watchdogs() {
             let since = watchdog.since.load(Acquire);
             if since == 0
                 || Duration::from_nanos(watchdog.now() - since).min(began.elapsed()) < GRACE
@@ -260,8 +262,7 @@ pub fn explain_slow_end() {
     // With no thread for this, nothing is said.
     let _ = spawn(|| {
         loop {
-            let watchdogs: Vec<_> = WATCHDOGS.lock().iter().filter_map(Weak::upgrade).collect();
-            let calls = watchdogs.into_iter().map(|it| (it.since.load(Acquire), it));
+            let calls = watchdogs().map(|it| (it.since.load(Acquire), it));
             if let Some((since, watchdog)) = calls.filter(|it| it.0 != 0).min_by_key(|it| it.0)
                 && watchdog.outlasts(since, GRACE)
             {

@@ -233,7 +233,7 @@ impl<B: Backend> Driver<B> {
             host.bus.warn(&error!(
                 Hook,
                 "{} is slower than its input, so it gets the newest frame and the others are \
-                 dropped; when-busy=wait keeps every frame",
+                 dropped; with when-busy=wait they would wait for it",
                 contract.class
             ));
         }
