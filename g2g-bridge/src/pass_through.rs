@@ -14,7 +14,7 @@ pub(crate) trait PassThrough {
         Ok(())
     }
 
-    /// Gives a packet that it has kept, to be pushed ahead of `next`.
+    /// Gives a packet that it has kept, to be pushed ahead of `next`. It is called until it gives none.
     fn release(&mut self, _next: &PipelinePacket) -> Option<PipelinePacket> {
         None
     }
@@ -59,7 +59,7 @@ macro_rules! pass_through_methods {
             out: &'a mut dyn g2g_core::OutputSink,
         ) -> Self::ProcessFuture<'a> {
             Box::pin(async move {
-                if let Some(kept) = self.release(&packet) {
+                while let Some(kept) = self.release(&packet) {
                     out.push(kept).await?;
                 }
                 // The runner sends the end on.
