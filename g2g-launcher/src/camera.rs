@@ -3,7 +3,7 @@
 use g2g_core::Graph;
 use g2g_core::element::BoxFuture;
 use g2g_core::runtime::{GraphNode, parse_launch};
-use pyml_g2g_bridge::{CameraSupport, complete_graph};
+use pyml_g2g_bridge::CameraSupport;
 use pyml_launch::respell_for_g2g;
 
 pub(crate) const SUPPORT: CameraSupport = CameraSupport { parse, block_on };
@@ -12,9 +12,8 @@ pub(crate) const SUPPORT: CameraSupport = CameraSupport { parse, block_on };
 fn parse(pipeline: &str) -> Result<Graph<GraphNode>, String> {
     let registry = g2g_plugins::registry::default_registry();
     let respelt = respell_for_g2g(pipeline, &Default::default())?;
-    let mut graph = parse_launch(&registry, &respelt).map_err(|cause| cause.to_string())?;
-    complete_graph(&mut graph, &registry).map_err(|cause| cause.to_string())?;
-    Ok(graph)
+    let graph = parse_launch(&registry, &respelt).map_err(|cause| cause.to_string())?;
+    crate::build::complete(graph, &registry)
 }
 
 fn block_on(future: BoxFuture<'_, ()>) -> std::io::Result<()> {

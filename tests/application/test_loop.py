@@ -61,6 +61,15 @@ def test_format_chooses_what_the_loop_gets(backend):
     """)
 
 
+def test_a_named_demuxer_may_give_any_codec(backend):
+    backend.run("""
+        line = "filesrc location=clip.mkv ! matroskademux ! avdec_h264 ! videoconvert ! $nothing"
+        class Nothing(pyml.Transform):
+            def process(self, frame): ...
+        assert [number(frame) for frame in Pipeline(line, nothing=Nothing)] == list(range(50))
+    """)
+
+
 def test_the_open_end_may_be_in_any_branch(backend):
     backend.run("""
         line = f"{CLIP} ! tee name=t ! queue t. ! queue ! {TO_MP4}"

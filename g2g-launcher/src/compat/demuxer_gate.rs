@@ -15,6 +15,7 @@ use g2g_core::{
     PipelinePacket, Segment, VideoCodec,
 };
 
+use super::guessed_codec;
 use crate::interrupt::Ending;
 
 /// Numbers the seek that the demuxer has yet to take.
@@ -58,6 +59,7 @@ pub(crate) fn insert(
         position: position.clone(),
         seek: seek.clone(),
         flushed_by: None,
+        is_configured: false,
         has_begun: false,
         is_h26x: false,
         segment: Segment::default(),
@@ -71,6 +73,7 @@ struct Gate {
     seek: Arc<PendingSeek>,
     /// The seek that was pending at the latest flush.
     flushed_by: Option<u64>,
+    is_configured: bool,
     has_begun: bool,
     is_h26x: bool,
     segment: Segment,
@@ -84,10 +87,11 @@ impl AsyncElement for Gate {
     }
 
     fn caps_constraint_as_transform(&self) -> CapsConstraint<'_> {
-        CapsConstraint::IdentityAny
+        guessed_codec::constraint(self.is_configured)
     }
 
     fn configure_pipeline(&mut self, caps: &Caps) -> Result<ConfigureOutcome, G2gError> {
+        self.is_configured = true;
         self.is_h26x = matches!(
             caps,
             Caps::CompressedVideo { codec: VideoCodec::H264 | VideoCodec::H265, .. }
