@@ -11,7 +11,8 @@ from tests.harness import BACKENDS, CONVENTIONS, ROOT, Runner, application, inst
 LOADER = "libgstpython.so"
 # Tests of g2g, the core, models and packaging, which are not run again on the second GStreamer.
 SAME_ON_ANY_GSTREAMER = re.compile(
-    r"^tests/(g2g|gpu|install|classes|workers)/"
+    r"^tests/(gpu|install|classes|workers)/"
+    r"|^tests/g2g/(?!ordinary/test_(colours|timing|rotation.py::test_a_clip_reaches))"
     r"|^tests/objects/test_process_objects"
     r"|^tests/test_readme"
     r"|/test_(g2g|models|free_threaded|rewriting|runners|delivery|tensor|doctor|whole_line|manual)\w*\.py"

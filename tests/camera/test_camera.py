@@ -95,6 +95,14 @@ def test_a_camera_gives_the_format_that_downstream_takes(backend, servers, codec
     assert rises(frames)
 
 
+@pytest.mark.parametrize("codec", ["h264", "h265"])
+@pytest.mark.parametrize(("colorimetry", "light"), [("bt709", 255), ("1:4:5:1", 235)])
+def test_a_camera_may_have_either_range(backend, servers, codec, colorimetry, light):
+    server = servers(codec=codec, more_caps=f",colorimetry={colorimetry}").start()
+    frames = backend.run(f"pyml_camera uri={server.uri()} num-buffers=3 ! {WATCH}").said
+    assert [one["light"] for one in frames] == pytest.approx([light] * 3, abs=3)
+
+
 def test_a_camera_may_be_down_drop_stall_and_change_its_size(backend, servers):
     server = servers()
     with playing(backend, f"pyml_camera uri={server.uri()} timeout=2 ! {WATCH}") as run:

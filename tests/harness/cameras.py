@@ -9,7 +9,13 @@ from tests.harness.runner import ROOT, SUPPORT
 
 # Only Debian's GStreamer has the RTSP server library.
 PYTHON = "/usr/bin/python3"
-DEFAULTS = {"rates": {0: 25}, "size": (128, 64), "codec": "h264", "key_seconds": 0.4}
+DEFAULTS = {
+    "rates": {0: 25},
+    "size": (128, 64),
+    "codec": "h264",
+    "key_seconds": 0.4,
+    "more_caps": "",
+}
 
 
 class CameraServer:

@@ -2,6 +2,7 @@
 
 mod analytics;
 pub mod caps;
+pub mod container;
 pub mod cuda;
 mod error;
 mod format;
@@ -9,7 +10,6 @@ mod frame;
 mod geometry;
 pub mod limits;
 mod memory;
-pub mod mp4;
 mod pixel;
 mod rotation;
 mod sample;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use g2g_core::element::DynAsyncElement;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
-use g2g_core::{Edge, Graph, NodeId, PropValue};
+use g2g_core::{ByteStreamEncoding, Caps, CapsConstraint, Edge, Graph, NodeId, PropValue};
 
 use crate::follow::effect::is_ours;
 use crate::hosted::FACTORY_PROPERTY;
@@ -45,6 +45,23 @@ pub(super) fn type_name(graph: &Graph<GraphNode>, node: NodeId) -> &'static str 
 /// Whether the node is of a class such as `Decoder`.
 pub(super) fn is_a(graph: &Graph<GraphNode>, node: NodeId, class: &str) -> bool {
     element(graph, node).is_some_and(|element| element.metadata().klass.contains(class))
+}
+
+/// Whether the node is g2g's demuxer for one of these containers.
+pub(super) fn demuxes(
+    graph: &Graph<GraphNode>,
+    node: NodeId,
+    kinds: &[ByteStreamEncoding],
+) -> bool {
+    let takes = |caps: Caps| match graph.element(node) {
+        Some(GraphNodeRef::Demux(demuxer)) => matches!(demuxer.caps_constraint_as_input(),
+            CapsConstraint::Accepts(taken) if taken.alternatives().contains(&caps)),
+        Some(GraphNodeRef::Element(element)) => {
+            is_a(graph, node, "Demuxer") && element.intercept_caps(&caps).is_ok()
+        }
+        _ => false,
+    };
+    !is_hosted(graph, node) && kinds.iter().any(|&encoding| takes(Caps::ByteStream { encoding }))
 }
 
 /// A hosted element may make an instance of its class to answer, so ask it only if need be.

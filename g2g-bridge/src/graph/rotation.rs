@@ -1,19 +1,20 @@
-//! Takes the rotation of an MP4 or MOV file to its decoded frames, and on to a file made of them.
+//! Takes the rotation of a file to its decoded frames, and on to a file made of them.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use g2g_core::ByteStreamEncoding::{IsoBmff, Matroska, Mp4};
 use g2g_core::log::Target;
 use g2g_core::meta::Orientation;
-use g2g_core::runtime::{GraphNode, GraphNodeRef};
+use g2g_core::runtime::GraphNode;
 use g2g_core::{Caps, Edge, Graph, NodeId, g2g_debug};
 use pyml_catalogue::Value;
 
 use super::converter::{Abilities, Converters, Kind};
 use super::wanted::Search;
 use super::{nodes, placement};
-use crate::compat::mp4_rotation::{self, MatrixReader, MatrixWriter};
+use crate::compat::file_rotation::{self, MatrixWriter, RotationReader};
 use crate::compat::plugins::mp4_durations::is_mp4_muxer;
 use crate::elements::base::rotation::orientation;
 use crate::hosted::bus::LOG_CATEGORY;
@@ -100,24 +101,19 @@ fn needs_upright_size(
     })
 }
 
-/// The tag of what `demuxer` is given, if that is an MP4 demuxer.
+/// The tag of what `demuxer` is given, if that is a demuxer of files that may have one.
 fn read(graph: &mut Graph<GraphNode>, demuxer: NodeId) -> Option<Tag> {
-    let about = match graph.element(demuxer)? {
-        GraphNodeRef::Element(element) => element.metadata(),
-        GraphNodeRef::Demux(demuxer) => demuxer.metadata(),
-        _ => return None,
-    };
-    let is_mp4 = about.klass == "Codec/Demuxer" && about.long_name.contains("MP4");
-    let source = nodes::upstream(graph, demuxer).last().filter(|_| is_mp4)?;
+    let may_rotate = nodes::demuxes(graph, demuxer, &[Mp4, IsoBmff, Matroska]);
+    let source = nodes::upstream(graph, demuxer).last().filter(|_| may_rotate)?;
     let location =
         (!nodes::is_hosted(graph, source)).then(|| nodes::property(graph, source, "location"));
     let path = location.flatten().and_then(|it| it.as_str().map(PathBuf::from));
     // To open a pipe would take its data from the pipeline.
     if let Some(path) = path.filter(|path| path.is_file()) {
-        return mp4_rotation::read(&path).map(|rotation| Arc::new(rotation.into()));
+        return file_rotation::read(&path).map(|rotation| Arc::new(rotation.into()));
     }
     let link = graph.edges().iter().position(|edge| edge.dst.node == demuxer)?;
-    let reader = MatrixReader::default();
+    let reader = RotationReader::default();
     let tag = reader.rotation.clone();
     graph.insert_on_edge(link, GraphNode::element(reader));
     Some(tag)

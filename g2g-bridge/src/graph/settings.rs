@@ -1,5 +1,6 @@
 //! Properties that g2g's elements must be given, where GStreamer's negotiate them.
 
+use g2g_core::ByteStreamEncoding::Mp4;
 use g2g_core::caps::framerate_q16_to_fraction;
 use g2g_core::log::Target;
 use g2g_core::runtime::{GraphNode, GraphNodeRef};
@@ -59,10 +60,7 @@ pub(super) fn set_rates(graph: &mut Graph<GraphNode>, converters: &Converters) {
 /// Has each `videorate` behind an MP4 demuxer end where the file does.
 pub(super) fn end_rates_with_their_files(graph: &mut Graph<GraphNode>) {
     for node in nodes::all(graph) {
-        let reads_mp4 = |other| match graph.element(other) {
-            Some(GraphNodeRef::Demux(demuxer)) => demuxer.metadata().long_name.contains("MP4"),
-            _ => nodes::type_name(graph, other) == "Mp4Demux",
-        };
+        let reads_mp4 = |other| nodes::demuxes(graph, other, &[Mp4]);
         if nodes::type_name(graph, node) == rate_ending::RATE
             && nodes::upstream(graph, node).any(reads_mp4)
         {

@@ -12,7 +12,7 @@ use pyml_host::progress::Progress;
 use pyml_media::{Result, error};
 
 use super::{messages, properties};
-use crate::compat::trimmed_mp4;
+use crate::compat::stock;
 use crate::elements::hosted::Hosted;
 use crate::topology;
 
@@ -50,7 +50,7 @@ impl GstGraph {
             failed.fetch_or(message.type_() == gst::MessageType::Error, Relaxed);
             gst::BusSyncReply::Drop
         });
-        trimmed_mp4::watch(pipeline.upcast_ref());
+        stock::watch(pipeline.upcast_ref());
         // A branch that waits for an encoder's first output would fill up, and starve that encoder.
         let sinks = pipeline.iterate_recurse().into_iter().flatten();
         for sink in sinks.filter_map(|element| element.downcast::<gst_base::BaseSink>().ok()) {

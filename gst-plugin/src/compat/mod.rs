@@ -7,6 +7,6 @@ pub(crate) mod registry_hash;
 pub(crate) mod registry_mtime;
 pub(crate) mod relation_copy;
 pub(crate) mod split_overlap;
-pub(crate) mod trimmed_mp4;
+pub(crate) mod stock;
 pub(crate) mod ts_start;
 pub(crate) mod unreported_moves;

@@ -34,7 +34,7 @@ def write(path, video=None, audio=None, *, size=(320, 240), pixels="yuv420p", **
             images = file.add_stream(video, rate=FRAME_RATE, options=more.get("options"))
             images.cctx.width, images.cctx.height, images.cctx.pix_fmt = *size, pixels
             if "rotation" in more:
-                images.set_display_rotation(more["rotation"])
+                images.set_display_rotation(more["rotation"], hflip=more.get("hflip", False))
         if audio:
             samples = file.add_stream(audio, rate=rate, layout=layout)
         if video:

@@ -92,9 +92,9 @@ FILES |= {
     "http-mp3": "souphttpsrc location={http}/song.mp3 ! decodebin ! audioconvert ! {audio}",
     "mixed-audio": "audiomixer name=m ! audioconvert ! {audio} "
     "filesrc location=mono.wav ! wavparse ! m. filesrc location=mono.wav ! wavparse ! m.",
+    "jpegs": f"{DECODED} ! pyml_overlay ! videoconvert ! jpegenc quality=90 "
+    "! multifilesink location=out%02d.jpg",
 }
-
-TO_JPEGS = f"{DECODED} ! videoconvert ! jpegenc quality=90 ! multifilesink location=out%02d.jpg"
 
 TEXT = {
     "caption": f"{DECODED} ! textoverlay 'text=Camera 1' valignment=top halignment=left "

@@ -3,38 +3,17 @@
 Run it as a program: once GStreamer's libunwind is loaded, an exception in torch aborts a process.
 """
 
-import http.server
-import io
 import sys
 import threading
-from pathlib import Path
 
 import gi
+from web_server import make_server
 
 gi.require_version("Gst", "1.0")
 gi.require_version("GstRtspServer", "1.0")
 from gi.repository import GLib, Gst, GstRtspServer  # noqa: E402
 
 PASSWORD, CAMERA = sys.argv[1:]
-
-
-class Files(http.server.SimpleHTTPRequestHandler):
-    """With ranges, as any real server has."""
-
-    def send_head(self):
-        data = Path(self.path[1:]).read_bytes()
-        first, _, last = self.headers.get("Range", "bytes=0-")[6:].partition("-")
-        part = data[int(first) : int(last) + 1 if last else None]
-        self.send_response(206 if "Range" in self.headers else 200)
-        self.send_header("Accept-Ranges", "bytes")
-        self.send_header("Content-Length", str(len(part)))
-        if "Range" in self.headers:
-            span = f"{first}-{int(first) + len(part) - 1}"
-            self.send_header("Content-Range", f"bytes {span}/{len(data)}")
-        self.end_headers()
-        return io.BytesIO(part)
-
-    def log_message(self, *_): ...
 
 
 def guard(public, private):
@@ -57,7 +36,7 @@ def guard(public, private):
 
 if __name__ == "__main__":
     Gst.init(None)
-    web = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Files)
+    web = make_server()
     threading.Thread(target=web.serve_forever, daemon=True).start()
     camera = GstRtspServer.RTSPMediaFactory()
     camera.set_launch(f"( {CAMERA} )")

@@ -94,18 +94,6 @@ def test_a_pipeline_gives_the_same_on_both_backends(launchers, fill, name):
     results.check(*(launcher.folder for launcher in launchers), has_text=name in pipelines.TEXT)
 
 
-def test_jpegs_differ_only_in_that_gstreamer_washes_them_out(launchers, library):
-    """Its `jpegenc` writes video's limited range as it is, although a JPEG has the full one."""
-    for launcher in launchers:
-        launcher.run(pipelines.TO_JPEGS)
-    gst, g2g = (results.streams(launcher.folder) for launcher in launchers)
-    assert sorted(g2g) == sorted(gst) and len(gst) == media.FRAMES
-    originals = results.decoded(library.folder / "clip.mp4", "video").arrays
-    for name, original in zip(sorted(gst), originals, strict=True):
-        assert results.difference(g2g[name].arrays[0], original) < results.LEVELS
-        assert results.difference(gst[name].arrays[0], original * (219 / 255) + 16) < results.LEVELS
-
-
 def test_an_encoder_prints_no_statistics(launchers):
     _, g2g = launchers
     assert "x264 @" not in g2g.run("videotestsrc num-buffers=1 ! x264enc ! fakesink").stderr

@@ -1,7 +1,6 @@
 """The rotation of a phone's clip reaches the decoded frames, and the files that are made of them."""
 
-import sys
-from pathlib import Path
+import itertools
 
 import av
 import numpy as np
@@ -42,15 +41,12 @@ def test_frames_that_were_made_upright_are_written_with_no_rotation(tmp_path, en
     assert (written.format, written.arrays[0].shape) == ((0, "h264"), (320, 240, 3)), result
 
 
-@pytest.mark.parametrize("degrees", [0, -90])
-def test_a_clip_from_a_server_reaches_a_class_upright(backend, degrees):
-    media.write(backend.folder / "in.mp4", "libx264", rotation=degrees, frames=2)
-    command = [sys.executable, str(Path(__file__).with_name("servers.py")), "", ""]
-    with backend.start(command) as server:
-        try:
-            url = f"http://127.0.0.1:{server.stdout.readline().split()[0]}/in.mp4"
-            backend.run(f"souphttpsrc location={url} ! decodebin ! videoconvert ! {KEEP}")
-        finally:
-            server.kill()
-    upright = np.rot90(media.image(0, 320, 240), degrees // 90)
+@pytest.mark.parametrize(
+    ("name", "degrees", "is_mirrored"),
+    list(itertools.product(["in.mov", "in.mkv"], [0, 90, 180, -90], [False, True])),
+)
+def test_a_clip_reaches_a_class_upright(backend, source_of, name, degrees, is_mirrored):
+    media.write(backend.folder / name, "libx264", rotation=degrees, hflip=is_mirrored, frames=2)
+    backend.run(f"{source_of(name)} ! decodebin ! videoconvert ! {KEEP}")
+    upright = np.rot90(media.image(0, 320, 240), degrees // 90)[:, :: -1 if is_mirrored else 1]
     assert results.difference(results.kept(backend.folder).arrays[0], upright) < results.LEVELS

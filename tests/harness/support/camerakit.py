@@ -20,4 +20,5 @@ class Watch(pyml.Sink):
         number, made = read(frame)
         is_real = frame.array[-1, -1, 1] > 220 and -0.01 < time.monotonic() - made < 60
         facts = {"camera": number, "pts": frame.pts, "width": frame.width, "made": made}
+        facts["light"] = int(frame.array[-1, -1, 1])
         say({**facts, "is_real": bool(is_real), "capture_time": frame.capture_time})

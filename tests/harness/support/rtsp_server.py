@@ -79,7 +79,8 @@ def serve(options):
         factory = GstRtspServer.RTSPMediaFactory(shared=True)
         factory.set_launch(
             "( appsrc name=source is-live=true format=time "
-            f"caps=video/x-raw,format=I420,width={width},height={height},framerate={fps}/1 "
+            f"caps=video/x-raw,format=I420,width={width},height={height},framerate={fps}/1"
+            f"{options['more_caps']} "
             f"! {encoder} name=pay0 config-interval=-1 )"
         )
         permissions = GstRtspServer.RTSPPermissions()

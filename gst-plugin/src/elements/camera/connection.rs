@@ -5,6 +5,7 @@ use gst::prelude::*;
 use gst::{PadProbeReturn, PadProbeType, glib};
 use pyml_companions::camera::{CameraUri, Connector, Failure, Feed};
 
+use crate::compat::stock;
 use crate::memory::output;
 
 pub(super) type Frame = (gst::Buffer, gst::Caps);
@@ -55,6 +56,7 @@ impl Decoder {
         let sink = make("fakesink").property("async", false).property("enable-last-sample", false);
         let sink = sink.build()?;
         let pipeline = gst::Pipeline::new();
+        stock::watch(pipeline.upcast_ref());
         pipeline.add_many([&decoder, &converter, &filter, &sink])?;
         gst::Element::link_many([&converter, &filter, &sink])?;
 

@@ -29,7 +29,7 @@ use self::bus::ElementBus;
 use self::surroundings::Guards;
 use crate::caps::negotiation::{self, ElementCaps};
 use crate::caps::stream::StreamCaps;
-use crate::compat::{gst_launch, trimmed_mp4};
+use crate::compat::{gst_launch, stock};
 use crate::elements::clip_encoder::GstClipEncoder;
 use crate::elements::rotation_tag;
 use crate::memory::{cuda, shared};
@@ -158,7 +158,7 @@ impl Hosted {
             self.explain_missing_link();
             if let Some(element) = self.bus.element.upgrade() {
                 gst_launch::fail_if_a_link_does(&element);
-                trimmed_mp4::watch(&element);
+                stock::watch(&element);
             }
         }
         let before = match transition {

@@ -1,0 +1,49 @@
+//! Corrects GStreamer's own elements, in a pipeline that has one of ours.
+
+mod full_range;
+mod jpeg_range;
+mod movie;
+mod rotation;
+mod short_tracks;
+mod trimmed_mp4;
+mod trimmed_stream;
+
+use gst::prelude::*;
+
+use crate::topology::{Mark, pipeline_of};
+
+/// Covers each element that is or will be in the pipeline of `element`.
+pub(crate) fn watch(element: &gst::Element) {
+    static WATCHED: Mark = Mark::new("pyml-watches-stock-elements");
+    let Ok(pipeline) = pipeline_of(element).downcast::<gst::Bin>() else { return };
+    if WATCHED.set(&pipeline) {
+        pipeline.connect_deep_element_added(|_, _, element| cover(element));
+        pipeline.iterate_recurse().into_iter().flatten().for_each(|element| cover(&element));
+    }
+}
+
+fn cover(element: &gst::Element) {
+    static COVERED: Mark = Mark::new("pyml-covers-stock-element");
+    let Some(factory) = element.factory() else { return };
+    match (factory.name().as_str(), element.static_pad("sink")) {
+        ("qtdemux", Some(sink)) if COVERED.set(element) => {
+            let read_rotation = rotation::cover_mp4(element);
+            let lengthen_edits = trimmed_stream::cover(element);
+            let lengthen = (gst::version() < (1, 28, 0, 0)).then(|| trimmed_mp4::cover(element));
+            movie::edit(&sink, move |pad, movie| {
+                read_rotation(movie);
+                lengthen_edits(pad, movie);
+                let added = lengthen.as_ref().map_or(0, |lengthen| lengthen(pad, movie));
+                short_tracks::lengthen(pad, movie, added);
+            });
+            full_range::cover(element);
+        }
+        // Its demuxers are in pipelines of their own.
+        ("splitmuxsrc", _) if COVERED.set(element) => full_range::cover(element),
+        ("matroskademux", Some(sink)) if COVERED.set(element) => {
+            rotation::cover_matroska(element, &sink);
+        }
+        ("jpegenc", Some(sink)) if COVERED.set(element) => jpeg_range::cover(&sink),
+        _ => {}
+    }
+}
