@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,9 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+    # Long files go first, so that the workers end together. The installs take the longest.
+    counts = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.parent.name != "install", -counts[item.path], item.path))
 
 
 @pytest.fixture(scope="session")

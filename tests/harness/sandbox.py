@@ -89,8 +89,9 @@ class Sandbox(Runner):
         for folder in (view, upper, work):
             folder.mkdir(exist_ok=True)
         layers = f"userxattr,lowerdir={ROOT / 'target'},upperdir={upper},workdir={work}"
+        # Other tests run meanwhile, and some of them have deadlines.
         return self.execute(
-            command,
+            ["nice", *command],
             BUILD_TIME_LIMIT,
             first=[quoted("mount", "-t", "overlay", "-o", layers, "none", view)],
             CARGO_TARGET_DIR=view / target,

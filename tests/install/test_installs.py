@@ -144,7 +144,13 @@ def test_one_wheel_serves_a_later_python_with_no_compiler_and_no_ffmpeg(sandbox,
 
 def test_pip_from_a_git_url(sandbox, source):
     commands = sandbox.make_venv()
-    sandbox.build(commands / "pip", *PIP_INSTALL, f"git+{source.as_uri()}")
+    # Cargo would compile all of a clone's files again, since they are new.
+    (sandbox.folder / "template/hooks").mkdir(parents=True)
+    hook = "#!/bin/sh\ngit ls-files -z | xargs -0 touch -d 2020-01-01\n"
+    sandbox.write("template/hooks/post-checkout", hook)
+    (sandbox.folder / "template/hooks/post-checkout").chmod(0o755)
+    install = [commands / "pip", *PIP_INSTALL, f"git+{source.as_uri()}"]
+    sandbox.build(*install, GIT_TEMPLATE_DIR=sandbox.folder / "template")
     [said] = launch(sandbox, [commands / "pyml-launch"], SHORT_LINE)
     assert said[1] == str(commands.parent)
     sandbox.build(commands / "pip", *PIP_INSTALL, "scikit-image")
