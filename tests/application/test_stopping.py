@@ -143,6 +143,20 @@ def test_a_hooks_exception_leaves_a_playable_file_and_an_early_stop_is_no_error(
     assert backend.frames_in("behind.mp4") == 20 and backend.frames_in("out.mp4") >= 20
 
 
+def test_a_generators_exception_leaves_all_of_its_frames_in_the_file(backend):
+    backend.run("""
+        import numpy as np
+
+        def images():
+            yield from np.zeros((20, 48, 64, 3), np.uint8)
+            raise KeyError
+
+        with raises(kind=KeyError):
+            Pipeline(f"$images ! {TO_MP4}", images=images()).run()
+    """)
+    assert backend.frames_in("out.mp4") == 20
+
+
 def test_a_stop_finishes_the_file_while_a_generator_blocks(backend):
     backend.run("""
         import threading

@@ -199,7 +199,10 @@ impl MultiInputElement for Aggregator {
         packet: PipelinePacket,
         out: &'a mut dyn OutputSink,
     ) -> Self::ProcessFuture<'a> {
-        Box::pin(self.handle(index, packet, out))
+        Box::pin(async move {
+            let outcome = self.handle(index, packet, out).await;
+            self.base.end_if_failed(outcome, out).await
+        })
     }
 
     fn tick_interval_ns(&self) -> Option<u64> {

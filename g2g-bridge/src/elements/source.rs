@@ -176,7 +176,10 @@ impl SourceLoop for Source {
     }
 
     fn run<'a>(&'a mut self, out: &'a mut dyn OutputSink) -> Self::RunFuture<'a> {
-        Box::pin(self.stream(out))
+        Box::pin(async move {
+            let outcome = self.stream(out).await;
+            self.base.end_if_failed(outcome, out).await
+        })
     }
 
     fn latency(&self) -> LatencyReport {

@@ -239,7 +239,10 @@ impl AsyncElement for PyTransform {
         packet: PipelinePacket,
         out: &'a mut dyn OutputSink,
     ) -> Self::ProcessFuture<'a> {
-        Box::pin(self.handle(packet, Links::One(out)))
+        Box::pin(async move {
+            let outcome = self.handle(packet, Links::One(out)).await;
+            self.base.end_if_failed(outcome, out).await
+        })
     }
 
     fn latency(&self) -> LatencyReport {

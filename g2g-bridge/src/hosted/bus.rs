@@ -59,6 +59,10 @@ impl ElementBus {
         Self(Mutex::new(Identity { factory, names, bus: None, unreported: None, listener }))
     }
 
+    pub(crate) fn is_in_application(&self) -> bool {
+        self.0.lock().listener.is_some()
+    }
+
     pub(super) fn identity(&self) -> Identity {
         self.0.lock().clone()
     }

@@ -158,6 +158,21 @@ impl Base {
         };
         self.thread.run(ports, plan.executor == pyml_host::Executor::Inline, job).await
     }
+
+    /// In an application, a failure ends the stream, so that encoders give up the frames that they hold.
+    pub(super) async fn end_if_failed<T>(
+        &mut self,
+        outcome: Result<T, G2gError>,
+        out: &mut dyn g2g_core::OutputSink,
+    ) -> Result<T, G2gError> {
+        if matches!(&outcome, Err(error) if *error != G2gError::Shutdown)
+            && self.hosted.bus.is_in_application()
+        {
+            // The failure is what counts.
+            let _ = out.push(g2g_core::PipelinePacket::Eos).await;
+        }
+        outcome
+    }
 }
 
 /// g2g has no call that ends an element: a seek can follow the end of the stream.
