@@ -38,17 +38,8 @@ pub(crate) fn build(pipeline: &str) -> Result<Graph<GraphNode>, String> {
     let registry = registry();
     let graph = parse_launch(&registry, pipeline)
         .map_err(|error| advice::explain(&registry, pipeline, &error))
-        .and_then(|graph| complete(graph, &registry));
+        .and_then(|graph| compat::complete(graph, &registry));
     hosted_failure().map_or(graph, Err)
-}
-
-pub(crate) fn complete(
-    mut graph: Graph<GraphNode>,
-    registry: &Registry,
-) -> Result<Graph<GraphNode>, String> {
-    pyml_g2g_bridge::complete_graph(&mut graph, registry).map_err(|error| error.to_string())?;
-    compat::decoder_colours::insert(&mut graph);
-    Ok(graph)
 }
 
 /// Tells the hosted elements of what lies around them.

@@ -13,7 +13,7 @@ fn parse(pipeline: &str) -> Result<Graph<GraphNode>, String> {
     let registry = g2g_plugins::registry::default_registry();
     let respelt = respell_for_g2g(pipeline, &Default::default())?;
     let graph = parse_launch(&registry, &respelt).map_err(|cause| cause.to_string())?;
-    crate::build::complete(graph, &registry)
+    crate::compat::complete(graph, &registry)
 }
 
 fn block_on(future: BoxFuture<'_, ()>) -> std::io::Result<()> {

@@ -12,6 +12,7 @@ import time
 import urllib.parse
 
 import pytest
+from PIL import Image
 
 from tests.harness.streams import wait_until
 
@@ -101,6 +102,13 @@ def test_a_camera_may_have_either_range(backend, servers, codec, colorimetry, li
     server = servers(codec=codec, more_caps=f",colorimetry={colorimetry}").start()
     frames = backend.run(f"pyml_camera uri={server.uri()} num-buffers=3 ! {WATCH}").said
     assert [one["light"] for one in frames] == pytest.approx([light] * 3, abs=3)
+
+
+def test_a_snapshot_is_not_washed_out(backend, servers):
+    source = f"pyml_camera uri={servers().start().uri()} num-buffers=1"
+    backend.run(f"{source} ! jpegenc ! filesink location=out.jpg")
+    with Image.open(backend.folder / "out.jpg") as image:
+        assert min(image.getpixel((127, 63))) > 250
 
 
 def test_a_camera_may_be_down_drop_stall_and_change_its_size(backend, servers):

@@ -57,17 +57,16 @@ fn of_vp9(frame: &[u8]) -> Option<Colorimetry> {
     Some(if bits(1) == 1 { Colorimetry { range: ColorRange::Full, ..space } } else { space })
 }
 
-/// `None` unless the frame has a header with tags.
+/// `None` unless the frame has a header.
 fn colorimetry_of(codec: VideoCodec, frame: &[u8]) -> Option<Colorimetry> {
-    let found = match codec {
+    Some(match codec {
         VideoCodec::H264 => H264Codec::extract_sps_info(frame)?.colorimetry,
         VideoCodec::H265 => H265Codec::extract_sps_info(frame)?.colorimetry,
         VideoCodec::Vp9 => of_vp9(frame)?,
         // The MP4 demuxer knows VP9 only by its tag.
         VideoCodec::Tagged(it) if it.tag.to_le_bytes() == *b"vp09" => of_vp9(frame)?,
         _ => return None,
-    };
-    (found != Colorimetry::UNKNOWN).then_some(found)
+    })
 }
 
 #[derive(Default)]
@@ -117,7 +116,10 @@ impl AsyncElement for Colours {
                 }
                 (PipelinePacket::DataFrame(frame), Some(Caps::CompressedVideo { codec, .. })) => {
                     let bytes = frame.domain.as_system_slice().unwrap_or_default();
-                    self.found = colorimetry_of(*codec, bytes).or(self.found);
+                    // The container's tags stand until the stream has had some of its own.
+                    let counts =
+                        |it: &Colorimetry| self.found.is_some() || *it != Colorimetry::UNKNOWN;
+                    self.found = colorimetry_of(*codec, bytes).filter(counts).or(self.found);
                     if let Some(tagged) = self.tag() {
                         out.push(PipelinePacket::CapsChanged(tagged)).await?;
                     }

@@ -6,45 +6,52 @@ import pytest
 from tests.g2g.ordinary import media, results
 
 KEEP = f"videoconvert ! pysink module={media.CLASSES} class=Video"
-# FFmpeg's numbers for the matrix and the range, and the size.
+UNSPECIFIED = 2
+# FFmpeg's numbers for the matrix, the range, and both primaries and transfer. Then the size.
 TAGS = {
-    "small BT.601": (5, 1, (320, 240)),
-    "small BT.709": (1, 1, (320, 240)),
-    "full-range HD BT.601": (5, 2, (1280, 720)),
+    "small BT.601": (5, 1, 1, (320, 240)),
+    "small BT.709": (1, 1, 1, (320, 240)),
+    "full-range HD BT.601": (5, 2, 1, (1280, 720)),
+    "range alone": (UNSPECIFIED, 2, UNSPECIFIED, (320, 240)),
+    "range and matrix": (1, 2, UNSPECIFIED, (320, 240)),
 }
 OPTIONS = {"libx265": {"x265-params": "log-level=none"}, "libvpx-vp9": {"deadline": "realtime"}}
 
 
 def write(path, encoder, tags):
     """Returns the image that it holds."""
-    matrix, levels, size = TAGS[tags]
+    matrix, levels, primaries, size = TAGS[tags]
     image = media.image(0, *size)
     frame = av.VideoFrame.from_ndarray(image, format="rgb24")
-    with av.open(path, "w") as file:
+    options = {"movflags": "write_colr"} if path.suffix in (".mp4", ".mov") else {}
+    with av.open(path, "w", options=options) as file:
         stream = file.add_stream(encoder, rate=25, options=OPTIONS.get(encoder))
         codec = stream.cctx
         codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
         codec.colorspace, codec.color_range = matrix, levels
-        codec.color_primaries = codec.color_trc = 1
-        frame = frame.reformat(format="yuv420p", dst_colorspace=matrix, dst_color_range=levels)
+        codec.color_primaries = codec.color_trc = primaries
+        used = 5 if matrix == UNSPECIFIED else matrix
+        frame = frame.reformat(format="yuv420p", dst_colorspace=used, dst_color_range=levels)
+        frame.colorspace = matrix
         file.mux([*stream.encode(frame), *stream.encode()])
     return image
 
 
-@pytest.mark.parametrize("tags", TAGS)
-@pytest.mark.parametrize(
-    ("name", "encoder", "decoder"),
-    [
-        ("in.mp4", "libx264", "decodebin"),
-        ("in.mov", "libx264", "qtdemux ! avdec_h264"),
-        ("in.mp4", "libx265", "decodebin"),
-        ("in.mov", "libx265", "qtdemux ! avdec_h265"),
-        ("in.mkv", "libx264", "decodebin"),
-        ("in.mkv", "libx265", "matroskademux ! avdec_h265"),
-        ("in.webm", "libvpx-vp9", "decodebin"),
-        ("in.mp4", "libvpx-vp9", "decodebin"),
-    ],
-)
+FILES = [
+    ("in.mp4", "libx264", "decodebin"),
+    ("in.mov", "libx264", "qtdemux ! avdec_h264"),
+    ("in.mp4", "libx265", "decodebin"),
+    ("in.mov", "libx265", "qtdemux ! avdec_h265"),
+    ("in.mkv", "libx264", "decodebin"),
+    ("in.mkv", "libx265", "matroskademux ! avdec_h265"),
+    ("in.webm", "libvpx-vp9", "decodebin"),
+]
+CASES = [(*file, tags) for file in FILES for tags in TAGS]
+# GStreamer 1.22 reads no range from VP9 in MP4 that has no other tag.
+CASES += [("in.mp4", "libvpx-vp9", "decodebin", tags) for tags in TAGS if tags != "range alone"]
+
+
+@pytest.mark.parametrize(("name", "encoder", "decoder", "tags"), CASES)
 def test_a_class_gets_the_colours_that_a_file_is_tagged_with(backend, name, encoder, decoder, tags):
     image = write(backend.folder / name, encoder, tags)
     backend.run(f"filesrc location={name} ! {decoder} ! {KEEP}")

@@ -1,25 +1,46 @@
 //! `qtdemux` in GStreamer 1.22 calls all tagged H.264 and H.265 limited range, and 1.28 does so for
 //! MOV. Decoders believe it, so full-range video, as many phones record, loses its shadows and highlights.
-//! This takes the range from the stream's own header.
+//! This takes the range from the stream's own header. GStreamer also takes raw video for limited range
+//! if it names no matrix, as that of many cameras does. This gives that the default matrix.
 //! Test: `test_a_class_gets_the_colours_that_a_file_is_tagged_with` in tests/g2g/ordinary/test_colours.py.
 
 use gst::prelude::*;
 use gst::{PadProbeData, PadProbeReturn, PadProbeType};
-use gst_video::{VideoColorRange, VideoColorimetry};
+use gst_video::{
+    VideoColorMatrix, VideoColorPrimaries, VideoColorRange, VideoColorimetry, VideoInfo,
+    VideoTransferFunction,
+};
 
 use crate::log::CAT;
 
-pub(super) fn cover(demuxer: &gst::Element) {
-    demuxer.connect_pad_added(|_, src| {
-        src.add_probe(PadProbeType::EVENT_DOWNSTREAM, |pad, info| {
-            if let Some(gst::EventView::Caps(event)) = info.event().map(|it| it.view())
-                && let Some(caps) = corrected(event.caps())
-            {
-                gst::debug!(CAT, obj = pad, "the video has the full range");
-                info.data = Some(PadProbeData::Event(gst::event::Caps::new(&caps)));
+const FULL: VideoColorRange = VideoColorRange::Range0_255;
+
+pub(super) fn correct_demuxer(demuxer: &gst::Element) {
+    demuxer.connect_pad_added(|_, src| retag(src, of_encoded));
+}
+
+pub(super) fn correct_decoder(decoder: &gst::Element) {
+    decoder.static_pad("src").iter().for_each(|src| retag(src, of_raw));
+}
+
+/// `real` gives `None` for tags that are right.
+fn retag(src: &gst::Pad, real: fn(&gst::CapsRef, VideoColorimetry) -> Option<VideoColorimetry>) {
+    src.add_probe(PadProbeType::EVENT_DOWNSTREAM, move |pad, info| {
+        if let Some(gst::EventView::Caps(event)) = info.event().map(|it| it.view())
+            && let Some(real) = colorimetry(event.caps()).and_then(|said| real(event.caps(), said))
+        {
+            let mut caps = event.caps_owned();
+            // The bindings crash as they print tags that are all unknown.
+            match (real.range(), real.matrix()) {
+                (VideoColorRange::Unknown, VideoColorMatrix::Unknown) => {
+                    caps.make_mut().iter_mut().for_each(|it| it.remove_field("colorimetry"));
+                }
+                _ => caps.make_mut().set("colorimetry", real.to_string()),
             }
-            PadProbeReturn::Ok
-        });
+            gst::debug!(CAT, obj = pad, "corrected the colorimetry: {caps}");
+            info.data = Some(PadProbeData::Event(gst::event::Caps::new(&caps)));
+        }
+        PadProbeReturn::Ok
     });
 }
 
@@ -27,15 +48,30 @@ fn colorimetry(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
     caps.structure(0)?.get::<&str>("colorimetry").ok()?.parse().ok()
 }
 
-/// `None` if they are right.
-fn corrected(caps: &gst::CapsRef) -> Option<gst::Caps> {
-    let said = colorimetry(caps).filter(|it| it.range() != VideoColorRange::Range0_255)?;
-    let mut caps = caps.to_owned();
+fn with_range(range: VideoColorRange, rest: VideoColorimetry) -> VideoColorimetry {
+    VideoColorimetry::new(range, rest.matrix(), rest.transfer(), rest.primaries())
+}
+
+fn of_raw(caps: &gst::CapsRef, said: VideoColorimetry) -> Option<VideoColorimetry> {
+    let is_ignored = (said.range(), said.matrix()) == (FULL, VideoColorMatrix::Unknown);
+    let defaults = VideoInfo::from_caps(caps).ok().filter(|it| is_ignored && it.is_yuv())?;
+    Some(with_range(FULL, defaults.colorimetry()))
+}
+
+fn of_encoded(caps: &gst::CapsRef, said: VideoColorimetry) -> Option<VideoColorimetry> {
+    let mut caps = Some(caps.to_owned()).filter(|_| said.range() != FULL)?;
     caps.make_mut().structure_mut(0)?.remove_field("colorimetry");
-    let range = colorimetry(&*parsed(&caps)?)?.range();
-    let real = VideoColorimetry::new(range, said.matrix(), said.transfer(), said.primaries());
-    caps.make_mut().set("colorimetry", real.to_string());
-    (range == VideoColorRange::Range0_255).then_some(caps)
+    let is_partial = said.matrix() == VideoColorMatrix::Unknown
+        || said.transfer() == VideoTransferFunction::Unknown
+        || said.primaries() == VideoColorPrimaries::Unknown;
+    match colorimetry(&*parsed(&caps)?).map(|it| it.range()) {
+        Some(FULL) => Some(with_range(FULL, said)),
+        // The parser gives the range only with whole tags. A decoder reads an unknown one by itself.
+        None | Some(VideoColorRange::Unknown) if is_partial => {
+            Some(with_range(VideoColorRange::Unknown, said))
+        }
+        _ => None,
+    }
 }
 
 /// What the codec's parser makes of the headers in `caps`.
@@ -56,7 +92,7 @@ fn parsed(caps: &gst::Caps) -> Option<gst::Caps> {
     input.send_event(gst::event::StreamStart::new("headers"));
     input.send_event(gst::event::Caps::new(caps));
     input.send_event(gst::event::Segment::new(&gst::FormattedSegment::<gst::ClockTime>::new()));
-    // Whatever it makes of a unit with no picture, the caps come first.
+    // Whatever it makes of a unit with no frame, the caps come first.
     let _ = input.chain(gst::Buffer::from_slice(delimiter));
     let found = output.current_caps();
     parser.set_state(gst::State::Null).ok()?;

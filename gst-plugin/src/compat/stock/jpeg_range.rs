@@ -89,7 +89,7 @@ impl Conversion {
     }
 }
 
-pub(super) fn cover(sink: &gst::Pad) {
+pub(super) fn correct(sink: &gst::Pad) {
     let current = Mutex::new(None);
     sink.add_probe(PadProbeType::BUFFER | PadProbeType::EVENT_DOWNSTREAM, move |pad, info| {
         let mut current = current.lock();

@@ -1,4 +1,5 @@
 //! Edits the `moov` box of an MP4 file on its way into `qtdemux`.
+//! Test: `test_a_cut_file_with_short_audio_is_whole` in tests/g2g/ordinary/test_timing.py.
 
 use std::ops::Range;
 

@@ -13,14 +13,14 @@ use super::movie::Movie;
 use crate::log::CAT;
 
 /// Returns what reads the header.
-pub(super) fn cover_mp4(demuxer: &gst::Element) -> impl Fn(&Movie) + use<> {
+pub(super) fn correct_mp4(demuxer: &gst::Element) -> impl Fn(&Movie) + use<> {
     let tag = Arc::<Mutex<Option<&str>>>::default();
     let found = tag.clone();
     add_tag(demuxer, move || *tag.lock());
     move |movie| *found.lock() = movie.rotation_tag()
 }
 
-pub(super) fn cover_matroska(demuxer: &gst::Element, sink: &gst::Pad) {
+pub(super) fn correct_matroska(demuxer: &gst::Element, sink: &gst::Pad) {
     let finder = Arc::<Mutex<RotationFinder>>::default();
     let fed = finder.clone();
     sink.add_probe(PadProbeType::BUFFER | PadProbeType::EVENT_DOWNSTREAM, move |_, info| {

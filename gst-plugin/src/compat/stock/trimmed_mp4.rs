@@ -17,7 +17,7 @@ use crate::log::CAT;
 const LEAST_SKIP: u64 = SECOND / 4;
 
 /// Returns what edits the header, and gives the nanoseconds that it added.
-pub(super) fn cover(demuxer: &gst::Element) -> impl Fn(&gst::Pad, &mut Movie) -> u64 + use<> {
+pub(super) fn correct(demuxer: &gst::Element) -> impl Fn(&gst::Pad, &mut Movie) -> u64 + use<> {
     let added = Arc::<AtomicU64>::default();
     let known = added.clone();
     demuxer.connect_pad_added(move |_, src| {

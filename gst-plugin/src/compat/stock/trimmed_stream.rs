@@ -1,5 +1,5 @@
 //! When it is fed from a server or a pipe, `qtdemux` in GStreamer 1.22 to 1.28 ends each of several
-//! tracks 2 s after the end of its edit list, counted from before the list's start. A file with sound that
+//! tracks 2 s after the end of its edit list, counted from before the list's start. A file with audio that
 //! was cut long after a key frame then loses its last frames or all of them. This lengthens the edits in
 //! the header that the demuxer reads, and ends its segments with the movie.
 //! Test: `test_a_cut_file_with_short_audio_is_whole` in tests/g2g/ordinary/test_timing.py.
@@ -14,7 +14,7 @@ use super::movie::{Movie, SECOND};
 use crate::log::CAT;
 
 /// Returns what edits the header.
-pub(super) fn cover(demuxer: &gst::Element) -> impl Fn(&gst::Pad, &mut Movie) + use<> {
+pub(super) fn correct(demuxer: &gst::Element) -> impl Fn(&gst::Pad, &mut Movie) + use<> {
     let end = Arc::<Mutex<Option<ClockTime>>>::default();
     let known = end.clone();
     demuxer.connect_pad_added(move |_, src| {

@@ -14,6 +14,7 @@ use pyml_media::error;
 
 use super::connection::{Decoder, Frame};
 use super::preroll;
+use crate::compat::stock;
 use crate::elements::hosted::bus::ElementBus;
 use crate::memory::output;
 use crate::{log, report};
@@ -149,6 +150,7 @@ impl ElementImpl for Camera {
     ) -> Result<gst::StateChangeSuccess, gst::StateChangeError> {
         if transition == gst::StateChange::NullToReady {
             preroll::disable_downstream(self.obj().src_pad());
+            stock::watch(self.obj().upcast_ref());
         }
         self.parent_change_state(transition)
     }

@@ -11,6 +11,7 @@ use pyml_media::Timing;
 
 use crate::caps::stream::StreamCaps;
 use crate::caps::{batch, negotiation};
+use crate::compat::stock;
 use crate::elements::batch::{Batch, Content, addressed};
 use crate::elements::fan_in::{FanIn, FanInElement, Item, within};
 use crate::elements::pads::{self, Flow, PadHandler, TimeSegment, new_pad};
@@ -200,6 +201,7 @@ impl ElementImpl for StreamMux {
         }
         let outcome = self.parent_change_state(transition)?;
         match transition {
+            gst::StateChange::NullToReady => stock::watch(self.obj().upcast_ref()),
             gst::StateChange::ReadyToPaused => self.start_fan_in()?,
             gst::StateChange::PausedToReady => {
                 self.stop_fan_in();
