@@ -61,13 +61,13 @@ def films(tmp_path_factory, environment):
     runner = Runner("gst", tmp_path_factory.mktemp("films"), environment)
     planes = [(48, 64), (24, 32), (24, 32)]
     frames = [[np.full(shape, 16 + 6 * n, "u1") for shape in planes] for n in range(COUNT)]
-    ends = [f"{muxer} ! filesink location=in.{kind}" for kind, muxer in CONTAINERS.items()]
-    ends.append(f"splitmuxsink location=part%d.mp4 max-size-time={10 * PERIOD}")
-    # One pipeline for each, since GStreamer can hang with `splitmuxsink` behind a `tee`.
-    for end in ends:
+    files = [(frames, muxer, f"in.{kind}") for kind, muxer in CONTAINERS.items()]
+    # `splitmuxsink` can hang on so short a stream.
+    files += [(frames[n : n + 10], "mp4mux", f"part{n // 10}.mp4") for n in range(0, COUNT, 10)]
+    for content, muxer, name in files:
         runner.run(
-            f"{runner.video(frames, 'I420')} ! x264enc bframes=2 b-adapt=false key-int-max=10 "
-            f"option-string=scenecut=0 ! h264parse ! {end}"
+            f"{runner.video(content, 'I420')} ! x264enc bframes=2 b-adapt=false key-int-max=10 "
+            f"option-string=scenecut=0 ! h264parse ! {muxer} ! filesink location={name}"
         )
     # gst-launch-1.0 can miss the end of so short a stream while a `decodebin` is still starting.
     sources = {
