@@ -18,6 +18,7 @@ SAME_ON_ANY_GSTREAMER = re.compile(
     r"|^tests/test_readme"
     r"|/test_(g2g|models|free_threaded|rewriting|runners|delivery|tensor|doctor|whole_line|manual)\w*\.py"
 )
+FEW_BUT_LONG = {"test_installs.py", "test_example.py", "test_readme.py"}
 # supervision may use packages of the system's Python, which the second GStreamer's does not see.
 collect_ignore = ["objects/test_supervision.py"] if installation.IS_NEW else []
 
@@ -45,9 +46,9 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
-    # Long files go first, so that the workers end together. The installs take the longest.
+    # Long files go first, so that the workers end together.
     counts = Counter(item.path for item in items)
-    items.sort(key=lambda item: (item.path.parent.name != "install", -counts[item.path], item.path))
+    items.sort(key=lambda item: (item.path.name not in FEW_BUT_LONG, -counts[item.path], item.path))
 
 
 @pytest.fixture(scope="session")

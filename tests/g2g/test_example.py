@@ -14,9 +14,16 @@ from tests.harness.sandbox import Sandbox, publish
 FOUND = [f"frame {number}: spot at {number * 8}, 4" for number in range(3)]
 
 
+def example(name):
+    """With the packages of `cargo test`, so that no crate is compiled again for other features."""
+    packages = ["--workspace", "--exclude", "pyml-g2g"]
+    build = ["cargo", "build", "--quiet", "--locked", *packages, "--example", name]
+    subprocess.run(build, cwd=ROOT, check=True)
+    return ROOT / "target/debug/examples" / name
+
+
 def test_the_example_finds_the_square():
-    command = ["cargo", "run", "--quiet", "--locked", "-p", "pyml-g2g-bridge", "--example", "spot"]
-    assert subprocess.check_output(command, cwd=ROOT, text=True).splitlines() == FOUND
+    assert subprocess.check_output(example("spot"), cwd=ROOT, text=True).splitlines() == FOUND
 
 
 def test_an_outside_project_takes_the_bridge_from_git_with_no_gstreamer(tmp_path):
@@ -29,11 +36,14 @@ def test_an_outside_project_takes_the_bridge_from_git_with_no_gstreamer(tmp_path
         [dependencies]
         g2g-core = "0.12"
         pyml-g2g-bridge = {{ git = "{source.as_uri()}" }}
+
+        [profile.dev.package."*"]
+        debug = false
     """
     sandbox.write("outside/Cargo.toml", manifest)
     sandbox.write("outside/src/main.rs", (source / "g2g-bridge/examples/spot.rs").read_text())
     sandbox.write("outside/examples/spot.py", (source / "g2g-bridge/examples/spot.py").read_text())
-    # The same versions, which the test above has compiled.
+    # The same versions and profile, which the checkout has mostly compiled.
     shutil.copy(source / "Cargo.lock", tmp_path / "outside")
 
     query = ["pkg-config", "--variable=libdir", "gstreamer-1.0"]
@@ -57,11 +67,8 @@ def test_an_outside_project_takes_the_bridge_from_git_with_no_gstreamer(tmp_path
 
 def test_a_program_built_apart_from_the_runtime_library_is_refused(gst):
     """Its source and compiler are the library's. Only its dependencies were built otherwise."""
-    packages = ["--workspace", "--exclude", "pyml-g2g"]
-    build = ["cargo", "build", "--quiet", "--locked", *packages, "--example", "describe"]
-    subprocess.run(build, cwd=ROOT, check=True)
     (gst.folder / "bin").mkdir()
-    program = shutil.copy(ROOT / "target/debug/examples/describe", gst.folder / "bin")
+    program = shutil.copy(example("describe"), gst.folder / "bin")
     (gst.folder / "_native.abi3.so").symlink_to(ROOT / "build/site/pyml/_native.abi3.so")
     result = gst.finish(gst.start([program, "kit"]))
     assert result.status == 1 and "is from another build of pyml" in result.stderr, result

@@ -32,6 +32,11 @@ def quoted(*words):
     return shlex.join(map(str, words))
 
 
+def uncover(folder):
+    bind = ["mount", "--no-canonicalize", "--bind", f"./{folder.relative_to(ROOT)}", folder]
+    return f"{quoted('mkdir', '-p', folder)}; {quoted(*bind)}"
+
+
 class Sandbox(Runner):
     """Runs each command in a mount namespace of its own, with only the system on `PATH`."""
 
@@ -69,14 +74,12 @@ class Sandbox(Runner):
 
     def keep(self, folder):
         """Leaves one folder of the checkout in sight."""
-        source = f"./{folder.relative_to(ROOT)}"
-        bind = ["mount", "--no-canonicalize", "--bind", source, folder]
-        self.mounts.append(f"{quoted('mkdir', '-p', folder)}; {quoted(*bind)}")
+        self.mounts.append(uncover(folder))
 
-    def start(self, command, first=(), **variables):
+    def start(self, command, first=(), last=(), **variables):
         # The shell stays in the checkout that it has covered, and so `keep` can reach into it.
         steps = [*first, quoted("cd", ROOT), quoted("mount", "-t", "tmpfs", "none", ROOT)]
-        steps += [*self.mounts, quoted("cd", self.folder), 'exec "$@"']
+        steps += [*self.mounts, *last, quoted("cd", self.folder), 'exec "$@"']
         namespace = ["unshare", "--map-root-user", "--mount"]
         return super().start(
             [*namespace, "sh", "-ec", "\n".join(steps), "sh", *command], **variables
@@ -94,6 +97,8 @@ class Sandbox(Runner):
             ["nice", *command],
             BUILD_TIME_LIMIT,
             first=[quoted("mount", "-t", "overlay", "-o", layers, "none", view)],
+            # Cargo knows the runtime's embedded Python by its full path, and would compile it again.
+            last=[uncover(ROOT / "python"), uncover(ROOT / "core/runtime/src")],
             CARGO_TARGET_DIR=view / target,
             PATH=f"{self.environment['PATH']}:{Path(shutil.which('cargo')).parent}",
             **variables,
