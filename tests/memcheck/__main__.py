@@ -33,11 +33,13 @@ SOUND = f"audiotestsrc num-buffers=4 ! {host('Sound')} ! fakesink"
 MOVERS = (
     "videoflip method=clockwise ! videocrop left=4 ! videoscale ! video/x-raw,width=94,height=134"
 )
-ZONES = 'pyml_zones zones=[{"name":"a","line":[9,0,9,50]}]'
+ZONES = '[{"name":"a","line":[9,0,9,50]}]'
 CASCADE = (
-    f"{host('Native')} ! pyml_track ! {ZONES} ! {host('Objects', 'interval=2')} ! identity "
-    f"! {host('Awaits', 'concurrency=3')} ! pyml_overlay"
+    f"{host('Native')} ! pyml_track ! pyml_zones zones={ZONES} ! {host('Objects', 'interval=2')} "
+    f"! identity ! {host('Awaits', 'concurrency=3')} ! pyml_overlay"
 )
+# g2g's own parser takes one level of quotes away.
+G2G_CASCADE = CASCADE.replace(ZONES, f"'{ZONES}'")
 GSTREAMER = [
     f"{source('NV12')} ! {CASCADE} ! fakesink",
     *(
@@ -51,7 +53,7 @@ GSTREAMER = [
     f"{source('RGB')} ! m.sink_0 {source('NV12')} ! m.sink_1",
 ]
 G2G = [
-    f"videotestsrc num-buffers=6 ! videoconvert ! video/x-raw,format=NV12 ! {CASCADE} ! fakesink",
+    f"videotestsrc num-buffers=6 ! videoconvert ! video/x-raw,format=NV12 ! {G2G_CASCADE} ! fakesink",
     f"videotestsrc num-buffers=6 ! videoconvert ! video/x-raw,format=RGB ! {WORKERS} ! {host('Resize')} ! fakesink {SOUND}",
     f"videotestsrc num-buffers=6 ! videoconvert ! video/x-raw,format=NV12 ! {BOTH} ! fakesink",
 ]

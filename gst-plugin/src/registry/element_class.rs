@@ -64,14 +64,14 @@ impl ElementClass {
             Role::Sink => sink::Sink::static_type(),
             Role::Source => source::Source::static_type(),
         };
-        let this: &'static Self = Box::leak(Box::new(self));
-        let type_ = subtype::derive_type(parent, &this.type_name(), move |class| {
+        let (name, declaration) = (self.name.clone(), (self.role, self.entry.clone()));
+        let type_ = subtype::derive_type(parent, &self.type_name(), move |class| {
             // SAFETY: the new type derives from `GstElement`.
-            unsafe { this.describe(class.cast()) };
-            properties::install(class, this.slots());
+            unsafe { self.describe(class.cast()) };
+            properties::install(class, self.slots());
         });
-        hosted::declare(type_, (this.role, this.entry.clone()));
-        gst::Element::register(Some(plugin), &this.name, gst::Rank::NONE, type_)
+        hosted::declare(type_, declaration);
+        gst::Element::register(Some(plugin), &name, gst::Rank::NONE, type_)
     }
 
     /// An element with no name is called after its type, in lower case and without `Gst`.
