@@ -143,6 +143,32 @@ def test_a_hooks_exception_leaves_a_playable_file_and_an_early_stop_is_no_error(
     assert backend.frames_in("behind.mp4") == 20 and backend.frames_in("out.mp4") >= 20
 
 
+@pytest.mark.parametrize(
+    "chains",
+    [
+        "{CLIP} ! $fussy name=e ! {TO_MP4} e.text_src ! fakesink",
+        "$joiner name=e ! {TO_MP4} {CLIP} ! e.sink_0 {CLIP} ! e.sink_1",
+    ],
+    ids=["two outputs", "two inputs"],
+)
+def test_a_class_with_more_pads_leaves_all_of_its_frames_in_the_file(backend, chains):
+    backend.run(f"""
+        def fussy(frame):
+            if number(frame) == 20:
+                raise KeyError
+
+        class Joiner(pyml.Aggregator):
+            def process_batch(self, frames):
+                fussy(frames[0])
+
+        line = f{chains!r}
+        bound = dict(fussy=fussy) if "$fussy" in line else dict(joiner=Joiner())
+        with raises(kind=KeyError):
+            Pipeline(line, **bound).run()
+    """)
+    assert backend.frames_in("out.mp4") == 20
+
+
 def test_a_generators_exception_leaves_all_of_its_frames_in_the_file(backend):
     backend.run("""
         import numpy as np

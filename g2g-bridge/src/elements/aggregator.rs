@@ -201,7 +201,7 @@ impl MultiInputElement for Aggregator {
     ) -> Self::ProcessFuture<'a> {
         Box::pin(async move {
             let outcome = self.handle(index, packet, out).await;
-            self.base.end_if_failed(outcome, out).await
+            self.base.end_if_failed(outcome, Links::One(out)).await
         })
     }
 

@@ -178,7 +178,7 @@ impl SourceLoop for Source {
     fn run<'a>(&'a mut self, out: &'a mut dyn OutputSink) -> Self::RunFuture<'a> {
         Box::pin(async move {
             let outcome = self.stream(out).await;
-            self.base.end_if_failed(outcome, out).await
+            self.base.end_if_failed(outcome, Links::One(out)).await
         })
     }
 

@@ -241,7 +241,7 @@ impl AsyncElement for PyTransform {
     ) -> Self::ProcessFuture<'a> {
         Box::pin(async move {
             let outcome = self.handle(packet, Links::One(out)).await;
-            self.base.end_if_failed(outcome, out).await
+            self.base.end_if_failed(outcome, Links::One(out)).await
         })
     }
 

@@ -91,7 +91,8 @@ impl MultiOutputElement for WithText {
             if let PipelinePacket::CapsChanged(caps) = &packet {
                 self.configure_pipeline(caps)?;
             }
-            self.transform.handle(packet, Links::Two { sink, src, text_src }).await
+            let outcome = self.transform.handle(packet, Links::Two { sink, src, text_src }).await;
+            self.transform.base.end_if_failed(outcome, Links::Two { sink, src, text_src }).await
         })
     }
 }

@@ -26,6 +26,20 @@ pub(crate) enum Links<'a> {
     Two { sink: &'a mut dyn MultiOutputSink, src: usize, text_src: usize },
 }
 
+impl Links<'_> {
+    /// Ends the stream on each link that is still open.
+    pub(crate) async fn end(self) {
+        match self {
+            Self::One(sink) => _ = sink.push(PipelinePacket::Eos).await,
+            Self::Two { sink, src, text_src } => {
+                for port in [src, text_src] {
+                    _ = sink.push_to(port, PipelinePacket::Eos).await;
+                }
+            }
+        }
+    }
+}
+
 /// Holds the packets of a job that must not wait for a link.
 impl PacketSink for Vec<(Pad, PipelinePacket)> {
     fn send(&mut self, pad: Pad, packet: PipelinePacket) -> Result<(), G2gError> {

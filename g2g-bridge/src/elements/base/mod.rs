@@ -163,13 +163,12 @@ impl Base {
     pub(super) async fn end_if_failed<T>(
         &mut self,
         outcome: Result<T, G2gError>,
-        out: &mut dyn g2g_core::OutputSink,
+        links: Links<'_>,
     ) -> Result<T, G2gError> {
         if matches!(&outcome, Err(error) if *error != G2gError::Shutdown)
             && self.hosted.bus.is_in_application()
         {
-            // The failure is what counts.
-            let _ = out.push(g2g_core::PipelinePacket::Eos).await;
+            links.end().await;
         }
         outcome
     }
