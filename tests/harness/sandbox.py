@@ -1,4 +1,4 @@
-"""A sandbox to build and install in, from which the checkout cannot be seen."""
+"""A sandbox to build and install in, from which what is installed cannot see the checkout."""
 
 import os
 import shlex
@@ -98,7 +98,7 @@ class Sandbox(Runner):
             BUILD_TIME_LIMIT,
             first=[quoted("mount", "-t", "overlay", "-o", layers, "none", view)],
             # Cargo knows the runtime's embedded Python by its full path, and would compile it again.
-            last=[uncover(ROOT / "python"), uncover(ROOT / "core/runtime/src")],
+            last=[uncover(ROOT / "python"), quoted("mkdir", "-p", ROOT / "core/runtime/src")],
             CARGO_TARGET_DIR=view / target,
             PATH=f"{self.environment['PATH']}:{Path(shutil.which('cargo')).parent}",
             **variables,

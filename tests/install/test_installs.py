@@ -1,4 +1,4 @@
-"""Each way to install, with the checkout out of reach. They share one file to share one build."""
+"""Each way to install, run with the checkout out of reach. They share a file to share a build."""
 
 import shlex
 import shutil

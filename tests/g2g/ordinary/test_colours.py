@@ -4,6 +4,7 @@ import av
 import pytest
 
 from tests.g2g.ordinary import media, results
+from tests.harness import installation
 
 KEEP = f"videoconvert ! pysink module={media.CLASSES} class=Video"
 UNSPECIFIED = 2
@@ -55,6 +56,13 @@ CASES += [("in.mp4", "libvpx-vp9", "decodebin", tags) for tags in TAGS if tags !
 def test_a_class_gets_the_colours_that_a_file_is_tagged_with(backend, name, encoder, decoder, tags):
     image = write(backend.folder / name, encoder, tags)
     backend.run(f"filesrc location={name} ! {decoder} ! {KEEP}")
+    assert results.difference(results.kept(backend.folder).arrays[0], image) < results.LEVELS
+
+
+@pytest.mark.parametrize("backend", ["gst" if installation.IS_NEW else "g2g"], indirect=True)
+def test_vp9_in_mp4_keeps_a_range_that_is_its_only_tag(backend):
+    image = write(backend.folder / "in.mp4", "libvpx-vp9", "range alone")
+    backend.run(f"filesrc location=in.mp4 ! decodebin ! {KEEP}")
     assert results.difference(results.kept(backend.folder).arrays[0], image) < results.LEVELS
 
 

@@ -1,7 +1,7 @@
 //! `qtdemux` in GStreamer 1.22 calls all tagged H.264 and H.265 limited range, and 1.28 does so for
 //! MOV. Decoders believe it, so full-range video, as many phones record, loses its shadows and highlights.
 //! This takes the range from the stream's own header. GStreamer also takes raw video for limited range
-//! if it names no matrix, as that of many cameras does. This gives that the default matrix.
+//! if it names no matrix, as that of many cameras does. This sets the default matrix on such video.
 //! Test: `test_a_class_gets_the_colours_that_a_file_is_tagged_with` in tests/g2g/ordinary/test_colours.py.
 
 use gst::prelude::*;
@@ -30,7 +30,8 @@ fn retag(src: &gst::Pad, real: fn(&gst::CapsRef, VideoColorimetry) -> Option<Vid
             && let Some(real) = colorimetry(event.caps()).and_then(|said| real(event.caps(), said))
         {
             let mut caps = event.caps_owned();
-            // The bindings crash as they print tags that are all unknown.
+            // The bindings crash as they print tags that are all unknown. Without a matrix, the
+            // decoder takes every tag from the stream.
             match (real.range(), real.matrix()) {
                 (VideoColorRange::Unknown, VideoColorMatrix::Unknown) => {
                     caps.make_mut().iter_mut().for_each(|it| it.remove_field("colorimetry"));
