@@ -3,8 +3,6 @@
 //! g2g's factories are bare function pointers, which can carry no class. So each
 //! kind of element gets a slot in a table, and functions made for that slot.
 
-use std::collections::BTreeSet;
-
 use g2g_core::element::DynAsyncElement;
 use g2g_core::log::Target;
 use g2g_core::property::format_specs;
@@ -118,26 +116,6 @@ pub fn register(registry: &mut Registry) {
             ),
         }
     }
-}
-
-/// The names of a companion that `registry` does not have yet.
-pub(crate) fn free_names(
-    stem: &str,
-    registry: &Registry,
-    catalogue: &Catalogue,
-) -> Vec<&'static str> {
-    // g2g wants names that live for ever, and a program may make a registry for each pipeline.
-    static LEAKED: Mutex<BTreeSet<&'static str>> = Mutex::new(BTreeSet::new());
-    let mut leaked = LEAKED.lock();
-    let names = pyml_companions::names_of(stem, catalogue).into_iter();
-    names
-        .filter(|name| !registry.knows_element(name))
-        .map(|name| {
-            let name = leaked.get(name.as_str()).copied().unwrap_or_else(|| name.leak());
-            leaked.insert(name);
-            name
-        })
-        .collect()
 }
 
 fn add(registry: &mut Registry, element_class: &'static ElementClass, makers: &Makers) {

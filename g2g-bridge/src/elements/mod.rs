@@ -38,6 +38,7 @@ mod aggregator;
 pub(crate) mod base;
 pub(crate) mod camera;
 mod fan_in;
+mod names;
 mod source;
 pub(crate) mod streams;
 mod transform;

@@ -9,7 +9,7 @@ use pyml_companions::CAMERA;
 
 pub use self::connection::{CameraSupport, set_camera_support};
 use self::element::{Camera, guessed_caps};
-use crate::registry::free_names;
+use super::names::free_names;
 
 pub(crate) fn register(registry: &mut Registry, catalogue: &Catalogue) {
     for name in free_names(CAMERA, registry, catalogue) {

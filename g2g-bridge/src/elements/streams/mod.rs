@@ -8,7 +8,7 @@ use g2g_core::runtime::{DemuxFactory, LaunchFactory, MuxerFactory, Registry};
 use pyml_catalogue::Catalogue;
 use pyml_companions::{STREAM_DEMUX, STREAM_MUX};
 
-use crate::registry::free_names;
+use super::names::free_names;
 
 pub(crate) fn register(registry: &mut Registry, catalogue: &Catalogue) {
     for name in free_names(STREAM_MUX, registry, catalogue) {
