@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 use std::task::{Wake, Waker};
-use std::thread::{self, Thread};
+use std::thread::{self, JoinHandle, Thread};
 
 use gst::glib;
 use gst::prelude::*;
@@ -38,6 +38,8 @@ pub(crate) struct Camera {
     )]
     timeout: RwLock<f64>,
     running: Mutex<Option<Arc<camera::Camera<Frame>>>>,
+    /// Threads that close a connection after the end of the stream.
+    closing: Mutex<Vec<JoinHandle<()>>>,
     is_flushing: AtomicBool,
 }
 
@@ -92,8 +94,8 @@ impl ObjectSubclass for Camera {
     type ParentType = gst_base::PushSrc;
 
     fn new() -> Self {
-        let (uri, running, is_flushing) = Default::default();
-        Self { uri, timeout: camera::DEFAULT_TIMEOUT.into(), running, is_flushing }
+        let (uri, running, closing, is_flushing) = Default::default();
+        Self { uri, timeout: camera::DEFAULT_TIMEOUT.into(), running, closing, is_flushing }
     }
 }
 
@@ -117,7 +119,7 @@ impl ObjectImpl for Camera {
                 && let Some(element) = pad.parent().and_downcast::<super::Camera>()
             {
                 let camera = element.imp().running.lock().take();
-                element.call_async(move |_| drop(camera));
+                element.imp().closing.lock().push(thread::spawn(move || drop(camera)));
             }
             gst::PadProbeReturn::Ok
         });
@@ -165,6 +167,9 @@ impl BaseSrcImpl for Camera {
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
         let camera = self.running.lock().take();
         drop(camera);
+        // The process may exit next. A panic in one of these threads has been printed.
+        let closing = std::mem::take(&mut *self.closing.lock());
+        closing.into_iter().for_each(|thread| _ = thread.join());
         Ok(())
     }
 
