@@ -83,11 +83,23 @@ def test_a_wrong_password_is_reported_over_http_too(backend, host):
     assert "s3cret" not in run.text
 
 
-def test_hls_is_played_in_real_time(backend, gst):
+def write_segments(gst, count):
+    """Each lasts a second. `hlssink2` is built on `splitmuxsink`, which can hang on so few."""
     gst.run(
-        "videotestsrc num-buffers=30 ! video/x-raw,format=I420,framerate=10/1 "
-        "! x264enc key-int-max=10 ! h264parse ! hlssink2 target-duration=1"
+        f"videotestsrc num-buffers={10 * count} ! video/x-raw,format=I420,framerate=10/1 "
+        "! x264enc key-int-max=10 option-string=scenecut=0 ! h264parse ! mpegtsmux "
+        "! multifilesink next-file=key-frame min-keyframe-distance=1 location=%d.ts"
     )
+
+
+def playlist(numbers):
+    head = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXT-X-MEDIA-SEQUENCE:{numbers[0]}\n"
+    return head + "".join(f"#EXTINF:1,\n{number}.ts\n" for number in numbers)
+
+
+def test_hls_is_played_in_real_time(backend, gst):
+    write_segments(gst, 3)
+    (backend.folder / "playlist.m3u8").write_text(f"{playlist(range(3))}#EXT-X-ENDLIST\n")
     with serving(functools.partial(Files, directory=backend.folder)) as host:
         line = f"pyml_camera uri=http://{host}/playlist.m3u8 num-buffers=15 ! {WATCH}"
         frames = backend.run(line).said
