@@ -5,6 +5,7 @@ import contextlib
 import functools
 import http.server
 import io
+import json
 import select
 import shlex
 import socket
@@ -104,6 +105,37 @@ def test_hls_is_played_in_real_time(backend, gst):
         line = f"pyml_camera uri=http://{host}/playlist.m3u8 num-buffers=15 ! {WATCH}"
         frames = backend.run(line).said
     assert len(frames) == 15 and rises(frames) and frames[-1]["pts"] - frames[0]["pts"] > 1e9
+
+
+def test_a_live_hls_stream_comes_back_after_an_outage(backend, gst):
+    write_segments(gst, 60)
+    began, is_down = time.monotonic(), threading.Event()
+
+    class Live(Files):
+        def do_GET(self):
+            if is_down.is_set():
+                return self.send_error(503)
+            if self.path.endswith(".ts"):
+                return super().do_GET()
+            first = int(time.monotonic() - began)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(playlist(range(first, first + 4)).encode())
+
+    def records():
+        return list(map(json.loads, (backend.folder / "records").read_text().split("\n")[:-1]))
+
+    with serving(functools.partial(Live, directory=backend.folder)) as host:
+        line = f"pyml_camera uri=http://{host}/live.m3u8 ! pyml_metasink location=records"
+        with playing(backend, line) as run:
+            run.wait_for_state("connected")
+            is_down.set()
+            run.wait_for_state("disconnected")
+            count = len(records())
+            is_down.clear()
+            run.wait_for_state("connected")
+            run.wait(lambda: len(records()) > count + 10)
+    assert count and rises(records())
 
 
 def check_trust(runner, uri, certificate):
