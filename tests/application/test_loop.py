@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.harness import subject
+
 
 @pytest.mark.smoke
 def test_a_loop_gets_every_frame_with_its_analytics_and_may_keep_it(backend):
@@ -58,6 +60,19 @@ def test_format_chooses_what_the_loop_gets(backend):
             iter(Pipeline(CLIP + " ! fakesink"))
         with raises("open ends", "fakesink"):
             Pipeline(ENDLESS + " ! tee name=t ! queue t. ! queue")
+    """)
+
+
+@pytest.mark.parametrize("backend", ["gst"], indirect=True)
+def test_a_link_that_fails_gives_the_cause_that_gst_launch_gives(backend):
+    backend.write("rgb.py", subject("pyml"))
+    backend.run("""
+        # The first decoder's pad is refused as it is linked, and the second's caps afterwards.
+        for source in f"{CLIP} ! vp8enc ! decodebin", CLIP:
+            with raises("Subject takes video/x-raw,format=RGB", "videoconvert"):
+                Pipeline(f"{source} ! pyelement module=rgb.py ! fakesink").run()
+        with raises("no stream for one of the branches", "video/x-raw"):
+            Pipeline(f"{CLIP} ! audioconvert ! fakesink").run()
     """)
 
 

@@ -7,6 +7,8 @@ use pyml_host::application::Listener;
 use pyml_host::runtime::{Field, Message};
 use pyml_media::{Error, error};
 
+use crate::elements::hosted::unlinked;
+
 pub(super) fn pass_on(
     message: &gst::Message,
     pipeline: &glib::WeakRef<gst::Pipeline>,
@@ -16,12 +18,11 @@ pub(super) fn pass_on(
     match message.view() {
         MessageView::Eos(_) => listener.end(),
         MessageView::Error(it) => listener.fail(&element(), &in_words(&it.error(), it.debug())),
-        // The rest of that chain would never get its end of stream.
-        MessageView::Warning(it) if it.error().matches(gst::ParseError::DelayedLink) => {
-            let cause = in_words(&it.error(), it.debug());
-            listener.fail(&element(), &cause.after("it has no stream that the next element takes"));
-        }
-        MessageView::Warning(it) => listener.warn(&element(), &in_words(&it.error(), it.debug())),
+        MessageView::Warning(it) => match unlinked::failed_link(message) {
+            // The rest of that chain would never get its end of stream.
+            Some((_, cause)) => listener.fail(&element(), &cause),
+            None => listener.warn(&element(), &in_words(&it.error(), it.debug())),
+        },
         MessageView::Element(_) | MessageView::Application(_) => {
             if let Some(it) = message.structure() {
                 listener

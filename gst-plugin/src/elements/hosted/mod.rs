@@ -11,7 +11,7 @@ mod parallel_queues;
 pub(crate) mod properties;
 pub(crate) mod segments;
 mod surroundings;
-mod unlinked;
+pub(crate) mod unlinked;
 
 use std::sync::{Arc, Weak};
 
@@ -157,7 +157,7 @@ impl Hosted {
         if transition == gst::StateChange::NullToReady {
             self.explain_missing_link();
             if let Some(element) = self.bus.element.upgrade() {
-                gst_launch::fail_if_a_link_does(&element);
+                gst_launch::fail_if_a_link_does(&element, unlinked::failed_link);
                 stock::watch(&element);
             }
         }

@@ -1,10 +1,29 @@
-//! Says why a decoder's pad was not linked to a class. GStreamer only says `not-linked`.
+//! Says why a decoder's pad was not linked. GStreamer only says `not-linked`, or that linking failed.
 
 use std::sync::Arc;
 
 use gst::prelude::*;
+use pyml_media::{Error, error};
 
 use super::Hosted;
+
+/// The demuxer or decoder for which the parser could not make a link, and why. A class that refuses
+/// one of its streams knows best.
+pub(crate) fn failed_link(message: &gst::Message) -> Option<(gst::Element, Error)> {
+    let gst::MessageView::Warning(warning) = message.view() else { return None };
+    let source = message.src().filter(|_| warning.error().matches(gst::ParseError::DelayedLink));
+    let demuxer = source?.downcast_ref::<gst::Element>()?;
+    let neighbours = demuxer.parent().and_downcast::<gst::Bin>().map(|bin| bin.children());
+    let refusal = |element: gst::Element| Hosted::of(element.upcast_ref())?.refusal_of(demuxer);
+    let cause = neighbours.into_iter().flatten().find_map(refusal).unwrap_or_else(|| {
+        let kind = |pad: &gst::Pad| {
+            Some(format!("{} ({})", pad.name(), pad.current_caps()?.structure(0)?.name()))
+        };
+        let streams = Vec::from_iter(demuxer.src_pads().iter().filter_map(kind)).join(", ");
+        error!(Caps, "the file has no stream for one of the branches. It has {streams}")
+    });
+    Some((demuxer.clone(), cause))
+}
 
 /// The sink pad at which the chain that ends in `element` still lacks a peer.
 fn open_pad(element: &gst::Element) -> Option<gst::Pad> {
@@ -30,14 +49,24 @@ impl Hosted {
         for decoder in bin.children() {
             let this = Arc::downgrade(self);
             decoder.connect_no_more_pads(move |decoder| {
-                this.upgrade().and_then(|this| this.check_pads(decoder));
+                this.upgrade().iter().for_each(|this| this.check_pads(decoder));
             });
         }
     }
 
-    fn check_pads(&self, decoder: &gst::Element) -> Option<()> {
-        let (ours, open) = (self.caps()?, open_pad(&self.bus.element.upgrade()?)?);
-        let takes = open.query_caps(None);
+    fn check_pads(&self, decoder: &gst::Element) {
+        let Some(cause) = self.refusal_of(decoder) else { return };
+        // Another decoder may yet link to the element, but this one's stream cannot go on with no link.
+        match decoder.src_pads().iter().any(gst::Pad::is_linked) {
+            true => pyml_host::Bus::warn(&*self.bus, &cause),
+            false => self.host.fail(&cause),
+        }
+    }
+
+    /// Present if the element waits for a link, and takes no unlinked stream of `decoder` as it is.
+    fn refusal_of(&self, decoder: &gst::Element) -> Option<Error> {
+        let open = open_pad(&self.bus.element.upgrade()?)?;
+        let (ours, takes) = (self.caps()?, open.query_caps(None));
         let is_refused = |caps: &gst::Caps| {
             let is_our_kind = |given: &gst::StructureRef| {
                 ours.input.iter().any(|taken| taken.name() == given.name())
@@ -48,12 +77,6 @@ impl Hosted {
         };
         let unlinked = decoder.src_pads().into_iter().filter(|pad| !pad.is_linked());
         let refused = unlinked.filter_map(|pad| pad.current_caps()).find(is_refused)?;
-        let cause = ours.refusal(&refused).after(format!("{} cannot be linked", decoder.name()));
-        // Another decoder may yet link to the element, but this one's stream cannot go on with no link.
-        match decoder.src_pads().iter().any(gst::Pad::is_linked) {
-            true => pyml_host::Bus::warn(&*self.bus, &cause),
-            false => self.host.fail(&cause),
-        }
-        Some(())
+        Some(ours.refusal(&refused).after(format!("{} cannot be linked", decoder.name())))
     }
 }
