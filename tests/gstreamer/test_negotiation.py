@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.g2g.ordinary import media
 from tests.harness import PROBE, pictures, subject
 
 RGB = "video/x-raw,format=RGB,width={},height={}"
@@ -38,6 +39,14 @@ def test_the_input_s_format_may_change(gst, convention):
     grey = clip(6, 2, RGB.replace("RGB", "GRAY8"))
     line = f"concat name=c ! pyelement module=subject.py ! fakesink {clip(10, 4)} ! c. {grey} ! c."
     assert gst.run(line).said == [[4, 10, 3]] * 2 + [[2, 6, 1]] * 2
+
+
+@pytest.mark.parametrize("between", ["", "! queue", "! tee ! queue"])
+def test_a_missing_converter_after_a_decoder_is_named(gst, between):
+    gst.write("subject.py", subject("pyml"))
+    media.write(gst.folder / "in.mp4", "libx264", frames=3)
+    line = f"filesrc location=in.mp4 ! decodebin {between} ! pyelement module=subject.py ! fakesink"
+    gst.fail(line, "Subject takes video/x-raw,format=RGB", "videoconvert")
 
 
 def test_a_scaler_upstream_follows_caps_downstream(gst, convention):

@@ -1,10 +1,10 @@
 """Files whose colours need their tags, and JPEG images that are made of them."""
 
 import av
+import numpy as np
 import pytest
 
 from tests.g2g.ordinary import media, results
-from tests.harness import installation
 
 KEEP = f"videoconvert ! pysink module={media.CLASSES} class=Video"
 UNSPECIFIED = 2
@@ -21,7 +21,7 @@ OPTIONS = {"libx265": {"x265-params": "log-level=none"}, "libvpx-vp9": {"deadlin
 
 def write(path, encoder, tags):
     """Returns the image that it holds."""
-    matrix, levels, primaries, size = TAGS[tags]
+    matrix, levels, primaries, size = tags
     image = media.image(0, *size)
     frame = av.VideoFrame.from_ndarray(image, format="rgb24")
     options = {"movflags": "write_colr"} if path.suffix in (".mp4", ".mov") else {}
@@ -31,7 +31,8 @@ def write(path, encoder, tags):
         codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
         codec.colorspace, codec.color_range = matrix, levels
         codec.color_primaries = codec.color_trc = primaries
-        used = 5 if matrix == UNSPECIFIED else matrix
+        usual = 1 if size[1] > 576 else 5
+        used = usual if matrix == UNSPECIFIED else matrix
         frame = frame.reformat(format="yuv420p", dst_colorspace=used, dst_color_range=levels)
         frame.colorspace = matrix
         file.mux([*stream.encode(frame), *stream.encode()])
@@ -46,30 +47,39 @@ FILES = [
     ("in.mkv", "libx264", "decodebin"),
     ("in.mkv", "libx265", "matroskademux ! avdec_h265"),
     ("in.webm", "libvpx-vp9", "decodebin"),
+    ("in.mp4", "libvpx-vp9", "decodebin"),
 ]
 CASES = [(*file, tags) for file in FILES for tags in TAGS]
-# GStreamer 1.22 reads no range from VP9 in MP4 that has no other tag.
-CASES += [("in.mp4", "libvpx-vp9", "decodebin", tags) for tags in TAGS if tags != "range alone"]
 
 
 @pytest.mark.parametrize(("name", "encoder", "decoder", "tags"), CASES)
 def test_a_class_gets_the_colours_that_a_file_is_tagged_with(backend, name, encoder, decoder, tags):
-    image = write(backend.folder / name, encoder, tags)
+    image = write(backend.folder / name, encoder, TAGS[tags])
     backend.run(f"filesrc location={name} ! {decoder} ! {KEEP}")
     assert results.difference(results.kept(backend.folder).arrays[0], image) < results.LEVELS
 
 
-@pytest.mark.parametrize("backend", ["gst" if installation.IS_NEW else "g2g"], indirect=True)
-def test_vp9_in_mp4_keeps_a_range_that_is_its_only_tag(backend):
-    image = write(backend.folder / "in.mp4", "libvpx-vp9", "range alone")
-    backend.run(f"filesrc location=in.mp4 ! decodebin ! {KEEP}")
-    assert results.difference(results.kept(backend.folder).arrays[0], image) < results.LEVELS
+@pytest.mark.parametrize(("name", "encoder"), [("in.mp4", "libx264"), ("in.webm", "libvpx-vp9")])
+@pytest.mark.parametrize(
+    ("size", "mover", "move"),
+    [
+        ((1280, 720), "videocrop bottom=200", lambda image: image[:520]),
+        ((640, 480), "videoflip video-direction=90l", np.rot90),
+    ],
+    ids=["crop", "rotation"],
+)
+def test_untagged_video_keeps_its_colours_at_another_height(
+    backend, name, encoder, size, mover, move
+):
+    image = write(backend.folder / name, encoder, (UNSPECIFIED, 0, UNSPECIFIED, size))
+    backend.run(f"filesrc location={name} ! decodebin ! {mover} ! {KEEP}")
+    assert results.difference(results.kept(backend.folder).arrays[0], move(image)) < results.LEVELS
 
 
 @pytest.mark.parametrize("tags", TAGS)
 @pytest.mark.parametrize("format", ["I420", "NV12", "YUY2"])
 def test_a_jpeg_has_the_colours_of_its_frame(backend, tags, format):
-    image = write(backend.folder / "in.mp4", "libx264", tags)
+    image = write(backend.folder / "in.mp4", "libx264", TAGS[tags])
     backend.run(
         "filesrc location=in.mp4 ! decodebin ! pyml_overlay ! videoconvert "
         f"! video/x-raw,format={format} ! jpegenc ! filesink location=out.jpg"

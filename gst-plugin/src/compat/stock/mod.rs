@@ -1,6 +1,6 @@
 //! Corrects GStreamer's own elements, in a pipeline that has one of ours.
 
-mod full_range;
+mod colours;
 mod jpeg_range;
 mod movie;
 mod rotation;
@@ -10,6 +10,7 @@ mod trimmed_stream;
 
 use gst::prelude::*;
 
+pub(crate) use self::colours::without_colour_tags;
 use crate::topology::{Mark, pipeline_of};
 
 /// Corrects each element that is or will be in the pipeline of `element`.
@@ -28,24 +29,26 @@ fn correct(element: &gst::Element) {
     match (factory.name().as_str(), element.static_pad("sink")) {
         ("qtdemux", Some(sink)) if CORRECTED.set(element) => {
             let read_rotation = rotation::correct_mp4(element);
+            let read_range = colours::correct_vp9(element);
             let lengthen_edits = trimmed_stream::correct(element);
             let lengthen = (gst::version() < (1, 28, 0, 0)).then(|| trimmed_mp4::correct(element));
             movie::edit(&sink, move |pad, movie| {
                 read_rotation(movie);
+                read_range(movie);
                 lengthen_edits(pad, movie);
                 let added = lengthen.as_ref().map_or(0, |lengthen| lengthen(pad, movie));
                 short_tracks::lengthen(pad, movie, added);
             });
-            full_range::correct_demuxer(element);
+            colours::correct_demuxer(element);
         }
         // Its demuxers are in pipelines of their own.
-        ("splitmuxsrc", _) if CORRECTED.set(element) => full_range::correct_demuxer(element),
+        ("splitmuxsrc", _) if CORRECTED.set(element) => colours::correct_demuxer(element),
         ("matroskademux", Some(sink)) if CORRECTED.set(element) => {
             rotation::correct_matroska(element, &sink);
         }
         ("jpegenc", Some(sink)) if CORRECTED.set(element) => jpeg_range::correct(&sink),
         _ if element.is::<gst_video::VideoDecoder>() && CORRECTED.set(element) => {
-            full_range::correct_decoder(element);
+            colours::correct_decoder(element);
         }
         _ => {}
     }

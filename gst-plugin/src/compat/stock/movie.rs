@@ -39,6 +39,20 @@ impl Movie<'_> {
         mp4_rotation::tag(&|at| four_bytes(self.bytes, at), self.contents.end)
     }
 
+    /// Whether it has VP9 video, all of which is full range and names no matrix.
+    pub(super) fn has_full_range_vp9(&self) -> bool {
+        const UNSPECIFIED: u64 = 2;
+        let is_full = |track: &Range<u64>| {
+            // The child boxes follow 8 bytes of fields in the table, and 78 in an entry for video.
+            let table = self.find(track, &[b"mdia", b"minf", b"stbl", b"stsd"])?;
+            let entry = self.find(&(table.start + 8..table.end), &[b"vp09"])?;
+            let header = self.find(&(entry.start + 78..entry.end), &[b"vpcC"])?;
+            let [version, flags, matrix] = [0, 6, 9].map(|at| self.number(header.start + at, 1));
+            Some(version? == 1 && flags? & 1 == 1 && matrix? == UNSPECIFIED)
+        };
+        self.tracks().iter().filter_map(is_full).min() == Some(true)
+    }
+
     /// Version 1 of a box has times of 8 bytes, and version 0 of 4.
     fn width(&self, full_box: &Range<u64>) -> Option<usize> {
         Some(if self.number(full_box.start, 1)? == 1 { 8 } else { 4 })

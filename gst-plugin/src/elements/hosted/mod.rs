@@ -34,6 +34,7 @@ use crate::elements::clip_encoder::GstClipEncoder;
 use crate::elements::rotation_tag;
 use crate::memory::{cuda, shared};
 use crate::registry::gst_python;
+use crate::topology;
 
 const KEY: &str = "pyml-hosted";
 
@@ -264,10 +265,9 @@ impl Hosted {
     ) -> bool {
         let upright = self.as_expected(pad, query.caps());
         let refusing = self.caps().filter(|ours| !upright.can_intersect(&ours.input));
-        let settled = || pad.peer().and_then(|peer| peer.current_caps());
         if let Some(ours) = &refusing {
             log!(self.bus, Debug, "refusing {}", query.caps());
-            if settled().is_some_and(|settled| *settled == *query.caps()) {
+            if has_settled_on(pad, query.caps()) {
                 // The caps event's own failure ends the stream.
                 self.host.fail(&ours.refusal(&upright));
             }
@@ -310,4 +310,15 @@ impl Hosted {
             query.set_nth_allocation_pool(index, pool.as_ref(), size, min, max);
         }
     }
+}
+
+/// Whether `caps` are on their way to `sink`. A `queue` or a `tee` asks before it takes them itself.
+fn has_settled_on(sink: &gst::Pad, caps: &gst::CapsRef) -> bool {
+    let only_relays = |pad: &gst::Pad| {
+        pad.pad_flags().contains(gst::PadFlags::PROXY_CAPS)
+            && pad.parent_element().is_some_and(|it| it.num_sink_pads() == 1)
+    };
+    let relays = topology::upstream(sink).into_iter().take_while(only_relays);
+    let mut settled = relays.chain([sink.clone()]).filter_map(|pad| pad.peer()?.current_caps());
+    settled.any(|it| stock::without_colour_tags(&it) == stock::without_colour_tags(caps))
 }

@@ -1,8 +1,13 @@
 //! `qtdemux` in GStreamer 1.22 calls all tagged H.264 and H.265 limited range, and 1.28 does so for
-//! MOV. Decoders believe it, so full-range video, as many phones record, loses its shadows and highlights.
-//! This takes the range from the stream's own header. GStreamer also takes raw video for limited range
-//! if it names no matrix, as that of many cameras does. This sets the default matrix on such video.
+//! MOV. 1.22 also ignores the range of VP9 that names no matrix. Decoders believe it, so full-range
+//! video, as many phones record, loses its shadows and highlights. This takes the range from the
+//! stream's own header.
+//! GStreamer guesses the tags of raw video that names no matrix, as that of many cameras does, from its
+//! height. It ignores the range, and guesses again after a crop or a rotation. This sets the tags once.
 //! Test: `test_a_class_gets_the_colours_that_a_file_is_tagged_with` in tests/g2g/ordinary/test_colours.py.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use gst::prelude::*;
 use gst::{PadProbeData, PadProbeReturn, PadProbeType};
@@ -11,6 +16,7 @@ use gst_video::{
     VideoTransferFunction,
 };
 
+use super::movie::Movie;
 use crate::log::CAT;
 
 const FULL: VideoColorRange = VideoColorRange::Range0_255;
@@ -19,22 +25,34 @@ pub(super) fn correct_demuxer(demuxer: &gst::Element) {
     demuxer.connect_pad_added(|_, src| retag(src, of_encoded));
 }
 
+/// Returns what reads the header.
+pub(super) fn correct_vp9(demuxer: &gst::Element) -> impl Fn(&Movie) + use<> {
+    let is_full = Arc::<AtomicBool>::default();
+    let found = is_full.clone();
+    demuxer.connect_pad_added(move |_, src| {
+        if is_full.load(Relaxed) {
+            retag(src, of_full_range_vp9);
+        }
+    });
+    move |movie| found.store(movie.has_full_range_vp9(), Relaxed)
+}
+
 pub(super) fn correct_decoder(decoder: &gst::Element) {
     decoder.static_pad("src").iter().for_each(|src| retag(src, of_raw));
 }
 
 /// `real` gives `None` for tags that are right.
-fn retag(src: &gst::Pad, real: fn(&gst::CapsRef, VideoColorimetry) -> Option<VideoColorimetry>) {
+fn retag(src: &gst::Pad, real: fn(&gst::CapsRef) -> Option<VideoColorimetry>) {
     src.add_probe(PadProbeType::EVENT_DOWNSTREAM, move |pad, info| {
         if let Some(gst::EventView::Caps(event)) = info.event().map(|it| it.view())
-            && let Some(real) = colorimetry(event.caps()).and_then(|said| real(event.caps(), said))
+            && let Some(real) = real(event.caps())
         {
             let mut caps = event.caps_owned();
             // The bindings crash as they print tags that are all unknown. Without a matrix, the
             // decoder takes every tag from the stream.
             match (real.range(), real.matrix()) {
                 (VideoColorRange::Unknown, VideoColorMatrix::Unknown) => {
-                    caps.make_mut().iter_mut().for_each(|it| it.remove_field("colorimetry"));
+                    caps = without_colour_tags(&caps);
                 }
                 _ => caps.make_mut().set("colorimetry", real.to_string()),
             }
@@ -45,6 +63,13 @@ fn retag(src: &gst::Pad, real: fn(&gst::CapsRef, VideoColorimetry) -> Option<Vid
     });
 }
 
+/// A pad's current caps have the tags from before their correction, so comparisons must ignore those.
+pub(crate) fn without_colour_tags(caps: &gst::CapsRef) -> gst::Caps {
+    let mut caps = caps.to_owned();
+    caps.make_mut().iter_mut().for_each(|it| it.remove_field("colorimetry"));
+    caps
+}
+
 fn colorimetry(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
     caps.structure(0)?.get::<&str>("colorimetry").ok()?.parse().ok()
 }
@@ -53,19 +78,30 @@ fn with_range(range: VideoColorRange, rest: VideoColorimetry) -> VideoColorimetr
     VideoColorimetry::new(range, rest.matrix(), rest.transfer(), rest.primaries())
 }
 
-fn of_raw(caps: &gst::CapsRef, said: VideoColorimetry) -> Option<VideoColorimetry> {
-    let is_ignored = (said.range(), said.matrix()) == (FULL, VideoColorMatrix::Unknown);
-    let defaults = VideoInfo::from_caps(caps).ok().filter(|it| is_ignored && it.is_yuv())?;
-    Some(with_range(FULL, defaults.colorimetry()))
+fn of_raw(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
+    let said = colorimetry(caps);
+    let is_guessed = said.is_none_or(|said| said.matrix() == VideoColorMatrix::Unknown);
+    let guess =
+        VideoInfo::from_caps(caps).ok().filter(|it| is_guessed && it.is_yuv())?.colorimetry();
+    Some(if said.is_some_and(|said| said.range() == FULL) {
+        with_range(FULL, guess)
+    } else {
+        guess
+    })
 }
 
-fn of_encoded(caps: &gst::CapsRef, said: VideoColorimetry) -> Option<VideoColorimetry> {
-    let mut caps = Some(caps.to_owned()).filter(|_| said.range() != FULL)?;
-    caps.make_mut().structure_mut(0)?.remove_field("colorimetry");
+fn of_full_range_vp9(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
+    let is_untagged = caps.structure(0)?.has_name("video/x-vp9") && colorimetry(caps).is_none();
+    let (transfer, primaries) = (VideoTransferFunction::Unknown, VideoColorPrimaries::Unknown);
+    is_untagged.then(|| VideoColorimetry::new(FULL, VideoColorMatrix::Unknown, transfer, primaries))
+}
+
+fn of_encoded(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
+    let said = colorimetry(caps).filter(|said| said.range() != FULL)?;
     let is_partial = said.matrix() == VideoColorMatrix::Unknown
         || said.transfer() == VideoTransferFunction::Unknown
         || said.primaries() == VideoColorPrimaries::Unknown;
-    match colorimetry(&*parsed(&caps)?).map(|it| it.range()) {
+    match colorimetry(&*parsed(&without_colour_tags(caps))?).map(|it| it.range()) {
         Some(FULL) => Some(with_range(FULL, said)),
         // The parser gives the range only with whole tags. A decoder reads an unknown one by itself.
         None | Some(VideoColorRange::Unknown) if is_partial => {
