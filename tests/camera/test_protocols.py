@@ -109,7 +109,7 @@ def test_hls_is_played_in_real_time(backend, gst):
 
 def test_a_live_hls_stream_comes_back_after_an_outage(backend, gst):
     write_segments(gst, 60)
-    began, is_down = time.monotonic(), threading.Event()
+    began, is_down = functools.cache(time.monotonic), threading.Event()
 
     class Live(Files):
         def do_GET(self):
@@ -117,7 +117,7 @@ def test_a_live_hls_stream_comes_back_after_an_outage(backend, gst):
                 return self.send_error(503)
             if self.path.endswith(".ts"):
                 return super().do_GET()
-            first = int(time.monotonic() - began)
+            first = int(time.monotonic() - began())
             self.send_response(200)
             self.end_headers()
             self.wfile.write(playlist(range(first, first + 4)).encode())

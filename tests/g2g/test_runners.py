@@ -150,7 +150,7 @@ def rounds(runner, first, second):
     runner.write("streams.py", STREAMS)
     source = "pysrc module=streams.py"
     return runner.run(
-        "pyaggregator name=m module=streams.py class=Rounds ! fakesink "
+        "pyaggregator name=m module=streams.py class=Rounds when-busy=wait ! fakesink "
         f"{source} {first} ! m.sink_0 {source} {second} ! m.sink_1"
     ).said
 

@@ -156,7 +156,7 @@ def test_a_live_input_that_lags_is_still_seen_whole(gst):
     gst.write("streams.py", source)
     live = "videotestsrc is-live=true num-buffers=15 ! queue"
     said = gst.run(
-        f"pyaggregator name=m module=streams.py ! {PROBE} "
+        f"pyaggregator name=m module=streams.py when-busy=wait ! {PROBE} "
         f"{live} ! identity sleep-time=60000 ! m.sink_0 {live} ! m.sink_2"
     ).said
     streams = [stream for item in said if isinstance(item, list) for stream in item]

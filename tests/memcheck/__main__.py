@@ -30,9 +30,7 @@ def source(format):
 BOTH = f"{host('Native')} ! {host('Portable')}"
 WORKERS = f"{host('Native', 'workers=2 max-batch=2')} ! {host('Portable', 'executor=process')}"
 SOUND = f"audiotestsrc num-buffers=4 ! {host('Sound')} ! fakesink"
-MOVERS = (
-    "videoflip method=clockwise ! videocrop left=4 ! videoscale ! video/x-raw,width=94,height=134"
-)
+MOVERS = "videoflip video-direction=90r ! videocrop left=4 ! videoscale ! video/x-raw,width=94,height=134"
 ZONES = '[{"name":"a","line":[9,0,9,50]}]'
 CASCADE = (
     f"{host('Native')} ! pyml_track ! pyml_zones zones={ZONES} ! {host('Objects', 'interval=2')} "
