@@ -13,14 +13,21 @@ pub(crate) fn failed_link(message: &gst::Message) -> Option<(gst::Element, Error
     let gst::MessageView::Warning(warning) = message.view() else { return None };
     let source = message.src().filter(|_| warning.error().matches(gst::ParseError::DelayedLink));
     let demuxer = source?.downcast_ref::<gst::Element>()?;
+    // The last line of the details ends in the name of the element that was to be linked.
+    let details = warning.debug().unwrap_or_default();
+    let link = details.lines().last().unwrap_or_default();
+    let refusal = |element: gst::Element| {
+        let first = open_pad(&element)?.parent()?.name();
+        let class = Hosted::of(element.upcast_ref());
+        class.filter(|_| link.ends_with(&format!(" named {first}")))?.refusal_of(demuxer)
+    };
     let neighbours = demuxer.parent().and_downcast::<gst::Bin>().map(|bin| bin.children());
-    let refusal = |element: gst::Element| Hosted::of(element.upcast_ref())?.refusal_of(demuxer);
     let cause = neighbours.into_iter().flatten().find_map(refusal).unwrap_or_else(|| {
         let kind = |pad: &gst::Pad| {
             Some(format!("{} ({})", pad.name(), pad.current_caps()?.structure(0)?.name()))
         };
         let streams = Vec::from_iter(demuxer.src_pads().iter().filter_map(kind)).join(", ");
-        error!(Caps, "the file has no stream for one of the branches. It has {streams}")
+        error!(Caps, "it has no stream that the next element takes ({link}). It has {streams}")
     });
     Some((demuxer.clone(), cause))
 }
