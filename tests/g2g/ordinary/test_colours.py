@@ -65,8 +65,13 @@ def test_a_class_gets_the_colours_that_a_file_is_tagged_with(backend, name, enco
     [
         ((1280, 720), "videocrop bottom=200", lambda image: image[:520]),
         ((640, 480), "videoflip video-direction=90l", np.rot90),
+        (
+            (640, 480),
+            "videobox bottom=-120",
+            lambda image: np.pad(image, [(0, 120), (0, 0), (0, 0)]),
+        ),
     ],
-    ids=["crop", "rotation"],
+    ids=["crop", "rotation", "border"],
 )
 def test_untagged_video_keeps_its_colours_at_another_height(
     backend, name, encoder, size, mover, move
@@ -74,6 +79,18 @@ def test_untagged_video_keeps_its_colours_at_another_height(
     image = write(backend.folder / name, encoder, (UNSPECIFIED, 0, UNSPECIFIED, size))
     backend.run(f"filesrc location={name} ! decodebin ! {mover} ! {KEEP}")
     assert results.difference(results.kept(backend.folder).arrays[0], move(image)) < results.LEVELS
+
+
+@pytest.mark.parametrize("mover", ["", "! videocrop"])
+def test_a_caps_filter_can_give_untagged_video_its_tags(gst, mover):
+    write(gst.folder / "in.mp4", "libx264", (UNSPECIFIED, 0, UNSPECIFIED, (320, 240)))
+    line = f"filesrc location=in.mp4 ! decodebin {mover} ! video/x-raw,colorimetry=bt709 ! {KEEP}"
+    gst.run(line)
+    with av.open(gst.folder / "in.mp4") as file:
+        frame = next(file.decode(video=0)).reformat(format="rgb24", src_colorspace=1)
+    assert (
+        results.difference(results.kept(gst.folder).arrays[0], frame.to_ndarray()) < results.LEVELS
+    )
 
 
 @pytest.mark.parametrize("tags", TAGS)

@@ -3,7 +3,7 @@
 //! video, as many phones record, loses its shadows and highlights. This takes the range from the
 //! stream's own header.
 //! GStreamer guesses the tags of raw video that names no matrix, as that of many cameras does, from its
-//! height. It ignores the range, and guesses again after a crop or a rotation. This sets the tags once.
+//! height. It ignores the range, and guesses again after a crop or a rotation. This sets the first guess.
 //! Test: `test_a_class_gets_the_colours_that_a_file_is_tagged_with` in tests/g2g/ordinary/test_colours.py.
 
 use std::sync::Arc;
@@ -41,9 +41,24 @@ pub(super) fn correct_decoder(decoder: &gst::Element) {
     decoder.static_pad("src").iter().for_each(|src| retag(src, of_raw));
 }
 
+/// For the input of an element that changes the height and converts no colours.
+pub(super) fn keep_guess(sink: &gst::Pad) {
+    let weak = sink.downgrade();
+    retag(sink, move |caps| {
+        let guess = guessed(caps)?;
+        let mut tagged = caps.to_owned();
+        tagged.make_mut().set("colorimetry", guess.to_string());
+        // A caps filter downstream may give the video other tags.
+        (!weak.upgrade()?.query_caps(Some(&tagged)).is_empty()).then_some(guess)
+    });
+}
+
 /// `real` gives `None` for tags that are right.
-fn retag(src: &gst::Pad, real: fn(&gst::CapsRef) -> Option<VideoColorimetry>) {
-    src.add_probe(PadProbeType::EVENT_DOWNSTREAM, move |pad, info| {
+fn retag(
+    pad: &gst::Pad,
+    real: impl Fn(&gst::CapsRef) -> Option<VideoColorimetry> + Send + Sync + 'static,
+) {
+    pad.add_probe(PadProbeType::EVENT_DOWNSTREAM, move |pad, info| {
         if let Some(gst::EventView::Caps(event)) = info.event().map(|it| it.view())
             && let Some(real) = real(event.caps())
         {
@@ -78,16 +93,16 @@ fn with_range(range: VideoColorRange, rest: VideoColorimetry) -> VideoColorimetr
     VideoColorimetry::new(range, rest.matrix(), rest.transfer(), rest.primaries())
 }
 
+/// The tags that GStreamer assumes for YUV that names no matrix.
+fn guessed(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
+    let is_guessed =
+        colorimetry(caps).is_none_or(|said| said.matrix() == VideoColorMatrix::Unknown);
+    Some(VideoInfo::from_caps(caps).ok().filter(|it| is_guessed && it.is_yuv())?.colorimetry())
+}
+
 fn of_raw(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
-    let said = colorimetry(caps);
-    let is_guessed = said.is_none_or(|said| said.matrix() == VideoColorMatrix::Unknown);
-    let guess =
-        VideoInfo::from_caps(caps).ok().filter(|it| is_guessed && it.is_yuv())?.colorimetry();
-    Some(if said.is_some_and(|said| said.range() == FULL) {
-        with_range(FULL, guess)
-    } else {
-        guess
-    })
+    colorimetry(caps).filter(|said| said.range() == FULL)?;
+    Some(with_range(FULL, guessed(caps)?))
 }
 
 fn of_full_range_vp9(caps: &gst::CapsRef) -> Option<VideoColorimetry> {

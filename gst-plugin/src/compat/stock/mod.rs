@@ -46,6 +46,9 @@ fn correct(element: &gst::Element) {
         ("matroskademux", Some(sink)) if CORRECTED.set(element) => {
             rotation::correct_matroska(element, &sink);
         }
+        ("videocrop" | "videobox" | "videoflip", Some(sink)) if CORRECTED.set(element) => {
+            colours::keep_guess(&sink);
+        }
         ("jpegenc", Some(sink)) if CORRECTED.set(element) => jpeg_range::correct(&sink),
         _ if element.is::<gst_video::VideoDecoder>() && CORRECTED.set(element) => {
             colours::correct_decoder(element);
