@@ -98,6 +98,8 @@ def environment(tmp_path_factory, system_plugins):
         "XDG_CACHE_HOME": str(home / "cache"),
         "PYTHONDONTWRITEBYTECODE": "1",
         "G_DEBUG": "fatal-criticals",
+        # Otherwise numpy's idle threads spin after its import, for a fifth of a short test's time.
+        "OPENBLAS_THREAD_TIMEOUT": "4",
     }
     Runner("gst", home, variables).inspect("pyelement")
     return variables

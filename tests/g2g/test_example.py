@@ -9,17 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from tests.harness import ROOT
+from tests.harness.cargo import example
 from tests.harness.sandbox import Sandbox, publish
 
 FOUND = [f"frame {number}: spot at {number * 8}, 4" for number in range(3)]
-
-
-def example(name):
-    """With the packages of `cargo test`, so that no crate is compiled again for other features."""
-    packages = ["--workspace", "--exclude", "pyml-g2g"]
-    build = ["cargo", "build", "--quiet", "--locked", *packages, "--example", name]
-    subprocess.run(build, cwd=ROOT, check=True)
-    return ROOT / "target/debug/examples" / name
 
 
 def test_the_example_finds_the_square():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.harness import ROOT
+from tests.harness.cargo import example
 
 HERE = Path(__file__).parent
 STAGES = [
@@ -21,11 +21,7 @@ STAGES = [
 
 
 def application(backend):
-    if backend == "gst":
-        return [sys.executable, HERE / "gstreamer.py"]
-    build = ["cargo", "build", "--quiet", "--locked", "-p", "pyml-g2g-bridge", "--example", "soak"]
-    subprocess.run(build, cwd=ROOT, check=True)
-    return [ROOT / "target/debug/examples/soak"]
+    return [sys.executable, HERE / "gstreamer.py"] if backend == "gst" else [example("soak")]
 
 
 def holdings(process):
