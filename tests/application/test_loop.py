@@ -71,8 +71,9 @@ def test_a_link_that_fails_gives_the_cause_that_gst_launch_gives(backend):
         for source in f"{CLIP} ! vp8enc ! decodebin", CLIP:
             with raises("Subject takes video/x-raw,format=RGB", "videoconvert"):
                 Pipeline(f"{source} ! pyelement module=rgb.py ! fakesink").run()
+        waiting = "appsrc ! decodebin ! pyelement module=rgb.py ! fakesink"
         with raises("no stream that the next element takes", "audioconvert0", "video/x-raw"):
-            Pipeline(f"{CLIP} ! audioconvert ! fakesink").run()
+            Pipeline(f"{waiting} {CLIP} ! vp8enc ! decodebin ! audioconvert ! fakesink").run()
     """)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from tests.g2g.ordinary import media, results
+from tests.harness import subject
 
 KEEP = f"videoconvert ! pysink module={media.CLASSES} class=Video"
 UNSPECIFIED = 2
@@ -65,18 +66,17 @@ def test_a_class_gets_the_colours_that_a_file_is_tagged_with(backend, name, enco
     [
         ((1280, 720), "videocrop bottom=200", lambda image: image[:520]),
         ((640, 480), "videoflip video-direction=90l", np.rot90),
-        (
-            (640, 480),
-            "videobox bottom=-120",
-            lambda image: np.pad(image, [(0, 120), (0, 0), (0, 0)]),
-        ),
+        ((1280, 720), "pyelement module=top.py", lambda image: image[:520]),
     ],
-    ids=["crop", "rotation", "border"],
+    ids=["crop", "rotation", "class"],
 )
+@pytest.mark.parametrize("levels", [0, 1], ids=["no range", "limited range"])
 def test_untagged_video_keeps_its_colours_at_another_height(
-    backend, name, encoder, size, mover, move
+    backend, name, encoder, size, mover, move, levels
 ):
-    image = write(backend.folder / name, encoder, (UNSPECIFIED, 0, UNSPECIFIED, size))
+    top = "y, u, v = frame.planes; return y[:520].copy(), u[:260].copy(), v[:260].copy()"
+    backend.write("top.py", subject("pyml", top, format="I420"))
+    image = write(backend.folder / name, encoder, (UNSPECIFIED, levels, UNSPECIFIED, size))
     backend.run(f"filesrc location={name} ! decodebin ! {mover} ! {KEEP}")
     assert results.difference(results.kept(backend.folder).arrays[0], move(image)) < results.LEVELS
 

@@ -100,9 +100,10 @@ fn guessed(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
     Some(VideoInfo::from_caps(caps).ok().filter(|it| is_guessed && it.is_yuv())?.colorimetry())
 }
 
+/// Video with no tags at all stays so, since a caps filter may give it some.
 fn of_raw(caps: &gst::CapsRef) -> Option<VideoColorimetry> {
-    colorimetry(caps).filter(|said| said.range() == FULL)?;
-    Some(with_range(FULL, guessed(caps)?))
+    let (said, guess) = (colorimetry(caps)?, guessed(caps)?);
+    Some(if said.range() == FULL { with_range(FULL, guess) } else { guess })
 }
 
 fn of_full_range_vp9(caps: &gst::CapsRef) -> Option<VideoColorimetry> {

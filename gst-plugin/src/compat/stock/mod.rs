@@ -46,7 +46,7 @@ fn correct(element: &gst::Element) {
         ("matroskademux", Some(sink)) if CORRECTED.set(element) => {
             rotation::correct_matroska(element, &sink);
         }
-        ("videocrop" | "videobox" | "videoflip", Some(sink)) if CORRECTED.set(element) => {
+        ("videocrop" | "videoflip", Some(sink)) if CORRECTED.set(element) => {
             colours::keep_guess(&sink);
         }
         ("jpegenc", Some(sink)) if CORRECTED.set(element) => jpeg_range::correct(&sink),
