@@ -92,6 +92,27 @@ def test_regions_whose_ids_nobody_set_have_no_parent_until_a_class_gives_one(gst
 
 
 @pytest.mark.new_gstreamer
+@pytest.mark.parametrize(
+    ("body", "contained"),
+    [
+        ("return 255 - frame.array", ["red"]),
+        ("frame.detections[1].x += 9", ["red"]),
+        ("frame.detections[1].attributes['make'] = 'bmw'", ["red", "bmw"]),
+    ],
+)
+def test_text_that_a_classifier_put_only_in_a_region_stays_only_there(gst, body, contained):
+    gst.write("edit.py", subject("pyml", body))
+    source = f"""
+        def look(buffer):
+            assert regions(buffer)[1].param("make")
+            say([GLib.quark_to_string(one.get_quark(0)) for one in entries(buffer, "cls")])
+        line = "{SOURCE} ! identity name=find ! pyelement module=edit.py"
+        run(f"{{line}} ! identity name=look ! fakesink", find=find, look=look)
+    """
+    assert run(gst, DL_STREAMER, source)[0] == contained
+
+
+@pytest.mark.new_gstreamer
 def test_a_box_contains_its_text_and_is_part_of_its_parent(gst):
     gst.write("cascade.py", subject("pyml", CASCADE))
     body = "frame.detections[1].attributes['text'] = 'new'\nframe.detections[2].parent = frame.detections[0]"

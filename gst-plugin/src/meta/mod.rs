@@ -163,7 +163,7 @@ pub(crate) fn send(src: &gst::Pad, buffer: &mut gst::Buffer) {
 /// Writes our meta, and brings the standard ones into line with it.
 fn mirror(buffer: &mut gst::BufferRef, mut ours: AnalyticsMeta) {
     let keys = matching::keys(&ours.analytics);
-    let entry_ids = relations::write(buffer, &ours.analytics, &keys);
+    let entry_ids = relations::write(buffer, &ours.analytics, &keys, regions::texts);
     regions::write(buffer, &ours.analytics, &keys, entry_ids.as_deref());
     ours.mirror = if entry_ids.is_some() { Mirror::Both } else { Mirror::Regions };
     set_meta_rects(

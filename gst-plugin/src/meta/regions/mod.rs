@@ -6,7 +6,7 @@
 
 mod attributes;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
@@ -20,6 +20,7 @@ use gst_video::ffi::GstVideoRegionOfInterestMeta as Region;
 use pyml_media::{Analytics, Detection, Parents, Size};
 
 use super::info::MetaInfo;
+use super::labels::{self, Label};
 use super::matching::{self, Key, StandardBox};
 use super::relations::EntryId;
 
@@ -135,6 +136,16 @@ pub(super) fn read(buffer: &gst::BufferRef, count: usize) -> Vec<StandardBox> {
         }
     }
     records
+}
+
+/// The text attributes that the regions have, each with its box.
+pub(super) fn texts(buffer: &gst::BufferRef, frame: Size) -> HashSet<(Key, Label)> {
+    let mut texts = HashSet::new();
+    for record in read(buffer, usize::MAX) {
+        let labels = record.attributes.texts().filter_map(labels::try_quark);
+        texts.extend(labels.map(|label| (record.key(frame), label)));
+    }
+    texts
 }
 
 fn names_parent(region: &Region) -> bool {

@@ -1,5 +1,6 @@
 //! Updates a buffer's relation meta to match its analytics.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use pyml_media::{Analytics, Detection, Parents, Size};
@@ -28,13 +29,17 @@ pub(in crate::meta) fn write(
     buffer: &mut gst::BufferRef,
     analytics: &Analytics,
     keys: &[Key],
+    region_texts: fn(&gst::BufferRef, Size) -> HashSet<(Key, Label)>,
 ) -> Option<Vec<EntryId>> {
     LIBRARY.as_ref()?;
     let fits = keys.len() + analytics.classifications.len() <= MAX_ENTRIES;
     let nothing = Analytics { geometry: analytics.geometry, ..Analytics::default() };
     let (analytics, keys) = if fits { (analytics, keys) } else { (&nothing, &[][..]) };
     // SAFETY: it is not used after `finish`.
-    let revision = Revision::new(unsafe { Relations::find(buffer) }, analytics, keys);
+    let old = unsafe { Relations::find(buffer) };
+    let frame = old.and(analytics.geometry).map(|geometry| geometry.size);
+    let in_regions = LazyCell::new(|| frame.map(|it| region_texts(buffer, it)).unwrap_or_default());
+    let revision = Revision::new(old, analytics, keys, &|text| in_regions.contains(&text));
     let is_rebuilt = !revision.changes_nothing();
     if is_rebuilt {
         revision.build(Builder::new(buffer, revision.entries())?);
@@ -50,17 +55,19 @@ pub(in crate::meta) fn write(
 #[derive(Clone, Copy)]
 struct OldBox {
     id: u32,
+    key: Key,
     is_same: bool,
     has_track: bool,
     has_mask: bool,
 }
 
 impl OldBox {
-    fn new(id: u32, record: &StandardBox, found: &Detection, key: &Key) -> Self {
+    fn new(id: u32, record: &StandardBox, found: &Detection, key: &Key, frame: Size) -> Self {
         let is_placed = record.rect == key.rect();
         let has_mask = record.mask == found.mask && (is_placed || found.mask.is_none());
         Self {
             id,
+            key: record.key(frame),
             is_same: is_placed && record.label == key.label && record.score == Some(found.score),
             has_track: record.track_id == found.track_id,
             has_mask: has_mask || SEGMENTATION.is_none(),
@@ -89,7 +96,12 @@ struct Revision<'a> {
 }
 
 impl<'a> Revision<'a> {
-    fn new(old: Option<Relations<'a>>, analytics: &'a Analytics, keys: &'a [Key]) -> Self {
+    fn new(
+        old: Option<Relations<'a>>,
+        analytics: &'a Analytics,
+        keys: &'a [Key],
+        is_in_region: &dyn Fn((Key, Label)) -> bool,
+    ) -> Self {
         let graph = old.map(Relations::graph).unwrap_or_default();
         let mut revision = Self {
             old,
@@ -112,7 +124,7 @@ impl<'a> Revision<'a> {
             revision.drop_changed_parts();
             revision.pair_classes(old);
         }
-        revision.pair_relations();
+        revision.pair_relations(is_in_region);
         revision
     }
 
@@ -121,7 +133,8 @@ impl<'a> Revision<'a> {
         let pairs = matching::pair_with_origins(self.detections, self.keys, &records, frame);
         let rows = self.detections.iter().zip(self.keys).zip(&pairs.of_box);
         for (old_box, ((found, key), paired)) in self.old_boxes.iter_mut().zip(rows) {
-            *old_box = paired.map(|index| OldBox::new(boxes[index], &records[index], found, key));
+            *old_box =
+                paired.map(|index| OldBox::new(boxes[index], &records[index], found, key, frame));
         }
         for (id, is_taken) in boxes.iter().zip(&pairs.is_taken) {
             self.is_dropped[*id as usize] = !is_taken;
@@ -172,14 +185,14 @@ impl<'a> Revision<'a> {
     }
 
     /// Unlinks the classes and parents that a box no longer has, and notes those that are new.
-    fn pair_relations(&mut self) {
+    fn pair_relations(&mut self, is_in_region: &dyn Fn((Key, Label)) -> bool) {
         let Self { old, graph, is_dropped, detections, keys, old_boxes, .. } = self;
         let (parents, mut unlinked) = (Parents::among(detections), HashSet::new());
         for ((found, old_box), index) in detections.iter().zip(&*old_boxes).zip(0..) {
             let mut parent = parents.index_for(found);
             let texts = Vec::from_iter(found.attributes.texts().filter_map(labels::try_quark));
             let mut missing = texts.clone();
-            if let Some((old, OldBox { id, .. })) = old.zip(*old_box) {
+            if let Some((old, OldBox { id, key, .. })) = old.zip(*old_box) {
                 for class in graph.related(id, EntryKind::Class) {
                     let Some(label) = old.best_class(class) else { continue };
                     missing.retain(|text| *text != label);
@@ -188,6 +201,10 @@ impl<'a> Revision<'a> {
                         is_dropped[class as usize] |=
                             graph.related(class, EntryKind::Box).all(|owner| owner == id);
                     }
+                }
+                // A box that still has classes has lost none, so its writer left these out.
+                if graph.related(id, EntryKind::Class).next().is_some() {
+                    missing.retain(|text| !is_in_region((key, *text)));
                 }
                 let wanted = parent.and_then(|parent| Some(old_boxes[parent]?.id));
                 for other in graph.related(id, EntryKind::Box).filter(|it| old.is_parent(*it, id)) {
